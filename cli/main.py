@@ -1,0 +1,41 @@
+"""The table of commands, and the one place where errors become messages and exit statuses.
+
+Command modules import the rest of cfgcut inside their functions, so that `--help` starts quickly.
+"""
+
+import sys
+
+import typer
+
+app = typer.Typer(
+    help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="cfgcut")
+    except Exception as error:
+        message = _message_for(error)
+        if message is None:
+            raise
+        print(f"cfgcut: {message}", file=sys.stderr)
+        sys.exit(2)
+
+
+def _message_for(error: Exception) -> str | None:
+    """What to tell the user, or None for a bug of ours, which deserves its traceback."""
+    from ..compiler.errors import UserError
+
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) if isinstance(error, UserError) else None

@@ -1,0 +1,1 @@
+"""The reference compiler: IR, interpreter, restructuring, coroutines, emitters and devices."""

@@ -1,0 +1,1 @@
+"""The permanent fixtures, and reading, writing and exporting them."""

@@ -1,0 +1,1 @@
+"""Generators, targets, faults, campaigns, triage, replay and the report."""

@@ -1,0 +1,1 @@
+"""Shrink a document while a test keeps failing."""

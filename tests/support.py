@@ -1,0 +1,29 @@
+"""What tests in every folder share."""
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+CFGCUT = str(Path(sys.executable).with_name("cfgcut"))
+
+
+def needs(*tools):
+    missing = [tool for tool in tools if shutil.which(tool) is None]
+    return pytest.mark.skipif(bool(missing), reason=f"not on the PATH: {', '.join(missing)}")
+
+
+def needs_package(name):
+    return pytest.mark.skipif(
+        importlib.util.find_spec(name) is None, reason=f"the {name} package is not installed"
+    )
+
+
+def cfgcut(*arguments, **options):
+    """Runs the installed command, as a user would."""
+    command = [CFGCUT, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
