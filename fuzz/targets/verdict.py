@@ -31,7 +31,7 @@ class Verdict:
     place: str | None = None
     """The label of the input's block at which the failure shows, where that is known."""
     counters: tuple[tuple[str, int], ...] = ()
-    """What the target counted, such as `edges` and `edges_executed`, or the restructuring report."""
+    """What the target counted, such as `edges` and `edges_executed`, or a pass's report."""
 
     @property
     def failed(self) -> bool:
