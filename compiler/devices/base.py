@@ -1,0 +1,145 @@
+"""The one interface through which plain runs and the coroutine schedulers reach a device.
+
+A launch runs one thread for each entry of a work list. Thread `t` is instance `instances[t]`, and
+its frame is `slots[t]`. Word `k` of an input or output buffer is at `instance * length + k`. Word
+`k` of a frame buffer is at `slot * slot_stride + k * field_stride`, so one compiled kernel serves
+both frame layouts.
+"""
+
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ..errors import UserError
+from ..interpreter import Status
+from ..ir import Buffer, Module, Role
+from ..passes import STANDARD, Passes
+
+Words: TypeAlias = "array[int]"
+"""Always `array("I")`."""
+
+JUNK = 0xA5C3_96E1
+"""What a word of device memory reads as until it is written."""
+
+
+class BeyondLimits(UserError):
+    """A module needs more than the device declares. That is never a finding."""
+
+
+class Rejected(Exception):
+    """The device's compiler refused a valid module. The message is the compiler's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """What a device can run. None means no limit."""
+
+    u64: bool = True
+    nesting: int | None = None
+    """How deep structured constructs may nest."""
+    buffers: int | None = None
+    fuel: int = 1 << 20
+    """How many loop iterations one thread may make in one launch, before it is stopped."""
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    instances: Sequence[int]
+    slots: Sequence[int] | None = None
+    """By default each instance's frame is in the slot of its own number."""
+    slot_stride: int = 0
+    field_stride: int = 1
+
+    @property
+    def frames(self) -> Sequence[int]:
+        return self.instances if self.slots is None else self.slots
+
+    def encoded(self) -> Words:
+        """As kernels read it: the count, the two strides, the instances, then the slots."""
+        words = array("I", (len(self.instances), self.slot_stride, self.field_stride))
+        words.extend(self.instances)
+        words.extend(self.frames)
+        return words
+
+
+class Memory(ABC):
+    """`size` words on a device, freed with this object. They are undefined until written."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+
+    def read(self, start: int = 0, count: int | None = None) -> Words:
+        count = self.size - start if count is None else count
+        self._check(start, count)
+        return self._read(start, count) if count else array("I")
+
+    def write(self, words: Words, start: int = 0) -> None:
+        self._check(start, len(words))
+        if words:
+            self._write(words, start)
+
+    def _check(self, start: int, count: int) -> None:
+        if start < 0 or count < 0 or start + count > self.size:
+            raise IndexError(f"words {start} to {start + count} of a memory of {self.size}")
+
+    @abstractmethod
+    def _read(self, start: int, count: int) -> Words: ...
+
+    @abstractmethod
+    def _write(self, words: Words, start: int) -> None: ...
+
+
+class Kernel(ABC):
+    """One compiled module. A suspend in it is a jump."""
+
+    def __init__(self, buffers: Sequence[Buffer]) -> None:
+        self.buffers = tuple(buffers)
+
+    def launch(self, work: Work, memory: Mapping[str, Memory]) -> dict[int, Status]:
+        """Runs to the end, and gives the status of each instance that did not return.
+
+        `memory` holds a different memory for each of the module's buffers, by name, and may hold
+        more. No instance or slot may be listed twice.
+        """
+        if not work.instances:
+            return {}
+        instances = max(work.instances) + 1
+        for buffer in self.buffers:
+            needed = instances * buffer.length
+            if buffer.role is Role.FRAME:
+                last = max(work.frames) * work.slot_stride
+                needed = last + (buffer.length - 1) * work.field_stride + 1
+            if memory[buffer.name].size < needed:
+                raise IndexError(f"buffer {buffer.name} needs {needed} words for this launch")
+        return self._launch(work, [memory[buffer.name] for buffer in self.buffers], instances)
+
+    @abstractmethod
+    def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
+        """`memory` is in the order of `buffers`, and every instance is below `instances`."""
+
+
+class Device(ABC):
+    """Opening one raises `MissingTool` if it cannot run here; none falls back to another."""
+
+    name: str
+    limits = Limits()
+    compiler_seconds = 0.0
+    """The time spent so far in the device's own compilers, apart from ours."""
+
+    @abstractmethod
+    def version(self) -> str:
+        """The hardware, driver and compiler, on one line."""
+
+    @abstractmethod
+    def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
+        """Raw or structured modules. A device that needs structure gets it through `passes`."""
+
+    @abstractmethod
+    def allocate(self, size: int) -> Memory: ...
+
+    def upload(self, words: Words) -> Memory:
+        memory = self.allocate(len(words))
+        memory.write(words)
+        return memory
