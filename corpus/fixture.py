@@ -1,0 +1,88 @@
+"""A fixture: one minimal module, and what is known about the failure that it shows."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    OPEN = "open"  # the target still fails on the module
+    FIXED = "fixed"  # the target passes, and a failure is a regression
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A module in any format, as the bytes of its file."""
+
+    suffix: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    blocks: int
+    instructions: int
+
+
+@dataclass(frozen=True, slots=True)
+class Fixture:
+    module: Source
+    target: str | None = None
+    """None where the user's own test was the judge."""
+    target_version: str = ""
+    options: tuple[tuple[str, str], ...] = ()
+    fault: str | None = None
+    fails_under_fault: bool = True
+    """False for a negative control: a near miss that the fault must leave alone."""
+    status: Status = Status.OPEN
+    kind: str | None = None
+    signature: str | None = None
+    place: str | None = None
+    """The label of the block at which the failure shows."""
+    summary: str = ""
+    origin: str = ""
+    upstream: str = ""
+    before: Size | None = None
+    after: Size | None = None
+    command: str = ""
+    """For people: a cfgcut command that shows the failure, run in the fixture's folder."""
+    test: str = ""
+    """The user's own shell test, which exits with 0 on a failing file. Replay never runs it."""
+    diagnosis: str = ""
+    output: str = ""
+    original: Source | None = None
+    reproducer_files: tuple[tuple[str, bytes], ...] = ()
+    """By base name. The first is the compiler's input."""
+    reproducer_command: str = ""
+    """Needs no cfgcut, and exits with 0 once the bug is fixed. Replay never runs it."""
+
+    @property
+    def identity(self) -> str:
+        """Equal for two fixtures that put the same module to the same judge."""
+        judge = (self.target, sorted(self.options), self.fault, self.test, self.module.suffix)
+        return hashlib.sha256(ascii(judge).encode() + self.module.data).hexdigest()
+
+    @property
+    def default_name(self) -> str:
+        words = f"{self.fault or self.target or 'test'} {self.kind or ''}".lower()
+        return "-".join([*re.findall(r"[a-z0-9]{1,24}", words)[-6:], self.identity[:8]])
+
+    def untrusted_choice(self) -> str | None:
+        """The first recorded choice that could name a program or a file, if there is one.
+
+        Anyone can write a record, so such a choice must come from the user, not from here.
+        """
+        if self.target is not None and not _TARGET.fullmatch(self.target):
+            return f"target {self.target!r}"
+        for key, value in self.options:
+            if key not in _HARMLESS_OPTIONS or not _HARMLESS_OPTIONS[key].fullmatch(value):
+                return f"option {key!r} = {value!r}"
+        return None
+
+
+_TARGET = re.compile(r"[a-z][a-z0-9-]*")
+_HARMLESS_OPTIONS = {
+    "tool": re.compile(r"(opt|llc|spirv-opt|spirv-cross|spirv-val)(-[0-9]+)?|llvmlite"),
+    "adapter": re.compile(r"\w[\w ().,+-]*"),
+}
