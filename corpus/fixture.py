@@ -32,6 +32,7 @@ class Fixture:
     """None where the user's own test was the judge."""
     target_version: str = ""
     options: tuple[tuple[str, str], ...] = ()
+    """Anyone can write a record: check the target and these before running what they name."""
     fault: str | None = None
     fails_under_fault: bool = True
     """False for a negative control: a near miss that the fault must leave alone."""
@@ -67,22 +68,3 @@ class Fixture:
     def default_name(self) -> str:
         words = f"{self.fault or self.target or 'test'} {self.kind or ''}".lower()
         return "-".join([*re.findall(r"[a-z0-9]{1,24}", words)[-6:], self.identity[:8]])
-
-    def untrusted_choice(self) -> str | None:
-        """The first recorded choice that could name a program or a file, if there is one.
-
-        Anyone can write a record, so such a choice must come from the user, not from here.
-        """
-        if self.target is not None and not _TARGET.fullmatch(self.target):
-            return f"target {self.target!r}"
-        for key, value in self.options:
-            if key not in _HARMLESS_OPTIONS or not _HARMLESS_OPTIONS[key].fullmatch(value):
-                return f"option {key!r} = {value!r}"
-        return None
-
-
-_TARGET = re.compile(r"[a-z][a-z0-9-]*")
-_HARMLESS_OPTIONS = {
-    "tool": re.compile(r"(opt|llc|spirv-opt|spirv-cross|spirv-val)(-[0-9]+)?|llvmlite"),
-    "adapter": re.compile(r"\w[\w ().,+-]*"),
-}
