@@ -1,4 +1,4 @@
-"""The IR. Names and labels match `[A-Za-z_][A-Za-z0-9_.]*`."""
+"""The IR. A name or label is a letter (of any script) or `_`, then letters, digits, `_` and `.`."""
 
 from .module import Block, Module, Names
 from .terminators import (
