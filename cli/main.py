@@ -35,7 +35,8 @@ def main() -> None:
 def _message_for(error: Exception) -> str | None:
     """What to tell the user, or None for a bug of ours, which deserves its traceback."""
     from ..compiler.errors import UserError
+    from ..reducer.errors import ReducerError
 
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error) if isinstance(error, UserError) else None
+    return str(error) if isinstance(error, UserError | ReducerError) else None

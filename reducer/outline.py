@@ -1,0 +1,48 @@
+"""The control flow of a document, in terms that every format shares."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Ending(StrEnum):
+    JUMP = "jump"
+    BRANCH = "branch"  # slot 0 if true, slot 1 if false
+    SWITCH = "switch"  # slot 0 is the default
+    SUSPEND = "suspend"  # slot 0 resumes; further slots are the format's own (destroy, say)
+    RETURN = "return"
+    UNREACHABLE = "unreachable"
+    OTHER = "other"  # invoke, callbr and the like; slot 0 is the ordinary way on
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """Successors are numbered slots, so parallel edges stay apart."""
+
+    label: str
+    ending: Ending
+    successors: tuple[str, ...] = ()
+    statements: int = 0  # instructions other than the terminator
+    payload: bool = False  # it does something besides choosing its successor
+    constant: int | None = None  # the slot that a constant predicate always takes
+    merge: str | None = None  # declared roles, which are not edges
+    continue_target: str | None = None
+    pinned: bool = False  # only the edges that it has now may lead here (a landing pad, say)
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """Blocks are in file order, unreachable ones included. The first is the entry."""
+
+    name: str
+    blocks: tuple[Block, ...]
+
+    @property
+    def entry(self) -> str:
+        return self.blocks[0].label
+
+    def graph(self) -> dict[str, tuple[str, ...]]:
+        return {block.label: block.successors for block in self.blocks}
+
+
+Outline = tuple[Function, ...]
+"""The functions that have a body."""

@@ -1,0 +1,33 @@
+"""What a reduction gives back."""
+
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from .document import Document, Size
+
+D = TypeVar("D", bound=Document)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One improvement: a point on the reduction curve."""
+
+    tests: int
+    seconds: float
+    name: str  # of the pass that made it
+    size: Size
+
+
+@dataclass(frozen=True, slots=True)
+class Reduction(Generic[D]):
+    best: D
+    before: Size
+    tests: int  # the distinct candidates put to the test, the input among them
+    seconds: float
+    history: tuple[Step, ...]  # starts with the input
+    minimal: bool  # it ran to the end, rather than out of tests or time
+    minimality: str  # what was shown, as a sentence
+
+    @property
+    def after(self) -> Size:
+        return self.best.size()
