@@ -1,0 +1,1 @@
+"""Targets that read SPIR-V."""

@@ -1,0 +1,1 @@
+"""Running other people's compilers, which may crash or never end."""

@@ -1,0 +1,150 @@
+"""From a failed tool's output to one line that stays the same while its input shrinks.
+
+The line is the tool's own complaint (an assertion, a verifier's rule, a fatal error), or else the
+signal and the innermost telling frame, followed by the pass that was running. Labels, ids, line
+numbers, addresses and paths are taken out. One pass over the text, of which only the ends count.
+"""
+
+import re
+import signal
+
+_LONGEST = 200
+_ENDS = 100_000
+
+_NOISE = tuple(
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"\x1b\[[0-9;]*m", ""),
+        (r"(?:<ID> )?'?\b\d+\[%[^\]]*\]'?", "%_"),  # spirv-val: <ID> '12[%merge]'
+        (r"(?<![\w.])\.{0,2}(?:/[^\s/:'\"`]+){2,}/?(?::\d+)*", "PATH"),
+        (r"\b[\w.-]+\.(?:ll|bc|spv|spvasm|cfg|xir|dot|comp|glsl|wgsl|wasm)\b(?::\d+)*", "PATH"),
+        (r"([%@!$])(?:\"[^\"]*\"|[\w.$-]*\w)", r"\1_"),
+        (r"\b(block|label|function|variable|value) (['\"`])[^'\"`]*['\"`]", r"\1 _"),
+        (r"\b0x[0-9a-fA-F]+\b", "N"),
+        (r"(?<![A-Za-z\d])\d+(?:\.\d+)*", "N"),
+        (r"\b(bb|b|block|label|L|t|v)\d+\b", r"\1N"),
+        (r"\s+", " "),
+    )
+)
+
+_ASSERTION = re.compile(r"^[^\n]*?:\d+: (?P<where>[^\n]*?): Assertion [`'](?P<what>.*)' fail", re.M)
+_BSD_ASSERTION = re.compile(r"^Assertion failed: \((?P<what>.*)\), function (?P<where>\w+)", re.M)
+_UNREACHABLE = re.compile(r"^(?:(.+)\n)?UNREACHABLE executed at (?:\S*/)?([\w.]+)", re.M)
+_MACHINE_RULE = re.compile(r"^\*\*\* Bad machine code: (.*?) \*\*\*", re.M)
+_BROKEN_IR = re.compile(r"Broken (?:function|module) found|input module is broken")
+_COMPLAINTS = tuple(
+    re.compile(pattern, re.M)
+    for pattern in (
+        r"^LLVM ERROR: (.+)",
+        r"panicked at [^\n]*:\n(.+)",
+        r"panicked at '(.+)',",
+        r"^terminate called after throwing .*\n +what\(\): +(.+)",
+        r"^SUMMARY: (\w+Sanitizer: .+)",
+        r"^SPIRV-Cross threw an exception: (.+)",
+        r"^Traceback \(most recent call last\):\n(?: .*\n)+(\S.+)",
+    )
+)
+_ERROR = re.compile(r"\b(?:error|fatal)(?:\[\w+\])?: *(?:(?:line \d+|\S*:\d+): *)*(\S.*)", re.I)
+_HEAP_DAMAGE = re.compile(r"^(?:free|malloc|realloc|munmap_chunk)\(\)|^double free|^corrupt", re.M)
+
+_PASS = re.compile(
+    r"""^\d+\.\s+Running pass ['"](.+?)['"] on|Executing Pass '(.+?)' on"""
+    r"""|found after pass "?([^",]+)|^# After (.+)""",
+    re.M,
+)
+_FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([^\s(/].*|\(anonymous.*)", re.M)
+_HANDLER = re.compile(r"llvm::sys::|Signal|^(?:__|raise|gsignal|abort|pthread_|c?free|malloc)")
+_DRIVER = re.compile(r"PassManager|PassModel|PassAdaptor|runPassPipeline|::runOnFunction|^main$")
+_CHATTER = re.compile(r"\[\d{4}-|Pass Arguments|0x[0-9a-f]+ |\s|$|warning|CycleInfo|; \*\*\*")
+
+
+def symptom(status: int, output: str) -> str:
+    """`status` is a process's exit status, or the negated number of the signal that killed it."""
+    if len(output) > 2 * _ENDS:
+        output = f"{output[:_ENDS]}\n{output[-_ENDS:]}"
+    cause = _complaint(output) or _fault(status, output) or _message(status, output)
+    running = running_pass(output)
+    return cause[:_LONGEST] + (f" [{running}]" if running else "")
+
+
+def normalise(message: str) -> str:
+    """The message without what changes from one input, run or machine to the next."""
+    for pattern, replacement in _NOISE:
+        message = pattern.sub(replacement, message)
+    return message.strip(" .!")
+
+
+def running_pass(output: str) -> str | None:
+    """The innermost LLVM pass that a stack dump, a pass log or a verifier names."""
+    names = [match for match in _PASS.finditer(output)]
+    blamed = [match for match in names if match[3] or match[4]]
+    if not names:
+        return None
+    last = blamed[0] if blamed else names[-1]
+    return next(name for name in last.groups() if name).strip()
+
+
+def is_verifier_failure(output: str) -> bool:
+    """Whether LLVM stopped because its IR or machine verifier refused what a pass made."""
+    return bool(_BROKEN_IR.search(output) or _MACHINE_RULE.search(output))
+
+
+def _complaint(output: str) -> str | None:
+    if "Assertion " in output and (
+        match := _ASSERTION.search(output) or _BSD_ASSERTION.search(output)
+    ):
+        message = re.search(r'&&\s*"(.+)"\)?$', match["what"])
+        what = message[1].replace('" "', "").strip(" .!") if message else match["what"]
+        return f"assertion in {_function(match['where'])}: {what}"
+    if "UNREACHABLE" in output and (match := _UNREACHABLE.search(output)):
+        said = "" if _CHATTER.match(match[1] or "") else f": {normalise(match[1])}"
+        return f"unreachable in {match[2]}{said}"
+    if match := _MACHINE_RULE.search(output):
+        return f"bad machine code: {normalise(match[1])}"
+    if _BROKEN_IR.search(output):
+        return f"broken IR: {normalise(_first_line(output))}"
+    for pattern in _COMPLAINTS:
+        if match := pattern.search(output):
+            return normalise(match[1])
+    return None
+
+
+def _fault(status: int, output: str) -> str | None:
+    number = -status if status < 0 else status - 128  # a shell adds 128
+    if number not in signal.valid_signals() or number >= 32:
+        return None
+    name = signal.Signals(number).name
+    if name in ("SIGSEGV", "SIGBUS") or _HEAP_DAMAGE.search(output):
+        name = "memory fault"  # one wild pointer shows in any of these ways, from run to run
+    for frame in _FRAME.findall(output):
+        function = _function(frame)
+        if _DRIVER.search(function):
+            break
+        if not _HANDLER.search(function):
+            return f"{name} in {function}"
+    said = _ERROR.search(output)
+    return f"{name}: {normalise(said[1])}" if said else name
+
+
+def _message(status: int, output: str) -> str:
+    said = _ERROR.search(output)
+    return normalise(said[1] if said else _first_line(output)) or f"exit status {status}"
+
+
+def _first_line(output: str) -> str:
+    return next((line for line in output.splitlines() if not _CHATTER.match(line)), "")
+
+
+def _function(declaration: str) -> str:
+    """`void llvm::A<T>::f(int) const [with T = B]` is `A::f`."""
+    text = re.sub(r"(?:\(anonymous namespace\)|\{anonymous\})::", "", declaration[:2000])
+    text = re.sub(r"operator\s*(?:\(\)|[^\w\s(]+)", "operator", text)
+    count = 1
+    while count:
+        text, count = re.subn(r"<[^<>]*>", "", text)
+    text = text.replace("decltype(auto)", "")
+    words = (text.partition("(")[0].split() or ["?"]) if "(" in text else text.split()[:1]
+    if "(/" in text and not re.search(r"\w\(", text):
+        words = text.split()[:1]
+    name = words[-1].lstrip("*&")
+    return name if _HANDLER.search(name) else name.removeprefix("llvm::")
