@@ -87,7 +87,8 @@ class _Parser:
     def module(self) -> Module:
         try:
             self._statements()
-            for block, self.number in zip(self.blocks.values(), self.ends, strict=True):
+            for block, number in zip(self.blocks.values(), self.ends, strict=True):
+                self.number = number
                 check_terminator(block.terminator, self.storage, self.blocks)
         except BrokenRule as broken:
             words = _WORD.findall(self.lines[self.number - 1])

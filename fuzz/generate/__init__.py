@@ -1,0 +1,43 @@
+"""Random programs: grow a topology, then dress it. One seed always gives one module."""
+
+from random import Random
+
+from ...compiler.errors import UserError
+from ...compiler.ir import Module
+from ...compiler.ir.validate import MAX_BLOCKS
+from .dressing import dress
+from .grow import grow
+from .mix import MIXED, PROFILE_NAMES, PROFILES, Mix, check_profile, draw_mix
+from .topology import End, Node, Topology, topology_of
+
+__all__ = [
+    "MIXED",
+    "PROFILES",
+    "PROFILE_NAMES",
+    "End",
+    "Mix",
+    "Node",
+    "Topology",
+    "check_profile",
+    "draw_mix",
+    "dress",
+    "generate",
+    "generate_with",
+    "grow",
+    "topology_of",
+]
+
+
+def generate(seed: int, blocks: int = 60, profile: str = MIXED, mix: Mix | None = None) -> Module:
+    """A module of exactly `blocks` blocks, which every instance runs to a return.
+
+    Without a `mix`, one is drawn from the profile.
+    """
+    return generate_with(Random(seed), blocks, profile, mix)
+
+
+def generate_with(rng: Random, blocks: int, profile: str = MIXED, mix: Mix | None = None) -> Module:
+    if not 1 <= blocks <= MAX_BLOCKS:
+        raise UserError(f"a module has 1 to {MAX_BLOCKS:,} blocks, not {blocks:,}")
+    mix = mix or draw_mix(rng, profile)
+    return dress(grow(rng, blocks, mix), rng, mix)

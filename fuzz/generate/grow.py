@@ -1,0 +1,293 @@
+"""Grows a topology of exactly the size asked for.
+
+Idea: start from `entry -> return`, and keep replacing a site, a block with one way on, by a
+construct whose arms are new sites. A site knows the constructs around it, so exits can name any.
+
+Invariant: every live block but a trap can reach a return, and only `goto` and `tangle` can give a
+cycle a second entry. Cost: linear.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import accumulate
+from random import Random
+from typing import TypeAlias
+
+from .mix import Mix
+from .topology import End, Node, Topology
+
+
+@dataclass(frozen=True, slots=True)
+class _Scope:
+    """One link in the chain of constructs around a site."""
+
+    targets: tuple[int, ...]
+    outer: "_Scope | None"
+
+
+@dataclass(slots=True)
+class _Sketch:
+    end: End
+    successors: list[int]
+    loops: _Scope | None
+    """Targets: where a break goes, and where a continue may."""
+    joins: _Scope | None
+    constant: int | None = None
+    followers: list[int] = field(default_factory=list)
+    """The blocks that are written after this one, the last first."""
+
+
+_Row: TypeAlias = tuple[float, int, Callable[[int], None]]
+
+
+def grow(rng: Random, blocks: int, mix: Mix) -> Topology:
+    return _Grower(rng, blocks, mix).topology()
+
+
+class _Grower:
+    def __init__(self, rng: Random, size: int, mix: Mix) -> None:
+        self.rng, self.size, self.mix = rng, size, mix
+        self.nodes = [_Sketch(End.RETURN, [], None, None)]
+        self.sites: list[int] = []
+        self.dead: set[int] = set()
+        self.site = 0
+
+    def topology(self) -> Topology:
+        mix = self.mix
+        if self.size > 1:
+            self.nodes[0] = _Sketch(End.JUMP, [1], None, None)
+            self.sites.append(0)
+            self._add(End.RETURN, [])
+        # Each row: the weight, the most blocks that it adds (a switch adapts), and the rule.
+        tangle: _Row = (mix.tangle, 3, self._tangle)
+        suspend: _Row = (mix.suspend, 1, self._suspend)
+        rows: list[_Row] = [
+            (mix.block or 0.01, 1, self._block),
+            (mix.conditional, 3, self._conditional),
+            (mix.short_circuit, 4, self._short_circuit),
+            (mix.loop, 4, self._loop),
+            (mix.switch, 3, self._switch),
+            (mix.leave, 2, self._leave),
+            (mix.skip, 2, self._skip),
+            (mix.early_return, 2, self._early_return),
+            (mix.trap, 2, self._trap),
+            (mix.parallel, 1, self._parallel),
+            (mix.dead, 2, self._dead),
+            (mix.goto, 2, self._goto),
+            tangle,
+            suspend,
+        ]
+        # Room is kept for one each of these two, since they decide what kind of module it is.
+        owed: list[_Row] = []
+        for row in (suspend, tangle):
+            if row[0] and row[1] <= self.room:
+                owed.append(row)
+                self.size -= row[1]
+        self._fill(rows)
+        for _, cost, rule in owed:
+            self.size += cost
+            self._apply(rule)
+        self._fill(rows[:1])
+        return self._finish()
+
+    def _fill(self, rows: list[_Row]) -> None:
+        rng = self.rng
+        bounds = list(accumulate(weight for weight, _, _ in rows))
+        while self.room > 0:
+            _, cost, rule = rng.choices(rows, cum_weights=bounds)[0]
+            if cost <= self.room:
+                self._apply(rule)
+            elif rng.random() < 0.2:
+                self._apply(self._block)
+
+    def _apply(self, rule: Callable[[int], None]) -> None:
+        rng, sites = self.rng, self.sites
+        back = int(rng.random() * (3 if rng.random() < self.mix.nest else len(sites)))
+        at = max(len(sites) - 1 - back, 0)
+        self.site = sites[at]
+        rule(self._here.successors[0])
+        if self._here.end is not End.JUMP:
+            sites[at] = sites[-1]
+            sites.pop()
+
+    @property
+    def room(self) -> int:
+        return self.size - len(self.nodes)
+
+    def _block(self, after: int) -> None:
+        self._end(End.JUMP, [self._arm(after)])
+
+    def _suspend(self, after: int) -> None:
+        self._end(End.SUSPEND, [self._arm(after)])
+
+    def _parallel(self, after: int) -> None:
+        self._end(End.BRANCH, [self._arm(after)] * 2)
+
+    def _conditional(self, after: int) -> None:
+        join = self._join(after)
+        otherwise = self._arm(join, join) if self.rng.random() < 0.6 else join
+        self._branch(self._arm(join, join), otherwise, may_be_constant=True)
+
+    def _short_circuit(self, after: int) -> None:
+        join = self._join(after)
+        shared = self._arm(join, join) if self.rng.random() < 0.7 else join
+        second = self._add(End.BRANCH, self._either_order(self._arm(join, join), shared))
+        self._branch(second, shared)
+
+    def _loop(self, after: int) -> None:
+        """Tested at the top, at the bottom, at both ends, or one block that repeats itself."""
+        exit_ = self._join(after)
+        form = self.rng.choice(("top", "top", "top", "bottom", "bottom", "both", "self"))
+        header = self._add(End.JUMP, [])
+        latch = body = header
+        if form != "self":
+            if form != "top" or self.rng.random() < 0.5:
+                latch = self._add(End.JUMP, [header])
+            if form in ("bottom", "both"):
+                self._test_at(latch, header, exit_)
+            body = self._arm(latch, None if latch == header else latch)
+            self.nodes[body].loops = _Scope((exit_, exit_, latch, header), self._here.loops)
+            self._here.followers.remove(header)
+            self._here.followers.append(header)
+        if form == "bottom":
+            self.nodes[header].successors = [body]
+        else:
+            self._test_at(header, body, exit_)
+        self._end(End.JUMP, [header])
+
+    def _test_at(self, node: int, stay: int, exit_: int) -> None:
+        self.nodes[node].end = End.BRANCH
+        self.nodes[node].successors = self._either_order(stay, exit_)
+
+    def _switch(self, after: int) -> None:
+        """Arms are written last first, so that each can fall through to the one before."""
+        rng = self.rng
+        join = self._join(after)
+        arms = [self._arm(join, join)]
+        for _ in range(rng.choice((1, 1, 2, 2, 3, 4, 7))):
+            roll = rng.random()
+            leaves = self._outward(self._here.loops) if rng.random() < self._leave_share else None
+            if roll < 0.2 or not self.room:
+                arms.append(leaves if leaves is not None else rng.choice((*arms, join)))
+            elif roll < 0.27 and self.mix.early_return:
+                arms.append(self._add(End.RETURN, []))
+            elif leaves is not None:
+                arms.append(self._arm(leaves))
+            else:
+                arms.append(self._arm(arms[-1] if roll < 0.5 else join, join))
+        rng.shuffle(arms)
+        self._end(End.SWITCH, arms)
+        if rng.random() < self.mix.constant:
+            self._here.constant = next((k for k, a in enumerate(arms) if a == join), None)
+
+    @property
+    def _leave_share(self) -> float:
+        return min(0.5, self.mix.leave / 6)
+
+    def _leave(self, after: int) -> None:
+        self._exit_to(self._outward(self._here.loops), after)
+
+    def _skip(self, after: int) -> None:
+        self._exit_to(self._outward(self._here.joins), after)
+
+    def _goto(self, after: int) -> None:
+        """Mostly to a block a few steps on, which may lie inside a loop; else to any block."""
+        rng, count = self.rng, len(self.nodes)
+        target = rng.randrange(1, count)
+        if rng.random() < (0.6 if count < 100 else 0.98):
+            target = self.site
+            for _ in range(rng.randint(1, 4)):
+                target = rng.choice(self.nodes[target].successors or [target])
+        if target:
+            self._exit_to(target, after)
+
+    def _tangle(self, after: int) -> None:
+        """A cycle with two entries."""
+        test = self._add(End.BRANCH, [])
+        second = self._arm(test)
+        first = self._arm(second)
+        for node in (first, second):
+            self.nodes[node].loops = _Scope((after, first, second, test), self._here.loops)
+        self._test_at(test, first, after)
+        self._branch(first, self.rng.choice((second, test)))
+
+    def _early_return(self, after: int) -> None:
+        rest = self._arm(after)
+        self._branch(self._add(End.RETURN, []), rest)
+
+    def _trap(self, after: int) -> None:
+        rest = self._arm(after)
+        endless = self.rng.random() < 0.3
+        trap = self._add(End.JUMP, [len(self.nodes)]) if endless else self._add(End.UNREACHABLE, [])
+        self._branch(trap, rest)
+
+    def _dead(self, after: int) -> None:
+        first = self._add(End.JUMP, [after])
+        self.dead.add(first)
+        if self.rng.random() < 0.6:
+            self.dead.add(self._add(End.BRANCH, [first, self.rng.choice((after, first + 1))]))
+
+    def _exit_to(self, target: int | None, after: int) -> None:
+        if target is None or target in self.dead:
+            return
+        rest = self._arm(after)
+        self._branch(self._arm(target) if self.rng.random() < 0.5 else target, rest)
+
+    def _outward(self, scope: _Scope | None) -> int | None:
+        while scope and scope.outer and self.rng.random() < 0.35:
+            scope = scope.outer
+        return self.rng.choice(scope.targets) if scope else None
+
+    def _join(self, after: int) -> int:
+        return after if self.rng.random() < self.mix.shared_join else self._arm(after)
+
+    def _arm(self, after: int, join: int | None = None) -> int:
+        """A new site."""
+        arm = self._add(End.JUMP, [after])
+        if join is not None:
+            self.nodes[arm].joins = _Scope((join,), self._here.joins)
+        self.sites.append(arm)
+        return arm
+
+    def _add(self, end: End, successors: list[int]) -> int:
+        self._here.followers.append(len(self.nodes))
+        self.nodes.append(_Sketch(end, successors, self._here.loops, self._here.joins))
+        return len(self.nodes) - 1
+
+    def _branch(self, one: int, other: int, may_be_constant: bool = False) -> None:
+        self._end(End.BRANCH, self._either_order(one, other))
+        if may_be_constant and self.rng.random() < self.mix.constant:
+            self._here.constant = self.rng.randrange(2)
+
+    def _end(self, end: End, successors: list[int]) -> None:
+        self._here.end, self._here.successors = end, successors
+
+    def _either_order(self, one: int, other: int) -> list[int]:
+        return [one, other] if self.rng.random() < 0.5 else [other, one]
+
+    @property
+    def _here(self) -> _Sketch:
+        return self.nodes[self.site]
+
+    def _finish(self) -> Topology:
+        rng = self.rng
+        order: list[int] = []
+        stack = [0]
+        while stack:
+            order.append(stack.pop())
+            stack += self.nodes[order[-1]].followers
+        labels = {node: f"b{k}" for k, node in enumerate(order)}
+        if rng.random() < self.mix.shuffle:
+            order[1:] = rng.sample(order[1:], len(order) - 1)
+        position = {node: k for k, node in enumerate(order)}
+        return tuple(
+            Node(
+                labels[node],
+                sketch.end,
+                tuple([position[successor] for successor in sketch.successors]),
+                node == 0 or sketch.end is End.RETURN or rng.random() >= self.mix.forward,
+                sketch.constant,
+            )
+            for node in order
+            for sketch in [self.nodes[node]]
+        )
