@@ -1,0 +1,140 @@
+"""The host's processor, through llvmlite's JIT.
+
+Kernels are plain functions of one instance. One small loop, compiled once for each list of buffer
+roles, calls them over a work list, so a batch pays for its own functions alone.
+"""
+
+import ctypes
+import platform
+import time
+from array import array
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from ..emit.llvm import emit_llvm
+from ..emit.llvm.gpu import call_for_thread
+from ..interpreter import Status
+from ..ir import Buffer, Module, Role
+from ..passes import STANDARD, Passes
+from . import native
+from .base import JUNK, Device, Kernel, Memory, Rejected, Words, Work
+from .guard import GuardedKernel, guard
+
+
+class HostMemory(Memory):
+    def __init__(self, words: Words) -> None:
+        super().__init__(len(words))
+        self.words = words
+
+    def _read(self, start: int, count: int) -> Words:
+        return self.words[start : start + count]
+
+    def _write(self, words: Words, start: int) -> None:
+        self.words[start : start + len(words)] = words
+
+
+class _Function(Kernel):
+    """Runs as it is: nothing stops a loop that does not end."""
+
+    def __init__(self, engine: Any, name: str, buffers: Sequence[Buffer]) -> None:
+        super().__init__(buffers)
+        self._engine = engine  # owns the code
+        self._address = engine.get_function_address(name)
+        if not self._address:
+            raise Rejected(f"the module has no function {name}")
+
+    def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
+        self.run(work, memory)
+        return {}
+
+    def run(self, work: Work, memory: list[Memory]) -> None:
+        listing = work.encoded()
+        arguments = [self._address, listing.buffer_info()[0]]
+        for buffer, each in zip(self.buffers, memory, strict=True):
+            assert isinstance(each, HostMemory)
+            arguments += (each.words.buffer_info()[0], buffer.length)
+        _launcher(tuple(buffer.role for buffer in self.buffers))[0](*arguments)
+
+
+class _Kernel(GuardedKernel):
+    def __init__(self, device: Device, function: _Function) -> None:
+        super().__init__(device, function.buffers)
+        self._function = function
+
+    def _run(self, work: Work, memory: list[Memory]) -> None:
+        self._function.run(work, memory)
+
+
+class CpuDevice(Device):
+    name = "cpu"
+
+    def __init__(self, optimise: bool = True) -> None:
+        self._optimise = optimise
+
+    def version(self) -> str:
+        level = "O2" if self._optimise else "O0"
+        return f"{platform.machine()}, {native.llvm_version()} at {level}"
+
+    def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
+        guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(modules)}
+        engine = self._build(emit_llvm(guarded))
+        return [_Kernel(self, _Function(engine, n, each.buffers)) for n, each in guarded.items()]
+
+    def load(self, source: str | bytes, buffers: Mapping[str, Sequence[Buffer]]) -> list[Kernel]:
+        """The named functions of LLVM text or bitcode that was emitted for the host platform.
+
+        They carry no fuel, and `unreachable` is undefined behaviour, so run them in a process that
+        can die. Raises `Rejected` if the source does not parse or verify.
+        """
+        engine = self._build(source)
+        return [_Function(engine, name, each) for name, each in buffers.items()]
+
+    def _build(self, source: str | bytes) -> Any:
+        start = time.perf_counter()
+        try:
+            return _jit(source, self._optimise)
+        finally:
+            self.compiler_seconds += time.perf_counter() - start
+
+    def allocate(self, size: int) -> Memory:
+        return HostMemory(array("I", [JUNK]) * size)
+
+    def upload(self, words: Words) -> Memory:
+        return HostMemory(words[:])
+
+
+def _jit(source: str | bytes, optimise: bool) -> Any:
+    llvm = native.binding()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    machine = target.create_target_machine(opt=2 if optimise else 0, jit=True)
+    module = native.parse(source, machine)
+    if optimise:
+        native.optimise(module, machine)
+    engine = llvm.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return engine
+
+
+@cache
+def _launcher(roles: tuple[Role, ...]) -> tuple[Any, Any]:
+    """A callable `(kernel, work, buffer, length, ...)`, and the engine that owns its code."""
+    parameters = "".join(f", ptr %buffer{k}, i32 %length{k}" for k in range(len(roles)))
+    lines = [
+        f"define void @launch(ptr %kernel, ptr %work{parameters}) {{",
+        "entry:",
+        "  %count = load i32, ptr %work",
+        "  br label %run",
+        "run:",
+        "  %thread = phi i32 [ 0, %entry ], [ %next, %run ]",
+        *call_for_thread("%kernel", [(r, f"%length{k}") for k, r in enumerate(roles)], "ptr"),
+        "  %next = add i32 %thread, 1",
+        "  %more = icmp ult i32 %next, %count",
+        "  br i1 %more, label %run, label %done",
+        "done:",
+        "  ret void",
+        "}",
+    ]
+    engine = _jit("\n".join(lines), optimise=False)
+    types: list[Any] = [ctypes.c_void_p] * 2 + [ctypes.c_void_p, ctypes.c_uint32] * len(roles)
+    return ctypes.CFUNCTYPE(None, *types)(engine.get_function_address("launch")), engine

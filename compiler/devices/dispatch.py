@@ -1,0 +1,46 @@
+"""The input and output buffers of one dispatch, as the interpreter would start with them."""
+
+from array import array
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from ..interpreter import Status
+from ..ir import Buffer, Role
+from ..memory import MARKER, input_word
+from .base import Device, Kernel, Memory, Words, Work
+
+
+@lru_cache(maxsize=64)
+def input_words(seed: int, instances: int, length: int) -> Words:
+    """Shared between callers, so not to be changed."""
+    indices = range(length)
+    return array("I", [input_word(seed, i, k) for i in range(instances) for k in indices])
+
+
+def bind(
+    device: Device, buffers: Sequence[Buffer], instances: int, seed: int = 0
+) -> dict[str, Memory]:
+    """Fresh memory for each input and output. Frames are left to the caller."""
+    memory = {}
+    for buffer in buffers:
+        if buffer.role is Role.INPUT:
+            memory[buffer.name] = device.upload(input_words(seed, instances, buffer.length))
+        elif buffer.role is Role.OUTPUT:
+            memory[buffer.name] = device.upload(array("I", [MARKER]) * (instances * buffer.length))
+    return memory
+
+
+def outputs(buffers: Sequence[Buffer], memory: Mapping[str, Memory]) -> dict[str, Words]:
+    return {b.name: memory[b.name].read() for b in buffers if b.role is Role.OUTPUT}
+
+
+def dispatch(
+    device: Device, kernel: Kernel, instances: int, seed: int = 0
+) -> tuple[dict[str, Words], dict[int, Status]]:
+    """One launch of every instance: the outputs, and the instances that did not return."""
+    memory = bind(device, kernel.buffers, instances, seed)
+    for buffer in kernel.buffers:
+        if buffer.role is Role.FRAME:
+            memory[buffer.name] = device.allocate(instances * buffer.length)
+    statuses = kernel.launch(Work(range(instances), None, 1, instances), memory)
+    return outputs(kernel.buffers, memory), statuses

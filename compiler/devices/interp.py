@@ -1,0 +1,63 @@
+"""The interpreter as a device. Its memory keeps poison from one launch to the next."""
+
+from array import array
+from collections.abc import Sequence
+
+from ..interpreter import Interpreter, Status
+from ..ir import Module, Role
+from ..passes import STANDARD, Passes
+from .base import JUNK, Device, Kernel, Memory, Words, Work
+from .guard import loop_heads
+
+
+class InterpMemory(Memory):
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.words: list[int | None] = [None] * size
+        """None is poison, which `read` gives as `JUNK`."""
+
+    def _read(self, start: int, count: int) -> Words:
+        return array("I", [JUNK if w is None else w for w in self.words[start : start + count]])
+
+    def _write(self, words: Words, start: int) -> None:
+        self.words[start : start + len(words)] = words
+
+
+class _Kernel(Kernel):
+    def __init__(self, module: Module, fuel: int) -> None:
+        super().__init__(module.buffers)
+        self._interpreter = Interpreter(module, counted=loop_heads(module))
+        self._fuel = fuel
+
+    def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
+        stores = [each.words for each in memory if isinstance(each, InterpMemory)]
+        stopped = {}
+        for instance, slot in zip(work.instances, work.frames, strict=True):
+            own, written = {}, []
+            for buffer, words in zip(self.buffers, stores, strict=True):
+                first, step = instance * buffer.length, 1
+                if buffer.role is Role.FRAME:
+                    first, step = slot * work.slot_stride, work.field_stride
+                part = slice(first, first + buffer.length * step, step)
+                own[buffer.name] = words[part]
+                if buffer.role is not Role.INPUT:
+                    written.append((words, part, own[buffer.name]))
+            status = self._interpreter.run(instance, fuel=self._fuel, memory=own).status
+            for words, part, result in written:
+                words[part] = result
+            if status is not Status.RETURNED:
+                stopped[instance] = status
+        return stopped
+
+
+class InterpDevice(Device):
+    name = "interp"
+
+    def version(self) -> str:
+        return "the reference interpreter"
+
+    def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
+        return [_Kernel(module, self.limits.fuel) for module in modules]
+
+    def allocate(self, size: int) -> Memory:
+        return InterpMemory(size)

@@ -1,0 +1,39 @@
+"""LLVM itself, through llvmlite: parsing, optimising and making code."""
+
+from functools import cache
+from typing import Any
+
+from .base import Rejected
+
+
+@cache
+def binding() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm
+
+
+def llvm_version() -> str:
+    return "LLVM " + ".".join(map(str, binding().llvm_version_info))
+
+
+def parse(source: str | bytes, machine: Any) -> Any:
+    """Verified text or bitcode, for `machine`, in a context that is freed with it."""
+    llvm = binding()
+    read = llvm.parse_assembly if isinstance(source, str) else llvm.parse_bitcode
+    try:
+        module = read(source, llvm.create_context())
+        module.verify()
+    except RuntimeError as error:
+        raise Rejected(str(error)) from None
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    return module
+
+
+def optimise(module: Any, machine: Any) -> None:
+    """The standard O2 pipeline."""
+    llvm = binding()
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+    builder.getModulePassManager().run(module, builder)

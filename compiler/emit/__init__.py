@@ -1,0 +1,1 @@
+"""Modules as other compilers read them: LLVM IR, SPIR-V and WGSL."""

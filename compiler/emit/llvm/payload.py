@@ -1,0 +1,222 @@
+"""Instructions as LLVM text, in the spelling that the style picks.
+
+Every spelling refines the IR's meaning: it gives the same defined values, and never turns poison
+that is not observed into undefined behaviour.
+"""
+
+from ...ir import BITS, Buffer, Compute, Const, Instruction, Load, Op, Operand, Type, Variable
+from .function import Function
+from .platform import Platform
+from .style import Spelling, Style
+from .syntax import TYPES
+
+_BINARY = {
+    Op.ADD: "add",
+    Op.SUB: "sub",
+    Op.MUL: "mul",
+    Op.DIV: "udiv",
+    Op.REM: "urem",
+    Op.SHL: "shl",
+    Op.SHR: "lshr",
+    Op.AND: "and",
+    Op.OR: "or",
+    Op.XOR: "xor",
+    Op.EQ: "icmp eq",
+    Op.NE: "icmp ne",
+    Op.LT: "icmp ult",
+    Op.LE: "icmp ule",
+}
+_DIVISIONS = (Op.DIV, Op.REM)
+_SHIFTS = (Op.SHL, Op.SHR)
+
+
+class Payload:
+    """Writes the instructions of one function, and knows each variable's value at that point."""
+
+    def __init__(self, function: Function, platform: Platform) -> None:
+        module = function.module
+        self._function, self._platform = function, platform
+        self._define = function.define
+        self._style = Style(module, platform.spellings)
+        self._storage = module.storage()
+        self._types = {variable.name: variable.type for variable in module.variables}
+        self._homes: dict[str, Spelling] = {}
+        self._allocas: dict[str, str] = {}
+        self.registers: dict[str, str] = {}
+        """The LLVM type of each variable that is in SSA form."""
+        self.current: dict[str, str] = {}
+        """The value of each of those."""
+        for variable in module.variables:
+            self._house(variable)
+
+    def _house(self, variable: Variable) -> None:
+        name, type_ = variable.name, TYPES[variable.type]
+        home = self._homes[name] = self._style.home(name)
+        if variable.length is not None or home is Spelling.MEMORY:
+            held = type_ if variable.length is None else f"[{variable.length} x {type_}]"
+            space = self._platform.stack_space
+            slot = self._define(name, f"alloca {held}" + (f", addrspace({space})" if space else ""))
+            self._allocas[name] = f"{self._function.dialect.pointer(held, space)} {slot}"
+            return
+        shapes = {Spelling.STRUCT: f"{{ i32, {type_} }}", Spelling.VECTOR: f"<2 x {type_}>"}
+        self.registers[name] = shapes.get(home, type_)
+        self.current[name] = "poison"
+
+    def read(self, operand: Operand) -> str:
+        if not isinstance(operand, str):
+            if not isinstance(operand, Const):
+                return "poison"
+            if operand.type is Type.BOOL:
+                return "true" if operand.value else "false"
+            return str(operand.value)
+        home = self._homes[operand]
+        if home is Spelling.PLAIN:
+            return self.current[operand]
+        if home is Spelling.MEMORY:
+            type_ = TYPES[self._types[operand]]
+            return self._define(operand, f"load {type_}, {self._allocas[operand]}")
+        whole = f"{self.registers[operand]} {self.current[operand]}"
+        if home is Spelling.STRUCT:
+            return self._define(operand, f"extractvalue {whole}, 1")
+        return self._define(operand, f"extractelement {whole}, i32 1")
+
+    def _assign(self, name: str, value: str) -> None:
+        home = self._homes[name]
+        if home is Spelling.PLAIN:
+            self.current[name] = value
+            return
+        part = f"{TYPES[self._types[name]]} {value}"
+        if home is Spelling.MEMORY:
+            self._function.emit(f"store {part}, {self._allocas[name]}")
+            return
+        into = f"{self.registers[name]} zeroinitializer, {part}"
+        struct = home is Spelling.STRUCT
+        text = f"insertvalue {into}, 1" if struct else f"insertelement {into}, i32 1"
+        self.current[name] = self._define(name, text)
+
+    def write(self, instruction: Instruction) -> None:
+        if isinstance(instruction, Compute):
+            self._assign(instruction.result, self._compute(instruction))
+        elif isinstance(instruction, Load):
+            result = instruction.result
+            address = self._address(instruction.source, instruction.index)
+            load = f"load {TYPES[self._types[result]]}, {address}"
+            self._assign(result, self._define(result, load))
+        else:
+            value = f"{TYPES[self._type(instruction.value)]} {self.read(instruction.value)}"
+            address = self._address(instruction.target, instruction.index)
+            self._function.emit(f"store {value}, {address}")
+
+    def _type(self, operand: Operand) -> Type:
+        return self._types[operand] if isinstance(operand, str) else operand.type
+
+    def _address(self, name: str, index: Operand) -> str:
+        item = self._storage[name]
+        length = item.length or 1
+        word = "0" if length == 1 else self._wrapped(self.read(index), length, "i32")
+        if isinstance(item, Buffer):
+            return self._platform.address(self._function, item, word)
+        element = TYPES[item.type]
+        step = f"getelementptr [{length} x {element}], {self._allocas[name]}, i32 0, i32 {word}"
+        pointer = self._function.dialect.pointer(element, self._platform.stack_space)
+        return f"{pointer} {self._define('at', step)}"
+
+    def _wrapped(self, value: str, modulus: int, type_: str) -> str:
+        if value.isdecimal():
+            return str(int(value) % modulus)
+        if modulus & (modulus - 1):
+            return self._define("wrapped", f"urem {type_} {value}, {modulus}")
+        return self._define("wrapped", f"and {type_} {value}, {modulus - 1}")
+
+    def _compute(self, compute: Compute) -> str:
+        result, op, operands = compute.result, compute.op, compute.operands
+        if op in _BINARY:
+            left, right = self.read(operands[0]), self.read(operands[1])
+            return self._binary(result, op, self._type(operands[0]), left, right)
+        type_ = self._types[result]
+        name = TYPES[type_]
+        values = [self.read(operand) for operand in operands]
+        match op:
+            case Op.ID:
+                return self._function.instance
+            case Op.FREEZE:
+                return self._define(result, f"freeze {name} {values[0]}")
+            case Op.NOT:
+                ones = "true" if type_ is Type.BOOL else "-1"
+                return self._binary(result, Op.XOR, type_, values[0], ones)
+            case Op.SELECT:
+                return self._select(result, name, *values)
+            case Op.CAST if (source := self._type(operands[0])) is not type_:
+                return self._cast(result, source, type_, values[0])
+        if isinstance(operands[0], str) and self._homes[operands[0]] is not Spelling.PLAIN:
+            return values[0]  # the read is the copy's one instruction
+        return self._copy(result, name, values[0])
+
+    def _select(self, result: str, type_: str, condition: str, then: str, otherwise: str) -> str:
+        return self._define(result, f"select i1 {condition}, {type_} {then}, {type_} {otherwise}")
+
+    def _cast(self, result: str, source: Type, type_: Type, value: str) -> str:
+        if source is Type.BOOL and self._style.operation(Op.CAST, result) is Spelling.SELECT:
+            return self._select(result, TYPES[type_], value, "1", "0")
+        how = "zext" if BITS[source] < BITS[type_] else "trunc"
+        return self._define(result, f"{how} {TYPES[source]} {value} to {TYPES[type_]}")
+
+    def _copy(self, result: str, type_: str, value: str) -> str:
+        match self._style.copy(result):
+            case Spelling.CAST:
+                return self._define(result, f"bitcast {type_} {value} to {type_}")
+            case Spelling.FREEZE if value != "poison":
+                return self._define(result, f"freeze {type_} {value}")
+            case Spelling.SELECT:
+                return self._select(result, type_, "true", value, "0")
+            case Spelling.CALL:
+                return self._call(result, f"copy_{type_}", type_, f"or {type_} %a, 0", type_, value)
+        return value
+
+    def _binary(self, result: str, op: Op, type_: Type, left: str, right: str) -> str:
+        name, opcode = TYPES[type_], _BINARY[op]
+        spelling = self._style.operation(op, result)
+        if op in _SHIFTS:
+            right = self._wrapped(right, BITS[type_], name)
+        elif op in _DIVISIONS:
+            right, spelling = self._divisor(name, right), Spelling.PLAIN
+        if spelling is Spelling.PLAIN:
+            return self._define(result, f"{opcode} {name} {left}, {right}")
+        gives = TYPES[self._types[result]]
+        if spelling is Spelling.CALL:
+            body = f"{opcode} {name} %a, %b"
+            return self._call(result, f"{op}_{name}", gives, body, name, left, right)
+        if spelling is Spelling.VECTOR:
+            vector = f"<2 x {name}>"
+            left, right = (
+                self._define("lanes", f"insertelement {vector} zeroinitializer, {name} {v}, i32 0")
+                for v in (left, right)
+            )
+            lanes = self._define("lanes", f"{opcode} {vector} {left}, {right}")
+            return self._define(result, f"extractelement <2 x {gives}> {lanes}, i32 0")
+        if spelling is Spelling.CAST and type_ is not Type.U64:
+            left, right = (self._define("wide", f"zext {name} {v} to i64") for v in (left, right))
+            wide = self._define(result, f"{opcode} i64 {left}, {right}")
+            compared = opcode.startswith("icmp")
+            return wide if compared else self._define(result, f"trunc i64 {wide} to {name}")
+        if spelling is Spelling.SELECT and type_ is Type.BOOL and op in (Op.AND, Op.OR):
+            arms = (right, "false") if op is Op.AND else ("true", right)
+            return self._select(result, name, left, *arms)
+        return self._define(result, f"{opcode} {name} {left}, {right}")
+
+    def _divisor(self, type_: str, value: str) -> str:
+        """LLVM makes it undefined behaviour to divide by zero, or by poison."""
+        if value.isdecimal():
+            return "1" if value == "0" else value
+        value = self._define("divisor", f"freeze {type_} {value}")
+        zero = self._define("zero", f"icmp eq {type_} {value}, 0")
+        return self._select("divisor", type_, zero, "1", value)
+
+    def _call(self, result: str, name: str, gives: str, body: str, takes: str, *values: str) -> str:
+        parameters = ", ".join(f"{takes} %{letter}" for letter in "ab"[: len(values)])
+        self._function.unit.declare(
+            f"define internal {gives} @{name}({parameters}) {{\n"
+            f"entry:\n  %result = {body}\n  ret {gives} %result\n}}"
+        )
+        arguments = ", ".join(f"{takes} {value}" for value in values)
+        return self._define(result, f"call {gives} @{name}({arguments})")

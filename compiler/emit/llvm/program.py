@@ -1,0 +1,55 @@
+"""A `main` for a host function, so that `lli` or `clang` runs an exported file with no help."""
+
+from collections.abc import Sequence
+
+from ...ir import Buffer, Role
+from ...memory import MARKER, input_word
+from .syntax import LATEST, Dialect, identifier
+
+
+def emit_main(
+    name: str,
+    buffers: Sequence[Buffer],
+    instances: Sequence[int],
+    seed: int = 0,
+    dialect: Dialect = LATEST,
+) -> str:
+    """Runs each instance, and prints a line for it: its number, a colon, and its output words.
+
+    The text is one block, so passes on control flow leave it alone.
+    """
+    byte, word = dialect.pointer("i8"), dialect.pointer("i32")
+    printed = [
+        (k, i) for k, b in enumerate(buffers) if b.role is Role.OUTPUT for i in range(b.length)
+    ]
+    pattern = "%u:" + " %u" * len(printed)
+    text = f"[{len(pattern) + 2} x i8]"
+    head = [f"declare i32 @printf({byte}, ...)", f'@line = constant {text} c"{pattern}\\0A\\00"']
+    body = [f"%line = getelementptr {text}, {dialect.pointer(text)} @line, i32 0, i32 0"]
+
+    def address(result: str, run: int, k: int, index: int) -> str:
+        held = f"[{buffers[k].length} x i32]"
+        base = f"{dialect.pointer(held)} @buffer{k}.{run}"
+        body.append(f"{result} = getelementptr {held}, {base}, i32 0, i32 {index}")
+        return f"{word} {result}"
+
+    for run, instance in enumerate(instances):
+        arguments = [f"i32 {instance}"]
+        for k, buffer in enumerate(buffers):
+            words = ", ".join(
+                f"i32 {input_word(seed, instance, i) if buffer.role is Role.INPUT else MARKER}"
+                for i in range(buffer.length)
+            )
+            head.append(f"@buffer{k}.{run} = global [{buffer.length} x i32] [{words}]")
+            arguments.append(address(f"%buffer{k}.{run}", run, k, 0))
+        if any(buffer.role is Role.FRAME for buffer in buffers):
+            arguments.append("i32 1")
+        body.append(f"call void @{identifier(name)}({', '.join(arguments)})")
+        values = [f"{byte} %line", f"i32 {instance}"]
+        for k, i in printed:
+            pointer = address(f"%at{k}.{run}.{i}", run, k, i)
+            body.append(f"%word{k}.{run}.{i} = load i32, {pointer}")
+            values.append(f"i32 %word{k}.{run}.{i}")
+        body.append(f"%printed{run} = call i32 ({byte}, ...) @printf({', '.join(values)})")
+    lines = [*head, "", "define i32 @main() {", "entry:", *(f"  {line}" for line in body)]
+    return "\n".join([*lines, "  ret i32 0", "}", ""])

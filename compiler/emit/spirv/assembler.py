@@ -1,0 +1,158 @@
+"""The words of a SPIR-V module: its sections, its ids, and types and constants declared once."""
+
+import struct
+from enum import IntEnum
+from typing import TypeAlias
+
+from ...ir import BITS, Type
+
+Section: TypeAlias = list[int]
+
+_MAGIC, _VERSION_1_0 = 0x07230203, 0x00010000
+_SHADER, _INT64 = 1, 11
+
+
+class Code(IntEnum):
+    NAME = 5
+    EXTENSION = 10
+    MEMORY_MODEL = 14
+    ENTRY_POINT = 15
+    EXECUTION_MODE = 16
+    CAPABILITY = 17
+    TYPE_VOID = 19
+    TYPE_BOOL = 20
+    TYPE_INT = 21
+    TYPE_VECTOR = 23
+    TYPE_ARRAY = 28
+    TYPE_RUNTIME_ARRAY = 29
+    TYPE_STRUCT = 30
+    TYPE_POINTER = 32
+    TYPE_FUNCTION = 33
+    CONSTANT_TRUE = 41
+    CONSTANT_FALSE = 42
+    CONSTANT = 43
+    CONSTANT_NULL = 46
+    FUNCTION = 54
+    FUNCTION_END = 56
+    VARIABLE = 59
+    LOAD = 61
+    STORE = 62
+    ACCESS_CHAIN = 65
+    DECORATE = 71
+    MEMBER_DECORATE = 72
+    COMPOSITE_EXTRACT = 81
+    U_CONVERT = 113
+    I_ADD = 128
+    I_SUB = 130
+    I_MUL = 132
+    U_DIV = 134
+    U_MOD = 137
+    LOGICAL_EQUAL = 164
+    LOGICAL_NOT_EQUAL = 165
+    LOGICAL_OR = 166
+    LOGICAL_AND = 167
+    LOGICAL_NOT = 168
+    SELECT = 169
+    I_EQUAL = 170
+    I_NOT_EQUAL = 171
+    U_LESS_THAN = 176
+    U_LESS_THAN_EQUAL = 178
+    SHIFT_RIGHT_LOGICAL = 194
+    SHIFT_LEFT_LOGICAL = 196
+    BITWISE_OR = 197
+    BITWISE_XOR = 198
+    BITWISE_AND = 199
+    NOT = 200
+    LOOP_MERGE = 246
+    SELECTION_MERGE = 247
+    LABEL = 248
+    BRANCH = 249
+    BRANCH_CONDITIONAL = 250
+    SWITCH = 251
+    RETURN = 253
+    UNREACHABLE = 255
+
+
+class Space(IntEnum):
+    INPUT = 1
+    FUNCTION = 7
+    STORAGE_BUFFER = 12
+
+
+def put(section: Section, code: Code, *operands: int) -> None:
+    section.append((len(operands) + 1) << 16 | code)
+    section += operands
+
+
+def string(text: str) -> tuple[int, ...]:
+    data = text.encode()
+    count = len(data) // 4 + 1
+    return struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
+
+
+class Assembler:
+    def __init__(self) -> None:
+        self.preamble: Section = []
+        self.names: Section = []
+        self.decorations: Section = []
+        self.globals: Section = []
+        self.code: Section = []
+        self._bound = 1
+        self._declared: dict[tuple[int, ...], int] = {}
+
+    def fresh(self, name: str | None = None) -> int:
+        self._bound += 1
+        if name is not None:
+            put(self.names, Code.NAME, self._bound - 1, *string(name[:256]))
+        return self._bound - 1
+
+    def type(self, code: Code, *operands: int) -> int:
+        key = (code, *operands)
+        if key not in self._declared:
+            self._declared[key] = self.fresh()
+            put(self.globals, code, self._declared[key], *operands)
+        return self._declared[key]
+
+    def scalar(self, type_: Type) -> int:
+        if type_ is Type.BOOL:
+            return self.type(Code.TYPE_BOOL)
+        return self.type(Code.TYPE_INT, BITS[type_], 0)
+
+    def pointer(self, space: Space, pointee: int) -> int:
+        return self.type(Code.TYPE_POINTER, space, pointee)
+
+    def constant(self, type_: Type, value: int) -> int:
+        if type_ is Type.BOOL:
+            code = Code.CONSTANT_TRUE if value else Code.CONSTANT_FALSE
+            return self.typed_constant(code, self.scalar(type_))
+        words = (value,) if type_ is Type.U32 else (value & 0xFFFFFFFF, value >> 32)
+        return self.typed_constant(Code.CONSTANT, self.scalar(type_), *words)
+
+    def typed_constant(self, code: Code, type_: int, *words: int) -> int:
+        key = (code, type_, *words)
+        if key not in self._declared:
+            self._declared[key] = self.fresh()
+            put(self.globals, code, type_, self._declared[key], *words)
+        return self._declared[key]
+
+    def variable(self, space: Space, type_: int, name: str, *initial: int) -> int:
+        pointer, result = self.pointer(space, type_), self.fresh(name)
+        section = self.code if space is Space.FUNCTION else self.globals
+        put(section, Code.VARIABLE, pointer, result, space, *initial)
+        return result
+
+    def emit(self, code: Code, *operands: int) -> None:
+        put(self.code, code, *operands)
+
+    def value(self, code: Code, type_: int, *operands: int) -> int:
+        result = self.fresh()
+        put(self.code, code, type_, result, *operands)
+        return result
+
+    def binary(self) -> bytes:
+        words = [_MAGIC, _VERSION_1_0, 0, self._bound, 0]
+        put(words, Code.CAPABILITY, _SHADER)
+        if (Code.TYPE_INT, 64, 0) in self._declared:
+            put(words, Code.CAPABILITY, _INT64)
+        words += self.preamble + self.names + self.decorations + self.globals + self.code
+        return struct.pack(f"<{len(words)}I", *words)

@@ -1,0 +1,142 @@
+"""A structured module as a Vulkan compute shader, block for block.
+
+Each declared merge becomes a merge instruction, and nothing is checked or mended on the way, so
+`spirv-val` judges the restructurer and not this file. A loop gains the two blocks that SPIR-V asks
+for: a header, and a continue target that holds the one back edge. Linear in the module.
+"""
+
+from ...ir import (
+    Block,
+    Branch,
+    Loop,
+    Module,
+    Return,
+    Switch,
+    Unreachable,
+    merge_of,
+    successors,
+)
+from ..shader import WORKGROUP_SIZE
+from .assembler import Assembler, Code, put, string
+from .payload import Payload
+
+_LOGICAL, _GLSL450, _GL_COMPUTE, _LOCAL_SIZE, _NO_CONTROL = 0, 1, 5, 17, 0
+
+
+def emit_spirv(module: Module) -> bytes:
+    """SPIR-V 1.0 with the entry point `main`, bound as `shader` describes."""
+    return _Writer(module).binary()
+
+
+def _layout(module: Module) -> list[tuple[Block, bool]]:
+    """Reverse postorder, with each merge after its construct. True marks a loop's continue target.
+
+    A block's dominators come before it, as SPIR-V requires. Blocks that neither an edge nor a merge
+    leads to are left out.
+    """
+    blocks = module.by_label()
+
+    def following(label: str, latch: bool) -> list[tuple[str, bool]]:
+        terminator = blocks[label].terminator
+        if latch:
+            return []
+        found = [(target, False) for target in successors(terminator)]
+        if isinstance(terminator, Loop):
+            found.append((label, True))
+        merge = merge_of(terminator)
+        return found if merge is None else [*found, (merge, False)]
+
+    root = (module.entry, False)
+    seen, stack, postorder = {root}, [(root, following(*root))], []
+    while stack:
+        (label, latch), waiting = stack[-1]
+        if not waiting:
+            postorder.append((blocks[label], latch))
+            stack.pop()
+        elif (node := waiting.pop()) not in seen:
+            seen.add(node)
+            stack.append((node, following(*node)))
+    return postorder[::-1]
+
+
+class _Writer:
+    def __init__(self, module: Module) -> None:
+        self._module, self._layout = module, _layout(module)
+        self._out = out = Assembler()
+        self._labels = {b.label: out.fresh(b.label) for b, latch in self._layout if not latch}
+        self._headers: dict[str, int] = {}
+        self._latches: dict[str, int] = {}
+        """Both by the label at which the loop starts."""
+        for block, latch in self._layout:
+            if latch:
+                start = successors(block.terminator)[0]
+                self._headers[start] = out.fresh(f"{start}.header")
+                self._latches[start] = out.fresh(f"{start}.latch")
+        self._main, void = out.fresh("main"), out.type(Code.TYPE_VOID)
+        out.emit(Code.FUNCTION, void, self._main, _NO_CONTROL, out.type(Code.TYPE_FUNCTION, void))
+        out.emit(Code.LABEL, out.fresh())
+        self._payload = Payload(out, module)
+
+    def binary(self) -> bytes:
+        out = self._out
+        self._prologue()
+        for block, latch in self._layout:
+            if latch:
+                start = successors(block.terminator)[0]
+                out.emit(Code.LABEL, self._latches[start])
+                out.emit(Code.BRANCH, self._headers[start])
+                continue
+            out.emit(Code.LABEL, self._labels[block.label])
+            for instruction in block.instructions:
+                self._payload.write(instruction)
+            self._terminate(block)
+        out.emit(Code.FUNCTION_END)
+        put(out.preamble, Code.EXTENSION, *string("SPV_KHR_storage_buffer_storage_class"))
+        put(out.preamble, Code.MEMORY_MODEL, _LOGICAL, _GLSL450)
+        entry = (_GL_COMPUTE, self._main, *string("main"), self._payload.invocation)
+        put(out.preamble, Code.ENTRY_POINT, *entry)
+        put(out.preamble, Code.EXECUTION_MODE, self._main, _LOCAL_SIZE, WORKGROUP_SIZE, 1, 1)
+        return out.binary()
+
+    def _prologue(self) -> None:
+        out = self._out
+        listed, idle, busy = self._payload.is_listed(), out.fresh(), out.fresh()
+        out.emit(Code.SELECTION_MERGE, busy, _NO_CONTROL)
+        out.emit(Code.BRANCH_CONDITIONAL, listed, busy, idle)
+        out.emit(Code.LABEL, idle)
+        out.emit(Code.RETURN)
+        out.emit(Code.LABEL, busy)
+        self._payload.take_work()
+        out.emit(Code.BRANCH, self._labels[self._module.entry])
+
+    def _edge(self, target: str) -> int:
+        """Every edge to a loop's start, but the one that enters the loop, is a continue."""
+        return self._latches.get(target) or self._labels[target]
+
+    def _declare_merge(self, merge: str | None) -> None:
+        if merge is not None:
+            self._out.emit(Code.SELECTION_MERGE, self._labels[merge], _NO_CONTROL)
+
+    def _terminate(self, block: Block) -> None:
+        emit, edge = self._out.emit, self._edge
+        match terminator := block.terminator:
+            case Branch(condition, then, otherwise, merge):
+                value = self._payload.read(condition)
+                self._declare_merge(merge)
+                emit(Code.BRANCH_CONDITIONAL, value, edge(then), edge(otherwise))
+            case Switch(selector, default, cases, merge):
+                value = self._payload.read(selector)
+                self._declare_merge(merge)
+                arms = [word for literal, target in cases for word in (literal, edge(target))]
+                emit(Code.SWITCH, value, edge(default), *arms)
+            case Loop(start, merge):
+                emit(Code.BRANCH, self._headers[start])
+                emit(Code.LABEL, self._headers[start])
+                emit(Code.LOOP_MERGE, self._labels[merge], self._latches[start], _NO_CONTROL)
+                emit(Code.BRANCH, self._labels[start])
+            case Return():
+                emit(Code.RETURN)
+            case Unreachable():
+                emit(Code.UNREACHABLE)
+            case _:
+                emit(Code.BRANCH, edge(terminator.target))
