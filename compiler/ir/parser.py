@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 
 from ..errors import InvalidModule
+from ..settings import setting_problem
 from .module import Block, Module
 from .printer import VERSION
 from .terminators import (
@@ -181,6 +182,8 @@ class _Parser:
             raise self._error("a setting is written 'set KEY VALUE', one word each")
         if fields[0] in self.settings:
             raise self._error(f"{fields[0]} is set twice")
+        if problem := setting_problem(*fields):
+            raise self._error(problem, len(_WORD.findall(f"set {fields[0]}")))
         self.settings[fields[0]] = fields[1]
         self.at = len(self.words)
 

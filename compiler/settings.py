@@ -1,0 +1,141 @@
+"""The `set` lines of a module that say how its coroutine is to be scheduled."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+from typing import Any, Literal
+
+from .errors import InvalidModule
+
+MAX_INSTANCES = 1 << 20
+
+
+class Scheduler(StrEnum):
+    STATE_MACHINE = "state-machine"
+    WAVEFRONT = "wavefront"
+    GRAPH = "graph"
+
+
+class PoolLayout(StrEnum):
+    AOS = "aos"
+    SOA = "soa"
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    scheduler: Scheduler = Scheduler.GRAPH
+    layout: PoolLayout = PoolLayout.AOS
+    pool: int | Literal["auto"] = "auto"
+    """How many frames the pool holds; `auto` is one for every four instances."""
+    sort: bool = False
+    compact: bool = False
+    selective: bool = False
+    tail: int | Literal["auto"] = 0
+    """The number of live frames at which the graph scheduler's tail takes over; 0 is never."""
+    instances: int = 12
+    replays: int = 3
+    matrix: bool = False
+    require_tail: bool = False
+
+    @classmethod
+    def read(cls, settings: Iterable[tuple[str, str]]) -> "Schedule":
+        """Keys that are not about scheduling are left to their own readers."""
+        values = {}
+        for key, word in settings:
+            if problem := setting_problem(key, word):
+                raise InvalidModule(problem)
+            if key in _CHOICES:
+                values[key.replace("-", "_")] = _CHOICES[key].value(word)
+        return cls(**values)
+
+    def settings(self) -> tuple[tuple[str, str], ...]:
+        """The scheduler, and whatever else is not at its default."""
+        written = []
+        for field in fields(self):
+            key, value = field.name.replace("_", "-"), getattr(self, field.name)
+            if key == "scheduler" or value != field.default:
+                written.append((key, _CHOICES[key].word(value)))
+        return tuple(written)
+
+    def setting(self, key: str) -> str:
+        """As it follows `set`."""
+        return f"{key} {_CHOICES[key].word(getattr(self, key.replace('-', '_')))}"
+
+    def __str__(self) -> str:
+        return ", ".join(f"{key} {word}" for key, word in self.settings())
+
+    def capacity(self, instances: int) -> int:
+        return max(1, instances // 4 if self.pool == "auto" else min(self.pool, instances))
+
+    def resized(self, instances: int) -> "Schedule":
+        """The same schedule for another number of instances, with pool and tail in proportion."""
+
+        def scaled(size: int | Literal["auto"]) -> int | Literal["auto"]:
+            return size if size == "auto" else -(-size * instances // self.instances)
+
+        return replace(self, instances=instances, pool=scaled(self.pool), tail=scaled(self.tail))
+
+    def variants(self) -> list["Schedule"]:
+        """Itself, or the ten schedules of the matrix."""
+        if not self.matrix:
+            return [self]
+        base = replace(self, matrix=False)
+        graph = replace(base, scheduler=Scheduler.GRAPH, selective=True)
+        tails: tuple[int | Literal["auto"], ...] = (0, self.tail or "auto")
+        return [
+            replace(base, scheduler=Scheduler.STATE_MACHINE, tail=0),
+            replace(base, scheduler=Scheduler.WAVEFRONT, tail=0),
+            *(
+                replace(graph, layout=layout, sort=sort, tail=tail)
+                for layout in PoolLayout
+                for sort in (False, True)
+                for tail in tails
+            ),
+        ]
+
+    @property
+    def has_tail(self) -> bool:
+        return self.scheduler is Scheduler.GRAPH and self.tail != 0
+
+
+@dataclass(frozen=True, slots=True)
+class _Choices:
+    words: Mapping[str, Any]
+    largest: int = 0
+    """Numbers from 1 to this are allowed too."""
+
+    def value(self, word: str) -> Any:
+        """None if the word is not allowed."""
+        if word.isascii() and word.isdigit() and len(word) < 10 and 1 <= int(word) <= self.largest:
+            return int(word)
+        return self.words.get(word)
+
+    def word(self, value: object) -> str:
+        return next((word for word, known in self.words.items() if known == value), str(value))
+
+    def __str__(self) -> str:
+        numbers = [f"a number from 1 to {self.largest}"] if self.largest else []
+        return " or ".join([*self.words, *numbers])
+
+
+_SWITCH = _Choices({"on": True, "off": False})
+_CHOICES = {
+    "scheduler": _Choices({choice.value: choice for choice in Scheduler}),
+    "layout": _Choices({choice.value: choice for choice in PoolLayout}),
+    "pool": _Choices({"auto": "auto"}, MAX_INSTANCES),
+    "sort": _SWITCH,
+    "compact": _SWITCH,
+    "selective": _SWITCH,
+    "tail": _Choices({"off": 0, "auto": "auto"}, MAX_INSTANCES),
+    "instances": _Choices({}, MAX_INSTANCES),
+    "replays": _Choices({}, 64),
+    "matrix": _SWITCH,
+    "require-tail": _SWITCH,
+}
+
+
+def setting_problem(key: str, word: str) -> str | None:
+    """What is wrong with the value, if the key is about scheduling."""
+    if key in _CHOICES and _CHOICES[key].value(word) is None:
+        return f"{key} must be {_CHOICES[key]}, not {word}"
+    return None
