@@ -1,0 +1,175 @@
+"""Distill: cuts a coroutine into scopes, and finds the state that crosses each transition.
+
+A forward pass over each scope s gives E(s), the atoms read before they are written, and for each
+transition e the atoms written on every path to it, K(e), and on some path, T(e). Then, as a least
+fixed point over the transitions e: s -> t,
+
+    L(s) = E(s) | union of (L(t) & ~K(e))        live(e) = L(t)
+    stored(e) = L(t) & T(e)                      loaded(s) = E(s) | union of (stored(e) & ~K(e))
+
+A live atom that is neither loaded nor stored is dormant, and stays where it is in the frame. The
+cost is a few bit-set operations for each block of each scope, in each sweep.
+"""
+
+from collections import deque
+from dataclasses import dataclass
+
+from ..ir import (
+    Block,
+    Const,
+    Load,
+    Module,
+    Operand,
+    Store,
+    Suspend,
+    operand_of,
+    operands,
+    successors,
+)
+from .certificate import Atom, AtomSet, Certificate, Scope, Transition, seal
+
+
+@dataclass(frozen=True, slots=True)
+class _Access:
+    """What a block does to the state."""
+
+    read: AtomSet
+    killed: AtomSet
+    touched: AtomSet
+
+
+@dataclass(frozen=True, slots=True)
+class _Exit:
+    source: str
+    target: int
+    suspends: bool
+    killed: AtomSet
+    touched: AtomSet
+
+
+@dataclass(frozen=True, slots=True)
+class _Summary:
+    root: str
+    blocks: tuple[str, ...]
+    read: AtomSet
+    exits: list[_Exit]
+
+
+class Distiller:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.blocks = module.by_label()
+        self.atoms: list[Atom] = []
+        self._spans: dict[str, tuple[int, int]] = {}
+        for variable in module.variables:
+            self._spans[variable.name] = (len(self.atoms), variable.length or 1)
+            indices = [None] if variable.length is None else range(variable.length)
+            self.atoms += (Atom(variable.name, index, variable.type) for index in indices)
+        self._access: dict[str, _Access] = {}
+
+    def run(self) -> Certificate:
+        self._find_reachable()
+        resumes = {root: number for number, root in enumerate(self._resume_points(), 1)}
+        summaries = [self._summarise(root, resumes) for root in (self.module.entry, *resumes)]
+        live = _solve_liveness(summaries)
+        scopes = tuple(_scope(number, summary, live) for number, summary in enumerate(summaries))
+        atoms = tuple(self.atoms)
+        return Certificate(atoms, scopes, seal(self.module, atoms, scopes))
+
+    def overwritten(self, store: Store) -> AtomSet:
+        """The elements that a store certainly writes: none, unless its index is a constant."""
+        return self.elements(store.target, store.index) if isinstance(store.index, Const) else 0
+
+    def elements(self, name: str, index: Operand | None = None) -> AtomSet:
+        """The atoms that `name` or `name[index]` may be. A buffer has none."""
+        if name not in self._spans:
+            return 0
+        first, length = self._spans[name]
+        if isinstance(index, Const):
+            return 1 << first + index.value % length
+        return (1 << length) - 1 << first
+
+    def _find_reachable(self) -> None:
+        pending = [self.module.entry]
+        while pending:
+            block = self.blocks[pending.pop()]
+            if block.label not in self._access:
+                self._access[block.label] = self._scan(block)
+                pending += successors(block.terminator)
+
+    def _resume_points(self) -> list[str]:
+        ends = (block.terminator for block in self.module.blocks if block.label in self._access)
+        return list(dict.fromkeys(end.target for end in ends if isinstance(end, Suspend)))
+
+    def _scan(self, block: Block) -> _Access:
+        read = killed = touched = 0
+        for instruction in block.instructions:
+            for operand in operands(instruction):
+                if isinstance(operand, str):
+                    read |= 1 << self._spans[operand][0] & ~killed
+            if isinstance(instruction, Store):
+                touched |= self.elements(instruction.target, instruction.index)
+                killed |= self.overwritten(instruction)
+                continue
+            if isinstance(instruction, Load):
+                read |= self.elements(instruction.source, instruction.index) & ~killed
+            killed |= 1 << self._spans[instruction.result][0]
+        if isinstance(decider := operand_of(block.terminator), str):
+            read |= self.elements(decider) & ~killed
+        return _Access(read, killed, touched | killed)
+
+    def _summarise(self, root: str, resumes: dict[str, int]) -> _Summary:
+        written = {root: (0, 0)}  # on every path and on some path, up to the start of a block
+        exits: dict[tuple[str, str], _Exit] = {}
+        pending, queued = deque([root]), {root}
+        while pending:
+            label = pending.popleft()
+            queued.remove(label)
+            access, terminator = self._access[label], self.blocks[label].terminator
+            killed, touched = written[label]
+            killed, touched = killed | access.killed, touched | access.touched
+            suspends = isinstance(terminator, Suspend)
+            for target in successors(terminator):
+                if suspends or (target in resumes and target != root):
+                    exits[label, target] = _Exit(label, resumes[target], suspends, killed, touched)
+                    continue
+                known = written.get(target)
+                joined = (known[0] & killed, known[1] | touched) if known else (killed, touched)
+                if joined != known:
+                    written[target] = joined
+                    if target not in queued:
+                        queued.add(target)
+                        pending.append(target)
+        read = 0
+        for label, (killed, _) in written.items():
+            read |= self._access[label].read & ~killed
+        blocks = tuple(label for label in self.blocks if label in written)
+        return _Summary(root, blocks, read, list(exits.values()))
+
+
+def _solve_liveness(summaries: list[_Summary]) -> list[AtomSet]:
+    live = [summary.read for summary in summaries]
+    entered_from: list[list[tuple[int, AtomSet]]] = [[] for _ in summaries]
+    for number, summary in enumerate(summaries):
+        for edge in summary.exits:
+            entered_from[edge.target].append((number, edge.killed))
+    pending = list(range(len(summaries)))
+    while pending:
+        target = pending.pop()
+        for source, killed in entered_from[target]:
+            if gained := live[target] & ~killed & ~live[source]:
+                live[source] |= gained
+                pending.append(source)
+    return live
+
+
+def _scope(number: int, summary: _Summary, live: list[AtomSet]) -> Scope:
+    fresh = number == 0
+    transitions, loaded = [], summary.read
+    for edge in summary.exits:
+        crossing = live[edge.target]
+        stored = crossing if fresh else crossing & edge.touched
+        loaded |= stored & ~edge.killed
+        transitions.append(Transition(edge.source, edge.target, edge.suspends, crossing, stored))
+    loaded = 0 if fresh else loaded
+    return Scope(summary.root, summary.blocks, (*transitions,), live[number], summary.read, loaded)

@@ -1,0 +1,104 @@
+"""Frame layout: which field holds each atom that crosses a transition.
+
+Atoms that are live at the start of one scope interfere. Atoms of one type that never do share a
+colour, found by first fit, most widely live first. An integer colour is a field of its own. A
+Boolean colour is a lane: one bit of a packed word. The cost is atoms times colours.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from ..ir import Type
+from .certificate import AtomSet, Certificate, members
+
+LANES = 32
+TOKEN, HINT = 0, 1
+"""The two reserved fields, which are also the frame's first two words."""
+RESERVED = ("token", "hint")
+FINISHED = 0
+"""The token of a coroutine that has ended. Any other token is the number of the next stage."""
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    offset: int
+    """In words. A u64 is two, the low one first."""
+    type: Type
+    """`BOOL` for a packed word."""
+    atoms: AtomSet
+
+    @property
+    def words(self) -> range:
+        return range(self.offset, self.offset + (2 if self.type is Type.U64 else 1))
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    certificate: Certificate
+    fields: tuple[Field, ...]
+    field_of: dict[int, int]
+    """By the atom's number."""
+    lane_of: dict[int, int]
+    """By the atom's number, for Booleans."""
+
+    @property
+    def words(self) -> int:
+        return self.fields[-1].words.stop
+
+    def fields_holding(self, atoms: AtomSet) -> list[int]:
+        return sorted({self.field_of[atom] for atom in members(atoms)})
+
+    def lanes(self, field: int, atoms: AtomSet) -> int:
+        """The bits of a packed word that those of `atoms` which live in it occupy."""
+        mask = 0
+        for atom in members(atoms & self.fields[field].atoms):
+            mask |= 1 << self.lane_of[atom]
+        return mask
+
+
+class FramePlanner:
+    def __init__(self, certificate: Certificate) -> None:
+        self.certificate = certificate
+
+    def run(self) -> Layout:
+        fields = [Field(TOKEN, Type.U32, 0), Field(HINT, Type.U32, 0)]
+        colours = self._colour()
+        for type_ in (Type.U64, Type.U32):
+            for atoms in colours[type_]:
+                fields.append(Field(fields[-1].words.stop, type_, atoms))
+        packed: dict[int, AtomSet] = defaultdict(int)
+        lane_of = {}
+        for colour, atoms in enumerate(colours[Type.BOOL]):
+            word, lane = self.position(colour)
+            packed[word] |= atoms
+            lane_of |= dict.fromkeys(members(atoms), lane)
+        for atoms in packed.values():
+            fields.append(Field(fields[-1].words.stop, Type.BOOL, atoms))
+        field_of = {atom: k for k, field in enumerate(fields) for atom in members(field.atoms)}
+        return Layout(self.certificate, tuple(fields), field_of, lane_of)
+
+    def cliques(self) -> list[AtomSet]:
+        """The sets of atoms that the frame holds at one time, dormant ones included."""
+        return [scope.live for scope in self.certificate.scopes[1:]]
+
+    def position(self, colour: int) -> tuple[int, int]:
+        """The packed word and the lane of a Boolean colour."""
+        return divmod(colour, LANES)
+
+    def _colour(self) -> dict[Type, list[AtomSet]]:
+        cliques_of: dict[int, int] = defaultdict(int)
+        for number, clique in enumerate(self.cliques()):
+            for atom in members(clique):
+                cliques_of[atom] |= 1 << number
+        colours: dict[Type, list[AtomSet]] = {type_: [] for type_ in Type}
+        busy_in: dict[Type, list[int]] = {type_: [] for type_ in Type}
+        for atom in sorted(cliques_of, key=lambda atom: (-cliques_of[atom].bit_count(), atom)):
+            type_, needed = self.certificate.atoms[atom].type, cliques_of[atom]
+            busy = busy_in[type_]
+            colour = next((k for k, taken in enumerate(busy) if not taken & needed), len(busy))
+            if colour == len(busy):
+                busy.append(0)
+                colours[type_].append(0)
+            busy[colour] |= needed
+            colours[type_][colour] |= 1 << atom
+        return colours

@@ -1,0 +1,127 @@
+"""Lowers a coroutine to stages. The driver alone verifies, and names the pass that failed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from ..errors import InvalidModule
+from ..ir import Module, Role
+from ..passes import STANDARD, PassError, Passes
+from ..structure import restructure
+from .certificate import Certificate, Scope
+from .checker import check_certificate
+from .distill import Distiller
+from .layout import FramePlanner, Layout
+from .materialize import Materializer
+from .projection import Projection
+from .split import Split, Splitter
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """A structured module that runs one scope. Its last buffer is the frame."""
+
+    scope: Scope
+    module: Module
+
+
+@dataclass(frozen=True)
+class Coroutine:
+    """Stage 0 starts an instance, and stage k resumes a frame whose token is k."""
+
+    materializer: Materializer
+    stages: tuple[Stage, ...]
+    passes: Passes
+
+    @property
+    def source(self) -> Module:
+        return self.materializer.split.source
+
+    @property
+    def layout(self) -> Layout:
+        return self.materializer.layout
+
+    @property
+    def projection(self) -> Projection:
+        return self.materializer.projection
+
+    @cached_property
+    def state_machine(self) -> Module:
+        """The whole coroutine in one kernel, with no frame buffer."""
+        return self._joined(self.materializer.state_machine)
+
+    @cached_property
+    def tail(self) -> Module:
+        """One kernel that runs a suspended frame to its end."""
+        return self._joined(self.materializer.tail)
+
+    def _joined(self, build: Callable[[], Module]) -> Module:
+        return _run("restructure", partial(_structured, _run("materialize", build), self.passes))
+
+
+def _distill(module: Module, _: None, passes: Passes) -> Certificate:
+    return passes[Distiller](module).run()
+
+
+def _check(module: Module, certificate: Certificate, passes: Passes) -> Certificate:
+    check_certificate(module, certificate)
+    return certificate
+
+
+def _lay_out(module: Module, certificate: Certificate, passes: Passes) -> Layout:
+    return passes[FramePlanner](certificate).run()
+
+
+def _split(module: Module, layout: Layout, passes: Passes) -> Split:
+    return passes[Splitter](module, passes[Projection](layout)).run()
+
+
+def _materialize(module: Module, split: Split, passes: Passes) -> Coroutine:
+    materializer = passes[Materializer](split)
+    scopes = materializer.layout.certificate.scopes
+    stages = (Stage(scope, materializer.stage(number)) for number, scope in enumerate(scopes))
+    return Coroutine(materializer, tuple(stages), passes)
+
+
+def _restructure(module: Module, raw: Coroutine, passes: Passes) -> Coroutine:
+    stages = (Stage(stage.scope, _structured(stage.module, passes)) for stage in raw.stages)
+    return Coroutine(raw.materializer, tuple(stages), passes)
+
+
+PIPELINE: tuple[tuple[str, Callable[[Module, Any, Passes], Any]], ...] = (
+    ("distill", _distill),
+    ("check-certificate", _check),
+    ("lay-out", _lay_out),
+    ("split", _split),
+    ("materialize", _materialize),
+    ("restructure", _restructure),
+)
+"""Each pass gets the source module and the result of the pass before."""
+
+
+def lower(module: Module, passes: Passes = STANDARD) -> Coroutine:
+    """A module with no suspend becomes one stage. Raises `PassError` if a pass goes wrong."""
+    for buffer in module.buffers:
+        if buffer.role is Role.FRAME:
+            raise InvalidModule(f"{buffer.name} is a frame, so this module is lowered already")
+    result: Any = None
+    for name, step in PIPELINE:
+        result = _run(name, partial(step, module, result, passes))
+    assert isinstance(result, Coroutine)
+    return result
+
+
+def _structured(module: Module, passes: Passes) -> Module:
+    return restructure(module, passes).module
+
+
+def _run(name: str, step: Callable[[], T]) -> T:
+    try:
+        return step()
+    except PassError:
+        raise
+    except Exception as error:
+        raise PassError(name, f"{type(error).__name__}: {error}") from error
