@@ -1,0 +1,99 @@
+"""The graph scheduler: frames never move, and slot numbers flow along the edges between stages.
+
+Every slot is in exactly one place: on the free stack, in one stage's queue, or, within a step, on
+its way back to the stack. A step sweeps every queue or, if selective, runs the longest. Once all
+instances have started and few are left, the tail finishes them in one launch. A step costs time
+in proportion to the frames that it runs.
+"""
+
+from collections.abc import Iterable
+
+from ..coroutine.layout import FINISHED
+from .base import Dispatch, PooledScheduler
+
+BLOCK = 32
+"""The automatic tail threshold is a whole number of thread blocks."""
+PATIENCE = 32
+"""How many selective steps a queue may be passed over."""
+
+
+def automatic_tail(capacity: int) -> int:
+    return min(capacity, max(BLOCK, capacity * 3 // 8 // BLOCK * BLOCK))
+
+
+class GraphScheduler(PooledScheduler):
+    free: list[int]
+    returned: list[int]
+    queues: list[list[int]]
+
+    def release(self, slot: int) -> None:
+        """The slot rejoins the stack after the step, since admission may still be reading it."""
+        self.returned.append(slot)
+
+    def tail_is_due(self, live: int, waiting: int) -> bool:
+        """The tail ends the dispatch, so it must wait for the last instance to start."""
+        return not waiting and 0 < live <= self.tail_threshold
+
+    @property
+    def tail_threshold(self) -> int:
+        tail = self.schedule.tail
+        return automatic_tail(self.capacity) if tail == "auto" else tail
+
+    def _run(self, dispatch: Dispatch) -> None:
+        self.free, self.returned = list(range(self.capacity)), []
+        self.queues = [[] for _ in self.kernels.stages]
+        waited = [0] * len(self.queues)
+        while (live := sum(map(len, self.queues))) or (dispatch.waiting and self.free):
+            if self.tail_is_due(live, len(dispatch.waiting)):
+                self._finish(dispatch)
+                return
+            has_room = not self.schedule.selective or 2 * live < self.capacity
+            admits = dispatch.waiting and self.free and has_room
+            if not self.schedule.selective:
+                self._run_queues(dispatch, range(1, len(self.queues)))
+            elif not admits:
+                self._run_queues(dispatch, [self._select(waited)])
+            if admits:
+                self._admit(dispatch)
+            self.free += self.returned
+            self.returned = []
+
+    def _admit(self, dispatch: Dispatch) -> None:
+        """The entry stage reads the top of the stack, which is popped once the launch is over."""
+        count = min(len(self.free), len(dispatch.waiting))
+        slots = self.free[-count:]
+        in_use = sum(map(len, self.queues)) + count
+        dispatch.counters.peak_frames = max(dispatch.counters.peak_frames, in_use)
+        self._route(zip(slots, self._start(dispatch, slots), strict=True))
+        del self.free[-count:]
+
+    def _select(self, waited: list[int]) -> int:
+        """The longest queue, the first of equals, unless one has run out of patience."""
+        ready = [stage for stage, queue in enumerate(self.queues) if queue]
+        chosen = max(ready, key=waited.__getitem__)
+        if waited[chosen] < PATIENCE:
+            chosen = max(ready, key=lambda stage: len(self.queues[stage]))
+        for stage in ready:
+            waited[stage] = 0 if stage == chosen else waited[stage] + 1
+        return chosen
+
+    def _run_queues(self, dispatch: Dispatch, stages: Iterable[int]) -> None:
+        """Queues are double-buffered: what arrives in this step waits for the next."""
+        taken = {stage: self.queues[stage] for stage in stages}
+        for stage in taken:
+            self.queues[stage] = []
+        for stage, slots in taken.items():
+            self._route(self._resume(dispatch, stage, slots))
+
+    def _route(self, results: Iterable[tuple[int, int]]) -> None:
+        for slot, token in results:
+            if token == FINISHED:
+                self.release(slot)
+            else:
+                self.queues[token].append(slot)
+
+    def _finish(self, dispatch: Dispatch) -> None:
+        assert self.kernels.tail
+        slots = [slot for queue in self.queues for slot in queue]
+        dispatch.counters.tail_frames += len(slots)
+        self._launch(dispatch, self.kernels.tail, slots)

@@ -1,0 +1,57 @@
+"""The schedulers by name, and one dispatch of a module from start to end."""
+
+from dataclasses import dataclass, replace
+
+from ..coroutine import lower
+from ..devices import Device, Words
+from ..devices.dispatch import bind, outputs
+from ..errors import UserError
+from ..interpreter import Status
+from ..ir import Module
+from ..passes import STANDARD, Passes
+from ..settings import Schedule, Scheduler, setting_problem
+from .base import RESUMPTIONS, BaseScheduler, Counters, StateMachineScheduler
+from .graph import GraphScheduler
+from .kernels import Kernels, compile_kernels
+from .wavefront import WavefrontScheduler
+
+SCHEDULERS: dict[Scheduler, type[BaseScheduler]] = {
+    Scheduler.STATE_MACHINE: StateMachineScheduler,
+    Scheduler.WAVEFRONT: WavefrontScheduler,
+    Scheduler.GRAPH: GraphScheduler,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    schedule: Schedule
+    outputs: dict[str, Words]
+    stopped: dict[int, Status]
+    """The instances that did not return."""
+    counters: Counters
+
+
+def open_scheduler(
+    kernels: Kernels, schedule: Schedule, resumptions: int = RESUMPTIONS
+) -> BaseScheduler:
+    return kernels.coroutine.passes[SCHEDULERS[schedule.scheduler]](kernels, schedule, resumptions)
+
+
+def run_coroutine(
+    module: Module,
+    device: Device,
+    instances: int,
+    seed: int = 0,
+    scheduler: str | None = None,
+    passes: Passes = STANDARD,
+) -> Run:
+    """Under the module's settings, resized to `instances`, and with another scheduler if named."""
+    schedule = replace(Schedule.read(module.settings).resized(instances), matrix=False)
+    if scheduler is not None:
+        if problem := setting_problem("scheduler", scheduler):
+            raise UserError(problem)
+        schedule = replace(schedule, scheduler=Scheduler(scheduler))
+    kernels = compile_kernels(lower(module, passes), device, [schedule])
+    memory = bind(device, module.buffers, instances, seed)
+    dispatch = open_scheduler(kernels, schedule).dispatch(range(instances), memory)
+    return Run(schedule, outputs(module.buffers, memory), dispatch.stopped, dispatch.counters)

@@ -1,0 +1,56 @@
+"""The wavefront scheduler: the tokens in the pool are its only state, and there are no queues.
+
+Each round groups the slots by token. If more than half are free and instances are waiting, it
+starts new ones, after compacting the live frames to the front if asked to. Otherwise it launches
+every stage that has frames. A round costs time in proportion to the pool.
+"""
+
+from ..coroutine.certificate import Scope
+from ..coroutine.layout import FINISHED, HINT, TOKEN
+from .base import Dispatch, PooledScheduler
+
+
+class WavefrontScheduler(PooledScheduler):
+    def relocated(self, scope: Scope) -> list[int]:
+        """The fields that compaction moves."""
+        return self.kernels.coroutine.projection.relocated(scope)
+
+    def _run(self, dispatch: Dispatch) -> None:
+        tokens = [FINISHED] * self.capacity
+        counters = dispatch.counters
+        while dispatch.waiting or any(tokens):
+            groups = self._group(tokens)
+            if dispatch.waiting and 2 * len(groups[FINISHED]) > self.capacity:
+                live = self.capacity - len(groups[FINISHED])
+                if self.schedule.compact:
+                    counters.frames_moved += self._compact(tokens, live)
+                    groups = self._group(tokens)
+                slots = groups[FINISHED][: len(dispatch.waiting)]
+                counters.peak_frames = max(counters.peak_frames, live + len(slots))
+                for slot, token in zip(slots, self._start(dispatch, slots), strict=True):
+                    tokens[slot] = token
+                continue
+            for stage, slots in enumerate(groups[1:], 1):
+                for slot, token in self._resume(dispatch, stage, slots):
+                    tokens[slot] = token
+
+    def _group(self, tokens: list[int]) -> list[list[int]]:
+        groups: list[list[int]] = [[] for _ in self.kernels.stages]
+        for slot, token in enumerate(tokens):
+            groups[token].append(slot)
+        return groups
+
+    def _compact(self, tokens: list[int], live: int) -> int:
+        holes = [slot for slot in range(live) if tokens[slot] == FINISHED]
+        strays = [slot for slot in range(live, self.capacity) if tokens[slot] != FINISHED]
+        if not strays:
+            return 0
+        stages = self.kernels.coroutine.stages
+        fields = {t: (TOKEN, HINT, *self.relocated(stages[t].scope)) for t in set(tokens) if t}
+        pairs = list(zip(strays, holes, strict=True))
+        self.pool.move([(source, target, fields[tokens[source]]) for source, target in pairs])
+        for source, target in pairs:
+            for column in (tokens, self.owners, self.hints, self.fuel):
+                column[target] = column[source]
+            tokens[source] = FINISHED
+        return len(pairs)
