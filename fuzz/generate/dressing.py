@@ -3,6 +3,7 @@
 from random import Random
 
 from ...compiler.ir import Block, Instruction, Jump, Module, Names, Suspend, Terminator
+from .coroutines import CoroutinePayload
 from .mix import Mix
 from .payload import CONDITION, Payload
 from .steering import Steering
@@ -16,7 +17,8 @@ def dress(
 
     Variables are set up in the entry, so an entry that has predecessors gets a block before it.
     """
-    payload = payload or Payload(rng, mix or Mix())
+    suspends = any(node.end is End.SUSPEND for node in topology)
+    payload = payload or (CoroutinePayload if suspends else Payload)(rng, mix or Mix())
     steering = Steering(topology, rng, payload)
     prologue = payload.prologue() + steering.prologue()
     blocks: list[Block] = []

@@ -50,7 +50,7 @@ class _Grower:
         self.nodes = [_Sketch(End.RETURN, [], None, None)]
         self.sites: list[int] = []
         self.dead: set[int] = set()
-        self.site = 0
+        self.site = self.suspends = 0
 
     def topology(self) -> Topology:
         mix = self.mix
@@ -118,7 +118,9 @@ class _Grower:
         self._end(End.JUMP, [self._arm(after)])
 
     def _suspend(self, after: int) -> None:
-        self._end(End.SUSPEND, [self._arm(after)])
+        self.suspends += 1
+        end = End.SUSPEND if self.suspends <= self.mix.suspends else End.JUMP
+        self._end(end, [self._arm(after)])
 
     def _parallel(self, after: int) -> None:
         self._end(End.BRANCH, [self._arm(after)] * 2)
@@ -222,7 +224,8 @@ class _Grower:
         self._branch(trap, rest)
 
     def _dead(self, after: int) -> None:
-        first = self._add(End.JUMP, [after])
+        suspends = self.mix.suspend and self.rng.random() < 0.5
+        first = self._add(End.SUSPEND if suspends else End.JUMP, [after])
         self.dead.add(first)
         if self.rng.random() < 0.6:
             self.dead.add(self._add(End.BRANCH, [first, self.rng.choice((after, first + 1))]))

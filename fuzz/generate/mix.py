@@ -23,6 +23,7 @@ class Mix:
     goto: float = 0.0  # to any block at all, so often into the middle of a loop
     tangle: float = 0.0  # a cycle with two entries
     suspend: float = 0.0
+    suspends: int = 6  # at most: stages share blocks, so lowering costs stages times blocks
 
     # Probabilities.
     nest: float = 0.4  # the next construct grows inside the last one
@@ -37,6 +38,7 @@ class Mix:
     flags: int = 2
     wides: int = 1  # u64
     arrays: int = 1
+    dormant: int = 2  # u32 values that a coroutine seldom touches between its start and its end
 
 
 PROFILES = {
@@ -44,7 +46,7 @@ PROFILES = {
     "switches": Mix(switch=4.0, loop=1.5, conditional=1.5),
     "reducible": Mix(),
     "irreducible": Mix(goto=2.5, tangle=1.0),
-    "coroutines": Mix(suspend=4.0, goto=0.2, flags=6),
+    "coroutines": Mix(suspend=4.0, goto=0.2, flags=3),
 }
 MIXED = "mixed"
 _MIXED_SHARES = {"loops": 2, "switches": 2, "reducible": 2, "irreducible": 3, "coroutines": 3}
