@@ -1,0 +1,7 @@
+"""Structured modules as trees: translated, printed and executed."""
+
+from .interpreter import AstInterpreter
+from .printer import render_ast
+from .translate import translate
+
+__all__ = ["AstInterpreter", "render_ast", "translate"]

@@ -1,0 +1,101 @@
+"""Reads a structured module into a tree.
+
+A merge that nothing reaches is left out, with the dead blocks. Neither arm of such an `if` falls
+out, so the larger is written after it: a run of early exits stays flat. Cost: linear.
+"""
+
+from .. import ir
+from ..analysis.recursion import Call, evaluate
+from ..errors import InvalidModule
+from ..structure import verify
+from .tree import Arm, Body, Break, Continue, If, Loop, Run, Statement, Suspend, Switch
+
+
+def translate(module: ir.Module, verified: bool = False) -> Body:
+    """Raises `InvalidModule` unless the module is structured, which a caller may know already."""
+    if not verified and (violations := verify(module).violations):
+        raise InvalidModule(f"it is not structured: {violations[0]}")
+    return evaluate(_Translator(module).body(module.entry, None, None))
+
+
+class _Translator:
+    def __init__(self, module: ir.Module) -> None:
+        self.blocks = blocks = module.by_label()
+        reached, order = {module.entry}, [module.entry]
+        for label in order:
+            fresh = [to for to in ir.successors(blocks[label].terminator) if to not in reached]
+            reached.update(fresh)
+            order += dict.fromkeys(fresh)
+        self.reached = reached
+        self.sizes = self._sizes(module)
+
+    def _sizes(self, module: ir.Module) -> dict[str, int]:
+        """How many blocks are written from each one to the end of its body."""
+        ends = [block.terminator for block in module.blocks]
+        roles = {ir.merge_of(end) for end in ends}
+        roles |= {end.target for end in ends if isinstance(end, ir.Loop)}
+        order, holder = [module.entry], {}
+        for label in order:
+            end = self.blocks[label].terminator
+            parts = {to for to in ir.successors(end) if to not in roles or isinstance(end, ir.Loop)}
+            for part in (*parts, ir.merge_of(end)):
+                if part is not None:
+                    holder[part] = label
+                    order.append(part)
+        sizes = dict.fromkeys(order, 1)
+        for label in reversed(order[1:]):
+            sizes[holder[label]] += sizes[label]
+        return sizes
+
+    def body(self, label: str | None, stop: str | None, loop: ir.Loop | None) -> Call[Body]:
+        """From `label` until control falls to `stop` or leaves."""
+        statements: list[Statement] = []
+        while label != stop and label in self.reached:
+            block = self.blocks[label]
+            statements.append(Run(label, block.instructions))
+            label = ir.merge_of(end := block.terminator)
+            match end:
+                case ir.Jump(target):
+                    label = target
+                case ir.Suspend(target, hint):
+                    statements.append(Suspend(hint))
+                    label = target
+                case ir.Loop(target):
+                    statements.append(Loop((yield self.body(target, None, end))))
+                case ir.Break():
+                    statements.append(Break())
+                case ir.Continue():
+                    statements.append(Continue())
+                case ir.Branch(merge=None):
+                    assert loop is not None
+                    label = _boundary(end, loop, statements)
+                case ir.Branch(condition, then, otherwise, merge):
+                    if then == otherwise != merge:
+                        statements.append(If(condition, (), ()))
+                        statements += yield self.body(then, merge, loop)
+                        continue
+                    if merge not in self.reached:
+                        label = max(otherwise, then, key=self.sizes.__getitem__)
+                    first = yield self.body(then, label, loop)
+                    second = yield self.body(otherwise, label, loop)
+                    statements.append(If(condition, first, second))
+                case ir.Switch(selector, default, cases, merge):
+                    values: dict[str, list[int]] = {}
+                    for value, target in cases:
+                        values.setdefault(target, []).append(value)
+                    arms = []
+                    for target, shared in (values | {default: values.get(default, [])}).items():
+                        inner = yield self.body(target, merge, loop)
+                        arms.append(Arm(tuple(shared), target == default, inner))
+                    statements.append(Switch(selector, tuple(arms)))
+                case ir.Return() | ir.Unreachable():
+                    statements.append(end)
+        return tuple(statements)
+
+
+def _boundary(branch: ir.Branch, loop: ir.Loop, statements: list[Statement]) -> str | None:
+    """Writes a conditional break or continue. Returns the way that goes on, if one does."""
+    exits: dict[str, Body] = {loop.target: (Continue(),), loop.merge: (Break(),)}
+    ways = (branch.then, branch.otherwise)
+    statements.append(If(branch.condition, *(exits.get(way, ()) for way in ways)))
+    return next((way for way in ways if way not in exits), None)

@@ -1,0 +1,112 @@
+"""Structured code as a tree of statements, with C's `break` and `continue` but no fall-through.
+
+`Return` and `Unreachable` are the IR's own. Trees nest deeper than Python's stack, so nodes compare
+by identity, and `walk` is the way to visit them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ..ir import Instruction, Operand, Return, Unreachable
+
+Body: TypeAlias = tuple["Statement", ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Run:
+    """The instructions of one block, which may be none."""
+
+    label: str
+    instructions: tuple[Instruction, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class If:
+    condition: Operand
+    then: Body
+    otherwise: Body
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Arm:
+    values: tuple[int, ...]
+    is_default: bool
+    body: Body
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Switch:
+    """Exactly one arm is the default."""
+
+    selector: Operand
+    arms: tuple[Arm, ...]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Loop:
+    """Repeats until a break."""
+
+    body: Body
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Break:
+    """Out of the nearest loop or switch."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Continue:
+    pass
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Suspend:
+    """Where a stage would end. Unsplit, it does nothing."""
+
+    hint: Operand | None
+
+
+Statement: TypeAlias = Run | If | Switch | Loop | Break | Continue | Suspend | Return | Unreachable
+
+
+@dataclass(frozen=True, slots=True)
+class Else:
+    """In a walk: between the two bodies of an `If`, unless the second is empty."""
+
+
+@dataclass(frozen=True, slots=True)
+class End:
+    """In a walk: closes what was opened last."""
+
+    of: If | Switch | Arm | Loop
+
+
+Event: TypeAlias = Statement | Arm | Else | End
+
+
+def walk(body: Body) -> Iterator[Event]:
+    """In source order. Each `If`, `Switch`, `Arm` and `Loop` is followed by its parts and an `End`."""
+    work: list[Event] = list(reversed(body))
+    while work:
+        event = work.pop()
+        yield event
+        match event:
+            case If(_, then, otherwise):
+                parts: tuple[Event, ...] = (*then, Else(), *otherwise) if otherwise else then
+            case Switch():
+                parts = event.arms
+            case Arm() | Loop():
+                parts = event.body
+            case _:
+                continue
+        work += [End(event), *reversed(parts)]
+
+
+def depth(body: Body) -> int:
+    """The most bodies that are open at once; a switch and its arm are two."""
+    deepest = now = 0
+    for event in walk(body):
+        now += isinstance(event, If | Switch | Arm | Loop) - isinstance(event, End)
+        deepest = max(deepest, now)
+    return deepest

@@ -1,0 +1,35 @@
+"""Starts from edges alone: forgets declared structure, and cuts dead blocks loose.
+
+A block that nothing reaches keeps its payload, and ends in `unreachable`. No executable edge
+changes, and no later pass has to think about dead code. Cost: linear.
+"""
+
+from ..ir import Block, Module, Unreachable, raw, successors
+from .draft import Draft
+from .verifier import is_structured
+
+
+class Erase:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+
+    @staticmethod
+    def leaves_alone(module: Module) -> bool:
+        """Structure that is complete and right is kept. Any other is worked out afresh."""
+        return is_structured(module)
+
+    def run(self) -> None:
+        graph = self.draft.graph()
+        live, work = {0}, [0]
+        while work:
+            fresh = set(graph[work.pop()]) - live
+            live |= fresh
+            work += fresh
+        for at, block in enumerate(self.draft.blocks):
+            cut = at not in live and self.cuts_loose(block)
+            terminator = Unreachable() if cut else raw(block.terminator)
+            if terminator is not block.terminator:
+                self.draft.blocks[at] = Block(block.label, block.instructions, terminator)
+
+    def cuts_loose(self, dead: Block) -> bool:
+        return bool(successors(dead.terminator))

@@ -1,0 +1,110 @@
+"""Gives every cycle one entry, with no cloning.
+
+Idea: a loop that is entered from the side gets a dispatcher as its new header. Each edge to one of
+its entries records which it wants and goes to the dispatcher. Entries are numbered so that those of
+an inner loop form a range: a dispatcher picks a block of its own, or hands on to an inner one.
+
+Invariant: an edge passes only dispatchers on its way, so one variable serves them all.
+Cost: O(E log V), and one new block per rerouted edge and per way out of a dispatcher.
+"""
+
+from ..analysis.loops import find_loops
+from ..ir import (
+    Block,
+    Branch,
+    Compute,
+    Jump,
+    Op,
+    Type,
+    u32,
+    with_successors,
+)
+from .draft import Draft
+
+
+class DispatchEntries:
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.graph = draft.graph()
+        self.forest = find_loops(self.graph)
+        self.numbers: dict[int, int] = {}
+        self.dispatchers: dict[int, str] = {}
+
+    def run(self) -> None:
+        if not self.forest.side_entries:
+            return
+        draft = self.draft
+        self.entry, self.below = draft.declare("entry", Type.U32), draft.declare("below", Type.BOOL)
+        ways = self._ways()
+        self._number(ways)
+        for loop in ways:
+            self.dispatchers[loop] = draft.labels.fresh(f"{draft.blocks[loop].label}.enter")
+        for loop, members in ways.items():
+            self._build_dispatcher(loop, members)
+        for source in self.forest.order:
+            self._reroute(source)
+
+    def dispatcher_for(self, source: int, target: int) -> str | None:
+        """Edges to the old header count too, back edges among them."""
+        return self.dispatchers.get(self.forest.side_entries.get((source, target), target))
+
+    def names_entry(self, source: int, target: int) -> bool:
+        """Whether a rerouted edge must say where it is going. What was said last is stale."""
+        return True
+
+    def _ways(self) -> dict[int, list[int]]:
+        """By loop, its blocks and inner loops through which it is entered, its header apart."""
+        forest = self.forest
+        rank = {node: k for k, node in enumerate(forest.order)}
+        ways: dict[int, list[int]] = {}
+        listed: set[int] = set()
+        # Outermost loops first, so a climb that meets an earlier one has nothing left to add.
+        for (_, member), outermost in sorted(forest.side_entries.items(), key=lambda e: rank[e[1]]):
+            while member != outermost and member not in listed:
+                listed.add(member)
+                loop = forest.level(member)
+                ways.setdefault(loop, []).append(member)
+                member = loop
+        return ways
+
+    def _number(self, ways: dict[int, list[int]]) -> None:
+        inner = {member for members in ways.values() for member in members}
+        work = [loop for loop in ways if loop not in inner]
+        while work:
+            member = work.pop()
+            self.numbers[member] = len(self.numbers)
+            work += reversed(ways.get(member, ()))
+
+    def _build_dispatcher(self, loop: int, members: list[int]) -> None:
+        """A balanced search, which keeps the nesting shallow."""
+        draft = self.draft
+        lowest = [self.numbers[member] for member in (loop, *members)]
+        labels = [draft.blocks[loop].label]
+        labels += [self.dispatchers.get(member, draft.blocks[member].label) for member in members]
+        work = [(self.dispatchers[loop], 0, len(labels))]
+        while work:
+            label, start, stop = work.pop()
+            middle = (start + stop) // 2
+            halves = []
+            for low, high in ((start, middle), (middle, stop)):
+                if high - low == 1:
+                    halves.append(labels[low])
+                else:
+                    halves.append(draft.labels.fresh(self.dispatchers[loop]))
+                    work.append((halves[-1], low, high))
+            test = Compute(self.below, Op.LT, (self.entry, u32(lowest[middle])))
+            draft.blocks.append(Block(label, (test,), Branch(self.below, halves[0], halves[1])))
+
+    def _reroute(self, source: int) -> None:
+        draft, block = self.draft, self.draft.blocks[source]
+        routes: dict[int, str] = {}
+        for target in dict.fromkeys(self.graph[source]):
+            if dispatcher := self.dispatcher_for(source, target):
+                routes[target] = draft.labels.fresh(f"to.{draft.blocks[target].label}")
+                choice = (Compute(self.entry, Op.COPY, (u32(self.numbers[target]),)),)
+                code = choice if self.names_entry(source, target) else ()
+                draft.blocks.append(Block(routes[target], code, Jump(dispatcher)))
+        if routes:
+            labels = [routes.get(to, draft.blocks[to].label) for to in self.graph[source]]
+            terminator = with_successors(block.terminator, labels)
+            draft.blocks[source] = Block(block.label, block.instructions, terminator)

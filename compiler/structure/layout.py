@@ -1,0 +1,111 @@
+"""Decides where each block of a reducible graph is written.
+
+Idea: a block with one way in is an arm, written inside the branch that leads to it. Any other is a
+follower, written after its immediate dominator's construct, or, if that dominator is in a loop
+which the block is not, after that loop. Merges are therefore never sought across a back edge: each
+lies in the loop iteration, the epoch, of its conditional.
+
+Invariant: numbered in writing order, with each loop's latch after its body, every edge that does
+not lead to an arm runs forward to a follower or latch of a construct around its source.
+Cost: O(E log V).
+"""
+
+from collections import Counter
+
+from ..analysis.ancestry import Ancestry
+from ..analysis.loops import NO_LOOP, find_loops
+from ..ir import Jump, Switch
+from .draft import Draft
+
+
+class Layout:
+    def __init__(self, draft: Draft) -> None:
+        self.blocks = draft.blocks
+        self.graph = draft.graph()
+        self.forest = find_loops(self.graph)
+        self._rank = {node: k for k, node in enumerate(self.forest.order)}
+        self._sources = self._forward_sources()
+        self._arms: set[int] = set()
+        self.after_block: dict[int, list[int]] = {}
+        self.after_loop: dict[int, list[int]] = {}
+        self.position: dict[int, int] = {}
+        self.latch: dict[int, int] = {}
+        self._place()
+        self._number()
+
+    def is_back_edge(self, source: int, target: int) -> bool:
+        return self._rank[target] <= self._rank[source]
+
+    def is_arm(self, source: int, target: int) -> bool:
+        return target in self._arms and not self.is_back_edge(source, target)
+
+    def destination(self, source: int, target: int) -> int:
+        """The position that the edge must get to."""
+        return self.latch[target] if self.is_back_edge(source, target) else self.position[target]
+
+    def _forward_sources(self) -> dict[int, list[int]]:
+        """Cases may share an arm. The two ways of a branch may not."""
+        sources: dict[int, list[int]] = {node: [] for node in self.forest.order}
+        for node in self.forest.order:
+            is_switch = isinstance(self.blocks[node].terminator, Switch)
+            for target in dict.fromkeys(self.graph[node]) if is_switch else self.graph[node]:
+                if not self.is_back_edge(node, target):
+                    sources[target].append(node)
+        return sources
+
+    def _place(self) -> None:
+        forest = self.forest
+        dominators, loops = Ancestry(0), Ancestry(NO_LOOP)
+        for loop, parent in reversed(forest.parent.items()):
+            loops.add(loop, parent)
+        exit_arms = self._exit_arms()
+        for node in forest.order[1:]:
+            dominator, *others = self._sources[node]
+            for source in others:
+                dominator = dominators.common(dominator, source)
+            dominators.add(node, dominator)
+            inside, level = forest.innermost[dominator], forest.level(node)
+            if inside != level and node not in exit_arms:
+                left = loops.ancestor(inside, loops.depth[level] + 1)
+                self.after_loop.setdefault(left, []).append(node)
+            elif others:
+                self.after_block.setdefault(dominator, []).append(node)
+            else:
+                self._arms.add(node)
+
+    def _exit_arms(self) -> set[int]:
+        """Straight lines out of a loop, as in `{ ...; break; }` or `{ ...; return; }`.
+
+        They are written where they branch off, which spares the loop a dispatch. A loop's only exit
+        is not one: it makes the loop's merge.
+        """
+        forest, graph = self.forest, self.graph
+        straight: set[int] = set()
+        exits: Counter[int] = Counter()
+        for node in reversed(forest.order):
+            loop = forest.innermost[node]
+            exits[loop] += sum(loop not in (to, forest.level(to)) for to in set(graph[node]))
+            if len(self._sources[node]) != 1 or node in forest.parent:
+                continue
+            if isinstance(self.blocks[node].terminator, Jump):
+                (to,) = graph[node]
+                if to in straight or self._sources[to] != [node]:
+                    straight.add(node)
+            elif not graph[node]:
+                straight.add(node)
+        return {node for node in straight if exits[forest.innermost[self._sources[node][0]]] > 1}
+
+    def _number(self) -> None:
+        work = [(0, False)]
+        while work:
+            node, is_latch = work.pop()
+            numbers = self.latch if is_latch else self.position
+            numbers[node] = len(self.position) + len(self.latch)
+            if is_latch:
+                later = self.after_loop.get(node, [])
+            else:
+                if node in self.forest.parent:
+                    work.append((node, True))
+                later = [to for to in dict.fromkeys(self.graph[node]) if self.is_arm(node, to)]
+                later += self.after_block.get(node, [])
+            work += [(child, False) for child in reversed(later)]

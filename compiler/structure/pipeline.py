@@ -1,0 +1,107 @@
+"""The restructuring pipeline, and the driver that runs, times and verifies it."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ..analysis.recursion import TooManyCalls
+from ..ir import Module
+from ..passes import STANDARD, PassError, Passes
+from .draft import Draft
+from .erase import Erase
+from .irreducible import DispatchEntries
+from .nest import Nest
+from .verifier import Rule, Violation, verify
+
+PIPELINE: tuple[tuple[str, Callable[[Draft, Passes, int | None], None]], ...] = (
+    ("erase", lambda draft, passes, _: passes[Erase](draft).run()),
+    ("dispatch-entries", lambda draft, passes, _: passes[DispatchEntries](draft).run()),
+    ("nest", lambda draft, passes, limit: passes[Nest](draft, limit).run()),
+)
+
+
+class Mode(StrEnum):
+    TRANSACTIONAL = "transactional"  # works on a copy, so a failure changes nothing
+    IN_PLACE = "in-place"  # a failure leaves what the passes had made, to be looked at or discarded
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    """What the verifier found in the output."""
+
+    violations: tuple[Violation, ...] = ()
+    iteration_limit: int = 0
+    boundary_conditionals: int = 0
+    """Branches with no merge that are legal, because one way is a break or a continue."""
+    changed: bool = False
+    seconds: dict[str, float] = field(default_factory=dict, compare=False)
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """The four that are zero on success."""
+        rules = Counter(violation.rule for violation in self.violations)
+        return {
+            "irreducible": rules.pop(Rule.REDUCIBLE, 0),
+            "unstructured": rules.pop(Rule.RAW_BRANCH, 0),
+            "invalid_construct": rules.total(),
+            "iteration_limit": self.iteration_limit,
+        }
+
+    @property
+    def succeeded(self) -> bool:
+        return not (self.violations or self.iteration_limit)
+
+    def __str__(self) -> str:
+        counts = {**self.counters, "legal loop-boundary conditionals": self.boundary_conditionals}
+        summary = ", ".join(f"{name.replace('_', ' ')}: {n}" for name, n in counts.items())
+        return "\n".join([summary, *map(str, self.violations[:10])])
+
+
+@dataclass(frozen=True, slots=True)
+class Restructured:
+    module: Module
+    report: Report
+
+
+def restructure(
+    module: Module,
+    passes: Passes = STANDARD,
+    mode: Mode = Mode.TRANSACTIONAL,
+    iteration_limit: int | None = None,
+) -> Restructured:
+    """Any valid module becomes a structured one that runs the same blocks in the same order.
+
+    There is no fixed point to wait for: the one walk takes at most four steps a block.
+    `iteration_limit` stops it sooner.
+    """
+    draft = Draft(module)
+    report = restructure_draft(draft, passes, mode, iteration_limit)
+    return Restructured(draft.module, report)
+
+
+def restructure_draft(
+    draft: Draft, passes: Passes, mode: Mode, iteration_limit: int | None = None
+) -> Report:
+    before = draft.module
+    scratch = draft if mode is Mode.IN_PLACE else Draft(before)
+    seconds: dict[str, float] = {}
+    limits_hit = 0
+    for name, run in () if passes[Erase].leaves_alone(before) else PIPELINE:
+        start = time.perf_counter()
+        try:
+            run(scratch, passes, iteration_limit)
+        except TooManyCalls:
+            limits_hit += 1
+        except Exception as error:
+            raise PassError(name, f"{type(error).__name__}: {error}") from error
+        seconds[name] = time.perf_counter() - start
+    after = scratch.module
+    found = verify(after)
+    report = Report(
+        found.violations, limits_hit, found.boundary_conditionals, after != before, seconds
+    )
+    if report.succeeded and scratch is not draft:
+        draft.reset(after)
+    return report

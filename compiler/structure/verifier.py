@@ -1,0 +1,178 @@
+"""The strict verifier of structured control flow. It shares no analysis with the passes.
+
+The rules:
+
+- unique merge: no block is the merge of two constructs, or both a merge and a loop's start;
+- single entry: any other block is entered by one block alone, so no arm is re-entered, no case
+  falls through, and every cycle is a declared loop;
+- nesting: a plain edge may leave only the innermost if or switch, by its merge; a merge is entered
+  only from inside its construct; a block outside every construct's reach has no way out;
+- break: it names the merge of the nearest loop or switch;
+- continue: it names the start of the nearest loop;
+- raw branch: a branch with no merge must be a loop-boundary conditional, one of whose ways is
+  itself a legal continue or a legal break from the loop. An indexed branch needs a merge;
+- reducible: no cycle has two entries. The rules above imply it; it is counted on its own.
+
+It reads the module as a parser would, claiming each block for the construct that reaches it first.
+Cost: linear.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ..ir import Block, Branch, Break, Continue, Loop, Module, Switch, merge_of, successors
+
+
+class Rule(StrEnum):
+    UNIQUE_MERGE = "unique merge"
+    SINGLE_ENTRY = "single entry"
+    NESTING = "nesting"
+    BREAK = "break target"
+    CONTINUE = "continue target"
+    RAW_BRANCH = "raw branch"
+    REDUCIBLE = "reducible"
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    rule: Rule
+    label: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"block {self.label}: {self.cause} ({self.rule})"
+
+
+@dataclass(frozen=True, slots=True)
+class Verification:
+    violations: tuple[Violation, ...]
+    boundary_conditionals: int
+    """The branches with no merge that are legal."""
+
+
+def verify(module: Module) -> Verification:
+    reader = _Reader(module)
+    violations = list(reader.violations())
+    if any(violation.rule is not Rule.RAW_BRANCH for violation in violations):
+        violations += _cycles_with_two_entries(module)
+    return Verification(tuple(violations), reader.boundary_conditionals)
+
+
+def is_structured(module: Module) -> bool:
+    return next(_Reader(module).violations(), None) is None
+
+
+@dataclass(frozen=True, slots=True)
+class _Context:
+    """Where each kind of exit may go from here."""
+
+    fall: str | None = None
+    break_: str | None = None
+    continue_: str | None = None
+    loop_break: str | None = None
+
+
+class _Reader:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.roles: dict[str, str] = {}
+        self.claimed: set[str] = set()
+        self.work: list[tuple[str, _Context]] = []
+        self.boundary_conditionals = 0
+
+    def violations(self) -> Iterator[Violation]:
+        module, blocks = self.module, self.module.by_label()
+        for block in module.blocks:
+            yield from self._declare_roles(block)
+        if module.entry in self.roles:
+            cause = f"the entry is {self.roles[module.entry]}"
+            yield Violation(Rule.NESTING, module.entry, cause)
+        self._claim(module.entry, _Context())
+        while self.work:
+            label, context = self.work.pop()
+            yield from self._read(blocks[label], context)
+        for block in module.blocks:
+            if block.label not in self.claimed and successors(block.terminator):
+                is_raw = isinstance(block.terminator, Branch | Switch)
+                is_raw = is_raw and merge_of(block.terminator) is None
+                rule = Rule.RAW_BRANCH if is_raw else Rule.NESTING
+                yield Violation(rule, block.label, "it is in no construct, yet it has a way out")
+
+    def _declare_roles(self, block: Block) -> Iterator[Violation]:
+        terminator = block.terminator
+        start = terminator.target if isinstance(terminator, Loop) else None
+        for label, role in ((merge_of(terminator), "the merge"), (start, "the loop start")):
+            if label in self.roles:
+                cause = f"{role} {label} is already {self.roles[label]}"
+                yield Violation(Rule.UNIQUE_MERGE, block.label, cause)
+            elif label is not None:
+                self.roles[label] = f"{role} of {block.label}"
+
+    def _read(self, block: Block, here: _Context) -> Iterator[Violation]:
+        terminator, label = block.terminator, block.label
+        ways = list(dict.fromkeys(successors(terminator)))
+        if (merge := merge_of(terminator)) is not None:
+            self._claim(merge, here)
+        match terminator:
+            case Loop(start, merge):
+                self._claim(start, _Context(None, merge, start, merge))
+                return
+            case Break(target):
+                if target != here.break_:
+                    cause = f"{target} is not the merge of the nearest loop or switch"
+                    yield Violation(Rule.BREAK, label, cause)
+                return
+            case Continue(target):
+                if target != here.continue_:
+                    cause = f"{target} is not the start of the nearest loop"
+                    yield Violation(Rule.CONTINUE, label, cause)
+                return
+            case Branch(merge=str(merge)):
+                here = _Context(merge, here.break_, here.continue_, here.loop_break)
+            case Switch(merge=str(merge)):
+                here = _Context(merge, merge, here.continue_, None)
+            case Branch() if here.continue_ in ways or here.loop_break in ways:
+                self.boundary_conditionals += 1
+                ways = [way for way in ways if way not in (here.continue_, here.loop_break)]
+            case Branch():
+                yield Violation(Rule.RAW_BRANCH, label, "a conditional has no merge")
+            case Switch():
+                yield Violation(Rule.RAW_BRANCH, label, "an indexed branch has no merge")
+        for way in ways:
+            if way == here.fall:
+                continue
+            if way in self.roles:
+                yield Violation(Rule.NESTING, label, f"it goes to {way}, {self.roles[way]}")
+            elif not self._claim(way, here):
+                yield Violation(Rule.SINGLE_ENTRY, label, f"{way} is entered a second time")
+
+    def _claim(self, label: str, context: _Context) -> bool:
+        if label in self.claimed:
+            return False
+        self.claimed.add(label)
+        self.work.append((label, context))
+        return True
+
+
+def _cycles_with_two_entries(module: Module) -> Iterator[Violation]:
+    """The cycles that remain once every edge to a dominator is taken out."""
+    import networkx as nx
+
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_node(module.entry)
+    graph.add_edges_from((b.label, to) for b in module.blocks for to in successors(b.terminator))
+    tree: nx.DiGraph[str] = nx.DiGraph()
+    tree.add_node(module.entry)
+    dominators = nx.immediate_dominators(graph, module.entry)
+    tree.add_edges_from((above, node) for node, above in dominators.items() if above != node)
+    first = {node: k for k, node in enumerate(nx.dfs_preorder_nodes(tree, module.entry))}
+    last = {node: k for k, node in enumerate(nx.dfs_postorder_nodes(tree, module.entry))}
+    forward: nx.DiGraph[str] = nx.DiGraph(
+        (source, to)
+        for source, to in graph.edges
+        if source in first and not (first[to] <= first[source] and last[to] >= last[source])
+    )
+    cycles = [min(part) for part in nx.strongly_connected_components(forward) if len(part) > 1]
+    for label in sorted(cycles):
+        yield Violation(Rule.REDUCIBLE, label, "its cycle has more than one entry")
