@@ -16,6 +16,7 @@ _NOISE = tuple(
     for pattern, replacement in (
         (r"\x1b\[[0-9;]*m", ""),
         (r"(?:<ID> )?'?\b\d+\[%[^\]]*\]'?", "%_"),  # spirv-val: <ID> '12[%merge]'
+        (r"<ID> \d+", "%_"),
         (r"(?<![\w.])\.{0,2}(?:/[^\s/:'\"`]+){2,}/?(?::\d+)*", "PATH"),
         (r"\b[\w.-]+\.(?:ll|bc|spv|spvasm|cfg|xir|dot|comp|glsl|wgsl|wasm)\b(?::\d+)*", "PATH"),
         (r"([%@!$])(?:\"[^\"]*\"|[\w.$-]*\w)", r"\1_"),

@@ -52,7 +52,7 @@ TARGETS = (
         "llvm-spirv",
         "llvm.spirv:LlvmSpirv",
         "LLVM's SPIR-V back end for Vulkan, validated",
-        options=("tool", "validator"),
+        options=("tool", "level", "validator"),
     ),
     Row(
         "llvm-structurize",
@@ -65,8 +65,14 @@ TARGETS = (
         "llvm-amdgpu",
         "llvm.amdgpu:LlvmAmdgpu",
         "LLVM's AMDGPU back end, with the machine verifier",
+        options=("tool", "level", "cpu"),
     ),
-    Row("llvm-wasm", "llvm.wasm:LlvmWasm", "LLVM's WebAssembly back end, run in wasmtime"),
+    Row(
+        "llvm-wasm",
+        "llvm.wasm:LlvmWasm",
+        "LLVM's WebAssembly back end, run in wasmtime",
+        options=("tool", "level"),
+    ),
     Row(
         "llvm-undefined",
         "llvm.undefined:LlvmUndefined",

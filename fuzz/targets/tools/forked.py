@@ -6,6 +6,7 @@ own allowance of processor time, and neither leaks nor wild stores outlive the c
 """
 
 import faulthandler
+import gc
 import io
 import os
 import pickle
@@ -36,6 +37,11 @@ def each_in_child(
 
 def in_child(function: Callable[[], Result], seconds: float) -> Result | Run:
     return each_in_child(lambda _: function(), [None], lambda _: seconds)[0]
+
+
+def logged() -> str:
+    """In a child: what the present item has printed so far."""
+    return os.pread(2, os.fstat(2).st_size, 0).decode(errors="replace")
 
 
 def _until_death(
@@ -84,6 +90,7 @@ def _serve(
     log: int,
 ) -> NoReturn:
     try:
+        gc.disable()  # a collection would touch, and so copy, the whole heap
         faulthandler.disable()
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         for number in _FATAL:

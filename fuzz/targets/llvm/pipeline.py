@@ -1,0 +1,183 @@
+"""Targets that turn LLVM IR into LLVM IR, which is then verified and run.
+
+A batch is one module, so it costs one start of `opt` and one of the JIT. When the tool dies, the
+function that its stack dump names is tried alone, and the rest together; with no name,
+the two halves. A captured module is compiled and verified, but never run.
+"""
+
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ....compiler.emit.llvm import HOST, Platform, emit_llvm
+from ....compiler.ir import Module
+from ..base import Capture, Reproducer, Target, TargetSpec
+from ..expectation import Expectation, expect
+from ..tools.run import Run, tool_failure
+from ..tools.shell import Shell, reproducer
+from ..verdict import PASSED, Kind, Verdict, failure, invalid
+from .execution import differences, driver
+from .toolchain import Optimiser, allowance
+
+_CULPRIT = re.compile(r"""on function ['"]@?(f\d+)""")
+_BISECTED = re.compile(r"BISECT: running pass \((\d+)\) (.+?) on ")
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    module: Module
+    expectation: Expectation
+
+
+class PipelineTarget(Target):
+    captures = (".ll", ".bc")
+    platform: Platform = HOST
+
+    def __init__(self, spec: TargetSpec, tool: Optimiser) -> None:
+        super().__init__(spec)
+        self.tool = tool
+
+    def version(self) -> str:
+        return self.tool.version()
+
+    @abstractmethod
+    def pipelines(self) -> Sequence[str]:
+        """Each is given the input, and the first that fails gives the verdict."""
+
+    def check(self, module: Module) -> Verdict:
+        return self.check_batch([module])[0]
+
+    def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
+        expected = {f"f{k}": expect(module) for k, module in enumerate(modules)}
+        cases = {
+            name: Case(module, expectation)
+            for module, (name, expectation) in zip(modules, expected.items(), strict=True)
+            if isinstance(expectation, Expectation)
+        }
+        failures = self.failures(cases)
+        return [
+            each.counted(failures.get(name, PASSED)) if isinstance(each, Expectation) else each
+            for name, each in expected.items()
+        ]
+
+    def failures(self, cases: Mapping[str, Case]) -> dict[str, Verdict]:
+        found: dict[str, Verdict] = {}
+        for passes in self.pipelines():
+            found |= self.judge({n: case for n, case in cases.items() if n not in found}, passes)
+        return found
+
+    def judge(self, cases: Mapping[str, Case], passes: str, *flags: str) -> dict[str, Verdict]:
+        """The cases that fail under these passes."""
+        found: dict[str, Verdict] = {}
+        groups = [list(cases)] if cases else []
+        while groups:
+            names = groups.pop()
+            source = self.emit({name: cases[name].module for name in names})
+            seconds = allowance(len(source) // len(names)) * (1 + len(names) / 8)
+            run = self.optimise(source, passes, seconds, *flags)
+            if run.ok:
+                broken = self.broken_promises(run, passes)
+                runnable = {n: cases[n].expectation for n in names if n not in broken}
+                signature = f"{self.blame(passes)} changes what the function computes"
+                for name, what in differences(run.text, runnable).items():
+                    found[name] = failure(Kind.WRONG_RESULT, signature, what)
+                found |= broken
+            elif len(names) == 1:
+                found[names[0]] = self.died(run, passes)
+            else:
+                groups += _split(names, run)
+        return found
+
+    def check_capture(self, capture: Capture) -> Verdict:
+        if capture.suffix not in self.captures:
+            return super().check_capture(capture)
+        for passes in self.pipelines():
+            if (verdict := self.judge_capture(capture, passes)) is not PASSED:
+                return verdict
+        return PASSED
+
+    def judge_capture(self, capture: Capture, passes: str, *flags: str) -> Verdict:
+        run = self.optimise(capture.data, passes, allowance(len(capture.data)), *flags)
+        if run.ok:
+            return next(iter(self.broken_promises(run, passes).values()), PASSED)
+        objection = self.tool.objection(capture.data)
+        return invalid(objection) if objection else self.died(run, passes)
+
+    def broken_promises(self, run: Run, passes: str) -> dict[str, Verdict]:
+        """The functions of the output that do not meet the passes' postconditions."""
+        return {}
+
+    def blame(self, passes: str) -> str:
+        """What a signature calls these passes."""
+        return passes
+
+    def died(self, run: Run, passes: str) -> Verdict:
+        verdict = tool_failure(run)
+        named = (verdict.signature or "").endswith("]")
+        signature = f"{verdict.signature} [{self.blame(passes)}]"
+        return verdict if named else replace(verdict, signature=signature)
+
+    def emit(self, functions: Mapping[str, Module]) -> bytes:
+        return emit_llvm(functions, self.platform, self.tool.dialect).encode()
+
+    def optimise(self, source: bytes, passes: str, seconds: float, *flags: str) -> Run:
+        with self.compiling():
+            return self.tool.optimise(source, passes, seconds, *flags)
+
+    def fails(self, subject: Module | Capture, passes: str, *flags: str) -> bool:
+        if isinstance(subject, Capture):
+            return self.judge_capture(subject, passes, *flags).failed
+        expectation = expect(subject)
+        if isinstance(expectation, Verdict):
+            return False
+        return bool(self.judge({"f0": Case(subject, expectation)}, passes, *flags))
+
+    def failing_pipeline(self, subject: Module | Capture, verdict: Verdict) -> str:
+        pipelines = self.pipelines()
+        return next((each for each in pipelines[:-1] if self.fails(subject, each)), pipelines[-1])
+
+    def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
+        """Searches for the fewest optional passes with which the failure shows."""
+        passes = self.failing_pipeline(subject, verdict)
+        source = subject.data if isinstance(subject, Capture) else self.emit({"f0": subject})
+        log = self.optimise(source, passes, 2 * allowance(len(source)), "-opt-bisect-limit=-1").log
+        names = {int(number): name for number, name in _BISECTED.findall(log)}
+        if self.fails(subject, passes, "-opt-bisect-limit=0"):
+            return f"{passes} fails with every optional pass skipped, so a required pass is guilty."
+        good, bad = 0, max(names, default=0)
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            failed = self.fails(subject, passes, f"-opt-bisect-limit={middle}")
+            good, bad = (good, middle) if failed else (middle, bad)
+        if bad not in names:
+            return ""
+        return f"Guilty pass: {names[bad]}. {passes} first fails at -opt-bisect-limit={bad}."
+
+    def reproducer(self, subject: Module | Capture, verdict: Verdict) -> Reproducer | None:
+        passes = self.failing_pipeline(subject, verdict)
+        if isinstance(subject, Module):
+            files = {"input.ll": self.emit({"f0": subject})}
+        else:
+            files = {f"input{subject.suffix}": subject.data}
+        steps = [self.tool.shell(passes, next(iter(files)), "output.ll")]
+        expectation = expect(subject) if isinstance(subject, Module) else None
+        if verdict.kind is Kind.WRONG_RESULT and isinstance(expectation, Expectation):
+            files["main.ll"] = driver("f0", expectation, self.tool.dialect)
+            steps.append(self.tool.runner("main.ll", "output.ll"))
+        elif verdict.kind is Kind.UNSTRUCTURED:
+            if (check := self.shape_check(verdict)) is None:
+                return None
+            steps.append(check)
+        return reproducer(files, steps, verdict)
+
+    def shape_check(self, verdict: Verdict) -> Shell | None:
+        """Exits with 0 if output.ll keeps the promise that the verdict found broken."""
+        return None
+
+
+def _split(names: list[str], run: Run) -> list[list[str]]:
+    culprits = [name for name in _CULPRIT.findall(run.log) if name in names]
+    if not culprits:
+        return [names[: len(names) // 2], names[len(names) // 2 :]]
+    return [[name for name in names if name != culprits[-1]], culprits[-1:]]

@@ -1,0 +1,52 @@
+"""LLVM's SPIR-V back end for Vulkan, whose structurizer must add every merge."""
+
+from ....compiler.emit.llvm import Vulkan
+from ....compiler.ir import Module, successors
+from ....reducer.errors import FormatError
+from ....reducer.formats.table import parse_document
+from ....reducer.graph import Graph, is_reducible
+from ..base import Capture, TargetSpec
+from ..spirv.validator import optional_validator
+from ..tools.shell import Shell
+from ..verdict import PASSED, Kind, Verdict
+from .backend import BackendTarget
+from .toolchain import Codegen
+
+
+class LlvmSpirv(BackendTarget):
+    profiles = ("reducible", "loops", "switches")
+    platform = Vulkan()
+    function = "main"
+    output = "output.spv"
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec, Codegen(self.platform.triple, 0))
+        self._validator = optional_validator(spec.option("validator"), "vulkan1.3")
+
+    def version(self) -> str:
+        judge = self._validator.version() if self._validator else "output not validated"
+        return f"{self.tool.version()}, {judge}"
+
+    def precondition(self, subject: Module | Capture) -> str | None:
+        try:
+            graphs = _graphs(subject)
+        except FormatError as error:
+            return str(error)
+        if all(map(is_reducible, graphs)):
+            return None
+        return "the graph is irreducible, and shader languages have no goto"
+
+    def inspect(self, subject: Module | Capture, code: bytes) -> Verdict:
+        return self._validator.judge(code) if self._validator else PASSED
+
+    def inspection(self, subject: Module | Capture, verdict: Verdict) -> list[Shell]:
+        if self._validator and verdict.kind is Kind.INVALID_OUTPUT:
+            return [self._validator.shell(self.output)]
+        return []
+
+
+def _graphs(subject: Module | Capture) -> list[Graph]:
+    if isinstance(subject, Module):
+        return [{block.label: successors(block.terminator) for block in subject.blocks}]
+    document = parse_document(subject.data, f"capture{subject.suffix}")
+    return [function.graph() for function in document.outline()]

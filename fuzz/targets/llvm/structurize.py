@@ -1,0 +1,103 @@
+"""The passes with which LLVM's GPU back ends make control flow structured.
+
+Each pass needs what the earlier ones promise, so they always run in this order. A batch goes
+through all of them at once. Only the cases that fail go through ever longer prefixes, and the
+first prefix that fails names the guilty pass, which need not be the one that crashed.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ....compiler.errors import UserError
+from ....compiler.ir import Module
+from ..base import Capture, TargetSpec
+from ..tools.run import Run
+from ..tools.shell import Shell
+from ..verdict import Kind, Verdict, failure, invalid
+from . import shape
+from .pipeline import Case, PipelineTarget
+from .toolchain import LLVMLITE, allowance, open_optimiser
+
+PROMISES: dict[str, shape.Promise] = {
+    "lower-switch": shape.no_switch,
+    "mergereturn": shape.one_return,
+    "fix-irreducible": shape.reducible,
+    "unify-loop-exits": shape.one_exit_per_loop,
+    "structurizecfg": shape.structured,
+}
+
+# The later passes can hide a cycle that fix-irreducible left, so opt is asked on the way. The
+# pass updates the cached analysis as if it had succeeded, so that is dropped first.
+_CYCLES = "invalidate<cycles>,print<cycles>"
+_TWO_ENTRIES = r"entries\([^)]* "
+
+
+class LlvmStructurize(PipelineTarget):
+    batch_size = 128
+
+    def __init__(self, spec: TargetSpec) -> None:
+        if spec.option("tool") == LLVMLITE:
+            raise UserError("llvmlite has no structurizing passes; choose an opt with --tool")
+        super().__init__(spec, open_optimiser(spec.option("tool")))
+        names = list(PROMISES)
+        if self.tool.dialect.version < 19 and not self.tool.optimise(b"", names[0], 10).ok:
+            names[0] = "lowerswitch"  # as older versions spell it
+        self._promises = dict(zip(names, PROMISES.values(), strict=True))
+        self._prefixes = [",".join(names[: k + 1]) for k in range(len(names))]
+
+    def pipelines(self) -> Sequence[str]:
+        return self._prefixes
+
+    def failures(self, cases: Mapping[str, Case]) -> dict[str, Verdict]:
+        whole = self._prefixes[-1].replace("fix-irreducible", f"fix-irreducible,{_CYCLES}")
+        found = self.judge(cases, whole)
+        suspects = {name: cases[name] for name in found}
+        for passes in self._prefixes[1:-1]:
+            earlier = self.judge(suspects, passes)
+            if passes == self._prefixes[1]:
+                earlier |= self.judge({n: suspects[n] for n in earlier}, self._prefixes[0])
+            suspects = {name: case for name, case in suspects.items() if name not in earlier}
+            found |= earlier
+        return found
+
+    def check_capture(self, capture: Capture) -> Verdict:
+        if capture.suffix in self.captures:
+            printed = self.tool.optimise(capture.data, "verify", allowance(len(capture.data)))
+            if terminator := shape.unusual_terminator(printed.text):
+                return invalid(f"the structurizing passes do not take `{terminator}`")
+        return super().check_capture(capture)
+
+    def broken_promises(self, run: Run, passes: str) -> dict[str, Verdict]:
+        found: dict[str, Verdict] = {}
+        promise = self._promises[self.blame(passes)]
+        for name, function in shape.shapes(run.text):
+            if left := promise(function):
+                found[name] = _broken(self.blame(passes), left, name)
+        for report in run.log.split("CycleInfo for function: ")[1:]:
+            if re.search(_TWO_ENTRIES, report):
+                name = report.partition("\n")[0]
+                found[name] = _broken("fix-irreducible", "an irreducible cycle", name)
+        return found
+
+    def blame(self, passes: str) -> str:
+        return passes.rpartition(",")[2]
+
+    def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
+        passes = self.failing_pipeline(subject, verdict)
+        before, _, guilty = passes.rpartition(",")
+        if not before:
+            return f"Guilty pass: {guilty}, the first."
+        alone = "It fails alone too." if self.fails(subject, guilty) else "Alone it does not fail."
+        return f"Guilty pass: {guilty}. The output of {before} is sound. {alone}"
+
+    def shape_check(self, verdict: Verdict) -> Shell | None:
+        if not (verdict.signature or "").endswith("an irreducible cycle"):
+            return None
+        printing = self.tool.shell("print<cycles>", "output.ll", "/dev/null").command
+        return Shell(f"{printing} 2>cycles.txt && ! grep -E '{_TWO_ENTRIES}' cycles.txt")
+
+
+def _broken(name: str, left: str, function: str) -> Verdict:
+    return failure(
+        Kind.UNSTRUCTURED, f"{name} leaves {left}", f"after {name}, @{function} has {left}"
+    )
