@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from ..errors import InvalidModule
 from ..ir import Module, Role
 from ..passes import STANDARD, PassError, Passes
-from ..structure import restructure
+from ..structure import Report, restructure
 from .certificate import Certificate, Scope
 from .checker import check_certificate
 from .distill import Distiller
@@ -18,6 +18,14 @@ from .projection import Projection
 from .split import Split, Splitter
 
 T = TypeVar("T")
+
+
+class NotStructured(Exception):
+    """Restructuring failed on a kernel. It is the cause of a `PassError`."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +123,10 @@ def lower(module: Module, passes: Passes = STANDARD) -> Coroutine:
 
 
 def _structured(module: Module, passes: Passes) -> Module:
-    return restructure(module, passes).module
+    result = restructure(module, passes)
+    if not result.report.succeeded:
+        raise NotStructured(result.report)
+    return result.module
 
 
 def _run(name: str, step: Callable[[], T]) -> T:

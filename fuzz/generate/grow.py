@@ -74,6 +74,7 @@ class _Grower:
             (mix.parallel, 1, self._parallel),
             (mix.dead, 2, self._dead),
             (mix.goto, 2, self._goto),
+            (mix.tangle, 4, self._knot),
             tangle,
             suspend,
         ]
@@ -120,7 +121,8 @@ class _Grower:
     def _suspend(self, after: int) -> None:
         self.suspends += 1
         end = End.SUSPEND if self.suspends <= self.mix.suspends else End.JUMP
-        self._end(end, [self._arm(after)])
+        # A resume point that other ways reach as well makes transitions of ordinary branches.
+        self._end(end, [self._join(after) if len(self.sites) > 1 else self._arm(after)])
 
     def _parallel(self, after: int) -> None:
         self._end(End.BRANCH, [self._arm(after)] * 2)
@@ -212,6 +214,17 @@ class _Grower:
             self.nodes[node].loops = _Scope((after, first, second, test), self._here.loops)
         self._test_at(test, first, after)
         self._branch(first, self.rng.choice((second, test)))
+
+    def _knot(self, after: int) -> None:
+        """A ring of branches with two entries. Each one's other way is any of them, or out."""
+        rng = self.rng
+        ring = [self._add(End.BRANCH, []) for _ in range(rng.choice((2, 2, 3)))]
+        out = self._arm(after)
+        others = [out, *rng.choices([*ring, out], k=len(ring) - 1)]
+        for k, (node, other) in enumerate(zip(ring, others, strict=True)):
+            self._test_at(node, ring[k - 1], other)
+        first, second = rng.sample(ring, 2)
+        self._branch(first, second)
 
     def _early_return(self, after: int) -> None:
         rest = self._arm(after)
