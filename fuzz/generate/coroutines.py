@@ -48,7 +48,8 @@ def draw_schedule(rng: Random) -> Schedule:
 class CoroutinePayload(Payload):
     def __init__(self, rng: Random, mix: Mix) -> None:
         super().__init__(rng, mix)
-        kinds = [Type.BOOL] * rng.choice((0, 2, 4, 6)) + [Type.U32] * mix.dormant
+        words = mix.dormant * rng.choices((0, 1, 3, 40), (3, 12, 3, 1))[0]
+        kinds = [Type.BOOL] * rng.choice((0, 2, 4, 6)) + [Type.U32] * words
         kinds += [Type.U64] * (rng.random() < 0.3)
         self._kept = [Variable(f"k{number}", type_) for number, type_ in enumerate(kinds)]
         # Each of these is set and read in the body, so it lives for part of the program and can

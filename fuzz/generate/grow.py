@@ -7,6 +7,7 @@ Invariant: every live block but a trap can reach a return, and only `goto` and `
 cycle a second entry. Cost: linear.
 """
 
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -50,7 +51,8 @@ class _Grower:
         self.nodes = [_Sketch(End.RETURN, [], None, None)]
         self.sites: list[int] = []
         self.dead: set[int] = set()
-        self.site = self.suspends = 0
+        self.site = 0
+        self.suspends: list[_Sketch] = []
 
     def topology(self) -> Topology:
         mix = self.mix
@@ -89,13 +91,16 @@ class _Grower:
             self.size += cost
             self._apply(rule)
         self._fill(rows[:1])
+        # Thinned afterwards, or the suspends would all be the first grown, outside every loop.
+        for extra in self.rng.sample(self.suspends, max(0, len(self.suspends) - mix.suspends)):
+            extra.end = End.JUMP
         return self._finish()
 
     def _fill(self, rows: list[_Row]) -> None:
         rng = self.rng
         bounds = list(accumulate(weight for weight, _, _ in rows))
         while self.room > 0:
-            _, cost, rule = rng.choices(rows, cum_weights=bounds)[0]
+            _, cost, rule = rows[bisect(bounds, rng.random() * bounds[-1], hi=len(rows) - 1)]
             if cost <= self.room:
                 self._apply(rule)
             elif rng.random() < 0.2:
@@ -119,10 +124,9 @@ class _Grower:
         self._end(End.JUMP, [self._arm(after)])
 
     def _suspend(self, after: int) -> None:
-        self.suspends += 1
-        end = End.SUSPEND if self.suspends <= self.mix.suspends else End.JUMP
+        self.suspends.append(self._here)
         # A resume point that other ways reach as well makes transitions of ordinary branches.
-        self._end(end, [self._join(after) if len(self.sites) > 1 else self._arm(after)])
+        self._end(End.SUSPEND, [self._join(after) if len(self.sites) > 1 else self._arm(after)])
 
     def _parallel(self, after: int) -> None:
         self._end(End.BRANCH, [self._arm(after)] * 2)

@@ -38,7 +38,7 @@ class Mix:
     flags: int = 2
     wides: int = 1  # u64
     arrays: int = 1
-    dormant: int = 2  # u32 values that a coroutine seldom touches between its start and its end
+    dormant: int = 2  # the usual number of u32 values that sleep in a coroutine's frame
 
 
 PROFILES = {
