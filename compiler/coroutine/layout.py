@@ -67,7 +67,7 @@ class FramePlanner:
             for atoms in colours[type_]:
                 fields.append(Field(fields[-1].words.stop, type_, atoms))
         packed: dict[int, AtomSet] = defaultdict(int)
-        lane_of = {}
+        lane_of: dict[int, int] = {}
         for colour, atoms in enumerate(colours[Type.BOOL]):
             word, lane = self.position(colour)
             packed[word] |= atoms

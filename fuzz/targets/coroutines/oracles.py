@@ -175,7 +175,8 @@ def _difference(found: dict[str, Words], wanted: dict[str, Words], instances: in
         if found[name] != words:
             at = next(k for k, word in enumerate(words) if found[name][k] != word)
             instance, index = divmod(at, len(words) // instances)
-            return f"{name}[{index}] of instance {instance} is {found[name][at]:#x}, not {words[at]:#x}"
+            where = f"{name}[{index}] of instance {instance}"
+            return f"{where} is {found[name][at]:#x}, not {words[at]:#x}"
     return None
 
 
