@@ -7,6 +7,8 @@ import sys
 
 import typer
 
+from . import check, fuzz, replay
+
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
     no_args_is_help=True,
@@ -14,6 +16,12 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+
+app.command()(fuzz.fuzz)
+app.command()(check.check)
+app.command()(replay.replay)
+app.command()(fuzz.report)
+app.command()(fuzz.case)
 
 
 @app.callback()

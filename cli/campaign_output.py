@@ -1,0 +1,181 @@
+"""What `cfgcut fuzz` prints: a live status, and a summary as text or JSON."""
+
+import shlex
+import sys
+import time
+from collections import deque
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..fuzz.campaign.folder import FIXTURES, FLAKY, REPORT
+from ..fuzz.campaign.run import Observer
+from ..fuzz.campaign.settings import RunOptions
+from ..fuzz.campaign.summary import Finding, Summary, Tally
+from ..fuzz.report.wording import counted, duration
+from ..fuzz.triage.commands import check_command
+from .terminal import printable
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+_LOG_SECONDS = 10.0
+_LOG_SPACING = 0.05
+_RATE_WINDOW = 40
+_LISTED_FINDINGS = 40
+_WASTE_WORTH_TELLING = 0.1
+
+
+class Status(Observer):
+    """A bar on a terminal. Elsewhere, plain lines that thin out as the run goes on."""
+
+    def __init__(self, options: RunOptions) -> None:
+        self._options, self._start = options, time.monotonic()
+        self._recent: deque[tuple[float, int]] = deque(maxlen=_RATE_WINDOW)
+        self._next_line = _LOG_SECONDS
+        self._bar: tqdm[Any] | None = None
+
+    @property
+    def started(self) -> bool:
+        return bool(self._recent)
+
+    def note(self, text: str) -> None:
+        line = f"[{duration(time.monotonic() - self._start)}] {printable(text)}"
+        if self._bar is None:
+            print(line, file=sys.stderr, flush=True)
+        else:
+            self._bar.write(line, file=sys.stderr)
+
+    def status(self, summary: Summary, searching: bool) -> None:
+        elapsed = time.monotonic() - self._start
+        if not self.started and summary.cases:
+            self.note(f"resuming after {counted(summary.cases, 'case')}")
+        self._recent.append((elapsed, summary.cases))
+        then, cases_then = self._recent[0]
+        rate = (summary.cases - cases_then) / max(elapsed - then, 1e-3)
+        parts = [f"{counted(summary.cases, 'case')}, {rate:,.0f}/s", _findings(summary)]
+        parts.append(counted(summary.features, "feature"))
+        left = self._seconds_left(elapsed, summary.cases, rate)
+        if not searching:
+            parts.append(f"{len(summary.unreduced)} to reduce")
+        elif left is not None:
+            parts.append(f"{duration(left)} left")
+        if sys.stderr.isatty():
+            self._draw(" | ".join(parts), None if left is None else elapsed / (elapsed + left))
+        elif elapsed >= self._next_line:
+            self._next_line = elapsed + max(_LOG_SECONDS, elapsed * _LOG_SPACING)
+            self.note(" | ".join(parts))
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+
+    def _seconds_left(self, elapsed: float, cases: int, rate: float) -> float | None:
+        estimates = []
+        if self._options.seconds is not None:
+            estimates.append(self._options.seconds - elapsed)
+        if self._options.cases is not None and rate:
+            estimates.append((self._options.cases - cases) / rate)
+        return max(0.0, min(estimates)) if estimates else None
+
+    def _draw(self, text: str, done: float | None) -> None:
+        if self._bar is None:
+            from tqdm import tqdm
+
+            self._bar = tqdm(total=1.0, bar_format="{desc}", leave=False, dynamic_ncols=True)
+        self._bar.bar_format = "{desc}" if done is None else "{desc} |{bar}|"
+        self._bar.n = done or 0.0
+        self._bar.set_description_str(text)
+
+
+def _findings(summary: Summary) -> str:
+    known = len(summary.findings) - len(summary.new_findings)
+    text = counted(len(summary.new_findings), "finding")
+    return f"{text} and {known} known" if known else text
+
+
+def closing_summary(summary: Summary) -> str:
+    rate = summary.cases / max(summary.seconds, 1e-3)
+    shapes = f", {counted(summary.shapes, 'distinct reduced case')}" if summary.shapes else ""
+    lines = [
+        f"{counted(summary.cases, 'case')} in {duration(summary.seconds)} ({rate:,.0f}/s): "
+        f"{_findings(summary)}{shapes}"
+    ]
+    ranked = sorted(summary.findings, key=lambda f: (f.known is not None, f.blocks, -f.count))
+    for tally in summary.targets:
+        findings = [finding for finding in ranked if finding.target == tally.name]
+        lines += ["", *_about_target(summary, tally), *_table(findings)]
+    lines += ["", "Next:", *(f"  {step}" for step in _next_steps(summary, ranked))]
+    return printable("\n".join(lines))
+
+
+def _about_target(summary: Summary, tally: Tally) -> list[str]:
+    parts = [counted(tally.cases, "case"), f"{tally.invalid:,} invalid"]
+    parts.append(counted(tally.features, "feature"))
+    if tally.edges_executed is not None:
+        parts.append(f"{tally.edges_executed:.0%} of edges executed")
+    lines = [f"{Path(tally.name).name}: {', '.join(parts)}"]
+    if tally.invalid > _WASTE_WORTH_TELLING * tally.cases:
+        reason = tally.last_invalid.partition("\n")[0]
+        lines.append(f"  Another --profile may waste fewer. The last was invalid for: {reason}")
+    if tally.flaky:
+        lines.append(
+            f"  {tally.flaky:,} failed once but not on a rerun: see {summary.folder / FLAKY}"
+        )
+    return lines
+
+
+def _table(findings: list[Finding]) -> list[str]:
+    lines = ["   cases  blocks  failure"] if findings else []
+    for finding in findings[:_LISTED_FINDINGS]:
+        state = "(known) " if finding.known else "" if finding.shapes else "(unreduced) "
+        lines.append(
+            f"{finding.count:>8,}{finding.blocks:>8,}  {state}{finding.kind}: {finding.signature}"
+        )
+    if len(findings) > _LISTED_FINDINGS:
+        lines.append(f"  and {len(findings) - _LISTED_FINDINGS:,} more in the report")
+    return lines
+
+
+def _next_steps(summary: Summary, ranked: list[Finding]) -> list[str]:
+    folder = shlex.quote(str(summary.folder))
+    steps = [f"read the report:    {summary.folder / REPORT}"]
+    if summary.new_findings:
+        spec = next(spec for spec in summary.settings.specs() if spec.name == ranked[0].target)
+        steps.append(f"see the smallest:   {check_command(spec, str(ranked[0].module))}")
+    if summary.shapes:
+        steps.append(f"keep as tests:      copy folders from {summary.folder / FIXTURES}")
+    if summary.unreduced:
+        steps.append(f"reduce the rest:    cfgcut fuzz --out {folder} --cases 0")
+    steps.append(f"search further:     cfgcut fuzz --out {folder} --time 10m")
+    return steps
+
+
+def summary_fields(summary: Summary) -> dict[str, object]:
+    return {
+        "cases": summary.cases,
+        "seconds": round(summary.seconds, 3),
+        "findings": [_finding_fields(finding) for finding in summary.findings],
+        "reduced_cases": summary.shapes,
+        "targets": [asdict(tally) for tally in summary.targets],
+        "report": str((summary.folder / REPORT).absolute()),
+    }
+
+
+def _finding_fields(finding: Finding) -> dict[str, object]:
+    return {
+        "target": finding.target,
+        "kind": finding.kind,
+        "signature": finding.signature,
+        "count": finding.count,
+        "first_case": finding.first_case,
+        "first_seen_s": round(finding.first_seen_s, 3),
+        "blocks": finding.blocks,
+        "module": str(finding.module.absolute()),
+        "fixture": finding.fixture and str(finding.fixture.absolute()),
+        "known": finding.known is not None,
+        "shapes": [
+            {"fixture": str(shape.fixture.absolute()), "blocks": shape.blocks, "count": shape.count}
+            for shape in finding.shapes
+        ],
+    }

@@ -1,0 +1,160 @@
+"""`cfgcut fuzz` runs a campaign; `report` and `case` look into one."""
+
+import json
+import re
+import signal
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .target_options import (
+    TARGET_HELP,
+    AdapterOption,
+    FaultOption,
+    SettingsOption,
+    TimeoutOption,
+    ToolOption,
+    target_options,
+    target_spec,
+)
+
+CampaignArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's folder.")]
+
+_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "": 1}
+_AMOUNT = r"(\d+(?:\.\d*)?|\.\d+)"
+
+
+def _duration(text: str) -> float:
+    if not re.fullmatch(rf"{_AMOUNT}|({_AMOUNT}[dhms])+", text):
+        raise typer.BadParameter(f"{text!r} is not a time such as 90s, 15m, 1h30m or 2d")
+    parts = re.findall(rf"{_AMOUNT}([dhms]?)", text)
+    return sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+
+
+def fuzz(
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="The campaign's folder. One that exists resumes.")
+    ],
+    target: Annotated[
+        list[str] | None,
+        typer.Option(metavar="T", help=f"{TARGET_HELP} Repeatable. Default: reference."),
+    ] = None,
+    fault: FaultOption = None,
+    tool: ToolOption = None,
+    adapter: AdapterOption = None,
+    option: SettingsOption = None,
+    profile: Annotated[
+        str | None,
+        typer.Option(metavar="P", help="As for `gen`. Default: those that suit the target."),
+    ] = None,
+    blocks: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Blocks in a case. Default: it varies.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
+    guided: Annotated[
+        bool | None,
+        typer.Option("--guided/--unguided", help="Mutate the graphs that show new features."),
+    ] = None,
+    seeds: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="Modules of your own to mutate. Repeatable."),
+    ] = None,
+    time: Annotated[
+        float | None,
+        typer.Option("--time", metavar="90s|2h", parser=_duration, help="Search this long."),
+    ] = None,
+    cases: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="Stop when DIR has run this many.")
+    ] = None,
+    max_findings: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop when DIR has this many.")
+    ] = None,
+    no_reduce: Annotated[
+        bool, typer.Option("--no-reduce", help="Leave reducing to a later run.")
+    ] = False,
+    known: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Only count what is an open fixture here. Repeatable."),
+    ] = None,
+    jobs: Annotated[
+        int | None,
+        typer.Option("-j", "--jobs", metavar="N", min=1, help="Workers. Default: one per core."),
+    ] = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use a Dask scheduler's workers.")
+    ] = None,
+    timeout: TimeoutOption = None,
+    memory: Annotated[
+        int, typer.Option(metavar="MiB", min=64, help="Each worker's limit, its tools included.")
+    ] = 4096,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Search a target for failures, and reduce each new one to a fixture.
+
+    With no limit it runs until Ctrl-C. Exits with 1 if DIR has a finding that is not known.
+    """
+    from ..fuzz.campaign.run import run_campaign
+    from ..fuzz.campaign.settings import RunOptions, Settings
+    from ..fuzz.campaign.summary import read_summary
+    from ..fuzz.workers.worker import Limits
+    from .campaign_output import Status, closing_summary, summary_fields
+
+    settings = Settings(
+        targets=tuple(dict.fromkeys(target_spec(name).name for name in target or ())) or None,
+        fault=fault,
+        options=target_options(tool, adapter, option) or None,
+        profile=profile,
+        blocks=blocks,
+        seed=seed,
+        guided=guided,
+        seeds=tuple(str(path.absolute()) for path in seeds or ()) or None,
+    )
+    options = RunOptions(
+        seconds=time,
+        cases=cases,
+        max_findings=max_findings,
+        reduce=not no_reduce,
+        jobs=jobs,
+        cluster=cluster,
+        limits=Limits(timeout, memory << 20),
+        known=tuple(known or ()),
+    )
+    status = Status(options)
+    for interrupt in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(interrupt, signal.default_int_handler)
+    try:
+        with closing(status):
+            summary = run_campaign(out, settings, options, status)
+        exit_status = int(bool(summary.new_findings))
+    except KeyboardInterrupt:
+        print("interrupted; the same command resumes it", file=sys.stderr)
+        if not status.started:
+            raise typer.Exit(130) from None
+        summary, exit_status = read_summary(out), 130
+    print(json.dumps(summary_fields(summary), indent=2) if as_json else closing_summary(summary))
+    raise typer.Exit(exit_status)
+
+
+def report(folder: CampaignArgument) -> None:
+    """Write a campaign's report.html and junit.xml, even while it runs."""
+    from ..fuzz.campaign.summary import read_summary
+    from ..fuzz.report.files import write_report
+
+    print(write_report(read_summary(folder)))
+
+
+def case(
+    folder: CampaignArgument,
+    number: Annotated[int, typer.Argument(help="Counted from 0, for each target.")],
+    target: Annotated[
+        str | None, typer.Option(metavar="T", help="Needed if the campaign has several.")
+    ] = None,
+) -> None:
+    """Print any case that a campaign has run, as .cfg text."""
+    from ..compiler.ir.text import render
+    from ..fuzz.campaign.history import rebuild_case
+
+    print(render(rebuild_case(folder, number, target and target_spec(target).name)), end="")

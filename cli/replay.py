@@ -1,0 +1,107 @@
+"""`cfgcut replay`: run fixtures again."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .target_options import (
+    AdapterOption,
+    FaultOption,
+    SettingsOption,
+    TargetOption,
+    TimeoutOption,
+    ToolOption,
+    target_spec,
+)
+from .terminal import printable
+
+if TYPE_CHECKING:
+    from ..fuzz.replay import Replayed
+
+
+def replay(
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="A fixture, or a folder of them. Default: cfgcut's."),
+    ] = None,
+    fault: FaultOption = None,
+    original: Annotated[
+        bool, typer.Option("--original", help="Where a module passes, run its unreduced one too.")
+    ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Count open fixtures that still fail as failures.")
+    ] = False,
+    target: TargetOption = None,
+    tool: ToolOption = None,
+    adapter: AdapterOption = None,
+    option: SettingsOption = None,
+    timeout: TimeoutOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Run fixtures again.
+
+    For one fixture, exits with 1 if it fails. For a folder of them, exits with 1 if any fails
+    that is not recorded as open.
+    """
+    from ..compiler.errors import UserError
+    from ..corpus.store import BUILT_IN, find_fixtures
+    from ..fuzz import replay as replaying
+    from ..fuzz.replay import Request, Result
+    from ..fuzz.report.wording import counted
+    from ..fuzz.workers.worker import Limits
+
+    root = folder or BUILT_IN
+    folders = find_fixtures(root)
+    if not folders:
+        raise UserError(f"{root}: holds no fixture (a folder with a fixture.toml)")
+    spec = target_spec(target, fault, tool, adapter, option)
+    request = Request(target and spec.name, fault, spec.options, original, Limits(timeout))
+    alone, results = folders == [root], []
+    for replayed in replaying.replay(folders, request):
+        results.append(replayed)
+        if alone and replayed.verdict is None:
+            raise UserError(printable(_with_place(replayed)))
+        if not as_json:
+            _show(replayed, root, alone)
+    counts = Counter(replayed.result for replayed in results)
+    if as_json:
+        totals = {result.name.lower(): counts[result] for result in Result}
+        print(json.dumps({**totals, "fixtures": [_fields(item) for item in results]}, indent=2))
+    elif not alone:
+        totals_text = ", ".join(f"{counts[result]} {result}" for result in Result if counts[result])
+        print(f"{counted(len(results), 'fixture')}: {totals_text}")
+    if unreadable := [item for item in results if item.result is Result.UNREADABLE]:
+        raise UserError(printable(_with_place(unreadable[0])))
+    if counts[Result.SKIPPED] == len(results):
+        raise UserError(printable(f"no fixture could be run; {_with_place(results[0])}"))
+    raise typer.Exit(
+        int(bool(counts[Result.FAILED] or (counts[Result.OPEN] and (strict or alone))))
+    )
+
+
+def _with_place(replayed: "Replayed") -> str:
+    named = str(replayed.folder) in replayed.note
+    return replayed.note if named else f"{replayed.folder}: {replayed.note}"
+
+
+def _show(replayed: "Replayed", root: Path, alone: bool) -> None:
+    name = root if alone else replayed.folder.relative_to(root)
+    note = replayed.note.partition("\n")[0]
+    print(printable(f"{replayed.result:<10} {name}{note and ': '}{note}"), flush=True)
+    if alone and replayed.verdict and replayed.verdict.failed:
+        print(printable(replayed.verdict.detail.rstrip()))
+
+
+def _fields(replayed: "Replayed") -> dict[str, object]:
+    verdict = replayed.verdict
+    return {
+        "fixture": str(replayed.folder),
+        "result": replayed.result,
+        "note": replayed.note,
+        "verdict": verdict and verdict.outcome,
+        "kind": verdict and verdict.kind,
+        "signature": verdict and verdict.signature,
+    }

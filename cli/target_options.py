@@ -1,0 +1,70 @@
+"""The options by which every command names a target."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from ..fuzz.targets.base import TargetSpec
+
+TARGET_HELP = "A name from `cfgcut targets`, or the path of a .toml file."
+
+TargetOption = Annotated[str | None, typer.Option("--target", metavar="T", help=TARGET_HELP)]
+FaultOption = Annotated[
+    str | None,
+    typer.Option("--fault", metavar="F", help="Put a bug from `cfgcut faults` into the compiler."),
+]
+ToolOption = Annotated[
+    str | None,
+    typer.Option("--tool", metavar="PROGRAM", help="The tool to test, such as opt-19 or a path."),
+]
+AdapterOption = Annotated[
+    str | None,
+    typer.Option("--adapter", metavar="NAME", help="Part of the name of the WebGPU adapter."),
+]
+SettingsOption = Annotated[
+    list[str] | None,
+    typer.Option("--option", metavar="K=V", help="Any other option of the target. Repeatable."),
+]
+TimeoutOption = Annotated[
+    float | None,
+    typer.Option(
+        "--timeout", metavar="S", min=0.001, help="Seconds after which a case counts as a hang."
+    ),
+]
+
+
+def target_spec(
+    target: str | None,
+    fault: str | None = None,
+    tool: str | None = None,
+    adapter: str | None = None,
+    option: list[str] | None = None,
+) -> "TargetSpec":
+    """Paths become absolute, since a spec is stored and then used from other folders."""
+    from ..fuzz.targets.base import TargetSpec
+
+    name = target or "reference"
+    if name.endswith(".toml"):
+        name = str(Path(name).absolute())
+    return TargetSpec(name, fault, target_options(tool, adapter, option))
+
+
+def target_options(
+    tool: str | None, adapter: str | None, option: list[str] | None
+) -> tuple[tuple[str, str], ...]:
+    options = {}
+    for setting in option or ():
+        key, equals, value = setting.partition("=")
+        if not (key and equals):
+            raise typer.BadParameter(f"{setting!r} is not KEY=VALUE", param_hint="--option")
+        options[key] = value
+    if tool is not None:
+        options["tool"] = tool
+    if adapter is not None:
+        options["adapter"] = adapter
+    for key in ("tool", "validator"):
+        if "/" in options.get(key, ""):
+            options[key] = str(Path(options[key]).absolute())
+    return tuple(sorted(options.items()))

@@ -1,0 +1,124 @@
+"""Decides what each free worker does next: search, reduce a new finding, or reduce one again.
+
+While the search lasts, reducing takes at most half of the workers. New findings get as much time
+as the search has had, and more when the end is near; further samples of old ones get a fifth of
+it. After the search, new findings get all the workers, and further samples wait for another run.
+"""
+
+import math
+import time
+from collections.abc import Sequence
+
+from .ledger import Ledger, Sample
+from .pools.pool import Job, Pool
+from .reduction import Reduce
+from .search import Search
+from .settings import RunOptions
+from .stream import Stream
+
+_HEAD_START_SECONDS = 5.0
+_FURTHER_SHARE = 0.2
+_LONGEST_REDUCTION = 300.0
+_SHORTEST_REDUCTION = 5.0
+_LEAST_GRACE_SECONDS = 20.0
+_GRACE_SHARE = 0.1
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        pool: Pool,
+        ledger: Ledger,
+        streams: Sequence[Stream],
+        options: RunOptions,
+        start: float,
+    ) -> None:
+        self._pool, self._ledger, self._options = pool, ledger, options
+        self._streams = {stream.spec.name: stream for stream in streams}
+        seconds = math.inf if options.seconds is None else options.seconds
+        self._deadline = start + seconds
+        self._last_moment = self._deadline + max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * seconds)
+        self._running = 0
+        self._reducing: dict[int, tuple[Sample, float]] = {}
+        self._spent = {True: 0.0, False: 0.0}
+        """Seconds of finished reductions, by whether they were a finding's first."""
+        self._firsts = 0
+
+    @property
+    def searching(self) -> bool:
+        return (
+            time.monotonic() < self._deadline
+            and not all(stream.complete for stream in self._streams.values())
+            and not self._enough_findings()
+        )
+
+    def step(self, timeout: float) -> bool:
+        """Hands out jobs, and records those that end within the timeout. False once all is done."""
+        while self._running < self._pool.slots and (job := self._next_job()):
+            self._pool.submit(job)
+            self._running += 1
+        if not self.searching and not self._still_reducing():
+            return False
+        for job, result in self._pool.finished(timeout):
+            self._running -= 1
+            if isinstance(job, Reduce):
+                sample, since = self._reducing.pop(job.finding)
+                self._spent[sample.first] += time.monotonic() - since
+                self._firsts += sample.first
+                self._ledger.record_reduction(job, result)
+            elif isinstance(job, Search):
+                stream = self._streams[job.spec.name]
+                for done, searched in stream.accept(job, result):
+                    if not self._enough_findings():
+                        most = self._options.max_findings
+                        self._ledger.record_search(stream.history, done.cases, searched, most)
+        return True
+
+    def _enough_findings(self) -> bool:
+        most = self._options.max_findings
+        return most is not None and self._ledger.findings >= most
+
+    def _still_reducing(self) -> bool:
+        if time.monotonic() > self._last_moment:
+            return False
+        samples = [*(sample for sample, _ in self._reducing.values()), *self._startable()]
+        return any(sample.first for sample in samples)
+
+    def _next_job(self) -> Job | None:
+        if sample := self._due_sample():
+            now, stream = time.monotonic(), self._streams[sample.target]
+            self._reducing[sample.finding] = (sample, now)
+            return Reduce(
+                stream.spec,
+                sample.finding,
+                stream.history.recall(sample.number),
+                sample.failure,
+                self._ledger.shapes(sample.finding),
+                min(_LONGEST_REDUCTION, self._last_moment - now - _SHORTEST_REDUCTION / 2),
+            )
+        streams = [stream for stream in self._streams.values() if stream.has_work]
+        if streams and self.searching:
+            return min(streams, key=lambda stream: stream.seconds).next_job()
+        return None
+
+    def _startable(self) -> list[Sample]:
+        if not self._options.reduce or time.monotonic() > self._last_moment - _SHORTEST_REDUCTION:
+            return []
+        return [sample for sample in self._ledger.samples() if sample.finding not in self._reducing]
+
+    def _due_sample(self) -> Sample | None:
+        samples = self._startable()
+        if not samples:
+            return None
+        sample, now, slots = samples[0], time.monotonic(), self._pool.slots
+        firsts = sum(waiting.first for waiting in samples)
+        backlog = firsts * self._spent[True] / max(1, self._firsts) / slots
+        if not self.searching or now + backlog > self._deadline:
+            return sample if sample.first else None
+        if len(self._reducing) >= max(1, slots // 2):
+            return None
+        searched = sum(stream.seconds for stream in self._streams.values())
+        if sample.first:
+            return sample if self._spent[True] <= searched + _HEAD_START_SECONDS else None
+        allowance = _FURTHER_SHARE * (searched - _HEAD_START_SECONDS)
+        return sample if self._spent[False] < allowance else None

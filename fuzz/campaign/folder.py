@@ -1,0 +1,68 @@
+"""The campaign folder: its lock, and the files beside the store.
+
+A fixture is written to a staging folder, then recorded in the store, and then moved into place.
+So after a kill, a staged fixture is complete if the store names it, and is otherwise dropped.
+"""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ...compiler.errors import UserError
+from .store import STORE
+
+FIXTURES = "fixtures"
+FINDINGS = "findings"
+FLAKY = "flaky"
+STAGING = ".staging"
+REPORT = "report.html"
+JUNIT = "junit.xml"
+_LOCK = ".lock"
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system drops the lock however its holder ends."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder}: not a folder")
+    if not (folder / STORE).exists():
+        for name in (REPORT, JUNIT):
+            if (folder / name).exists():
+                raise UserError(
+                    f"{folder}: a campaign would overwrite {name}; choose another folder"
+                )
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / _LOCK).open("a+") as lock:
+        try:
+            # Unlike flock, this lock does not pass to forked lanes, which outlive us for a moment.
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
+            lock.seek(0)
+            raise UserError(
+                f"{folder}: in use by another campaign (process {lock.read(20) or 'unknown'}); "
+                "stop that one, or choose another folder"
+            ) from None
+        lock.truncate(0)
+        os.write(lock.fileno(), str(os.getpid()).encode())
+        yield
+
+
+def publish(folder: Path, name: str) -> None:
+    (folder / FIXTURES).mkdir(exist_ok=True)
+    if not (folder / FIXTURES / name).exists():  # one of that name holds the same module
+        (folder / STAGING / name).rename(folder / FIXTURES / name)
+    shutil.rmtree(folder / STAGING)
+
+
+def recover(folder: Path, recorded: Collection[str]) -> None:
+    """Finishes or undoes whatever a killed run was writing."""
+    for name in recorded:
+        if (folder / STAGING / name).is_dir():
+            publish(folder, name)
+    shutil.rmtree(folder / STAGING, ignore_errors=True)
+    for parent in (folder, folder / FINDINGS, folder / FLAKY):
+        for partial in parent.glob(".cfgcut-*.partial"):
+            partial.unlink(missing_ok=True)

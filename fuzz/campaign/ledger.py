@@ -1,0 +1,221 @@
+"""Records results: each call is one transaction, after which a kill loses none of it."""
+
+import hashlib
+import json
+import re
+import sqlite3
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...compiler.ir.text import render
+from ...corpus.store import add_fixture
+from ...reducer.files import write_atomically
+from ..targets.verdict import Kind, Outcome, Verdict, failure
+from .cases import Case
+from .folder import FINDINGS, FIXTURES, FLAKY, STAGING, publish, recover
+from .history import History
+from .reduction import NotReduced, Reduce, Reduced
+from .search import Result, Searched, key_of
+
+_MOST_FLAKY_FILES = 20
+_TIMELINE_STEP = 0.01
+# A crash's signature says much about its cause. These kinds' say little, so more are reduced.
+_VAGUE = (Kind.WRONG_RESULT, Kind.REPLAY_MISMATCH, Kind.UNDEFINED_VALUE)
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    finding: int
+    target: str
+    number: int
+    failure: Verdict
+    first: bool
+    """The finding has no fixture yet."""
+
+
+def is_sampled(hit: int, kind: str) -> bool:
+    """Hits 1, 2, 4, 8 and so on; of a vague kind, four in each doubling."""
+    return hit.bit_length() - (hit & -hit).bit_length() < (3 if kind in _VAGUE else 1)
+
+
+class Ledger:
+    """`known` maps a target, kind and signature to the open fixture that has them."""
+
+    def __init__(
+        self,
+        folder: Path,
+        store: sqlite3.Connection,
+        known: Mapping[tuple[str, str, str], Path],
+        tell: Callable[[str], None],
+        started: float,
+    ) -> None:
+        self._folder, self._store, self._known, self._tell = folder, store, known, tell
+        self._zero = started - store.execute("SELECT seconds FROM campaign").fetchone()[0]
+        self._next_point = 0.0
+        recover(folder, [row[0] for row in store.execute("SELECT fixture FROM shapes")])
+        with store:
+            store.execute("UPDATE findings SET known = NULL")
+            store.executemany(
+                "UPDATE findings SET known = ? WHERE (target, kind, signature) = (?, ?, ?)",
+                [(str(fixture), *key) for key, fixture in known.items()],
+            )
+
+    @property
+    def findings(self) -> int:
+        """Known ones apart."""
+        query = "SELECT count(*) FROM findings WHERE known IS NULL"
+        return int(self._store.execute(query).fetchone()[0])
+
+    def confirmed(self, target: str) -> set[tuple[str, str]]:
+        query = "SELECT kind, signature FROM findings WHERE target = ?"
+        return {(kind, signature) for kind, signature in self._store.execute(query, (target,))}
+
+    def record_search(
+        self, history: History, cases: Sequence[Case], searched: Searched, most_findings: int | None
+    ) -> None:
+        """Stops at the case that brings the findings up to `most_findings`."""
+        sums = Counter[str]()
+        last_invalid = None
+        with self._store:
+            for case, result in zip(cases, searched.results, strict=False):
+                verdict = result.verdict
+                history.record(case, result.features)
+                sums.update(dict(verdict.counters, cases=1, flaky=result.flaky))
+                if verdict.outcome is Outcome.INVALID:
+                    sums["invalid"] += 1
+                    last_invalid = _storable(verdict.detail)
+                elif result.flaky:
+                    self._keep_flaky(history.target, case, result)
+                elif verdict.failed:
+                    self._count(history.target, case, verdict)
+                    if most_findings and self.findings >= most_findings:
+                        break
+            self._store.execute(
+                """UPDATE targets SET cases = cases + ?, invalid = invalid + ?, flaky = flaky + ?,
+                edges = edges + ?, edges_executed = edges_executed + ?,
+                timed_seconds = timed_seconds + ?, compiler_seconds = compiler_seconds + ?,
+                last_invalid = coalesce(?, last_invalid) WHERE name = ?""",
+                (
+                    *(
+                        sums[key]
+                        for key in ("cases", "invalid", "flaky", "edges", "edges_executed")
+                    ),
+                    *(searched.timed_seconds, searched.compiler_seconds),
+                    *(last_invalid, history.target),
+                ),
+            )
+            self._mark_time()
+
+    def samples(self) -> list[Sample]:
+        """The earliest of each finding; those of findings with fewer reductions come first."""
+        rows = self._store.execute(
+            """SELECT id, target, min(number), kind, signature,
+                (SELECT total(count) FROM shapes WHERE shapes.finding = id) AS reductions
+            FROM samples JOIN findings ON id = samples.finding WHERE known IS NULL
+            GROUP BY id ORDER BY reductions, id"""
+        )
+        return [
+            Sample(finding, target, number, failure(Kind(kind), signature), not reductions)
+            for finding, target, number, kind, signature, reductions in rows
+        ]
+
+    def shapes(self, finding: int) -> frozenset[str]:
+        query = "SELECT shape FROM shapes WHERE finding = ?"
+        return frozenset(row[0] for row in self._store.execute(query, (finding,)))
+
+    def record_reduction(self, job: Reduce, reduced: Reduced | NotReduced) -> None:
+        name = None
+        with self._store:
+            self._store.execute(
+                "DELETE FROM samples WHERE (finding, number) = (?, ?)",
+                (job.finding, job.case.number),
+            )
+            self._mark_time()
+            if isinstance(reduced, NotReduced):
+                self._tell(f"case {job.case.number} was not reduced: {reduced.reason}")
+                return
+            if reduced.fixture is not None:
+                name = add_fixture(self._folder / STAGING, reduced.fixture).name
+            self._store.execute(
+                """INSERT INTO shapes (finding, shape, fixture, curve, seconds)
+                VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + 1""",
+                (
+                    job.finding,
+                    reduced.shape,
+                    name or "",
+                    json.dumps(reduced.curve),
+                    reduced.seconds,
+                ),
+            )
+        if name is not None:
+            publish(self._folder, name)
+            before, after = reduced.curve[0][1], reduced.curve[-1][1]
+            self._tell(f"reduced from {before} blocks to {after}: {self._folder / FIXTURES / name}")
+
+    def close(self) -> None:
+        with self._store:
+            self._next_point = 0.0
+            self._mark_time()
+
+    def _count(self, target: str, case: Case, verdict: Verdict) -> None:
+        kind, signature = key_of(verdict)
+        key = (target, kind, signature)
+        known = self._known.get(key)
+        finding, count, blocks = self._store.execute(
+            """INSERT INTO findings (target, kind, signature, count, first_case, first_seen_s, known)
+            VALUES (?, ?, ?, 1, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + 1
+            RETURNING id, count, blocks""",
+            (*key, case.number, self._seconds(), known and str(known)),
+        ).fetchone()
+        if count == 1:
+            self._tell(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
+        if is_sampled(count, kind):
+            self._store.execute("INSERT INTO samples VALUES (?, ?)", (finding, case.number))
+        if count == 1 or case.blocks < blocks:
+            module = case.build()
+            if count == 1 or len(module.blocks) < blocks:
+                example = self._write(FINDINGS, key, render(module))
+                self._store.execute(
+                    "UPDATE findings SET example = ?, blocks = ?, detail = ? WHERE id = ?",
+                    (example, len(module.blocks), _storable(verdict.detail), finding),
+                )
+
+    def _keep_flaky(self, target: str, case: Case, result: Result) -> None:
+        if len(list((self._folder / FLAKY).glob("*.cfg"))) < _MOST_FLAKY_FILES:
+            kind, signature = key_of(result.verdict)
+            notes = [
+                f"case {case.number}, {kind}: {signature}",
+                *result.verdict.detail.splitlines(),
+            ]
+            text = render(case.build()) + "".join(f"# {_storable(line)}\n" for line in notes)
+            self._write(FLAKY, (target, kind, signature), text)
+
+    def _write(self, parent: str, key: tuple[str, str, str], text: str) -> str:
+        target, kind, _ = key
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(target).stem)[:40]
+        name = f"{stem}-{kind}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:8]}.cfg"
+        (self._folder / parent).mkdir(exist_ok=True)
+        write_atomically(self._folder / parent / name, text.encode())
+        return name
+
+    def _seconds(self) -> float:
+        return time.monotonic() - self._zero
+
+    def _mark_time(self) -> None:
+        """The timeline's points spread out as it grows, so it grows with the log of the time."""
+        seconds = self._seconds()
+        self._store.execute("UPDATE campaign SET seconds = ?", (seconds,))
+        if seconds >= self._next_point:
+            self._next_point = seconds + max(0.5, seconds * _TIMELINE_STEP)
+            self._store.execute(
+                """INSERT INTO timeline SELECT ?, sum(cases), (SELECT count(*) FROM features),
+                sum(edges), sum(edges_executed) FROM targets""",
+                (seconds,),
+            )
+
+
+def _storable(text: str) -> str:
+    return text.encode(errors="replace").decode()

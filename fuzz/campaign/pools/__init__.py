@@ -1,0 +1,1 @@
+"""Where a campaign's jobs run: on this machine's cores, or on a Dask cluster."""

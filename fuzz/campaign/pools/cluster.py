@@ -1,0 +1,118 @@
+"""Jobs as Dask tasks. Recipes go out and results come back by value, so no disk is shared.
+
+The scheduler itself runs a lost worker's task again.
+"""
+
+import contextlib
+import logging
+import queue
+import secrets
+import threading
+import time
+from importlib.metadata import version
+from typing import Any
+
+from ....compiler.errors import MissingTool, UserError
+from ...workers.crew import Crew
+from ...workers.worker import Limits
+from .pool import MOST_LOSSES, Job, run_job
+
+_CONNECT_SECONDS = 10
+_CENSUS_SECONDS = 2.0
+
+_crews: dict[str, Crew] = {}
+"""On a Dask worker: those of the latest campaigns, oldest first."""
+_crews_lock = threading.Lock()
+_MOST_CREWS = 4
+
+
+class ClusterPool:
+    def __init__(self, address: str, limits: Limits) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise MissingTool("--cluster needs Dask: pip install 'cfgcut[cluster]'") from None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        try:
+            self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError) as error:
+            raise UserError(f"no Dask scheduler answers at {address}: {error}") from None
+        self._address, self._limits = address, limits
+        self._token = secrets.token_hex(8)
+        self._version = version("cfgcut")
+        self._running: dict[Any, tuple[Job, int]] = {}
+        self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._slots, self._counted = 0, float("-inf")
+
+    @property
+    def slots(self) -> int:
+        if time.monotonic() - self._counted > (_CENSUS_SECONDS if self._slots else 0.2):
+            try:
+                self._slots = sum(self._client.nthreads().values())
+            except (OSError, AttributeError):  # a client drops its scheduler as it closes
+                raise self._lost() from None
+            self._counted = time.monotonic()
+        return self._slots
+
+    def submit(self, job: Job, losses: int = 0) -> None:
+        if self._client.status != "running":
+            raise self._lost()
+        arguments = (self._version, self._token, self._limits, job)
+        future = self._client.submit(_run, _Opaque(arguments), pure=False)
+        self._running[future] = (job, losses)
+        future.add_done_callback(self._done.put)
+
+    def finished(self, timeout: float) -> list[tuple[Job, Any]]:
+        from distributed import KilledWorker
+
+        try:
+            future = self._done.get(timeout=timeout)
+        except queue.Empty:
+            return []
+        job, losses = self._running.pop(future)
+        if future.cancelled():
+            raise self._lost()
+        try:
+            return [(job, future.result(timeout=_CONNECT_SECONDS))]
+        except (KilledWorker, TimeoutError):  # the latter: lost after it finished, with its result
+            if losses >= MOST_LOSSES:
+                raise UserError("the cluster's workers keep dying; see their logs") from None
+            self.submit(job, losses + 1)
+            return []
+        except ImportError as error:
+            raise MissingTool(f"install cfgcut on every Dask worker: {error}") from None
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):  # the cluster may be gone, and its workers with it
+            self._client.run(_release, self._token, on_error="ignore", callback_timeout=1)
+        self._client.close(timeout=1)
+
+    def _lost(self) -> UserError:
+        return UserError(f"lost the Dask scheduler at {self._address}; run again to resume")
+
+
+class _Opaque:
+    """Keeps Dask from searching the arguments for other tasks."""
+
+    def __init__(self, arguments: tuple[str, str, Limits, Job]) -> None:
+        self.arguments = arguments
+
+
+def _run(task: _Opaque) -> object:
+    wanted, token, limits, job = task.arguments
+    with _crews_lock:
+        if token not in _crews:
+            if (found := version("cfgcut")) != wanted:
+                raise UserError(f"a Dask worker has cfgcut {found}; install {wanted} there")
+            if len(_crews) == _MOST_CREWS:  # left by campaigns that were killed
+                _crews.pop(next(iter(_crews))).close()
+            _crews[token] = Crew(limits)
+        crew = _crews[token]
+    return run_job(crew, job)
+
+
+def _release(token: str) -> None:
+    with _crews_lock:
+        crew = _crews.pop(token, None)
+    if crew is not None:
+        crew.close()

@@ -1,0 +1,125 @@
+"""What defines a campaign, and what may differ between its runs."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+
+from ...compiler.errors import UserError
+from ...compiler.ir.validate import MAX_BLOCKS
+from ..generate import check_profile
+from ..targets.base import TargetSpec
+from ..targets.table import TARGETS
+from ..workers.worker import DEFAULT_LIMITS, Limits
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """These decide which cases there are, so a folder keeps the ones that it started with.
+
+    None means the stored value, or for a new campaign the default.
+    """
+
+    targets: tuple[str, ...] | None = None
+    fault: str | None = None
+    options: tuple[tuple[str, str], ...] | None = None
+    profile: str | None = None
+    """By default, those that each target asks for."""
+    blocks: int | None = None
+    """By default, the size varies from case to case."""
+    seed: int | None = None
+    guided: bool | None = None
+    seeds: tuple[str, ...] | None = None
+    """Paths of modules, or folders of them, whose graphs guidance starts from."""
+
+    def with_defaults(self) -> "Settings":
+        if self.profile is not None:
+            check_profile(self.profile)
+        if self.blocks is not None and not 1 <= self.blocks <= MAX_BLOCKS:
+            raise UserError(f"a module has 1 to {MAX_BLOCKS:,} blocks, not {self.blocks:,}")
+        if self.seeds and self.guided is False:
+            raise UserError("only a guided campaign uses seed modules; leave out --unguided")
+        return replace(
+            self,
+            targets=self.targets or ("reference",),
+            seed=self.seed or 0,
+            guided=bool(self.guided or self.seeds),
+        )
+
+    def resuming(self, stored: "Settings", folder: Path) -> "Settings":
+        clashes = [
+            f"{field.name} {_shown(old)}, not {_shown(new)}"
+            for field in fields(self)
+            for new, old in [(getattr(self, field.name), getattr(stored, field.name))]
+            if new is not None and _unordered(new) != _unordered(old)
+        ]
+        if clashes:
+            raise UserError(
+                f"{folder}: this campaign has {'; '.join(clashes)}. "
+                "Leave that out to resume it, or choose another folder"
+            )
+        return stored
+
+    def specs(self) -> list[TargetSpec]:
+        """Among several targets, an option goes to those that have it."""
+        names, options = self.targets or (), self.options or ()
+        has = {row.name: row.options for row in TARGETS}
+        claimed = {key for name in names for key in has.get(name, ())}
+        return [
+            TargetSpec(
+                name,
+                self.fault,
+                tuple((k, v) for k, v in options if k not in claimed or k in has.get(name, ())),
+            )
+            for name in names
+        ]
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Settings":
+        return cls(**{key: _frozen(value) for key, value in json.loads(text).items()})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, slots=True)
+class RunOptions:
+    """When one run stops, and what it runs on. With no limit, it goes on until interrupted."""
+
+    seconds: float | None = None
+    """Of this run alone."""
+    cases: int | None = None
+    """Of all runs together, shared evenly among the targets."""
+    max_findings: int | None = None
+    """Of all runs together, known ones apart."""
+    reduce: bool = True
+    jobs: int | None = None
+    """By default, one worker for each core."""
+    cluster: str | None = None
+    """The address of a Dask scheduler, whose workers replace the local ones."""
+    limits: Limits = DEFAULT_LIMITS
+    known: tuple[Path, ...] = ()
+    """Folders of fixtures. A failure that is an open one there is only counted."""
+
+    @property
+    def workers(self) -> int:
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        return self.jobs or cores or 1
+
+
+def _frozen(value: object) -> object:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _unordered(value: object) -> object:
+    return frozenset(value) if isinstance(value, tuple) else value
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, tuple):
+        return ", ".join("=".join(item) if isinstance(item, tuple) else item for item in value)
+    return (
+        {None: "unset", True: "on", False: "off"}[value]
+        if value is None or isinstance(value, bool)
+        else str(value)
+    )

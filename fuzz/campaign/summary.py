@@ -1,0 +1,181 @@
+"""A campaign as it stands, read from its store: what the status, the JSON and the report show."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from pathlib import Path
+
+from .folder import FINDINGS, FIXTURES
+from .settings import Settings
+from .store import reading, stored_settings
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """One distinct reduced case."""
+
+    fixture: Path
+    count: int
+    """How many of the finding's reduced samples came to this shape."""
+    curve: tuple[tuple[int, int, int], ...]
+    """Tests so far, blocks and instructions, at each step of its reduction."""
+    seconds: float
+
+    @property
+    def blocks(self) -> int:
+        return self.curve[-1][1]
+
+    @property
+    def module(self) -> Path:
+        return self.fixture / "module.cfg"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """All the cases on which one target fails with one kind and signature."""
+
+    target: str
+    kind: str
+    signature: str
+    count: int
+    first_case: int
+    first_seen_s: float
+    known: Path | None
+    example: Path
+    """The smallest of its cases, unreduced."""
+    example_blocks: int
+    detail: str
+    shapes: tuple[Shape, ...]
+    """Smallest first."""
+
+    @property
+    def blocks(self) -> int:
+        return self.shapes[0].blocks if self.shapes else self.example_blocks
+
+    @property
+    def module(self) -> Path:
+        return self.shapes[0].module if self.shapes else self.example
+
+    @property
+    def fixture(self) -> Path | None:
+        return self.shapes[0].fixture if self.shapes else self.known
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Of one target."""
+
+    name: str
+    version: str
+    profiles: tuple[str, ...]
+    cases: int
+    invalid: int
+    last_invalid: str
+    flaky: int
+    features: int
+    edges_executed: float | None
+    """The share of the cases' edges that some instance took, where the target runs them."""
+    compiler_share: float | None
+    """Of the search's time, the share inside the compiler under test."""
+
+
+@dataclass(frozen=True, slots=True)
+class Moment:
+    seconds: float
+    cases: int
+    features: int
+    edges: int
+    edges_executed: int
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    folder: Path
+    settings: Settings
+    seconds: float
+    targets: tuple[Tally, ...]
+    findings: tuple[Finding, ...]
+    timeline: tuple[Moment, ...]
+
+    @property
+    def cases(self) -> int:
+        return sum(target.cases for target in self.targets)
+
+    @property
+    def features(self) -> int:
+        return sum(target.features for target in self.targets)
+
+    @property
+    def new_findings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.known is None]
+
+    @property
+    def unreduced(self) -> list[Finding]:
+        return [finding for finding in self.new_findings if not finding.shapes]
+
+    @property
+    def shapes(self) -> int:
+        return sum(len(finding.shapes) for finding in self.findings)
+
+
+def read_summary(folder: Path) -> Summary:
+    with reading(folder) as store:
+        return summarise(folder, store)
+
+
+def summarise(folder: Path, store: sqlite3.Connection) -> Summary:
+    settings = stored_settings(store)
+    assert settings is not None
+    shapes: dict[int, list[Shape]] = {}
+    for row in store.execute("SELECT * FROM shapes ORDER BY rowid"):
+        curve = tuple(map(tuple, json.loads(row["curve"])))
+        shape = Shape(folder / FIXTURES / row["fixture"], row["count"], curve, row["seconds"])
+        shapes.setdefault(row["finding"], []).append(shape)
+    return Summary(
+        folder,
+        settings,
+        store.execute("SELECT seconds FROM campaign").fetchone()[0],
+        tuple(_tally(store, row) for row in store.execute("SELECT * FROM targets ORDER BY rowid")),
+        tuple(
+            _finding(folder, row, shapes.get(row["id"], []))
+            for row in store.execute("SELECT * FROM findings ORDER BY id")
+        ),
+        tuple(Moment(*row) for row in store.execute("SELECT * FROM timeline ORDER BY rowid")),
+    )
+
+
+def _finding(folder: Path, row: sqlite3.Row, shapes: list[Shape]) -> Finding:
+    return Finding(
+        target=row["target"],
+        kind=row["kind"],
+        signature=row["signature"],
+        count=row["count"],
+        first_case=row["first_case"],
+        first_seen_s=row["first_seen_s"],
+        known=row["known"] and Path(row["known"]),
+        example=folder / FINDINGS / row["example"],
+        example_blocks=row["blocks"],
+        detail=row["detail"],
+        shapes=tuple(sorted(shapes, key=lambda shape: shape.curve[-1][1:])),
+    )
+
+
+def _tally(store: sqlite3.Connection, row: sqlite3.Row) -> Tally:
+    version, features = store.execute(
+        """SELECT (SELECT tools FROM versions WHERE target = :name ORDER BY rowid DESC),
+        (SELECT count(*) FROM features WHERE target = :name)""",
+        {"name": row["name"]},
+    ).fetchone()
+    timed = row["timed_seconds"] if row["compiler_seconds"] else 0
+    return Tally(
+        name=row["name"],
+        version=version or "",
+        profiles=tuple(row["profiles"].split()),
+        cases=row["cases"],
+        invalid=row["invalid"],
+        last_invalid=row["last_invalid"],
+        flaky=row["flaky"],
+        features=features,
+        edges_executed=row["edges_executed"] / row["edges"] if row["edges"] else None,
+        compiler_share=row["compiler_seconds"] / timed if timed else None,
+    )

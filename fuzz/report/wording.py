@@ -1,0 +1,21 @@
+"""Numbers as people read them."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    """In its two largest units."""
+    if seconds < 10:
+        return f"{seconds:.1f}s".replace(".0", "")
+    whole = round(seconds)
+    for large, name, small, minor in (
+        (86400, "d", 3600, "h"),
+        (3600, "h", 60, "m"),
+        (60, "m", 1, "s"),
+    ):
+        if whole >= large:
+            rest = whole % large // small
+            return f"{whole // large}{name}" + (f"{rest:02}{minor}" if rest else "")
+    return f"{whole}s"

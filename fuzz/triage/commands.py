@@ -1,0 +1,16 @@
+"""Command lines for people to copy."""
+
+import shlex
+
+from ..targets.base import TargetSpec
+
+
+def check_command(spec: TargetSpec, path: str) -> str:
+    words = ["cfgcut", "check", path, "--target", spec.name]
+    if spec.fault:
+        words += ["--fault", spec.fault]
+    for key, value in spec.options:
+        words += (
+            [f"--{key}", value] if key in ("tool", "adapter") else ["--option", f"{key}={value}"]
+        )
+    return shlex.join(words)

@@ -1,0 +1,49 @@
+"""Puts subjects to a target, in the runner."""
+
+import errno
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from ...compiler.errors import UserError
+from ...compiler.ir import Module
+from ..targets.base import Capture, Target
+from ..targets.verdict import Verdict
+from . import deaths
+
+Subject: TypeAlias = Module | Capture
+
+_CAPTURE_BYTES_PER_BLOCK = 500
+_MACHINE_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
+
+
+def blocks_in(subject: Subject) -> int:
+    """For time limits, so an estimate will do."""
+    if isinstance(subject, Module):
+        return len(subject.blocks)
+    return len(subject.data) // _CAPTURE_BYTES_PER_BLOCK
+
+
+def check_all(target: Target, subjects: Sequence[Subject]) -> list[Verdict]:
+    """One verdict each. An exception is a crash of the case that raises it when alone."""
+    modules = [subject for subject in subjects if isinstance(subject, Module)]
+    try:
+        if len(subjects) == len(modules) > 1:
+            return target.check_batch(modules)
+    except Exception as error:
+        _raise_unless_a_crash(error)
+    return [_check_one(target, subject) for subject in subjects]
+
+
+def _check_one(target: Target, subject: Subject) -> Verdict:
+    try:
+        if isinstance(subject, Module):
+            return target.check(subject)
+        return target.check_capture(subject)
+    except Exception as error:
+        _raise_unless_a_crash(error)
+        return deaths.raised(error)
+
+
+def _raise_unless_a_crash(error: Exception) -> None:
+    if isinstance(error, UserError) or getattr(error, "errno", None) in _MACHINE_TROUBLE:
+        raise error
