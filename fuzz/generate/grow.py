@@ -3,8 +3,8 @@
 Idea: start from `entry -> return`, and keep replacing a site, a block with one way on, by a
 construct whose arms are new sites. A site knows the constructs around it, so exits can name any.
 
-Invariant: every live block but a trap can reach a return, and only `goto` and `tangle` can give a
-cycle a second entry. Cost: linear.
+Invariant: every live block but a trap can reach a return, and only `goto`, `tangle` and `knot` can
+give a cycle a second entry. Cost: linear.
 """
 
 from bisect import bisect
@@ -76,7 +76,7 @@ class _Grower:
             (mix.parallel, 1, self._parallel),
             (mix.dead, 2, self._dead),
             (mix.goto, 2, self._goto),
-            (mix.tangle, 4, self._knot),
+            (mix.knot, 4, self._knot),
             tangle,
             suspend,
         ]

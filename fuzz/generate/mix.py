@@ -22,6 +22,7 @@ class Mix:
     dead: float = 0.3  # blocks that nothing reaches
     goto: float = 0.0  # to any block at all, so often into the middle of a loop
     tangle: float = 0.0  # a cycle with two entries
+    knot: float = 0.0  # a few branches that lead into each other, with two entries
     suspend: float = 0.0
     suspends: int = 6  # at most: stages share blocks, so lowering costs stages times blocks
 
@@ -45,7 +46,7 @@ PROFILES = {
     "loops": Mix(loop=4.0, leave=3.5, switch=0.0),
     "switches": Mix(switch=4.0, loop=1.5, conditional=1.5),
     "reducible": Mix(),
-    "irreducible": Mix(goto=2.5, tangle=1.0),
+    "irreducible": Mix(goto=2.5, tangle=1.0, knot=0.25),
     "coroutines": Mix(suspend=4.0, goto=0.2, flags=3),
 }
 MIXED = "mixed"
@@ -57,7 +58,7 @@ PROFILE_NAMES = (*PROFILES, MIXED)
 _SCALES = (0.0, 0.3, 1.0, 1.0, 1.0, 3.0)
 _WEIGHTS = (
     *("conditional", "short_circuit", "loop", "switch", "leave", "skip", "early_return"),
-    *("trap", "parallel", "dead", "goto", "tangle", "suspend"),
+    *("trap", "parallel", "dead", "goto", "tangle", "knot", "suspend"),
 )
 _DEFINING = {
     "loops": "loop",

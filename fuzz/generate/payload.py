@@ -58,7 +58,8 @@ class Payload:
         return [Buffer("in", Role.INPUT, 2), Buffer("out", Role.OUTPUT, 1 + _LOG_LENGTH)]
 
     def settings(self) -> list[tuple[str, str]]:
-        return []
+        """A style has the LLVM emitter vary how it spells variables and instructions."""
+        return [("style", str(self.rng.getrandbits(16)))] if self.rng.random() < 0.75 else []
 
     def prologue(self) -> list[Instruction]:
         """Defines every variable but the two temporaries."""
