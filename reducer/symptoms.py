@@ -53,6 +53,7 @@ _PASS = re.compile(
     r"""|found after pass "?([^",]+)|^# After (.+)""",
     re.M,
 )
+_ONLY_A_WITNESS = re.compile(r"verify|Module Verifier|Verify generated machine code")
 _FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([^\s(/].*|\(anonymous.*)", re.M)
 _HANDLER = re.compile(r"llvm::sys::|Signal|^(?:__|raise|gsignal|abort|pthread_|c?free|malloc)")
 _DRIVER = re.compile(r"PassManager|PassModel|PassAdaptor|runPassPipeline|::runOnFunction|^main$")
@@ -77,12 +78,12 @@ def normalise(message: str) -> str:
 
 def running_pass(output: str) -> str | None:
     """The innermost LLVM pass that a stack dump, a pass log or a verifier names."""
-    names = [match for match in _PASS.finditer(output)]
-    blamed = [match for match in names if match[3] or match[4]]
-    if not names:
+    matches = list(_PASS.finditer(output))
+    if not matches:
         return None
-    last = blamed[0] if blamed else names[-1]
-    return next(name for name in last.groups() if name).strip()
+    chosen = next((match for match in matches if match[3] or match[4]), matches[-1])
+    name: str = next(filter(None, chosen.groups())).strip()
+    return None if _ONLY_A_WITNESS.fullmatch(name) else name
 
 
 def is_verifier_failure(output: str) -> bool:

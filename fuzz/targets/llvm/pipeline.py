@@ -1,14 +1,12 @@
 """Targets that turn LLVM IR into LLVM IR, which is then verified and run.
 
-A batch is one module, so it costs one start of `opt` and one of the JIT. When the tool dies, the
-function that its stack dump names is tried alone, and the rest together; with no name,
-the two halves. A captured module is compiled and verified, but never run.
+A captured module is compiled and verified, but never run.
 """
 
 import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ....compiler.emit.llvm import HOST, Platform, emit_llvm
 from ....compiler.ir import Module
@@ -17,17 +15,12 @@ from ..expectation import Expectation, expect
 from ..tools.run import Run, tool_failure
 from ..tools.shell import Shell, reproducer
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
+from .batch import Batch, function_name
 from .execution import differences, driver
 from .toolchain import Optimiser, allowance
 
-_CULPRIT = re.compile(r"""on function ['"]@?(f\d+)""")
+_ONLY = function_name(0)
 _BISECTED = re.compile(r"BISECT: running pass \((\d+)\) (.+?) on ")
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    module: Module
-    expectation: Expectation
 
 
 class PipelineTarget(Target):
@@ -49,44 +42,41 @@ class PipelineTarget(Target):
         return self.check_batch([module])[0]
 
     def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
-        expected = {f"f{k}": expect(module) for k, module in enumerate(modules)}
-        cases = {
-            name: Case(module, expectation)
-            for module, (name, expectation) in zip(modules, expected.items(), strict=True)
-            if isinstance(expectation, Expectation)
-        }
-        failures = self.failures(cases)
+        named = {function_name(k): module for k, module in enumerate(modules)}
+        expected = {name: expect(module) for name, module in named.items()}
+        valid = {name: each for name, each in expected.items() if isinstance(each, Expectation)}
+        failures = self.failures(Batch(self.emit({name: named[name] for name in valid}), valid))
         return [
             each.counted(failures.get(name, PASSED)) if isinstance(each, Expectation) else each
             for name, each in expected.items()
         ]
 
-    def failures(self, cases: Mapping[str, Case]) -> dict[str, Verdict]:
+    def failures(self, batch: Batch) -> dict[str, Verdict]:
         found: dict[str, Verdict] = {}
         for passes in self.pipelines():
-            found |= self.judge({n: case for n, case in cases.items() if n not in found}, passes)
+            found |= self.judge(batch.only(batch.expected.keys() - found), passes)
         return found
 
-    def judge(self, cases: Mapping[str, Case], passes: str, *flags: str) -> dict[str, Verdict]:
-        """The cases that fail under these passes."""
+    def judge(self, batch: Batch, passes: str, *flags: str) -> dict[str, Verdict]:
+        """The functions that fail under these passes."""
         found: dict[str, Verdict] = {}
-        groups = [list(cases)] if cases else []
-        while groups:
-            names = groups.pop()
-            source = self.emit({name: cases[name].module for name in names})
-            seconds = allowance(len(source) // len(names)) * (1 + len(names) / 8)
-            run = self.optimise(source, passes, seconds, *flags)
+        pending = [batch]
+        while pending:
+            batch = pending.pop()
+            if not batch.expected:
+                continue
+            run = self.optimise(batch.source, passes, batch.seconds, *flags)
             if run.ok:
                 broken = self.broken_promises(run, passes)
-                runnable = {n: cases[n].expectation for n in names if n not in broken}
+                runnable = {n: each for n, each in batch.expected.items() if n not in broken}
                 signature = f"{self.blame(passes)} changes what the function computes"
                 for name, what in differences(run.text, runnable).items():
                     found[name] = failure(Kind.WRONG_RESULT, signature, what)
                 found |= broken
-            elif len(names) == 1:
-                found[names[0]] = self.died(run, passes)
+            elif len(batch.expected) == 1:
+                found |= dict.fromkeys(batch.expected, self.died(run, passes))
             else:
-                groups += _split(names, run)
+                pending += batch.split(run.log)
         return found
 
     def check_capture(self, capture: Capture) -> Verdict:
@@ -131,7 +121,8 @@ class PipelineTarget(Target):
         expectation = expect(subject)
         if isinstance(expectation, Verdict):
             return False
-        return bool(self.judge({"f0": Case(subject, expectation)}, passes, *flags))
+        batch = Batch(self.emit({_ONLY: subject}), {_ONLY: expectation})
+        return bool(self.judge(batch, passes, *flags))
 
     def failing_pipeline(self, subject: Module | Capture, verdict: Verdict) -> str:
         pipelines = self.pipelines()
@@ -140,7 +131,7 @@ class PipelineTarget(Target):
     def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
         """Searches for the fewest optional passes with which the failure shows."""
         passes = self.failing_pipeline(subject, verdict)
-        source = subject.data if isinstance(subject, Capture) else self.emit({"f0": subject})
+        source = subject.data if isinstance(subject, Capture) else self.emit({_ONLY: subject})
         log = self.optimise(source, passes, 2 * allowance(len(source)), "-opt-bisect-limit=-1").log
         names = {int(number): name for number, name in _BISECTED.findall(log)}
         if self.fails(subject, passes, "-opt-bisect-limit=0"):
@@ -157,13 +148,13 @@ class PipelineTarget(Target):
     def reproducer(self, subject: Module | Capture, verdict: Verdict) -> Reproducer | None:
         passes = self.failing_pipeline(subject, verdict)
         if isinstance(subject, Module):
-            files = {"input.ll": self.emit({"f0": subject})}
+            files = {"input.ll": self.emit({_ONLY: subject})}
         else:
             files = {f"input{subject.suffix}": subject.data}
         steps = [self.tool.shell(passes, next(iter(files)), "output.ll")]
         expectation = expect(subject) if isinstance(subject, Module) else None
         if verdict.kind is Kind.WRONG_RESULT and isinstance(expectation, Expectation):
-            files["main.ll"] = driver("f0", expectation, self.tool.dialect)
+            files["main.ll"] = driver(_ONLY, expectation, self.tool.dialect)
             steps.append(self.tool.runner("main.ll", "output.ll"))
         elif verdict.kind is Kind.UNSTRUCTURED:
             if (check := self.shape_check(verdict)) is None:
@@ -174,10 +165,3 @@ class PipelineTarget(Target):
     def shape_check(self, verdict: Verdict) -> Shell | None:
         """Exits with 0 if output.ll keeps the promise that the verdict found broken."""
         return None
-
-
-def _split(names: list[str], run: Run) -> list[list[str]]:
-    culprits = [name for name in _CULPRIT.findall(run.log) if name in names]
-    if not culprits:
-        return [names[: len(names) // 2], names[len(names) // 2 :]]
-    return [[name for name in names if name != culprits[-1]], culprits[-1:]]

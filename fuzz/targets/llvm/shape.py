@@ -101,7 +101,7 @@ def structured(shape: Shape) -> str | None:
 
 
 def _collapse(block: str, after: dict[str, set[str]], before: dict[str, set[str]]) -> list[str]:
-    """Folds `block` into its only predecessor if that keeps the nesting; says where to look next."""
+    """Folds `block` into its only predecessor, if that keeps the nesting. Gives what to revisit."""
     if block in after[block] and len(after[block]) <= 2:
         after[block].remove(block)
         before[block].remove(block)

@@ -1,12 +1,12 @@
 """The passes with which LLVM's GPU back ends make control flow structured.
 
 Each pass needs what the earlier ones promise, so they always run in this order. A batch goes
-through all of them at once. Only the cases that fail go through ever longer prefixes, and the
-first prefix that fails names the guilty pass, which need not be the one that crashed.
+through all of them at once. Only the cases that fail go through ever shorter prefixes, and the
+shortest that fails names the guilty pass, which need not be the one that crashed.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from ....compiler.errors import UserError
 from ....compiler.ir import Module
@@ -15,7 +15,8 @@ from ..tools.run import Run
 from ..tools.shell import Shell
 from ..verdict import Kind, Verdict, failure, invalid
 from . import shape
-from .pipeline import Case, PipelineTarget
+from .batch import Batch
+from .pipeline import PipelineTarget
 from .toolchain import LLVMLITE, allowance, open_optimiser
 
 PROMISES: dict[str, shape.Promise] = {
@@ -28,7 +29,7 @@ PROMISES: dict[str, shape.Promise] = {
 
 # The later passes can hide a cycle that fix-irreducible left, so opt is asked on the way. The
 # pass updates the cached analysis as if it had succeeded, so that is dropped first.
-_CYCLES = "invalidate<cycles>,print<cycles>"
+_PROBE = "verify,invalidate<cycles>,print<cycles>"
 _TWO_ENTRIES = r"entries\([^)]* "
 
 
@@ -48,17 +49,18 @@ class LlvmStructurize(PipelineTarget):
     def pipelines(self) -> Sequence[str]:
         return self._prefixes
 
-    def failures(self, cases: Mapping[str, Case]) -> dict[str, Verdict]:
-        whole = self._prefixes[-1].replace("fix-irreducible", f"fix-irreducible,{_CYCLES}")
-        found = self.judge(cases, whole)
-        suspects = {name: cases[name] for name in found}
-        for passes in self._prefixes[1:-1]:
+    def failures(self, batch: Batch) -> dict[str, Verdict]:
+        whole = self._prefixes[-1].replace("fix-irreducible", f"fix-irreducible,{_PROBE}")
+        found = self.judge(batch, whole)
+        suspects = batch.only(found)
+        for passes in reversed(self._prefixes[:-1]):
             earlier = self.judge(suspects, passes)
-            if passes == self._prefixes[1]:
-                earlier |= self.judge({n: suspects[n] for n in earlier}, self._prefixes[0])
-            suspects = {name: case for name, case in suspects.items() if name not in earlier}
-            found |= earlier
+            suspects, found = suspects.only(earlier), found | earlier
         return found
+
+    def optimise(self, source: bytes, passes: str, seconds: float, *flags: str) -> Run:
+        # Function by function, the verifier's stack dump says which of a batch is broken.
+        return super().optimise(source, f"{passes},verify", seconds, *flags)
 
     def check_capture(self, capture: Capture) -> Verdict:
         if capture.suffix in self.captures:
@@ -69,10 +71,12 @@ class LlvmStructurize(PipelineTarget):
 
     def broken_promises(self, run: Run, passes: str) -> dict[str, Verdict]:
         found: dict[str, Verdict] = {}
-        promise = self._promises[self.blame(passes)]
+        makers = [name for name in passes.split(",") if name in self._promises]
         for name, function in shape.shapes(run.text):
-            if left := promise(function):
-                found[name] = _broken(self.blame(passes), left, name)
+            for maker in makers:
+                if left := self._promises[maker](function):
+                    found[name] = _broken(makers[-1], left, name)
+                    break
         for report in run.log.split("CycleInfo for function: ")[1:]:
             if re.search(_TWO_ENTRIES, report):
                 name = report.partition("\n")[0]
