@@ -53,7 +53,7 @@ class Ledger:
         started: float,
     ) -> None:
         self._folder, self._store, self._known, self._tell = folder, store, known, tell
-        self._zero = started - store.execute("SELECT seconds FROM campaign").fetchone()[0]
+        self._zero: float = started - store.execute("SELECT seconds FROM campaign").fetchone()[0]
         self._next_point = 0.0
         recover(folder, [row[0] for row in store.execute("SELECT fixture FROM shapes")])
         with store:
@@ -165,7 +165,8 @@ class Ledger:
         key = (target, kind, signature)
         known = self._known.get(key)
         finding, count, blocks = self._store.execute(
-            """INSERT INTO findings (target, kind, signature, count, first_case, first_seen_s, known)
+            """INSERT INTO findings
+            (target, kind, signature, count, first_case, first_seen_s, known)
             VALUES (?, ?, ?, 1, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + 1
             RETURNING id, count, blocks""",
             (*key, case.number, self._seconds(), known and str(known)),

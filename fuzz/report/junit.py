@@ -1,4 +1,4 @@
-"""JUnit XML: a suite for each target, with a failure for each new finding and a skip for each known.
+"""JUnit XML: a suite for each target, in which a new finding fails and a known one is skipped.
 
 A finding's test is named by its kind and signature, so CI can follow it from night to night.
 """

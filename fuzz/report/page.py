@@ -1,0 +1,144 @@
+"""The HTML report: one file that loads nothing.
+
+The template escapes all text. Pictures go in as images, in which a browser runs no script, since
+a fixture's SVG may have come from anyone.
+"""
+
+import base64
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...corpus.fixture import Fixture
+from ...corpus.record import InvalidFixture
+from ...corpus.store import PICTURE, module_path, read_fixture
+from ..campaign.summary import Finding, Shape, Summary
+from ..targets.base import TargetSpec
+from ..triage.commands import check_command
+from . import charts
+from .charts import Chart
+from .wording import counted, duration
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+_SHAPES_SHOWN = 6
+_LONGEST_TEXT = 20_000
+_RATE_INTERVALS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Exhibit:
+    """One module of a finding: a reduced case, a known fixture, or an unreduced example."""
+
+    module: str
+    output: str
+    command: str
+    """To be run in the campaign's folder."""
+    fixture: Fixture | None = None
+    folder: Path | None = None
+    picture: str = ""
+    shape: Shape | None = None
+    curve: Chart | None = None
+
+
+def report_page(summary: Summary) -> bytes:
+    specs = {spec.name: spec for spec in summary.settings.specs()}
+    order = list(specs)
+    findings = sorted(
+        summary.findings, key=lambda f: (order.index(f.target), f.kind, f.blocks, -f.count)
+    )
+    entries = [(f, _exhibits(summary.folder, specs[f.target], f)) for f in findings]
+    page = _template().render(summary=summary, entries=entries, charts=_charts(summary))
+    return page.encode(errors="replace")
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["frame"] = charts
+    environment.filters.update(
+        clipped=_clipped,
+        counted=counted,
+        duration=duration,
+        number="{:,.0f}".format,
+        share=lambda value: "\N{EN DASH}" if value is None else f"{value:.0%}",
+        base_name=lambda path: Path(path).absolute().name,
+    )
+    return environment.get_template("page.html.jinja")
+
+
+def _exhibits(root: Path, spec: TargetSpec, finding: Finding) -> list[Exhibit]:
+    """The user may have moved fixtures away since, so the unreduced example is the last resort."""
+    sources: list[tuple[Path, Shape | None]]
+    sources = [(shape.fixture, shape) for shape in finding.shapes[:_SHAPES_SHOWN]]
+    exhibits = []
+    for folder, shape in sources or ([(finding.known, None)] if finding.known else []):
+        with suppress(InvalidFixture, OSError):
+            exhibits.append(_of_fixture(root, spec, folder, shape))
+    if exhibits:
+        return exhibits
+    text = finding.example.read_bytes() if finding.example.is_file() else b""
+    command = check_command(spec, str(finding.example.relative_to(root)))
+    return [Exhibit(_clipped(text), _clipped(finding.detail), command)]
+
+
+def _of_fixture(root: Path, spec: TargetSpec, folder: Path, shape: Shape | None) -> Exhibit:
+    fixture, picture = read_fixture(folder), folder / PICTURE
+    shown = folder.relative_to(root) if shape else folder
+    svg = picture.read_bytes() if picture.is_file() and not picture.is_symlink() else b""
+    return Exhibit(
+        module=_clipped(fixture.module.data),
+        output=_clipped(fixture.output),
+        command=check_command(spec, str(module_path(shown, fixture))),
+        fixture=fixture,
+        folder=shown,
+        picture=base64.b64encode(svg).decode(),
+        shape=shape,
+        curve=shape and charts.over_tests("Blocks, by tests run", [p[:2] for p in shape.curve]),
+    )
+
+
+def _clipped(content: bytes | str) -> str:
+    text = content.decode(errors="replace") if isinstance(content, bytes) else content
+    if "\0" in text:
+        return "(binary)"
+    return text.rstrip() if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}\n[cut short]"
+
+
+def _charts(summary: Summary) -> list[Chart]:
+    seconds, timeline = summary.seconds, summary.timeline
+    seen = sorted(finding.first_seen_s for finding in summary.findings)
+    found = [(0.0, 0), *((moment, count) for count, moment in enumerate(seen, 1))]
+    features = [(0.0, 0), *((moment.seconds, moment.features) for moment in timeline)]
+    drawn = [
+        charts.over_time("Cases a second", _rates(summary), seconds),
+        charts.over_time("Findings", found, seconds, steps=True),
+        charts.over_time("Structural features seen", features, seconds),
+    ]
+    if shares := [(m.seconds, 100 * m.edges_executed / m.edges) for m in timeline if m.edges]:
+        drawn.append(charts.over_time("Edges executed", shares, seconds, percent=True))
+    return drawn
+
+
+def _rates(summary: Summary) -> list[tuple[float, float]]:
+    """Over intervals long enough to hide the ranges in which results arrive."""
+    least = max(2.0, summary.seconds / _RATE_INTERVALS)
+    marks = [(0.0, 0)]
+    for moment in summary.timeline:
+        if moment.seconds - marks[-1][0] >= least and summary.seconds - moment.seconds >= least:
+            marks.append((moment.seconds, moment.cases))
+    marks.append((max(summary.seconds, 1e-3), summary.cases))
+    rates = [((t0 + t1) / 2, (n1 - n0) / (t1 - t0)) for (t0, n0), (t1, n1) in pairwise(marks)]
+    return [(0.0, rates[0][1]), *rates]
