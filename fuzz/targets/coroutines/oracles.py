@@ -37,14 +37,19 @@ class Failure:
 
 
 def check_coroutine(
-    module: Module, passes: Passes, devices: Sequence[Device], scale: int = 1
+    module: Module,
+    passes: Passes,
+    devices: Sequence[Device],
+    scale: int = 1,
+    unsplit: Unsplit | None = None,
 ) -> Verdict:
     """Lowers the module once, and runs it under its own settings on each device in turn.
 
     `scale` multiplies the instances and the pool, unless the module asks for the matrix.
+    `unsplit` is the source of the expected results, by default the interpreter.
     """
     try:
-        trial = Trial(module, passes, devices, scale)
+        trial = Trial(module, passes, devices, scale, unsplit)
         found = trial.first_failure()
     except (UndefinedProgram, InvalidModule, BeyondLimits) as error:
         return invalid(str(error))
@@ -63,9 +68,14 @@ class Trial:
     """One module, lowered, and the runs that are asked of it."""
 
     def __init__(
-        self, module: Module, passes: Passes, devices: Sequence[Device], scale: int = 1
+        self,
+        module: Module,
+        passes: Passes,
+        devices: Sequence[Device],
+        scale: int = 1,
+        unsplit: Unsplit | None = None,
     ) -> None:
-        self.unsplit = Unsplit(module)
+        self.unsplit = unsplit or Unsplit(module)
         self.plan = list(self._plan(Schedule.read(module.settings), devices, scale))
         for _, schedule in self.plan:
             for seed in replay_seeds(schedule.replays):
