@@ -13,8 +13,11 @@ from pathlib import Path
 
 from ..document import Document
 from ..errors import FormatError
-from . import lines
+from . import cfg, lines
+from .dot import document as dot
 from .limits import MAX_BLOCKS, MAX_BYTES
+from .spirv import assembly, binary
+from .xir import dump, interchange
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +37,28 @@ class TextFormat:
 
 
 BINARY_FORMATS: tuple[BinaryFormat, ...] = (
-    # one row for each
+    BinaryFormat("spv", (binary.MAGIC, binary.MAGIC[::-1]), binary.read),
 )
 
 TEXT_FORMATS: tuple[TextFormat, ...] = (
-    # one row for each
+    TextFormat("cfg", r"cfg[ \t]+\d+\b", ("#",), r"cfg[ \t]+\d+\b", cfg.read),
+    TextFormat(
+        "spvasm",
+        r"(?:%\S+[ \t]+=[ \t]+)?Op[A-Z]\w+(?:\s|$)",
+        (";",),
+        r"OpMemoryModel\s",
+        assembly.read,
+    ),
+    TextFormat("xir", r"xir\.text\b", (";",), r"xir\.text\b", interchange.read),
+    TextFormat("xir", r"module;|(?:kernel|callable) %\d", ("//",), "module;", dump.read),
+    TextFormat("xir", r'\{(?=\s*"[\s\S]{0,2000}luisa\.xir\.debug)', (), None, dump.read_json),
+    TextFormat(
+        "dot",
+        r"(?:/\*.*?\*/ *)?(?i:(?:strict +)?digraph\b|graph\b.*\{)",
+        ("//", "#"),
+        None,
+        dot.read,
+    ),
 )
 
 _BANNER = r"(?:[;#] |// )?(?:\*\*\* |-+// )IR Dump "
@@ -74,9 +94,9 @@ def parse_document(data: bytes, path: str = "<input>", *, fallback: bool = False
 
 
 def _read_known(data: bytes, path: str) -> Document | None:
-    for binary in BINARY_FORMATS:
-        if data.startswith(binary.magic):
-            return binary.read(data, path)
+    for kind in BINARY_FORMATS:
+        if data.startswith(kind.magic):
+            return kind.read(data, path)
     text = _decode(data, path)
     row, start = None, len(text)
     for candidate in TEXT_FORMATS:

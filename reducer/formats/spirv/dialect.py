@@ -1,0 +1,265 @@
+"""SPIR-V's types, constants, decorations and entry points, as far as edits must know them."""
+
+from collections.abc import Container, Iterator, Sequence
+from functools import cached_property
+
+from ...edits import Aspect, Part
+from ...graph import Dominators
+from ...outline import Ending
+from ..ssa.dialect import Dialect
+from ..ssa.model import Function, Literal, Operand, Program, Statement
+from ..ssa.shape import jump_within, without_orphans
+from .dissolve import dissolve
+from .layout import LINES, enumerant
+from .structure import Nesting, is_structured
+
+_SCALARS = frozenset({"OpTypeBool", "OpTypeInt", "OpTypeFloat"})
+_COMPOSITES = frozenset({"OpTypeVector", "OpTypeMatrix", "OpTypeArray", "OpTypeStruct"})
+_CONSTANTS = frozenset(
+    {"OpConstant", "OpConstantTrue", "OpConstantFalse", "OpConstantComposite", "OpConstantNull"}
+)
+_UNKNOWNS = frozenset({"OpSpecConstant", "OpSpecConstantTrue", "OpSpecConstantFalse"})
+_DESCRIBING = (
+    "OpName",
+    "OpMemberName",
+    "OpDecorate",
+    "OpMemberDecorate",
+    "OpExecutionMode",
+    "OpTypeForwardPointer",
+)
+"""Prefixes of the opcodes that describe their first operand, and go when it goes."""
+_DEBUG_KINDS = {
+    **dict.fromkeys(("OpName", "OpMemberName"), "names"),
+    **dict.fromkeys(("OpSource", "OpSourceContinued", "OpSourceExtension"), "source"),
+    "OpModuleProcessed": "source",
+    **dict.fromkeys(LINES, "lines"),
+}
+_HINTS = frozenset({"RelaxedPrecision", "NoContraction", "NoSignedWrap", "NoUnsignedWrap"})
+_FUNCTION = Literal("Function", "StorageClass")
+
+
+class Spirv(Dialect):
+    phi = "OpPhi"
+    local = "OpVariable"
+    markers = LINES
+
+    def constant(self, value: str) -> int | None:
+        definition = self.definitions.get(value)
+        match definition and (definition.op, *definition.operands):
+            case ("OpConstantTrue",):
+                return 1
+            case ("OpConstantFalse" | "OpConstantNull",):
+                return 0
+            case ("OpConstant", Literal() as literal):
+                return literal.number()
+            case _:
+                return None
+
+    @cached_property
+    def _plain_types(self) -> set[str | None]:
+        plain: set[str | None] = set()
+        for statement in self.program.globals:
+            members = statement.ids() if statement.op == "OpTypeStruct" else statement.ids()[:1]
+            if statement.op in _SCALARS or (
+                statement.op in _COMPOSITES and plain.issuperset(members)
+            ):
+                plain.add(statement.result)
+        return plain
+
+    def is_plain(self, definition: Statement) -> bool:
+        return definition.op != "OpFunction" and definition.type in self._plain_types
+
+    def _op_of(self, identifier: str | None) -> str:
+        definition = self.definitions.get(identifier or "")
+        return definition.op if definition else ""
+
+    def is_void(self, type_: str | None) -> bool:
+        return self._op_of(type_) == "OpTypeVoid"
+
+    @cached_property
+    def _by_content(self) -> dict[tuple[object, ...], str]:
+        return {_content(s): s.result for s in reversed(self.program.globals) if s.result}
+
+    def _global(self, op: str, type_: str | None, *operands: Operand) -> str:
+        statement = Statement(op, None, type_, operands, 0)
+        content = _content(statement)
+        if content not in self._by_content:
+            result = self._by_content[content] = self.fresh()
+            self.added.append(statement._replace(result=result, key=result))
+            self._plain_types.update([result] if op in _SCALARS else [])
+        return self._by_content[content]
+
+    def boolean(self) -> str:
+        return self._global("OpTypeBool", None)
+
+    @cached_property
+    def _first_of_type(self) -> dict[tuple[str | None, bool], str | None]:
+        """By type, and by whether a compiler can fold it."""
+        return {
+            (s.type, s.op in _CONSTANTS): s.result
+            for s in reversed(self.program.globals)
+            if s.op in _CONSTANTS or s.op in _UNKNOWNS
+        }
+
+    def stand_in(self, type_: str) -> str | None:
+        if type_ not in self._plain_types:
+            return None
+        return self._first_of_type.get((type_, True)) or self._global("OpConstantNull", type_)
+
+    def unknown(self, type_: str, function: Function) -> str | None:
+        if found := self._first_of_type.get((type_, False)):
+            return found
+        match self.definitions.get(type_):
+            case Statement(op="OpTypeInt", operands=(Literal() as width, _)) if (
+                width.number() == 32
+            ):
+                return self._global("OpSpecConstant", type_, Literal("0"))
+            case None | Statement(op="OpTypeBool"):  # a type that this edit added is Boolean
+                return self._global("OpSpecConstantTrue", type_)
+            case _:
+                return self.stand_in(type_)
+
+    def _word(self) -> str:
+        return self._global("OpTypeInt", None, Literal("32"), Literal("0"))
+
+    def scratch(self) -> Statement:
+        pointer = self._global("OpTypePointer", None, _FUNCTION, self._word())
+        result = self.fresh()
+        return Statement("OpVariable", result, pointer, (_FUNCTION,), result)
+
+    def store(self, scratch: Statement) -> Statement:
+        one = self._global("OpConstant", self._word(), Literal("1"))
+        return Statement("OpStore", None, None, (scratch.result or "", one), self.fresh())
+
+    def mend(self, function: Function) -> Function | None:
+        old = next(f for f in self.program.functions if f.title == function.title)
+        blocks = dict(function.blocks)
+        for label, block in function.blocks.items():
+            exit_ = block.exit
+            if function.entry in exit_.targets:
+                return None
+            # From version 1.6 on, a branch may not name one block twice.
+            is_doubled = exit_.ending is Ending.BRANCH and exit_.targets[0] == exit_.targets[1]
+            if is_doubled and exit_.targets != old.blocks[label].exit.targets:
+                blocks[label] = block._replace(exit=jump_within(exit_, exit_.targets[0]))
+        return _in_dominator_order(without_orphans(function, function._replace(blocks=blocks)))
+
+    @cached_property
+    def _is_shader(self) -> bool:
+        declared = (s.operands for s in self.program.globals if s.op == "OpCapability")
+        return not any(enumerant(o) == "Kernel" for operands in declared for o in operands)
+
+    def well_formed(self, function: Function) -> bool:
+        return not self._is_shader or is_structured(function)
+
+    def unwrappings(self, function: Function, labels: Container[str]) -> Iterator[Function]:
+        yield dissolve(function, labels, keep_body=True)
+
+    def parts(self, aspect: Aspect) -> Sequence[Part]:
+        if aspect is Aspect.CONSTRUCTS:
+            return [
+                header for f in self.program.functions if f.blocks for header in Nesting(f).headed
+            ]
+        if aspect is Aspect.METADATA:
+            return list(dict.fromkeys(filter(None, map(_debug_kind, self.program.statements()))))
+        return ()
+
+    def simplify(self, aspect: Aspect, parts: Container[Part]) -> Program:
+        def kept(statements: Sequence[Statement]) -> tuple[Statement, ...]:
+            return tuple(s for s in statements if _debug_kind(s) not in parts)
+
+        def simplified(f: Function) -> Function:
+            if aspect is Aspect.CONSTRUCTS:
+                return dissolve(f, parts) if any(label in parts for label in f.blocks) else f
+            blocks = {
+                label: b._replace(statements=kept(b.statements)) for label, b in f.blocks.items()
+            }
+            return f._replace(
+                preamble=kept(f.preamble), parameters=kept(f.parameters), blocks=blocks
+            )
+
+        functions = tuple(map(simplified, self.program.functions))
+        return self.program._replace(globals=kept(self.program.globals), functions=functions)
+
+    def needs(self, statement: Statement) -> list[str]:
+        if statement.op == "OpEntryPoint" or statement.op.startswith("OpGroup"):
+            return statement.ids()[:1]
+        return statement.ids()[statement.op.startswith(_DESCRIBING) :]
+
+    @cached_property
+    def _sole_workgroup_size(self) -> set[Operand]:
+        words = [(s, set(map(enumerant, s.operands))) for s in self.program.globals if not s.result]
+        if any(names & {"LocalSize", "LocalSizeId"} for _, names in words):
+            return set()
+        return {s.operands[0] for s, names in words if "WorkgroupSize" in names}
+
+    def is_essential(self, statement: Statement) -> bool:
+        return statement.result in self._sole_workgroup_size
+
+    def finish(self, program: Program) -> Program | None:
+        present = {s.result for s in program.statements()}
+        present.update(label for function in program.functions for label in function.blocks)
+        labels = (label for function in self.program.functions for label in function.blocks)
+        gone: set[Operand] = {x for x in (*self.definitions, *labels) if x not in present}
+        globals_ = []
+        for statement in program.globals:
+            if not gone.isdisjoint(statement.operands):
+                is_list = statement.op in ("OpEntryPoint", "OpGroupDecorate")
+                if not is_list or statement.ids()[0] in gone:
+                    if statement.result:
+                        return None
+                    continue
+                operands = tuple(o for o in statement.operands if o not in gone)
+                statement = statement._replace(operands=operands)
+            globals_.append(statement)
+        if _has_entry_point(program.globals) and not _has_entry_point(globals_):
+            return None
+        functions = tuple(map(_with_variables_first, program.functions))
+        return program._replace(globals=(*globals_, *self.added), functions=functions)
+
+
+def _content(statement: Statement) -> tuple[object, ...]:
+    """The same for a global that was read from a binary and one that an edit spelled."""
+
+    def meaning(operand: Operand) -> object:
+        if isinstance(operand, str):
+            return operand
+        return (
+            enumerant(operand)
+            if operand.number() is None or operand.kind[:1].isupper()
+            else operand.number()
+        )
+
+    return (statement.op, statement.type, *map(meaning, statement.operands))
+
+
+def _has_entry_point(statements: Sequence[Statement]) -> bool:
+    return any(statement.op == "OpEntryPoint" for statement in statements)
+
+
+def _debug_kind(statement: Statement) -> str | None:
+    if statement.op == "OpDecorate" and _HINTS.intersection(map(enumerant, statement.operands)):
+        return "hints"
+    return _DEBUG_KINDS.get(statement.op)
+
+
+def _in_dominator_order(function: Function) -> Function:
+    """A block must come after its dominator. The order changes only if it has to."""
+    place = {label: index for index, label in enumerate(function.blocks)}
+    parent = Dominators(function.graph()).parent
+    if place[function.entry] == 0 and all(place[a] < place[b] for b, a in parent.items()):
+        return function
+    order = Dominators(function.structural_graph()).reverse_postorder
+    return function._replace(blocks={b: function.blocks[b] for b in (*order, *function.blocks)})
+
+
+def _with_variables_first(function: Function) -> Function:
+    if not function.blocks:
+        return function
+    entry = function.blocks[function.entry]
+    ops = [s.op == "OpVariable" for s in entry.statements if s.op not in (*LINES, "OpExtInst")]
+    if ops == sorted(ops, reverse=True):
+        return function
+    statements = tuple(sorted(entry.statements, key=lambda s: s.op != "OpVariable"))
+    blocks = {**function.blocks, function.entry: entry._replace(statements=statements)}
+    return function._replace(blocks=blocks)

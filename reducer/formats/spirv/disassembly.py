@@ -1,0 +1,54 @@
+"""A binary as assembly that `spirv-as` turns back into the same words."""
+
+import struct
+
+from ..ssa.model import Literal, Operand, Statement
+from . import binary
+from .assembly import listing
+from .grammar import grammar
+from .layout import flatten, string_of
+
+
+def disassemble(data: bytes) -> str:
+    program = binary.read(data, "<binary>").program
+    order = "<" if data.startswith(binary.MAGIC) else ">"
+    (version,) = struct.unpack_from(f"{order}I", data, 4)
+    unsigned = {
+        s.result for s in program.globals if s.op == "OpTypeInt" and not _number(s.operands[1])
+    }
+
+    def spelled(statement: Statement) -> Statement:
+        operands = (
+            o if isinstance(o, str) else Literal(_spelling(o, statement.type in unsigned))
+            for o in statement.operands
+        )
+        return statement._replace(operands=tuple(operands))
+
+    header = f"; SPIR-V\n; Version: {version >> 16 & 0xFF}.{version >> 8 & 0xFF}\n"
+    return header + listing(map(spelled, flatten(program)))
+
+
+def _number(operand: Operand) -> int:
+    return (operand.number() or 0) if isinstance(operand, Literal) else 0
+
+
+def _spelling(literal: Literal, is_unsigned: bool) -> str:
+    kind, number = literal.kind, _number(literal)
+    if kind == "string":
+        return '"' + string_of(literal).replace("\\", "\\\\").replace('"', '\\"') + '"'
+    if kind == "word" or (kind == "number" and is_unsigned):
+        return str(number)
+    if kind == "case":
+        return hex(number) if number >> 31 else str(number)
+    if entry := grammar().values.get(kind, {}).get(number):
+        return entry.name
+    bits = [
+        entry
+        for bit, entry in grammar().masks.get(kind, {}).items()
+        if bit & number or bit == number
+    ]
+    if bits and sum(entry.number for entry in bits) == number:
+        return "|".join(entry.name for entry in bits)
+    # The assembler takes `!N` as the word N, whatever its type.
+    words = range(0, 8 * len(literal.value), 32)
+    return " ".join(f"!{number >> shift & 0xFFFFFFFF}" for shift in words)

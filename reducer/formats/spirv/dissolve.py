@@ -1,0 +1,88 @@
+"""Removes loops, selections and switches, and keeps the constructs that are nested in them.
+
+A doomed header jumps to the one arm that holds something to keep, or else to its merge. A break or
+continue that named it goes to the merge of the innermost construct that stays. Any set of headers
+can so be removed in one linear step, which lets the search halve a shader as it would a list.
+"""
+
+from collections.abc import Container
+
+from ...outline import Ending
+from ..ssa.model import Exit, Function
+from ..ssa.shape import without_orphans
+from .structure import Construct, Kind, Nesting
+
+
+def dissolve(function: Function, headers: Container[str], *, keep_body: bool = False) -> Function:
+    """With `keep_body`, a construct that holds no other still leaves its first arm."""
+    nesting = Nesting(function)
+    order = nesting.dominators.preorder
+    precious = {header for header in nesting.headed if header not in headers}
+    for label in reversed(order[1:]):
+        if label in precious:
+            precious.add(nesting.dominators.parent[label])
+
+    exits = dict(nesting.exits)
+    owner: dict[str, str] = {}  # from each lapsed merge and continue target to its header
+    for header, construct in nesting.headed.items():
+        if header in headers:
+            exits[header] = _thinned(nesting, construct, precious, keep_body)
+            if not exits[header].merge:
+                owner |= dict.fromkeys(nesting.exits[header].roles, header)
+
+    surviving: dict[Construct | None, Construct | None] = {None: None}
+    for label in order:
+        for c in filter(None, (nesting.holder[label], nesting.headed.get(label))):
+            surviving[c] = c if exits[c.header].merge else surviving[c.parent]
+        around = nesting.around_exit(label)
+        exit_ = exits[label]
+        if around and around.kind is Kind.CONTINUE and not exits[around.header].merge:
+            if around.header in exit_.targets:  # the loop now runs once
+                exit_ = exit_.becomes(Ending.JUMP, around.merge)
+        exits[label] = _rerouted(exit_, owner, surviving[around], nesting)
+    blocks = {label: b._replace(exit=exits[label]) for label, b in function.blocks.items()}
+    return without_orphans(function, function._replace(blocks=blocks))
+
+
+def _thinned(nesting: Nesting, construct: Construct, precious: set[str], keep_body: bool) -> Exit:
+    header = construct.header
+    exit_ = nesting.exits[header]
+    inside = [
+        label
+        for label in dict.fromkeys((*exit_.targets, *exit_.roles))
+        if label != construct.merge and nesting.dominators.parent.get(label) == header
+    ]
+    wanted = [label for label in inside if label in precious]
+    if construct.kind is Kind.LOOP or not wanted:
+        first = inside[0] if inside and (wanted or keep_body) else construct.merge
+        return exit_.becomes(Ending.JUMP, first)
+    if len(wanted) == 1:
+        return exit_.becomes(Ending.JUMP, wanted[0])
+    if construct.kind is Kind.SELECTION:
+        return exit_
+    default = exit_.targets[0] if exit_.targets[0] in precious else construct.merge
+    cases = [(c, t) for c, t in zip(exit_.cases, exit_.targets[1:], strict=True) if t in precious]
+    return exit_._replace(
+        targets=(default, *(target for _, target in cases)), cases=tuple(c for c, _ in cases)
+    )
+
+
+def _rerouted(
+    exit_: Exit, owner: dict[str, str], around: Construct | None, nesting: Nesting
+) -> Exit:
+    lapsed = [target for target in exit_.targets if target in owner]
+    if not lapsed:
+        return exit_
+
+    def is_trapped(target: str) -> bool:
+        if around is None or target not in owner:
+            return False
+        return nesting.dominators.dominates(owner[target], around.header)
+
+    if around and any(map(is_trapped, lapsed)):
+        targets = (around.merge if is_trapped(t) else t for t in exit_.targets)
+        return exit_._replace(targets=tuple(targets))
+    if exit_.merge or exit_.ending is not Ending.BRANCH:
+        return exit_
+    onward = [target for target in exit_.targets if target not in owner]
+    return exit_.becomes(Ending.JUMP, (onward or lapsed)[0])

@@ -1,0 +1,181 @@
+"""SPIR-V's rules for structured control flow (section 2.11 of the specification).
+
+In the graph that counts merges and continue targets as edges, a header is the immediate dominator
+of both. One walk down that dominator tree therefore gives each block its innermost construct, and
+each edge is then judged on its own. The cost is that of the dominators.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ...graph import Dominators
+from ...outline import Ending
+from ..ssa.model import Exit, Function
+
+
+class Kind(Enum):
+    SELECTION = auto()
+    SWITCH = auto()
+    CASE = auto()
+    LOOP = auto()
+    CONTINUE = auto()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Construct:
+    kind: Kind
+    header: str
+    start: str  # the first block: of a case or a continue construct, it is not the header
+    merge: str
+    parent: "Construct | None"  # the construct that holds the header
+    loop: str | None  # the header of the nearest loop
+    continuing: bool  # whether this lies in that loop's continue construct
+    switch_merge: str | None  # of the nearest switch inside that loop
+
+
+class Nesting:
+    def __init__(self, function: Function) -> None:
+        self.exits = {label: block.exit for label, block in function.blocks.items()}
+        self.entry = function.entry
+        self.dominators = Dominators(function.structural_graph())
+        self.holder: dict[str, Construct | None] = {function.entry: None}
+        self.headed: dict[str, Construct] = {}
+        for label in self.dominators.preorder:
+            if self.exits[label].merge:
+                self.headed[label] = self._headed_by(label)
+            targets = set(self.exits[label].targets)
+            for child in self.dominators.children[label]:
+                self.holder[child] = self._holder(child, label, child in targets)
+
+    def around_exit(self, label: str) -> Construct | None:
+        """The innermost construct in which the block's edges start."""
+        return self.headed.get(label) or self.holder[label]
+
+    def _headed_by(self, header: str) -> Construct:
+        exit_, parent = self.exits[header], self.holder[header]
+        merge = exit_.merge or ""
+        if exit_.continue_target:
+            return Construct(Kind.LOOP, header, header, merge, parent, header, False, None)
+        loop, continuing = (parent.loop, parent.continuing) if parent else (None, False)
+        if exit_.ending is Ending.SWITCH:
+            return Construct(Kind.SWITCH, header, header, merge, parent, loop, continuing, merge)
+        breaks = parent.switch_merge if parent else None
+        return Construct(Kind.SELECTION, header, header, merge, parent, loop, continuing, breaks)
+
+    def _holder(self, label: str, above: str, is_target: bool) -> Construct | None:
+        c = self.headed.get(above)
+        if c is None or label == c.merge:
+            return self.holder[above]
+        if label == self.exits[above].continue_target:
+            return Construct(Kind.CONTINUE, above, label, c.merge, c.parent, above, True, None)
+        if c.kind is Kind.SWITCH and is_target:
+            return Construct(
+                Kind.CASE, above, label, c.merge, c.parent, c.loop, c.continuing, c.merge
+            )
+        return c
+
+
+def is_structured(function: Function) -> bool:
+    return _Check(Nesting(function)).passes()
+
+
+class _Check:
+    def __init__(self, nesting: Nesting) -> None:
+        self._nesting = nesting
+        self._exits = nesting.exits
+        self._roles = Counter(
+            role for label, exit_ in self._exits.items() for role in exit_.roles if role != label
+        )
+        self._latches: dict[str, set[str]] = {}
+        self._falls_to: dict[str, str] = {}
+
+    def passes(self) -> bool:
+        nesting = self._nesting
+        return (
+            all(count == 1 for count in self._roles.values())
+            and all(self._block_passes(label) for label in nesting.dominators.preorder)
+            and all(self._header_passes(c) for c in nesting.headed.values())
+        )
+
+    def _block_passes(self, label: str) -> bool:
+        exit_, holder = self._exits[label], self._nesting.holder[label]
+        if holder and holder.kind is Kind.SWITCH:  # it belongs to no one case
+            return False
+        if not exit_.targets:  # a continue construct must reach its back edge
+            return not (holder and holder.continuing)
+        onward = set()
+        for target in exit_.targets:
+            if self._leaves(label, target):
+                continue
+            if not self._stays(label, target):
+                return False
+            onward.add(target)
+        selects = exit_.merge and not exit_.continue_target
+        if exit_.ending is Ending.SWITCH:
+            return bool(selects) and onward >= set(exit_.targets) - {exit_.merge}
+        return exit_.ending is Ending.BRANCH if selects else len(onward) < 2
+
+    def _stays(self, label: str, target: str) -> bool:
+        nesting = self._nesting
+        if target in self._roles or nesting.dominators.dominates(target, label):
+            return False
+        source, holder = nesting.around_exit(label), nesting.holder[target]
+        if holder and holder.kind is Kind.CASE and holder.start == target:
+            return label == holder.header
+        return holder is source
+
+    def _leaves(self, label: str, target: str) -> bool:
+        """Whether this is a merge, a break, a continue, a back edge or a fall-through."""
+        source = self._nesting.around_exit(label)
+        if source is None:
+            return False
+        if source.kind is not Kind.CONTINUE and target in (source.merge, source.switch_merge):
+            return True
+        holder = self._nesting.holder[target]
+        if source.kind is Kind.CASE and holder and holder.kind is Kind.CASE:
+            if holder.start == target != source.start and holder.header == source.header:
+                return self._falls_to.setdefault(source.start, target) == target
+        if source.loop is None:
+            return False
+        loop = self._exits[source.loop]
+        is_latch = source.kind is Kind.CONTINUE or label == source.loop == loop.continue_target
+        if is_latch and target == source.loop:
+            self._latches.setdefault(target, set()).add(label)
+            return True
+        if source.continuing:
+            return is_latch and target == loop.merge and source.loop in self._exits[label].targets
+        return target != source.loop and target in (loop.merge, loop.continue_target)
+
+    def _header_passes(self, construct: Construct) -> bool:
+        header, exit_ = construct.header, self._exits[construct.header]
+        parent = self._nesting.dominators.parent
+        if parent.get(construct.merge) != header:
+            return False
+        if construct.kind is Kind.LOOP:
+            start = exit_.continue_target or ""
+            return header in (start, parent.get(start)) and len(self._latches.get(header, ())) == 1
+        return construct.kind is not Kind.SWITCH or self._falls_in_order(exit_)
+
+    def _falls_in_order(self, switch: Exit) -> bool:
+        """A case may fall only into the next one in the list, directly or through the default."""
+        default, *cases = switch.targets
+        landings = [self._falls_to[t] for t in set(switch.targets) if t in self._falls_to]
+        if len(landings) != len(set(landings)):
+            return False
+        default_is_listed = default in cases
+        for case, following in zip(cases, [*cases[1:], None], strict=False):
+            landing = self._falls_to.get(case)
+            if landing == default and not default_is_listed:
+                landing = self._falls_to.get(default)
+            if landing and following not in (case, landing):
+                return False
+        return self._is_acyclic(switch)
+
+    def _is_acyclic(self, switch: Exit) -> bool:
+        falling = {target for target in switch.targets if target in self._falls_to}
+        for case in falling - {self._falls_to[target] for target in falling}:
+            while case in falling:
+                falling.remove(case)
+                case = self._falls_to[case]
+        return not falling

@@ -1,0 +1,304 @@
+"""Reads XIR interchange text: a stream of tokens in which every list starts with its length.
+
+A statement's operands are its operation word, then its ids, then the rest of its record as one
+literal. A suspend's target is the block that holds the resume with its token.
+"""
+
+import re
+from itertools import islice
+from typing import NamedTuple
+
+from ...errors import FormatError
+from ...outline import Ending
+from ..ssa.model import Block, Exit, Function, Literal, Operand, Program, Statement, titles
+
+VERSION = 1
+NULL = "-1"
+_TOKEN = re.compile(r';[^\n]*|"(?:[^"\\\n]|\\.)*+"?|[{}]|[^\s;"{}]+')
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
+_INTEGER = re.compile(r"-?[0-9]{1,20}")
+_NAME = re.compile(r'md name "(\w+)"')
+_METADATA = {  # what follows each kind: strings and words
+    "name": "s",
+    "comment": "s",
+    "location": "sw",
+    "curve_basis": "w",
+    "signature_constraint": "",
+    "reg2mem_spill": "w",
+}
+
+
+class _Record(NamedTuple):
+    result: str
+    opcode: str
+    type: str
+    word: str
+    operands: list[str]
+    aux: list[str]
+    payloads: list[str]
+    note: str
+    at: int
+
+    @property
+    def tail(self) -> Literal:
+        words = [str(len(self.aux)), *self.aux]
+        if self.payloads:
+            words += ["payloads", str(len(self.payloads)), *self.payloads]
+        return Literal(" ".join(words))
+
+    @property
+    def values(self) -> list[Operand]:
+        return [Literal(NULL) if operand == NULL else operand for operand in self.operands]
+
+
+def resume_token(statement: Statement) -> Operand | None:
+    """A resume's token, spelled as it is in the suspend that leads to it."""
+    return statement.operands[-1] if statement.op == "coro_resume" else None
+
+
+class Reader:
+    def __init__(self, text: str, path: str) -> None:
+        self._text, self._path = text, path
+        self._tokens: list[str] = []
+        self._comments: dict[int, str] = {}  # by the number of tokens before
+        for token in _TOKEN.findall(text):
+            if token[0] == ";":
+                self._comments.setdefault(len(self._tokens), token)
+            else:
+                self._tokens.append(token)
+        self._at = 0
+        self._inside = "the module"
+        self._defined: set[str] = set()
+        self._first_use: dict[str, int] = {}
+
+    def program(self) -> Program:
+        self._expect("xir.text")
+        if (version := self._integer()) != str(VERSION):
+            raise self._error(f"this is interchange version {version}; cfgcut reads {VERSION}")
+        self._expect("module")
+        self._expect("{")
+        module = Statement("module", None, None, (), "module", self._note())
+        globals_ = [self._global() for _ in self._counted("globals")]
+        functions = [self._function() for _ in self._counted("functions")]
+        self._expect("}")
+        if self._at < len(self._tokens):
+            raise self._error("there is text after the module", self._at)
+        for value, at in self._first_use.items():
+            if value not in self._defined:
+                raise self._error(f"this instruction uses {value}, which is not defined", at)
+        names = {f.title: "".join(_NAME.findall(f.definition.note)[:1]) for f in functions}
+        title = titles(names)
+        named = tuple(function._replace(title=title[function.title]) for function in functions)
+        return Program((module, *globals_), named, max(map(int, self._defined), default=-1) + 1)
+
+    def _error(self, cause: str, at: int | None = None) -> FormatError:
+        """At a token, by default the last one taken."""
+        matches = (m for m in _TOKEN.finditer(self._text) if m.group()[0] != ";")
+        match = next(islice(matches, self._at - 1 if at is None else at, None))
+        return FormatError.at(cause, self._path, self._text, match.start())
+
+    def _next(self) -> str:
+        if self._at == len(self._tokens):
+            raise FormatError.truncated(self._inside, self._path, self._text)
+        self._at += 1
+        return self._tokens[self._at - 1]
+
+    def _unexpected(self, wanted: str) -> FormatError:
+        found = self._tokens[self._at - 1]
+        if self._at == len(self._tokens) and found != "}":
+            return FormatError.truncated(self._inside, self._path, self._text)
+        return self._error(f"expected {wanted}, found {found[:40]!r}")
+
+    def _expect(self, *words: str) -> str:
+        if (token := self._next()) not in words:
+            raise self._unexpected(" or ".join(f"`{word}`" for word in words))
+        return token
+
+    def _accept(self, word: str) -> bool:
+        return self._at < len(self._tokens) and self._tokens[self._at] == word
+
+    def _integer(self) -> str:
+        token = self._next()
+        if not _INTEGER.fullmatch(token):
+            raise self._unexpected("a number")
+        return str(int(token)) if token[0] in "0-" else token
+
+    def _string(self) -> str:
+        if not _STRING.fullmatch(token := self._next()):
+            raise self._unexpected("a string in quotes")
+        return token
+
+    def _word(self) -> str:
+        if (token := self._next())[0] in '"{}':
+            raise self._unexpected("a word")
+        return token
+
+    def _counted(self, keyword: str | None = None) -> range:
+        if keyword:
+            self._expect(keyword)
+        if (count := int(self._integer())) < 0:
+            raise self._unexpected("a count")
+        return range(count)
+
+    def _definition(self) -> str:
+        identifier = self._integer()
+        if identifier[0] == "-":
+            raise self._unexpected("an id")
+        if identifier in self._defined:
+            raise self._error(f"id {identifier} is defined twice")
+        self._defined.add(identifier)
+        return identifier
+
+    def _note(self) -> str:
+        start = self._at
+        for _ in self._counted("metadata") if self._accept("metadata") else ():
+            self._expect("md")
+            for kind in _METADATA[self._expect(*_METADATA)]:
+                self._string() if kind == "s" else self._word()
+        words = self._tokens[start : self._at]
+        if self._at in self._comments:
+            words.append(self._comments[self._at])
+        return " ".join(words)
+
+    def _global(self) -> Statement:
+        op = self._expect("constant", "undefined", "special")
+        result = self._definition()
+        type_ = None if op == "special" else self._string()
+        content = {"constant": self._string, "special": self._word}.get(op)
+        operands = (Literal(content()),) if content else ()
+        return Statement(op, result, type_, operands, result, self._note())
+
+    def _function(self) -> Function:
+        self._expect("function")
+        result = self._definition()
+        self._inside = f"function {result}"
+        kind, type_ = self._word(), self._string()
+        size = " ".join(self._integer() for _ in range(3))
+        self._expect("{")
+        header = (Literal(kind), Literal(size))
+        definition = Statement("function", result, type_, header, result, self._note())
+        arguments = tuple(self._argument() for _ in self._counted("arguments"))
+        labels: dict[str, tuple[int, str]] = {}
+        for _ in self._counted("blocks"):
+            self._expect("block")
+            label = self._definition()
+            labels[label] = (self._at - 1, self._note())
+        self._expect("body")
+        entry = self._integer()
+        if entry not in labels and (labels or entry != NULL):
+            raise self._error(f"the body, {entry}, is not a block of this function")
+        records: dict[str, list[_Record]] = {label: [] for label in labels}
+        for _ in self._counted("instructions"):
+            self._instruction(records)
+        self._expect("}")
+        self._inside = "the module"
+        resumes = {
+            record.aux[0]: label
+            for label, held in records.items()
+            for record in held
+            if record.opcode == "coro_resume" and record.aux
+        }
+        blocks = {}
+        for label, (at, note) in labels.items():
+            held = records[label]
+            if not held or held[-1].opcode not in _TERMINATORS:
+                raise self._error(f"block {label} does not end in a terminator", at)
+            exit_ = self._exit(held.pop(), labels, resumes)
+            blocks[label] = Block(tuple(map(self._statement, held)), exit_, note)
+        return Function(result, definition, arguments, blocks, entry if blocks else "")
+
+    def _argument(self) -> Statement:
+        self._expect("argument")
+        result = self._definition()
+        passing = Literal(self._expect("value", "reference", "resource"))
+        return Statement("argument", result, self._string(), (passing,), result, self._note())
+
+    def _instruction(self, records: dict[str, list[_Record]]) -> None:
+        at = self._at
+        self._expect("instruction")
+        result, label = self._definition(), self._integer()
+        if label not in records:
+            raise self._error(f"{label} is not a block of this function")
+        opcode, type_, word = self._word(), self._string(), self._word()
+        operands = [self._integer() for _ in self._counted()]
+        aux = [self._integer() for _ in self._counted()]
+        counted = self._counted("payloads") if self._accept("payloads") else ()
+        payloads = [self._string() for _ in counted]
+        for operand in operands:
+            if operand != NULL:
+                self._first_use.setdefault(operand, at)
+        record = _Record(result, opcode, type_, word, operands, aux, payloads, self._note(), at)
+        records[label].append(record)
+
+    def _statement(self, record: _Record) -> Statement:
+        operands: tuple[Operand, ...]
+        if record.opcode in _TERMINATORS:
+            raise self._error(f"this {record.opcode} is not the last of its block", record.at)
+        if record.opcode != "phi":
+            operands = (Literal(record.word), *record.values, record.tail)
+        elif len(record.operands) == len(record.aux):
+            operands = tuple(
+                x for pair in zip(record.values, record.aux, strict=True) for x in pair
+            )
+        else:
+            raise self._error("a phi needs one block for each value", record.at)
+        result = record.result
+        return Statement(record.opcode, result, record.type, operands, result, record.note)
+
+    def _exit(
+        self, record: _Record, labels: dict[str, tuple[int, str]], resumes: dict[str, str]
+    ) -> Exit:
+        exit_ = _exit(record, resumes)
+        if exit_ is None:
+            raise self._error(f"this {record.opcode} has the wrong operands", record.at)
+        for target in exit_.targets + exit_.roles:
+            if target not in labels:
+                raise self._error(f"{target} is not a block of this function", record.at)
+        return exit_._replace(result=record.result, note=record.note)
+
+
+_TERMINATORS = frozenset(
+    {
+        *("branch", "break", "continue", "conditional_branch", "if", "indexed_branch", "switch"),
+        *("loop", "simple_loop", "return", "unreachable", "raster_discard"),
+        *("coro_suspend", "coro_terminate", "ray_query_loop", "ray_query_dispatch"),
+        *("outline", "autodiff_scope"),
+    }
+)
+
+
+def _exit(record: _Record, resumes: dict[str, str]) -> Exit | None:
+    op = record.opcode
+    value = record.operands[0] if record.operands and record.operands[0] != NULL else None
+    others = tuple(record.operands[1:])
+    match op, record.operands, record.aux:
+        case "branch" | "break" | "continue", [target], []:
+            return Exit(Ending.JUMP, "" if op == "branch" else op, (target,))
+        case "conditional_branch", [_, _, _], []:
+            return Exit(Ending.BRANCH, "", others, value)
+        case "if", [_, _, _], [merge]:
+            return Exit(Ending.BRANCH, op, others, value, merge=None if merge == NULL else merge)
+        case "indexed_branch", [_, _, *arms], cases if len(cases) == len(arms):
+            return Exit(Ending.SWITCH, "", others, value, tuple(map(Literal, cases)))
+        case "switch", [_, _, *arms], [merge, *cases] if len(cases) == len(arms):
+            return Exit(Ending.SWITCH, "", others, value, tuple(map(Literal, cases)), merge=merge)
+        case "loop", [prepare], [body, update, merge]:
+            return Exit(Ending.JUMP, op, (prepare,), merge=merge, continue_target=update, body=body)
+        case "simple_loop" | "ray_query_loop" | "outline" | "autodiff_scope", [start], [
+            merge,
+            *more,
+        ]:
+            return Exit(Ending.JUMP, op, (start,), merge=merge, controls=tuple(map(Literal, more)))
+        case "ray_query_dispatch", [_, _, _, _], []:
+            return Exit(Ending.OTHER, op, others, value)
+        case "return", [_], []:
+            return Exit(Ending.RETURN, value=value)
+        case "unreachable", [], []:
+            return Exit(Ending.UNREACHABLE, rest=(record.tail,) if record.payloads else ())
+        case "coro_suspend", [_], [token] if token in resumes:
+            rest = (record._replace(payloads=[]).tail, record.tail)
+            return Exit(Ending.SUSPEND, op, (resumes[token],), value, rest=rest)
+        case "coro_suspend" | "coro_terminate" | "raster_discard", _, _:
+            return Exit(Ending.RETURN, op, rest=(*record.values, record.tail))
+        case _:
+            return None
