@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from . import check, fuzz, replay
+from . import check, compile, fuzz, replay, run, show
 
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
@@ -20,6 +20,10 @@ app = typer.Typer(
 app.command()(fuzz.fuzz)
 app.command()(check.check)
 app.command()(replay.replay)
+app.command("compile")(compile.compile_module)
+app.command()(run.run)
+app.command()(show.convert)
+app.command()(show.show)
 app.command()(fuzz.report)
 app.command()(fuzz.case)
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from .bug_report import bug_report
 from .fixture import Fixture
+from .picture import draw
 from .record import (
     OUTPUT,
     RECORD,
@@ -100,6 +101,8 @@ def _files(fixture: Fixture) -> dict[str, bytes]:
         RECORD: render_record(fixture).encode(errors="replace"),
         file_name("module", fixture.module): fixture.module.data,
     }
+    if picture := draw(fixture.module, fixture.place):
+        files[PICTURE] = picture.encode()
     if fixture.original:
         files[file_name("original", fixture.original)] = fixture.original.data
     if fixture.output:

@@ -1,0 +1,129 @@
+"""`cfgcut show` and `cfgcut convert`: look at a module, or write it in another format."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .terminal import printable
+
+if TYPE_CHECKING:
+    from ..reducer.document import Document
+    from ..reducer.summary import Summary
+
+FileArgument = Annotated[Path, typer.Argument(help="A module in any format that cfgcut reads.")]
+FunctionOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The function to take. [default: the largest]")
+]
+_MOST_ROWS = 20
+
+
+def show(
+    file: FileArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Draw the graph in this .svg file.")
+    ] = None,
+    function: FunctionOption = None,
+    mark: Annotated[
+        str | None,
+        typer.Option(metavar="BLOCK", help="Mark this block as the failure, and draw around it."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Count a module's blocks and loops, and draw its graph."""
+    from ..compiler.errors import UserError
+    from ..reducer.files import refuse_overwrite, write_atomically
+    from ..reducer.summary import choose_function, summarise
+
+    if output is not None:
+        refuse_overwrite(output, file)
+        if output.suffix.lower() != ".svg":
+            raise UserError(f"{output}: a picture is an .svg file; `convert` writes other formats")
+    document = _read(file)
+    outline = document.outline()
+    outline = outline if function is None else (choose_function(outline, function),)
+    if output is not None:
+        from ..corpus.picture import draw_function, holder_of
+
+        chosen = holder_of(outline, mark)
+        if mark is not None and mark not in chosen.graph():
+            raise UserError(f"{file}: there is no block {mark!r}")
+        write_atomically(output, draw_function(chosen, mark).encode())
+    rows = sorted(map(summarise, outline), key=lambda row: -row.blocks)
+    totals = {
+        "format": document.format,
+        "functions": len(rows),
+        "blocks": sum(row.blocks for row in rows),
+        "edges": sum(row.edges for row in rows),
+        "instructions": sum(row.instructions for row in rows),
+        "loops": sum(row.loops for row in rows),
+        "depth": max((row.depth for row in rows), default=0),
+        "reducible": all(row.reducible for row in rows),
+    }
+    if as_json:
+        print(json.dumps({**totals, "by_function": list(map(asdict, rows))}, indent=2))
+        return
+    counts = (
+        _counted(totals[noun], noun) for noun in ("functions", "blocks", "edges", "instructions")
+    )
+    print(f"{document.format}: {', '.join(counts)}")
+    if rows:
+        print(_table(rows[:_MOST_ROWS]))
+    if len(rows) > _MOST_ROWS:
+        print(f"and {len(rows) - _MOST_ROWS:,} smaller functions, which --json lists")
+
+
+def convert(
+    file: FileArgument,
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", help="A .cfg .ll .bc .spv .spvasm .xir or .dot file."),
+    ],
+    function: FunctionOption = None,
+    seed: Annotated[int, typer.Option(help="Chooses the payload that a capture is given.")] = 0,
+) -> None:
+    """Write a module in another format. Of a capture, only the control flow is kept."""
+    from ..fuzz import convert as conversion
+    from ..reducer.files import refuse_overwrite, write_atomically
+    from ..reducer.summary import choose_function
+
+    refuse_overwrite(output, file)
+    conversion.check_suffix(output.suffix)
+    document = _read(file)
+    write_atomically(output, conversion.convert(document, output.suffix, function, seed))
+    if document.format != "cfg":
+        chosen = choose_function(document.outline(), function)
+        shape = f"{chosen.name} ({_counted(len(chosen.blocks), 'blocks')})"
+        print(printable(f"kept the control flow of {shape}, and not its code"), file=sys.stderr)
+
+
+def _read(file: Path) -> "Document":
+    from ..reducer.formats.table import read_document
+    from ..reducer.formats.xir.dump import LOST_ORDER, DebugDump
+
+    document = read_document(file)
+    if isinstance(document, DebugDump):
+        print(f"cfgcut: warning: {LOST_ORDER}", file=sys.stderr)
+    return document
+
+
+def _counted(number: object, plural: str) -> str:
+    return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"
+
+
+def _table(rows: "list[Summary]") -> str:
+    def cell(value: object) -> str:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        return f"{value:,}" if isinstance(value, int) else printable(str(value))[:40]
+
+    header = [name.removesuffix("_blocks") for name in asdict(rows[0])]
+    cells = [["function", *header[1:]], *([*map(cell, asdict(row).values())] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        for name, *rest in cells
+    )

@@ -1,0 +1,191 @@
+"""A function's graph as an SVG picture, laid out by Graphviz.
+
+Layout time grows faster than the graph and nobody can read a thousand boxes, so a large function is
+cut down to the blocks nearest the failure, or the entry. The cost is then linear in the function.
+"""
+
+import html
+import threading
+from collections.abc import Iterator
+from itertools import islice
+
+from ..reducer.errors import ReducerError
+from ..reducer.formats.table import parse_document
+from ..reducer.graph import distances, find_loops, predecessors, reachable
+from ..reducer.outline import Block, Ending, Function, Outline
+from ..reducer.summary import choose_function
+from .fixture import Source
+
+MOST_BLOCKS = 150
+_MOST_EDGES = 400
+_LONGEST_LABEL = 32
+
+_FONT = "Helvetica,Arial,sans-serif"
+_INK, _FAINT, _PAYLOAD = "#24292f", "#8c959f", "#dbeafe"
+_BACK, _IRREDUCIBLE, _SUSPEND, _MERGE, _FAILURE = (
+    "#0550ae",
+    "#bc4c00",
+    "#8250df",
+    "#1a7f37",
+    "#cf222e",
+)
+_KEY = {
+    "payload": ("#6ea8fe", "■"),
+    "back edge": (_BACK, "↑"),
+    "irreducible edge": (_IRREDUCIBLE, "↑"),
+    "suspend": (_SUSPEND, "◆"),
+    "merge": (_MERGE, "□"),
+    "never taken": (_FAINT, "┄"),
+    "dead": (_FAINT, "□"),
+    "failure": (_FAILURE, "□"),
+}
+_GRAPHVIZ = threading.Lock()  # the library keeps global state
+
+
+def draw(source: Source, place: str | None = None) -> str | None:
+    """None if the file has no graph."""
+    try:
+        outline = parse_document(source.data, f"module{source.suffix}").outline()
+        return draw_function(holder_of(outline, place), place)
+    except ReducerError:
+        return None
+
+
+def holder_of(outline: Outline, place: str | None) -> Function:
+    """The largest function that has this block, or else the largest of all."""
+    return choose_function(tuple(f for f in outline if place in f.graph()) or outline)
+
+
+def draw_function(function: Function, place: str | None = None) -> str:
+    import pygraphviz
+
+    dot = "\n".join(_Picture(function, place).lines())
+    with _GRAPHVIZ:
+        svg: str = pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot").decode()
+    return svg[svg.index("<svg") :]
+
+
+def _text(text: str) -> str:
+    """For a Graphviz HTML label, in which a backslash still starts an escape."""
+    short = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    printable = "".join(c if c.isprintable() else "?" for c in short.strip() or "?")
+    return html.escape(printable).replace("\\", "\\\\")
+
+
+def _small(text: str, colour: str) -> str:
+    return f'<font point-size="9" color="{colour}">{text}</font>'
+
+
+class _Picture:
+    def __init__(self, function: Function, place: str | None) -> None:
+        graph = function.graph()
+        self._function, self._place = function, place if place in graph else None
+        self._sources = predecessors(graph)
+        self._live = reachable(graph)
+        loops = find_loops(graph)
+        self._back, self._irreducible = set(loops.back_edges), set(loops.irreducible_edges)
+        self._merges = {block.merge for block in function.blocks}
+        near = set(graph) if len(graph) <= MOST_BLOCKS else self._nearest(graph)
+        self._shown = [block for block in function.blocks if block.label in near]
+        self._node = {block.label: f"n{index}" for index, block in enumerate(self._shown)}
+        self._marks: set[str] = set()
+
+    def _nearest(self, graph: dict[str, tuple[str, ...]]) -> set[str]:
+        around = {label: (*targets, *self._sources[label]) for label, targets in graph.items()}
+        start = self._place or self._function.entry
+        return set(islice(distances(around if self._place else graph, [start]), MOST_BLOCKS))
+
+    def lines(self) -> Iterator[str]:
+        yield "digraph cfg {"
+        yield f'graph [fontname="{_FONT}", fontsize=10, nodesep=0.3, ranksep=0.3, nslimit=5]'
+        yield f'node [fontname="{_FONT}", fontsize=11, shape=box, height=0.3, width=0.5]'
+        yield f'edge [fontname="{_FONT}", fontsize=9, arrowsize=0.7]'
+        yield from map(self._block, self._shown)
+        edges = [line for block in self._shown for line in self._edges(block)]
+        yield from edges[:_MOST_EDGES]
+        yield f"label=<{self._caption(max(0, len(edges) - _MOST_EDGES))}>"
+        yield "}"
+
+    def _block(self, block: Block) -> str:
+        colour, width, notes = _INK, 1.0, []
+        if block.label == self._function.entry and block.label != "entry":
+            notes.append("entry")
+        if block.ending not in (Ending.JUMP, Ending.BRANCH, Ending.OTHER):
+            notes.append(str(block.ending))
+        for applies, mark, thickness in (
+            (block.label not in self._live, "dead", 1.0),
+            (block.label in self._merges, "merge", 1.6),
+            (block.ending is Ending.SUSPEND, "suspend", 1.6),
+            (block.label == self._place, "failure", 2.6),
+        ):
+            if applies:
+                self._marks.add(mark)
+                colour, width = _KEY[mark][0], thickness
+        if block.label == self._place:
+            notes.append("fails here")
+        neighbours = {*block.successors, *self._sources[block.label]}
+        if hidden := len(neighbours - self._node.keys()):
+            notes.append(f"+{hidden:,} not shown")
+        if block.payload:
+            self._marks.add("payload")
+        is_dead = block.label not in self._live
+        note = "<br/>" + _small(", ".join(notes), colour) if notes else ""
+        return (
+            f'{self._node[block.label]} [label=<{_text(block.label)}{note}>, color="{colour}", '
+            f'penwidth={width}, style="rounded,filled{",dashed" if is_dead else ""}", '
+            f'fillcolor="{_PAYLOAD if block.payload else "white"}", '
+            f'fontcolor="{_FAINT if is_dead else _INK}"]'
+        )
+
+    def _edges(self, block: Block) -> Iterator[str]:
+        slots: dict[str, list[int]] = {}
+        for slot, target in enumerate(block.successors):
+            if target in self._node:
+                slots.setdefault(target, []).append(slot)
+        for target, group in slots.items():
+            # Parallel edges are often the bug, so a few are drawn apart.
+            for bundle in [[slot] for slot in group] if len(group) <= 3 else [group]:
+                yield self._edge(block, target, bundle)
+        for role, name in ((block.merge, "merge"), (block.continue_target, "continue")):
+            if role in self._node and role != block.label:
+                yield (
+                    f"{self._node[block.label]} -> {self._node[role]} [style=dotted, "
+                    f'color="{_MERGE}", fontcolor="{_MERGE}", arrowhead=onormal, label=" {name}"]'
+                )
+
+    def _edge(self, block: Block, target: str, slots: list[int]) -> str:
+        ends = [self._node[block.label], self._node[target]]
+        mark, options = None, ""
+        if (block.label, target) in self._back or (block.label, target) in self._irreducible:
+            mark = "back edge" if (block.label, target) in self._back else "irreducible edge"
+            ends.reverse()  # so that it ranks its ends as the forward edges do
+            options = ", dir=back, penwidth=1.6"
+        elif block.ending is Ending.SUSPEND:
+            mark, options = "suspend", ", dir=both, arrowtail=diamond, penwidth=1.6"
+        if block.constant is not None and block.constant not in slots:
+            self._marks.add("never taken")
+            mark, options = mark or "never taken", options + ", style=dashed"
+        colour = _KEY[mark][0] if mark else _INK if block.label in self._live else _FAINT
+        self._marks.update([mark] if mark else [])
+        if len(slots) > 1:
+            options += f', label=" {len(slots):,} cases"'
+        elif block.ending is Ending.BRANCH:
+            options += f', label=" {"TF"[slots[0]]}"'
+        elif block.ending is Ending.SWITCH and slots == [0]:
+            options += ', label=" default"'
+        return f'{ends[0]} -> {ends[1]} [color="{colour}", fontcolor="{colour}"{options}]'
+
+    def _caption(self, edges_left_out: int) -> str:
+        key = [
+            f'<font color="{colour}">{sign} {name}</font>'
+            for name, (colour, sign) in _KEY.items()
+            if name in self._marks
+        ]
+        lines = ["    ".join(key[start : start + 3]) for start in range(0, len(key), 3)]
+        total = len(self._function.blocks)
+        if len(self._shown) < total:
+            centre = "the failure" if self._place else "the entry"
+            lines.append(f"The {len(self._shown)} blocks nearest {centre}, of {total:,}")
+        if edges_left_out:
+            lines.append(f"{edges_left_out:,} more edges are not drawn")
+        return " <br/>" + "<br/>".join(lines) if lines else " "
