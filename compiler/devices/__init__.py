@@ -3,7 +3,18 @@
 from collections.abc import Callable
 
 from ..errors import UserError
-from .base import JUNK, BeyondLimits, Device, Kernel, Limits, Memory, Rejected, Words, Work
+from .base import (
+    JUNK,
+    BeyondLimits,
+    Device,
+    DeviceLost,
+    Kernel,
+    Limits,
+    Memory,
+    Rejected,
+    Words,
+    Work,
+)
 
 
 def _interp(adapter: str | None, optimise: bool) -> Device:
@@ -50,6 +61,7 @@ __all__ = [
     "JUNK",
     "BeyondLimits",
     "Device",
+    "DeviceLost",
     "Kernel",
     "Limits",
     "Memory",

@@ -6,15 +6,17 @@ its frame is `slots[t]`. Word `k` of an input or output buffer is at `instance *
 both frame layouts.
 """
 
+import time
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from ..errors import UserError
 from ..interpreter import Status
-from ..ir import Buffer, Module, Role
+from ..ir import Buffer, Module, Role, Type, operands
 from ..passes import STANDARD, Passes
 
 Words: TypeAlias = "array[int]"
@@ -32,6 +34,10 @@ class Rejected(Exception):
     """The device's compiler refused a valid module. The message is the compiler's."""
 
 
+class DeviceLost(Exception):
+    """The driver failed a call. Nothing on the device can be trusted in this process again."""
+
+
 @dataclass(frozen=True, slots=True)
 class Limits:
     """What a device can run. None means no limit."""
@@ -42,6 +48,22 @@ class Limits:
     buffers: int | None = None
     fuel: int = 1 << 20
     """How many loop iterations one thread may make in one launch, before it is stopped."""
+
+    def check(self, module: Module, device: str, nesting: int = 0) -> None:
+        if self.buffers is not None and len(module.buffers) > self.buffers:
+            count = len(module.buffers)
+            raise BeyondLimits(f"{device} binds {self.buffers} buffers, and the module has {count}")
+        if self.nesting is not None and nesting > self.nesting:
+            raise BeyondLimits(
+                f"{device} nests {self.nesting} deep, and the module needs {nesting}"
+            )
+        if not self.u64 and _uses_u64(module):
+            raise BeyondLimits(f"this {device} adapter has no 64-bit integers; choose another")
+
+
+def _uses_u64(module: Module) -> bool:
+    used = (o for block in module.blocks for i in block.instructions for o in operands(i))
+    return any(not isinstance(x, str) and x.type is Type.U64 for x in (*module.variables, *used))
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,3 +165,11 @@ class Device(ABC):
         memory = self.allocate(len(words))
         memory.write(words)
         return memory
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        start = time.perf_counter()
+        try:
+            yield
+        finally:
+            self.compiler_seconds += time.perf_counter() - start

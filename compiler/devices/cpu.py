@@ -6,7 +6,6 @@ roles, calls them over a work list, so a batch pays for its own functions alone.
 
 import ctypes
 import platform
-import time
 from array import array
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -91,11 +90,8 @@ class CpuDevice(Device):
         return [_Function(engine, name, each) for name, each in buffers.items()]
 
     def _build(self, source: str | bytes) -> Any:
-        start = time.perf_counter()
-        try:
+        with self.compiling():
             return _jit(source, self._optimise)
-        finally:
-            self.compiler_seconds += time.perf_counter() - start
 
     def allocate(self, size: int) -> Memory:
         return HostMemory(array("I", [JUNK]) * size)

@@ -35,12 +35,17 @@ def outputs(buffers: Sequence[Buffer], memory: Mapping[str, Memory]) -> dict[str
 
 
 def dispatch(
-    device: Device, kernel: Kernel, instances: int, seed: int = 0
+    device: Device,
+    kernel: Kernel,
+    instances: int,
+    seed: int = 0,
+    only: Sequence[int] | None = None,
 ) -> tuple[dict[str, Words], dict[int, Status]]:
-    """One launch of every instance: the outputs, and the instances that did not return."""
+    """Launches every instance, or `only` some: the outputs, and those that did not return."""
     memory = bind(device, kernel.buffers, instances, seed)
     for buffer in kernel.buffers:
         if buffer.role is Role.FRAME:
             memory[buffer.name] = device.allocate(instances * buffer.length)
-    statuses = kernel.launch(Work(range(instances), None, 1, instances), memory)
+    work = Work(range(instances) if only is None else only, None, 1, instances)
+    statuses = kernel.launch(work, memory)
     return outputs(kernel.buffers, memory), statuses

@@ -32,9 +32,11 @@ from ..ir import (
     u32,
 )
 from ..memory import MARKER
-from .base import Device, Kernel, Memory, Words, Work
+from .base import BeyondLimits, Device, Kernel, Memory, Words, Work
 
 _CODES = {Status.UNREACHABLE: 1, Status.OUT_OF_FUEL: 2}
+CUT_SHORT = 3
+"""What a shader reports when its driver has ended a loop behind its back."""
 _STATUSES = {code: status for status, code in _CODES.items()}
 
 
@@ -76,6 +78,8 @@ def stopped(statuses: Words) -> dict[int, Status]:
     """The instances that did not return, from a guarded module's last buffer."""
     if statuses.tobytes() == (array("I", [MARKER]) * len(statuses)).tobytes():
         return {}
+    if CUT_SHORT in statuses:
+        raise BeyondLimits("the driver ends loops that run this long; choose another device")
     # Only a miscompiled kernel writes anything but the codes.
     return {k: _STATUSES.get(w, Status.UNDEFINED) for k, w in enumerate(statuses) if w != MARKER}
 

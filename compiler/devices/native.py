@@ -37,3 +37,7 @@ def optimise(module: Any, machine: Any) -> None:
     llvm = binding()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     builder.getModulePassManager().run(module, builder)
+
+
+def bitcode(source: str) -> bytes:
+    return bytes(binding().parse_assembly(source).as_bitcode())

@@ -38,7 +38,7 @@ TARGETS = (
         "cuda",
         "gpu:Cuda",
         "LLVM's NVPTX back end and NVIDIA's driver, run on the GPU",
-        options=(),
+        options=("adapter",),
         takes_faults=True,
     ),
     Row(
@@ -83,7 +83,7 @@ TARGETS = (
         "spirv-opt",
         "spirv.opt:SpirvOpt",
         "SPIRV-Tools' optimiser, validated and run",
-        options=("tool", "validator", "adapter"),
+        options=("tool", "passes", "validator", "adapter"),
     ),
     Row(
         "spirv-cross",

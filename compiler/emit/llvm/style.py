@@ -1,7 +1,7 @@
 """Which of several equal spellings each variable and instruction gets.
 
 Some miscompiles need one kind of instruction in one place. A module's `style` setting seeds the
-choices; without it, everything is spelt plainly. A choice depends on that seed and on names, never
+choices; if it is absent or `plain`, all is spelt plainly. A choice depends on that seed and on names, never
 on position, so deleting one part of a module does not respell the rest.
 """
 
@@ -40,6 +40,8 @@ _OPERATIONS = (
 class Style:
     def __init__(self, module: Module, allowed: frozenset[Spelling]) -> None:
         self._seed = dict(module.settings).get(SETTING)
+        if self._seed == "plain":
+            self._seed = None
         self._choices: dict[tuple[str, str], Spelling] = {}
         # Each seed leaves some spellings out altogether, so the others meet more often.
         self._enabled = {kind for kind in allowed if self._seed and self._draw(kind, 4)}

@@ -1,0 +1,136 @@
+"""`cfgcut compile`, and what it shares with `run`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .target_options import FaultOption
+
+if TYPE_CHECKING:
+    from ..compiler.passes import Passes
+
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="K=V", help="Override one of the module's settings. Repeatable."),
+]
+
+_FORMS_BY_SUFFIX = {
+    ".cfg": "structured",
+    ".ll": "ll",
+    ".bc": "ll",
+    ".ptx": "ptx",
+    ".wgsl": "wgsl",
+    ".spv": "spv",
+    ".spvasm": "spv",
+}
+
+
+def compile_module(
+    file: Annotated[Path, typer.Argument(help="A .cfg module.")],
+    emit: Annotated[
+        str | None,
+        typer.Option(metavar="FORM", help="structured, ast, frame, ll, ptx, wgsl or spv."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("-o", "--output", help="With .bc or .spvasm, the form's other encoding."),
+    ] = None,
+    fault: FaultOption = None,
+    kernel: Annotated[
+        str | None,
+        typer.Option(metavar="K", help="A stage's number, state-machine, tail or unsplit."),
+    ] = None,
+    fuel: Annotated[
+        int | None,
+        typer.Option(min=0, max=(1 << 32) - 1, help="Stop after this many loop iterations."),
+    ] = None,
+    platform: Annotated[
+        str, typer.Option(metavar="P", help="For ll: host, wasm32, nvptx, amdgpu or vulkan.")
+    ] = "host",
+    llvm_version: Annotated[int, typer.Option(min=14, help="For ll: the dialect.")] = 22,
+    main: Annotated[
+        int,
+        typer.Option(
+            min=0, max=4096, metavar="N", help="For ll: add a main that runs N instances."
+        ),
+    ] = 0,
+    setting: SetOption = None,
+) -> None:
+    """Write a module as the reference compiler lowers it."""
+    from ..compiler.compiling import Compilation
+    from ..compiler.errors import UserError
+    from ..compiler.ir.text import load
+    from ..compiler.running import with_settings
+    from ..reducer.files import refuse_overwrite, write_atomically
+
+    suffix = output.suffix if output else ""
+    form = emit or _FORMS_BY_SUFFIX.get(suffix)
+    if form is None:
+        raise UserError("say what to write, with --emit structured|ast|frame|ll|ptx|wgsl|spv")
+    if form == "spv" and output is None and sys.stdout.isatty():
+        raise UserError("SPIR-V is binary; write it with -o FILE.spv, or as text with FILE.spvasm")
+    if output is not None:
+        refuse_overwrite(output, file)
+    module = with_settings(load(file), parse_settings(setting))
+    compilation = Compilation(
+        module, passes_with(fault), kernel, fuel, platform, llvm_version, main
+    )
+    with compiler_failures(file):
+        data = _encoded(compilation.emit(form), form, suffix)
+    if output is None:
+        sys.stdout.buffer.write(data)
+    else:
+        write_atomically(output, data)
+    for report in compilation.failures:
+        print(f"cfgcut: {file}: restructure: {report}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+def _encoded(data: bytes, form: str, suffix: str) -> bytes:
+    if (form, suffix) == ("ll", ".bc"):
+        from ..compiler.devices.native import bitcode
+
+        return bitcode(data.decode())
+    if (form, suffix) == ("spv", ".spvasm"):
+        from ..reducer.formats.spirv.disassembly import disassemble
+
+        return disassemble(data).encode()
+    return data
+
+
+def passes_with(fault: str | None) -> "Passes":
+    if fault is None:
+        from ..compiler.passes import STANDARD
+
+        return STANDARD
+    from ..fuzz.faults import find_fault
+
+    return find_fault(fault).passes
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, str]:
+    pairs = [setting.partition("=") for setting in settings or ()]
+    for key, equals, value in pairs:
+        if not (key and value):
+            raise typer.BadParameter(
+                f"{key + equals + value!r} is not KEY=VALUE", param_hint="--set"
+            )
+    return {key: value for key, _, value in pairs}
+
+
+@contextmanager
+def compiler_failures(file: Path) -> Iterator[None]:
+    """A compiler that fails on a valid module is a finding, with exit status 1."""
+    from ..compiler.devices import DeviceLost, Rejected
+    from ..compiler.passes import PassError
+    from ..compiler.schedule import BadToken
+
+    try:
+        yield
+    except (PassError, Rejected, DeviceLost, BadToken) as error:
+        print(f"cfgcut: {file}: {error}", file=sys.stderr)
+        raise typer.Exit(1) from None

@@ -1,0 +1,80 @@
+"""`cfgcut run`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .compile import SetOption, compiler_failures, parse_settings, passes_with
+from .target_options import AdapterOption, FaultOption
+
+if TYPE_CHECKING:
+    from ..compiler.running import Results
+
+
+def run(
+    file: Annotated[Path, typer.Argument(help="A .cfg module.")],
+    device: Annotated[str, typer.Option(metavar="D", help="interp, cpu, cuda or wgpu.")] = "interp",
+    adapter: AdapterOption = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="S", help="state-machine, wavefront, graph, or none to run unsplit."),
+    ] = None,
+    setting: SetOption = None,
+    instances: Annotated[
+        int | None,
+        typer.Option(min=1, max=1 << 20, help="By default the module's setting, or 64."),
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Fills the input buffers.")] = 0,
+    fuel: Annotated[
+        int, typer.Option(min=0, max=1_000_000, help="Loop iterations for each instance.")
+    ] = 1_000,
+    optimise: Annotated[bool, typer.Option(help="Run LLVM at O2, on cpu and cuda.")] = True,
+    fault: FaultOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False,
+) -> None:
+    """Run a module on a device, and print each instance's outputs."""
+    from ..compiler import running
+    from ..compiler.devices import open_device
+    from ..compiler.ir.text import load
+
+    module, passes, settings = load(file), passes_with(fault), parse_settings(setting)
+    if scheduler is not None:
+        settings["scheduler"] = scheduler
+    opened = open_device(device, adapter=adapter, optimise=optimise)
+    with compiler_failures(file):
+        results = running.run(
+            module,
+            opened,
+            instances=instances,
+            seed=seed,
+            fuel=fuel,
+            settings=settings,
+            passes=passes,
+        )
+    if as_json:
+        record = {
+            "outputs": results.outputs,
+            "stopped": results.stopped,
+            "device": device,
+            "version": opened.version(),
+            "schedule": results.schedule and dict(results.schedule.settings()),
+            "counters": results.counters,
+        }
+        print(json.dumps(record))
+    else:
+        print(f"{device}: {opened.version()}", file=sys.stderr)
+        _describe(results)
+
+
+def _describe(results: "Results") -> None:
+    if results.schedule is not None:
+        counted = ", ".join(f"{k.replace('_', ' ')} {v}" for k, v in results.counters.items())
+        print(f"{results.schedule}\n{counted.lower()}", file=sys.stderr)
+    for name, rows in results.outputs.items():
+        for instance, words in enumerate(rows):
+            print(f"{name} {instance}:", *(f"{word:08x}" for word in words))
+    for instance, status in results.stopped.items():
+        print(f"instance {instance} stopped: {status}")

@@ -1,0 +1,148 @@
+"""An NVIDIA GPU: PTX from llvmlite, compiled and launched by the driver through cuda-bindings."""
+
+import ctypes
+import time
+import weakref
+from array import array
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..errors import MissingTool
+from ..ir import Buffer, Module
+from ..passes import STANDARD, Passes
+from . import native
+from .adapters import choose_adapter
+from .base import JUNK, Device, DeviceLost, Kernel, Limits, Memory, Rejected, Words, Work
+from .guard import GuardedKernel, guard
+from .ptx import architecture, nvptx_ir, to_ptx
+
+_THREADS_PER_BLOCK = 128
+_NO_DRIVER = "cuda needs an NVIDIA GPU and its driver (libcuda); install the driver for your card"
+
+
+def _open_driver() -> Any:
+    try:
+        from cuda.bindings import driver
+    except ImportError:
+        raise MissingTool("cuda needs cuda-bindings: pip install 'cfgcut[cuda]'") from None
+    try:
+        (status,) = driver.cuInit(0)
+    except (RuntimeError, OSError):
+        raise MissingTool(_NO_DRIVER) from None
+    if status:
+        raise MissingTool(f"{_NO_DRIVER} ({status.name})")
+    return driver
+
+
+def _call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of a driver call that has one."""
+    status, *results = function(*arguments)
+    if status:
+        raise DeviceLost(f"{function.__name__}: {status.name}")
+    return results[0] if results else None
+
+
+class _Memory(Memory):
+    def __init__(self, driver: Any, size: int) -> None:
+        super().__init__(size)
+        self._driver = driver
+        self.address = int(_call(driver.cuMemAlloc, 4 * max(size, 1)))
+        weakref.finalize(self, driver.cuMemFree, self.address).atexit = False
+
+    def _read(self, start: int, count: int) -> Words:
+        words = array("I", bytes(4 * count))
+        _call(
+            self._driver.cuMemcpyDtoH, words.buffer_info()[0], self.address + 4 * start, 4 * count
+        )
+        return words
+
+    def _write(self, words: Words, start: int) -> None:
+        host, count = words.buffer_info()
+        _call(self._driver.cuMemcpyHtoD, self.address + 4 * start, host, 4 * count)
+
+
+class _Library:
+    """The machine code of one batch, unloaded with the last of its kernels."""
+
+    def __init__(self, driver: Any, ptx: str) -> None:
+        log, option = bytearray(1 << 14), driver.CUjit_option
+        keys = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        status, self.handle = driver.cuModuleLoadDataEx(
+            ptx.encode() + b"\0", 2, keys, [log, len(log)]
+        )
+        if status:
+            message = log.partition(b"\0")[0].decode(errors="replace")
+            raise Rejected(f"{message}\n{status.name}".strip())
+        weakref.finalize(self, driver.cuModuleUnload, self.handle).atexit = False
+
+
+class _Kernel(GuardedKernel):
+    def __init__(
+        self, device: "CudaDevice", library: _Library, name: str, buffers: Sequence[Buffer]
+    ) -> None:
+        super().__init__(device, buffers)
+        self._device, self._library = device, library
+        self._function = _call(device.driver.cuModuleGetFunction, library.handle, name.encode())
+
+    def _run(self, work: Work, memory: list[Memory]) -> None:
+        driver, listing = self._device.driver, self._device.listing(work)
+        addresses = tuple(each.address for each in (listing, *memory) if isinstance(each, _Memory))
+        shape = (-(-len(work.instances) // _THREADS_PER_BLOCK), 1, 1, _THREADS_PER_BLOCK, 1, 1)
+        arguments = (addresses, (ctypes.c_void_p,) * len(addresses))
+        _call(driver.cuLaunchKernel, self._function, *shape, 0, 0, arguments, 0)
+        _call(driver.cuCtxSynchronize)
+
+
+class CudaDevice(Device):
+    """Belongs to the thread that opened it."""
+
+    name = "cuda"
+    # A kernel's parameters may take 4 KiB, and the work list and the statuses are two of them.
+    limits = Limits(buffers=510)
+
+    def __init__(self, adapter: str | None = None, optimise: bool = True) -> None:
+        self.driver = driver = _open_driver()
+        self._optimise = optimise
+        cards = [_call(driver.cuDeviceGet, k) for k in range(_call(driver.cuDeviceGetCount))]
+        names = [_call(driver.cuDeviceGetName, 256, c).partition(b"\0")[0].decode() for c in cards]
+        chosen = choose_adapter(names, adapter, _NO_DRIVER)
+        card, self._card_name = cards[chosen], names[chosen]
+        major, minor = (
+            _call(driver.cuDeviceGetAttribute, getattr(driver.CUdevice_attribute, key), card)
+            for key in (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{n}" for n in ("MAJOR", "MINOR"))
+        )
+        self.architecture = architecture(10 * major + minor)
+        try:
+            _call(driver.cuCtxSetCurrent, _call(driver.cuDevicePrimaryCtxRetain, card))
+        except DeviceLost as error:
+            raise MissingTool(f"{self._card_name} is busy or out of memory ({error})") from None
+        self._listing: Memory = self.allocate(0)
+
+    def version(self) -> str:
+        major, minor = divmod(_call(self.driver.cuDriverGetVersion) // 10, 100)
+        return (
+            f"{self._card_name}, CUDA driver {major}.{minor}, "
+            f"{native.llvm_version()} for {self.architecture}"
+        )
+
+    def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
+        for module in modules:
+            self.limits.check(module, self.name)
+        guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(modules)}
+        source = nvptx_ir(guarded)
+        with self.compiling():
+            library = _Library(self.driver, to_ptx(source, self.architecture, self._optimise))
+            return [_Kernel(self, library, name, each.buffers) for name, each in guarded.items()]
+
+    def allocate(self, size: int) -> Memory:
+        memory = _Memory(self.driver, size)
+        _call(self.driver.cuMemsetD32, memory.address, JUNK, size)
+        return memory
+
+    def listing(self, work: Work) -> Memory:
+        """The work list on the device, until the next launch."""
+        words = work.encoded()
+        if self._listing.size < len(words):
+            self._listing = self.allocate(2 * len(words))
+        self._listing.write(words)
+        return self._listing
