@@ -14,7 +14,8 @@ class Reshape:
 
     `successors` gives, for each block whose edges change, one entry for each of its present slots:
     a label, or None to drop the slot. A block that is left with one slot ends in a jump, and with
-    none, in a return. A switch that loses its default promotes its first remaining case.
+    none, in a return. A switch that loses its default promotes its first remaining case. Entries
+    beyond the present slots are new cases, and turn a branch into a switch.
 
     No remaining edge leads to a block in `dropped`, but a declared merge or continue target may
     be among them: the format then keeps a stub, or drops the declaration. `forward` says which
@@ -74,10 +75,12 @@ class Abstract:
 class Aspect(Enum):
     """The kinds of part that a document may have besides its graph, from coarse to fine."""
 
-    FUNCTIONS = auto()  # a function goes, or at least its body
+    FUNCTIONS = auto()  # a function goes, or at least its body; listed smallest first
+    CONSTRUCTS = auto()  # a declared loop, selection or switch goes; those nested in it stay
     GLOBALS = auto()  # anything else at the top level: variables, declarations, types, buffers
     METADATA = auto()  # debug information, decorations, comments
     ATTRIBUTES = auto()  # flags, attributes, settings
+    EFFECTS = auto()  # a store, a call or an unused value goes, with all that only it needed
     STATEMENTS = auto()  # a statement goes, and its uses are given another value
     OPERANDS = auto()  # an operand or a statement is replaced by a simpler one
     ARGUMENTS = auto()

@@ -1,0 +1,91 @@
+"""Replaces a module's payload by a stand-in that stays defined, and ends.
+
+Each fork takes one digit from a number that the instance's id seeds. A digit of 0 goes the way that
+is nearest to a return, so once the number has run out, the instance leaves.
+"""
+
+from dataclasses import replace
+
+from ....compiler import ir
+from ...edits import Strength
+from ...graph import distances, predecessors
+from ...outline import Block, Ending, Function
+from .flow import instructions, names_read, with_operand, written
+
+_SEED, _FLAG, _WAY, _VALUE, _OUTPUT = "s", "c", "t", "v", "out"
+_SPREAD = ir.u32(0x9E3779B1)
+
+
+def abstract(module: ir.Module, function: Function, strength: Strength) -> ir.Module | None:
+    if strength is Strength.SLICES:
+        return None
+    returns = [block.label for block in function.blocks if block.ending is Ending.RETURN]
+    to_exit = distances(predecessors(function.graph()), returns)
+    blocks: list[ir.Block] = []
+    for number, (block, outline) in enumerate(zip(module.blocks, function.blocks, strict=True)):
+        code = [] if blocks else _prologue(function, strength)
+        code += _payload(outline, number, strength)
+        terminator = block.terminator
+        if outline.ending is Ending.SUSPEND:
+            terminator = with_operand(terminator, None)
+        elif _chooses(outline) and strength is Strength.GRAPH:
+            terminator = with_operand(
+                terminator, _FLAG if outline.ending is Ending.BRANCH else _SEED
+            )
+        elif _chooses(outline):
+            ways = [to_exit.get(target, len(module.blocks)) for target in outline.successors]
+            decision, terminator = _decide(terminator, ways.index(min(ways)))
+            code += decision
+        blocks.append(ir.Block(block.label, tuple(code), terminator))
+
+    module = replace(module, blocks=tuple(blocks))
+    used = {name for step in instructions(module) for name in (written(step), *names_read(step))}
+    variables = [ir.Variable(name, ir.Type.U32) for name in (_SEED, _WAY, _VALUE)]
+    variables.append(ir.Variable(_FLAG, ir.Type.BOOL))
+    return replace(
+        module,
+        variables=tuple(variable for variable in variables if variable.name in used),
+        buffers=(ir.Buffer(_OUTPUT, ir.Role.OUTPUT, 1),) if _OUTPUT in used else (),
+    )
+
+
+def _chooses(block: Block) -> bool:
+    return block.ending in (Ending.BRANCH, Ending.SWITCH) and block.constant is None
+
+
+def _prologue(function: Function, strength: Strength) -> list[ir.Instruction]:
+    endings = {block.ending for block in function.blocks if _chooses(block)}
+    code: list[ir.Instruction] = [ir.Compute(_SEED, ir.Op.ID)] if endings else []
+    if strength is Strength.GRAPH and Ending.BRANCH in endings:
+        code.append(ir.Compute(_FLAG, ir.Op.CAST, (_SEED,)))
+    if strength is not Strength.GRAPH and endings:
+        code.append(ir.Compute(_SEED, ir.Op.MUL, (_SEED, _SPREAD)))
+    if strength is Strength.VALUES:
+        code.append(ir.Compute(_VALUE, ir.Op.ID))
+    return code
+
+
+def _payload(block: Block, number: int, strength: Strength) -> list[ir.Instruction]:
+    code: list[ir.Instruction] = []
+    if block.payload and strength is Strength.PAYLOAD:
+        code.append(ir.Store(_OUTPUT, ir.u32(0), ir.u32(number)))
+    if block.payload and strength is Strength.VALUES:
+        op = ir.Op.ADD if number % 2 else ir.Op.MUL
+        code.append(ir.Compute(_VALUE, op, (_VALUE, ir.u32(2 * number + 3))))
+    if block.ending is Ending.RETURN and strength is Strength.VALUES:
+        code.append(ir.Store(_OUTPUT, ir.u32(0), _VALUE))
+    return code
+
+
+def _decide(fork: ir.Terminator, way_out: int) -> tuple[list[ir.Instruction], ir.Terminator]:
+    base = ir.u32(max(2, len(ir.successors(fork))))
+    advance = ir.Compute(_SEED, ir.Op.DIV, (_SEED, base))
+    if isinstance(fork, ir.Switch):
+        values = [0 if slot == way_out else slot for slot in range(1, len(fork.cases) + 1)]
+        cases = tuple(zip(values, [target for _, target in fork.cases], strict=True))
+        digit = ir.Compute(_WAY, ir.Op.REM, (_SEED, base))
+        return [digit, advance], replace(fork, selector=_WAY, cases=cases)
+    code: list[ir.Instruction] = [ir.Compute(_FLAG, ir.Op.CAST, (_SEED,)), advance]
+    if way_out == 0:
+        code.append(ir.Compute(_FLAG, ir.Op.NOT, (_FLAG,)))
+    return code, with_operand(fork, _FLAG)

@@ -1,0 +1,157 @@
+"""A module's outline, and the edits to its graph. With no phis, an edge needs no repair."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+
+from ....compiler import ir
+from ...edits import Reshape
+from ...graph import Dominators, representative
+from ...outline import Block, Ending
+from .flow import names_read, written
+
+_ENDINGS = {
+    ir.Branch: Ending.BRANCH,
+    ir.Switch: Ending.SWITCH,
+    ir.Suspend: Ending.SUSPEND,
+    ir.Return: Ending.RETURN,
+    ir.Unreachable: Ending.UNREACHABLE,
+}
+
+
+def outline_block(block: ir.Block) -> Block:
+    terminator = block.terminator
+    return Block(
+        block.label,
+        _ENDINGS.get(type(terminator), Ending.JUMP),
+        ir.successors(terminator),
+        len(block.instructions),
+        _has_payload(block),
+        _constant_slot(terminator),
+        ir.merge_of(terminator),
+        terminator.target if isinstance(terminator, ir.Loop) else None,
+    )
+
+
+def _has_payload(block: ir.Block) -> bool:
+    deciding = {ir.operand_of(block.terminator)}
+    for instruction in reversed(block.instructions):
+        if isinstance(instruction, ir.Store) or written(instruction) not in deciding:
+            return True
+        deciding.update(names_read(instruction))
+    return False
+
+
+def _constant_slot(terminator: ir.Terminator) -> int | None:
+    match terminator:
+        case ir.Branch(ir.Const(_, value)):
+            return 1 - value
+        case ir.Switch(ir.Const(_, value), _, cases):
+            return next((k for k, case in enumerate(cases, 1) if case[0] == value), 0)
+        case _:
+            return None
+
+
+def reshape(module: ir.Module, edit: Reshape) -> ir.Module:
+    hoisted = _hoisted(module, edit) if edit.keep_payload else {}
+    if edit.entry is not None:  # the old entry sets the variables up
+        hoisted.setdefault(module.entry, module.blocks[0].instructions)
+    names = ir.Names(module.storage())
+    variables = list(module.variables)
+    blocks = []
+    for block in module.blocks:
+        if block.label in edit.dropped:
+            continue
+        code, terminator = block.instructions + hoisted.get(block.label, ()), block.terminator
+        if block.label == edit.entry:
+            code = hoisted.get(module.entry, ()) + code
+        if (slots := edit.successors.get(block.label)) is not None:
+            if isinstance(terminator, ir.Branch) and len(slots) > 2:
+                variables.append(ir.Variable(names.fresh("way"), ir.Type.U32))
+                code += (ir.Compute(variables[-1].name, ir.Op.ID),)
+                terminator = ir.Switch(variables[-1].name, "", (), terminator.merge)
+            terminator = _with_slots(terminator, slots)
+        if (merge := ir.merge_of(terminator)) in edit.dropped:
+            terminator = _with_merge(terminator, edit.forward.get(merge or ""))
+        blocks.append(ir.Block(block.label, code, terminator))
+    if edit.entry is not None:
+        blocks.sort(key=lambda block: block.label != edit.entry)
+    return replace(module, blocks=tuple(blocks), variables=tuple(variables))
+
+
+def _hoisted(module: ir.Module, edit: Reshape) -> dict[str, tuple[ir.Instruction, ...]]:
+    """The dropped instructions, under their nearest surviving dominator (or the old entry)."""
+    blocks = module.by_label()
+    tree = Dominators({label: ir.successors(block.terminator) for label, block in blocks.items()})
+    up = {label: above for label, above in tree.parent.items() if label in edit.dropped}
+    moved: dict[str, list[ir.Instruction]] = {}
+    for label in tree.reverse_postorder:
+        if label in edit.dropped:
+            moved.setdefault(representative(up, label), []).extend(blocks[label].instructions)
+    return {label: tuple(code) for label, code in moved.items()}
+
+
+def _with_slots(terminator: ir.Terminator, slots: Sequence[str | None]) -> ir.Terminator:
+    targets = [target for target in slots if target is not None]
+    if not targets:
+        return ir.Return()
+    if len(targets) == len(ir.successors(terminator)) == len(slots):
+        return ir.with_successors(terminator, targets)
+    if len(targets) == 1 or not isinstance(terminator, ir.Switch):
+        return ir.Jump(targets[0])
+    values = [value for value, _ in terminator.cases]
+    taken = set(values)
+    unused = (value for value in count() if value not in taken)
+    values += [next(unused) for _ in slots[len(values) + 1 :]]
+    arms = [arm for arm in zip([0, *values], slots, strict=True) if arm[1] is not None]
+    cases = tuple((value, target) for value, target in arms[1:] if target is not None)
+    return ir.Switch(terminator.selector, targets[0], cases, terminator.merge)
+
+
+def _with_merge(terminator: ir.Terminator, merge: str | None) -> ir.Terminator:
+    if merge is None or not isinstance(terminator, ir.Branch | ir.Switch | ir.Loop):
+        return ir.raw(terminator)
+    return replace(terminator, merge=merge)
+
+
+def join(module: ir.Module, labels: frozenset[str]) -> ir.Module:
+    by_label = module.by_label()
+    blocks, heads = [], {}
+    for block in module.blocks:
+        if block.label in labels:
+            continue
+        code, last = list(block.instructions), block
+        while len(targets := ir.successors(last.terminator)) == 1 and targets[0] in labels:
+            last = by_label[targets[0]]
+            code += last.instructions
+            heads[last.label] = block.label
+        blocks.append(ir.Block(block.label, tuple(code), last.terminator))
+    for index, block in enumerate(blocks):
+        if (merge := ir.merge_of(block.terminator)) in labels:
+            terminator = _with_merge(block.terminator, heads.get(merge or ""))
+            blocks[index] = replace(block, terminator=terminator)
+    return replace(module, blocks=tuple(blocks))
+
+
+def unwrap(module: ir.Module, labels: frozenset[str]) -> ir.Module:
+    flags = [ir.operand_of(b.terminator) for b in module.blocks if type(b.terminator) is ir.Branch]
+    flag = next((name for name in flags if isinstance(name, str)), None)
+    blocks = tuple(
+        replace(block, terminator=_plainer(block.terminator, flag))
+        if block.label in labels
+        else block
+        for block in module.blocks
+    )
+    return replace(module, blocks=blocks)
+
+
+def _plainer(terminator: ir.Terminator, flag: str | None) -> ir.Terminator:
+    match terminator:
+        case ir.Suspend(target) | ir.Switch(_, target, (), None):
+            return ir.Jump(target)
+        case ir.Switch(_, default, ((_, target),), None) if flag is not None:
+            return ir.Branch(flag, target, default)
+        case ir.Unreachable():
+            return ir.Return()
+        case _:
+            return ir.raw(terminator)

@@ -1,0 +1,167 @@
+"""Which instructions a module needs, and the repairs that keep an edited module defined.
+
+One backward analysis on bit sets: a name is needed if a terminator, a store to a buffer or a
+needed instruction reads it. A store to an array does not end the array's life.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ....compiler import ir
+from ...graph import predecessors
+
+
+def written(instruction: ir.Instruction) -> str:
+    return instruction.target if isinstance(instruction, ir.Store) else instruction.result
+
+
+def names_read(instruction: ir.Instruction) -> list[str]:
+    names = [operand for operand in ir.operands(instruction) if isinstance(operand, str)]
+    return [*names, instruction.source] if isinstance(instruction, ir.Load) else names
+
+
+def with_operands(instruction: ir.Instruction, new: tuple[ir.Operand, ...]) -> ir.Instruction:
+    match instruction:
+        case ir.Compute():
+            return ir.Compute(instruction.result, instruction.op, new)
+        case ir.Load():
+            return ir.Load(instruction.result, instruction.source, new[0])
+        case ir.Store():
+            return ir.Store(instruction.target, new[0], new[1])
+
+
+def with_operand(terminator: ir.Terminator, operand: ir.Operand | None) -> ir.Terminator:
+    match terminator:
+        case ir.Branch() if operand is not None:
+            return replace(terminator, condition=operand)
+        case ir.Switch() if operand is not None:
+            return replace(terminator, selector=operand)
+        case ir.Suspend():
+            return ir.Suspend(terminator.target, operand)
+        case _:
+            return terminator
+
+
+def instructions(module: ir.Module) -> Iterator[ir.Instruction]:
+    return (instruction for block in module.blocks for instruction in block.instructions)
+
+
+class Needs:
+    def __init__(self, module: ir.Module) -> None:
+        self._bits = {variable.name: 1 << k for k, variable in enumerate(module.variables)}
+        self.dead: dict[str, list[int]] = {}  # positions in each block
+        blocks = module.by_label()
+        graph = {label: ir.successors(block.terminator) for label, block in blocks.items()}
+        sources = predecessors(graph)
+        live = dict.fromkeys(graph, 0)
+        pending = dict.fromkeys(graph)
+        while pending:
+            label = pending.popitem()[0]
+            after = 0
+            for target in graph[label]:
+                after |= live[target]
+            before = self._through(blocks[label], after)
+            if before != live[label]:
+                live[label] = before
+                pending.update(dict.fromkeys(sources[label]))
+        self.unwritten = {name for name, bit in self._bits.items() if live[module.entry] & bit}
+
+    def _through(self, block: ir.Block, live: int) -> int:
+        bits = self._bits
+        if isinstance(operand := ir.operand_of(block.terminator), str):
+            live |= bits[operand]
+        dead = self.dead[block.label] = []
+        for position in reversed(range(len(block.instructions))):
+            instruction = block.instructions[position]
+            bit = bits.get(written(instruction), 0)
+            if bit and not live & bit:
+                dead.append(position)
+                continue
+            if not isinstance(instruction, ir.Store):
+                live &= ~bit
+            for name in names_read(instruction):
+                live |= bits.get(name, 0)
+        return live
+
+
+def repair(module: ir.Module, old: ir.Module, before: Needs, sweep: bool) -> ir.Module:
+    """Gives a value to what an edit left unwritten; with `sweep`, drops what it left unneeded."""
+    needs = Needs(module)
+    if sweep:
+        dead_before = {
+            (block.label, block.instructions[position])
+            for block in old.blocks
+            for position in before.dead[block.label]
+        }
+        blocks = list(module.blocks)
+        for index, block in enumerate(blocks):
+            if dead := set(needs.dead[block.label]):
+                kept = tuple(
+                    instruction
+                    for position, instruction in enumerate(block.instructions)
+                    if position not in dead or (block.label, instruction) in dead_before
+                )
+                blocks[index] = ir.Block(block.label, kept, block.terminator)
+        module = replace(module, blocks=tuple(blocks))
+    lost = needs.unwritten - before.unwritten
+    return _define(module, [v for v in module.variables if v.name in lost]) if lost else module
+
+
+def _define(module: ir.Module, variables: list[ir.Variable]) -> ir.Module:
+    """Reads of a scalar that nothing writes become 0. Anything else starts as 0."""
+    assigned = {written(instruction) for instruction in instructions(module)}
+    zeros: dict[str, ir.Operand] = {}
+    prologue: list[ir.Instruction] = []
+    for variable in variables:
+        zero = ir.Const(variable.type, 0)
+        if variable.length is not None:
+            prologue += [ir.Store(variable.name, ir.u32(k), zero) for k in range(variable.length)]
+        elif variable.name in assigned:
+            prologue.append(ir.Compute(variable.name, ir.Op.COPY, (zero,)))
+        else:
+            zeros[variable.name] = zero
+    entry, *rest = substitute(module, zeros).blocks
+    entry = replace(entry, instructions=(*prologue, *entry.instructions))
+    return replace(module, blocks=(entry, *rest))
+
+
+def substitute(module: ir.Module, values: dict[str, ir.Operand]) -> ir.Module:
+    """Replaces every read of some scalars."""
+    if not values:
+        return module
+
+    def change(operand: ir.Operand) -> ir.Operand:
+        return values.get(operand, operand) if isinstance(operand, str) else operand
+
+    blocks = []
+    for block in module.blocks:
+        terminator = block.terminator
+        if (operand := ir.operand_of(terminator)) is not None:
+            terminator = with_operand(terminator, change(operand))
+        code = tuple(
+            with_operands(step, tuple(map(change, ir.operands(step))))
+            for step in block.instructions
+        )
+        blocks.append(ir.Block(block.label, code, terminator))
+    return replace(module, blocks=tuple(blocks))
+
+
+def real_conditions(module: ir.Module) -> int:
+    """How many branches and switches depend on the instance, or on the path taken."""
+    readers: dict[str, list[str]] = {}
+    first: dict[str, ir.Instruction] = {}
+    pending = []
+    for instruction in instructions(module):
+        name = written(instruction)
+        is_source = not isinstance(instruction, ir.Compute) or instruction.op is ir.Op.ID
+        if is_source or first.setdefault(name, instruction) != instruction:
+            pending.append(name)
+        for source in names_read(instruction):
+            readers.setdefault(source, []).append(name)
+    varying = set()
+    while pending:
+        name = pending.pop()
+        varying.add(name)
+        pending += readers.pop(name, [])
+    forks = [b.terminator for b in module.blocks if isinstance(b.terminator, ir.Branch | ir.Switch)]
+    return sum(ir.operand_of(fork) in varying for fork in forks)

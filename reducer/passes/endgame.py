@@ -1,0 +1,146 @@
+"""Single moves on blocks, edges, cases and suspends, which finish what `regions` began.
+
+Forwarding blocks and parallel edges are often the bug, so nothing is tidied without a test.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from ..edits import Join, Reshape, Unwrap
+from ..outline import Block, Ending, Function
+from ..result import D
+from ..search import Search
+from .strategies import Move, bisect, one_by_one
+from .surgery import Surgeon
+
+_Moves = Callable[[Surgeon], Iterator[Move]]
+
+
+def _pass(*kinds: _Moves) -> Callable[[Search[D]], None]:
+    def run(search: Search[D]) -> None:
+        def moves() -> Iterator[Move]:
+            for function in search.best.outline():
+                surgeon = Surgeon(function)
+                for kind in kinds:
+                    for name, make in kind(surgeon):
+                        yield (kind, function.name, name), make
+
+        one_by_one(search, moves)
+
+    return run
+
+
+def _dead_blocks(surgeon: Surgeon) -> Iterator[Move]:
+    for label in surgeon.graph:
+        if label not in surgeon.depth:
+            yield label, partial(surgeon.delete, [label])
+
+
+def _bypasses(surgeon: Surgeon, keep_payload: bool = False) -> Iterator[Move]:
+    far = len(surgeon.graph)
+    for block in sorted(surgeon.function.blocks, key=lambda block: len(set(block.successors)) > 1):
+        if keep_payload and not block.statements:
+            continue
+        targets = dict.fromkeys(target for target in block.successors if target != block.label)
+        for target in sorted(targets, key=lambda target: surgeon.to_exit.get(target, far)):
+            yield (
+                (block.label, target),
+                partial(surgeon.redirect, block.label, target, keep_payload),
+            )
+
+
+def _hoists(surgeon: Surgeon) -> Iterator[Move]:
+    return _bypasses(surgeon, keep_payload=True)
+
+
+def _twins(surgeon: Surgeon) -> Iterator[Move]:
+    """Identifies blocks that go to the same places. Exits are all twins."""
+    earlier: dict[frozenset[str], str] = {}
+    for block in surgeon.function.blocks[1:]:
+        key = frozenset(block.successors)
+        if key in earlier:
+            for pair in ((block.label, earlier[key]), (earlier[key], block.label)):
+                yield pair, partial(surgeon.redirect, *pair)
+        earlier[key] = block.label
+
+
+def _edge_drops(surgeon: Surgeon) -> Iterator[Move]:
+    for block in surgeon.function.blocks:
+        if len(block.successors) < 2:
+            continue
+        for slot, target in reversed(list(enumerate(block.successors))):
+            name = (block.label, target, block.successors[:slot].count(target))
+            yield name, partial(surgeon.rewire, {block.label: _slots_without(block, slot)})
+
+
+def _slots_without(block: Block, slot: int) -> tuple[str | None, ...]:
+    return (*block.successors[:slot], None, *block.successors[slot + 1 :])
+
+
+def _returns(surgeon: Surgeon) -> Iterator[Move]:
+    for block in surgeon.function.blocks:
+        if block.successors:
+            slots = (None,) * len(block.successors)
+            yield block.label, partial(surgeon.rewire, {block.label: slots})
+
+
+def _contractions(surgeon: Surgeon) -> Iterator[Move]:
+    """Folds a fork into the fork before it, which becomes a switch."""
+    forks = {
+        block.label: block
+        for block in surgeon.function.blocks
+        if block.ending in (Ending.BRANCH, Ending.SWITCH)
+    }
+    for label, block in forks.items():
+        sources = surgeon.sources[label]
+        if len(sources) == 1 and sources[0] in forks and sources[0] != label:
+            yield label, partial(_contract, surgeon, forks[sources[0]], block)
+
+
+def _contract(surgeon: Surgeon, above: Block, below: Block) -> Reshape | None:
+    if below.label == surgeon.function.entry:
+        return None
+    first, *rest = below.successors
+    slots = (*[first if target == below.label else target for target in above.successors], *rest)
+    return surgeon.rewire({above.label: slots}, [below.label], {below.label: above.label})
+
+
+def _unwraps(surgeon: Surgeon) -> Iterator[Move]:
+    for block in surgeon.function.blocks:
+        if block.merge is not None or block.ending not in (Ending.JUMP, Ending.RETURN):
+            yield block.label, partial(Unwrap, surgeon.function.name, frozenset([block.label]))
+
+
+def _joinable(function: Function) -> list[str]:
+    surgeon = Surgeon(function)
+    return [
+        label
+        for label in list(surgeon.depth)[1:]
+        if len(sources := surgeon.sources[label]) == 1 and len(surgeon.graph[sources[0]]) == 1
+    ]
+
+
+def join(search: Search[D]) -> None:
+    """Joins straight lines of blocks, all at once where the test allows."""
+
+    def joinable() -> list[tuple[str, str]]:
+        found = [(f.name, label) for f in search.best.outline() for label in _joinable(f)]
+        return [place for place in found if (join, place) not in search.refused]
+
+    def joined(places: Sequence[tuple[str, str]]) -> D | None:
+        candidate = search.best
+        for name in dict.fromkeys(name for name, _ in places):
+            labels = frozenset(label for function, label in places if function == name)
+            candidate = candidate.apply(Join(name, labels)) or candidate
+        return candidate
+
+    places = joinable()
+    chunks = [[place] for place in places] if search.thorough else [places]
+    needed = bisect(search, chunks, joined, lambda: set(joinable()))
+    search.refused.update((join, place) for place in needed)
+
+
+blocks = _pass(_dead_blocks, _bypasses, _twins)
+edges = _pass(_edge_drops)
+unwrap = _pass(_unwraps)
+contract = _pass(_contractions, _hoists, _returns)

@@ -1,0 +1,88 @@
+"""Passes over everything but the graph: functions, globals, statements, operands and the rest."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from ..edits import Abstract, Aspect, Part, Simplify, Strength
+from ..result import D
+from ..search import Search
+from .strategies import bisect, one_by_one
+
+_TRIMMINGS = (Aspect.METADATA, Aspect.ATTRIBUTES, Aspect.ARGUMENTS, Aspect.GLOBALS, Aspect.NAMES)
+
+
+def simplify(aspect: Aspect, search: Search[D]) -> None:
+    def without(parts: Sequence[Part]) -> D | None:
+        return search.best.apply(Simplify(aspect, tuple(parts)))
+
+    def untried() -> list[Part]:
+        return [part for part in search.best.parts(aspect) if (aspect, part) not in search.refused]
+
+    # A part that was needed on a larger document is likely to be needed still, so it goes alone.
+    new = [part for part in untried() if (aspect, part) not in search.refused_before]
+    needed = bisect(search, [new], without, lambda: set(search.best.parts(aspect)))
+    search.refused.update((aspect, part) for part in needed)
+    if search.thorough:
+        one_by_one(
+            search,
+            lambda: [((aspect, part), partial(Simplify, aspect, (part,))) for part in untried()],
+        )
+
+
+def functions(search: Search[D]) -> None:
+    """Bets on the largest function first, and leaves the last one to the thorough rounds."""
+    aspect = Aspect.FUNCTIONS
+    if search.thorough:
+        simplify(aspect, search)
+        return
+
+    def without(parts: Sequence[Part]) -> D | None:
+        candidate = search.best.apply(Simplify(aspect, tuple(parts)))
+        return candidate if candidate is not None and candidate.outline() else None
+
+    parts = [part for part in search.best.parts(aspect) if (aspect, part) not in search.refused]
+    if len(search.best.outline()) > 1:
+        needed = bisect(
+            search, [parts[:-1], parts[-1:]], without, lambda: set(search.best.parts(aspect))
+        )
+        search.refused.update((aspect, part) for part in needed)
+
+
+def trim(search: Search[D]) -> None:
+    """Few failures depend on any of the trimmings, so one test usually removes them all."""
+    candidate = search.best
+    for aspect in _TRIMMINGS * 2:  # what goes in the first lap may leave more unused
+        known = (search.refused, search.refused_before)
+        parts = [p for p in candidate.parts(aspect) if not any((aspect, p) in s for s in known)]
+        if parts:
+            candidate = candidate.apply(Simplify(aspect, tuple(parts))) or candidate
+    search.attempt(candidate)
+
+
+def strip(search: Search[D]) -> None:
+    """Drops all that is unused, and all debug information, which make every later test slow."""
+    candidate = search.best
+    for aspect in (Aspect.METADATA, Aspect.GLOBALS):
+        if parts := candidate.parts(aspect):
+            candidate = candidate.apply(Simplify(aspect, tuple(parts))) or candidate
+    if 2 * len(candidate.render()) < len(search.best.render()):
+        search.attempt(candidate)
+
+
+def abstract(search: Search[D]) -> None:
+    """Tries the barest abstraction, then the richest; the rest only if that one is accepted."""
+
+    def accepted(strength: Strength) -> bool:
+        return search.attempt(search.best.apply(Abstract(strength)))
+
+    # A refusal holds until the graph is a quarter of the size.
+    name = (Abstract, search.best.size().blocks.bit_length() // 2)
+    if name in search.refused:
+        return
+    search.refused.add(name)
+    if accepted(Strength.GRAPH):
+        return
+    if search.thorough or accepted(Strength.VALUES):
+        search.first(search.best.apply(Abstract(strength)) for strength in Strength)
+    else:
+        accepted(Strength.SLICES)

@@ -1,0 +1,85 @@
+"""Deletes large parts of a graph: dominator subtrees, loops and runs of them.
+
+The blocks are laid out in dominator-tree order, with a loop's body before what follows the loop.
+Chunks are then cut where the fewest edges cross, so they tend to be whole constructs.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from ..graph import Dominators, Graph, find_loops
+from ..outline import Function
+from ..result import D
+from ..search import Search
+from .strategies import bisect
+from .surgery import Surgeon
+
+_WORTH_CHUNKS = 10  # blocks; below this, single moves take fewer tests
+_SMALLEST_CHUNK = 2
+
+
+def regions(search: Search[D]) -> None:
+    for function in sorted(search.best.outline(), key=lambda function: -len(function.blocks)):
+        # A refusal holds until the function is half the size.
+        name = (regions, function.name, len(function.blocks).bit_length())
+        if name not in search.refused and name not in search.refused_before:
+            search.refused.add(name)
+            _cut(search, function)
+
+
+def _cut(search: Search[D], function: Function) -> None:
+    surgeon = Surgeon(function)
+    order = _layout(surgeon.graph)
+    position = {label: index for index, label in enumerate(order)}
+    crossing = _crossing(surgeon.graph, position)
+
+    def without(labels: Sequence[str]) -> D | None:
+        if len(surgeon.graph) < _WORTH_CHUNKS and labels[0] in position:
+            return None
+        edit = surgeon.delete(labels)
+        return None if edit is None else search.best.apply(edit)
+
+    def remaining() -> Graph:
+        nonlocal surgeon
+        found = [other for other in search.best.outline() if other.name == function.name]
+        surgeon = Surgeon(found[0]) if found else surgeon
+        return surgeon.graph if found else {}
+
+    def split(labels: Sequence[str]) -> Sequence[Sequence[str]]:
+        count = len(labels)
+        middle = min(
+            range(max(1, (count + 2) // 3), max(2, 2 * count // 3 + 1)),
+            key=lambda cut: (crossing[position[labels[cut]]], abs(2 * cut - count)),
+        )
+        return (labels[middle:], labels[:middle])
+
+    dead = [label for label in surgeon.graph if label not in position]
+    bisect(search, [dead], without, remaining, smallest=_SMALLEST_CHUNK)
+    if len(order) >= _WORTH_CHUNKS:
+        bisect(search, split(order[1:]), without, remaining, split, _SMALLEST_CHUNK)
+
+
+def _layout(graph: Graph) -> list[str]:
+    dominators = Dominators(graph)
+    loops = find_loops(graph, dominators)
+
+    def depth_around(label: str) -> int:
+        return loops.depth.get(loops.innermost.get(label, ""), 0) - (label in loops.depth)
+
+    order, stack = [], [dominators.preorder[0]]
+    while stack:
+        order.append(stack.pop())
+        children = dominators.children[order[-1]]
+        stack += reversed(sorted(children, key=lambda child: -depth_around(child)))
+    return order
+
+
+def _crossing(graph: Graph, position: dict[str, int]) -> list[int]:
+    """For each position, how many edges cross the gap before it."""
+    change = [0] * (len(position) + 1)
+    for label, index in position.items():
+        for target in graph[label]:
+            low, high = sorted((index, position[target]))
+            change[low + 1] += 1
+            change[high + 1] -= 1
+    return list(accumulate(change))

@@ -1,0 +1,136 @@
+"""Works out the `Reshape` that deletes a set of blocks, or that changes a few edges.
+
+Each deleted block is forwarded along one of its own edges, so every new edge stands for an old
+path. Survivors stay reachable and keep a way out: a block that is needed as a fork for either is
+spared. The cost is linear in the function.
+"""
+
+from collections.abc import Collection, Mapping
+
+from ..edits import Reshape
+from ..graph import distances, predecessors, reachable, representative
+from ..outline import Ending, Function
+
+_RESCUE_ROUNDS = 3
+
+
+class Surgeon:
+    def __init__(self, function: Function) -> None:
+        self.function = function
+        self.graph = function.graph()
+        self.sources = predecessors(self.graph)
+        self.depth = distances(self.graph, [function.entry])
+        self._pinned = {block.label for block in function.blocks if block.pinned}
+        live = [block for block in function.blocks if block.label in self.depth]
+        self._returns = [block.label for block in live if block.ending is Ending.RETURN]
+        self._exits = self._returns or [block.label for block in live if not block.successors]
+        self.to_exit = distances(self.sources, self._exits)
+
+    def delete(self, labels: Collection[str]) -> Reshape | None:
+        doomed = {label for label in labels if label in self.graph} - {self.function.entry}
+        kept_exits = [label for label in self._exits if label not in doomed] or self._exits[-1:]
+        doomed.difference_update(kept_exits)
+        way = self._ways_to_survivors(doomed)
+        for label in doomed - way.keys():
+            if label in self._exits:
+                way[label] = kept_exits[-1]
+            elif label in self.to_exit and self._way_out(label) not in self._pinned:
+                way[label] = self._way_out(label)
+        self._spare_ways_out(doomed, way)
+        if not doomed:
+            return None
+
+        forward = {label: representative(way, label) for label in doomed}
+        forward = {
+            label: target
+            for label, target in forward.items()
+            if target not in doomed and label not in self._pinned
+        }
+        successors = {
+            label: tuple(forward.get(target) if target in doomed else target for target in targets)
+            for label, targets in self.graph.items()
+            if label not in doomed and not doomed.isdisjoint(targets)
+        }
+        return self.rewire(successors, doomed, forward)
+
+    def redirect(self, label: str, target: str, keep_payload: bool = False) -> Reshape | None:
+        """Deletes one block, and leads its edges to another."""
+        if label in self._pinned or target in self._pinned:
+            return None
+        successors = {
+            source: tuple(target if old == label else old for old in self.graph[source])
+            for source in self.sources[label]
+            if source != label
+        }
+        entry = target if label == self.function.entry else None
+        return self.rewire(successors, {label}, {label: target}, entry, keep_payload)
+
+    def rewire(
+        self,
+        successors: Mapping[str, tuple[str | None, ...]],
+        dropped: Collection[str] = (),
+        forward: Mapping[str, str] | None = None,
+        entry: str | None = None,
+        keep_payload: bool = False,
+    ) -> Reshape:
+        """Adds the blocks that become unreachable to those dropped, and the edges to them."""
+        graph = {
+            label: [target for target in successors.get(label, targets) if target is not None]
+            for label, targets in self.graph.items()
+        }
+        live = distances(graph, [entry or self.function.entry])
+        gone = frozenset(dropped).union(label for label in self.depth if label not in live)
+        changed = {label: slots for label, slots in successors.items() if label not in gone}
+        for label in self.graph.keys() - self.depth.keys() - gone:
+            if not gone.isdisjoint(graph[label]):
+                slots = successors.get(label, self.graph[label])
+                changed[label] = tuple(None if target in gone else target for target in slots)
+        stand_ins = {old: new for old, new in (forward or {}).items() if new not in gone}
+        return Reshape(self.function.name, changed, gone, stand_ins, entry, keep_payload)
+
+    def _way_out(self, label: str) -> str:
+        targets = [target for target in self.graph[label] if target in self.to_exit]
+        return min(targets, key=self.to_exit.__getitem__)
+
+    def _ways_to_survivors(self, doomed: set[str]) -> dict[str, str]:
+        """Follows a tree of paths from the entry, and spares the blocks at which it forks."""
+        way: dict[str, str] = {}
+        joined = {self.function.entry}
+        for label in self.depth:
+            if label in doomed:
+                continue
+            while label not in joined:
+                joined.add(label)
+                parent = self._parent(label, doomed, joined)
+                if parent in doomed and (parent in way or label in self._pinned):
+                    doomed.remove(parent)
+                    way.pop(parent, None)
+                elif parent in doomed:
+                    way[parent] = label
+                label = parent
+        return way
+
+    def _parent(self, label: str, doomed: set[str], joined: set[str]) -> str:
+        earlier = [s for s in self.sources[label] if self.depth.get(s, -2) == self.depth[label] - 1]
+        return min(earlier, key=lambda source: (source in doomed, source in joined))
+
+    def _spare_ways_out(self, doomed: set[str], way: dict[str, str]) -> None:
+        """Spares the forks that blocks need in order to reach an exit."""
+        for attempt in range(_RESCUE_ROUNDS + 1):
+            graph = {
+                label: targets if label not in doomed else [way[label]] if label in way else []
+                for label, targets in self.graph.items()
+            }
+            free = distances(predecessors(graph), self._exits)
+            stuck = [
+                label
+                for label in reachable(graph)
+                if label in doomed and label in self.to_exit and label not in free
+            ]
+            forks = [label for label in stuck if way.get(label) != self._way_out(label)]
+            nearest = [label for label in forks if self._way_out(label) in free]
+            for label in nearest if nearest and attempt < _RESCUE_ROUNDS else forks:
+                doomed.remove(label)
+                way.pop(label, None)
+            if not forks:
+                return

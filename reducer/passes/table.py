@@ -1,0 +1,59 @@
+"""The passes, and the order in which they run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ..edits import Aspect
+from ..search import Search
+from . import endgame, parts, regions
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    name: str
+    run: Callable[[Search[Any]], None]
+    summary: str
+
+
+def _simplify(aspect: Aspect, summary: str) -> Pass:
+    return Pass(aspect.name.lower(), partial(parts.simplify, aspect), summary)
+
+
+PASSES = {
+    entry.name: entry
+    for entry in (
+        Pass("functions", parts.functions, "delete functions, or their bodies"),
+        Pass("strip", parts.strip, "drop all debug information and unused globals at once"),
+        Pass("abstract", parts.abstract, "keep the graph, and replace the payload by a stand-in"),
+        _simplify(Aspect.CONSTRUCTS, "dissolve declared loops, selections and switches"),
+        Pass("regions", regions.regions, "delete dominator subtrees, loops and runs of them"),
+        Pass("join", endgame.join, "append blocks to their only predecessor"),
+        Pass("blocks", endgame.blocks, "bypass a block; unify exits and other twins"),
+        Pass("edges", endgame.edges, "drop an edge or a case"),
+        Pass("contract", endgame.contract, "fold two forks into one; hoist a block; return early"),
+        Pass("unwrap", endgame.unwrap, "drop a merge or a suspend; turn a switch into a branch"),
+        _simplify(Aspect.EFFECTS, "delete stores and calls, with all that only they need"),
+        _simplify(Aspect.STATEMENTS, "delete instructions (or lines)"),
+        _simplify(Aspect.OPERANDS, "replace operands and instructions by simpler ones"),
+        Pass("trim", parts.trim, "try the five passes below all at once"),
+        _simplify(Aspect.METADATA, "drop metadata, debug information and comments"),
+        _simplify(Aspect.ATTRIBUTES, "drop attributes, flags and settings"),
+        _simplify(Aspect.ARGUMENTS, "drop unused arguments"),
+        _simplify(Aspect.GLOBALS, "drop globals, declarations, types and initialisers"),
+        _simplify(Aspect.NAMES, "shorten names"),
+    )
+}
+
+
+def _order(names: str) -> tuple[Pass, ...]:
+    return tuple(PASSES[name] for name in names.split())
+
+
+_FINE = "effects statements operands trim metadata attributes arguments globals names"
+OPENING = _order("strip functions strip abstract constructs regions")
+ROUND = _order(f"functions constructs regions join blocks edges abstract unwrap {_FINE}")
+THOROUGH = _order(
+    f"constructs regions join blocks edges contract unwrap abstract functions {_FINE}"
+)

@@ -1,0 +1,90 @@
+"""Runs the passes, from coarse to fine, until no single move still fails.
+
+The opening passes run once. Rounds of the others follow, and within them a move that was refused
+is not tried again. When a round gains nothing, the refusals are forgotten and the costly passes
+join in. The reduction ends when such a thorough round gains nothing either.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+
+from .errors import DoesNotFail, ReducerError
+from .passes.table import OPENING, PASSES, ROUND, THOROUGH, Pass
+from .result import D, Reduction, Step
+from .search import OutOfBudget, Search
+
+
+def reduce(
+    document: D,
+    test: Callable[[D], bool],
+    *,
+    jobs: int = 1,
+    skip: Collection[str] = (),
+    max_tests: int | None = None,
+    max_seconds: float | None = None,
+    on_step: Callable[[D, Step], None] | None = None,
+    on_test: Callable[[int], None] | None = None,
+) -> Reduction[D]:
+    """Shrinks a document while `test` stays true of it. `DoesNotFail` if it is false at first.
+
+    With several `jobs` the test is called from that many threads, and the result is the same.
+    `on_step` sees the input and then each new best; `on_test` gets the count of tests so far.
+    """
+    check_pass_names(skip)
+    search = Search(document, test, jobs, max_tests, max_seconds, on_step, on_test)
+    try:
+        if not search.input_fails():
+            raise DoesNotFail("the input does not fail the test")
+        _run_all(search, skip)
+        minimal, minimality = True, _minimality(search, skip)
+    except OutOfBudget:
+        minimal, minimality = False, "The budget ran out, so the result may not be minimal."
+    except BaseException:
+        search.close(wait=False)
+        raise
+    search.close(wait=True)
+    return Reduction(
+        best=search.best,
+        before=document.size(),
+        tests=search.tests,
+        seconds=search.seconds,
+        history=tuple(search.history),
+        minimal=minimal,
+        minimality=minimality,
+    )
+
+
+def check_pass_names(names: Collection[str]) -> None:
+    for name in names:
+        if name not in PASSES:
+            raise ReducerError(f"there is no pass {name!r}; the passes are {', '.join(PASSES)}")
+
+
+def _run_all(search: Search[D], skip: Collection[str]) -> None:
+    def gains(passes: Sequence[Pass]) -> bool:
+        steps = len(search.history)
+        for entry in passes:
+            if entry.name not in skip:
+                search.pass_name = entry.name
+                entry.run(search)
+        return len(search.history) > steps
+
+    gains(OPENING)
+    while gains(ROUND):
+        pass
+    search.thorough = True
+    while True:
+        search.forget_refusals()
+        if not gains(THOROUGH):
+            return
+        while gains(THOROUGH):
+            pass
+
+
+def _minimality(search: Search[D], skip: Collection[str]) -> str:
+    sentence = "No single move of cfgcut's gives a smaller file that still fails."
+    if search.withheld:
+        kinds = " or ".join(change.value for change in search.withheld)
+        sentence += f" Moves that {kinds} were left out, as the test refused each that was tried."
+    if skip:
+        sentence += f" These passes were skipped: {', '.join(sorted(skip))}."
+    return sentence

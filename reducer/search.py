@@ -1,0 +1,143 @@
+"""The owner of the best document, the cache and the parallelism.
+
+A pass offers candidates lazily, each made on the assumption that all before it were refused, and
+the search takes the first that still fails. With several jobs it tests ahead, but reads the answers
+in order and learns from nothing else, so the result does not depend on the number of jobs.
+"""
+
+import hashlib
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Generic
+
+from .result import D, Step
+from .traits import Change, Traits
+
+
+class OutOfBudget(Exception):
+    """The allowed tests or time are spent."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Trial(Generic[D]):
+    position: int
+    candidate: D
+    digest: bytes
+    changes: frozenset[Change]
+
+
+class Search(Generic[D]):
+    def __init__(
+        self,
+        document: D,
+        test: Callable[[D], bool],
+        jobs: int = 1,
+        max_tests: int | None = None,
+        max_seconds: float | None = None,
+        on_step: Callable[[D, Step], None] | None = None,
+        on_test: Callable[[int], None] | None = None,
+    ) -> None:
+        self.best = document
+        self.history: list[Step] = []
+        self.tests = 0
+        self.pass_name = "input"
+        self.thorough = False
+        self.withheld: Counter[Change] = Counter()  # since the refusals were last forgotten
+        self.refused: set[Hashable] = set()  # moves, by the passes' own names for them
+        self.refused_before: set[Hashable] = set()
+        self._test, self._jobs = test, jobs
+        self._on_step, self._on_test = on_step, on_test
+        self._max_tests, self._max_seconds = max_tests, max_seconds
+        self._started = time.monotonic()
+        self._size = document.size()
+        self._traits = Traits(document.outline())
+        self._answers: dict[bytes, Future[bool]] = {}
+        self._read: set[bytes] = set()
+        self._pool = ThreadPoolExecutor(jobs, "cfgcut-test") if jobs > 1 else None
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def input_fails(self) -> bool:
+        self.tests += 1
+        if not self._test(self.best):
+            return False
+        self._record()
+        return True
+
+    def first(self, candidates: Iterable[D | None]) -> int | None:
+        """Makes the first candidate that still fails the best, and gives its position."""
+        trials = self._trials(candidates)
+        ahead: deque[_Trial[D]] = deque()
+        while True:
+            while len(ahead) < self._jobs and (trial := next(trials, None)):
+                if not self._traits.objection(trial.changes, self.thorough):
+                    self._start(trial)
+                ahead.append(trial)
+            if not ahead:
+                return None
+            trial = ahead.popleft()
+            if self._judge(trial):
+                return trial.position
+
+    def attempt(self, candidate: D | None) -> bool:
+        return self.first([candidate]) is not None
+
+    def forget_refusals(self) -> None:
+        """A move that was refused on a larger document may be accepted now."""
+        self.refused_before |= self.refused
+        self.refused.clear()
+        self.withheld.clear()
+
+    def close(self, wait: bool) -> None:
+        if self._pool:
+            self._pool.shutdown(wait, cancel_futures=True)
+
+    def _trials(self, candidates: Iterable[D | None]) -> Iterator[_Trial[D]]:
+        for position, candidate in enumerate(candidates):
+            if self._max_seconds is not None and self.seconds > self._max_seconds:
+                raise OutOfBudget
+            if candidate is None or candidate.size() >= self._size:
+                continue
+            digest = hashlib.blake2b(candidate.render(), digest_size=16).digest()
+            if digest not in self._read:
+                yield _Trial(position, candidate, digest, self._traits.changes(candidate.outline()))
+
+    def _start(self, trial: _Trial[D]) -> None:
+        if trial.digest in self._answers:
+            return
+        if self._max_tests is not None and self.tests >= self._max_tests:
+            raise OutOfBudget
+        self.tests += 1
+        if self._pool:
+            self._answers[trial.digest] = self._pool.submit(self._test, trial.candidate)
+        else:
+            self._answers[trial.digest] = Future()
+            self._answers[trial.digest].set_result(self._test(trial.candidate))
+
+    def _judge(self, trial: _Trial[D]) -> bool:
+        if trial.digest in self._read:
+            return False
+        if objection := self._traits.objection(trial.changes, self.thorough):
+            self.withheld[objection] += 1
+            return False
+        fails = self._answers.pop(trial.digest).result()
+        self._read.add(trial.digest)
+        if self._on_test:
+            self._on_test(self.tests)
+        if not fails:
+            self._traits.refuse(trial.changes)
+            return False
+        self.best, self._size = trial.candidate, trial.candidate.size()
+        self._traits.accept(self.best.outline(), trial.changes)
+        self._record()
+        return True
+
+    def _record(self) -> None:
+        self.history.append(Step(self.tests, self.seconds, self.pass_name, self._size))
+        if self._on_step:
+            self._on_step(self.best, self.history[-1])
