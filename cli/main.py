@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from . import check, compile, fuzz, replay, run, show
+from . import check, compile, faults, fuzz, gen, replay, run, show
 
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
@@ -24,6 +24,8 @@ app.command("compile")(compile.compile_module)
 app.command()(run.run)
 app.command()(show.convert)
 app.command()(show.show)
+app.command()(gen.gen)
+app.command()(faults.faults)
 app.command()(fuzz.report)
 app.command()(fuzz.case)
 

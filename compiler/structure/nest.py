@@ -74,10 +74,6 @@ class Nest:
         """What a dispatch lets through. The latch counts: it is where a continue is going."""
         return epoch.latch
 
-    def needs_own_merge(self, inner: Piece) -> bool:
-        """For a construct that ends where the one around it does."""
-        return True
-
     def takes_fresh_merge(self, header: Piece, arms_that_continue: list[bool]) -> bool:
         """For a construct none of whose arms falls out, so that it has no merge in this epoch.
 
@@ -215,7 +211,8 @@ class Nest:
         return flow
 
     def _end_arm(self, flow: Flow) -> Flow:
-        if flow.owner is not None and self.needs_own_merge(flow.owner):
+        """A construct that ends where the one around it does still needs a merge of its own."""
+        if flow.owner is not None:
             merge = self._new(f"{flow.owner.label}.merge", Jump(""), flow)
             flow.loose = [Edge(merge, [0])]
         return flow

@@ -1,0 +1,59 @@
+"""`cfgcut gen`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def gen(
+    seed: Annotated[int, typer.Option(help="One seed always gives one module.")] = 0,
+    blocks: Annotated[int, typer.Option(min=1, help="Exactly this many blocks.")] = 60,
+    profile: Annotated[
+        str,
+        typer.Option(
+            metavar="P", help="loops, switches, reducible, irreducible, coroutines or mixed."
+        ),
+    ] = "mixed",
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Its extension picks the format; by default .cfg."),
+    ] = None,
+    exhaustive: Annotated[
+        bool,
+        typer.Option(
+            "--exhaustive",
+            help="Every graph of up to --blocks blocks, numbered after -o: x-0.ll, x-1.ll, ...",
+        ),
+    ] = False,
+) -> None:
+    """Generate a module that is defined and ends, in any format."""
+    from ..compiler.ir.text import render
+    from ..fuzz.generate import generate
+
+    if exhaustive:
+        _write_every_module(blocks, output)
+    elif output is None:
+        sys.stdout.write(render(generate(seed, blocks, profile)))
+    else:
+        from ..fuzz.convert import render_module
+        from ..reducer.files import write_atomically
+
+        write_atomically(output, render_module(generate(seed, blocks, profile), output.suffix))
+
+
+def _write_every_module(blocks: int, pattern: Path | None) -> None:
+    from tqdm import tqdm
+
+    from ..compiler.errors import UserError
+    from ..fuzz.convert import render_module
+    from ..fuzz.generate.exhaustive import every_module
+
+    if pattern is None or blocks > 5:
+        raise UserError(
+            "--exhaustive needs -o FILE, and --blocks of at most 5, which makes 362,568 files"
+        )
+    for number, module in enumerate(tqdm(every_module(blocks), unit=" graphs", disable=None)):
+        path = pattern.with_stem(f"{pattern.stem}-{number}")
+        path.write_bytes(render_module(module, pattern.suffix))

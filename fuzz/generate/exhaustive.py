@@ -1,0 +1,78 @@
+"""Every small control-flow graph, once.
+
+Idea: number the blocks in the order that a breadth-first walk meets them, slot by slot. Each graph
+has exactly one such numbering, so choosing every successor among the blocks met so far, or the next
+new one, lists the graphs up to renaming with no isomorphism test.
+
+Every block is reachable, a block with no successor returns, and the order of slots matters.
+"""
+
+from collections.abc import Iterator
+
+from ...compiler.ir import (
+    Block,
+    Buffer,
+    Compute,
+    Instruction,
+    Load,
+    Module,
+    Op,
+    Role,
+    Store,
+    Type,
+    Variable,
+    u32,
+)
+from .topology import End, Node, Topology, plain_terminator
+
+_Rows = tuple[tuple[int, ...], ...]
+
+
+def every_topology(blocks: int, successors: int = 2) -> Iterator[Topology]:
+    """Of up to `blocks` blocks with up to `successors` each, the smaller graphs first."""
+    for size in range(1, blocks + 1):
+        # The finished blocks' successors, those of the block in hand, and how many have been met.
+        work: list[tuple[_Rows, tuple[int, ...], int]] = [((), (), 1)]
+        while work:
+            rows, row, met = work.pop()
+            if len(row) < successors:
+                targets = range(min(met + 1, size))
+                work += [(rows, (*row, to), max(met, to + 1)) for to in targets]
+            if len(rows) + 1 < met:
+                work.append(((*rows, row), (), met))
+            elif met == size:
+                yield tuple(_node(at, ways) for at, ways in enumerate((*rows, row)))
+
+
+def every_module(blocks: int, successors: int = 2) -> Iterator[Module]:
+    """Each topology as a defined module, with no block added. Instances may never end."""
+    return map(_logging_module, every_topology(blocks, successors))
+
+
+def _node(at: int, ways: tuple[int, ...]) -> Node:
+    return Node(f"b{at}", (End.RETURN, End.JUMP, End.BRANCH, End.SWITCH)[min(len(ways), 3)], ways)
+
+
+def _logging_module(topology: Topology) -> Module:
+    """The path's hash lives in the output, so that even an entry in a loop needs no set-up."""
+    blocks = []
+    for at, node in enumerate(topology):
+        code: list[Instruction] = [
+            Load("h", "out", u32(0)),
+            Load("t", "in", u32(0)),
+            Compute("h", Op.ADD, ("h", "t")),
+            Compute("h", Op.MUL, ("h", u32(0x9E3779B1 + 2 * at))),
+            Store("out", u32(0), "h"),
+        ]
+        if node.end is End.BRANCH:
+            code.append(Compute("c", Op.LT, ("h", u32(1 << 31))))
+        elif node.end is End.SWITCH:
+            code.append(Compute("t", Op.DIV, ("h", u32((1 << 32) // len(node.successors) + 1))))
+        labels = [topology[to].label for to in node.successors]
+        operand = "c" if node.end is End.BRANCH else "t"
+        blocks.append(Block(node.label, tuple(code), plain_terminator(node.end, labels, operand)))
+    return Module(tuple(blocks), _VARIABLES, _BUFFERS)
+
+
+_VARIABLES = (Variable("h", Type.U32), Variable("t", Type.U32), Variable("c", Type.BOOL))
+_BUFFERS = (Buffer("in", Role.INPUT, 1), Buffer("out", Role.OUTPUT, 1))

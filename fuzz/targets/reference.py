@@ -1,0 +1,98 @@
+"""The reference compiler as a target: the gates, then compiled code against the interpreter."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+
+from ...compiler.devices import Device, Rejected, open_device
+from ...compiler.devices.dispatch import dispatch
+from ...compiler.interpreter import Status
+from ...compiler.ir import Module, Role
+from ...compiler.passes import STANDARD
+from ..faults import find_fault
+from .base import Capture, Target, TargetSpec
+from .coroutines import check_coroutine, explain_coroutine
+from .gates import Gates
+from .verdict import PASSED, Kind, Outcome, Verdict, failure
+
+_OPTIMISED_SHARE = 8
+
+
+class Reference(Target):
+    batch_size = _OPTIMISED_SHARE
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec)
+        self._passes = find_fault(spec.fault).passes if spec.fault else STANDARD
+        self._interpreter = open_device("interp")
+
+    def version(self) -> str:
+        return f"cfgcut {version('cfgcut')}"
+
+    def check(self, module: Module) -> Verdict:
+        return self._check(module, optimised=True)
+
+    def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
+        """O2 costs several times as much as all else, so only one module in eight goes through it."""
+        sizes = (sum(len(block.instructions) for block in module.blocks) for module in modules)
+        return [
+            self._check(module, size % _OPTIMISED_SHARE == 0)
+            for module, size in zip(modules, sizes, strict=True)
+        ]
+
+    def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
+        if isinstance(subject, Capture) or not subject.is_coroutine:
+            return ""
+        return explain_coroutine(subject, self._passes, [self._interpreter, self._o2], verdict)
+
+    @cached_property
+    def _o0(self) -> Device:
+        return open_device("cpu", optimise=False)
+
+    @cached_property
+    def _o2(self) -> Device:
+        return open_device("cpu", optimise=True)
+
+    def _check(self, module: Module, optimised: bool) -> Verdict:
+        with self.compiling():
+            gates = Gates(module, self._passes)
+            gated = gates.verdict()
+            if gated.outcome is not Outcome.PASS:
+                return gated
+            if module.is_coroutine:
+                devices = [self._interpreter, *[self._o2] * optimised]
+                verdict = check_coroutine(module, self._passes, devices)
+            else:
+                verdict = _run_compiled(gates, self._o0, "O0")
+                if optimised and not verdict.failed:
+                    verdict = _run_compiled(gates, self._o2, "O2")
+        counters = dict(verdict.counters) | dict(gated.counters)
+        return replace(verdict, counters=tuple(counters.items()))
+
+
+def _run_compiled(gates: Gates, device: Device, level: str) -> Verdict:
+    """Only the instances that end are launched: the gates have compared the others."""
+    traces = gates.traces
+    try:
+        (kernel,) = device.compile([gates.output])
+    except Rejected as error:
+        return failure(Kind.INVALID_OUTPUT, "LLVM rejects the emitted module", str(error))
+    ending = [k for k, trace in enumerate(traces) if trace.status is not Status.OUT_OF_FUEL]
+    outputs, stopped = dispatch(device, kernel, len(traces), only=ending)
+    for instance in ending:
+        trace = traces[instance]
+        found: dict[str, object] = {"status": stopped.get(instance, Status.RETURNED)}
+        wanted: dict[str, object] = {"status": trace.status}
+        for buffer in gates.module.buffers:
+            if buffer.role is Role.OUTPUT:
+                start = instance * buffer.length
+                found[f"{buffer.name}[]"] = list(
+                    outputs[buffer.name][start : start + buffer.length]
+                )
+                wanted[f"{buffer.name}[]"] = trace.memory[buffer.name]
+        if found != wanted:
+            key = next(key for key in wanted if found[key] != wanted[key])
+            detail = f"instance {instance}: {key} is {found[key]}, and should be {wanted[key]}"
+            return failure(Kind.WRONG_RESULT, f"code compiled at {level} differs", detail)
+    return PASSED
