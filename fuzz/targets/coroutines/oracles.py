@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from ....compiler.coroutine import lower
 from ....compiler.coroutine.certificate import BadCertificate
 from ....compiler.coroutine.pipeline import NotStructured
-from ....compiler.devices import BeyondLimits, Device, Limits, Words
+from ....compiler.devices import DEVICES, BeyondLimits, Device, Limits, Words
 from ....compiler.devices.dispatch import bind, outputs
 from ....compiler.devices.interp import InterpDevice
 from ....compiler.errors import InvalidModule
@@ -57,6 +57,12 @@ def check_coroutine(
         return _lowering_failure(error)
     counters = {**trial.unsplit.counters(), **trial.counters}
     return replace(found.verdict if found else PASSED, counters=tuple(counters.items()))
+
+
+def shows_on(verdict: Verdict) -> str | None:
+    """The name of the device on which these oracles gave a failure, if they did."""
+    _, found, name = (verdict.signature or "").rpartition(_ON)
+    return name if found and name in DEVICES else None
 
 
 def replay_seeds(replays: int) -> list[int]:
@@ -122,7 +128,7 @@ class Trial:
         device, buffers = kernels.device, self.coroutine.source.buffers
 
         def fail(kind: Kind, signature: str, detail: str) -> Verdict:
-            return failure(kind, f"{signature}, on {device.name}", f"{detail} ({schedule})")
+            return failure(kind, signature + _ON + device.name, f"{detail} ({schedule})")
 
         seeds = replay_seeds(schedule.replays)
         expectations = [self.unsplit.expected(schedule.instances, seed) for seed in seeds]
@@ -167,10 +173,11 @@ class Trial:
             )
             if differs or stops_short:
                 detail = f"instance {instance} does not end, and its first effects differ"
-                return failure(Kind.WRONG_RESULT, f"{_DIFFERS}, on interp", detail)
+                return failure(Kind.WRONG_RESULT, _DIFFERS + _ON + InterpDevice.name, detail)
         return PASSED
 
 
+_ON = ", on "
 _DIFFERS = "outputs differ from the unsplit program"
 _WRONG_ENDS = {
     Status.UNDEFINED: (Kind.UNDEFINED_VALUE, "the split program observes poison"),
