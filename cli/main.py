@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from . import check, compile, faults, fuzz, gen, replay, run, show
+from . import check, compile, faults, fuzz, gen, replay, run, show, targets
 
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
@@ -25,6 +25,7 @@ app.command()(run.run)
 app.command()(show.convert)
 app.command()(show.show)
 app.command()(gen.gen)
+app.command()(targets.targets)
 app.command()(faults.faults)
 app.command()(fuzz.report)
 app.command()(fuzz.case)

@@ -69,12 +69,12 @@ class Expectation:
         return json.dumps({**more, "buffers": before, "expected": after}).encode() + b"\n"
 
 
-def expect(module: Module, instances: int = INSTANCES) -> Expectation | Verdict:
+def expect(module: Module, instances: int = INSTANCES, fuel: int = 0) -> Expectation | Verdict:
     """`invalid` unless every instance is defined and returns: anything else excuses a compiler."""
     if any(buffer.role is Role.FRAME for buffer in module.buffers):
         return invalid("the module has a frame buffer, and only a scheduler can run it")
     interpreter = Interpreter(without_freeze(module))
-    fuel = 2_000 + 50 * len(module.blocks)
+    fuel = fuel or 2_000 + 50 * len(module.blocks)
     outputs = {buffer.name: array("I") for buffer in module.buffers if buffer.role is Role.OUTPUT}
     taken: set[tuple[str, str]] = set()
     steps = 0

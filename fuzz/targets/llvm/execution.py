@@ -3,28 +3,24 @@
 import signal
 from collections.abc import Mapping
 
-from ....compiler.devices.base import Kernel, Rejected
+from ....compiler.devices.base import Kernel
 from ....compiler.devices.cpu import CpuDevice
 from ....compiler.devices.dispatch import dispatch
 from ....compiler.emit.llvm import Dialect
-from ....compiler.errors import UserError
 from ....compiler.ir import Role
 from ..expectation import Expectation
 from ..tools.forked import each_in_child
 from ..tools.run import Run
 
 
-def differences(source: str, expected: Mapping[str, Expectation]) -> dict[str, str]:
+def differences(source: str | bytes, expected: Mapping[str, Expectation]) -> dict[str, str]:
     """For each named function that does not compute what is expected, what it does instead.
 
     The functions are compiled together, unoptimised, and run in a child: one that never ends
-    costs some hundredths of a second.
+    costs some hundredths of a second. Raises `Rejected` if llvmlite cannot load the source.
     """
     device = CpuDevice(optimise=False)
-    try:
-        kernels = device.load(source, {name: each.buffers for name, each in expected.items()})
-    except Rejected as error:
-        raise UserError(f"{device.version()} cannot run the compiler's output: {error}") from None
+    kernels = device.load(source, {name: each.buffers for name, each in expected.items()})
 
     def difference(job: tuple[Kernel, Expectation]) -> str | None:
         kernel, expectation = job

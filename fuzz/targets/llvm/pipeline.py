@@ -8,7 +8,9 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from ....compiler.devices.base import Rejected
 from ....compiler.emit.llvm import HOST, Platform, emit_llvm
+from ....compiler.errors import UserError
 from ....compiler.ir import Module
 from ..base import Capture, Reproducer, Target, TargetSpec
 from ..expectation import Expectation, expect
@@ -69,15 +71,22 @@ class PipelineTarget(Target):
             if run.ok:
                 broken = self.broken_promises(run, passes)
                 runnable = {n: each for n, each in batch.expected.items() if n not in broken}
-                signature = f"{self.blame(passes)} changes what the function computes"
-                for name, what in differences(run.text, runnable).items():
-                    found[name] = failure(Kind.WRONG_RESULT, signature, what)
-                found |= broken
+                found |= broken | self._wrong_results(run.text, runnable, passes)
             elif len(batch.expected) == 1:
                 found |= dict.fromkeys(batch.expected, self.died(run, passes))
             else:
                 pending += batch.split(run.log)
         return found
+
+    def _wrong_results(
+        self, output: str, expected: Mapping[str, Expectation], passes: str
+    ) -> dict[str, Verdict]:
+        try:
+            wrong = differences(output, expected) if expected else {}
+        except Rejected as error:
+            raise UserError(f"llvmlite cannot run what {self.version()} wrote: {error}") from None
+        signature = f"{self.blame(passes)} changes what the function computes"
+        return {name: failure(Kind.WRONG_RESULT, signature, what) for name, what in wrong.items()}
 
     def check_capture(self, capture: Capture) -> Verdict:
         if capture.suffix not in self.captures:

@@ -1,11 +1,9 @@
 """LLVM's SPIR-V back end for Vulkan, whose structurizer must add every merge."""
 
 from ....compiler.emit.llvm import Vulkan
-from ....compiler.ir import Module, successors
-from ....reducer.errors import FormatError
-from ....reducer.formats.table import parse_document
-from ....reducer.graph import Graph, is_reducible
+from ....compiler.ir import Module
 from ..base import Capture, TargetSpec
+from ..preconditions import irreducibility
 from ..spirv.validator import optional_validator
 from ..tools.shell import Shell
 from ..verdict import PASSED, Kind, Verdict
@@ -28,13 +26,7 @@ class LlvmSpirv(BackendTarget):
         return f"{self.tool.version()}, {judge}"
 
     def precondition(self, subject: Module | Capture) -> str | None:
-        try:
-            graphs = _graphs(subject)
-        except FormatError as error:
-            return str(error)
-        if all(map(is_reducible, graphs)):
-            return None
-        return "the graph is irreducible, and shader languages have no goto"
+        return irreducibility(subject)  # shader languages have no goto
 
     def inspect(self, subject: Module | Capture, code: bytes) -> Verdict:
         return self._validator.judge(code) if self._validator else PASSED
@@ -43,10 +35,3 @@ class LlvmSpirv(BackendTarget):
         if self._validator and verdict.kind is Kind.INVALID_OUTPUT:
             return [self._validator.shell(self.output)]
         return []
-
-
-def _graphs(subject: Module | Capture) -> list[Graph]:
-    if isinstance(subject, Module):
-        return [{block.label: successors(block.terminator) for block in subject.blocks}]
-    document = parse_document(subject.data, f"capture{subject.suffix}")
-    return [function.graph() for function in document.outline()]

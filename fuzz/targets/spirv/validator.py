@@ -21,12 +21,20 @@ class Validator:
             return PASSED
         return failure(Kind.INVALID_OUTPUT, symptom(run.status, run.messages), run.messages[:4000])
 
+    def sibling(self, name: str) -> Program | None:
+        """Another of SPIRV-Tools, from the same installation."""
+        return self._program.beside("spirv-val", name)
+
     def shell(self, file: str) -> Shell:
         return Shell(self._program.command(*self._flags, file))
 
 
-def required_validator(choice: str | None, environment: str) -> Validator:
-    return Validator(require(choice or "spirv-val", INSTALL), environment)
+def required_validator(
+    choice: str | None, environment: str, tool: Program | None = None
+) -> Validator:
+    """With no choice, the one beside the `spirv-opt` under test, or else the one on the PATH."""
+    beside = tool.beside("spirv-opt", "spirv-val") if tool and not choice else None
+    return Validator(beside or require(choice or "spirv-val", INSTALL), environment)
 
 
 def optional_validator(choice: str | None, environment: str) -> Validator | None:

@@ -5,8 +5,9 @@ This file is also copied into reproducers, where it is a program:
 
     python3 vulkan.py SHADER.spv CASE.json
 
-CASE.json holds `adapter`, `groups`, `buffers` (the words of each binding of set 0) and `expected`
-(the same, afterwards). The exit status is 0 if the buffers end as expected.
+CASE.json holds `adapter`, `launches` (the words of binding 0 for each dispatch of one workgroup),
+`buffers` (the words of the other bindings) and `expected` (the same, afterwards). The exit status
+is 0 if the buffers end as expected.
 """
 
 import ctypes
@@ -56,18 +57,24 @@ class Vulkan:
         self._do("vkGetDeviceQueue", self._device, self._family, 0, handle)
         (self._queue,) = _read("P", handle)
 
-    def run(self, code: bytes, groups: int, buffers: Sequence[Sequence[int]]) -> list[list[int]]:
-        """Dispatches `main`, and gives every buffer's words afterwards."""
+    def run(
+        self, code: bytes, launches: Sequence[Sequence[int]], buffers: Sequence[Sequence[int]]
+    ) -> list[list[int]]:
+        """Dispatches `main` once for each launch, and gives every buffer's words afterwards."""
         with ExitStack() as cleanup:
             cleanup.callback(self._kept.clear)
-            made = [self._buffer(cleanup, array("I", words).tobytes()) for words in buffers]
+            made = [self._buffer(cleanup, words) for words in (launches[0], *buffers)]
             set_layout, bound = self._descriptors(cleanup, [handle for handle, _ in made])
             layouts = self._pack("Q", set_layout)
             layout = self._own(cleanup, "PipelineLayout", "IPIIPIP", 30, 0, 0, 1, layouts, 0, 0)
-            self._dispatch(cleanup, self._pipeline(cleanup, code, layout), layout, bound, groups)
+            submission = self._record(cleanup, self._pipeline(cleanup, code, layout), layout, bound)
+            for words in launches:
+                _write(made[0][1], words)
+                self._try("vkQueueSubmit", self._queue, 1, submission, 0)
+                self._try("vkQueueWaitIdle", self._queue)
             return [
                 list(_read(f"{len(words)}I", address))
-                for words, (_, address) in zip(buffers, made, strict=True)
+                for words, (_, address) in zip(buffers, made[1:], strict=True)
             ]
 
     def _choose(self, instance: int, adapter: str) -> tuple[int, str]:
@@ -79,9 +86,9 @@ class Vulkan:
                 return physical, name
         raise VulkanError(f"no Vulkan adapter matches {adapter!r}")
 
-    def _buffer(self, cleanup: ExitStack, data: bytes) -> tuple[int, int]:
+    def _buffer(self, cleanup: ExitStack, words: Sequence[int]) -> tuple[int, int]:
         """Its handle, and the address at which it is mapped."""
-        buffer = self._own(cleanup, "Buffer", "IPIQIIIP", 12, 0, 0, len(data), 0x20, 0, 0, 0)
+        buffer = self._own(cleanup, "Buffer", "IPIQIIIP", 12, 0, 0, 4 * len(words), 0x20, 0, 0, 0)
         needs = self._pack("24x")
         self._do("vkGetBufferMemoryRequirements", self._device, buffer, needs)
         size, _, allowed = _read("QQI", needs)
@@ -95,7 +102,7 @@ class Vulkan:
         cleanup.callback(self._do, "vkFreeMemory", self._device, memory, 0)
         self._try("vkBindBufferMemory", self._device, buffer, memory, 0)
         address = self._make("vkMapMemory", self._device, memory, 0, size, 0)
-        ctypes.memmove(address, data, len(data))
+        _write(address, words)
         return buffer, address
 
     def _descriptors(self, cleanup: ExitStack, buffers: Sequence[int]) -> tuple[int, int]:
@@ -123,22 +130,19 @@ class Vulkan:
         cleanup.callback(self._do, "vkDestroyPipeline", self._device, pipeline, 0)
         return pipeline
 
-    def _dispatch(
-        self, cleanup: ExitStack, pipeline: int, layout: int, bound: int, groups: int
-    ) -> None:
+    def _record(self, cleanup: ExitStack, pipeline: int, layout: int, bound: int) -> int:
+        """A submission that dispatches one workgroup."""
         pool = self._own(cleanup, "CommandPool", "IPII", 39, 0, 0, self._family)
         about = self._pack("IPQII", 40, 0, pool, 0, 1)
         commands = self._make("vkAllocateCommandBuffers", self._device, about)
         self._try("vkBeginCommandBuffer", commands, self._pack("IPIP", 42, 0, 0, 0))
         self._do("vkCmdBindPipeline", commands, 1, pipeline)
         self._do("vkCmdBindDescriptorSets", commands, 1, layout, 0, 1, self._pack("Q", bound), 0, 0)
-        self._do("vkCmdDispatch", commands, groups, 1, 1)
+        self._do("vkCmdDispatch", commands, 1, 1, 1)
         to_host = self._pack("IPII", 46, 0, 0x40, 0x2000)
         self._do("vkCmdPipelineBarrier", commands, 0x800, 0x4000, 0, 1, to_host, 0, 0, 0, 0)
         self._try("vkEndCommandBuffer", commands)
-        submission = self._pack("IPIPPIPIP", 4, 0, 0, 0, 0, 1, self._pack("P", commands), 0, 0)
-        self._try("vkQueueSubmit", self._queue, 1, submission, 0)
-        self._try("vkQueueWaitIdle", self._queue)
+        return self._pack("IPIPPIPIP", 4, 0, 0, 0, 0, 1, self._pack("P", commands), 0, 0)
 
     def _pack(self, layout: str, *fields: object) -> int:
         """The address of a new structure, which lasts until the end of the next run."""
@@ -176,10 +180,15 @@ def _read(layout: str, address: int) -> tuple[int, ...]:
     return struct.unpack(layout, ctypes.string_at(address, struct.calcsize(layout)))
 
 
+def _write(address: int, words: Sequence[int]) -> None:
+    ctypes.memmove(address, array("I", words).tobytes(), 4 * len(words))
+
+
 def _main(shader: str, case_file: str) -> int:
     case = json.loads(Path(case_file).read_text())
-    found = Vulkan(case["adapter"]).run(Path(shader).read_bytes(), case["groups"], case["buffers"])
-    for binding, (words, expected) in enumerate(zip(found, case["expected"], strict=True)):
+    code = Path(shader).read_bytes()
+    found = Vulkan(case["adapter"]).run(code, case["launches"], case["buffers"])
+    for binding, (words, expected) in enumerate(zip(found, case["expected"], strict=True), 1):
         for index, (word, wanted) in enumerate(zip(words, expected, strict=True)):
             if word != wanted:
                 print(f"binding {binding}, word {index}: {word:#x}, expected {wanted:#x}")

@@ -23,6 +23,8 @@ from .run import Run
 PATIENCE = 10
 """The limit on the clock, as a multiple of the limit on processor time."""
 
+_LONGEST_LOG = 64 << 20
+
 # Symbolising one LLVM stack dump costs ten compilations, and exported names print without it.
 _ENVIRONMENT = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LC_ALL": "C"}
 
@@ -73,39 +75,41 @@ def require(name: str, remedy: str) -> Program:
 def run_command(
     command: Sequence[str], data: bytes = b"", seconds: float = 10.0, folder: Path | None = None
 ) -> Run:
-    with tempfile.TemporaryFile() as given:
+    # LLVM writes standard error a word at a time, which through a pipe would wake us for each.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as log:
         given.write(data)
         given.seek(0)
         with subprocess.Popen(
             command,
             stdin=given,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
+            stderr=log,
             cwd=folder,
             env=os.environ | _ENVIRONMENT,
         ) as process:
             try:
-                output, log, timed_out = _collect(process, seconds)
+                output, timed_out = _collect(process, seconds)
             except BaseException:
                 _signal_tree(process.pid, signal.SIGKILL)
                 raise
-    return Run(process.returncode, output, log.decode(errors="replace"), timed_out)
+        log.seek(max(0, log.seek(0, os.SEEK_END) - _LONGEST_LOG))
+        return Run(process.returncode, output, log.read().decode(errors="replace"), timed_out)
 
 
-def _collect(process: "subprocess.Popen[bytes]", seconds: float) -> tuple[bytes, bytes, bool]:
+def _collect(process: "subprocess.Popen[bytes]", seconds: float) -> tuple[bytes, bool]:
     deadline = time.monotonic() + PATIENCE * seconds
     left = seconds
     while left > 0 and time.monotonic() < deadline:
         try:
-            return *process.communicate(timeout=max(left, 0.05)), False
+            return process.communicate(timeout=max(left, 0.05))[0], False
         except subprocess.TimeoutExpired:
             left = seconds - _processor_seconds(process.pid)
     # On SIGABRT, LLVM's tools name the pass that they were in.
     for number in (signal.SIGABRT, signal.SIGKILL):
         _signal_tree(process.pid, number)
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return *process.communicate(timeout=1), True
-    return b"", b"", True
+            return process.communicate(timeout=1)[0], True
+    return b"", True
 
 
 def _processor_seconds(pid: int) -> float:
