@@ -49,7 +49,8 @@ class Status(Observer):
     def status(self, summary: Summary, searching: bool) -> None:
         elapsed = time.monotonic() - self._start
         if not self.started and summary.cases:
-            self.note(f"resuming after {counted(summary.cases, 'case')}")
+            fault = summary.settings.fault and f", with the fault {summary.settings.fault}"
+            self.note(f"resuming after {counted(summary.cases, 'case')}{fault or ''}")
         self._recent.append((elapsed, summary.cases))
         then, cases_then = self._recent[0]
         rate = (summary.cases - cases_then) / max(elapsed - then, 1e-3)

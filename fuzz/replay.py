@@ -63,12 +63,16 @@ def replay(folders: Sequence[Path], request: Request) -> Iterator[Replayed]:
         find_fault(request.fault)
     with closing(Crew(request.limits)) as crew:
         for folder in folders:
-            try:
-                yield _replay(folder, request, crew)
-            except MissingTool as error:
-                yield Replayed(folder, Result.SKIPPED, str(error))
-            except (UserError, ReducerError) as error:
-                yield Replayed(folder, Result.UNREADABLE, str(error))
+            yield replay_fixture(folder, request, crew)
+
+
+def replay_fixture(folder: Path, request: Request, crew: Crew) -> Replayed:
+    try:
+        return _replay(folder, request, crew)
+    except MissingTool as error:
+        return Replayed(folder, Result.SKIPPED, str(error))
+    except (UserError, ReducerError) as error:
+        return Replayed(folder, Result.UNREADABLE, str(error))
 
 
 def _replay(folder: Path, request: Request, crew: Crew) -> Replayed:

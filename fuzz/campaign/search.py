@@ -12,7 +12,7 @@ from ..generate import topology_of
 from ..guidance.features import features_of
 from ..targets.base import Target, TargetSpec
 from ..targets.verdict import Verdict
-from ..workers.checking import check_all
+from ..workers.checking import check_batch
 from ..workers.protocol import Died
 from ..workers.worker import Worker
 from .cases import Case
@@ -89,11 +89,11 @@ class Search:
     def _confirm(self, worker: Worker, case: Case, result: Result) -> Result:
         """A failure is real once it has been seen twice."""
         _refuse_full_disk()
-        seen = [result.verdict]
+        module, seen = case.build(), [result.verdict]
         for _ in range(0 if result.flaky else _RERUNS):
-            again = self._check(worker, [case], Searched())[0].verdict
+            again = worker.check(module)
             if any(again.same_failure(earlier) for earlier in seen):
-                return replace(result, verdict=again)
+                return replace(result, verdict=_brief(again))
             seen.append(again)
         return replace(result, flaky=True)
 
@@ -109,14 +109,16 @@ def _run_batch(
     modules = [case.build() for case in batch]
     before = target.compiler_seconds
     results = []
-    for case, module, verdict in zip(batch, modules, check_all(target, modules), strict=True):
-        if len(verdict.detail) > _LONGEST_DETAIL:
-            verdict = replace(verdict, detail=verdict.detail[:_LONGEST_DETAIL])
+    for case, module, verdict in zip(batch, modules, check_batch(target, modules), strict=True):
         surveyed = case.number % survey_every == 0
         results.append(
-            Result(verdict, features_of(topology_of(module)) if surveyed else frozenset())
+            Result(_brief(verdict), features_of(topology_of(module)) if surveyed else frozenset())
         )
     return results, target.compiler_seconds - before
+
+
+def _brief(verdict: Verdict) -> Verdict:
+    return replace(verdict, detail=verdict.detail[:_LONGEST_DETAIL])
 
 
 def _refuse_full_disk() -> None:

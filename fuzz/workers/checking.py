@@ -23,18 +23,18 @@ def blocks_in(subject: Subject) -> int:
     return len(subject.data) // _CAPTURE_BYTES_PER_BLOCK
 
 
-def check_all(target: Target, subjects: Sequence[Subject]) -> list[Verdict]:
-    """One verdict each. An exception is a crash of the case that raises it when alone."""
-    modules = [subject for subject in subjects if isinstance(subject, Module)]
+def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
+    """An exception is a crash of the case that raises it when it is a batch by itself."""
     try:
-        if len(subjects) == len(modules) > 1:
-            return target.check_batch(modules)
+        return target.check_batch(modules)
     except Exception as error:
         _raise_unless_a_crash(error)
-    return [_check_one(target, subject) for subject in subjects]
+        if len(modules) == 1:
+            return [deaths.raised(error)]
+    return [check_batch(target, [module])[0] for module in modules]
 
 
-def _check_one(target: Target, subject: Subject) -> Verdict:
+def check_one(target: Target, subject: Subject) -> Verdict:
     try:
         if isinstance(subject, Module):
             return target.check(subject)

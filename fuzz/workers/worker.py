@@ -1,6 +1,7 @@
 """The caller's handle on a worker: calls go in, and a death comes out as a verdict."""
 
 import contextlib
+import fcntl
 import os
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from ...compiler.errors import MissingTool
 from ..targets.base import TargetSpec
 from ..targets.verdict import Verdict
 from . import deaths
-from .checking import Subject, blocks_in, check_all
+from .checking import Subject, blocks_in, check_one
 from .protocol import Died, Ended, Reply, TargetInfo
 
 T = TypeVar("T")
@@ -63,7 +64,7 @@ class Worker:
     def check(self, subject: Subject, seconds: float | None = None) -> Verdict:
         try:
             limit = seconds or self.time_limit([blocks_in(subject)])
-            return self.call(check_all, [subject], seconds=limit)[0]
+            return self.call(check_one, subject, seconds=limit)
         except Died as death:
             return death.verdict
 
@@ -162,7 +163,8 @@ class _Host:
     """The processes that outlive a crash, and the file that takes all that they print."""
 
     def __init__(self, spec: TargetSpec) -> None:
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # so that emptying it rewinds writers
         self._control, theirs = Pipe()
         # -P keeps the working folder off sys.path: it may hold anything, a `select.py` too.
         self._keeper = subprocess.Popen(

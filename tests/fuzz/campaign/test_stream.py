@@ -1,0 +1,38 @@
+from random import Random
+from types import SimpleNamespace
+
+import pytest
+
+from cfgcut.fuzz.campaign.cases import Plan
+from cfgcut.fuzz.campaign.search import Result, Searched
+from cfgcut.fuzz.campaign.stream import Stream
+from cfgcut.fuzz.targets.base import TargetSpec
+from cfgcut.fuzz.targets.verdict import PASSED
+from cfgcut.fuzz.workers.protocol import TargetInfo
+
+
+def stream_of(first, end):
+    plan = Plan(0, ("loops",), None)
+    history = SimpleNamespace(recorded=first, guided=False, draw=lambda n: plan.case(n, [], 0))
+    return Stream(TargetSpec(), TargetInfo("", 16, 1.0, (), ()), history, set(), end)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ranges_that_end_early_and_out_of_order_are_recorded_once_and_in_order(seed):
+    rng, stream, running, recorded = Random(seed), stream_of(7, 500), [], []
+    while not stream.complete:
+        while len(running) < 4 and stream.has_work:
+            running.append(stream.next_job())
+        job = running.pop(rng.randrange(len(running)))
+        searched = Searched([Result(PASSED)] * rng.randint(1, len(job.cases)), rng.random())
+        for done, outcome in stream.accept(job, searched):
+            recorded += [case.number for case in done.cases[: len(outcome.results)]]
+    assert recorded == list(range(7, 500))
+
+
+@pytest.mark.parametrize(("deaths", "batch_size"), [(0, 16), (3, 1)])
+def test_batches_shrink_for_a_target_that_often_dies(deaths, batch_size):
+    stream = stream_of(0, None)
+    job = stream.next_job()
+    list(stream.accept(job, Searched([Result(PASSED)] * len(job.cases), 1.0, deaths)))
+    assert stream.next_job().batch_size == batch_size

@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import pytest
+from toy_target import BAD, GOOD
+
+from cfgcut.compiler.ir.text import render
+from cfgcut.corpus.fixture import Fixture, Source, Status
+from cfgcut.corpus.store import BUILT_IN, add_fixture, find_fixtures, read_fixture
+from cfgcut.fuzz.replay import Request, Result, replay_fixture
+from cfgcut.fuzz.workers.crew import Crew
+from cfgcut.fuzz.workers.worker import Limits
+
+FAILS, PASSES = (Source(".cfg", render(module).encode()) for module in (BAD, GOOD))
+CRASH = Fixture(
+    FAILS, "toy", "toy 1", kind="crash", signature="assertion in Toy::lower: no switches"
+)
+FIXED = replace(CRASH, status=Status.FIXED)
+
+
+@pytest.fixture(scope="module")
+def crew():
+    crew = Crew(Limits())
+    yield crew
+    crew.close()
+
+
+@pytest.mark.parametrize("folder", find_fixtures(BUILT_IN), ids=lambda folder: folder.name)
+def test_the_corpus(folder, crew):
+    fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), crew)
+    if replayed.result is Result.SKIPPED:
+        pytest.skip(replayed.note)
+    if replayed.result is Result.NOW_PASSES:
+        assert not replayed.same_version, "it passes with the very tools that it failed with"
+    else:
+        assert replayed.result in (Result.PASSED, Result.OPEN), replayed.note
+    if fixture.fault:
+        verdict = replay_fixture(folder, Request(fault=fixture.fault), crew).verdict
+        assert verdict.failed == fixture.fails_under_fault
+        assert not verdict.failed or verdict.kind == fixture.kind
+
+
+@pytest.mark.parametrize(
+    ("fixture", "request_", "result"),
+    [
+        (CRASH, Request(), Result.OPEN),
+        (FIXED, Request(), Result.FAILED),
+        (replace(CRASH, module=PASSES), Request(), Result.NOW_PASSES),
+        (replace(FIXED, module=PASSES, original=FAILS), Request(), Result.PASSED),
+        (replace(FIXED, module=PASSES, original=FAILS), Request(original=True), Result.FAILED),
+        (replace(CRASH, module=PASSES, original=FAILS), Request(original=True), Result.FAILED),
+        (replace(FIXED, module=PASSES, original=PASSES), Request(original=True), Result.PASSED),
+        (replace(CRASH, signature="another"), Request(), Result.FAILED),
+        (replace(CRASH, signature="another", target_version="toy 0"), Request(), Result.OPEN),
+        (CRASH, Request(options=(("how", "fine"),)), Result.NOW_PASSES),
+        (CRASH, Request(fault="epoch-merge"), Result.SKIPPED),
+        (replace(CRASH, target="llvm-o2", options=(("tool", "opt-0"),)), Request(), Result.SKIPPED),
+        (replace(CRASH, module=Source(".cfg", b"cfg 1\n?")), Request(), Result.UNREADABLE),
+    ],
+)
+def test_results(toy, crew, tmp_path, fixture, request_, result):
+    assert replay_fixture(add_fixture(tmp_path, fixture), request_, crew).result is result
+
+
+def test_a_strangers_fixture_runs_nothing(crew, tmp_path):
+    program, evidence = tmp_path / "program", tmp_path / "ran"
+    program.write_text(f"#!/bin/sh\ntouch '{evidence}'\n")
+    program.chmod(0o755)
+    own_tool = replace(CRASH, target="llvm-o2", options=(("tool", str(program)),))
+    for fixture, request in (
+        (own_tool, Request()),
+        (own_tool, Request(target="llvm-o2")),
+        (replace(CRASH, target=str(tmp_path / "own.toml")), Request()),
+        (replace(CRASH, target=None, test=str(program)), Request()),
+    ):
+        replayed = replay_fixture(add_fixture(tmp_path / "corpus", fixture), request, crew)
+        assert replayed.result is Result.SKIPPED
+        assert "--" in replayed.note  # the flag by which the user can vouch for it
+    assert not evidence.exists()
