@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from . import check, compile, faults, fuzz, gen, replay, run, show, targets
+from . import check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
 
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
@@ -18,12 +18,14 @@ app = typer.Typer(
 )
 
 app.command()(fuzz.fuzz)
+app.command()(reduce.reduce)
 app.command()(check.check)
 app.command()(replay.replay)
 app.command("compile")(compile.compile_module)
 app.command()(run.run)
 app.command()(show.convert)
 app.command()(show.show)
+app.command()(export.export)
 app.command()(gen.gen)
 app.command()(targets.targets)
 app.command()(faults.faults)

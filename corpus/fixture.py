@@ -50,6 +50,8 @@ class Fixture:
     """For people: a cfgcut command that shows the failure, run in the fixture's folder."""
     test: str = ""
     """The user's own shell test, which exits with 0 on a failing file. Replay never runs it."""
+    test_input: str = ""
+    """The base name under which that test was given its file, which some scripts rely on."""
     diagnosis: str = ""
     output: str = ""
     original: Source | None = None

@@ -5,9 +5,12 @@ cut down to the blocks nearest the failure, or the entry. The cost is then linea
 """
 
 import html
+import os
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 
 from ..reducer.errors import ReducerError
 from ..reducer.formats.table import parse_document
@@ -60,9 +63,22 @@ def draw_function(function: Function, place: str | None = None) -> str:
     import pygraphviz
 
     dot = "\n".join(_Picture(function, place).lines())
-    with _GRAPHVIZ:
+    with _GRAPHVIZ, _without_font_warnings():
         svg: str = pygraphviz.AGraph(string=dot).draw(format="svg", prog="dot").decode()
     return svg[svg.index("<svg") :]
+
+
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """The wheel's Fontconfig complains on standard error of a newer system's configuration."""
+    saved = os.dup(2)
+    try:
+        with Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _text(text: str) -> str:

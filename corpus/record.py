@@ -48,6 +48,7 @@ def render_record(fixture: Fixture) -> str:
         "upstream": fixture.upstream,
         "command": fixture.command,
         "test": fixture.test,
+        "test_input": fixture.test_input if _BASE_NAME.fullmatch(fixture.test_input) else "",
         "target": {
             "name": fixture.target,
             "version": fixture.target_version,
@@ -101,7 +102,9 @@ def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixtur
     names = reproducer.get("files", list) or []
     if not all(isinstance(name, str) and _BASE_NAME.fullmatch(name) for name in names):
         raise reproducer.error("files", "must hold plain base names")
-    original = top.text("original")
+    original, test_input = top.text("original"), top.text("test_input")
+    if test_input and not _BASE_NAME.fullmatch(test_input):
+        raise top.error("test_input", "must be a plain base name")
     has_output = failure.choice("output", "", OUTPUT)
     fixture = Fixture(
         module=source("module", top.require("module", str)),
@@ -121,6 +124,7 @@ def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixtur
         after=_size(top.table("after")),
         command=top.text("command"),
         test=top.text("test"),
+        test_input=test_input,
         diagnosis=failure.text("diagnosis"),
         output=read(OUTPUT).decode(errors="replace") if has_output else "",
         original=source("original", original) if original else None,

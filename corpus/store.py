@@ -41,6 +41,20 @@ def find_fixtures(root: Path) -> list[Path]:
     return sorted(found)
 
 
+def locate_fixture(given: Path) -> Path:
+    """From its folder, a file in it, a corpus that holds it alone, or a built-in one's name."""
+    if given.is_file() and given.with_name(RECORD).exists():
+        return given.parent
+    if not given.exists() and (BUILT_IN / given / RECORD).exists():
+        return BUILT_IN / given
+    found = find_fixtures(given)
+    if not found:
+        raise InvalidFixture(f"{given}: no fixture is here (a fixture's folder holds {RECORD})")
+    if len(found) > 1:
+        raise InvalidFixture(f"{given}: holds {len(found)} fixtures; name one, such as {found[0]}")
+    return found[0]
+
+
 def read_fixture(folder: Path) -> Fixture:
     def read(name: str) -> bytes:
         path = folder / name

@@ -1,4 +1,4 @@
-"""Between our module and every format: a capture comes in as its shape, and a module goes out whole."""
+"""Between our module and every format: a capture comes in as its shape, a module goes out whole."""
 
 from ...reducer.document import Document
 from ...reducer.formats.dot.document import of_function

@@ -143,6 +143,7 @@ def read(text: str, path: str) -> DotDocument:
     if from_llvm:
         stated = {name: _from_llvm(said.get("label", "")) | said for name, said in stated.items()}
     label = titles({name: said.get("block", "") for name, said in stated.items()})
+    label = {name: title or '""' for name, title in label.items()}
     nodes = {}
     for name, said in stated.items():
         edges = tuple(edge._replace(target=label[edge.target]) for edge in graph.edges[name])

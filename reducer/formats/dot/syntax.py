@@ -7,6 +7,7 @@ explicit stack, and only their members are kept.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from ...errors import FormatError
@@ -146,7 +147,7 @@ class _Parser:
             raise self._error("a second graph starts here; put each in a file of its own")
         if not graph.nodes:
             raise FormatError.at("the graph has no nodes", self._path, self._text, self._start - 1)
-        # An edge may mention a node early; the order of the nodes' own statements is the block order.
+        # An edge may mention a node early. The nodes' own statements give the block order.
         if len(self._declared) == len(graph.nodes):
             graph.nodes = {name: graph.nodes[name] for name in self._declared}
         if strict:
@@ -188,7 +189,7 @@ class _Parser:
     def _nodes(self, word: str) -> list[tuple[str, str]]:
         nodes = []
         while True:
-            name, port = unquoted(word), []
+            name, port = unquoted(word), list[str]()
             while self._accept(":"):
                 port += (":", self._word())
             self._graph.nodes.setdefault(name, {})
@@ -212,7 +213,7 @@ class _Parser:
         if "invis" in attributes.get("style", ""):  # it is there only for the layout
             return
         pairs = tuple(attributes.items())
-        for sources, targets in zip(chain, chain[1:], strict=False):
+        for sources, targets in pairwise(chain):
             self._spend(len(sources) * len(targets))
             for source, port in sources:
                 self._graph.edges[source] += (Edge(target, port, pairs) for target, _ in targets)

@@ -152,7 +152,7 @@ class Spirv(Dialect):
     def well_formed(self, function: Function) -> bool:
         return not self._is_shader or is_structured(function)
 
-    def unwrappings(self, function: Function, labels: Container[str]) -> Iterator[Function]:
+    def unwrappings(self, function: Function, labels: Container[Part]) -> Iterator[Function]:
         yield dissolve(function, labels, keep_body=True)
 
     def parts(self, aspect: Aspect) -> Sequence[Part]:

@@ -7,13 +7,14 @@ can so be removed in one linear step, which lets the search halve a shader as it
 
 from collections.abc import Container
 
+from ...edits import Part
 from ...outline import Ending
 from ..ssa.model import Exit, Function
 from ..ssa.shape import without_orphans
 from .structure import Construct, Kind, Nesting
 
 
-def dissolve(function: Function, headers: Container[str], *, keep_body: bool = False) -> Function:
+def dissolve(function: Function, headers: Container[Part], *, keep_body: bool = False) -> Function:
     """With `keep_body`, a construct that holds no other still leaves its first arm."""
     nesting = Nesting(function)
     order = nesting.dominators.preorder
@@ -36,9 +37,9 @@ def dissolve(function: Function, headers: Container[str], *, keep_body: bool = F
             surviving[c] = c if exits[c.header].merge else surviving[c.parent]
         around = nesting.around_exit(label)
         exit_ = exits[label]
-        if around and around.kind is Kind.CONTINUE and not exits[around.header].merge:
-            if around.header in exit_.targets:  # the loop now runs once
-                exit_ = exit_.becomes(Ending.JUMP, around.merge)
+        is_latch = around and around.kind is Kind.CONTINUE and around.header in exit_.targets
+        if around and is_latch and not exits[around.header].merge:  # the loop now runs once
+            exit_ = exit_.becomes(Ending.JUMP, around.merge)
         exits[label] = _rerouted(exit_, owner, surviving[around], nesting)
     blocks = {label: b._replace(exit=exits[label]) for label, b in function.blocks.items()}
     return without_orphans(function, function._replace(blocks=blocks))

@@ -133,9 +133,13 @@ class _Check:
         if source.kind is not Kind.CONTINUE and target in (source.merge, source.switch_merge):
             return True
         holder = self._nesting.holder[target]
-        if source.kind is Kind.CASE and holder and holder.kind is Kind.CASE:
-            if holder.start == target != source.start and holder.header == source.header:
-                return self._falls_to.setdefault(source.start, target) == target
+        if (
+            holder
+            and source.kind is holder.kind is Kind.CASE
+            and source.header == holder.header
+            and source.start != holder.start == target
+        ):
+            return self._falls_to.setdefault(source.start, target) == target
         if source.loop is None:
             return False
         loop = self._exits[source.loop]

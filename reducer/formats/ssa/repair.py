@@ -17,7 +17,11 @@ _SEARCH_LIMIT = 12  # how many earlier values are tried in the place of a lost o
 
 class Repair:
     def __init__(
-        self, dialect: Dialect, old: Function, deleted: Container[str], tolerated: Container[str]
+        self,
+        dialect: Dialect,
+        old: Function,
+        deleted: Container[str | None],
+        tolerated: Container[str],
     ) -> None:
         """`deleted` holds the ids of functions that went; `tolerated`, values the input misused."""
         self._dialect, self._old = dialect, old
@@ -67,7 +71,7 @@ class Repair:
         if not lost:
             return function
         used = {operand for s in function.statements() for operand in s.operands}
-        used -= {s.result for s in function.statements()}  # type: ignore[misc]
+        used -= {s.result for s in function.statements()}
         moved = entry._replace(
             statements=(*(s for s in lost if s.result in used), *entry.statements)
         )
@@ -183,7 +187,8 @@ def misused_values(function: Function, phi: str) -> set[str]:
             else:
                 uses += ((value, label) for value in statement.operands)
         for value, place in uses:
-            if isinstance(value, str) and isinstance(place, str) and value in home:
-                if place in dominators and not dominators.dominates(home[value], place):
-                    misused.add(value)
+            if not (isinstance(value, str) and isinstance(place, str) and value in home):
+                continue
+            if place in dominators and not dominators.dominates(home[value], place):
+                misused.add(value)
     return misused

@@ -88,7 +88,7 @@ def _with_roles(
         for role in exit_.roles:
             if role in kept:
                 continue
-            heir = forward.get(role)
+            heir = forward.get(role, "")
             if heir in kept and heir not in claimed and heir != label:
                 claimed.add(heir)
                 exit_ = _renamed_roles(exit_, {role: heir})

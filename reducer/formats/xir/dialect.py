@@ -50,8 +50,8 @@ class Xir(Dialect):
 
     @cached_property
     def _stand_ins(self) -> dict[str | None, str | None]:
-        by_preference = sorted(reversed(self.program.globals), key=lambda s: s.op == "constant")
-        return {s.type: s.result for s in by_preference}
+        by_preference = sorted(self.program.globals, key=lambda s: s.op != "constant")
+        return {s.type: s.result for s in reversed(by_preference)}
 
     def stand_in(self, type_: str) -> str | None:
         if type_ not in self._stand_ins and _DATA.fullmatch(type_):
@@ -160,9 +160,9 @@ class Xir(Dialect):
         return self.program._replace(globals=bare(self.program.globals), functions=functions)
 
     def finish(self, program: Program) -> Program | None:
-        if all(map(_ray_queries_pair, self.program.functions)):
-            if not all(map(_ray_queries_pair, program.functions)):
-                return None
+        was_paired = all(map(_ray_queries_pair, self.program.functions))
+        if was_paired and not all(map(_ray_queries_pair, program.functions)):
+            return None
         functions = tuple(
             f._replace(parameters=(*f.parameters, *self._new_arguments[f.title]))
             for f in program.functions

@@ -188,8 +188,8 @@ class _Reader:
                 raise self._error(f"the {op} of block {label} has the wrong operands", draft.offset)
             if missing := [target for target in targets if target not in drafts]:
                 cause = (
-                    f"this dump is incomplete: {label} leads to a block {missing[0]} that it lacks, "
-                    "as Luisa's debug printer leaves some out; capture interchange text instead"
+                    f"this dump is incomplete: {label} leads to a block {missing[0]} that it "
+                    "lacks, as Luisa's debug printer leaves some out; capture interchange text"
                 )
                 raise self._error(cause, draft.offset)
             slot = None

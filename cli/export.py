@@ -1,0 +1,52 @@
+"""`cfgcut export`: a fixture as a test for the user's own suite."""
+
+import sys
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .terminal import printable
+
+
+class Form(StrEnum):
+    PYTEST = "pytest"
+    LIT = "lit"
+    LUISA = "luisa"
+
+
+def export(
+    fixture: Annotated[
+        Path, typer.Argument(help="A fixture's folder, or the name of one that comes with cfgcut.")
+    ],
+    form: Annotated[Form, typer.Option("--as", help="The kind of test to write.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="A file, or a folder. [default: standard output]"),
+    ] = None,
+) -> None:
+    """Write a fixture as a pytest test, an LLVM lit test or a LuisaCompute test."""
+    from ..corpus.export import FORMS, write_exported
+    from ..corpus.fixture import Source
+    from ..corpus.store import locate_fixture, read_fixture
+
+    folder = locate_fixture(fixture)
+    kept = read_fixture(folder)
+    if form is Form.LUISA and kept.module.suffix not in (".cfg", ".xir"):
+        from ..fuzz.convert import convert
+        from ..reducer.formats.table import parse_document
+
+        shape = convert(parse_document(kept.module.data, str(folder)), ".cfg")
+        kept = replace(kept, module=Source(".cfg", shape))
+        print("the test keeps the module's control flow, and not its code", file=sys.stderr)
+    exported = FORMS[form](kept, folder.resolve().name)
+    if output is None:
+        sys.stdout.buffer.write(exported.text.encode())
+        notes = [f"with -o, {name} is written too" for name, _ in exported.companions]
+    else:
+        notes = [f"wrote {path}" for path in write_exported(exported, output, folder)]
+    notes += [f"the test runs: {exported.command}"] if exported.command else []
+    for note in notes:
+        print(printable(note), file=sys.stderr)
