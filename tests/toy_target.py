@@ -19,7 +19,8 @@ from cfgcut.fuzz.targets.verdict import PASSED, Kind, failure
 
 GOOD = parse("cfg 1\nentry:\n  return\n", "good.cfg")
 BAD = parse(
-    "cfg 1\nvar x: u32\nentry:\n  x = id\n  index x, 0: a, default: b\na:\n  jump b\nb:\n  return\n",
+    "cfg 1\nvar x: u32\nentry:\n  x = id\n"
+    "  index x, 0: a, default: b\na:\n  jump b\nb:\n  return\n",
     "bad.cfg",
 )
 MARKUP = "<script>document.title='owned'</script>]]>&\x1b[31m"

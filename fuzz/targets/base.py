@@ -74,6 +74,10 @@ class Target(ABC):
         """The verdicts that `check` would give, for less."""
         return [self.check(module) for module in modules]
 
+    def check_for(self, module: Module, failure: Verdict) -> Verdict:
+        """For reducing: `check`, less any steps that could only show some other failure."""
+        return self.check(module)
+
     def check_capture(self, capture: Capture) -> Verdict:
         raise UserError(
             f"target {self.spec.name} does not read {capture.suffix} files; "

@@ -32,7 +32,7 @@ class FailureTest:
     def __call__(self, document: Document) -> bool:
         worker = self._borrow()
         try:
-            verdict = worker.check(subject_of(document), self._hang_seconds)
+            verdict = worker.check(subject_of(document), self._hang_seconds, self.verdict)
         finally:
             self._idle.append(worker)
         if self._hang_seconds is not None:

@@ -34,10 +34,10 @@ def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
     return [check_batch(target, [module])[0] for module in modules]
 
 
-def check_one(target: Target, subject: Subject) -> Verdict:
+def check_one(target: Target, subject: Subject, sought: Verdict | None) -> Verdict:
     try:
         if isinstance(subject, Module):
-            return target.check(subject)
+            return target.check_for(subject, sought) if sought else target.check(subject)
         return target.check_capture(subject)
     except Exception as error:
         _raise_unless_a_crash(error)

@@ -61,10 +61,13 @@ class Worker:
         """Raises `MissingTool` if the target cannot run here."""
         return self._started().info
 
-    def check(self, subject: Subject, seconds: float | None = None) -> Verdict:
+    def check(
+        self, subject: Subject, seconds: float | None = None, sought: Verdict | None = None
+    ) -> Verdict:
+        """If one failure is `sought`, the target may overlook others."""
         try:
             limit = seconds or self.time_limit([blocks_in(subject)])
-            return self.call(check_one, subject, seconds=limit)
+            return self.call(check_one, subject, sought, seconds=limit)
         except Died as death:
             return death.verdict
 
