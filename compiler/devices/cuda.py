@@ -1,7 +1,6 @@
 """An NVIDIA GPU: PTX from llvmlite, compiled and launched by the driver through cuda-bindings."""
 
 import ctypes
-import time
 import weakref
 from array import array
 from collections.abc import Callable, Sequence

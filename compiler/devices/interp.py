@@ -31,7 +31,7 @@ class _Kernel(Kernel):
 
     def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
         stores = [each.words for each in memory if isinstance(each, InterpMemory)]
-        stopped = {}
+        stopped: dict[int, Status] = {}
         for instance, slot in zip(work.instances, work.frames, strict=True):
             own, written = {}, []
             for buffer, words in zip(self.buffers, stores, strict=True):

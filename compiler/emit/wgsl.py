@@ -55,7 +55,7 @@ def emit_wgsl(
     """With the entry point `main`, bound as `shader` describes. `body` is the module's tree.
 
     Some drivers give a shader a budget of iterations, and then end every loop after one. With
-    `if_cut_short`, a thread finishes with a loop that needs two, and makes that store if it got one.
+    `if_cut_short`, a thread finishes with a loop of two, and makes that store if it ends early.
     """
     writer = _Writer(module)
     writer.declarations()
@@ -178,7 +178,7 @@ class _Writer:
         match instruction:
             case Compute(result, op, operands):
                 if op in _ARITHMETIC and not any(isinstance(each, str) for each in operands):
-                    # Arithmetic on two literals is done while compiling, where overflow is an error.
+                    # Two literals would be folded while compiling, where overflow is an error.
                     self._line(f"{self._names[result]} = {self._read(operands[0])};")
                     operands = (result, operands[1])
                 self._line(f"{self._names[result]} = {self._expression(result, op, operands)};")

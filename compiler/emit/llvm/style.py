@@ -1,8 +1,8 @@
 """Which of several equal spellings each variable and instruction gets.
 
 Some miscompiles need one kind of instruction in one place. A module's `style` setting seeds the
-choices; if it is absent or `plain`, all is spelt plainly. A choice depends on that seed and on names, never
-on position, so deleting one part of a module does not respell the rest.
+choices; if it is absent or `plain`, everything is spelt plainly. A choice depends on that seed and
+on names, never on position, so deleting one part of a module does not respell the rest.
 """
 
 import zlib

@@ -13,7 +13,7 @@ from ....compiler.devices.dispatch import dispatch
 from ....compiler.ir import Module
 from ..coroutines.unsplit import Expected, Unsplit
 
-INTERPRETED = 4
+INTERPRETED = 16
 """Instances that the interpreter always runs, so that few undefined modules reach native code."""
 
 _FUEL = 1_000

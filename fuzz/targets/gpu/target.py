@@ -146,13 +146,11 @@ def _confirmed(module: Module, found: dict[str, Words], stopped: dict[int, Statu
     wanted = expect(module, INSTANCES)
     if isinstance(wanted, Verdict):
         return wanted
-    for instance, status in stopped.items():
-        if status is Status.OUT_OF_FUEL:
-            detail = f"instance {instance} was stopped when its fuel ran out"
-            return failure(Kind.HANG, "a loop does not end", detail)
-    detail = wanted.difference(found) or next(
-        (f"instance {instance} ends as {status}" for instance, status in stopped.items()), None
-    )
+    if Status.OUT_OF_FUEL in stopped.values():
+        instance = min(k for k, status in stopped.items() if status is Status.OUT_OF_FUEL)
+        return failure(Kind.HANG, "a loop does not end", f"instance {instance} ran out of fuel")
+    endings = (f"instance {instance} ends as {status}" for instance, status in stopped.items())
+    detail = wanted.difference(found) or next(endings, None)
     return failure(Kind.WRONG_RESULT, "outputs differ", detail) if detail else PASSED
 
 
