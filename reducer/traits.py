@@ -2,8 +2,8 @@
 
 Many tests refuse, before they run the compiler, a graph that is irreducible or never ends. Once a
 few candidates that make one such change were refused, and none was accepted, the others are not
-worth a call. A change that only simplifies (the last loop goes, say) is put off until the thorough
-rounds; one that complicates is not tried again.
+worth a call. They are put off until the thorough rounds, or, if they make the graph irreducible,
+for good: small graphs have many such moves, and compilers that refuse them are common.
 """
 
 from collections import Counter
@@ -27,7 +27,6 @@ class Change(Enum):
     ACYCLIC = "remove the last cycle"
 
 
-_COMPLICATING = (Change.IRREDUCIBLE, Change.ENDLESS)
 _REFUSALS_TO_PUT_OFF = 1
 _REFUSALS_TO_GIVE_UP = 2
 
@@ -67,7 +66,7 @@ class Traits:
         for change in Change:
             if change not in changes or change in self._accepted:
                 continue
-            if thorough and change not in _COMPLICATING:
+            if thorough and change is not Change.IRREDUCIBLE:
                 continue
             if self._refused[change] >= (
                 _REFUSALS_TO_GIVE_UP if thorough else _REFUSALS_TO_PUT_OFF

@@ -14,11 +14,10 @@ from ...reducer.document import Document
 from ...reducer.errors import ReducerError
 from ...reducer.files import refuse_overwrite, write_atomically
 from ...reducer.formats.llvm import other_form
+from ...reducer.formats.table import SUFFIXES
 from ...reducer.running.command import Command
 from ...reducer.running.external import ExternalTest
 from ..targets.base import TargetSpec
-
-_SUFFIXES = (".cfg", ".ll", ".bc", ".spv", ".spvasm", ".xir", ".dot")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +60,7 @@ def by_command(text: str, options: CommandOptions, path: Path, input_: Document)
                 before=Size(*input_.size()[:2]),
                 after=Size(*reduced.size()[:2]),
                 test=test.as_shell(),
+                test_input=path.name,
                 original=source_of(input_),
             )
             return add_fixture(corpus, fixture)
@@ -80,7 +80,7 @@ def by_target(spec: TargetSpec, input_: Document, timeout: float | None) -> Iter
             return keep_fixture(corpus, test, input_, reduced, origin)
 
         identity = f"{spec} {test.worker.info.version} {signature}"
-        yield Judge(test, signature, identity, 1, test.report_others, keep)
+        yield Judge(test, signature, identity, 1, lambda _: None, keep)
 
 
 class Output:
@@ -97,7 +97,7 @@ class Output:
         beside = Path(source.name) if path.exists() and not path.is_file() else path
         self.folder = beside.with_name(f"{beside.name}.work")
         unchanged = (f".{input_.format}", source.suffix)
-        self._converts = path.suffix in _SUFFIXES and path.suffix not in unchanged
+        self._converts = path.suffix in SUFFIXES and path.suffix not in unchanged
         self._converts &= input_.format != "lines"
         direct = beside is path and not self._converts
         self.best = path if direct else self.folder / f"best.{input_.format}"

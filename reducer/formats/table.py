@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..document import Document
 from ..errors import FormatError
-from . import cfg, lines
+from . import cfg, lines, llvm
 from .dot import document as dot
 from .limits import MAX_BLOCKS, MAX_BYTES
 from .spirv import assembly, binary
@@ -37,11 +37,13 @@ class TextFormat:
 
 
 BINARY_FORMATS: tuple[BinaryFormat, ...] = (
+    BinaryFormat("bc", llvm.MAGIC, llvm.read_bitcode),
     BinaryFormat("spv", (binary.MAGIC, binary.MAGIC[::-1]), binary.read),
 )
 
 TEXT_FORMATS: tuple[TextFormat, ...] = (
     TextFormat("cfg", r"cfg[ \t]+\d+\b", ("#",), r"cfg[ \t]+\d+\b", cfg.read),
+    TextFormat("ll", llvm.OPENING, (";",), llvm.ONCE, llvm.read),
     TextFormat(
         "spvasm",
         r"(?:%\S+[ \t]+=[ \t]+)?Op[A-Z]\w+(?:\s|$)",
@@ -60,6 +62,8 @@ TEXT_FORMATS: tuple[TextFormat, ...] = (
         dot.read,
     ),
 )
+
+SUFFIXES = tuple(dict.fromkeys(f".{row.name}" for row in TEXT_FORMATS + BINARY_FORMATS))
 
 _BANNER = r"(?:[;#] |// )?(?:\*\*\* |-+// )IR Dump "
 _MARKS = (
@@ -86,8 +90,7 @@ def parse_document(data: bytes, path: str = "<input>", *, fallback: bool = False
     if document is None:
         if fallback:
             return lines.read(data)
-        known = dict.fromkeys(f".{row.name}" for row in TEXT_FORMATS + BINARY_FORMATS)
-        raise FormatError(f"the content is in none of the formats {' '.join(known)}", path, 1, 1)
+        raise FormatError(f"the content is in none of the formats {' '.join(SUFFIXES)}", path, 1, 1)
     if document.size().blocks > MAX_BLOCKS:
         raise FormatError(f"the module is over the limit of {MAX_BLOCKS:,} blocks", path)
     return document

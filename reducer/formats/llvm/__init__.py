@@ -1,0 +1,7 @@
+"""LLVM IR, edited as text so that it stays in the dialect in which it came."""
+
+from .bitcode import MAGIC, other_form, read_bitcode
+from .document import LlvmDocument, read
+from .reader import ONCE, OPENING
+
+__all__ = ["MAGIC", "ONCE", "OPENING", "LlvmDocument", "other_form", "read", "read_bitcode"]

@@ -1,0 +1,169 @@
+"""Less metadata and fewer attributes. A part is one kind of either, throughout the module."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...edits import Part
+from .instructions import PADS
+from .model import Entity, Function, Kind, Line, Module
+from .symbols import without_unused
+from .syntax import NAME, WORD_END, WORD_START, mask
+
+_COMMENTS, _DEBUG = "comments", "!dbg"
+_DIRECTIVES = ("source_filename", "module", "deplibs")
+_ATTACHMENT = re.compile(r",?[ \t]*(![-a-zA-Z$._][-\w$.]*)[ \t]+!(?:\d+|\{[^{}]*\})")
+_DEBUG_ONLY = {_DEBUG, "!llvm.dbg.cu", "!DIAssignID", "!heapallocsite"}
+_OPTIONAL_FIELD = re.compile(
+    r", (enums|retainedTypes|globals|imports|macros|retainedNodes|templateParams|declaration"
+    r"|elements|vtableHolder|containingType|thrownTypes|annotations): !\d+"
+)
+_NODE = re.compile(r"(?:, )?(!\d+)(?=[,}])")
+
+_FLAGS = (
+    "dso_local|local_unnamed_addr|unnamed_addr|hidden|protected|internal|private|linkonce_odr"
+    "|weak_odr|available_externally|fastcc|coldcc|tail|notail|nuw|nsw|nusw|exact|disjoint|nneg"
+    "|samesign|inbounds|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc|noundef|nonnull|noalias"
+    "|nocapture|nofree|readonly|readnone|writeonly|writable|returned|signext|zeroext|inreg"
+    "|dead_on_unwind|dead_on_return|allocptr|allocalign|nounwind|noinline|optnone|alwaysinline"
+)
+_WITH_ARGUMENTS = "dereferenceable|dereferenceable_or_null|captures|range|initializes|nofpclass"
+_BRACKETED = r"\((?:[^()]|\([^()]*\))*\)"
+_ATTRIBUTE = re.compile(
+    rf"{WORD_START}(?:({_FLAGS}){WORD_END}|({_WITH_ARGUMENTS}){_BRACKETED}) ?"
+    rf"|,? (align|section|comdat|personality)(?: \d+| \"[^\"]*\"|\(\${NAME}\)| ptr @{NAME}"
+    r"|(?<=comdat))"
+)
+_GROUP_ITEM = re.compile(rf'("[^"]*"|[a-z_]\w*)(?:{_BRACKETED}|=(?:"[^"]*"|\d+))? ?')
+_GROUP = re.compile(r" ?(#\d+)")
+_OF_THE_ENTRY_POINT = mask('"hlsl."')[:-1]
+_ATOMIC = re.compile(rf"{WORD_START}(?:atomic|atomicrmw|cmpxchg){WORD_END}")
+
+
+def metadata(module: Module) -> list[Part]:
+    parts: dict[Part, None] = {}
+    fields: dict[Part, None] = {}
+    for entity in module.entities:
+        if entity.kind is Kind.NODE:
+            fields.update(dict.fromkeys(_OPTIONAL_FIELD.findall(entity.code)))
+        elif entity.kind is Kind.NAMED_METADATA or entity.name in _DIRECTIVES:
+            parts[entity.name] = None
+        elif "!" in entity.code:
+            parts.update(dict.fromkeys(_ATTACHMENT.findall(entity.code)))
+    if module.entry_points:
+        parts.pop("!nvvm.annotations", None)
+    debug = [_DEBUG] * bool(parts.keys() & _DEBUG_ONLY)
+    commented = module.trailer or any(";" in (entity.source or "") for entity in module.entities)
+    others = [part for part in parts if part not in _DEBUG_ONLY]
+    return [*[_COMMENTS] * bool(commented), *others, *fields, *debug]
+
+
+def drop_metadata(module: Module, parts: Sequence[Part]) -> Module:
+    chosen = set(parts) | (_DEBUG_ONLY if _DEBUG in parts else set())
+
+    def without(match: re.Match[str]) -> str:
+        return "" if match[1] in chosen else match[0]
+
+    def unattached(code: str) -> str:
+        return _ATTACHMENT.sub(without, code) if "!" in code else code
+
+    entities: list[Entity] = []
+    for entity in module.entities:
+        if entity.kind is Kind.NODE:
+            entities.append(entity)
+        elif entity.name not in chosen:
+            if isinstance(entity, Function) and _DEBUG in chosen:
+                entity = _without_debug_statements(entity)
+            entities.append(entity.respelled(unattached))
+    module = module.with_entities(entities)
+    if _DEBUG in chosen:
+        module = _without_locations(module)
+    else:
+        module = module.with_entities(
+            e.respelled(lambda code: _OPTIONAL_FIELD.sub(without, code))
+            if e.kind is Kind.NODE
+            else e
+            for e in module.entities
+        )
+    module = without_unused(module)
+    if _COMMENTS in chosen:
+        entities = [replace(entity, source=None) for entity in module.entities]
+        return replace(module, entities=tuple(entities), trailer="")
+    return module
+
+
+def _without_debug_statements(function: Function) -> Function:
+    return function.with_blocks(
+        block._replace(body=tuple(step for step in block.body if not step.is_debug))
+        for block in function.blocks
+    )
+
+
+def _without_locations(module: Module) -> Module:
+    """Loop metadata lists source locations, which would keep all the debug information alive."""
+    nodes = [entity for entity in module.entities if entity.kind is Kind.NODE]
+    locations = {node.name for node in nodes if "!DILocation(" in node.code}
+
+    def change(code: str) -> str:
+        return _NODE.sub(lambda match: "" if match[1] in locations else match[0], code)
+
+    return module.with_entities(
+        entity.respelled(change)
+        if entity.kind is Kind.NODE and "distinct !{" in entity.code
+        else entity
+        for entity in module.entities
+    )
+
+
+def _word(match: re.Match[str]) -> str:
+    return match[match.lastindex or 0]
+
+
+def _has_attributes(entity: Entity) -> bool:
+    return entity.kind in (Kind.DEFINITION, Kind.DECLARATION, Kind.VARIABLE)
+
+
+def attributes(module: Module) -> list[Part]:
+    words: dict[str, None] = {}
+    for entity in module.entities:
+        if entity.kind is Kind.ATTRIBUTES:
+            words.update(dict.fromkeys(_GROUP_ITEM.findall(entity.code.partition("{")[2])))
+        elif _has_attributes(entity):
+            words.update(dict.fromkeys(map(_word, _ATTRIBUTE.finditer(entity.code))))
+    return [word for word in words if not word.startswith(_OF_THE_ENTRY_POINT)]
+
+
+def drop_attributes(module: Module, parts: Sequence[Part]) -> Module:
+    chosen = set(parts) | ({"optnone"} if "noinline" in parts else set())
+
+    def without(match: re.Match[str]) -> str:
+        return "" if _word(match) in chosen else match[0]
+
+    def in_group(code: str) -> str:
+        head, brace, items = code.partition("{")
+        return head + brace + _GROUP_ITEM.sub(without, items)
+
+    groups = {e.name: e.respelled(in_group) for e in module.entities if e.kind is Kind.ATTRIBUTES}
+    empty = {name for name, group in groups.items() if not group.code.partition("{")[2].strip(" }")}
+
+    def plainer(entity: Entity) -> Entity:
+        kept = {"personality"} if _unwinds(entity) else set()
+
+        def change(code: str) -> str:
+            needed = kept | {"align"} if _ATOMIC.search(code) and code is not entity.code else kept
+            code = _ATTRIBUTE.sub(lambda m: m[0] if _word(m) in needed else without(m), code)
+            return _GROUP.sub(lambda match: "" if match[1] in empty else match[0], code)
+
+        return entity.respelled(change)
+
+    return module.with_entities(
+        plainer(entity) if _has_attributes(entity) else groups.get(entity.name, entity)
+        for entity in module.entities
+        if entity.name not in empty
+    )
+
+
+def _unwinds(entity: Entity) -> bool:
+    if isinstance(entity, Line):
+        return False
+    return any(step.opcode in PADS or step.opcode == "resume" for step in entity.instructions())

@@ -1,0 +1,104 @@
+"""LLVM bitcode: edited as text, and assembled again for each test.
+
+An LLVM cannot read the bitcode of a later one, so the tools of the version that wrote the file are
+used where they are found: `$LLVM_DIS` and the `llvm-as` beside it, else `llvm-dis-N` on the PATH.
+Otherwise llvmlite does both jobs.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ...document import Document, Size
+from ...edits import Aspect, Edit, Part
+from ...errors import FormatError, ReducerError
+from ...outline import Outline
+from . import library
+from .document import LlvmDocument, read
+
+MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+
+_CHAR6 = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
+_HEAD = 128  # bytes; the identification block comes first
+
+
+@dataclass(frozen=True, eq=False)
+class BitcodeDocument:
+    text: LlvmDocument
+    data: bytes
+    assembler: str | None  # llvmlite if None
+
+    format = "bc"
+
+    def render(self) -> bytes:
+        return self.data
+
+    def size(self) -> Size:
+        return self.text.size()
+
+    def outline(self) -> Outline:
+        return self.text.outline()
+
+    def parts(self, aspect: Aspect) -> Sequence[Part]:
+        return self.text.parts(aspect)
+
+    def apply(self, edit: Edit) -> Self | None:
+        text = self.text.apply(edit)
+        if text is None or text.size() >= self.size():
+            return None
+        data = _convert(self.assembler, "assemble", text.render())
+        return None if isinstance(data, str) else type(self)(text, data, self.assembler)
+
+
+def read_bitcode(data: bytes, path: str) -> BitcodeDocument:
+    disassembler, assembler = _tools(_producer_version(data))
+    text = _convert(disassembler, "disassemble", data)
+    if isinstance(text, str):
+        cause = f"unreadable bitcode ({text}); if it is whole, set LLVM_DIS to its own llvm-dis"
+        raise FormatError(cause, path)
+    return BitcodeDocument(read(text.decode(errors="surrogateescape"), path), data, assembler)
+
+
+def other_form(document: Document, suffix: str) -> bytes | None:
+    """Text as bitcode, or bitcode as text, with nothing lost. None for any other conversion."""
+    if isinstance(document, BitcodeDocument) and suffix == ".ll":
+        return document.text.render()
+    if not (isinstance(document, LlvmDocument) and suffix == ".bc"):
+        return None
+    data = _convert(_tools(None)[1], "assemble", document.render())
+    if isinstance(data, str):
+        raise ReducerError(f"cannot assemble the module as bitcode: {data}")
+    return data
+
+
+def _convert(tool: str | None, question: library.Question, data: bytes) -> bytes | str:
+    if tool is None:
+        return library.ask(question, data)
+    done = subprocess.run([tool, "-o", "-"], input=data, capture_output=True, check=False)
+    complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+    return (complaint or f"{tool} failed") if done.returncode else done.stdout
+
+
+def _tools(version: str | None) -> tuple[str | None, str | None]:
+    if chosen := os.environ.get("LLVM_DIS"):
+        path = Path(chosen)
+        return chosen, str(path.with_name(path.name.replace("llvm-dis", "llvm-as")))
+    pair = shutil.which(f"llvm-dis-{version}"), shutil.which(f"llvm-as-{version}")
+    return pair if all(pair) else (None, None)
+
+
+def _producer_version(data: bytes) -> str | None:
+    """The major version in "LLVM14.0.6", which is packed at some bit offset near the start."""
+    bits = int.from_bytes(data[:_HEAD], "little")
+    for width in (6, 7, 8):
+        for offset in range(width):
+            codes = [bits >> at & (1 << width) - 1 for at in range(offset, 8 * _HEAD, width)]
+            text = "".join(_CHAR6[code] if width == 6 else chr(code) for code in codes)
+            if match := re.search(r"LLVM(\d+)\.", text):
+                return match[1]
+    return None

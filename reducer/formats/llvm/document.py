@@ -1,0 +1,150 @@
+"""An LLVM module under the `Document` protocol."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Self
+from weakref import WeakKeyDictionary
+
+from ... import outline
+from ...document import Size, size_of
+from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
+from . import annotations, control, library, statements, symbols
+from .abstraction import abstract
+from .model import Function, Module
+from .reader import read_module
+from .repair import repair
+from .writer import write_entity, write_module
+
+_PARTS = {
+    Aspect.FUNCTIONS: symbols.functions,
+    Aspect.GLOBALS: symbols.globals_,
+    Aspect.METADATA: annotations.metadata,
+    Aspect.ATTRIBUTES: annotations.attributes,
+    Aspect.EFFECTS: statements.effects,
+    Aspect.STATEMENTS: statements.statements,
+    Aspect.OPERANDS: statements.rewrites,
+    Aspect.ARGUMENTS: statements.unused_arguments,
+    Aspect.NAMES: symbols.names,
+}
+# Constructs with rules beyond SSA form, on which LLVM's own verifier has the last word.
+_DELICATE = re.compile(
+    r"token |catchswitch|cleanuppad|callbr|musttail|swifterror|inalloca|preallocated|x86_amx"
+    r"|@llvm\.(?:coro|experimental|localescape|callbr)|target\("
+)
+# What a terminator adds to `Size.detail`, so that a plainer one counts as smaller.
+_PLAIN_TERMINATORS, _ELABORATE_TERMINATOR = ("br", "ret"), 1000
+
+_outlines: WeakKeyDictionary[Function, outline.Function] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, eq=False)
+class LlvmDocument:
+    module: Module
+    was_valid: bool | None = None  # what LLVM said of the input, once asked
+    _parts: dict[Aspect, Sequence[Part]] = field(default_factory=dict, repr=False)
+
+    format = "ll"
+
+    def render(self) -> bytes:
+        return self._rendered
+
+    def size(self) -> Size:
+        return self._size
+
+    def outline(self) -> "tuple[outline.Function, ...]":
+        return self._outline
+
+    def parts(self, aspect: Aspect) -> Sequence[Part]:
+        if aspect not in self._parts:
+            self._parts[aspect] = _PARTS[aspect](self.module) if aspect in _PARTS else ()
+        return self._parts[aspect]
+
+    def apply(self, edit: Edit) -> Self | None:
+        module = _edited(self.module, edit)
+        if module is None:
+            return None
+        if not _is_delicate(module):
+            return type(self)(module, self.was_valid)
+        candidate = type(self)(module, self._input_is_valid)
+        return None if self._input_is_valid and not candidate._verifies() else candidate
+
+    def _verifies(self) -> bool:
+        return isinstance(library.ask("verify", self.render()), bytes)
+
+    @cached_property
+    def _input_is_valid(self) -> bool:
+        return self._verifies() if self.was_valid is None else self.was_valid
+
+    @cached_property
+    def _rendered(self) -> bytes:
+        return write_module(self.module).encode(errors="surrogateescape")
+
+    @cached_property
+    def _outline(self) -> "tuple[outline.Function, ...]":
+        for function in self.module.functions.values():
+            if function not in _outlines:
+                _outlines[function] = control.outline_function(function)
+        return tuple(_outlines[function] for function in self.module.functions.values())
+
+    @cached_property
+    def _size(self) -> Size:
+        detail = len(self.render())
+        for function in self.module.functions.values():
+            if not function.short_names:  # short names may take more letters than numbers do
+                detail += len(function.source or write_entity(function))
+            opcodes = [block.terminator.opcode for block in function.blocks]
+            detail += _ELABORATE_TERMINATOR * sum(op not in _PLAIN_TERMINATORS for op in opcodes)
+        return size_of(self._outline, detail)
+
+
+def _is_delicate(module: Module) -> bool:
+    return any(_DELICATE.search(function.code) for function in module.functions.values())
+
+
+def _edited(module: Module, edit: Edit) -> Module | None:
+    if isinstance(edit, Simplify):
+        return _simplified(module, edit.aspect, edit.parts)
+    functions = []
+    for old in module.functions.values():
+        if not isinstance(edit, Abstract) and control.title(old.name) != edit.function:
+            continue
+        match edit:
+            case Abstract():
+                new, sweep = abstract(old, edit.strength, module.dialect), False
+            case Reshape():
+                new, sweep = control.reshape(old, edit), not edit.keep_payload
+            case Join():
+                new, sweep = control.join(old, edit.labels), False
+            case Unwrap():
+                new, sweep = control.unwrap(old, edit.labels), True
+        repaired = new and repair(new, old, module.dialect, sweep)
+        if repaired is None:
+            return None
+        functions.append(repaired)
+    return module.with_functions(functions)
+
+
+def _simplified(module: Module, aspect: Aspect, parts: Sequence[Part]) -> Module | None:
+    match aspect:
+        case Aspect.FUNCTIONS:
+            return symbols.drop_functions(module, parts)
+        case Aspect.GLOBALS:
+            return symbols.drop_globals(module, parts)
+        case Aspect.METADATA:
+            return annotations.drop_metadata(module, parts)
+        case Aspect.ATTRIBUTES:
+            return annotations.drop_attributes(module, parts)
+        case Aspect.EFFECTS | Aspect.STATEMENTS | Aspect.OPERANDS:
+            return statements.simplify(module, parts, sweep=aspect is not Aspect.STATEMENTS)
+        case Aspect.ARGUMENTS:
+            return statements.drop_arguments(module, parts)
+        case Aspect.NAMES:
+            return symbols.shorten(module, parts)
+        case _:
+            return None
+
+
+def read(text: str, path: str) -> LlvmDocument:
+    return LlvmDocument(read_module(text, path))

@@ -1,0 +1,144 @@
+"""Splits LLVM's text into top-level entities, whose sources add up to the file."""
+
+import re
+from collections import Counter
+
+from ...errors import FormatError
+from .bodies import BodyReader, mask_types
+from .model import UNKNOWN, Dialect, Entity, Kind, Line, Module
+from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, mask, unmask
+
+OPENING = (
+    r"; ModuleID = |source_filename *=|target (?:datalayout|triple) *=|module asm \""
+    rf"|(?:define|declare) [^\n@]*+@{NAME} *\(|attributes #\d+ *=|%{NAME} *= *type\b"
+    rf"|\${NAME} *= *comdat\b|@{NAME} *=[^\n]*\b(?:global|constant|alias|ifunc) "
+    r"|![-\w$.]+ *= *(?:distinct )?!"
+)
+ONCE = r"; ModuleID = "
+
+_ENTITY = re.compile(
+    r"^[ \t]*+(?:(?P<name>[@%!$^](?:[-\w$.\\]++|\"[^\"]*+\"))\s*=|attributes\s+(?P<group>#\d+)"
+    r"|(?P<word>define|declare|target|source_filename|module|deplibs|uselistorder(?:_bb)?)\b)",
+    re.MULTILINE,
+)
+_TYPE = re.compile(rf"^[ \t]*+(%{NAME})\s*=\s*type\b", re.MULTILINE)
+_FUNCTION_NAME = re.compile(rf"(@{NAME})\s*\(")
+_BODY = re.compile(r"(?:prefix|prologue)\s*(?=<?\{)|\{|^\s*define\b", re.MULTILINE)
+_BRACE = re.compile(r"[{}]|^define\b", re.MULTILINE)
+_STRAY_LINE = re.compile(r"\n(?![\s\])}]|[^\n]*[\])},=]|(?:align|section|#\d))")
+_KINDS = {"@": Kind.VARIABLE, "%": Kind.TYPE, "$": Kind.COMDAT, "^": Kind.DIRECTIVE}
+_OPAQUE_POINTER = re.compile(rf"{WORD_START}ptr{WORD_END}")
+_MUTABLE = re.compile(r"=[^\"(\[{<]*?(addrspace\(\d+\) |)(?:externally_initialized )?global ")
+
+
+def read_module(text: str, path: str) -> Module:
+    return _Reader(text, path).read()
+
+
+class _Reader:
+    def __init__(self, text: str, path: str) -> None:
+        self._text, self._path, self._code = text, path, mask(text)
+        self._types = frozenset(_TYPE.findall(self._code))
+
+    def read(self) -> Module:
+        code = self._code
+        if code.count('"') % 2:
+            raise self._fail("this string is never closed; is the file truncated?", code.rfind('"'))
+        entities: list[Entity] = []
+        defined: set[str] = set()
+        position, match = 0, _ENTITY.search(code)
+        while match:
+            self._expect_blank(position, match.start())
+            entity, position = self._entity(match, position)
+            if entity.kind is not Kind.DIRECTIVE and entity.kind is not Kind.NAMED_METADATA:
+                if entity.name in defined:
+                    raise self._fail(f"{entity.name} is defined twice", match.start())
+                defined.add(entity.name)
+            entities.append(entity)
+            match = _ENTITY.search(code, position)
+        self._expect_blank(position, len(code))
+        return Module(tuple(entities), _dialect(entities, code), self._text[position:])
+
+    def _fail(self, cause: str, offset: int) -> FormatError:
+        return FormatError.at(unmask(cause), self._path, self._text, offset)
+
+    def _expect_blank(self, start: int, end: int) -> None:
+        if start < end and (found := self._code[start:end].lstrip()):
+            raise self._fail("expected a definition, a declaration or metadata", end - len(found))
+
+    def _line_end(self, offset: int) -> int:
+        return self._code.find("\n", offset) + 1 or len(self._code)
+
+    def _entity(self, match: re.Match[str], position: int) -> tuple[Entity, int]:
+        """Its source runs from `position`, so it has the comments above it."""
+        if match["word"] == "define":
+            return self._definition(match.start("word"), position)
+        following = _ENTITY.search(self._code, match.end())
+        code = self._code[match.start() : following.start() if following else None].rstrip()
+        if "\n" in code and (stray := _STRAY_LINE.search(code)):
+            self._expect_blank(match.start() + stray.end(), match.start() + len(code))
+        unbalanced = code.count("(") != code.count(")") or code.count("{") != code.count("}")
+        if unbalanced or code.count("[") != code.count("]") or code.endswith(("=", ",")):
+            if not following:
+                raise FormatError.truncated("its last entry", self._path, self._text)
+            raise self._fail("this entry is incomplete", match.start())
+        end = self._line_end(match.start() + len(code))
+        kind, name = self._identify(match, code)
+        return Line(
+            kind, name, mask_types(code.lstrip(), self._types), self._text[position:end]
+        ), end
+
+    def _identify(self, match: re.Match[str], code: str) -> tuple[Kind, str]:
+        name = match["name"]
+        if match["group"]:
+            return Kind.ATTRIBUTES, match["group"]
+        if match["word"] == "declare":
+            if not (declared := _FUNCTION_NAME.search(code)):
+                raise self._fail("expected the name of a function", match.end())
+            return Kind.DECLARATION, declared[1]
+        if name is None:
+            return Kind.DIRECTIVE, match["word"]
+        if name[0] == "!":
+            return Kind.NODE if name[1:].isdecimal() else Kind.NAMED_METADATA, name
+        if name[0] == "%" and name not in self._types:
+            raise self._fail("this instruction is outside any function", match.start("name"))
+        return _KINDS[name[0]], name.replace("%", TYPE_SIGIL)
+
+    def _definition(self, start: int, position: int) -> tuple[Entity, int]:
+        code = self._code
+        name = _FUNCTION_NAME.search(code, start)
+        body = name and _BODY.search(code, closing(code, name.end() - 1))
+        while body and body[0].startswith("p"):  # prefix data: a type and a value, in braces
+            value = code.find("{", closing(code, body.end()))
+            body = _BODY.search(code, closing(code, value)) if value >= 0 else None
+        if name is None or body is None:
+            raise FormatError.truncated("the head of a function", self._path, self._text)
+        if body[0] != "{" or "define " in code[start + 1 : name.start()]:
+            raise self._fail("expected `define TYPE @name(...) {`", start)
+        depth = 0
+        for brace in _BRACE.finditer(code, body.start()):
+            if brace[0] == "define":
+                raise self._fail(f"the body of {name[1]} is not closed before this", brace.start())
+            depth += 1 if brace[0] == "{" else -1
+            if not depth:
+                end = self._line_end(brace.start())
+                self._expect_blank(brace.end(), end)
+                reader = BodyReader(code, self._types, self._fail)
+                source = self._text[position:end]
+                return reader.read(start, name, body.start(), brace.start(), source), end
+        raise FormatError.truncated(f"the body of {unmask(name[1])}", self._path, self._text)
+
+
+def _dialect(entities: list[Entity], code: str) -> Dialect:
+    """The unknown lives where the module's own variables do, unless that is workgroup memory."""
+    variables = [e.code for e in entities if e.kind is Kind.VARIABLE and e.name[1:6] != "llvm."]
+    spaces = Counter(match[1] for match in map(_MUTABLE.search, variables) if match)
+    del spaces["addrspace(3) "]
+    triple = "".join(unmask(entity.code) for entity in entities if entity.name == "target")
+    usual = (
+        "addrspace(1) " if "amdgcn" in triple else "addrspace(10) " if "vulkan" in triple else ""
+    )
+    space = max(spaces, key=spaces.__getitem__, default=usual)
+    linkage = "internal " if space == "addrspace(10) " else ""
+    pointer = f"ptr {space}" if _OPAQUE_POINTER.search(code) else f"i32 {space}".strip() + "* "
+    return Dialect(f"{UNKNOWN} = {linkage}{space}global i32 0", pointer + UNKNOWN)
