@@ -75,7 +75,7 @@ TARGETS = (
     ),
     Row(
         "llvm-undefined",
-        "llvm.undefined:LlvmUndefined",
+        "llvm.undefined.target:LlvmUndefined",
         "finds a store or branch built on poison in captured LLVM IR",
         options=(),
     ),

@@ -16,6 +16,7 @@ from .toolchain import LLVMLITE, Backend, Codegen, Optimiser, Tool, allowance
 # llvmlite prints no stack dump, so its log of passes has to tell which one was running.
 _PASS_LOG = "-debug-pass=Executions"
 _LOGGED = re.compile(r"^(?:Pass Arguments:[^[]*|(?:\[\d{4}-|0x[0-9a-f]+ ).*\n?)", re.M)
+_OPTNONE = re.compile(r"^(attributes #.*) optnone\b", re.M)
 
 _PRELUDE = """\
 import sys
@@ -141,6 +142,27 @@ class LiteBackend(_Lite, Backend):
 
     def shell(self, codegen: Codegen, source: str, output: str) -> Shell:
         return _script("llc.py", _LLC.format(codegen=codegen), source, output)
+
+
+class LitePromoter(_Lite):
+    def promote(self, source: bytes) -> Run:
+        """The text after SROA, which also runs on the functions that are marked `optnone`."""
+        llvm = self._llvm
+
+        def promote() -> Run:
+            try:
+                text = str(self._read(source))
+                module = self._read(_OPTNONE.sub(r"\1", text).encode())
+                module.verify()
+            except (RuntimeError, UnicodeDecodeError) as error:
+                return Run(1, log=str(error))
+            machine = llvm.Target.from_default_triple().create_target_machine()
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_sroa_pass()
+            passes.run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
+            return Run(0, str(module).encode())
+
+        return in_child(promote, allowance(len(source)))
 
 
 def _without_pass_log(log: str) -> str:

@@ -109,7 +109,7 @@ class CommandTarget(Target):
         return run
 
     def _expand(self, command: str) -> str:
-        """A command that names no input reads standard input; the compiler's may print its output."""
+        """A command that does not name a file has it on standard input or output."""
         values = {
             "input": self._input,
             "output": self._output,
