@@ -66,7 +66,7 @@ def run(
         _refuse_undefined(guarded, instances, seed)
     schedule, counters = None, {}
     if scheduled:
-        done = run_coroutine(guarded, device, instances, seed, passes=passes)
+        done = run_coroutine(guarded, device, instances, seed, passes=passes, fuel=fuel)
         words, halted, schedule = done.outputs, done.stopped, done.schedule
         counters = {**asdict(done.counters), "tail_ran": done.counters.tail_ran}
     else:

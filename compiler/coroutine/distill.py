@@ -14,6 +14,7 @@ cost is a few bit-set operations for each block of each scope, in each sweep.
 from collections import deque
 from dataclasses import dataclass
 
+from ..errors import InvalidModule
 from ..ir import (
     Block,
     Const,
@@ -27,6 +28,8 @@ from ..ir import (
     successors,
 )
 from .certificate import Atom, AtomSet, Certificate, Scope, Transition, seal
+
+MAX_STAGE_BLOCKS = 250_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +62,7 @@ class Distiller:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.blocks = module.by_label()
+        self._order = {label: at for at, label in enumerate(self.blocks)}
         self.atoms: list[Atom] = []
         self._spans: dict[str, tuple[int, int]] = {}
         for variable in module.variables:
@@ -70,7 +74,15 @@ class Distiller:
     def run(self) -> Certificate:
         self._find_reachable()
         resumes = {root: number for number, root in enumerate(self._resume_points(), 1)}
-        summaries = [self._summarise(root, resumes) for root in (self.module.entry, *resumes)]
+        summaries, size = [], 0
+        for root in (self.module.entry, *resumes):
+            summaries.append(self._summarise(root, resumes))
+            size += len(summaries[-1].blocks)
+            if size > MAX_STAGE_BLOCKS:
+                raise InvalidModule(
+                    f"its stages would hold over {MAX_STAGE_BLOCKS:,} blocks in all, since each "
+                    "has a copy of the blocks that it reaches; use fewer suspends"
+                )
         live = _solve_liveness(summaries)
         scopes = tuple(_scope(number, summary, live) for number, summary in enumerate(summaries))
         atoms = tuple(self.atoms)
@@ -143,7 +155,7 @@ class Distiller:
         read = 0
         for label, (killed, _) in written.items():
             read |= self._access[label].read & ~killed
-        blocks = tuple(label for label in self.blocks if label in written)
+        blocks = tuple(sorted(written, key=self._order.__getitem__))
         return _Summary(root, blocks, read, list(exits.values()))
 
 

@@ -2,13 +2,15 @@
 
 Atoms that are live at the start of one scope interfere. Atoms of one type that never do share a
 colour, found by first fit, most widely live first. An integer colour is a field of its own. A
-Boolean colour is a lane: one bit of a packed word. The cost is atoms times colours.
+Boolean colour is a lane: one bit of a packed word. The cost is the sum of the live sets.
 """
 
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ..errors import InvalidModule
 from ..ir import Type
+from ..ir.validate import MAX_BUFFER
 from .certificate import AtomSet, Certificate, members
 
 LANES = 32
@@ -74,6 +76,8 @@ class FramePlanner:
             lane_of |= dict.fromkeys(members(atoms), lane)
         for atoms in packed.values():
             fields.append(Field(fields[-1].words.stop, Type.BOOL, atoms))
+        if (words := fields[-1].words.stop) > MAX_BUFFER:
+            raise InvalidModule(f"its frame needs {words:,} words, and the most is {MAX_BUFFER:,}")
         field_of = {atom: k for k, field in enumerate(fields) for atom in members(field.atoms)}
         return Layout(self.certificate, tuple(fields), field_of, lane_of)
 
@@ -86,19 +90,20 @@ class FramePlanner:
         return divmod(colour, LANES)
 
     def _colour(self) -> dict[Type, list[AtomSet]]:
-        cliques_of: dict[int, int] = defaultdict(int)
+        cliques_of: dict[int, list[int]] = defaultdict(list)
         for number, clique in enumerate(self.cliques()):
             for atom in members(clique):
-                cliques_of[atom] |= 1 << number
+                cliques_of[atom].append(number)
         colours: dict[Type, list[AtomSet]] = {type_: [] for type_ in Type}
-        busy_in: dict[Type, list[int]] = {type_: [] for type_ in Type}
-        for atom in sorted(cliques_of, key=lambda atom: (-cliques_of[atom].bit_count(), atom)):
-            type_, needed = self.certificate.atoms[atom].type, cliques_of[atom]
-            busy = busy_in[type_]
-            colour = next((k for k, taken in enumerate(busy) if not taken & needed), len(busy))
-            if colour == len(busy):
-                busy.append(0)
+        used: dict[Type, dict[int, int]] = {type_: defaultdict(int) for type_ in Type}
+        for atom in sorted(cliques_of, key=lambda atom: (-len(cliques_of[atom]), atom)):
+            type_, taken = self.certificate.atoms[atom].type, 0
+            for number in cliques_of[atom]:
+                taken |= used[type_][number]
+            colour = next(members(~taken))
+            for number in cliques_of[atom]:
+                used[type_][number] |= 1 << colour
+            if colour == len(colours[type_]):
                 colours[type_].append(0)
-            busy[colour] |= needed
             colours[type_][colour] |= 1 << atom
         return colours

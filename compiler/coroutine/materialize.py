@@ -43,6 +43,7 @@ class Materializer:
         self.split, self.projection = split, split.projection
         self.layout = split.projection.layout
         self.frame = Buffer(split.buffer, Role.FRAME, self.layout.words)
+        self._declared: dict[object, int] = {v.name: at for at, v in enumerate(split.variables)}
 
     def inputs(self, scope: Scope) -> list[int]:
         """The fields that a resumed stage takes from the pool."""
@@ -170,5 +171,6 @@ class Materializer:
                 named.add(
                     instruction.target if isinstance(instruction, Store) else instruction.result
                 )
-        variables = tuple(variable for variable in self.split.variables if variable.name in named)
+        used = sorted(self._declared[name] for name in named if name in self._declared)
+        variables = tuple(self.split.variables[at] for at in used)
         return Module(tuple(blocks), variables, (*self.split.source.buffers, *frame))

@@ -132,7 +132,7 @@ def _structured(module: Module, passes: Passes) -> Module:
 def _run(name: str, step: Callable[[], T]) -> T:
     try:
         return step()
-    except PassError:
+    except (PassError, InvalidModule):
         raise
     except Exception as error:
         raise PassError(name, f"{type(error).__name__}: {error}") from error

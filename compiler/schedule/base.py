@@ -117,8 +117,6 @@ class PooledScheduler(BaseScheduler):
         return dispatch.launch(kernel, self.pool.work([self.owners[s] for s in slots], slots))
 
     def _advance(self, dispatch: Dispatch, stage: int, slots: Sequence[int]) -> list[int]:
-        if not slots:
-            return []
         stopped = self._launch(dispatch, self.kernels.stages[stage], slots)
         tokens = []
         for slot, (token, hint) in zip(slots, self.pool.headers(slots), strict=True):

@@ -24,7 +24,8 @@ def automatic_tail(capacity: int) -> int:
 class GraphScheduler(PooledScheduler):
     free: list[int]
     returned: list[int]
-    queues: list[list[int]]
+    queues: dict[int, list[int]]
+    """By stage, those that are not empty."""
 
     def release(self, slot: int) -> None:
         """The slot rejoins the stack after the step, since admission may still be reading it."""
@@ -40,17 +41,16 @@ class GraphScheduler(PooledScheduler):
         return automatic_tail(self.capacity) if tail == "auto" else tail
 
     def _run(self, dispatch: Dispatch) -> None:
-        self.free, self.returned = list(range(self.capacity)), []
-        self.queues = [[] for _ in self.kernels.stages]
-        waited = [0] * len(self.queues)
-        while (live := sum(map(len, self.queues))) or (dispatch.waiting and self.free):
+        self.free, self.returned, self.queues = list(range(self.capacity)), [], {}
+        waited = [0] * len(self.kernels.stages)
+        while (live := self._live()) or (dispatch.waiting and self.free):
             if self.tail_is_due(live, len(dispatch.waiting)):
                 self._finish(dispatch)
                 return
             has_room = not self.schedule.selective or 2 * live < self.capacity
             admits = dispatch.waiting and self.free and has_room
             if not self.schedule.selective:
-                self._run_queues(dispatch, range(1, len(self.queues)))
+                self._run_queues(dispatch, sorted(self.queues))
             elif not admits:
                 self._run_queues(dispatch, [self._select(waited)])
             if admits:
@@ -58,18 +58,21 @@ class GraphScheduler(PooledScheduler):
             self.free += self.returned
             self.returned = []
 
+    def _live(self) -> int:
+        return sum(map(len, self.queues.values()))
+
     def _admit(self, dispatch: Dispatch) -> None:
         """The entry stage reads the top of the stack, which is popped once the launch is over."""
         count = min(len(self.free), len(dispatch.waiting))
         slots = self.free[-count:]
-        in_use = sum(map(len, self.queues)) + count
+        in_use = self._live() + count
         dispatch.counters.peak_frames = max(dispatch.counters.peak_frames, in_use)
         self._route(zip(slots, self._start(dispatch, slots), strict=True))
         del self.free[-count:]
 
     def _select(self, waited: list[int]) -> int:
         """The longest queue, the first of equals, unless one has run out of patience."""
-        ready = [stage for stage, queue in enumerate(self.queues) if queue]
+        ready = sorted(self.queues)
         chosen = max(ready, key=waited.__getitem__)
         if waited[chosen] < PATIENCE:
             chosen = max(ready, key=lambda stage: len(self.queues[stage]))
@@ -79,9 +82,7 @@ class GraphScheduler(PooledScheduler):
 
     def _run_queues(self, dispatch: Dispatch, stages: Iterable[int]) -> None:
         """Queues are double-buffered: what arrives in this step waits for the next."""
-        taken = {stage: self.queues[stage] for stage in stages}
-        for stage in taken:
-            self.queues[stage] = []
+        taken = {stage: self.queues.pop(stage) for stage in stages}
         for stage, slots in taken.items():
             self._route(self._resume(dispatch, stage, slots))
 
@@ -90,10 +91,10 @@ class GraphScheduler(PooledScheduler):
             if token == FINISHED:
                 self.release(slot)
             else:
-                self.queues[token].append(slot)
+                self.queues.setdefault(token, []).append(slot)
 
     def _finish(self, dispatch: Dispatch) -> None:
         assert self.kernels.tail
-        slots = [slot for queue in self.queues for slot in queue]
+        slots = [slot for queue in self.queues.values() for slot in queue]
         dispatch.counters.tail_frames += len(slots)
         self._launch(dispatch, self.kernels.tail, slots)

@@ -44,8 +44,12 @@ def run_coroutine(
     seed: int = 0,
     scheduler: str | None = None,
     passes: Passes = STANDARD,
+    fuel: int = RESUMPTIONS,
 ) -> Run:
-    """Under the module's settings, resized to `instances`, and with another scheduler if named."""
+    """Under the module's settings, resized to `instances`, and with another scheduler if named.
+
+    There are resumptions enough for `fuel` loop iterations through every stage.
+    """
     schedule = replace(Schedule.read(module.settings).resized(instances), matrix=False)
     if scheduler is not None:
         if problem := setting_problem("scheduler", scheduler):
@@ -53,5 +57,6 @@ def run_coroutine(
         schedule = replace(schedule, scheduler=Scheduler(scheduler))
     kernels = compile_kernels(lower(module, passes), device, [schedule])
     memory = bind(device, module.buffers, instances, seed)
-    dispatch = open_scheduler(kernels, schedule).dispatch(range(instances), memory)
+    resumptions = (fuel + 1) * len(kernels.coroutine.stages)
+    dispatch = open_scheduler(kernels, schedule, resumptions).dispatch(range(instances), memory)
     return Run(schedule, outputs(module.buffers, memory), dispatch.stopped, dispatch.counters)

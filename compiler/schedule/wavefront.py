@@ -5,6 +5,8 @@ starts new ones, after compacting the live frames to the front if asked to. Othe
 every stage that has frames. A round costs time in proportion to the pool.
 """
 
+from collections import defaultdict
+
 from ..coroutine.certificate import Scope
 from ..coroutine.layout import FINISHED, HINT, TOKEN
 from .base import Dispatch, PooledScheduler
@@ -30,12 +32,12 @@ class WavefrontScheduler(PooledScheduler):
                 for slot, token in zip(slots, self._start(dispatch, slots), strict=True):
                     tokens[slot] = token
                 continue
-            for stage, slots in enumerate(groups[1:], 1):
-                for slot, token in self._resume(dispatch, stage, slots):
+            for stage in sorted(groups.keys() - {FINISHED}):
+                for slot, token in self._resume(dispatch, stage, groups[stage]):
                     tokens[slot] = token
 
-    def _group(self, tokens: list[int]) -> list[list[int]]:
-        groups: list[list[int]] = [[] for _ in self.kernels.stages]
+    def _group(self, tokens: list[int]) -> dict[int, list[int]]:
+        groups: dict[int, list[int]] = defaultdict(list)
         for slot, token in enumerate(tokens):
             groups[token].append(slot)
         return groups

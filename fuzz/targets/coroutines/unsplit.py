@@ -50,7 +50,9 @@ class Unsplit:
         names = [buffer.name for buffer in self.module.buffers if buffer.role is Role.OUTPUT]
         expected = Expected([], {name: array("I") for name in names}, {}, {})
         for instance in range(instances):
-            trace = self._interpreter.run(instance, seed, self.fuel)
+            # Reductions meet many programs in which no instance ends, and two tell enough.
+            fuel = self.fuel if len(expected.endless) < 2 else self.fuel // 8
+            trace = self._interpreter.run(instance, seed, max(fuel, self.longest_path))
             if trace.status is Status.UNDEFINED:
                 raise UndefinedProgram(
                     f"instance {instance} uses an undefined value as {trace.poison}, "

@@ -255,3 +255,18 @@ def test_lowering_keeps_the_meaning(name):
 def test_lanes_go_on_into_further_words():
     fields = lower(parse(HEAD + many_booleans(70))).layout.fields[2:]
     assert [field.atoms.bit_count() for field in fields] == [32, 32, 6]
+
+
+def test_a_frame_that_is_too_large_is_refused():
+    arrays = [f"a{k}" for k in range(9)]
+    text = f"cfg 1\nvar x: u32\nvar w: u64\nvar {', '.join(arrays)}: u64[256]\n"
+    text += "entry:\n x = id\n suspend end\nend:\n"
+    text += "".join(f" w = {name}[x]\n" for name in arrays) + " return\n"
+    with pytest.raises(InvalidModule, match="frame needs 4,611 words"):
+        lower(parse(text))
+
+
+def test_stages_that_are_too_large_together_are_refused(monkeypatch):
+    monkeypatch.setattr("cfgcut.compiler.coroutine.distill.MAX_STAGE_BLOCKS", 4)
+    with pytest.raises(InvalidModule, match="over 4 blocks"):
+        lower(DORMANT)
