@@ -12,7 +12,7 @@ from ...compiler.ir import Module, Role
 from ...compiler.passes import STANDARD
 from ..faults import find_fault
 from .base import Capture, Target, TargetSpec
-from .coroutines import check_coroutine, explain_coroutine
+from .coroutines import check_coroutine, explain_coroutine, shows_on
 from .gates import Gates
 from .verdict import PASSED, Kind, Outcome, Verdict, failure
 
@@ -40,6 +40,15 @@ class Reference(Target):
             self._check(module, size % _OPTIMISED_SHARE == 0)
             for module, size in zip(modules, sizes, strict=True)
         ]
+
+    def check_for(self, module: Module, failure: Verdict) -> Verdict:
+        if shows_on(failure) == self._interpreter.name:
+            # Most candidates pass, and need neither the gates nor LLVM to tell so.
+            verdict = check_coroutine(module, self._passes, [self._interpreter])
+            return (
+                self._check(module, optimised=False) if verdict.same_failure(failure) else verdict
+            )
+        return self.check(module)
 
     def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
         if isinstance(subject, Capture) or not subject.is_coroutine:
