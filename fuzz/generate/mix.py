@@ -46,7 +46,7 @@ PROFILES = {
     "loops": Mix(loop=4.0, leave=3.5, switch=0.0),
     "switches": Mix(switch=4.0, loop=1.5, conditional=1.5),
     "reducible": Mix(),
-    "irreducible": Mix(goto=2.5, tangle=1.0, knot=0.25),
+    "irreducible": Mix(goto=2.5, tangle=1.0, knot=0.2),
     "coroutines": Mix(suspend=4.0, goto=0.2, flags=3),
 }
 MIXED = "mixed"

@@ -44,7 +44,7 @@ class Style:
             self._seed = None
         self._choices: dict[tuple[str, str], Spelling] = {}
         # Each seed leaves some spellings out altogether, so the others meet more often.
-        self._enabled = {kind for kind in allowed if self._seed and self._draw(kind, 4)}
+        self._enabled = {kind for kind in allowed if self._seed and self._is_on(kind)}
 
     def home(self, variable: str) -> Spelling:
         return self._choose("home", variable, _HOMES)
@@ -54,6 +54,10 @@ class Style:
 
     def operation(self, op: str, result: str) -> Spelling:
         return self._choose(op, result, _OPERATIONS)
+
+    def _is_on(self, kind: Spelling) -> bool:
+        """Structs and vectors are rarer, since one such phi puts LLVM off its fast selector."""
+        return self._draw(kind, 4) < (1 if kind in (Spelling.STRUCT, Spelling.VECTOR) else 3)
 
     def _choose(self, what: str, name: str, choices: tuple[Spelling, ...]) -> Spelling:
         if not self._enabled:

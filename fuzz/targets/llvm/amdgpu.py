@@ -11,6 +11,7 @@ from .toolchain import Codegen
 
 class LlvmAmdgpu(BackendTarget):
     batch_size = 4
+    seconds_per_case = 30.0
     platform = Amdgpu()
 
     def __init__(self, spec: TargetSpec) -> None:

@@ -75,7 +75,7 @@ class BackendTarget(Target):
         sources = [
             self.emit(s) for s, refusal in zip(subjects, refusals, strict=True) if not refusal
         ]
-        runs = iter(self._generate(sources, self.codegen))
+        runs = iter(self.generate(sources, self.codegen))
         return [
             invalid(refusal) if refusal else self._verdict(subject, next(runs))
             for subject, refusal in zip(subjects, refusals, strict=True)
@@ -84,7 +84,7 @@ class BackendTarget(Target):
     def _verdict(self, subject: Module | Capture, run: Run) -> Verdict:
         return self.inspect(subject, run.output) if run.ok else tool_failure(run)
 
-    def _generate(self, sources: Sequence[bytes], codegen: Codegen) -> list[Run]:
+    def generate(self, sources: Sequence[bytes], codegen: Codegen) -> list[Run]:
         with self.compiling():
             return self.tool.generate([(s, self.seconds(s)) for s in sources], codegen)
 
@@ -99,7 +99,7 @@ class BackendTarget(Target):
     def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
         """Verifies the IR after each pass: the pass that crashes is often only the victim."""
         flags = (*self.codegen.flags, "-print-after-all", "-print-module-scope")
-        (run,) = self._generate([self.emit(subject)], replace(self.codegen, flags=flags))
+        (run,) = self.generate([self.emit(subject)], replace(self.codegen, flags=flags))
         pieces = _DUMP.split(run.log)[1:]
         seen = set()
         for name, dump in zip(pieces[::2], pieces[1::2], strict=True):

@@ -127,11 +127,15 @@ class PipelineTarget(Target):
     def fails(self, subject: Module | Capture, passes: str, *flags: str) -> bool:
         if isinstance(subject, Capture):
             return self.judge_capture(subject, passes, *flags).failed
-        expectation = expect(subject)
+        batch = self.batch_of(subject)
+        return bool(batch and self.judge(batch, passes, *flags))
+
+    def batch_of(self, module: Module) -> Batch | None:
+        """None if the module is invalid."""
+        expectation = expect(module)
         if isinstance(expectation, Verdict):
-            return False
-        batch = Batch(self.emit({_ONLY: subject}), {_ONLY: expectation})
-        return bool(self.judge(batch, passes, *flags))
+            return None
+        return Batch(self.emit({_ONLY: module}), {_ONLY: expectation})
 
     def failing_pipeline(self, subject: Module | Capture, verdict: Verdict) -> str:
         pipelines = self.pipelines()

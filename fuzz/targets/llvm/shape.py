@@ -79,11 +79,13 @@ def one_exit_per_loop(shape: Shape) -> str | None:
 
 
 def structured(shape: Shape) -> str | None:
-    """Sequences, conditionals and loops collapse to one block.
+    """Sequences, conditionals and loops collapse to one block, and the earlier promises hold.
 
-    The pass works on regions, which have one exit, so nothing is promised of a function with
+    The pass works on regions, which have one exit, so it promises nothing more of a function with
     several ends or with an endless loop.
     """
+    if left := no_switch(shape) or one_return(shape):
+        return left
     after = {label: set(targets) for label, targets in shape.graph.items()}
     before = {label: set(sources) for label, sources in predecessors(shape.graph).items()}
     pending = list(after)
@@ -96,7 +98,7 @@ def structured(shape: Shape) -> str | None:
     ends = [label for label, targets in shape.graph.items() if not targets]
     backwards = {"": ends, **predecessors(shape.graph)}
     if len(ends) != 1 or len(reachable(backwards)) < len(backwards):
-        return None
+        return reducible(shape)
     return "a branch that is neither a conditional nor a loop"
 
 

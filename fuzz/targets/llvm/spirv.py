@@ -5,6 +5,7 @@ from ....compiler.ir import Module
 from ..base import Capture, TargetSpec
 from ..preconditions import irreducibility
 from ..spirv.validator import optional_validator
+from ..tools.run import tool_failure
 from ..tools.shell import Shell
 from ..verdict import PASSED, Kind, Verdict
 from .backend import BackendTarget
@@ -27,6 +28,12 @@ class LlvmSpirv(BackendTarget):
 
     def precondition(self, subject: Module | Capture) -> str | None:
         return irreducibility(subject)  # shader languages have no goto
+
+    def check_for(self, module: Module, failure: Verdict) -> Verdict:
+        if failure.kind is Kind.INVALID_OUTPUT or self.precondition(module):
+            return self.check(module)
+        (run,) = self.generate([self.emit(module)], self.codegen)
+        return PASSED if run.ok else tool_failure(run)
 
     def inspect(self, subject: Module | Capture, code: bytes) -> Verdict:
         return self._validator.judge(code) if self._validator else PASSED

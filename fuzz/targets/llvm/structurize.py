@@ -13,7 +13,7 @@ from ....compiler.ir import Module
 from ..base import Capture, TargetSpec
 from ..tools.run import Run
 from ..tools.shell import Shell
-from ..verdict import Kind, Verdict, failure, invalid
+from ..verdict import PASSED, Kind, Verdict, failure, invalid
 from . import shape
 from .batch import Batch
 from .pipeline import PipelineTarget
@@ -34,7 +34,7 @@ _TWO_ENTRIES = r"entries\([^)]* "
 
 
 class LlvmStructurize(PipelineTarget):
-    batch_size = 128
+    batch_size = 64
 
     def __init__(self, spec: TargetSpec) -> None:
         if spec.option("tool") == LLVMLITE:
@@ -58,25 +58,34 @@ class LlvmStructurize(PipelineTarget):
             suspects, found = suspects.only(earlier), found | earlier
         return found
 
+    def check_for(self, module: Module, failure: Verdict) -> Verdict:
+        """Most candidates pass, and the passes as far as the guilty one can tell that."""
+        blamed = [k for k, name in enumerate(self._promises) if name in (failure.signature or "")]
+        batch = self.batch_of(module)
+        if batch is None or len(blamed) != 1:
+            return self.check(module)
+        verdict = next(iter(self.judge(batch, self._prefixes[blamed[0]]).values()), PASSED)
+        return self.check(module) if verdict.same_failure(failure) else verdict
+
     def optimise(self, source: bytes, passes: str, seconds: float, *flags: str) -> Run:
-        # Function by function, the verifier's stack dump says which of a batch is broken.
-        return super().optimise(source, f"{passes},verify", seconds, *flags)
+        # As a function pass, the verifier says in its stack dump which of a batch is broken.
+        return super().optimise(source, f"{passes},verify", seconds, "-disable-verify", *flags)
 
     def check_capture(self, capture: Capture) -> Verdict:
         if capture.suffix in self.captures:
             printed = self.tool.optimise(capture.data, "verify", allowance(len(capture.data)))
+            if not printed.ok:
+                return invalid(printed.log.strip())
             if terminator := shape.unusual_terminator(printed.text):
                 return invalid(f"the structurizing passes do not take `{terminator}`")
         return super().check_capture(capture)
 
     def broken_promises(self, run: Run, passes: str) -> dict[str, Verdict]:
         found: dict[str, Verdict] = {}
-        makers = [name for name in passes.split(",") if name in self._promises]
+        last = self.blame(passes)
         for name, function in shape.shapes(run.text):
-            for maker in makers:
-                if left := self._promises[maker](function):
-                    found[name] = _broken(makers[-1], left, name)
-                    break
+            if left := self._promises[last](function):
+                found[name] = _broken(last, left, name)
         for report in run.log.split("CycleInfo for function: ")[1:]:
             if re.search(_TWO_ENTRIES, report):
                 name = report.partition("\n")[0]
