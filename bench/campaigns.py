@@ -69,6 +69,11 @@ def so_far(out: Path) -> Summary | None:
         return None
 
 
+def recorded_seconds(out: Path) -> float:
+    summary = so_far(out)
+    return summary.seconds if summary else 0.0
+
+
 def survivors() -> int:
     """Processes that a campaign started and that are alive two seconds from now."""
     deadline = time.monotonic() + 2
@@ -96,8 +101,12 @@ def kills(scratch: Path, count: int = 20) -> None:
     left = broken = lost = 0
     seen: set[str] = set()
     for _ in range(count):
-        campaign = start(out, "-j", 2, TMPDIR=str(temporary))
-        time.sleep(rng.uniform(0.1, 5))
+        campaign = start(out, "-j", 2, "--time", "10m", TMPDIR=str(temporary))
+        if rng.random() < 0.8:  # past the start, however slow this machine is
+            before = recorded_seconds(out)
+            while recorded_seconds(out) == before:
+                time.sleep(0.05)
+        time.sleep(rng.uniform(0, 4))
         campaign.kill()
         campaign.communicate()
         left += survivors()

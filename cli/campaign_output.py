@@ -12,7 +12,7 @@ from ..fuzz.campaign.folder import FIXTURES, FLAKY, REPORT
 from ..fuzz.campaign.run import Observer
 from ..fuzz.campaign.settings import RunOptions
 from ..fuzz.campaign.summary import Finding, Summary, Tally
-from ..fuzz.report.wording import counted, duration
+from ..fuzz.report.wording import counted, duration, per_second
 from ..fuzz.triage.commands import check_command
 from .terminal import printable
 
@@ -54,7 +54,7 @@ class Status(Observer):
         self._recent.append((elapsed, summary.cases))
         then, cases_then = self._recent[0]
         rate = (summary.cases - cases_then) / max(elapsed - then, 1e-3)
-        parts = [f"{counted(summary.cases, 'case')}, {rate:,.0f}/s", _findings(summary)]
+        parts = [f"{counted(summary.cases, 'case')}, {per_second(rate)}", _findings(summary)]
         parts.append(counted(summary.features, "feature"))
         left = self._seconds_left(elapsed, summary.cases, rate)
         if not searching:
@@ -99,7 +99,7 @@ def closing_summary(summary: Summary) -> str:
     rate = summary.cases / max(summary.seconds, 1e-3)
     shapes = f", {counted(summary.shapes, 'distinct reduced case')}" if summary.shapes else ""
     lines = [
-        f"{counted(summary.cases, 'case')} in {duration(summary.seconds)} ({rate:,.0f}/s): "
+        f"{counted(summary.cases, 'case')} in {duration(summary.seconds)} ({per_second(rate)}): "
         f"{_findings(summary)}{shapes}"
     ]
     ranked = sorted(summary.findings, key=lambda f: (f.known is not None, f.blocks, -f.count))

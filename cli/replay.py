@@ -35,6 +35,10 @@ def replay(
         bool, typer.Option("--strict", help="Count open fixtures that still fail as failures.")
     ] = False,
     target: TargetOption = None,
+    test: Annotated[
+        str | None,
+        typer.Option(metavar="CMD", help="Judges fixtures with no target, as in `reduce --test`."),
+    ] = None,
     tool: ToolOption = None,
     adapter: AdapterOption = None,
     option: SettingsOption = None,
@@ -58,7 +62,7 @@ def replay(
     if not folders:
         raise UserError(f"{root}: holds no fixture (a folder with a fixture.toml)")
     spec = target_spec(target, fault, tool, adapter, option)
-    request = Request(target and spec.name, fault, spec.options, original, Limits(timeout))
+    request = Request(target and spec.name, fault, spec.options, test, original, Limits(timeout))
     alone, results = folders == [root], []
     for replayed in replaying.replay(folders, request):
         results.append(replayed)

@@ -4,10 +4,11 @@ A fixture runs with no fault unless one is asked for, whatever it was found unde
 """
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 
 from ..compiler.errors import MissingTool, UserError
@@ -16,12 +17,12 @@ from ..corpus.record import file_name
 from ..corpus.store import read_fixture
 from ..reducer.errors import ReducerError
 from ..reducer.formats.table import parse_document
+from ..reducer.running.command import Command
 from .faults import find_fault
 from .targets.base import TargetSpec
 from .targets.table import TARGETS, runs_only_stock_programs
-from .targets.verdict import Outcome, Verdict
+from .targets.verdict import PASSED, Outcome, Verdict, invalid
 from .triage.subjects import subject_of
-from .workers.checking import Subject
 from .workers.crew import Crew
 from .workers.worker import DEFAULT_LIMITS, Limits, Worker
 
@@ -44,6 +45,8 @@ class Request:
     target: str | None = None
     fault: str | None = None
     options: tuple[tuple[str, str], ...] = ()
+    test: str | None = None
+    """Judges the fixtures that have no target, and exits with 0 on a module that fails."""
     original: bool = False
     limits: Limits = DEFAULT_LIMITS
 
@@ -77,50 +80,64 @@ def replay_fixture(folder: Path, request: Request, crew: Crew) -> Replayed:
 
 def _replay(folder: Path, request: Request, crew: Crew) -> Replayed:
     fixture = read_fixture(folder)
-    module = _subject(folder, "module", fixture.module)
-    original = None
-    if request.original and fixture.original:
-        original = _subject(folder, "original", fixture.original)
+    if request.test is not None and fixture.target is None:
+        name = file_name("module", fixture.module)
+        with closing(Command(request.test, Path(fixture.test_input).name or name)) as command:
+            return _hold(folder, fixture, request, partial(_by_test, command, request.limits))
     if reason := _reason_to_skip(fixture, request):
         return Replayed(folder, Result.SKIPPED, reason)
     name = request.target or fixture.target or ""
     options = tuple(sorted(dict(_recorded(fixture, name) + request.options).items()))
     with crew.worker(TargetSpec(name, request.fault, options)) as worker:
         same_version = worker.info.version == fixture.target_version
-        verdict = worker.check(module)
-        result, note = _judge(fixture, request, verdict, same_version)
-        if request.original and not verdict.failed and result is not Result.FAILED:
-            return _last_gate(
-                Replayed(folder, result, note, verdict, same_version), worker, original
-            )
+        return _hold(folder, fixture, request, partial(_by_target, worker), same_version)
+
+
+def _by_target(worker: Worker, path: Path, source: Source) -> Verdict:
+    return worker.check(subject_of(parse_document(source.data, str(path))))
+
+
+def _by_test(command: Command, limits: Limits, path: Path, source: Source) -> Verdict:
+    run = command.run(source.data, limits.seconds)
+    if run.status is None:
+        return invalid(f"the test ran out of time on {path.name}")
+    return Verdict(Outcome.FAIL, detail=run.output) if run.status == 0 else PASSED
+
+
+def _hold(
+    folder: Path,
+    fixture: Fixture,
+    request: Request,
+    check: Callable[[Path, Source], Verdict],
+    same_version: bool = False,
+) -> Replayed:
+    """The original is the last gate on a fix, so it runs only once the reduced module passes."""
+    verdict = check(folder / file_name("module", fixture.module), fixture.module)
+    result, note = _judge(fixture, request, verdict, same_version)
+    if request.original and verdict.outcome is Outcome.PASS:
+        if fixture.original is None:
+            note = _joined(note, "no original was kept")
+        else:
+            verdict = check(folder / file_name("original", fixture.original), fixture.original)
+            if verdict.outcome is Outcome.PASS:
+                note = _joined(note, "the original passes too")
+            else:
+                result = Result.FAILED
+                note = f"the reduced module passes, but not the original: {_described(verdict)}"
     return Replayed(folder, result, note, verdict, same_version)
-
-
-def _last_gate(so_far: Replayed, worker: Worker, original: Subject | None) -> Replayed:
-    if original is None:
-        return replace(so_far, note=_joined(so_far.note, "no original was kept"))
-    verdict = worker.check(original)
-    if verdict.outcome is Outcome.PASS:
-        return replace(so_far, note=_joined(so_far.note, "the original passes too"))
-    note = f"the reduced module passes, but not the original: {_described(verdict)}"
-    return replace(so_far, result=Result.FAILED, note=note, verdict=verdict)
-
-
-def _subject(folder: Path, stem: str, source: Source) -> Subject:
-    return subject_of(parse_document(source.data, str(folder / file_name(stem, source))))
 
 
 def _reason_to_skip(fixture: Fixture, request: Request) -> str | None:
     name = request.target or fixture.target
     if name is None:
-        return "its judge was a shell test, which replay never runs; name a --target"
+        test = shlex.quote(fixture.test) if fixture.test else "COMMAND"
+        return f"its judge was a shell command; if you trust it, add --test {test}"
     if request.fault and name not in _TAKE_FAULTS:
         return f"target {name} takes no fault"
     if request.target is None and not runs_only_stock_programs(TargetSpec(name)):
         return f"its target holds commands; if you trust them, add --target {shlex.quote(name)}"
-    unasked = tuple(
-        item for item in _recorded(fixture, name) if item[0] not in dict(request.options)
-    )
+    chosen = dict(request.options)
+    unasked = tuple(item for item in _recorded(fixture, name) if item[0] not in chosen)
     if unasked and not runs_only_stock_programs(TargetSpec(name, None, unasked)):
         flags = shlex.join(word for item in unasked for word in ("--option", "=".join(item)))
         return f"its options may name a program; if you trust them, add {flags}"
@@ -134,13 +151,14 @@ def _recorded(fixture: Fixture, target: str) -> tuple[tuple[str, str], ...]:
 def _judge(
     fixture: Fixture, request: Request, verdict: Verdict, same_version: bool
 ) -> tuple[Result, str]:
+    recorded = (fixture.kind, fixture.signature)
     is_open = fixture.status is Status.OPEN and fixture.fault is None
     if verdict.outcome is Outcome.PASS:
         if is_open:
             return Result.NOW_PASSES, 'if that is a fix, set status = "fixed" in its record'
         return Result.PASSED, ""
     if verdict.failed and is_open and request.fault is None:
-        if (verdict.kind, verdict.signature) == (fixture.kind, fixture.signature):
+        if verdict.kind is None or (verdict.kind, verdict.signature) == recorded:
             return Result.OPEN, _described(verdict)
         if not same_version:
             return Result.OPEN, f"fails otherwise with these tools: {_described(verdict)}"
@@ -150,7 +168,7 @@ def _judge(
 
 def _described(verdict: Verdict) -> str:
     if verdict.failed:
-        return f"{verdict.kind}: {verdict.signature}"
+        return f"{verdict.kind}: {verdict.signature}" if verdict.kind else "the test says it fails"
     return f"invalid for its target, so it tests nothing: {verdict.detail}"
 
 

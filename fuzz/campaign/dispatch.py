@@ -1,8 +1,9 @@
 """Decides what each free worker does next: search, reduce a new finding, or reduce one again.
 
 While the search lasts, reducing takes at most half of the workers. New findings get as much time
-as the search has had, and more when the end is near; further samples of old ones get a fifth of
-it. After the search, new findings get all the workers, and further samples wait for another run.
+as the search has had, and further samples of old ones a fifth of it. New findings get all the
+workers after the search, and in the last quarter of a timed run if they need them; a short grace
+follows the time limit. What is still waiting then is left for another run.
 """
 
 import math
@@ -22,6 +23,7 @@ _LONGEST_REDUCTION = 300.0
 _SHORTEST_REDUCTION = 5.0
 _LEAST_GRACE_SECONDS = 20.0
 _GRACE_SHARE = 0.1
+_RESERVE_SHARE = 0.25
 
 
 class Dispatcher:
@@ -38,6 +40,7 @@ class Dispatcher:
         seconds = math.inf if options.seconds is None else options.seconds
         self._deadline = start + seconds
         self._last_moment = self._deadline + max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * seconds)
+        self._reserve = _RESERVE_SHARE * seconds
         self._running = 0
         self._reducing: dict[int, tuple[Sample, float]] = {}
         self._spent = {True: 0.0, False: 0.0}
@@ -57,7 +60,7 @@ class Dispatcher:
         while self._running < self._pool.slots and (job := self._next_job()):
             self._pool.submit(job)
             self._running += 1
-        if not self.searching and not self._still_reducing():
+        if not self.searching and not self._finishing():
             return False
         for job, result in self._pool.finished(timeout):
             self._running -= 1
@@ -78,9 +81,12 @@ class Dispatcher:
         most = self._options.max_findings
         return most is not None and self._ledger.findings >= most
 
-    def _still_reducing(self) -> bool:
+    def _finishing(self) -> bool:
+        """The last ranges are waited for, since a slow one is likely to hold a hang."""
         if time.monotonic() > self._last_moment:
             return False
+        if self._running > len(self._reducing) and not self._enough_findings():
+            return True
         samples = [*(sample for sample, _ in self._reducing.values()), *self._startable()]
         return any(sample.first for sample in samples)
 
@@ -113,7 +119,7 @@ class Dispatcher:
         sample, now, slots = samples[0], time.monotonic(), self._pool.slots
         firsts = sum(waiting.first for waiting in samples)
         backlog = firsts * self._spent[True] / max(1, self._firsts) / slots
-        if not self.searching or now + backlog > self._deadline:
+        if not self.searching or now + min(backlog, self._reserve) > self._deadline:
             return sample if sample.first else None
         if len(self._reducing) >= max(1, slots // 2):
             return None

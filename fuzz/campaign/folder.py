@@ -8,7 +8,7 @@ import fcntl
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...compiler.errors import UserError
@@ -26,7 +26,8 @@ _LOCK = ".lock"
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """The system drops the lock however its holder ends."""
-    if folder.exists() and not folder.is_dir():
+    existed = folder.exists()
+    if existed and not folder.is_dir():
         raise UserError(f"{folder}: not a folder")
     if not (folder / STORE).exists():
         for name in (REPORT, JUNIT):
@@ -47,7 +48,20 @@ def locked(folder: Path) -> Iterator[None]:
             ) from None
         lock.truncate(0)
         os.write(lock.fileno(), str(os.getpid()).encode())
-        yield
+        try:
+            yield
+        finally:
+            _tidy_unless_begun(folder, existed)
+
+
+def _tidy_unless_begun(folder: Path, existed: bool) -> None:
+    store = folder / STORE
+    if not store.exists() or store.stat().st_size == 0:
+        store.unlink(missing_ok=True)
+        (folder / _LOCK).unlink(missing_ok=True)
+        if not existed:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def publish(folder: Path, name: str) -> None:

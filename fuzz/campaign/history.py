@@ -21,7 +21,7 @@ class History:
         self._store, self.target = store, target
         settings = stored_settings(store)
         assert settings is not None
-        self.guided = bool(settings.guided)
+        self.guided, self.blocks = bool(settings.guided), settings.blocks
         (seed_modules,) = store.execute("SELECT seed_modules FROM campaign").fetchone()
         (profiles,) = self._column("SELECT profiles FROM targets WHERE name = ?")
         self._plan = Plan(

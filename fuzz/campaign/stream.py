@@ -16,6 +16,8 @@ from .search import Search, Searched, key_of
 _RANGE_SECONDS = 0.4
 _SURVEY_EVERY = 8
 _CASES_PER_BATCH_DEATH = 4
+_FIRST_BATCH = 8
+_BLOCKS_PER_BATCH = 10_000
 
 
 class Stream:
@@ -80,13 +82,13 @@ class Stream:
             yield ready
 
     def _batch_size(self) -> int:
-        """A batch that dies is run again case by case, so it is kept small enough to be rare.
+        """Small at first, for the sake of the first findings, and small for large cases.
 
-        It also starts small, which brings the first findings sooner.
+        A batch that dies is run again case by case, so it is also kept small enough to be rare.
         """
-        survives = (
-            self._cases // (_CASES_PER_BATCH_DEATH * self._deaths)
-            if self._deaths
-            else 8 + self._cases
-        )
-        return max(1, min(self._info.batch_size, survives))
+        bounds = [self._info.batch_size, _FIRST_BATCH + self._cases]
+        if self.history.blocks:
+            bounds.append(_BLOCKS_PER_BATCH // self.history.blocks)
+        if self._deaths:
+            bounds.append(self._cases // (_CASES_PER_BATCH_DEATH * self._deaths))
+        return max(1, min(bounds))

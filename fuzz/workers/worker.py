@@ -176,7 +176,7 @@ class _Host:
             stdout=self._log,
             stderr=self._log,
             pass_fds=[theirs.fileno()],
-            start_new_session=True,
+            process_group=0,  # not a session: Linux would schedule that apart, ignoring `nice`
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ},
         )
         theirs.close()

@@ -52,6 +52,8 @@ def test_the_corpus(folder, crew):
         (replace(CRASH, signature="another"), Request(), Result.FAILED),
         (replace(CRASH, signature="another", target_version="toy 0"), Request(), Result.OPEN),
         (CRASH, Request(options=(("how", "fine"),)), Result.NOW_PASSES),
+        (replace(CRASH, target=None), Request(test="grep -q index"), Result.OPEN),
+        (replace(FIXED, target=None), Request(test="grep -q suspend"), Result.PASSED),
         (CRASH, Request(fault="epoch-merge"), Result.SKIPPED),
         (replace(CRASH, target="llvm-o2", options=(("tool", "opt-0"),)), Request(), Result.SKIPPED),
         (replace(CRASH, module=Source(".cfg", b"cfg 1\n?")), Request(), Result.UNREADABLE),

@@ -122,10 +122,10 @@ def test_a_folder_that_cannot_be_resumed_is_left_as_it_is(tmp_path):
         run(tmp_path / "b", cases=9)
 
 
-def test_a_mistyped_target_is_not_stored(tmp_path):
+def test_a_mistyped_target_leaves_nothing_behind(tmp_path):
     with pytest.raises(UserError, match="no target is called"):
-        run(tmp_path, Settings(targets=("tyo",)), cases=1)
-    assert run(tmp_path, cases=1).cases == 1
+        run(tmp_path / "out", Settings(targets=("tyo",)), cases=1)
+    assert not (tmp_path / "out").exists()
 
 
 def test_samples_thin_out():

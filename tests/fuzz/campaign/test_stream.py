@@ -13,7 +13,9 @@ from cfgcut.fuzz.workers.protocol import TargetInfo
 
 def stream_of(first, end):
     plan = Plan(0, ("loops",), None)
-    history = SimpleNamespace(recorded=first, guided=False, draw=lambda n: plan.case(n, [], 0))
+    history = SimpleNamespace(
+        recorded=first, guided=False, blocks=None, draw=lambda n: plan.case(n, [], 0)
+    )
     return Stream(TargetSpec(), TargetInfo("", 16, 1.0, (), ()), history, set(), end)
 
 
