@@ -97,6 +97,7 @@ def _exhibits(root: Path, spec: TargetSpec, finding: Finding) -> list[Exhibit]:
 def _of_fixture(root: Path, spec: TargetSpec, folder: Path, shape: Shape | None) -> Exhibit:
     fixture, picture = read_fixture(folder), folder / PICTURE
     shown = folder.relative_to(root) if shape else folder
+    sizes = [step[:2] for step in shape.curve] if shape else []
     svg = picture.read_bytes() if picture.is_file() and not picture.is_symlink() else b""
     return Exhibit(
         module=_clipped(fixture.module.data),
@@ -106,7 +107,7 @@ def _of_fixture(root: Path, spec: TargetSpec, folder: Path, shape: Shape | None)
         folder=shown,
         picture=base64.b64encode(svg).decode(),
         shape=shape,
-        curve=shape and charts.over_tests("Blocks, by tests run", [p[:2] for p in shape.curve]),
+        curve=charts.over_tests("Blocks, by tests run", sizes) if sizes else None,
     )
 
 

@@ -1,6 +1,6 @@
 """A target as the reducer's test: does this candidate still fail in the same way?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from ...reducer.document import Document
@@ -24,6 +24,7 @@ class FailureTest:
         self.worker, self.verdict = worker, verdict
         self._idle = [worker]
         self._extra: list[Worker] = []
+        self._on_other: Callable[[Document, str], None] = lambda document, failure: None
         self._hang_seconds = None
         if verdict.kind is Kind.HANG:
             limit = worker.time_limit([1])
@@ -35,9 +36,15 @@ class FailureTest:
             verdict = worker.check(subject_of(document), self._hang_seconds, self.verdict)
         finally:
             self._idle.append(worker)
-        if self._hang_seconds is not None:
-            return verdict.kind is Kind.HANG
-        return verdict.same_failure(self.verdict)
+        if verdict.same_failure(self.verdict) or verdict.kind is self.verdict.kind is Kind.HANG:
+            return True
+        if verdict.failed:
+            self._on_other(document, f"{verdict.kind}: {verdict.signature}")
+        return False
+
+    def report_others(self, on_other: Callable[[Document, str], None]) -> None:
+        """It is told of each candidate that fails in another way, and how."""
+        self._on_other = on_other
 
     def settle(self, document: Document, tries: int = 3) -> Verdict | None:
         """The document's own verdict, with its own output and place, if it is the same failure."""
