@@ -85,7 +85,7 @@ def convert(
     function: FunctionOption = None,
     seed: Annotated[int, typer.Option(help="Chooses the payload that a capture is given.")] = 0,
 ) -> None:
-    """Write a module in another format. Of a capture, only the control flow is kept."""
+    """Write a module in another format. Between formats, a capture keeps only its control flow."""
     from ..fuzz import convert as conversion
     from ..reducer.files import refuse_overwrite, write_atomically
     from ..reducer.summary import choose_function
@@ -94,7 +94,7 @@ def convert(
     conversion.check_suffix(output.suffix)
     document = _read(file)
     write_atomically(output, conversion.convert(document, output.suffix, function, seed))
-    if document.format != "cfg":
+    if not conversion.keeps_code(document, output.suffix, function):
         chosen = choose_function(document.outline(), function)
         shape = f"{chosen.name} ({_counted(len(chosen.blocks), 'blocks')})"
         print(printable(f"kept the control flow of {shape}, and not its code"), file=sys.stderr)

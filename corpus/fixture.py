@@ -49,7 +49,7 @@ class Fixture:
     command: str = ""
     """For people: a cfgcut command that shows the failure, run in the fixture's folder."""
     test: str = ""
-    """The user's own shell test, which exits with 0 on a failing file. Replay never runs it."""
+    """The user's command, which takes a file last and exits with 0 if it fails. Replay skips it."""
     test_input: str = ""
     """The base name under which that test was given its file, which some scripts rely on."""
     diagnosis: str = ""

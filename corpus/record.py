@@ -84,10 +84,7 @@ def _without_blanks(table: dict[str, Any]) -> dict[str, Any]:
 
 def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixture:
     """`read` gives the contents of a file of the fixture, by its name within the folder."""
-    try:
-        top = _Table(tomllib.loads(data.decode("utf-8-sig")), path, "")
-    except (ValueError, RecursionError) as error:
-        raise InvalidFixture(f"{path}: not valid TOML: {error}") from None
+    top = _load(data, path)
     version = top.require("version", int)
     if version != VERSION:
         raise top.error("version", f"is {version}, but this cfgcut reads version {VERSION}")
@@ -137,6 +134,21 @@ def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixtur
     return fixture
 
 
+def _load(data: bytes, path: str) -> "_Table":
+    try:
+        text = data.decode("utf-8-sig")
+        return _Table(tomllib.loads(text), path, text, "")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InvalidFixture(f"{path}:{line}:1: this is not UTF-8 text") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidFixture(f"{path}: not valid TOML: {error}") from None
+    except (ValueError, RecursionError):  # tomllib gives these no place
+        lengths = [len(line) for line in text.split("\n")]
+        line = lengths.index(max(lengths)) + 1
+        raise InvalidFixture(f"{path}:{line}:1: a value is too long, or nests too deeply") from None
+
+
 def _size(table: "_Table") -> Size | None:
     if not table.unread:
         return None
@@ -146,11 +158,15 @@ def _size(table: "_Table") -> Size | None:
 class _Table:
     """Hands out each value once, with its type checked, so that what is left is a misspelling."""
 
-    def __init__(self, values: dict[str, Any], path: str, prefix: str) -> None:
-        self.unread, self._path, self._prefix = values, path, prefix
+    def __init__(self, values: dict[str, Any], path: str, text: str, prefix: str) -> None:
+        self.unread, self._path, self._text, self._prefix = values, path, text, prefix
 
     def error(self, key: str, cause: str) -> InvalidFixture:
-        return InvalidFixture(f"{self._path}: {self._prefix + key!r} {cause}")
+        """At the key's line if it is written plainly, and otherwise at its table's."""
+        start = max(0, self._text.find(f"[{self._prefix[:-1]}]")) if self._prefix else 0
+        match = re.compile(rf"^\[?{re.escape(key)} *[=\]]", re.MULTILINE).search(self._text, start)
+        line = self._text.count("\n", 0, match.start() if match else start) + 1
+        return InvalidFixture(f"{self._path}:{line}:1: {self._prefix + key!r} {cause}")
 
     def get(self, key: str, kind: type[T]) -> T | None:
         value: T | None = self.unread.pop(key, None)
@@ -175,4 +191,4 @@ class _Table:
         return value
 
     def table(self, key: str) -> "_Table":
-        return _Table(self.get(key, dict) or {}, self._path, f"{self._prefix}{key}.")
+        return _Table(self.get(key, dict) or {}, self._path, self._text, f"{self._prefix}{key}.")

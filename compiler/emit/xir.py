@@ -116,7 +116,11 @@ class _Writer:
         ]
         inside = [
             *(f"globals {len(globals_)}", *globals_, "functions 1"),
-            *('function 0 kernel "void" 64 1 1 {', *(f"  {line}" for line in function), "}"),
+            *(
+                'function 0 kernel "void" 64 1 1 {' + _named("kernel"),
+                *(f"  {line}" for line in function),
+                "}",
+            ),
         ]
         return "\n".join(["xir.text 1", "module {", *(f"  {line}" for line in inside), "}\n"])
 

@@ -69,25 +69,28 @@ _RESTRUCTURE = """\
                           RestructureCFGMutationMode::IN_PLACE_DISCARDABLE}) {
             auto m = build();
             expect(fatal(m != nullptr));
-            expect(xir_verify_module(m.get()).succeeded());
-            auto info = restructure_cfg_pass_run_on_module(m.get(), nullptr, {.mutation_mode = mode});
+            expect(xir_verify_module(&*m).succeeded());
+            auto run = [&] {
+                return restructure_cfg_pass_run_on_module(&*m, nullptr, {.mutation_mode = mode});
+            };
+            auto info = run();
             expect(info.irreducible_region_count == 0u);
             expect(info.unstructured_branch_count == 0u);
             expect(info.invalid_construct_count == 0u);
             expect(info.iteration_limit_count == 0u);
-            expect(xir_verify_module(m.get(), {.require_unique_merge_blocks = true,
+            expect(xir_verify_module(&*m, {.require_unique_merge_blocks = true,
                                                .require_canonical_break_continue_targets = true})
                        .succeeded());
-            expect(!restructure_cfg_pass_run_on_module(m.get(), nullptr, {.mutation_mode = mode}).changed());
+            expect(!run().changed());
         }"""
 _SPLIT = """\
         auto m = build();
         expect(fatal(m != nullptr));
-        expect(xir_verify_module(m.get()).succeeded());
+        expect(xir_verify_module(&*m).succeeded());
         auto cfg = coro_cfg_distill_pass_run_on_function(*m->function_list().begin());
-        auto split = coro_split_pass_run_on_module_with_cfg_and_frame_info(m.get(), cfg, nullptr);
+        auto split = coro_split_pass_run_on_module_with_cfg_and_frame_info(&*m, cfg, nullptr);
         expect(!split.subroutines.empty());
-        static_cast<void>(coro_materialize_pass_run_on_module_with_cfg(m.get(), cfg, split));"""
+        static_cast<void>(coro_materialize_pass_run_on_module_with_cfg(&*m, cfg, split));"""
 
 
 class _NoCall(Exception):

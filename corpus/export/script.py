@@ -48,8 +48,7 @@ def script_of(fixture: Fixture) -> Script:
     # A reducer's test exits with 0 on the bug, and with 126 or 127 if it could not start.
     name = fixture.test_input or name
     path = f'"$PWD"/{shlex.quote(name)}'
-    run = fixture.test.replace("{}", path) if "{}" in fixture.test else f"{fixture.test} {path}"
-    command = f"({run}) <{path}; case $? in 0|126|127) exit 1;; esac"
+    command = f"{fixture.test} {path} <{path}; case $? in 0|126|127) exit 1;; esac"
     return Script(((name, fixture.module.data),), command)
 
 

@@ -5,11 +5,31 @@ from ...reducer.formats.dot.document import of_function
 from ...reducer.summary import choose_function
 from .abstraction import load_module, module_of
 from .rendering import SUFFIXES, check_suffix, render_module
+from .respelling import can_respell, respell
 
-__all__ = ["SUFFIXES", "check_suffix", "convert", "load_module", "module_of", "render_module"]
+__all__ = [
+    "SUFFIXES",
+    "check_suffix",
+    "convert",
+    "keeps_code",
+    "load_module",
+    "module_of",
+    "render_module",
+]
 
 
 def convert(document: Document, suffix: str, function: str | None = None, seed: int = 0) -> bytes:
-    if check_suffix(suffix) == ".dot":  # a bare graph needs no payload, nor a block to set it up
+    """Of a capture this keeps one function's shape, unless `keeps_code` says otherwise."""
+    suffix = check_suffix(suffix)
+    if function is None and can_respell(document, suffix):
+        return respell(document, suffix)
+    if suffix == ".dot":  # a bare graph needs no payload, nor a block to set it up
         return of_function(choose_function(document.outline(), function)).render()
     return render_module(module_of(document, function, seed), suffix)
+
+
+def keeps_code(document: Document, suffix: str, function: str | None = None) -> bool:
+    suffix = check_suffix(suffix)
+    if document.format == "cfg":
+        return suffix != ".dot"
+    return function is None and can_respell(document, suffix)

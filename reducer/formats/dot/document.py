@@ -140,9 +140,14 @@ def read(text: str, path: str) -> DotDocument:
         for name, attributes in graph.nodes.items()
     }
     from_llvm = _LLVM_TITLE.fullmatch(unquoted(graph.name))
-    if from_llvm:
-        stated = {name: _from_llvm(said.get("label", "")) | said for name, said in stated.items()}
-    label = titles({name: said.get("block", "") for name, said in stated.items()})
+    labels = {name: _LLVM_LABEL.fullmatch(said.get("label", "")) for name, said in stated.items()}
+    records = {name: match for name, match in labels.items() if match and from_llvm}
+    # In a graph that has been edited, and so names its entry, the instructions are out of date.
+    if not any("entry" in said for said in stated.values()):
+        stated |= {name: _from_llvm(match) | stated[name] for name, match in records.items()}
+    label = titles(
+        {name: records[name][1].strip('" ') if name in records else "" for name in stated}
+    )
     label = {name: title or '""' for name, title in label.items()}
     nodes = {}
     for name, said in stated.items():
@@ -167,11 +172,8 @@ def read(text: str, path: str) -> DotDocument:
     return DotDocument(graph.name, tuple(graph.settings), {entry: nodes[entry], **nodes}, text)
 
 
-def _from_llvm(label: str) -> dict[str, str]:
-    match = _LLVM_LABEL.fullmatch(label)
-    if match is None:
-        return {}
-    said = {"block": match[1].strip()}
+def _from_llvm(match: re.Match[str]) -> dict[str, str]:
+    said = {}
     lines = (match[2] or "").replace("\\l...", "").split("\\l")
     code = [
         line[2:] for line in (line.lstrip("|") for line in lines) if re.match(r"  [^ \]]", line)
@@ -183,7 +185,7 @@ def _from_llvm(label: str) -> dict[str, str]:
         said["ending"] = last[0]
         said["payload"] = "false" if len(code) == 1 or is_condition else "true"
         said["constant"] = {"true,": "0", "false,": "1"}.get("".join(last[2:3]), "")
-    elif "<s0>def" in label:
+    elif "<s0>def" in match.string:
         said["ending"] = "switch"
     return said
 

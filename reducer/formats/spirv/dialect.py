@@ -7,7 +7,7 @@ from ...edits import Aspect, Part
 from ...graph import Dominators
 from ...outline import Ending
 from ..ssa.dialect import Dialect
-from ..ssa.model import Function, Literal, Operand, Program, Statement
+from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement
 from ..ssa.shape import jump_within, without_orphans
 from .dissolve import dissolve
 from .layout import LINES, enumerant
@@ -160,6 +160,11 @@ class Spirv(Dialect):
             return [
                 header for f in self.program.functions if f.blocks for header in Nesting(f).headed
             ]
+        if aspect is Aspect.OPERANDS:
+            blocks = (item for f in self.program.functions for item in f.blocks.items())
+            return [
+                (label, slot) for label, b in blocks if _is_selection(b.exit) for slot in (0, 1)
+            ]
         if aspect is Aspect.METADATA:
             return list(dict.fromkeys(filter(None, map(_debug_kind, self.program.statements()))))
         return ()
@@ -171,6 +176,8 @@ class Spirv(Dialect):
         def simplified(f: Function) -> Function:
             if aspect is Aspect.CONSTRUCTS:
                 return dissolve(f, parts) if any(label in parts for label in f.blocks) else f
+            if aspect is Aspect.OPERANDS:
+                return self._with_lone_arms(f, parts)
             blocks = {
                 label: b._replace(statements=kept(b.statements)) for label, b in f.blocks.items()
             }
@@ -180,6 +187,23 @@ class Spirv(Dialect):
 
         functions = tuple(map(simplified, self.program.functions))
         return self.program._replace(globals=kept(self.program.globals), functions=functions)
+
+    def _with_lone_arms(self, function: Function, arms: Container[Part]) -> Function:
+        """A switch with only a default keeps a selection's merge, which a jump cannot."""
+        blocks = dict(function.blocks)
+        for label, block in function.blocks.items():
+            slots = [slot for slot in (0, 1) if (label, slot) in arms]
+            if slots and _is_selection(block.exit):
+                shell = block.exit._replace(
+                    ending=Ending.SWITCH,
+                    targets=(block.exit.targets[slots[0]],),
+                    value=self._global("OpConstant", self._word(), Literal("0")),
+                    rest=(),
+                )
+                blocks[label] = block._replace(exit=shell)
+        if blocks == function.blocks:
+            return function
+        return without_orphans(function, function._replace(blocks=blocks))
 
     def needs(self, statement: Statement) -> list[str]:
         if statement.op == "OpEntryPoint" or statement.op.startswith("OpGroup"):
@@ -231,6 +255,10 @@ def _content(statement: Statement) -> tuple[object, ...]:
         )
 
     return (statement.op, statement.type, *map(meaning, statement.operands))
+
+
+def _is_selection(exit_: Exit) -> bool:
+    return exit_.ending is Ending.BRANCH and len(exit_.roles) == 1
 
 
 def _has_entry_point(statements: Sequence[Statement]) -> bool:

@@ -20,7 +20,7 @@ _SHORT_KINDS = {
     "IdMemorySemantics": "id",
     "LiteralInteger": "word",
     "LiteralFloat": "float",
-    "LiteralExtInstInteger": "word",
+    "LiteralExtInstInteger": "extended",
     "LiteralString": "string",
     "LiteralContextDependentNumber": "number",
     "LiteralSpecConstantOpInteger": "opcode",

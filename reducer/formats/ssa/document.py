@@ -135,7 +135,7 @@ class SsaDocument:
                 )
             case Aspect.STATEMENTS:
                 return self._repaired([_without(f, parts) for f in program.functions], dialect)
-            case Aspect.CONSTRUCTS:
+            case Aspect.CONSTRUCTS | Aspect.OPERANDS:
                 return self._repaired(dialect.simplify(aspect, parts).functions, dialect)
             case _:
                 return dialect.simplify(aspect, parts)

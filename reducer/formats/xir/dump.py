@@ -20,7 +20,7 @@ _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _TOKEN = re.compile(
     rf'//[^\n]*|\[(?:{_STRING}|[^\]"\[])*+\]|{_STRING}|%\d+\s*+:\s*+\{{|[%\w.-]+|\S', re.ASCII
 )
-_NAME = re.compile(rf"{_STRING}|\bname = (\w+)")
+_NAME = re.compile(rf"{_STRING}|\bname\s*=\s*(\w+)")
 _ID = re.compile(r"%\d+")
 _ENDINGS = {
     **dict.fromkeys(("br", "break", "continue", "loop", "simple_loop"), Ending.JUMP),

@@ -1,0 +1,102 @@
+"""Luisa cannot be run here, so a small interpreter of the emitted records stands in for it."""
+
+import operator
+import re
+
+import pytest
+from arbitrary import arbitrary
+
+from cfgcut.compiler.emit.xir import emit_xir
+from cfgcut.compiler.interpreter import Interpreter, Status
+from cfgcut.compiler.memory import initial_memory
+from cfgcut.compiler.structure import restructure
+from cfgcut.fuzz.generate import generate
+
+BITS = {"bool": 1, "uint": 32, "ulong": 64}
+OPERATIONS = {
+    **{f"binary_{name}": getattr(operator, name) for name in ("add", "sub", "mul", "mod")},
+    "binary_div": operator.floordiv,
+    "binary_shift_right": operator.rshift,
+    "max": max,
+    "binary_bit_and": operator.and_,
+    "binary_bit_or": operator.or_,
+    "extract": operator.getitem,
+    "binary_bit_xor": operator.xor,
+    "unary_bit_not": operator.invert,
+    "binary_equal": operator.eq,
+    "binary_not_equal": operator.ne,
+    "binary_less": operator.lt,
+    "binary_less_equal": operator.le,
+    "binary_shift_left": operator.lshift,
+    "select": lambda if_false, if_true, condition: if_true if condition else if_false,
+}
+
+
+def stores(module, instance):
+    text = emit_xir(module)
+    values = {
+        int(id_): int.from_bytes(bytes.fromhex(digits), "little")
+        for id_, digits in re.findall(r'constant (\d+) "\w+" "(\w+)"', text)
+    }
+    values |= {int(id_): (instance, 0, 0) for id_ in re.findall(r"special (\d+) dispatch_id", text)}
+    buffers = dict(zip(map(int, re.findall(r"argument (\d+)", text)), module.buffers, strict=True))
+    blocks, resumes = {}, {}
+    for result, block, op, type_, word, numbers in re.findall(
+        r'instruction (\d+) (\d+) (\w+) "(.*?)" (\S+) ([-\d ]+)', text
+    ):
+        count, *rest = map(int, numbers.split())
+        blocks.setdefault(int(block), []).append(
+            (int(result), op, type_, word, rest[:count], rest[count + 1 :])
+        )
+        if op == "coro_resume":
+            resumes[rest[-1]] = int(block)
+    memory, cells, effects = initial_memory(module, instance), {}, []
+    block = int(re.search(r"body (\d+)", text)[1])
+    while True:
+        for result, op, type_, word, ids, aux in blocks[block]:
+            given = [values.get(id_, id_) for id_ in ids]
+            match op:
+                case "alloca" | "gep":
+                    values[result] = (result,) if op == "alloca" else (*given[0], given[1])
+                case "load":
+                    values[result] = cells.get(given[0], 0)
+                case "store":
+                    cells[given[0]] = given[1]
+                case "arithmetic":
+                    values[result] = OPERATIONS[word](*given) % 2 ** BITS[type_]
+                case "cast":
+                    values[result] = (
+                        int(given[0] != 0) if type_ == "bool" else given[0] % 2 ** BITS[type_]
+                    )
+                case "resource_read" | "resource_write":
+                    buffer = buffers[ids[0]]
+                    index = given[1] - instance * buffer.length
+                    values[result] = memory[buffer.name][index]
+                    if op == "resource_write":
+                        memory[buffer.name][index] = given[2]
+                        effects.append((buffer.name, index, given[2]))
+                case "conditional_branch" | "if":
+                    block = ids[1] if given[0] else ids[2]
+                case "indexed_branch" | "switch":
+                    block = dict(zip(aux[op == "switch" :], ids[2:], strict=True)).get(
+                        given[0], ids[1]
+                    )
+                case "branch" | "break" | "continue" | "simple_loop":
+                    block = ids[0]
+                case "coro_suspend":
+                    block = resumes[aux[0]]
+                case "return" | "unreachable":
+                    return effects
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_kernel_stores_what_the_module_does(seed):
+    generated = generate(seed, 15, "mixed")
+    compared = 0
+    for module in (generated, restructure(generated).module, arbitrary(seed, suspends=True)):
+        for instance in range(3):
+            trace = Interpreter(module).run(instance, fuel=2000)
+            if trace.status in (Status.RETURNED, Status.UNREACHABLE):
+                assert stores(module, instance) == list(trace.effects)
+                compared += 1
+    assert compared >= 6

@@ -1,0 +1,161 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from formats_support import SAMPLES, sample
+
+from cfgcut.compiler.errors import UserError
+from cfgcut.corpus.export import FORMS, write_exported
+from cfgcut.corpus.fixture import Fixture, Source
+from cfgcut.fuzz.convert import convert, render_module
+from cfgcut.fuzz.generate import generate
+from support import CFGCUT, needs, needs_package
+
+EIGHT = "eight-block-return.interchange.xir"
+IR = b'; RUN: false\n; """ \\ 100%s\ndefine void @f() {\n  ret void\n}\n'
+BINARY = bytes(range(256))
+
+
+def exported(form, fixture, folder):
+    return write_exported(FORMS[form](fixture, "a case"), folder, folder / "no fixture")[0]
+
+
+def passes(form, test, path=(), **variables):
+    runner = {
+        "pytest": [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"],
+        "lit": [Path(CFGCUT).with_name("lit"), "-v", "-j1"],
+    }[form]
+    variables["PATH"] = os.pathsep.join(map(str, (*path, Path(CFGCUT).parent, os.environ["PATH"])))
+    environment = os.environ | variables | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(
+        [*runner, test],
+        cwd=test.parent,
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert re.search(r"1 (passed|failed)|(Passed|Failed): 1", done.stdout), (
+        done.stdout + done.stderr
+    )
+    return done.returncode == 0
+
+
+def compiler(folder, script):
+    folder.mkdir()
+    (folder / "mycc").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "mycc").chmod(0o755)
+    return [folder]
+
+
+def test_a_pytest_test_passes_on_the_reference_compiler_and_fails_on_a_faulty_one(tmp_path):
+    module = Source(".cfg", convert(sample(EIGHT), ".cfg"))
+    test = exported("pytest", Fixture(module, "reference", fault="epoch-merge"), tmp_path)
+    assert passes("pytest", test)
+    assert not passes("pytest", test, CFGCUT_FLAGS="--fault epoch-merge")
+
+
+@needs_package("lit")
+@pytest.mark.parametrize(
+    ("form", "command"),
+    [
+        ("lit", "mycc input.ll data.bin notes.txt '50% <x>' && cmp out notes.txt"),
+        ("lit", 'mycc input.ll data.bin notes.txt "50% <x>" 2>log'),
+        ("pytest", "mycc input.ll data.bin notes.txt '50% <x>'"),
+    ],
+)
+def test_a_reproducer_arrives_whole_and_judges_the_compiler(tmp_path, form, command):
+    files = {
+        "input.ll": IR,
+        "data.bin": BINARY,
+        "notes.txt": 'größe """\\\n\nRUN: false\n'.encode(),
+    }
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    fixture = Fixture(
+        Source(".ll", IR),
+        signature="RUN: false\ncoding: x",
+        reproducer_files=tuple(files.items()),
+        reproducer_command=command,
+    )
+    test = exported(form, fixture, tmp_path / "a suite")
+    checks = f'grep -q "define void" "$1" && cmp "$2" {tmp_path}/data.bin && cmp "$3" {tmp_path}/notes.txt'
+    assert passes(
+        form, test, compiler(tmp_path / "good", f'{checks} && [ "$4" = "50% <x>" ] && cp "$3" out')
+    )
+    assert not passes(form, test, compiler(tmp_path / "bad", "exit 1"))
+
+
+@needs_package("lit")
+def test_a_reducers_test_is_turned_round_and_must_be_able_to_start(tmp_path):
+    fixture = Fixture(Source(".dot", b"digraph { a }\n"), test="mycc", test_input="graph.dot")
+    test = exported("lit", fixture, tmp_path / "suite")
+    assert not passes("lit", test, compiler(tmp_path / "bad", 'cmp "$1" graph.dot'))
+    assert passes("lit", test, compiler(tmp_path / "good", "exit 1"))
+    assert not passes("lit", test)
+
+
+def test_a_plain_reproducer_is_a_run_line_over_its_own_ir():
+    fixture = Fixture(
+        Source(".cfg", b""),
+        "llvm-spirv",
+        reproducer_files=(("input.ll", IR),),
+        reproducer_command="llc-22 -O0 input.ll -o out.spv",
+    )
+    test = FORMS["lit"](fixture, "x")
+    assert test.name == "x.ll"
+    assert '; RUN: llc-22 -O0 "%s" -o out.spv\n; END.\n' in test.text
+    assert test.text.endswith(IR.decode())
+
+
+def test_a_suite_that_exists_is_not_configured_nor_its_driver_replaced(tmp_path):
+    fixture = Fixture(Source(".xir", (SAMPLES / EIGHT).read_bytes()), "reference")
+    (tmp_path / "cfgcut_replay.cpp").write_text("mine")
+    exported("lit", fixture, tmp_path)
+    exported("luisa", fixture, tmp_path)
+    assert sorted(p.name for p in tmp_path.iterdir()) == [
+        "a-case.test",
+        "cfgcut_replay.cpp",
+        "test_xir_a_case.cpp",
+    ]
+    assert (tmp_path / "cfgcut_replay.cpp").read_text() == "mine"
+    with pytest.raises(UserError, match="file of the fixture"):
+        write_exported(FORMS["lit"](fixture, "x"), tmp_path / "a-case.test", tmp_path)
+
+
+@needs("g++")
+def test_a_luisa_test_builds_its_blocks_in_owned_order(tmp_path):
+    test = exported("luisa", Fixture(Source(".xir", (SAMPLES / EIGHT).read_bytes())), tmp_path)
+    assert "xir_from_interchange_text" in (tmp_path / "cfgcut_replay.cpp").read_text()
+    test.write_text(re.sub("#include .*", "", test.read_text()))
+    shutil.copy(Path(__file__).with_name("luisa_stand_in.h"), tmp_path)
+    command = f"g++ -std=c++20 -include luisa_stand_in.h {test.name} && ./a.out"
+    printed = subprocess.check_output(command, shell=True, cwd=tmp_path, text=True)
+    assert set(printed.splitlines()) == {
+        *("0 -> 1", "1 -> 2", "2 default 3", "2 case 5", "2 case 7"),
+        *("3 stores 3", "3 -> 4", "4 -> 1", "5 -> 6", "6 returns 6", "7 -> 3"),
+    }
+
+
+@pytest.mark.parametrize("profile", ["irreducible", "coroutines"])
+def test_a_luisa_test_declares_each_variable_before_its_use(profile):
+    fixture = Fixture(Source(".cfg", render_module(generate(3, 25, profile), ".cfg")))
+    text = FORMS["luisa"](fixture, "x").text
+    assert ("coro_split" in text) == ("b.coro_suspend(" in text) == (profile == "coroutines")
+    declared = set()
+    for declares, name in re.findall(r"(auto \*?)?\b([vbc]\d+)\b", re.sub("//.*", "", text)):
+        assert (name in declared) != bool(declares)
+        declared.add(name)
+    assert len(declared) > 100
+
+
+def test_a_module_beyond_the_builder_calls_is_parsed_from_its_text():
+    fixture = Fixture(Source(".xir", (SAMPLES / "constructs.interchange.xir").read_bytes()))
+    text = FORMS["luisa"](replace(fixture, summary="a\\\nb"), "x").text
+    assert text.startswith("// a\\ b\n")
+    assert r'md location \"a; \\\"b\\\".cpp\" 3\n"' in text

@@ -1,0 +1,32 @@
+"""What the tests of the capture formats share."""
+
+import random
+
+from cfgcut.reducer.formats.table import parse_document
+from cfgcut.reducer.reduction import reduce
+from support import ROOT
+
+SAMPLES = ROOT / "tests/reducer/formats/samples"
+
+
+def sample(name):
+    return parse_document((SAMPLES / name).read_bytes(), name)
+
+
+def shape(function):
+    """The graph by position, with no labels."""
+    place = {block.label: index for index, block in enumerate(function.blocks)}
+    return [(str(b.ending), [place[target] for target in b.successors]) for b in function.blocks]
+
+
+def candidates(document, seed, count, share=0.25):
+    """What the reducer offers to a test that accepts a random share of what keeps half the blocks."""
+    rng, seen = random.Random(seed), []
+
+    def test(candidate):
+        seen.append(candidate)
+        is_large = 2 * candidate.size().blocks >= document.size().blocks
+        return len(seen) == 1 or (is_large and rng.random() < share)
+
+    reduce(document, test, max_tests=count)
+    return seen[1:]
