@@ -35,6 +35,7 @@ class Function:
 
     name: str
     blocks: tuple[Block, ...]
+    parameters: int = 0  # may be left at 0 by a format whose edits never change them
 
     @property
     def entry(self) -> str:

@@ -1,14 +1,14 @@
 """Runs the passes, from coarse to fine, until no single move still fails.
 
-The opening passes run once. Rounds of the others follow, and within them a move that was refused
-is not tried again. When a round gains nothing, the refusals are forgotten and the costly passes
+The opening passes run once. In each round that follows the graph settles before the payload is
+touched, and a refused move is not tried again. When a round gains nothing, the refusals are forgotten and the costly passes
 join in. The reduction ends when such a thorough round gains nothing either.
 """
 
 from collections.abc import Callable, Collection, Sequence
 
 from .errors import DoesNotFail, ReducerError
-from .passes.table import OPENING, PASSES, ROUND, THOROUGH, Pass
+from .passes.table import COSTLY, GRAPH, OPENING, PASSES, PAYLOAD, Pass
 from .result import D, Reduction, Step
 from .search import OutOfBudget, Search
 
@@ -68,16 +68,17 @@ def _run_all(search: Search[D], skip: Collection[str]) -> None:
                 entry.run(search)
         return len(search.history) > steps
 
-    gains(OPENING)
-    while gains(ROUND):
-        pass
-    search.thorough = True
-    while True:
-        search.forget_refusals()
-        if not gains(THOROUGH):
-            return
-        while gains(THOROUGH):
+    def settle(graph_passes: Sequence[Pass]) -> None:
+        while gains(graph_passes) or gains(PAYLOAD):
             pass
+
+    gains(OPENING)
+    settle(GRAPH)
+    search.thorough, steps = True, 0
+    while steps < len(search.history):
+        steps = len(search.history)
+        search.forget_refusals()
+        settle((*GRAPH, *COSTLY))
 
 
 def _minimality(search: Search[D], skip: Collection[str]) -> str:

@@ -1,13 +1,13 @@
-"""Learns which properties of the graph a test insists on.
+"""Learns which properties of a document a test insists on.
 
-Many tests refuse, before they run the compiler, a graph that is irreducible or never ends. Once a
-few candidates that make one such change were refused, and none was accepted, the others are not
-worth a call. They are put off until the thorough rounds, or, if they make the graph irreducible,
-for good: small graphs have many such moves, and compilers that refuse them are common.
+Many tests refuse, before they run the compiler, a graph that is irreducible or never ends, or a
+function with other parameters. Once a few candidates that make one such change were refused, and
+none was accepted, the others are put off until the thorough rounds, and some are then given up.
 """
 
 from collections import Counter
 from enum import Enum
+from math import inf
 from typing import NamedTuple
 
 from .graph import distances, find_loops, predecessors, reachable
@@ -18,6 +18,7 @@ class Shape(NamedTuple):
     cyclic: bool
     irreducible: bool
     endless: bool  # some reachable block has no way out
+    parameters: int
 
 
 class Change(Enum):
@@ -25,10 +26,17 @@ class Change(Enum):
     ENDLESS = "make a loop with no way out"
     REDUCIBLE = "make the graph reducible"
     ACYCLIC = "remove the last cycle"
+    PARAMETERS = "change a function's parameters"
 
 
-_REFUSALS_TO_PUT_OFF = 1
-_REFUSALS_TO_GIVE_UP = 2
+# After how many refusals a change is put off, and given up.
+_PATIENCE = {
+    Change.IRREDUCIBLE: (1, 2),
+    Change.ENDLESS: (2, inf),
+    Change.REDUCIBLE: (2, inf),
+    Change.ACYCLIC: (2, inf),
+    Change.PARAMETERS: (4, 7),
+}
 
 
 def _shape(function: Function) -> Shape:
@@ -37,7 +45,7 @@ def _shape(function: Function) -> Shape:
     cyclic = bool(loops.back_edges or loops.irreducible_edges)
     exits = [label for label, targets in graph.items() if not targets]
     endless = cyclic and not reachable(graph) <= distances(predecessors(graph), exits).keys()
-    return Shape(cyclic, not loops.reducible, endless)
+    return Shape(cyclic, not loops.reducible, endless, function.parameters)
 
 
 class Traits:
@@ -56,6 +64,7 @@ class Traits:
             Change.ENDLESS: after.endless and not before.endless,
             Change.REDUCIBLE: before.irreducible and not after.irreducible,
             Change.ACYCLIC: before.cyclic and not after.cyclic,
+            Change.PARAMETERS: before.parameters != after.parameters,
         }
         if len(outline) != len(self._known):  # the loss of a function says little of its shape
             return frozenset()
@@ -63,14 +72,9 @@ class Traits:
 
     def objection(self, changes: frozenset[Change], thorough: bool) -> Change | None:
         """The change, if any, for which a candidate is not worth a call."""
-        for change in Change:
-            if change not in changes or change in self._accepted:
-                continue
-            if thorough and change is not Change.IRREDUCIBLE:
-                continue
-            if self._refused[change] >= (
-                _REFUSALS_TO_GIVE_UP if thorough else _REFUSALS_TO_PUT_OFF
-            ):
+        for change, (put_off, give_up) in _PATIENCE.items():
+            is_suspect = change in changes and change not in self._accepted
+            if is_suspect and self._refused[change] >= (give_up if thorough else put_off):
                 return change
         return None
 
@@ -92,4 +96,5 @@ def _combined(shapes: list[Shape]) -> Shape:
         any(shape.cyclic for shape in shapes),
         any(shape.irreducible for shape in shapes),
         any(shape.endless for shape in shapes),
+        sum(shape.parameters for shape in shapes),
     )

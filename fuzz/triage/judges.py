@@ -80,7 +80,7 @@ def by_target(spec: TargetSpec, input_: Document, timeout: float | None) -> Iter
             return keep_fixture(corpus, test, input_, reduced, origin)
 
         identity = f"{spec} {test.worker.info.version} {signature}"
-        yield Judge(test, signature, identity, 1, lambda _: None, keep)
+        yield Judge(test, signature, identity, 1, test.report_others, keep)
 
 
 class Output:

@@ -36,21 +36,20 @@ def _dead_blocks(surgeon: Surgeon) -> Iterator[Move]:
             yield label, partial(surgeon.delete, [label])
 
 
-def _bypasses(surgeon: Surgeon, keep_payload: bool = False) -> Iterator[Move]:
-    far = len(surgeon.graph)
-    for block in sorted(surgeon.function.blocks, key=lambda block: len(set(block.successors)) > 1):
-        if keep_payload and not block.statements:
-            continue
-        targets = dict.fromkeys(target for target in block.successors if target != block.label)
-        for target in sorted(targets, key=lambda target: surgeon.to_exit.get(target, far)):
-            yield (
-                (block.label, target),
-                partial(surgeon.redirect, block.label, target, keep_payload),
-            )
+def _bypasses(surgeon: Surgeon) -> Iterator[Move]:
+    """Only of blocks with one way on. A fork first loses an edge, which tells more for a test."""
+    for label, targets in surgeon.graph.items():
+        ways = set(targets) - {label}
+        if len(ways) == 1:
+            yield label, partial(surgeon.redirect, label, ways.pop())
 
 
 def _hoists(surgeon: Surgeon) -> Iterator[Move]:
-    return _bypasses(surgeon, keep_payload=True)
+    for block in surgeon.function.blocks:
+        for target in dict.fromkeys(block.successors if block.statements else ()):
+            if target != block.label:
+                move = partial(surgeon.redirect, block.label, target, keep_payload=True)
+                yield (block.label, target), move
 
 
 def _twins(surgeon: Surgeon) -> Iterator[Move]:
@@ -78,10 +77,9 @@ def _slots_without(block: Block, slot: int) -> tuple[str | None, ...]:
 
 
 def _returns(surgeon: Surgeon) -> Iterator[Move]:
-    for block in surgeon.function.blocks:
-        if block.successors:
-            slots = (None,) * len(block.successors)
-            yield block.label, partial(surgeon.rewire, {block.label: slots})
+    for block in surgeon.function.blocks[1:]:
+        if len(block.successors) == 1:
+            yield block.label, partial(surgeon.rewire, {block.label: (None,)})
 
 
 def _contractions(surgeon: Surgeon) -> Iterator[Move]:
@@ -141,6 +139,6 @@ def join(search: Search[D]) -> None:
 
 
 blocks = _pass(_dead_blocks, _bypasses, _twins)
-edges = _pass(_edge_drops)
+edges = _pass(_dead_blocks, _bypasses, _twins, _edge_drops, _contractions)
 unwrap = _pass(_unwraps)
-contract = _pass(_contractions, _hoists, _returns)
+hoist = _pass(_hoists, _returns)

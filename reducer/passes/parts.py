@@ -8,6 +8,7 @@ from ..result import D
 from ..search import Search
 from .strategies import bisect, one_by_one
 
+_WORTH_A_STAND_IN = 30  # instructions; fewer are as quick to reduce as any stand-in
 _TRIMMINGS = (Aspect.METADATA, Aspect.ATTRIBUTES, Aspect.ARGUMENTS, Aspect.GLOBALS, Aspect.NAMES)
 
 
@@ -70,19 +71,20 @@ def strip(search: Search[D]) -> None:
 
 
 def abstract(search: Search[D]) -> None:
-    """Tries the barest abstraction, then the richest; the rest only if that one is accepted."""
-
-    def accepted(strength: Strength) -> bool:
-        return search.attempt(search.best.apply(Abstract(strength)))
-
-    # A refusal holds until the graph is a quarter of the size.
-    name = (Abstract, search.best.size().blocks.bit_length() // 2)
-    if name in search.refused:
+    """Tries the barest stand-in, then the richest, and those between only if that is accepted."""
+    size = search.best.size()
+    name = (Abstract, size.blocks.bit_length() // 2)  # a refusal holds until a quarter is left
+    if name in search.refused or name in search.refused_before:
         return
     search.refused.add(name)
-    if accepted(Strength.GRAPH):
+    if search.attempt(search.best.apply(Abstract(Strength.GRAPH))):
         return
-    if search.thorough or accepted(Strength.VALUES):
-        search.first(search.best.apply(Abstract(strength)) for strength in Strength)
-    else:
-        accepted(Strength.SLICES)
+    if size.instructions < _WORTH_A_STAND_IN:
+        return
+    for strength in (Strength.VALUES, Strength.PAYLOAD, Strength.CONDITIONS):
+        candidate = search.best.apply(Abstract(strength))
+        is_smaller = candidate is not None and candidate.size() < search.best.size()
+        if is_smaller and not search.attempt(candidate):
+            break
+    if search.best.size() == size:
+        search.attempt(search.best.apply(Abstract(Strength.SLICES)))

@@ -7,7 +7,7 @@ Chunks are then cut where the fewest edges cross, so they tend to be whole const
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ..graph import Dominators, Graph, find_loops
+from ..graph import Graph
 from ..outline import Function
 from ..result import D
 from ..search import Search
@@ -29,8 +29,8 @@ def regions(search: Search[D]) -> None:
 
 def _cut(search: Search[D], function: Function) -> None:
     surgeon = Surgeon(function)
-    order = _layout(surgeon.graph)
-    position = {label: index for index, label in enumerate(order)}
+    order = list(surgeon.position)
+    position = surgeon.position
     crossing = _crossing(surgeon.graph, position)
 
     def without(labels: Sequence[str]) -> D | None:
@@ -57,21 +57,6 @@ def _cut(search: Search[D], function: Function) -> None:
     bisect(search, [dead], without, remaining, smallest=_SMALLEST_CHUNK)
     if len(order) >= _WORTH_CHUNKS:
         bisect(search, split(order[1:]), without, remaining, split, _SMALLEST_CHUNK)
-
-
-def _layout(graph: Graph) -> list[str]:
-    dominators = Dominators(graph)
-    loops = find_loops(graph, dominators)
-
-    def depth_around(label: str) -> int:
-        return loops.depth.get(loops.innermost.get(label, ""), 0) - (label in loops.depth)
-
-    order, stack = [], [dominators.preorder[0]]
-    while stack:
-        order.append(stack.pop())
-        children = dominators.children[order[-1]]
-        stack += reversed(sorted(children, key=lambda child: -depth_around(child)))
-    return order
 
 
 def _crossing(graph: Graph, position: dict[str, int]) -> list[int]:

@@ -12,6 +12,8 @@ from ..edits import Edit
 from ..result import D
 from ..search import Search
 
+_FEW = 6  # after a level at which nothing went, chunks up to this size are taken item by item
+
 T = TypeVar("T")
 Move: TypeAlias = tuple[Hashable, Callable[[], Edit | None]]
 """A name under which a refusal is remembered, and how to make the edit."""
@@ -24,17 +26,21 @@ def halves(items: Sequence[T]) -> Sequence[Sequence[T]]:
 
 def bisect(
     search: Search[D],
-    chunks: Iterable[Sequence[T]],
+    chunks: Sequence[Sequence[T]],
     without: Callable[[Sequence[T]], D | None],
     remaining: Callable[[], Container[T]],
     split: Callable[[Sequence[T]], Sequence[Sequence[T]]] = halves,
     smallest: int = 1,
 ) -> list[T]:
-    """Gives the items that were refused on their own. Tries no chunk under `smallest`."""
-    level = [(chunk, False) for chunk in chunks]  # with whether it is the first of two halves
+    """Gives the items that were refused on their own. Tries no chunk under `smallest`.
+
+    Two `chunks` are taken for the halves of something that cannot go as a whole.
+    """
+    level = _siblings(chunks)
     needed: list[T] = []
     while level:
         refused: list[Sequence[T]] = []
+        steps = len(search.history)
         while level := [entry for entry in level if len(entry[0]) >= smallest]:
             taken = search.first(without(chunk) for chunk, _ in level)
             if taken is None:
@@ -51,11 +57,19 @@ def bisect(
             ]
         needed += [chunk[0] for chunk in refused if len(chunk) == 1]
         level = []
+        dense = smallest == 1 and len(refused) > 1 and len(search.history) == steps
         for chunk in refused:
-            if len(chunk) > 1:
-                pieces = [piece for piece in split(chunk) if len(piece) >= smallest]
-                level += [(piece, len(pieces) == 2 and piece is pieces[0]) for piece in pieces]
+            if len(chunk) > 1 and dense and len(chunk) <= _FEW:
+                level += [([item], False) for item in chunk]
+            elif len(chunk) > 1:
+                level += _siblings([piece for piece in split(chunk) if len(piece) >= smallest])
     return needed
+
+
+def _siblings(pieces: Sequence[Sequence[T]]) -> list[tuple[Sequence[T], bool]]:
+    """Each with whether its going would put the blame on the next."""
+    is_pair = len(pieces) == 2 and all(pieces)
+    return [(piece, is_pair and not index) for index, piece in enumerate(pieces)]
 
 
 def one_by_one(search: Search[D], moves: Callable[[], Iterable[Move]]) -> None:

@@ -6,9 +6,10 @@ spared. The cost is linear in the function.
 """
 
 from collections.abc import Collection, Mapping
+from functools import cached_property
 
 from ..edits import Reshape
-from ..graph import distances, predecessors, reachable, representative
+from ..graph import Dominators, distances, find_loops, predecessors, reachable, representative
 from ..outline import Ending, Function
 
 _RESCUE_ROUNDS = 3
@@ -31,6 +32,7 @@ class Surgeon:
         kept_exits = [label for label in self._exits if label not in doomed] or self._exits[-1:]
         doomed.difference_update(kept_exits)
         way = self._ways_to_survivors(doomed)
+        self._ways_onward(doomed, way)
         for label in doomed - way.keys():
             if label in self._exits:
                 way[label] = kept_exits[-1]
@@ -87,6 +89,42 @@ class Surgeon:
                 changed[label] = tuple(None if target in gone else target for target in slots)
         stand_ins = {old: new for old, new in (forward or {}).items() if new not in gone}
         return Reshape(self.function.name, changed, gone, stand_ins, entry, keep_payload)
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        """The reachable blocks in dominator-tree order, with a loop's body before what follows."""
+        dominators = Dominators(self.graph)
+        loops = find_loops(self.graph, dominators)
+
+        def depth_around(label: str) -> int:
+            return loops.depth.get(loops.innermost.get(label, ""), 0) - (label in loops.depth)
+
+        order: dict[str, int] = {}
+        stack = [self.function.entry]
+        while stack:
+            label = stack.pop()
+            order[label] = len(order)
+            children = dominators.children[label]
+            stack += reversed(sorted(children, key=lambda child: -depth_around(child)))
+        return order
+
+    def _ways_onward(self, doomed: set[str], way: dict[str, str]) -> None:
+        """Leads each block to the survivor that comes soonest, which keeps the nesting as it is."""
+        position = self.position
+        soonest: dict[str, int] = {}  # a loop's header counts as coming straight after its latch
+        for label in reversed(position):
+            if label not in doomed:
+                continue
+            options = {
+                target: soonest[target]
+                if target in doomed
+                else max(position[target], position[label])
+                for target in ([way[label]] if label in way else self.graph[label])
+                if (target in soonest or target not in doomed) and target not in self._pinned
+            }
+            if options:
+                way[label] = min(options, key=options.__getitem__)
+                soonest[label] = options[way[label]]
 
     def _way_out(self, label: str) -> str:
         targets = [target for target in self.graph[label] if target in self.to_exit]

@@ -31,8 +31,8 @@ PASSES = {
         Pass("regions", regions.regions, "delete dominator subtrees, loops and runs of them"),
         Pass("join", endgame.join, "append blocks to their only predecessor"),
         Pass("blocks", endgame.blocks, "bypass a block; unify exits and other twins"),
-        Pass("edges", endgame.edges, "drop an edge or a case"),
-        Pass("contract", endgame.contract, "fold two forks into one; hoist a block; return early"),
+        Pass("edges", endgame.edges, "drop an edge or a case; fold two forks into one"),
+        Pass("hoist", endgame.hoist, "bypass a block but keep its statements; return early"),
         Pass("unwrap", endgame.unwrap, "drop a merge or a suspend; turn a switch into a branch"),
         _simplify(Aspect.EFFECTS, "delete stores and calls, with all that only they need"),
         _simplify(Aspect.STATEMENTS, "delete instructions (or lines)"),
@@ -51,9 +51,10 @@ def _order(names: str) -> tuple[Pass, ...]:
     return tuple(PASSES[name] for name in names.split())
 
 
-_FINE = "effects statements operands trim metadata attributes arguments globals names"
 OPENING = _order("strip functions strip abstract constructs regions")
-ROUND = _order(f"functions constructs regions join blocks edges abstract unwrap {_FINE}")
-THOROUGH = _order(
-    f"constructs regions join blocks edges contract unwrap abstract functions {_FINE}"
+GRAPH = _order("constructs regions join blocks edges")
+PAYLOAD = _order(
+    "functions abstract unwrap effects trim statements operands"
+    " trim metadata attributes arguments globals names"
 )
+COSTLY = _order("hoist")

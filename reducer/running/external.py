@@ -54,9 +54,9 @@ class ExternalTest:
         if self._is_failure(run):
             return True
         # A script's ordinary exit statuses are its way of saying no.
-        if self._learn or run.status is None or not 0 <= run.status < 128:
-            if (other := _signature(run)) and other != self.signature:
-                self._on_other(document, other)
+        is_telling = self._learn or run.status is None or not 0 <= run.status < 128
+        if is_telling and (other := _signature(run)) and other != self.signature:
+            self._on_other(document, other)
         return False
 
     def report_others(self, on_other: Callable[[Document, str], None]) -> None:

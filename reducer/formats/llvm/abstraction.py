@@ -17,18 +17,25 @@ from .syntax import first_type
 def abstract(function: Function, strength: Strength, dialect: Dialect) -> Function:
     """The result still needs `repair`, which gives unknown values to the bare graph."""
     if strength is Strength.SLICES:
-        blocks = [_sliced(block) for block in function.blocks]
+        blocks = [_sliced(block, number) for number, block in enumerate(function.blocks)]
     else:
         blocks = _Abstraction(function, strength, dialect).blocks()
     return replace(function.with_blocks(blocks), short_names=True)
 
 
-def _sliced(block: Block) -> Block:
-    names = deciding(block)
+def _sliced(block: Block, number: int) -> Block:
+    """A call gets the block's number for each integer, so a trace of calls still tells the path."""
+
+    def numbered(step: Instruction) -> Instruction:
+        if step.opcode != "call" or step.callee.startswith("@llvm."):
+            return step
+        wide = [name for name in step.uses if step.type_at(name) in ("i16", "i32", "i64")]
+        return step.substituted(dict.fromkeys(wide, str(number % 2**15)))
+
     pad = block.body[:1] if block.is_pad else ()
-    return block._replace(
-        phis=(), body=(*pad, *[s for s in block.body[len(pad) :] if s.key in names])
-    )
+    block = block._replace(phis=(), body=tuple(map(numbered, block.body[len(pad) :])))
+    names = deciding(block)
+    return block._replace(body=(*pad, *[step for step in block.body if step.key in names]))
 
 
 def _thread_id(function: Function) -> Instruction | None:

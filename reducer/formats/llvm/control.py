@@ -40,7 +40,7 @@ def outline_function(function: Function) -> outline.Function:
                 pinned=block.is_pad,
             )
         )
-    return outline.Function(title(function.name), tuple(blocks))
+    return outline.Function(title(function.name), tuple(blocks), len(function.parameters))
 
 
 def ending(function: Function, block: Block) -> Ending:

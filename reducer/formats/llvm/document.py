@@ -123,7 +123,7 @@ def _edited(module: Module, edit: Edit) -> Module | None:
         if repaired is None:
             return None
         functions.append(repaired)
-    return module.with_functions(functions)
+    return symbols.without_orphans(module.with_functions(functions), module)
 
 
 def _simplified(module: Module, aspect: Aspect, parts: Sequence[Part]) -> Module | None:
@@ -137,7 +137,8 @@ def _simplified(module: Module, aspect: Aspect, parts: Sequence[Part]) -> Module
         case Aspect.ATTRIBUTES:
             return annotations.drop_attributes(module, parts)
         case Aspect.EFFECTS | Aspect.STATEMENTS | Aspect.OPERANDS:
-            return statements.simplify(module, parts, sweep=aspect is not Aspect.STATEMENTS)
+            new = statements.simplify(module, parts, sweep=aspect is not Aspect.STATEMENTS)
+            return new and symbols.without_orphans(new, module)
         case Aspect.ARGUMENTS:
             return statements.drop_arguments(module, parts)
         case Aspect.NAMES:

@@ -7,80 +7,26 @@ from functools import cached_property
 
 from .syntax import LOCAL, NAME, closing, first_type, returned_type, split, type_span
 
-TERMINATORS = frozenset(
-    [
-        "ret",
-        "br",
-        "switch",
-        "indirectbr",
-        "invoke",
-        "callbr",
-        "resume",
-        "catchswitch",
-        "catchret",
-        "cleanupret",
-        "unreachable",
-    ]
+
+def _opcodes(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+TERMINATORS = _opcodes(
+    "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable"
 )
-PADS = frozenset({"landingpad", "catchpad", "cleanuppad", "catchswitch"})
-CALLS = frozenset({"call", "invoke", "callbr"})
-BINARY = frozenset(
-    [
-        "add",
-        "fadd",
-        "sub",
-        "fsub",
-        "mul",
-        "fmul",
-        "udiv",
-        "sdiv",
-        "fdiv",
-        "urem",
-        "srem",
-        "frem",
-        "shl",
-        "lshr",
-        "ashr",
-        "and",
-        "or",
-        "xor",
-    ]
+PADS = _opcodes("landingpad catchpad cleanuppad catchswitch")
+CALLS = _opcodes("call invoke callbr")
+BINARY = _opcodes(
+    "add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem shl lshr ashr and or xor"
 )
-CASTS = frozenset(
-    [
-        "trunc",
-        "zext",
-        "sext",
-        "fptrunc",
-        "fpext",
-        "fptoui",
-        "fptosi",
-        "uitofp",
-        "sitofp",
-        "ptrtoint",
-        "ptrtoaddr",
-        "inttoptr",
-        "bitcast",
-        "addrspacecast",
-    ]
+CASTS = _opcodes(
+    "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast "
+    "addrspacecast"
 )
-_LIKE_FIRST_OPERAND = BINARY | {"fneg", "freeze", "load", "insertvalue", "insertelement"}
-PURE = (
-    _LIKE_FIRST_OPERAND
-    | CASTS
-    | set(
-        [
-            "icmp",
-            "fcmp",
-            "select",
-            "alloca",
-            "getelementptr",
-            "extractvalue",
-            "extractelement",
-            "shufflevector",
-        ]
-    )
-)
+_LIKE_FIRST_OPERAND = BINARY | _opcodes("fneg freeze load insertvalue insertelement")
+PURE = _opcodes("icmp fcmp select alloca getelementptr extractvalue extractelement shufflevector")
+PURE |= _LIKE_FIRST_OPERAND | CASTS
 
 _LABEL = re.compile(rf"\blabel\s+(%{NAME})")
 _VALUE = re.compile(rf"\blabel\s+%{NAME}|(%{NAME})")

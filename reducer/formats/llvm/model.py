@@ -52,6 +52,7 @@ class Block(NamedTuple):
 class Parameter(NamedTuple):
     code: str  # type and attributes
     name: str
+    added: bool = False  # by an edit, so it may go with its last use
 
 
 class Kind(Enum):
@@ -120,7 +121,7 @@ class Function:
         return replace(
             self,
             head=change(self.head),
-            parameters=tuple(Parameter(change(code), name) for code, name in self.parameters),
+            parameters=tuple(p._replace(code=change(p.code)) for p in self.parameters),
             tail=change(f" {self.tail}").strip(),
         ).with_blocks(
             Block(
@@ -146,6 +147,10 @@ class Function:
         phis = [phi for block in self.blocks for phi in block.phis]
         values: list[Instruction | Phi] = [*phis, *self.instructions()]
         return {value.key: value for value in values}
+
+    @cached_property
+    def used(self) -> frozenset[str]:
+        return frozenset(name for value in self.definitions.values() for name in value.uses)
 
     @cached_property
     def return_type(self) -> str:

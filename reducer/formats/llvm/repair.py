@@ -7,6 +7,7 @@ made in the entry instead. Where no value will do (a token, say), the user goes 
 
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 
@@ -34,9 +35,12 @@ def repair(function: Function, old: Function, dialect: Dialect, sweep: bool) -> 
             mender = _Mender(function, old, dialect)
             function = mender.run()
             if not mender.lost_values:
-                return _swept(function, old) if sweep else function
+                break
     except Irreparable:
         return None
+    function = _swept(function, old) if sweep else function
+    kept = tuple(p for p in function.parameters if not p.added or p.name in function.used)
+    return function if kept == function.parameters else replace(function, parameters=kept)
 
 
 def fresh_names(*functions: Function) -> Iterator[str]:

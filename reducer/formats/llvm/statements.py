@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ...edits import Part
-from .instructions import PADS, Instruction
+from .instructions import PADS, PURE, Instruction
 from .model import Block, Function, Module, Parameter, Phi
 from .repair import repair
 from .syntax import closing, split, zero
@@ -58,10 +58,9 @@ def rewrites(module: Module) -> list[Part]:
     zeros: list[Part] = []
     for function in module.functions.values():
         conditions = {block.terminator.condition for block in function.blocks}
-        used = {name for value in function.definitions.values() for name in value.uses}
         is_free = _call_sites(module, function) == 0
         for value in _values(function):
-            if value.key in used and zero(value.type):
+            if value.key in function.used and zero(value.type):
                 if is_free:
                     arguments.append(ToArgument(function.name, value.key))
                 if value.key not in conditions:
@@ -78,10 +77,27 @@ def simplify(module: Module, parts: Sequence[Part], sweep: bool) -> Module | Non
     for name, chosen in by_function.items():
         old = module.functions[name]
         new = repair(_simplified(old, chosen), old, module.dialect, sweep)
-        if new is None:
+        if new is None or _real_conditions(new) < _real_conditions(old):
             return None
-        functions.append(_without_unused_arguments(new, old))
+        functions.append(new)
     return module.with_functions(functions)
+
+
+def _real_conditions(function: Function) -> int:
+    """How many branches and switches decide on something that is not computed from constants."""
+    varying = {parameter.name for parameter in function.parameters}
+    users: dict[str, list[str]] = {}
+    for key, value in function.definitions.items():
+        if isinstance(value, Phi) or value.opcode not in PURE or value.opcode in ("load", "alloca"):
+            varying.add(key)
+        for name in value.uses:
+            users.setdefault(name, []).append(key)
+    pending = list(varying)
+    while pending:
+        reached = users.pop(pending.pop(), [])
+        varying.update(reached)
+        pending += reached
+    return sum(block.terminator.condition in varying for block in function.blocks)
 
 
 def _simplified(function: Function, chosen: dict[str, Part]) -> Function:
@@ -89,7 +105,7 @@ def _simplified(function: Function, chosen: dict[str, Part]) -> Function:
     for key, part in chosen.items():
         type_ = function.definitions[key].type if key in function.definitions else None
         if isinstance(part, ToArgument) and type_:
-            parameters.append(Parameter(type_, key))
+            parameters.append(Parameter(type_, key, added=True))
         elif isinstance(part, ToZero) and (constant := zero(type_)):
             zeros[key] = constant
 
@@ -109,17 +125,6 @@ def _simplified(function: Function, chosen: dict[str, Part]) -> Function:
         )
         for block in function.blocks
     )
-
-
-def _without_unused_arguments(new: Function, old: Function) -> Function:
-    """Only those that this edit added."""
-    if len(new.parameters) == len(old.parameters):
-        return new
-    used = {name for value in new.definitions.values() for name in value.uses}
-    added = [
-        parameter for parameter in new.parameters[len(old.parameters) :] if parameter.name in used
-    ]
-    return replace(new, parameters=(*old.parameters, *added))
 
 
 def _call_sites(module: Module, function: Function) -> int | None:
@@ -145,8 +150,11 @@ def _call_sites(module: Module, function: Function) -> int | None:
 def unused_arguments(module: Module) -> list[Site]:
     sites = []
     for function in module.functions.values():
-        used = {name for value in function.definitions.values() for name in value.uses}
-        unused = [parameter.name for parameter in function.parameters if parameter.name not in used]
+        unused = [
+            parameter.name
+            for parameter in function.parameters
+            if parameter.name not in function.used
+        ]
         if unused and _call_sites(module, function) is not None:
             sites += [Site(function.name, name) for name in unused]
     return sites

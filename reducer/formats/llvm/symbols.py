@@ -7,7 +7,7 @@ from itertools import count
 from typing import NamedTuple
 
 from ...edits import Part
-from .model import Entity, Function, Kind, Line, Module
+from .model import UNKNOWN, Entity, Function, Kind, Line, Module
 from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, returned_type, split, type_span
 
 _LINKAGE = re.compile(
@@ -22,6 +22,7 @@ _STORAGE = re.compile(rf"{WORD_START}(?:global|constant){WORD_END}")
 _GLOBAL_NAME = re.compile(rf'[@{TYPE_SIGIL}]{NAME}|"[^"]*"')
 _DROPPABLE = (Kind.DECLARATION, Kind.VARIABLE, Kind.TYPE, Kind.COMDAT)
 _INCIDENTAL = (Kind.ATTRIBUTES, Kind.NODE)
+_SMALL_MODULE = 100  # entities
 _LONG_NAME = 16
 _LOCALS = "locals"
 
@@ -92,6 +93,22 @@ def without_unused(module: Module, doubtful: Container[Part] = ()) -> Module:
     """Drops those in doubt that nothing needs, and all unused metadata and attribute groups."""
     needed = _needed(module, doubtful)
     return module.with_entities(entity for entity in module.entities if entity.name in needed)
+
+
+def without_orphans(module: Module, old: Module) -> Module:
+    """Drops the variables, types and intrinsics that an edit left unused.
+
+    That saves a round of tests at the end, and is only worth its time on a module that is small.
+    """
+    if len(old.entities) > _SMALL_MODULE:
+        return module
+    doubtful = {
+        entity.name
+        for entity in module.entities
+        if entity.kind in (Kind.VARIABLE, Kind.TYPE) or entity.name.startswith("@llvm.")
+    }
+    orphans = (_needed(old, doubtful) | {UNKNOWN}) - _needed(module, doubtful)
+    return module.with_entities(entity for entity in module.entities if entity.name not in orphans)
 
 
 def globals_(module: Module) -> list[Part]:
