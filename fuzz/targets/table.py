@@ -6,7 +6,6 @@ name is looked up among the installed `cfgcut.targets` entry points.
 
 import importlib
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...compiler.errors import UserError
@@ -111,9 +110,8 @@ def open_target(spec: TargetSpec) -> Target:
             known = f"it has {', '.join(row.options)}" if row.options else "it has none"
             raise UserError(f"target {spec.name} has no option {key!r}; {known}")
     module, _, name = row.factory.partition(":")
-    factory: Callable[[TargetSpec], Target]
-    factory = getattr(importlib.import_module(f".{module}", __package__), name)
-    return factory(spec)
+    target: Target = getattr(importlib.import_module(f".{module}", __package__), name)(spec)
+    return target
 
 
 def target_names() -> list[str]:

@@ -105,7 +105,11 @@ class LiteOptimiser(_Lite, Optimiser):
             for flag in flags:
                 llvm.set_option("opt", flag)
             machine = llvm.Target.from_default_triple().create_target_machine()
-            module = self._read(source, machine)
+            try:
+                module = self._read(source, machine)
+                module.verify()
+            except (RuntimeError, UnicodeDecodeError) as error:
+                return Run(1, log=str(error))
             builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(level))
             builder.getModulePassManager().run(module, builder)
             try:

@@ -75,7 +75,7 @@ def parse_description(data: bytes, path: str) -> Description:
         validator=keys.get("validator", str, None),
         output=(keys.get("output", str, None) or "").lstrip(".") or None,
         version_command=keys.get("version_command", str, None),
-        profiles=tuple(keys.get("profiles", list, None) or ()),
+        profiles=tuple(keys.get("profiles", list, ())),
         reducible=bool(keys.get("reducible", bool, False)),
         invalid_status=keys.get("invalid_status", int, None),
         timeout=keys.get("timeout", float, 10.0),
@@ -124,7 +124,7 @@ class _Keys:
         except (ValueError, RecursionError) as error:
             place = _PLACE.search(str(error))
             line = int(place[1]) if place and place[1] else self._text.count("\n") + 1
-            column = int(place[2]) if place and place[2] else 1
+            column = int(place[2]) if place and place[2] else len(self._text.split("\n")[-1]) + 1
             cause = f"not valid TOML: {_PLACE.sub('', str(error))}"
             raise InvalidDescription(cause, path, line, column) from None
         known = ("version", *[field.name for field in fields(Description)])
