@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
+from ..compiler.errors import MissingTool
 from ..reducer.errors import ReducerError
 from ..reducer.formats.table import parse_document
 from ..reducer.graph import distances, find_loops, predecessors, reachable
@@ -46,11 +47,11 @@ _GRAPHVIZ = threading.Lock()  # the library keeps global state
 
 
 def draw(source: Source, place: str | None = None) -> str | None:
-    """None if the file has no graph."""
+    """None if the file has no graph or Graphviz does not load, since a finding outweighs both."""
     try:
         outline = parse_document(source.data, f"module{source.suffix}").outline()
         return draw_function(holder_of(outline, place), place)
-    except ReducerError:
+    except (ReducerError, MissingTool):
         return None
 
 
@@ -60,7 +61,13 @@ def holder_of(outline: Outline, place: str | None) -> Function:
 
 
 def draw_function(function: Function, place: str | None = None) -> str:
-    import pygraphviz
+    try:
+        import pygraphviz
+    except ImportError as error:
+        raise MissingTool(
+            f"pictures need Graphviz, which does not load ({error}); on Debian or Ubuntu, "
+            "install libglib2.0-0 libx11-6 libxext6 libxrender1 libexpat1"
+        ) from None
 
     dot = "\n".join(_Picture(function, place).lines())
     with _GRAPHVIZ, _without_font_warnings():

@@ -20,7 +20,7 @@ def shape(function):
 
 
 def candidates(document, seed, count, share=0.25):
-    """What the reducer offers to a test that accepts a random share of what keeps half the blocks."""
+    """What the reducer offers a test that accepts, at random, what keeps half the blocks."""
     rng, seen = random.Random(seed), []
 
     def test(candidate):

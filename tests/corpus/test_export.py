@@ -84,7 +84,8 @@ def test_a_reproducer_arrives_whole_and_judges_the_compiler(tmp_path, form, comm
         reproducer_command=command,
     )
     test = exported(form, fixture, tmp_path / "a suite")
-    checks = f'grep -q "define void" "$1" && cmp "$2" {tmp_path}/data.bin && cmp "$3" {tmp_path}/notes.txt'
+    checks = 'grep -q "define void" "$1"'
+    checks += f' && cmp "$2" {tmp_path}/data.bin && cmp "$3" {tmp_path}/notes.txt'
     assert passes(
         form, test, compiler(tmp_path / "good", f'{checks} && [ "$4" = "50% <x>" ] && cp "$3" out')
     )

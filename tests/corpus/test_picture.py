@@ -1,9 +1,12 @@
+import sys
 from xml.etree import ElementTree
 
-from formats_support import SAMPLES
+import pytest
+from formats_support import SAMPLES, sample
 
+from cfgcut.compiler.errors import MissingTool
 from cfgcut.corpus.fixture import Source
-from cfgcut.corpus.picture import MOST_BLOCKS, draw
+from cfgcut.corpus.picture import MOST_BLOCKS, draw, draw_function
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -55,3 +58,10 @@ def test_a_huge_graph_is_cut_down_to_the_blocks_around_the_failure():
 
 def test_a_file_with_no_graph_has_no_picture():
     assert draw(Source(".txt", b"words")) is None
+
+
+def test_without_graphviz_a_fixture_goes_without_and_show_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pygraphviz", None)
+    assert draw(Source(".dot", b"digraph { a }")) is None
+    with pytest.raises(MissingTool, match="install libglib"):
+        draw_function(sample("styles.dot").outline()[0])

@@ -36,7 +36,8 @@ def test_order_edges_and_constant_predicates_survive_a_round_trip(suffix, seed):
 
 def test_suspends_and_empty_blocks_survive():
     document = parse_document(b"""digraph {
-        a -> b -> c -> "true" -> "2 x"; b [ending=suspend, payload=false]; "true" [payload=false] }""")
+        a -> b -> c -> "true" -> "2 x"
+        b [ending=suspend, payload=false]; "true" [payload=false] }""")
     module = parse(convert(document, ".cfg").decode(), "converted.cfg")
     assert [(n.end, n.payload) for n in topology_of(module)] == [
         ("jump", True),
