@@ -69,16 +69,17 @@ def main() -> None:
         return (
             f"`{name}`" + " (silent)" * find_fault(name).silent,
             median(h.cases for h in plain),
+            median(h.cpu for h in plain),
             median(h.seconds for h in plain),
             max(h.seconds for h in plain),
             median(h.blocks for h in plain),
             max(h.blocks for h in plain),
             median(h.cases for h in guided),
-            median(h.seconds for h in guided),
+            median(h.cpu for h in guided),
         )
 
-    header = ("Fault", "Cases", "Seconds", "Slowest", "Reduced blocks", "Largest")
-    table((*header, "Guided: cases", "Guided: seconds"), map(row, arguments.faults))
+    header = ("Fault", "Cases", "CPU-seconds", "Seconds", "Slowest", "Reduced blocks", "Largest")
+    table((*header, "Guided: cases", "Guided: CPU-seconds"), map(row, arguments.faults))
     header = ("All runs", "Found", "Median seconds", "Median CPU-seconds")
     table((*header, "Cases, geometric mean"), (_overall(*item) for item in hunts.items()))
 

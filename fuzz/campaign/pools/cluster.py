@@ -30,9 +30,14 @@ class ClusterPool:
     def __init__(self, address: str, limits: Limits) -> None:
         try:
             from distributed import Client
+            from distributed.comm import get_address_host_port
         except ImportError:
             raise MissingTool("--cluster needs Dask: pip install 'cfgcut[cluster]'") from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        try:
+            get_address_host_port(address, strict=False)
+        except (ValueError, NotImplementedError):
+            raise UserError(f"{address!r} is not an address such as tcp://HOST:8786") from None
         try:
             self._client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
