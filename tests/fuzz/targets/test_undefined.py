@@ -42,7 +42,8 @@ def check(*steps):
         (
             POISON,
             [
-                "%f = insertvalue {i32, i32} poison, i32 1, 0; %old = extractvalue {i32, i32} %f, 1",
+                "%f = insertvalue {i32, i32} poison, i32 1, 0",
+                "%old = extractvalue {i32, i32} %f, 1",
                 PACK,
                 "%g = insertvalue {i32, i32} %f, i32 %new, 1; store {i32, i32} %g, ptr %p",
             ],
@@ -50,7 +51,8 @@ def check(*steps):
         (
             None,
             [
-                "%f = insertvalue {i32, i32} poison, i32 1, 1; %old = extractvalue {i32, i32} %f, 1",
+                "%f = insertvalue {i32, i32} poison, i32 1, 1",
+                "%old = extractvalue {i32, i32} %f, 1",
                 *(PACK, OUT, "store {i32, i32} %f, ptr %p"),
             ],
         ),
