@@ -22,3 +22,7 @@ types: $(VENV)/.dev
 	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$$PWD" "$$tmp/cfgcut" && \
 	mypy=$$(realpath $(BIN))/mypy && cd "$$tmp" && MYPYPATH="$$tmp" "$$mypy" \
 	--config-file cfgcut/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" $(PACKAGES:%=-p cfgcut.%)
+
+bench: $(VENV)/.dev
+	@for name in $(BENCHMARKS); do echo "## $$name"; echo; \
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python bench/$$name.py || exit; done

@@ -39,4 +39,18 @@ def _grown(
 ) -> tuple[Topology, Mix]:
     blocks = draw(st.integers(min_blocks, max_blocks))
     mix = mix or draw_mix(Random(draw(st.integers(0, 2**32 - 1))), profile)
-    return grow(draw(st.randoms(use_true_random=False)), blocks, mix), mix
+    return grow(_Drawn(draw), blocks, mix), mix
+
+
+class _Drawn(Random):
+    """Small integers shrink much faster than the floats that `st.randoms` would draw."""
+
+    def __init__(self, draw: st.DrawFn) -> None:
+        super().__init__(0)
+        self._draw = draw
+
+    def random(self) -> float:
+        return self.getrandbits(6) / 64
+
+    def getrandbits(self, k: int) -> int:
+        return self._draw(st.integers(0, (1 << k) - 1))

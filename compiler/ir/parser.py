@@ -6,6 +6,7 @@ Lines are split into words without positions. The column is worked out only for 
 import re
 from contextlib import suppress
 
+from ..analysis.collector import collector_paused
 from ..errors import InvalidModule
 from ..settings import setting_problem
 from .module import Block, Module
@@ -66,6 +67,7 @@ _ONE_WAY: dict[str, type[Jump | Break | Continue]] = {
 }
 
 
+@collector_paused()
 def parse(text: str, path: str = "<module>") -> Module:
     """Raises `InvalidModule`, with line and column, at the first mistake."""
     return _Parser(text, path).module()

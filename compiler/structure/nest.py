@@ -186,7 +186,7 @@ class Nest:
             epoch.breaks.absorb(leaving)
             return Flow()
         bound = u32(self.last_local_destination(epoch))
-        dispatch = self._test(f"{head.label}.dispatch", Op.LT, (bound, self.selector), flow)
+        dispatch = self._test(f"{head.label}.exits", Op.LT, (bound, self.selector), flow)
         stub = self._new(f"{head.label}.break", Break(""), Flow([Edge(dispatch, [0])]))
         leaving.loose = [Edge(stub, [0])]
         epoch.breaks.absorb(leaving)

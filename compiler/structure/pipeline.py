@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from ..analysis.collector import collector_paused
 from ..analysis.recursion import TooManyCalls
 from ..ir import Module
 from ..passes import STANDARD, PassError, Passes
@@ -81,6 +82,7 @@ def restructure(
     return Restructured(draft.module, report)
 
 
+@collector_paused()
 def restructure_draft(
     draft: Draft, passes: Passes, mode: Mode, iteration_limit: int | None = None
 ) -> Report:

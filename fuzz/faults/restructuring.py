@@ -1,4 +1,4 @@
-"""Faults in restructuring, most of them after mistakes that LuisaCompute's structurizer has made."""
+"""Faults in restructuring, most of them after mistakes that LuisaCompute has made."""
 
 from ...compiler.ir import (
     Block,

@@ -18,6 +18,12 @@ INSTANCES = 24
 GROWTH = 3
 """The output may have this many blocks for each block and edge of the input."""
 
+_PREFIX = "restructuring: "
+
+
+def failed_a_gate(verdict: Verdict) -> bool:
+    return (verdict.signature or "").startswith(_PREFIX)
+
 
 class Gates:
     """One module's way through the gates. After a pass, `output` and `traces` are there to use."""
@@ -53,6 +59,8 @@ class Gates:
             verdict = next(filter(None, (gate() for gate in gates)), PASSED)
         except PassError as error:
             verdict = failure(Kind.CRASH, f"{error.name}: {error.cause.split(':')[0]}", str(error))
+        if verdict.failed:
+            verdict = replace(verdict, signature=f"{_PREFIX}{verdict.signature}")
         taken = {edge for trace in self.traces for edge in pairwise(trace.path)}
         edges = sum(len(set(successors(block.terminator))) for block in self.module.blocks)
         counters = {**self._counters, "edges": edges, "edges_executed": len(taken)}
@@ -107,9 +115,7 @@ class Gates:
         return failure(Kind.INVALID_OUTPUT, "the output has too many blocks", detail)
 
     def _has_the_same_effects(self) -> Verdict | None:
-        return self._compare(
-            Interpreter(self.output, self.module.by_label()), "restructured module"
-        )
+        return self._compare(Interpreter(self.output, self.module.by_label()), "output")
 
     def _translates(self) -> Verdict | None:
         body = translate(self.output, verified=True)

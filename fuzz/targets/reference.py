@@ -13,7 +13,7 @@ from ...compiler.passes import STANDARD
 from ..faults import find_fault
 from .base import Capture, Target, TargetSpec
 from .coroutines import check_coroutine, explain_coroutine, shows_on
-from .gates import Gates
+from .gates import Gates, failed_a_gate
 from .verdict import PASSED, Kind, Outcome, Verdict, failure
 
 _OPTIMISED_SHARE = 8
@@ -34,7 +34,7 @@ class Reference(Target):
         return self._check(module, optimised=True)
 
     def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
-        """O2 costs several times as much as all else, so only one module in eight goes through it."""
+        """O2 costs more than all else together, so only one module in eight goes through it."""
         sizes = (sum(len(block.instructions) for block in module.blocks) for module in modules)
         return [
             self._check(module, size % _OPTIMISED_SHARE == 0)
@@ -42,6 +42,8 @@ class Reference(Target):
         ]
 
     def check_for(self, module: Module, failure: Verdict) -> Verdict:
+        if failed_a_gate(failure):
+            return Gates(module, self._passes).verdict()
         if shows_on(failure) == self._interpreter.name:
             # Most candidates pass, and need neither the gates nor LLVM to tell so.
             verdict = check_coroutine(module, self._passes, [self._interpreter])

@@ -1,0 +1,105 @@
+import itertools
+import statistics
+from dataclasses import replace
+
+import pytest
+from hypothesis import find, given
+
+from cfgcut.compiler.analysis.loops import find_loops
+from cfgcut.compiler.errors import UserError
+from cfgcut.compiler.interpreter import Interpreter, Status
+from cfgcut.compiler.ir import Switch
+from cfgcut.compiler.ir.text import load, parse
+from cfgcut.compiler.ir.validate import validate
+from cfgcut.fuzz.generate import PROFILE_NAMES, End, generate, topology_of
+from cfgcut.fuzz.generate.exhaustive import every_topology
+from cfgcut.fuzz.strategies import modules, topologies
+from support import cfgcut
+
+
+def forest_of(module):
+    return find_loops([node.successors for node in topology_of(module)])
+
+
+@given(modules(max_blocks=60))
+def test_programs_are_valid_defined_and_end(module):
+    validate(module)
+    interpreter = Interpreter(module)
+    assert {interpreter.run(k).status for k in range(8)} == {Status.RETURNED}
+
+
+@pytest.mark.parametrize("profile", PROFILE_NAMES)
+def test_a_seed_gives_one_module_of_the_size_asked_for(profile):
+    for blocks in (1, 2, 3, 4, 5, 9, 200):
+        module = generate(blocks, blocks, profile)
+        assert len(module.blocks) == blocks and module == generate(blocks, blocks, profile)
+
+
+def test_profiles_keep_their_promises():
+    for seed in range(30):
+        assert forest_of(generate(seed, 12, "irreducible")).side_entries
+        assert generate(seed, 12, "coroutines").is_coroutine
+        for profile in ("loops", "switches", "reducible"):
+            module = generate(seed, 40, profile)
+            assert not (forest_of(module).side_entries or module.is_coroutine)
+        assert not any(isinstance(b.terminator, Switch) for b in generate(seed, 40, "loops").blocks)
+
+
+def test_the_awkward_shapes_all_occur():
+    seen = set()
+    for module in (generate(seed, 40) for seed in range(30)):
+        nodes = topology_of(module)
+        shapes = {
+            "dead": len(forest_of(module).order) < len(nodes),
+            "shuffled": [node.label for node in nodes] != [f"b{k}" for k in range(40)],
+            "forwarding": any(node.end is End.JUMP and not node.payload for node in nodes),
+            "constant": any(node.constant is not None for node in nodes),
+            "parallel": any(len(set(n.successors)) < len(n.successors) for n in nodes),
+            "unreachable": any(node.end is End.UNREACHABLE for node in nodes),
+        }
+        seen |= {name for name, present in shapes.items() if present}
+    assert seen == set(shapes)
+
+
+def test_instances_diverge_and_results_follow_paths_and_values():
+    paths, noticed = [], []
+    for module in (generate(seed, 40, "reducible") for seed in range(20)):
+        traces = [Interpreter(module).run(k) for k in range(16)]
+        paths.append(len({tuple(trace.path) for trace in traces}))
+        assert len({trace.memory["out"][0] for trace in traces}) > 8
+        at = next(k for k, b in enumerate(module.blocks) if b.label == traces[0].path[-2])
+        damaged = replace(module.blocks[at], instructions=module.blocks[at].instructions[1:])
+        changed = replace(module, blocks=(*module.blocks[:at], damaged, *module.blocks[at + 1 :]))
+        if changed != module:
+            noticed.append(Interpreter(changed).run(0).memory != traces[0].memory)
+    assert statistics.median(paths) >= 8 and statistics.mean(noticed) > 0.7
+
+
+def test_exhaustive_mode_matches_brute_force_up_to_renaming():
+    def canonical(graph):
+        order = [0]
+        for node in order:
+            order += [to for to in dict.fromkeys(graph[node]) if to not in order]
+        return tuple(tuple(order.index(to) for to in graph[node]) for node in order)
+
+    rows = [row for n in range(3) for row in itertools.product(range(3), repeat=n)]
+    listed = [tuple(node.successors for node in each) for each in every_topology(3)]
+    assert sorted(listed) == sorted({canonical(g) for g in itertools.product(rows, repeat=3)})
+
+
+def test_a_failing_example_shrinks():
+    def has_a_loop(topology):
+        return bool(find_loops([node.successors for node in topology]).parent)
+
+    assert len(find(topologies("loops", max_blocks=20), has_a_loop)) <= 8
+
+
+def test_an_unknown_profile_is_named():
+    with pytest.raises(UserError, match="no profile 'loop'; choose from loops"):
+        generate(0, 5, "loop")
+
+
+def test_gen_prints_or_writes(tmp_path):
+    assert parse(cfgcut("gen", "--seed", 4, "--blocks", 9).stdout) == generate(4, 9)
+    assert cfgcut("gen", "--exhaustive", "--blocks", 2, "-o", tmp_path / "x.cfg").returncode == 0
+    assert len({load(path) for path in tmp_path.iterdir()}) == 31
