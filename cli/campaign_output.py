@@ -33,6 +33,7 @@ class Status(Observer):
         self._options, self._start = options, time.monotonic()
         self._recent: deque[tuple[float, int]] = deque(maxlen=_RATE_WINDOW)
         self._next_line = _LOG_SECONDS
+        self._deadline: float | None = None
         self._bar: tqdm[Any] | None = None
 
     @property
@@ -48,6 +49,8 @@ class Status(Observer):
 
     def status(self, summary: Summary, searching: bool) -> None:
         elapsed = time.monotonic() - self._start
+        if not self.started:
+            self._deadline = self._options.seconds and elapsed + self._options.seconds
         if not self.started and summary.cases:
             fault = summary.settings.fault and f", with the fault {summary.settings.fault}"
             self.note(f"resuming after {counted(summary.cases, 'case')}{fault or ''}")
@@ -73,8 +76,8 @@ class Status(Observer):
 
     def _seconds_left(self, elapsed: float, cases: int, rate: float) -> float | None:
         estimates = []
-        if self._options.seconds is not None:
-            estimates.append(self._options.seconds - elapsed)
+        if self._deadline is not None:
+            estimates.append(self._deadline - elapsed)
         if self._options.cases is not None and rate:
             estimates.append((self._options.cases - cases) / rate)
         return max(0.0, min(estimates)) if estimates else None

@@ -20,7 +20,8 @@ from .stream import Stream
 _HEAD_START_SECONDS = 5.0
 _FURTHER_SHARE = 0.2
 _LONGEST_REDUCTION = 300.0
-_SHORTEST_REDUCTION = 5.0
+_SHORTEST_REDUCTION = 10.0
+_SECONDS_TO_EXPLAIN = 3.0
 _LEAST_GRACE_SECONDS = 20.0
 _GRACE_SHARE = 0.1
 _RESERVE_SHARE = 0.25
@@ -33,12 +34,11 @@ class Dispatcher:
         ledger: Ledger,
         streams: Sequence[Stream],
         options: RunOptions,
-        start: float,
     ) -> None:
         self._pool, self._ledger, self._options = pool, ledger, options
         self._streams = {stream.spec.name: stream for stream in streams}
         seconds = math.inf if options.seconds is None else options.seconds
-        self._deadline = start + seconds
+        self._deadline = time.monotonic() + seconds
         self._last_moment = self._deadline + max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * seconds)
         self._reserve = _RESERVE_SHARE * seconds
         self._running = 0
@@ -100,7 +100,7 @@ class Dispatcher:
                 stream.history.recall(sample.number),
                 sample.failure,
                 self._ledger.shapes(sample.finding),
-                min(_LONGEST_REDUCTION, self._last_moment - now - _SHORTEST_REDUCTION / 2),
+                min(_LONGEST_REDUCTION, self._last_moment - now - _SECONDS_TO_EXPLAIN),
             )
         streams = [stream for stream in self._streams.values() if stream.has_work]
         if streams and self.searching:

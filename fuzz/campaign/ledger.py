@@ -55,7 +55,7 @@ class Ledger:
         self._folder, self._store, self._known, self._tell = folder, store, known, tell
         self._zero: float = started - store.execute("SELECT seconds FROM campaign").fetchone()[0]
         self._next_point = 0.0
-        recover(folder, [row[0] for row in store.execute("SELECT fixture FROM shapes")])
+        self._recover()
         with store:
             store.execute("UPDATE findings SET known = NULL")
             store.executemany(
@@ -141,7 +141,8 @@ class Ledger:
                 name = add_fixture(self._folder / STAGING, reduced.fixture).name
             self._store.execute(
                 """INSERT INTO shapes (finding, shape, fixture, curve, seconds)
-                VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + 1""",
+                VALUES (?, ?, ?, ?, ?)
+                ON CONFLICT (finding, shape) DO UPDATE SET count = count + 1""",
                 (
                     job.finding,
                     reduced.shape,
@@ -153,24 +154,30 @@ class Ledger:
         if name is not None:
             publish(self._folder, name)
             before, after = reduced.curve[0][1], reduced.curve[-1][1]
-            self._tell(f"reduced from {before} blocks to {after}: {self._folder / FIXTURES / name}")
+            sizes = f"{before} blocks to {after}{'' if reduced.finished else ', out of time'}"
+            self._tell(f"reduced from {sizes}: {self._folder / FIXTURES / name}")
 
     def close(self) -> None:
+        self._recover()  # an interrupt may have come between two steps
         with self._store:
             self._next_point = 0.0
             self._mark_time()
+
+    def _recover(self) -> None:
+        recover(self._folder, [row[0] for row in self._store.execute("SELECT fixture FROM shapes")])
 
     def _count(self, target: str, case: Case, verdict: Verdict) -> None:
         kind, signature = key_of(verdict)
         key = (target, kind, signature)
         known = self._known.get(key)
-        finding, count, blocks = self._store.execute(
-            """INSERT INTO findings
-            (target, kind, signature, count, first_case, first_seen_s, known)
-            VALUES (?, ?, ?, 1, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + 1
-            RETURNING id, count, blocks""",
+        self._store.execute(
+            """INSERT INTO findings (target, kind, signature, first_case, first_seen_s, known)
+            VALUES (?, ?, ?, ?, ?, ?)
+            ON CONFLICT (target, kind, signature) DO UPDATE SET count = count + 1""",
             (*key, case.number, self._seconds(), known and str(known)),
-        ).fetchone()
+        )
+        query = "SELECT id, count, blocks FROM findings WHERE (target, kind, signature) = (?, ?, ?)"
+        finding, count, blocks = self._store.execute(query, key).fetchone()
         if count == 1:
             self._tell(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
         if is_sampled(count, kind):

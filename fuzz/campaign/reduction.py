@@ -21,6 +21,7 @@ class Reduced:
     curve: tuple[tuple[int, int, int], ...]
     """Tests so far, blocks and instructions, at each improvement and at the end."""
     seconds: float
+    finished: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,4 +72,4 @@ class Reduce:
             fixture = make_fixture(worker, verdict, original, best, origin)
         curve = [(s.tests, *s.size[:2]) for s in reduction.history if s.size >= best.size()]
         curve.append((reduction.tests, *best.size()[:2]))
-        return Reduced(shape, fixture, tuple(curve), time.monotonic() - start)
+        return Reduced(shape, fixture, tuple(curve), time.monotonic() - start, reduction.minimal)

@@ -8,6 +8,7 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
+from ...compiler.errors import UserError
 from ..generate import Topology
 from ..report.files import write_report
 from ..targets.base import TargetSpec
@@ -25,6 +26,7 @@ from .stream import Stream
 from .summary import Summary, summarise
 
 _POLL_SECONDS = 0.25
+_PATIENCE_MINUTES = 10
 _STATUS_SECONDS = 0.5
 _REPORT_SECONDS = 10.0
 _REPORTING_SHARE = 0.01
@@ -52,7 +54,8 @@ def run_campaign(
             specs = settings.specs()
             known = known_failures(options.known, specs)
             seeds = [] if stored else seed_graphs(settings.seeds or ())
-            infos = {spec: _describe(pool, spec, observer) for spec in specs}
+            _wait_for_a_worker(pool, observer)
+            infos = {spec: _describe(pool, spec) for spec in specs}
             with store:
                 if stored is None:
                     _create(store, settings, infos, seeds)
@@ -65,7 +68,7 @@ def run_campaign(
                 for spec, end in zip(specs, _shares(options.cases, len(specs)), strict=True)
             ]
             try:
-                _work(Dispatcher(pool, ledger, streams, options, start), folder, store, observer)
+                _work(Dispatcher(pool, ledger, streams, options), folder, store, observer)
             except KeyboardInterrupt:
                 _finish(ledger, folder, store)
                 raise
@@ -84,9 +87,17 @@ def _open_pool(options: RunOptions) -> Pool:
     return ClusterPool(options.cluster, options.limits)
 
 
-def _describe(pool: Pool, spec: TargetSpec, observer: Observer) -> TargetInfo:
+def _wait_for_a_worker(pool: Pool, observer: Observer) -> None:
+    deadline = time.monotonic() + _PATIENCE_MINUTES * 60
     if not pool.slots:
         observer.note("waiting for a worker to join the cluster")
+    while not pool.slots:
+        if time.monotonic() > deadline:
+            raise UserError(f"no worker joined in {_PATIENCE_MINUTES} minutes; run `dask worker`")
+        time.sleep(_POLL_SECONDS)
+
+
+def _describe(pool: Pool, spec: TargetSpec) -> TargetInfo:
     pool.submit(Describe(spec))
     while not (done := pool.finished(_POLL_SECONDS)):
         pass

@@ -17,7 +17,7 @@ from ..workers.worker import DEFAULT_LIMITS, Limits
 class Settings:
     """These decide which cases there are, so a folder keeps the ones that it started with.
 
-    None means the stored value, or for a new campaign the default.
+    None means the default. To resume, give the same settings or none at all.
     """
 
     targets: tuple[str, ...] | None = None
@@ -47,16 +47,17 @@ class Settings:
         )
 
     def resuming(self, stored: "Settings", folder: Path) -> "Settings":
+        wanted = stored if self == Settings() else self.with_defaults()
         clashes = [
             f"{field.name} {_shown(old)}, not {_shown(new)}"
             for field in fields(self)
-            for new, old in [(getattr(self, field.name), getattr(stored, field.name))]
-            if new is not None and _unordered(new) != _unordered(old)
+            for new, old in [(getattr(wanted, field.name), getattr(stored, field.name))]
+            if _unordered(new) != _unordered(old)
         ]
         if clashes:
             raise UserError(
                 f"{folder}: this campaign has {'; '.join(clashes)}. "
-                "Leave that out to resume it, or choose another folder"
+                "To resume it, give the same settings or none; or choose another folder"
             )
         return stored
 
@@ -116,10 +117,12 @@ def _unordered(value: object) -> object:
 
 
 def _shown(value: object) -> str:
-    if isinstance(value, tuple):
-        return ", ".join("=".join(item) if isinstance(item, tuple) else item for item in value)
-    return (
-        {None: "unset", True: "on", False: "off"}[value]
-        if value is None or isinstance(value, bool)
-        else str(value)
-    )
+    match value:
+        case None:
+            return "unset"
+        case bool():
+            return "on" if value else "off"
+        case tuple():
+            return ", ".join("=".join(item) if isinstance(item, tuple) else item for item in value)
+        case _:
+            return str(value)

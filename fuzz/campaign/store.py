@@ -40,7 +40,7 @@ CREATE TABLE findings (
     target TEXT NOT NULL,
     kind TEXT NOT NULL,
     signature TEXT NOT NULL,
-    count INTEGER NOT NULL DEFAULT 0,
+    count INTEGER NOT NULL DEFAULT 1,
     first_case INTEGER NOT NULL,
     first_seen_s REAL NOT NULL,
     known TEXT,                        -- the open fixture that has this failure

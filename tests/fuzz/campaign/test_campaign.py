@@ -107,6 +107,8 @@ def test_a_folder_that_cannot_be_resumed_is_left_as_it_is(tmp_path):
     before = run(tmp_path / "a", cases=3)
     with pytest.raises(UserError, match="has blocks 6, not 7; seed 0, not 1"):
         run(tmp_path / "a", replace(TOY, blocks=7, seed=1), cases=9)
+    with pytest.raises(UserError, match="has blocks 6, not unset"):
+        run(tmp_path / "a", replace(TOY, blocks=None), cases=9)
     assert read_summary(tmp_path / "a") == before
 
     shutil.copytree(tmp_path / "a", tmp_path / "b")
