@@ -5,6 +5,8 @@ opposite: state that is written once or on one path only, lies dormant through w
 read much later; Booleans by the dozen; and values that are live although they may be poison.
 """
 
+from collections import Counter
+from dataclasses import replace
 from random import Random
 
 from ...compiler.ir import (
@@ -12,11 +14,14 @@ from ...compiler.ir import (
     Const,
     Instruction,
     Load,
+    Module,
     Op,
     Operand,
     Store,
+    Suspend,
     Type,
     Variable,
+    successors,
     u32,
 )
 from ...compiler.settings import PoolLayout, Schedule, Scheduler
@@ -106,6 +111,24 @@ class CoroutinePayload(Payload):
 
     def hint(self) -> Operand | None:
         return self.rng.choice((None, HASH, *self.words[:1]))
+
+    def finish(self, module: Module) -> Module:
+        """Adds values that cross one suspend and no other, so that slots and lanes are shared."""
+        blocks, relays = module.by_label(), list[Variable]()
+        ways_in = Counter(way for block in module.blocks for way in successors(block.terminator))
+        for block in module.blocks:
+            end = block.terminator
+            if not isinstance(end, Suspend) or ways_in[end.target] > 1 or not block.instructions:
+                continue
+            for type_ in self.rng.choices((Type.BOOL, Type.U32), k=self.rng.randrange(4)):
+                relays.append(relay := Variable(f"r{len(relays)}", type_))
+                before = blocks[block.label]
+                code = (*before.instructions, *self._set(relay))
+                blocks[block.label] = replace(before, instructions=code)
+                after = blocks[end.target]
+                code = (*self._use(relay), *after.instructions)
+                blocks[end.target] = replace(after, instructions=code)
+        return replace(module, blocks=(*blocks.values(),), variables=(*module.variables, *relays))
 
     def _coin(self, flag: str) -> list[Instruction]:
         return [

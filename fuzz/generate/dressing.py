@@ -40,6 +40,7 @@ def dress(
             terminator = plain_terminator(node.end, labels, CONDITION)
         blocks.append(Block(node.label, tuple(code), terminator))
     variables = payload.variables() + steering.variables()
-    return Module(
+    module = Module(
         tuple(blocks), tuple(variables), tuple(payload.buffers()), tuple(payload.settings())
     )
+    return payload.finish(module)

@@ -13,6 +13,7 @@ from ...compiler.ir import (
     Const,
     Instruction,
     Load,
+    Module,
     Op,
     Operand,
     Role,
@@ -99,6 +100,10 @@ class Payload:
     def hint(self) -> Operand | None:
         """For a suspend."""
         return None
+
+    def finish(self, module: Module) -> Module:
+        """For what needs to see more than one block."""
+        return module
 
     def free_condition(self) -> tuple[list[Instruction], Operand]:
         """For a branch that may go either way without harm."""
