@@ -131,9 +131,11 @@ PARSERS: dict[str, tuple[Callable[[], list[bytes]], Callable[[bytes, Random], ob
 
 def mutate(data: bytes, rng: Random, is_binary: bool) -> bytes:
     for _ in range(rng.choice((1, 1, 1, 2, 4))):
+        start = rng.randrange(max(1, len(data) - 200)) & ~3
         unit = rng.choice(("byte", "word", "word", "word", "line"))
         if unit == "byte":
-            pieces = [data[at : at + 1] for at in range(len(data))]
+            window = range(start, min(start + 204, len(data)))
+            pieces = [data[:start], *(data[at : at + 1] for at in window), data[window.stop :]]
         elif is_binary:
             step = 4 if unit == "word" else 12
             pieces = [data[at : at + step] for at in range(0, len(data), step)]

@@ -160,3 +160,30 @@ def test_a_module_beyond_the_builder_calls_is_parsed_from_its_text():
     text = FORMS["luisa"](replace(fixture, summary="a\\\nb"), "x").text
     assert text.startswith("// a\\ b\n")
     assert r'md location \"a; \\\"b\\\".cpp\" 3\n"' in text
+
+
+@needs("opt-19", "opt-22")
+@needs_package("lit")
+def test_a_real_bug_fails_under_llvm_19_and_passes_under_22(tmp_path):
+    ir = b"""define void @f(i32 %v, i1 %c) {
+entry:
+  br i1 %c, label %b, label %a
+a:
+  br i1 %c, label %b, label %b
+b:
+  %phi = phi i32 [ %v, %a ], [ %v, %a ], [ %v, %entry ]
+  br label %a
+}
+"""
+    fixture = Fixture(
+        Source(".ll", ir),
+        "llvm-structurize",
+        options=(("tool", "opt-19"),),
+        reproducer_files=(("input.ll", ir),),
+        reproducer_command="opt-19 -S -passes=fix-irreducible input.ll -o output.ll",
+    )
+    lit, test = (exported(form, fixture, tmp_path / "suite") for form in ("lit", "pytest"))
+    (tmp_path / "opt-19").symlink_to(shutil.which("opt-22"))
+    assert [passes("lit", lit), passes("lit", lit, [tmp_path])] == [False, True]
+    assert not passes("pytest", test)
+    assert passes("pytest", test, CFGCUT_FLAGS="--tool opt-22")

@@ -18,7 +18,7 @@ Attributes: TypeAlias = dict[str, str]
 _TOKEN = re.compile(
     r"""(?:\s|//[^\n]*+|/\*.*?\*/|^[ \t]*\#[^\n]*+)*+
     ( "(?:[^"\\]|\\.)*+" | -> | -- | -?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?!\w)
-    | (?:\w|[^\x00-\x7f])+ | /\* | . | \Z )""",
+    | (?:\w|[^\x00-\x7f\s])+ | /\* | . | \Z )""",
     re.DOTALL | re.VERBOSE | re.MULTILINE,
 )
 _ANGLE = re.compile("[<>]")

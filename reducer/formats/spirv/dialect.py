@@ -60,11 +60,24 @@ class Spirv(Dialect):
         plain: set[str | None] = set()
         for statement in self.program.globals:
             members = statement.ids() if statement.op == "OpTypeStruct" else statement.ids()[:1]
-            if statement.op in _SCALARS or (
+            if self._is_computable(statement) or (
                 statement.op in _COMPOSITES and plain.issuperset(members)
             ):
                 plain.add(statement.result)
         return plain
+
+    @cached_property
+    def _capabilities(self) -> set[str]:
+        declared = (s.operands for s in self.program.globals if s.op == "OpCapability")
+        return {enumerant(operand) for operands in declared for operand in operands}
+
+    def _is_computable(self, type_: Statement) -> bool:
+        """A narrow scalar that a module may only load and store has no constants."""
+        match type_.op, type_.operands:
+            case "OpTypeInt" | "OpTypeFloat", (Literal() as width, *_) if width.number() in (8, 16):
+                return f"{type_.op.removeprefix('OpType')}{width.number()}" in self._capabilities
+            case op, _:
+                return op in _SCALARS
 
     def is_plain(self, definition: Statement) -> bool:
         return definition.op != "OpFunction" and definition.type in self._plain_types
@@ -131,8 +144,7 @@ class Spirv(Dialect):
         one = self._global("OpConstant", self._word(), Literal("1"))
         return Statement("OpStore", None, None, (scratch.result or "", one), self.fresh())
 
-    def mend(self, function: Function) -> Function | None:
-        old = next(f for f in self.program.functions if f.title == function.title)
+    def mend(self, old: Function, function: Function) -> Function | None:
         blocks = dict(function.blocks)
         for label, block in function.blocks.items():
             exit_ = block.exit
@@ -144,13 +156,8 @@ class Spirv(Dialect):
                 blocks[label] = block._replace(exit=jump_within(exit_, exit_.targets[0]))
         return _in_dominator_order(without_orphans(function, function._replace(blocks=blocks)))
 
-    @cached_property
-    def _is_shader(self) -> bool:
-        declared = (s.operands for s in self.program.globals if s.op == "OpCapability")
-        return not any(enumerant(o) == "Kernel" for operands in declared for o in operands)
-
     def well_formed(self, function: Function) -> bool:
-        return not self._is_shader or is_structured(function)
+        return "Kernel" in self._capabilities or is_structured(function)
 
     def unwrappings(self, function: Function, labels: Container[Part]) -> Iterator[Function]:
         yield dissolve(function, labels, keep_body=True)

@@ -59,7 +59,7 @@ class Dialect(ABC):
         """A new statement that writes to that variable."""
 
     @abstractmethod
-    def mend(self, function: Function) -> Function | None:
+    def mend(self, old: Function, function: Function) -> Function | None:
         """Restores the format's own rules after a change of shape, if that can be done."""
 
     @abstractmethod

@@ -167,7 +167,7 @@ class SsaDocument:
     def _settled(
         self, old: Function, new: Function, dialect: Dialect, deleted: Container[str | None] = ()
     ) -> Function | None:
-        mended = dialect.mend(new)
+        mended = dialect.mend(old, new)
         if mended is None:
             return None
         if old.title not in self._flaws.ill_formed and not dialect.well_formed(mended):

@@ -101,8 +101,7 @@ class Xir(Dialect):
         result = self.fresh()
         return Statement("store", result, '"void"', operands, result)
 
-    def mend(self, function: Function) -> Function | None:
-        old = next(f for f in self.program.functions if f.title == function.title)
+    def mend(self, old: Function, function: Function) -> Function | None:
         had_entry_edge = any(old.entry in block.exit.targets for block in old.blocks.values())
         blocks = dict(function.blocks)
         if not had_entry_edge and any(function.entry in b.exit.targets for b in blocks.values()):

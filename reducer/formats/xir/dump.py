@@ -16,9 +16,9 @@ from ...outline import Block, Ending, Function, Outline
 from ..limits import MAX_NESTING
 from ..ssa.model import titles
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _TOKEN = re.compile(
-    rf'//[^\n]*|\[(?:{_STRING}|[^\]"\[])*+\]|{_STRING}|%\d+\s*+:\s*+\{{|[%\w.-]+|\S', re.ASCII
+    rf'//[^\n]*|\[(?:{_STRING}|[^\]"\[])*+\]|{_STRING}|%\d+\s*+:\s*+\{{|[%\w.-]+|\S'
 )
 _NAME = re.compile(rf"{_STRING}|\bname\s*=\s*(\w+)")
 _ID = re.compile(r"%\d+")

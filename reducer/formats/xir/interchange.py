@@ -15,7 +15,7 @@ _LEADING_COMMENTS = re.compile(r"(?:\s*+;[^\n]*+\n)*+")
 
 def read(text: str, path: str) -> SsaDocument:
     program = Reader(text, path).program()
-    comments = "".join(_LEADING_COMMENTS.findall(text)[:1])
+    comments = match.group() if (match := _LEADING_COMMENTS.match(text)) else ""
     source = text.encode(errors="surrogateescape")
     return SsaDocument("xir", program, Xir, partial(_write, comments), source)
 

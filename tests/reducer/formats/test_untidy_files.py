@@ -13,6 +13,9 @@ UNTIDY = {
     "UTF-16": lambda text: text.encode("utf-16"),
     "CRLF": lambda text: text.replace("\n", "\r\n").encode(),
     "tabs": lambda text: text.replace("\n  ", "\n\t").replace(" = ", "\t=\t").encode(),
+    "no-break spaces": lambda text: (
+        text.replace(" -> ", "\xa0->\xa0").replace(": ", ":\xa0").encode()
+    ),
     "no last newline": lambda text: text.rstrip().encode(),
     "banner": lambda text: f"[info] größe: 3\n*** IR Dump After pass ***\n{text}".encode(),
 }
