@@ -63,11 +63,15 @@ class _Memory(Memory):
 class _Library:
     """The machine code of one batch, unloaded with the last of its kernels."""
 
-    def __init__(self, driver: Any, ptx: str) -> None:
+    def __init__(self, driver: Any, ptx: str, level: int) -> None:
         log, option = bytearray(1 << 14), driver.CUjit_option
-        keys = [option.CU_JIT_ERROR_LOG_BUFFER, option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+        keys = [
+            option.CU_JIT_ERROR_LOG_BUFFER,
+            option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+            option.CU_JIT_OPTIMIZATION_LEVEL,
+        ]
         status, self.handle = driver.cuModuleLoadDataEx(
-            ptx.encode() + b"\0", 2, keys, [log, len(log)]
+            ptx.encode() + b"\0", len(keys), keys, [log, len(log), level]
         )
         if status:
             message = log.partition(b"\0")[0].decode(errors="replace")
@@ -98,6 +102,8 @@ class CudaDevice(Device):
     name = "cuda"
     # A kernel's parameters may take 4 KiB, and the work list and the statuses are two of them.
     limits = Limits(buffers=510)
+    driver_level = 4
+    """How hard the driver optimises PTX, from 0 to its default of 4."""
 
     def __init__(self, adapter: str | None = None, optimise: bool = True) -> None:
         self.driver = driver = _open_driver()
@@ -130,7 +136,8 @@ class CudaDevice(Device):
         guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(modules)}
         source = nvptx_ir(guarded)
         with self.compiling():
-            library = _Library(self.driver, to_ptx(source, self.architecture, self._optimise))
+            ptx = to_ptx(source, self.architecture, self._optimise)
+            library = _Library(self.driver, ptx, self.driver_level)
             return [_Kernel(self, library, name, each.buffers) for name, each in guarded.items()]
 
     def allocate(self, size: int) -> Memory:

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from ..analysis.loops import find_loops
-from ..ir import Block, Module, Store, operand_of, operands, successors
+from ..ir import Block, Compute, Module, Store, operand_of, operands, successors
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +56,10 @@ def _reads_and_writes(
     reads: dict[str, None] = {}
     writes: dict[str, None] = {}
     for instruction in block.instructions:
-        for operand in operands(instruction):
-            if isinstance(operand, str) and operand not in writes and operand in variables:
+        for operand in (
+            instruction.operands if type(instruction) is Compute else operands(instruction)
+        ):
+            if type(operand) is str and operand not in writes and operand in variables:
                 reads[operand] = None
         if not isinstance(instruction, Store) and instruction.result in variables:
             writes[instruction.result] = None

@@ -46,6 +46,7 @@ class Payload:
         """The LLVM type of each variable that is in SSA form."""
         self.current: dict[str, str] = {}
         """The value of each of those."""
+        self._plain: set[str] = set()
         for variable in module.variables:
             self._house(variable)
 
@@ -61,17 +62,19 @@ class Payload:
         shapes = {Spelling.STRUCT: f"{{ i32, {type_} }}", Spelling.VECTOR: f"<2 x {type_}>"}
         self.registers[name] = shapes.get(home, type_)
         self.current[name] = "poison"
+        if home is Spelling.PLAIN:
+            self._plain.add(name)
 
     def read(self, operand: Operand) -> str:
         if not isinstance(operand, str):
             if not isinstance(operand, Const):
                 return "poison"
-            if operand.type is Type.BOOL:
+            if operand.value < 2 and operand.type is Type.BOOL:
                 return "true" if operand.value else "false"
             return str(operand.value)
-        home = self._homes[operand]
-        if home is Spelling.PLAIN:
+        if operand in self._plain:
             return self.current[operand]
+        home = self._homes[operand]
         if home is Spelling.MEMORY:
             type_ = TYPES[self._types[operand]]
             return self._define(operand, f"load {type_}, {self._allocas[operand]}")
@@ -81,10 +84,10 @@ class Payload:
         return self._define(operand, f"extractelement {whole}, i32 1")
 
     def _assign(self, name: str, value: str) -> None:
-        home = self._homes[name]
-        if home is Spelling.PLAIN:
+        if name in self._plain:
             self.current[name] = value
             return
+        home = self._homes[name]
         part = f"{TYPES[self._types[name]]} {value}"
         if home is Spelling.MEMORY:
             self._function.emit(f"store {part}, {self._allocas[name]}")
@@ -148,7 +151,7 @@ class Payload:
                 return self._select(result, name, *values)
             case Op.CAST if (source := self._type(operands[0])) is not type_:
                 return self._cast(result, source, type_, values[0])
-        if isinstance(operands[0], str) and self._homes[operands[0]] is not Spelling.PLAIN:
+        if isinstance(operands[0], str) and operands[0] not in self._plain:
             return values[0]  # the read is the copy's one instruction
         return self._copy(result, name, values[0])
 

@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from ....compiler.devices.cuda import CudaDevice
 from ....compiler.devices.guard import guard
-from ....compiler.devices.ptx import nvptx_ir
+from ....compiler.devices.ptx import nvptx_ir, to_ptx
 from ....compiler.ir import Module
 from ..base import Capture, Reproducer
 from ..verdict import Kind, Verdict
@@ -18,21 +18,28 @@ class Cuda(GpuTarget):
         return CudaDevice(adapter)
 
     def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
-        if isinstance(subject, Capture) or subject.is_coroutine or verdict.kind is Kind.CRASH:
+        if isinstance(subject, Capture) or verdict.kind is Kind.CRASH or self.spec.fault:
             return super().explain(subject, verdict)
-        optimising, self.device = self.device, CudaDevice(self.spec.option("adapter"), False)
-        try:
-            fails = self.check(subject).failed
-        finally:
-            self.device = optimising
-        return f"With LLVM's optimisations off, it {'still fails' if fails else 'passes'}."
+        if self._blames_driver(subject):
+            return "The same PTX is right when the driver does not optimise it."
+        return "It also fails when the driver does not optimise the PTX, which points to LLVM."
 
-    def standalone(self, module: Module, case: bytes) -> Reproducer:
+    def _blames_driver(self, module: Module) -> bool:
+        usual, self.device.driver_level = self.device.driver_level, 0
+        try:
+            return not self.check(module).failed
+        finally:
+            self.device.driver_level = usual
+
+    def standalone(self, module: Module, verdict: Verdict, case: bytes) -> Reproducer:
         source = nvptx_ir({"kernel0": guard(module, self.device.limits.fuel)})
         script = files(__package__).joinpath("run_ptx.py").read_bytes()
-        cpu = f"-mcpu={self.device.architecture}"
+        rest = (("kernel.ll", source.encode()), ("case.json", case), ("run_ptx.py", script))
+        command = "python3 run_ptx.py kernel.ptx case.json"
+        if verdict.kind is not Kind.CRASH and self._blames_driver(module):
+            ptx = to_ptx(source, self.device.architecture)
+            return Reproducer((("kernel.ptx", ptx.encode()), *rest), command)
+        flags = f"-O2 -mcpu={self.device.architecture}"
         return Reproducer(
-            (("kernel.ll", source.encode()), ("case.json", case), ("run_ptx.py", script)),
-            f"opt-22 -O2 {cpu} kernel.ll | llc-22 -O2 {cpu} -o kernel.ptx"
-            " && python3 run_ptx.py kernel.ptx case.json",
+            rest, f"opt-22 {flags} kernel.ll | llc-22 {flags} -o kernel.ptx && {command}"
         )

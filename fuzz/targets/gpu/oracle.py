@@ -35,9 +35,9 @@ class FastOracle:
 
 
 class FastUnsplit(Unsplit):
-    def __init__(self, module: Module, oracle: FastOracle) -> None:
+    def __init__(self, module: Module, oracle: FastOracle, interpreted: int = INTERPRETED) -> None:
         super().__init__(module)
-        super()._run(INTERPRETED, 0)
+        super()._run(interpreted, 0)
         self._oracle = oracle
         (self._kernel,) = oracle.compile([module])
 

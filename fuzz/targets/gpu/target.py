@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from ....compiler.coroutine import lower
 from ....compiler.devices import BeyondLimits, Device, DeviceLost, Kernel, Rejected, Words
 from ....compiler.devices.dispatch import dispatch
 from ....compiler.emit.shader import structured
@@ -17,7 +18,7 @@ from ....reducer.symptoms import normalise
 from ...faults import find_fault
 from ..base import Capture, Reproducer, Target, TargetSpec
 from ..coroutines import check_coroutine, explain_coroutine
-from ..coroutines.unsplit import UndefinedProgram
+from ..coroutines.unsplit import UndefinedProgram, Unsplit
 from ..expectation import Expectation, expect
 from ..gates import Gates
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
@@ -25,6 +26,8 @@ from .oracle import INTERPRETED, FastOracle, FastUnsplit
 
 INSTANCES = 4096
 _COROUTINE_SCALE = 128
+_SAMPLE = 256
+"""The instances that must be defined in a reduction's candidate. Its result is checked in full."""
 _REPRODUCER_SIZES = (1, 32, 256, INSTANCES)
 
 
@@ -46,7 +49,7 @@ class GpuTarget(Target):
     def open(self, adapter: str | None) -> Device: ...
 
     @abstractmethod
-    def standalone(self, module: Module, case: bytes) -> Reproducer:
+    def standalone(self, module: Module, verdict: Verdict, case: bytes) -> Reproducer:
         """Runs the module as the device does, on the buffers in the JSON text `case`."""
 
     def version(self) -> str:
@@ -56,9 +59,19 @@ class GpuTarget(Target):
         return self.check_batch([module])[0]
 
     def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
+        return self._check(modules, confirm=True)
+
+    def check_for(self, module: Module, failure: Verdict) -> Verdict:
+        """Interpreting every instance of each candidate would be most of a reduction's time."""
+        return self._check([module], confirm=False)[0]
+
+    def _check(self, modules: Sequence[Module], confirm: bool) -> list[Verdict]:
         with self._on_the_device():
-            plain = iter(self._check_plain([m for m in modules if not m.is_coroutine]))
-            return [self._check_coroutine(m) if m.is_coroutine else next(plain) for m in modules]
+            plain = iter(self._check_plain([m for m in modules if not m.is_coroutine], confirm))
+            return [
+                self._check_coroutine(module, confirm) if module.is_coroutine else next(plain)
+                for module in modules
+            ]
 
     def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
         if isinstance(subject, Capture) or not subject.is_coroutine:
@@ -66,15 +79,21 @@ class GpuTarget(Target):
         return explain_coroutine(subject, self.passes, [self.device], verdict, _COROUTINE_SCALE)
 
     def reproducer(self, subject: Module | Capture, verdict: Verdict) -> Reproducer | None:
-        """With as few instances as show a wrong result. It never launches a kernel that crashes."""
-        if isinstance(subject, Capture) or subject.is_coroutine or self.spec.fault:
+        """With as few instances as show a wrong result. It never launches a kernel that crashes.
+
+        A coroutine has one only if its state machine, which needs no scheduler, is wrong too.
+        """
+        if isinstance(subject, Capture) or self.spec.fault:
             return None
+        if subject.is_coroutine and verdict.kind is not Kind.WRONG_RESULT:
+            return None
+        kernel = lower(subject).state_machine if subject.is_coroutine else subject
         for instances in _REPRODUCER_SIZES:
             wanted = expect(subject, instances)
             if isinstance(wanted, Verdict):
                 return None
-            if verdict.kind is not Kind.WRONG_RESULT or self._differs(subject, wanted):
-                return self.standalone(subject, wanted.as_json(instances=instances))
+            if verdict.kind is not Kind.WRONG_RESULT or self._differs(kernel, wanted):
+                return self.standalone(kernel, verdict, wanted.as_json(instances=instances))
         return None
 
     def _differs(self, module: Module, wanted: Expectation) -> bool:
@@ -93,20 +112,24 @@ class GpuTarget(Target):
         finally:
             self.compiler_seconds += self.device.compiler_seconds - before
 
-    def _check_coroutine(self, module: Module) -> Verdict:
+    def _check_coroutine(self, module: Module, confirm: bool) -> Verdict:
         arguments = (module, self.passes, [self.device], _COROUTINE_SCALE)
         try:
             verdict = check_coroutine(*arguments, FastUnsplit(module, self._oracle))
-            return check_coroutine(*arguments) if verdict.failed else verdict
+            if verdict.failed and confirm:
+                return check_coroutine(*arguments)
+            if verdict.failed:
+                Unsplit(module).expected(_SAMPLE, 0)
+            return verdict
         except UndefinedProgram as error:
             return invalid(str(error))
         except Rejected as error:
             return _rejection(error)
 
-    def _check_plain(self, modules: list[Module]) -> list[Verdict]:
+    def _check_plain(self, modules: list[Module], confirm: bool) -> list[Verdict]:
         samples = [expect(module, INTERPRETED) for module in modules]
         sound = [m for m, s in zip(modules, samples, strict=True) if isinstance(s, Expectation)]
-        verdicts = iter(self._run(sound) if sound else ())
+        verdicts = iter(self._run(sound, confirm) if sound else ())
         return [s if isinstance(s, Verdict) else s.counted(next(verdicts)) for s in samples]
 
     def _compile(self, modules: list[Module]) -> list[Kernel]:
@@ -114,15 +137,16 @@ class GpuTarget(Target):
             modules = [structured(module, self.passes) for module in modules]
         return self.device.compile(modules)
 
-    def _run(self, modules: list[Module]) -> list[Verdict]:
+    def _run(self, modules: list[Module], confirm: bool) -> list[Verdict]:
         try:
             kernels = self._compile(modules)
         except (BeyondLimits, PassError, Rejected) as error:
             if len(modules) > 1:
-                return [self._run([module])[0] for module in modules]
+                return [self._run([module], confirm)[0] for module in modules]
             return [self._refusal(modules[0], error)]
         references = self._oracle.compile(modules)
-        return [self._judge(*each) for each in zip(modules, kernels, references, strict=True)]
+        cases = zip(modules, kernels, references, strict=True)
+        return [self._judge(*case, confirm) for case in cases]
 
     def _refusal(self, module: Module, error: Exception) -> Verdict:
         if isinstance(error, PassError):
@@ -130,7 +154,7 @@ class GpuTarget(Target):
             return replace(verdict, counters=())
         return _rejection(error) if isinstance(error, Rejected) else invalid(str(error))
 
-    def _judge(self, module: Module, kernel: Kernel, reference: Kernel) -> Verdict:
+    def _judge(self, module: Module, kernel: Kernel, reference: Kernel, confirm: bool) -> Verdict:
         wanted = self._oracle.outputs(reference, INSTANCES)
         if wanted is None:
             return invalid("an instance reaches `unreachable`, or loops for too long")
@@ -138,14 +162,18 @@ class GpuTarget(Target):
             found, stopped = dispatch(self.device, kernel, INSTANCES)
         except BeyondLimits as error:
             return invalid(str(error))
-        return PASSED if found == wanted and not stopped else _confirmed(module, found, stopped)
+        if found == wanted and not stopped:
+            return PASSED
+        # One undefined instance excuses the compiler for all, so the interpreter runs every one.
+        interpreted = expect(module, INSTANCES if confirm else _SAMPLE)
+        if isinstance(interpreted, Verdict):
+            return interpreted
+        if not confirm:
+            interpreted = replace(interpreted, instances=INSTANCES, outputs=wanted)
+        return _compared(interpreted, found, stopped)
 
 
-def _confirmed(module: Module, found: dict[str, Words], stopped: dict[int, Status]) -> Verdict:
-    """One undefined instance excuses the compiler for all, so the interpreter runs every one."""
-    wanted = expect(module, INSTANCES)
-    if isinstance(wanted, Verdict):
-        return wanted
+def _compared(wanted: Expectation, found: dict[str, Words], stopped: dict[int, Status]) -> Verdict:
     if Status.OUT_OF_FUEL in stopped.values():
         instance = min(k for k, status in stopped.items() if status is Status.OUT_OF_FUEL)
         return failure(Kind.HANG, "a loop does not end", f"instance {instance} ran out of fuel")

@@ -6,6 +6,7 @@ from importlib.resources import files
 from ....compiler.devices.webgpu import WgpuDevice
 from ....compiler.ir import Module
 from ..base import Reproducer
+from ..verdict import Verdict
 from .target import GpuTarget
 
 
@@ -15,7 +16,7 @@ class Wgpu(GpuTarget):
     def open(self, adapter: str | None) -> WgpuDevice:
         return WgpuDevice(adapter)
 
-    def standalone(self, module: Module, case: bytes) -> Reproducer:
+    def standalone(self, module: Module, verdict: Verdict, case: bytes) -> Reproducer:
         shader = self.device.shader(module)[0].encode()
         script = files(__package__).joinpath("run_wgsl.py").read_bytes()
         return Reproducer(
