@@ -1,6 +1,7 @@
 """SPIR-V assembly, with numbered or friendly names. Comments above the module are kept."""
 
 import re
+import sys
 from collections.abc import Iterable
 from functools import partial
 
@@ -33,7 +34,7 @@ def read(text: str, path: str) -> SsaDocument:
             assigns = len(tokens) > 1 and tokens[-1] == "=" and tokens[-2][0] == "%"
             starts.append(len(tokens) - 2 * assigns)
             offsets.append(before_previous if assigns else match.start())
-        tokens.append(token)
+        tokens.append(sys.intern(token))
         previous, before_previous = match.start(), previous
     if not starts or starts[0]:
         raise FormatError.at("expected an instruction", path, text, _first_token(text))
@@ -65,7 +66,9 @@ def _statement(tokens: list[str], index: int) -> Statement:
     op, *words = tokens
     if "=" in words or "%" in words or result == "":
         raise Malformed("expected `%name = Opcode` after this instruction", index)
-    operands: list[Operand] = [word[1:] if word[0] == "%" else Literal(word) for word in words]
+    operands: list[Operand] = [
+        sys.intern(word[1:]) if word[0] == "%" else Literal(word) for word in words
+    ]
     entry = grammar().by_name.get(op)
     if entry and ("result" in entry.kinds) != bool(result):
         raise Malformed(f"{op} {'has no' if result else 'needs a'} result id", index)

@@ -1,9 +1,10 @@
 """SPIR-V binaries, in either byte order. An unknown opcode is carried as it is."""
 
 import struct
+import sys
 from array import array
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from ...errors import FormatError
 from ..ssa.document import SsaDocument
@@ -44,7 +45,8 @@ def _swap(data: bytes) -> bytes:
 class _Decoder:
     def __init__(self, data: bytes) -> None:
         self._data = data
-        self._words = struct.unpack(f"<{len(data) // 4}I", data)
+        self._words = array("I", data if sys.byteorder == "little" else _swap(data))
+        self._name = cache(str)  # one string for each id, however many uses it has
         self._grammar = grammar()
         self._wide: set[Operand | None] = set()  # the 64-bit integer types, and their values
         self._at = self._end = 0
@@ -108,7 +110,7 @@ class _Decoder:
             if word > _LARGEST_ID:
                 raise self._error(f"the id {word} is out of range")
             self.largest = word
-        return str(word)
+        return self._name(word)
 
     def _literal(self, kind: str, earlier: list[Operand]) -> Literal:
         start, end = self._at, self._at + 1

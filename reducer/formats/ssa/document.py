@@ -59,7 +59,7 @@ class SsaDocument:
     def apply(self, edit: Edit) -> Self | None:
         dialect = self._open()
         program = self._edited(edit, dialect)
-        program = program and dialect.finish(program._replace(bound=dialect.bound))
+        program = program and dialect.finish(program)
         if program is None:
             return None
         program = program._replace(bound=dialect.bound)
@@ -157,11 +157,12 @@ class SsaDocument:
         old = {f.title: f for f in self.program.functions}
         settled = []
         for function in functions:
-            untouched = not function.blocks or (function is old[function.title] and not deleted)
-            new = untouched or self._settled(old[function.title], function, dialect, deleted)
-            if not new:
+            new: Function | None = function
+            if function.blocks and (deleted or function is not old[function.title]):
+                new = self._settled(old[function.title], function, dialect, deleted)
+            if new is None:
                 return None
-            settled.append(function if new is True else new)
+            settled.append(new)
         return self.program._replace(functions=tuple(settled))
 
     def _settled(

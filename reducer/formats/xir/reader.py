@@ -5,7 +5,10 @@ literal. A suspend's target is the block that holds the resume with its token.
 """
 
 import re
+import sys
+from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from ...errors import FormatError
@@ -17,6 +20,7 @@ NULL = "-1"
 _TOKEN = re.compile(r';[^\n]*|"(?:[^"\\\n]|\\.)*+"?|[{}]|[^\s;"{}]+')
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
+_SMALL_COUNTS = {str(count): count for count in range(16)}
 _NAME = re.compile(r'md name "(\w+)"')
 _METADATA = {  # what follows each kind: strings and words
     "name": "s",
@@ -26,6 +30,8 @@ _METADATA = {  # what follows each kind: strings and words
     "signature_constraint": "",
     "reg2mem_spill": "w",
 }
+
+_literal = lru_cache(1024)(Literal)  # a few serve millions of instructions
 
 
 class _Record(NamedTuple):
@@ -44,11 +50,11 @@ class _Record(NamedTuple):
         words = [str(len(self.aux)), *self.aux]
         if self.payloads:
             words += ["payloads", str(len(self.payloads)), *self.payloads]
-        return Literal(" ".join(words))
+        return _literal(" ".join(words))
 
     @property
     def values(self) -> list[Operand]:
-        return [Literal(NULL) if operand == NULL else operand for operand in self.operands]
+        return [_literal(NULL) if operand == NULL else operand for operand in self.operands]
 
 
 def resume_token(statement: Statement) -> Operand | None:
@@ -61,7 +67,7 @@ class Reader:
         self._text, self._path = text, path
         self._tokens: list[str] = []
         self._comments: dict[int, str] = {}  # by the number of tokens before
-        for token in _TOKEN.findall(text):
+        for token in map(sys.intern, map(itemgetter(0), _TOKEN.finditer(text))):
             if token[0] == ";":
                 self._comments.setdefault(len(self._tokens), token)
             else:
@@ -119,6 +125,8 @@ class Reader:
 
     def _integer(self) -> str:
         token = self._next()
+        if token.isdigit() and token.isascii() and token[0] != "0" and len(token) <= 20:
+            return token
         if not _INTEGER.fullmatch(token):
             raise self._unexpected("a number")
         return str(int(token)) if token[0] in "0-" else token
@@ -136,6 +144,9 @@ class Reader:
     def _counted(self, keyword: str | None = None) -> range:
         if keyword:
             self._expect(keyword)
+        if (count := _SMALL_COUNTS.get(self._next())) is not None:
+            return range(count)
+        self._at -= 1
         if (count := int(self._integer())) < 0:
             raise self._unexpected("a count")
         return range(count)
@@ -235,7 +246,7 @@ class Reader:
         if record.opcode in _TERMINATORS:
             raise self._error(f"this {record.opcode} is not the last of its block", record.at)
         if record.opcode != "phi":
-            operands = (Literal(record.word), *record.values, record.tail)
+            operands = (_literal(record.word), *record.values, record.tail)
         elif len(record.operands) == len(record.aux):
             operands = tuple(
                 x for pair in zip(record.values, record.aux, strict=True) for x in pair
