@@ -1,8 +1,8 @@
 """Runs the passes, from coarse to fine, until no single move still fails.
 
-The opening passes run once. In each round that follows the graph settles before the payload is
-touched, and a refused move is not tried again. When a round gains nothing, the refusals are forgotten and the costly passes
-join in. The reduction ends when such a thorough round gains nothing either.
+The opening passes run once. After them the graph settles before the payload is touched, and a
+refused move is not tried again. When nothing is left to try, the refusals are forgotten and the
+costly passes join in. The reduction ends when such a thorough round gains nothing.
 """
 
 from collections.abc import Callable, Collection, Sequence

@@ -3,7 +3,8 @@
 Forwarding blocks and parallel edges are often the bug, so nothing is tidied without a test.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from ..edits import Join, Reshape, Unwrap
@@ -13,6 +14,7 @@ from ..search import Search
 from .strategies import Move, bisect, one_by_one
 from .surgery import Surgeon
 
+_WORTH_A_BATCH = 3
 _Moves = Callable[[Surgeon], Iterator[Move]]
 
 
@@ -30,10 +32,11 @@ def _pass(*kinds: _Moves) -> Callable[[Search[D]], None]:
     return run
 
 
-def _dead_blocks(surgeon: Surgeon) -> Iterator[Move]:
-    for label in surgeon.graph:
-        if label not in surgeon.depth:
-            yield label, partial(surgeon.delete, [label])
+def _deletions(surgeon: Surgeon) -> Iterator[Move]:
+    """Of the blocks that cannot be bypassed: the unreachable and the pinned."""
+    for block in surgeon.function.blocks:
+        if block.pinned or block.label not in surgeon.depth:
+            yield block.label, partial(surgeon.delete, [block.label])
 
 
 def _bypasses(surgeon: Surgeon) -> Iterator[Move]:
@@ -52,6 +55,28 @@ def _hoists(surgeon: Surgeon) -> Iterator[Move]:
                 yield (block.label, target), move
 
 
+def _shifts(surgeon: Surgeon) -> Iterator[Move]:
+    """Moves a suspend to the end of a block that jumps to the same place."""
+    blocks = {block.label: block for block in surgeon.function.blocks}
+    for block in surgeon.function.blocks[1:]:
+        if block.ending is Ending.SUSPEND and len(block.successors) == 1:
+            for source in surgeon.sources[block.successors[0]]:
+                if blocks[source].ending is Ending.JUMP:
+                    yield (block.label, source), partial(_shift, surgeon, block, source)
+
+
+def _shift(surgeon: Surgeon, block: Block, host: str) -> tuple[Reshape, Join] | None:
+    label, target = block.label, block.successors[0]
+    if label == target:
+        return None
+    successors = {
+        source: tuple(target if old == label else old for old in surgeon.graph[source])
+        for source in surgeon.sources[label]
+    }
+    joining = Join(surgeon.function.name, frozenset([label]))
+    return surgeon.rewire({**successors, host: (label,)}), joining
+
+
 def _twins(surgeon: Surgeon) -> Iterator[Move]:
     """Identifies blocks that go to the same places. Exits are all twins."""
     earlier: dict[frozenset[str], str] = {}
@@ -63,17 +88,52 @@ def _twins(surgeon: Surgeon) -> Iterator[Move]:
         earlier[key] = block.label
 
 
+def _edges(block: Block) -> Iterator[tuple[str, str, int]]:
+    """A name for each slot that outlives most edits: source, target and a count of parallels."""
+    seen: Counter[str] = Counter()
+    for target in block.successors:
+        yield block.label, target, seen[target]
+        seen[target] += 1
+
+
+def _without_edges(surgeon: Surgeon, edges: Collection[tuple[str, str, int]]) -> Reshape:
+    sources = {source for source, _, _ in edges}
+    return surgeon.rewire(
+        {
+            block.label: tuple(None if edge in edges else edge[1] for edge in _edges(block))
+            for block in surgeon.function.blocks
+            if block.label in sources
+        }
+    )
+
+
 def _edge_drops(surgeon: Surgeon) -> Iterator[Move]:
     for block in surgeon.function.blocks:
-        if len(block.successors) < 2:
-            continue
-        for slot, target in reversed(list(enumerate(block.successors))):
-            name = (block.label, target, block.successors[:slot].count(target))
-            yield name, partial(surgeon.rewire, {block.label: _slots_without(block, slot)})
+        if len(block.successors) > 1:
+            for edge in reversed(list(_edges(block))):
+                yield edge, partial(_without_edges, surgeon, {edge})
 
 
-def _slots_without(block: Block, slot: int) -> tuple[str | None, ...]:
-    return (*block.successors[:slot], None, *block.successors[slot + 1 :])
+def parallels(search: Search[D]) -> None:
+    """Drops the edges that repeat another, all at once where the test allows."""
+    for function in search.best.outline():
+        _drop_parallels(search, function.name)
+
+
+def _drop_parallels(search: Search[D], name: str) -> None:
+    def function() -> Function:
+        return next(function for function in search.best.outline() if function.name == name)
+
+    def repeats() -> list[tuple[str, str, int]]:
+        edges = [edge for block in function().blocks for edge in _edges(block) if edge[2]]
+        return [edge for edge in edges if (_edge_drops, name, edge) not in search.refused]
+
+    def without(edges: Sequence[tuple[str, str, int]]) -> D | None:
+        return search.best.apply(_without_edges(Surgeon(function()), set(edges)))
+
+    if len(edges := repeats()[::-1]) >= _WORTH_A_BATCH:
+        needed = bisect(search, [edges], without, lambda: set(repeats()))
+        search.refused.update((_edge_drops, name, edge) for edge in needed)
 
 
 def _returns(surgeon: Surgeon) -> Iterator[Move]:
@@ -138,7 +198,7 @@ def join(search: Search[D]) -> None:
     search.refused.update((join, place) for place in needed)
 
 
-blocks = _pass(_dead_blocks, _bypasses, _twins)
-edges = _pass(_dead_blocks, _bypasses, _twins, _edge_drops, _contractions)
+blocks = _pass(_deletions, _bypasses, _twins)
+edges = _pass(_deletions, _bypasses, _twins, _edge_drops, _contractions)
 unwrap = _pass(_unwraps)
-hoist = _pass(_hoists, _returns)
+hoist = _pass(_hoists, _shifts, _returns)

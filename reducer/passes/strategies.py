@@ -15,8 +15,8 @@ from ..search import Search
 _FEW = 6  # after a level at which nothing went, chunks up to this size are taken item by item
 
 T = TypeVar("T")
-Move: TypeAlias = tuple[Hashable, Callable[[], Edit | None]]
-"""A name under which a refusal is remembered, and how to make the edit."""
+Move: TypeAlias = tuple[Hashable, Callable[[], Edit | tuple[Edit, ...] | None]]
+"""A name under which a refusal is remembered, and how to make the edit, or edits in turn."""
 
 
 def halves(items: Sequence[T]) -> Sequence[Sequence[T]]:
@@ -88,5 +88,12 @@ def _candidates(
     for name, make in moves:
         if name not in search.refused:
             offered.append(name)
-            edit = make()
-            yield None if edit is None else search.best.apply(edit)
+            yield _applied(search.best, make())
+
+
+def _applied(document: D | None, edits: Edit | tuple[Edit, ...] | None) -> D | None:
+    for edit in edits if isinstance(edits, tuple) else (edits,):
+        if document is None or edit is None:
+            return None
+        document = document.apply(edit)
+    return document

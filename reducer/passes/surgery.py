@@ -1,8 +1,8 @@
 """Works out the `Reshape` that deletes a set of blocks, or that changes a few edges.
 
-Each deleted block is forwarded along one of its own edges, so every new edge stands for an old
-path. Survivors stay reachable and keep a way out: a block that is needed as a fork for either is
-spared. The cost is linear in the function.
+Each deleted block is forwarded along its own edges to the survivor that comes soonest, so every
+new edge stands for an old path, and the nesting stays. Survivors stay reachable and keep a way
+out: a block that is needed as a fork for either is spared. The cost is linear in the function.
 """
 
 from collections.abc import Collection, Mapping
@@ -105,7 +105,7 @@ class Surgeon:
             label = stack.pop()
             order[label] = len(order)
             children = dominators.children[label]
-            stack += reversed(sorted(children, key=lambda child: -depth_around(child)))
+            stack += sorted(reversed(children), key=depth_around)
         return order
 
     def _ways_onward(self, doomed: set[str], way: dict[str, str]) -> None:

@@ -31,8 +31,13 @@ PASSES = {
         Pass("regions", regions.regions, "delete dominator subtrees, loops and runs of them"),
         Pass("join", endgame.join, "append blocks to their only predecessor"),
         Pass("blocks", endgame.blocks, "bypass a block; unify exits and other twins"),
+        Pass("parallels", endgame.parallels, "drop the edges and cases that repeat another"),
         Pass("edges", endgame.edges, "drop an edge or a case; fold two forks into one"),
-        Pass("hoist", endgame.hoist, "bypass a block but keep its statements; return early"),
+        Pass(
+            "hoist",
+            endgame.hoist,
+            "bypass a block but keep its statements or suspend; return early",
+        ),
         Pass("unwrap", endgame.unwrap, "drop a merge or a suspend; turn a switch into a branch"),
         _simplify(Aspect.EFFECTS, "delete stores and calls, with all that only they need"),
         _simplify(Aspect.STATEMENTS, "delete instructions (or lines)"),
@@ -52,7 +57,7 @@ def _order(names: str) -> tuple[Pass, ...]:
 
 
 OPENING = _order("strip functions strip abstract constructs regions")
-GRAPH = _order("constructs regions join blocks edges")
+GRAPH = _order("constructs regions join parallels blocks edges")
 PAYLOAD = _order(
     "functions abstract unwrap effects trim statements operands"
     " trim metadata attributes arguments globals names"

@@ -31,9 +31,10 @@ _WITH_ARGUMENTS = "dereferenceable|dereferenceable_or_null|captures|range|initia
 _BRACKETED = r"\((?:[^()]|\([^()]*\))*\)"
 _ATTRIBUTE = re.compile(
     rf"{WORD_START}(?:({_FLAGS}){WORD_END}|({_WITH_ARGUMENTS}){_BRACKETED}) ?"
-    rf"|,? (align|section|comdat|personality)(?: \d+| \"[^\"]*\"|\(\${NAME}\)| ptr @{NAME}"
-    r"|(?<=comdat))"
+    rf"|,? (align|section|comdat)(?: \d+| \"[^\"]*\"|\(\${NAME}\)|(?<=comdat){WORD_END})"
+    r"| (personality) [^!\n]*"
 )
+_SPARE_SPACE = re.compile(r"(?<=\S) +(?=[,)]|$)|(?<=\S) (?= )")
 _GROUP_ITEM = re.compile(rf'("[^"]*"|[a-z_]\w*)(?:{_BRACKETED}|=(?:"[^"]*"|\d+))? ?')
 _GROUP = re.compile(r" ?(#\d+)")
 _OF_THE_ENTRY_POINT = mask('"hlsl."')[:-1]
@@ -60,6 +61,8 @@ def metadata(module: Module) -> list[Part]:
 
 def drop_metadata(module: Module, parts: Sequence[Part]) -> Module:
     chosen = set(parts) | (_DEBUG_ONLY if _DEBUG in parts else set())
+    if "!llvm.dbg.cu" in module.names.keys() - chosen:
+        chosen.discard("!llvm.module.flags")  # without its version, debug information is ignored
 
     def without(match: re.Match[str]) -> str:
         return "" if match[1] in chosen else match[0]
@@ -152,7 +155,8 @@ def drop_attributes(module: Module, parts: Sequence[Part]) -> Module:
         def change(code: str) -> str:
             needed = kept | {"align"} if _ATOMIC.search(code) and code is not entity.code else kept
             code = _ATTRIBUTE.sub(lambda m: m[0] if _word(m) in needed else without(m), code)
-            return _GROUP.sub(lambda match: "" if match[1] in empty else match[0], code)
+            code = _GROUP.sub(lambda match: "" if match[1] in empty else match[0], code)
+            return _SPARE_SPACE.sub("", code)
 
         return entity.respelled(change)
 

@@ -165,7 +165,7 @@ class BodyReader:
         return Phi(instruction.key, code[: span[1]], incoming, attachments)
 
     def _check_terminator(self, terminator: Instruction) -> None:
-        code, count = terminator.parted()[0], len(terminator.targets)
+        code, count = terminator.parted()[0].rstrip(), len(terminator.targets)
         match terminator.opcode:
             case "br":
                 well_formed = count <= 2 and _BRANCH.fullmatch(code) is not None

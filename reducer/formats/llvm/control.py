@@ -131,11 +131,24 @@ def reshape(function: Function, edit: Reshape) -> Function | None:
     sources = predecessors({label: block.terminator.targets for label, block in blocks.items()})
     if sources[next(iter(blocks))]:
         return None
+    for label, block in blocks.items():
+        if block.is_pad and not _settle_pad(blocks, label, sources[label]):
+            return None
     old = {block.label: block for block in function.blocks}
     return function.with_blocks(
         _with_sources(block, sources[label], old, dropped, fold=not edit.keep_payload)
         for label, block in blocks.items()
     )
+
+
+def _settle_pad(blocks: dict[str, Block], label: str, sources: list[str]) -> bool:
+    """A landing pad to which only branches lead becomes a plain block. False if they mix."""
+    branches = [blocks[source].terminator.opcode == "br" for source in sources]
+    if not any(branches):
+        return True
+    body = tuple(step for step in blocks[label].body if step.opcode != "landingpad")
+    blocks[label] = blocks[label]._replace(body=body)
+    return all(branches) and not blocks[label].is_pad
 
 
 def _hoist(
@@ -157,11 +170,11 @@ def _with_slots(function: Function, block: Block, slots: list[str | None]) -> Bl
     proper, attachments = old.parted()
     attachments = _WEIGHTS.sub("", attachments)
     key, body = old.key, block.body
-    if old.opcode == "invoke" and (slots[0] or not targets):
+    if old.opcode == "catchswitch":
+        return _with_handlers(block, slots)
+    if old.opcode == "invoke":
         call = "call" + _DESTINATIONS.sub("", proper).removeprefix("invoke") + attachments
         key, body, attachments = f"after {key}", (*body, Instruction(key, "call", call)), ""
-    elif old.opcode == "invoke" or old.opcode == "catchswitch":
-        return None
     elif old.result:
         key = f"after {key}"
     if len(targets) < 2:
@@ -174,6 +187,16 @@ def _with_slots(function: Function, block: Block, slots: list[str | None]) -> Bl
         return None
     terminator = Instruction(key, code.split()[0], code + attachments * bool(targets))
     return block._replace(body=body, terminator=terminator)
+
+
+def _with_handlers(block: Block, slots: list[str | None]) -> Block | None:
+    old, unwind = block.terminator, "to caller"
+    if "to caller" not in old.code:
+        *slots, last = slots
+        unwind = f"label {last}" if last else unwind
+    handlers = ", ".join(f"label {label}" for label in slots if label)
+    code = f"{old.code.partition('[')[0]}[{handlers}] unwind {unwind}"
+    return block._replace(terminator=old.rewritten(code)) if handlers else None
 
 
 def _switch_with(old: Instruction, slots: list[str | None]) -> str | None:

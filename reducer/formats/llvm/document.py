@@ -1,6 +1,5 @@
 """An LLVM module under the `Document` protocol."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -29,9 +28,19 @@ _PARTS = {
     Aspect.NAMES: symbols.names,
 }
 # Constructs with rules beyond SSA form, on which LLVM's own verifier has the last word.
-_DELICATE = re.compile(
-    r"token |catchswitch|cleanuppad|callbr|musttail|swifterror|inalloca|preallocated|x86_amx"
-    r"|@llvm\.(?:coro|experimental|localescape|callbr)|target\("
+_DELICATE = (
+    *(
+        "(token ",
+        " token ",
+        "token @",
+        "catchswitch",
+        "cleanuppad",
+        "callbr",
+        "musttail",
+        "swifterror",
+    ),
+    *("inalloca", "preallocated", "x86_amx", "target(", "@llvm.coro.", "@llvm.localescape"),
+    *("@llvm.experimental.convergence", "@llvm.experimental.gc", "@llvm.experimental.deopt"),
 )
 # What a terminator adds to `Size.detail`, so that a plainer one counts as smaller.
 _PLAIN_TERMINATORS, _ELABORATE_TERMINATOR = ("br", "ret"), 1000
@@ -39,10 +48,25 @@ _PLAIN_TERMINATORS, _ELABORATE_TERMINATOR = ("br", "ret"), 1000
 _outlines: WeakKeyDictionary[Function, outline.Function] = WeakKeyDictionary()
 
 
+class _Referee:
+    """LLVM's verifier, whose word counts for nothing if it also refuses the input."""
+
+    def __init__(self, original: bytes) -> None:
+        self._original = original
+        self._is_fit: bool | None = None
+
+    def refuses(self, text: bytes) -> bool:
+        if self._is_fit is False or isinstance(library.ask("verify", text), bytes):
+            return False
+        if self._is_fit is None:
+            self._is_fit = isinstance(library.ask("verify", self._original), bytes)
+        return self._is_fit
+
+
 @dataclass(frozen=True, eq=False)
 class LlvmDocument:
     module: Module
-    was_valid: bool | None = None  # what LLVM said of the input, once asked
+    referee: _Referee | None = None  # shared by all that descend from one input
     _parts: dict[Aspect, Sequence[Part]] = field(default_factory=dict, repr=False)
 
     format = "ll"
@@ -65,17 +89,9 @@ class LlvmDocument:
         module = _edited(self.module, edit)
         if module is None:
             return None
-        if not _is_delicate(module):
-            return type(self)(module, self.was_valid)
-        candidate = type(self)(module, self._input_is_valid)
-        return None if self._input_is_valid and not candidate._verifies() else candidate
-
-    def _verifies(self) -> bool:
-        return isinstance(library.ask("verify", self.render()), bytes)
-
-    @cached_property
-    def _input_is_valid(self) -> bool:
-        return self._verifies() if self.was_valid is None else self.was_valid
+        referee = self.referee or _Referee(self.render())
+        candidate = type(self)(module, referee)
+        return None if _is_delicate(module) and referee.refuses(candidate.render()) else candidate
 
     @cached_property
     def _rendered(self) -> bytes:
@@ -100,7 +116,7 @@ class LlvmDocument:
 
 
 def _is_delicate(module: Module) -> bool:
-    return any(_DELICATE.search(function.code) for function in module.functions.values())
+    return any(word in f.code for f in module.functions.values() for word in _DELICATE)
 
 
 def _edited(module: Module, edit: Edit) -> Module | None:

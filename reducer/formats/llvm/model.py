@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .instructions import PADS, Instruction
 from .syntax import NAME, TYPE_SIGIL, first_type, mask
 
-_SYMBOL = re.compile(rf'(?<![-\w$.%])(?:[@${TYPE_SIGIL}]{NAME}|[!#]\d+|comdat\b(?!\s*\()|"[^"]*")')
+_SYMBOL = re.compile(rf"(?<![-\w$.%])(?:[@${TYPE_SIGIL}]{NAME}|[!#]\d+|comdat\b(?!\s*\())")
 _KERNEL = re.compile(r"\b(?:amdgpu_(?:kernel|[cpvghel]s)|ptx_kernel|spir_kernel)\b")
 SHADER = mask('"hlsl.shader"')
 
@@ -69,7 +69,7 @@ class Kind(Enum):
 
 def symbols_in(code: str, owner: str) -> frozenset[str]:
     """The globals, types, comdats, attribute groups and metadata nodes that some code names."""
-    found = {symbol for symbol in _SYMBOL.findall(code) if symbol[0] != '"'}
+    found = set(_SYMBOL.findall(code))
     if "comdat" in found:
         found.add(f"${owner[1:]}")
     return frozenset(found)
@@ -192,7 +192,11 @@ class Dialect(NamedTuple):
     """How to spell the variable from which unknown values are loaded."""
 
     definition: str
-    pointer: str  # as an operand, with its type
+    pointer_type: str
+
+    @property
+    def pointer(self) -> str:
+        return f"{self.pointer_type} {UNKNOWN}"
 
 
 UNKNOWN = "@cfgcut.any"

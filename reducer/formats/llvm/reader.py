@@ -140,5 +140,5 @@ def _dialect(entities: list[Entity], code: str) -> Dialect:
     )
     space = max(spaces, key=spaces.__getitem__, default=usual)
     linkage = "internal " if space == "addrspace(10) " else ""
-    pointer = f"ptr {space}" if _OPAQUE_POINTER.search(code) else f"i32 {space}".strip() + "* "
-    return Dialect(f"{UNKNOWN} = {linkage}{space}global i32 0", pointer + UNKNOWN)
+    pointer = f"ptr {space}" if _OPAQUE_POINTER.search(code) else f"i32 {space}".strip() + "*"
+    return Dialect(f"{UNKNOWN} = {linkage}{space}global i32 0", pointer.strip())

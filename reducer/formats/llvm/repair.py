@@ -13,7 +13,7 @@ from itertools import count
 
 from ...graph import Dominators, predecessors
 from .instructions import PADS, Instruction
-from .model import Block, Dialect, Function, Phi
+from .model import UNKNOWN, Block, Dialect, Function, Phi
 from .syntax import first_type, is_integer, split, zero
 
 MISSING = "%cfgcut.missing"
@@ -180,6 +180,8 @@ class _Mender:
             return constant
         found = next((name for name, given in self._parameters.items() if given == type_), None)
         found = found or self._nearest(type_, label, position)
+        if not found and type_ == self._dialect.pointer_type:
+            return UNKNOWN  # to follow null is undefined, and an optimiser would make use of that
         return found or (self._unknown(type_) if real else zero(type_))
 
     def _ancestors(self, name: str, type_: str) -> Iterator[str]:

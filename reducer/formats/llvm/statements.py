@@ -63,7 +63,7 @@ def rewrites(module: Module) -> list[Part]:
             if value.key in function.used and zero(value.type):
                 if is_free:
                     arguments.append(ToArgument(function.name, value.key))
-                if value.key not in conditions:
+                if value.key not in conditions and zero(value.type) != "null":
                     zeros.append(ToZero(function.name, value.key))
     return arguments + zeros
 

@@ -19,7 +19,7 @@ _OF_A_BODY = re.compile(
 )
 _ALIAS = re.compile(rf"{WORD_START}(?:alias|ifunc){WORD_END}")
 _STORAGE = re.compile(rf"{WORD_START}(?:global|constant){WORD_END}")
-_GLOBAL_NAME = re.compile(rf'[@{TYPE_SIGIL}]{NAME}|"[^"]*"')
+_GLOBAL_NAME = re.compile(rf"[@{TYPE_SIGIL}]{NAME}")
 _DROPPABLE = (Kind.DECLARATION, Kind.VARIABLE, Kind.TYPE, Kind.COMDAT)
 _INCIDENTAL = (Kind.ATTRIBUTES, Kind.NODE)
 _SMALL_MODULE = 100  # entities
@@ -56,7 +56,8 @@ def drop_functions(module: Module, parts: Sequence[Part]) -> Module | None:
             entities.append(_alias_as_declaration(entity))
         else:
             entities.append(entity)
-    return module.with_entities(entities)
+    is_empty = not any(entity.kind in (Kind.DEFINITION, Kind.VARIABLE) for entity in entities)
+    return None if is_empty else module.with_entities(entities)
 
 
 def _declaration(function: Function) -> Line:
@@ -107,8 +108,7 @@ def without_orphans(module: Module, old: Module) -> Module:
         for entity in module.entities
         if entity.kind in (Kind.VARIABLE, Kind.TYPE) or entity.name.startswith("@llvm.")
     }
-    orphans = (_needed(old, doubtful) | {UNKNOWN}) - _needed(module, doubtful)
-    return module.with_entities(entity for entity in module.entities if entity.name not in orphans)
+    return without_unused(module, doubtful & (_needed(old, doubtful) | {UNKNOWN}))
 
 
 def globals_(module: Module) -> list[Part]:

@@ -24,7 +24,7 @@ _BRACKET = re.compile(r"[][(){}<>]")
 _BRACKET_OR_COMMA = re.compile(r"[][(){}<>,]")
 _TYPE_START = re.compile(
     rf"{WORD_START}(?:(?:i\d+|void|ptr|half|b?float|double|(?:ppc_)?fp128|x86_(?:fp80|amx|mmx)"
-    rf'|token|label|metadata|target){WORD_END}|{TYPE_SIGIL}{NAME})|[\[<{{(]|"[^"]*"'
+    rf"|token|label|metadata|target){WORD_END}|{TYPE_SIGIL}{NAME})|[\[<{{(]"
 )
 _TYPE_SUFFIX = re.compile(r"\s*(?:\*|addrspace\([^)]*\)|\()")
 _INTEGER = re.compile(r"i\d+")
@@ -74,9 +74,9 @@ def split(code: str) -> list[str]:
 def type_span(code: str, start: int = 0) -> tuple[int, int] | None:
     """Where the first type stands, past any keywords and attributes."""
     while match := _TYPE_START.search(code, start):
-        if match[0][0] not in '("':
+        if match[0] != "(":
             break
-        start = closing(code, match.start()) if match[0] == "(" else match.end()
+        start = closing(code, match.start())
     else:
         return None
     end = closing(code, match.start()) if match[0] in "[<{" else match.end()
