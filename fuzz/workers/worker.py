@@ -24,6 +24,8 @@ from .protocol import Died, Ended, Reply, TargetInfo
 T = TypeVar("T")
 
 _OPEN_SECONDS = 120.0
+_MARGIN_SECONDS = 5.0
+_WARMING_SECONDS = 5.0
 _POLL_SECONDS = 0.25
 _OUTPUT_BYTES = 32 << 10
 _SMALL_CASE_BLOCKS = 200
@@ -76,7 +78,7 @@ class Worker:
 
         By default it is later than the target's own limit, whose verdict names the tool that hung.
         """
-        base = self.limits.seconds or 1.5 * self.info.seconds_per_case
+        base = self.limits.seconds or self.info.seconds_per_case + _MARGIN_SECONDS
         largest = 1.0 if self.limits.seconds else max(1.0, max(sizes) / _SMALL_CASE_BLOCKS)
         return base * largest * (1 + (len(sizes) - 1) / 16)
 
@@ -86,7 +88,7 @@ class Worker:
         self._started().forget_output()
         try:
             channel.send((function, arguments))
-            self._wait(channel, pid, seconds)
+            self._wait(channel, pid, seconds + (0 if self._started().warm else _WARMING_SECONDS))
             reply: Reply = channel.recv()
         except (EOFError, ConnectionError):
             output = self._started().output()
@@ -96,6 +98,7 @@ class Worker:
         except BaseException:
             self.close()  # or the next call would get this one's reply
             raise
+        self._started().warm = True
         self._imported += reply.imported
         if reply.retiring:
             self._bury()
@@ -168,6 +171,8 @@ class _Host:
     def __init__(self, spec: TargetSpec) -> None:
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # so that emptying it rewinds writers
+        self.warm = False
+        """Until one call has returned, a call may spend its time on imports."""
         self._control, theirs = Pipe()
         # -P keeps the working folder off sys.path: it may hold anything, a `select.py` too.
         self._keeper = subprocess.Popen(
