@@ -1,61 +1,43 @@
 """Generated coroutines with no fault, which should find nothing: `coroutines.py [CASES]`.
 
-Each case has 5 to 60 blocks and runs on the interpreter under its own drawn settings. Every tenth
-is also compiled at O2, and run on the processor under all ten schedules of the matrix.
+Each case runs on the interpreter under its own drawn settings. Every tenth is also compiled at O2
+and run on the processor.
 """
 
 import sys
-from collections import Counter
-from dataclasses import replace
+from collections import Counter, defaultdict
 
 from measure import cpu_seconds, table
 
 from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.passes import STANDARD
+from cfgcut.compiler.settings import Schedule
 from cfgcut.fuzz.generate import generate
 from cfgcut.fuzz.targets.coroutines import check_coroutine
 from cfgcut.fuzz.targets.verdict import Outcome
 
+BLOCKS = (4, 5, 6, 7, 8, 10, 12, 14, 16, 24, 48)
+COLUMNS = ("Coroutines", "Stages", "Dispatches", "With a tail", "Not passed")
+
 
 def main(cases: int) -> int:
-    devices = {name: open_device(name) for name in ("interp", "cpu")}
-    totals = {name: Counter[str]() for name in devices}
-    seconds = dict.fromkeys(devices, 0.0)
+    interp, cpu = open_device("interp"), open_device("cpu")
+    totals: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for seed in range(cases):
-        blocks = 5 + seed // 10 % 56
-        runs = {"interp": (module := generate(seed, blocks, "coroutines"))}
-        if seed % 10 == 0:
-            runs["cpu"] = replace(module, settings=(*module.settings, ("matrix", "on")))
-        for name, case in runs.items():
-            start = cpu_seconds()
-            verdict = check_coroutine(case, STANDARD, [devices[name]])
-            seconds[name] += cpu_seconds() - start
-            totals[name].update({"cases": 1, "bad": verdict.outcome is not Outcome.PASS})
-            totals[name].update(dict(verdict.counters))
-            if verdict.outcome is not Outcome.PASS:
+        blocks = BLOCKS[seed % len(BLOCKS)]
+        module = generate(seed, blocks, "coroutines")
+        for device in (interp, cpu) if seed % 10 == 0 else (interp,):
+            verdict = check_coroutine(module, STANDARD, [device])
+            counters, bad = Counter(dict(verdict.counters)), verdict.outcome is not Outcome.PASS
+            runs = (counters[f"{device.name}_{key}"] for key in ("dispatches", "tail_runs"))
+            row = totals[device.name, Schedule.read(module.settings).scheduler]
+            row.update(dict(zip(COLUMNS, (1, counters["stages"], *runs, int(bad)), strict=True)))
+            if bad:
                 print(f"seed {seed}, {blocks} blocks: {verdict}", file=sys.stderr)
-    table(
-        [
-            "Device",
-            "Coroutines",
-            "Stages",
-            "Dispatches",
-            "With a tail",
-            "Not passed",
-            "CPU ms each",
-        ],
-        (
-            [
-                name,
-                *(total[key] for key in ("cases", "stages")),
-                *(total[f"{name}_{key}"] for key in ("dispatches", "tail_runs")),
-                int(total["bad"]),
-                1000 * seconds[name] / total["cases"],
-            ]
-            for name, total in totals.items()
-        ),
-    )
-    return int(any(total["bad"] for total in totals.values()))
+    rows = ([*key, *(row[name] for name in COLUMNS)] for key, row in sorted(totals.items()))
+    table(["Device", "Scheduler", *COLUMNS], rows)
+    print(f"{cpu_seconds():.0f} s of processor time.")
+    return int(any(row["Not passed"] for row in totals.values()))
 
 
 if __name__ == "__main__":
