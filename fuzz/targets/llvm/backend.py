@@ -16,9 +16,8 @@ from .toolchain import LLVMLITE, Codegen, allowance, open_backend
 
 _EMPTY = Module((Block("entry", (), Return()),))
 _DUMP = re.compile(r"^(?:; |# )?\*\*\* IR Dump After (.+) \*\*\*.*\n", re.M)
-_AFTER_DUMP = re.compile(
-    r"^(?!define|declare|attributes|target|source_|[-\w$.\"]+:(?: |$)|[\s;@%!$}])", re.M
-)
+_LINE_OF_IR = r"""(?:define|declare|attributes|target) |source_filename|[\s;@%!$}]|\S+: *(?:;|$)"""
+_AFTER_DUMP = re.compile(rf"^(?!{_LINE_OF_IR})", re.M)
 
 
 class BackendTarget(Target):
@@ -107,8 +106,7 @@ class BackendTarget(Target):
                 continue  # machine code
             text = _AFTER_DUMP.split(dump, 1)[0]
             if text not in seen and (objection := self.tool.objection(text.encode())):
-                rule = re.sub(r"^.*error: (?:<stdin>[:\d ]*)?", "", objection.partition("\n")[0])
-                return f"Guilty pass: {name}. It is the first to leave invalid IR: {rule}"
+                return f"Guilty pass: {name}. It is the first to leave invalid IR:\n{objection}"
             seen.add(text)
         if not run.ok and (running := running_pass(run.log)):
             return f"The tool stops in {running}. The IR is valid after every pass before it."

@@ -129,7 +129,9 @@ class LiteOptimiser(_Lite, Optimiser):
 
 class LiteBackend(_Lite, Backend):
     def generate(self, jobs: Sequence[tuple[bytes, float]], codegen: Codegen) -> list[Run]:
-        # Options are global to a process, so they are set in each child and never here.
+        # Options are global to a process, so they are set in each child and never here. One child
+        # for each job would cost more than the compiling; the rare failure that comes of static
+        # state from an earlier job does not survive the rerun that confirms every finding.
         unset = [_PASS_LOG, *codegen.flags]
         target = self._llvm.Target.from_triple(codegen.triple)
 

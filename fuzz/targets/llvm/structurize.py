@@ -98,10 +98,7 @@ class LlvmStructurize(PipelineTarget):
     def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
         passes = self.failing_pipeline(subject, verdict)
         before, _, guilty = passes.rpartition(",")
-        if not before:
-            return f"Guilty pass: {guilty}, the first."
-        alone = "It fails alone too." if self.fails(subject, guilty) else "Alone it does not fail."
-        return f"Guilty pass: {guilty}. The output of {before} is sound. {alone}"
+        return f"Guilty pass: {guilty}." + (f" The output of {before} is sound." if before else "")
 
     def shape_check(self, verdict: Verdict) -> Shell | None:
         if not (verdict.signature or "").endswith("an irreducible cycle"):

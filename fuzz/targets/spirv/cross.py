@@ -72,8 +72,8 @@ class SpirvCross(ShaderTarget):
     def miscompiler(self, shader: Shader, expectation: Expectation) -> str:
         return "the round trip through GLSL"
 
-    def steps(self, shader: Shader, verdict: Verdict) -> list[Shell]:
-        glsl = f"output.{_stage(shader.code)}"
+    def steps(self, subject: Module | Capture, verdict: Verdict) -> list[Shell]:
+        glsl = f"output.{_stage(self.shader(subject).code)}"
         steps = [Shell(self.tool.command("-V", "input.spv", "--output", glsl))]
         if verdict.kind in (Kind.INVALID_OUTPUT, Kind.WRONG_RESULT):
             flags = ("--target-env", self.environment, glsl, "-o", OUTPUT)

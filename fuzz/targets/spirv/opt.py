@@ -11,7 +11,7 @@ from ....compiler.errors import UserError
 from ....compiler.ir import Module
 from ....reducer.symptoms import symptom
 from ..base import Capture, TargetSpec
-from ..expectation import Expectation
+from ..expectation import Expectation, expect
 from ..tools.programs import require
 from ..tools.run import Run, tool_failure
 from ..tools.shell import Shell
@@ -61,11 +61,11 @@ class SpirvOpt(ShaderTarget):
 
     def explain(self, subject: Module | Capture, verdict: Verdict) -> str:
         guilty = re.search(r"\[(.+)\]$|^(\S+) changes", verdict.signature or "")
-        flags = " ".join(self._needed(self.shader(subject), verdict))
+        flags = " ".join(self._needed(subject, verdict))
         return f"Guilty pass: {guilty[1] or guilty[2]}, reached with {flags}." if guilty else ""
 
-    def steps(self, shader: Shader, verdict: Verdict) -> list[Shell]:
-        flags = [f"--target-env={self.environment}", *self._needed(shader, verdict)]
+    def steps(self, subject: Module | Capture, verdict: Verdict) -> list[Shell]:
+        flags = [f"--target-env={self.environment}", *self._needed(subject, verdict)]
         steps = [Shell(self.tool.command(*flags, "input.spv", "-o", OUTPUT))]
         if verdict.kind is Kind.INVALID_OUTPUT:
             steps.append(self.validator.shell(OUTPUT))
@@ -79,13 +79,22 @@ class SpirvOpt(ShaderTarget):
             return list(rng.choice(_RECIPES))
         return [flag for group in rng.choices(_PASSES, k=rng.randint(3, 9)) for flag in group]
 
-    def _needed(self, shader: Shader, verdict: Verdict) -> list[str]:
+    def _needed(self, subject: Module | Capture, verdict: Verdict) -> list[str]:
         """The flags, less each one without which the tool fails in the same way."""
+        shader = self.shader(subject)
+        expectation = expect(subject) if isinstance(subject, Module) else None
+
+        def still_fails(flags: list[str]) -> bool:
+            outcome = self._outcome(shader, flags)
+            if isinstance(outcome, Verdict):
+                return outcome.same_failure(verdict)
+            if verdict.kind is not Kind.WRONG_RESULT or not isinstance(expectation, Expectation):
+                return False
+            return self.is_wrong(outcome, expectation)
+
         flags = self._flags(shader)
-        for k in reversed(range(len(flags) * (verdict.kind is not Kind.WRONG_RESULT))):
-            fewer = flags[:k] + flags[k + 1 :]
-            outcome = self._outcome(shader, fewer)
-            if isinstance(outcome, Verdict) and outcome.same_failure(verdict):
+        for k in reversed(range(len(flags))):
+            if len(flags) > 1 and still_fails(fewer := flags[:k] + flags[k + 1 :]):
                 flags = fewer
         return flags
 

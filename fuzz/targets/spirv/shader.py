@@ -62,7 +62,7 @@ class ShaderTarget(Target):
         """What to blame for a wrong result."""
 
     @abstractmethod
-    def steps(self, shader: Shader, verdict: Verdict) -> list[Shell]:
+    def steps(self, subject: Module | Capture, verdict: Verdict) -> list[Shell]:
         """From input.spv as far as the failure; for a wrong result, to `OUTPUT`."""
 
     def version(self) -> str:
@@ -113,13 +113,12 @@ class ShaderTarget(Target):
         return assembler.run(["--target-env", self.environment, "-", "-o", "-"], text).output
 
     def reproducer(self, subject: Module | Capture, verdict: Verdict) -> Reproducer | None:
-        shader = self.shader(subject)
-        steps = self.steps(shader, verdict)
+        steps = self.steps(subject, verdict)
         if verdict.kind is Kind.WRONG_RESULT and self.driver and isinstance(subject, Module):
             if isinstance(expectation := expect(subject), Verdict):
                 return None
             steps.append(self.driver.shell(OUTPUT, expectation))
-        return reproducer({"input.spv": shader.code}, steps, verdict)
+        return reproducer({"input.spv": self.shader(subject).code}, steps, verdict)
 
     def is_wrong(self, code: bytes, expectation: Expectation) -> bool:
         results = self.driver.differences([(code, expectation)]) if self.driver else []
