@@ -1,5 +1,6 @@
 """`cfgcut reduce`: shrink a file while it keeps failing."""
 
+import gc
 import json
 import signal
 import sys
@@ -79,6 +80,9 @@ def reduce(
     skip: Annotated[
         list[str] | None, typer.Option(metavar="PASS", help="Leave a pass out. Repeatable.")
     ] = None,
+    by_lines: Annotated[
+        bool, typer.Option("--lines", help="Delete lines, whatever the format.")
+    ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Start again rather than resume an interrupted run.")
     ] = False,
@@ -90,6 +94,7 @@ def reduce(
 ) -> None:
     """Shrink a module while it keeps failing in the same way. Exits with 3 if it does not fail."""
     from ..reducer.errors import DoesNotFail, ReducerError
+    from ..reducer.formats import lines
     from ..reducer.formats.table import read_document
     from ..reducer.reduction import check_pass_names
     from ..reducer.running.journal import Journal, digest
@@ -98,15 +103,21 @@ def reduce(
     command, by_target = test if run is None else run, any((target, fault, tool, adapter, option))
     if (test is not None) + (run is not None) + by_target != 1:
         raise ReducerError("say what fails, with exactly one of --test, --run and --target")
-    if by_target and (expect or here):
-        raise ReducerError("--expect and --here go with --test or --run")
+    if by_target and (expect or here or by_lines):
+        raise ReducerError("--expect, --here and --lines go with --test or --run")
     skipped = [name for names in skip or () for name in names.split(",")]
     check_pass_names(skipped)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
 
-    document = read_document(file, fallback=not by_target)
-    if document.format == "lines":
+    gc.set_threshold(100_000)  # a large module is millions of objects, and none is in a cycle
+    if by_lines:
+        document: Document = lines.read(file.read_bytes())
+    else:
+        document = read_document(file, fallback=not by_target)
+    if document.format == "lines" and not by_lines:
         _notify(f"{file} is in no format that cfgcut knows, so it is reduced by lines")
     output = output or Path(f"{file.stem}.reduced{file.suffix}")
     journal = None
@@ -171,8 +182,12 @@ def _with_progress(
 
 def _describe(size: "Size") -> str:
     if not size.blocks:
-        return f"{size.instructions:,} lines"
-    return f"{size.blocks:,} blocks, {size.instructions:,} instructions"
+        return _count(size.instructions, "line")
+    return f"{_count(size.blocks, 'block')}, {_count(size.instructions, 'instruction')}"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _print_text(

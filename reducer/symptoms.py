@@ -19,6 +19,8 @@ _NOISE = tuple(
         (r"<ID> \d+", "%_"),
         (r"(?<![\w.])\.{0,2}(?:/[^\s/:'\"`]+){2,}/?(?::\d+)*", "PATH"),
         (r"\b[\w.-]+\.(?:ll|bc|spv|spvasm|cfg|xir|dot|comp|glsl|wgsl|wasm)\b(?::\d+)*", "PATH"),
+        (r"\bin function \S+ [^:]*: ", ""),  # a back end's diagnostic: the name and the type
+        (r"(Cannot select:) \w+: \S+ = ([\w:]+).*", r"\1 \2"),  # the node, not its operands
         (r"([%@!$])(?:\"[^\"]*\"|[\w.$-]*\w)", r"\1_"),
         (r"\b(block|label|function|variable|value) (['\"`])[^'\"`]*['\"`]", r"\1 _"),
         (r"\b0x[0-9a-fA-F]+\b", "N"),
@@ -32,7 +34,9 @@ _ASSERTION = re.compile(r"^[^\n]*?:\d+: (?P<where>[^\n]*?): Assertion [`'](?P<wh
 _BSD_ASSERTION = re.compile(r"^Assertion failed: \((?P<what>.*)\), function (?P<where>\w+)", re.M)
 _UNREACHABLE = re.compile(r"^(?:(.+)\n)?UNREACHABLE executed at (?:\S*/)?([\w.]+)", re.M)
 _MACHINE_RULE = re.compile(r"^\*\*\* Bad machine code: (.*?) \*\*\*", re.M)
-_BROKEN_IR = re.compile(r"Broken (?:function|module) found|input module is broken")
+_BROKEN_IR = re.compile(
+    r"Broken (?:function|module) found|input module (?:is broken|cannot be ver)"
+)
 _COMPLAINTS = tuple(
     re.compile(pattern, re.M)
     for pattern in (

@@ -123,9 +123,10 @@ def _read_known(data: bytes, path: str) -> Document | None:
 def _decode(data: bytes, path: str) -> str:
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
     try:
-        return data.decode(encoding, "surrogateescape").replace("\r\n", "\n")
+        text = data.decode(encoding, "surrogateescape")
     except UnicodeDecodeError as error:
         raise FormatError(f"broken UTF-16 at byte {error.start}", path) from error
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 def _line(pattern: str) -> re.Pattern[str]:

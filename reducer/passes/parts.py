@@ -9,6 +9,7 @@ from ..search import Search
 from .strategies import bisect, one_by_one
 
 _WORTH_A_STAND_IN = 30  # instructions; fewer are as quick to reduce as any stand-in
+_BARE_GRAPH_STATEMENTS = 2  # just enough to give the branches an unknown value
 _TRIMMINGS = (Aspect.METADATA, Aspect.ATTRIBUTES, Aspect.ARGUMENTS, Aspect.GLOBALS, Aspect.NAMES)
 
 
@@ -51,8 +52,10 @@ def functions(search: Search[D]) -> None:
 
 def trim(search: Search[D]) -> None:
     """Few failures depend on any of the trimmings, so one test usually removes them all."""
-    candidate = search.best
-    for aspect in _TRIMMINGS * 2:  # what goes in the first lap may leave more unused
+    candidate, size = search.best, search.best.size()
+    is_bare = size.instructions <= size.blocks + _BARE_GRAPH_STATEMENTS
+    # What goes in the first lap may leave more unused.
+    for aspect in (Aspect.OPERANDS,) * is_bare + _TRIMMINGS * 2:
         known = (search.refused, search.refused_before)
         parts = [p for p in candidate.parts(aspect) if not any((aspect, p) in s for s in known)]
         if parts:

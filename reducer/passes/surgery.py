@@ -105,7 +105,7 @@ class Surgeon:
             label = stack.pop()
             order[label] = len(order)
             children = dominators.children[label]
-            stack += sorted(reversed(children), key=depth_around)
+            stack += sorted(children[::-1], key=depth_around)
         return order
 
     def _ways_onward(self, doomed: set[str], way: dict[str, str]) -> None:

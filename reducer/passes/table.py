@@ -56,7 +56,7 @@ def _order(names: str) -> tuple[Pass, ...]:
     return tuple(PASSES[name] for name in names.split())
 
 
-OPENING = _order("strip functions strip abstract constructs regions")
+OPENING = _order("strip functions strip abstract constructs regions trim")
 GRAPH = _order("constructs regions join parallels blocks edges")
 PAYLOAD = _order(
     "functions abstract unwrap effects trim statements operands"

@@ -156,7 +156,10 @@ def _shell_words(text: str, file_name: str) -> list[str]:
         r"(?<!\S)[\w./-]+(?!\S)", lambda m: shlex.quote(_anchored(m[0], file_name)), text
     )
     script = re.sub(r"""(["']?)\{\}\1""", '"$1"', script)
-    if not re.search(r"\$\{?[1@]", script) and file_name not in script:
+    if (
+        not re.search(r"\$\{?[1@]|\b(?:exit\b[^;&|]*|done|fi|[;)}])\s*$", script)
+        and file_name not in script
+    ):
         script += ' "$1"'
     return [shutil.which("bash") or "/bin/sh", "-c", script, "test", "{}"]
 

@@ -1,4 +1,3 @@
-import os
 import subprocess
 from contextlib import closing
 from itertools import count
@@ -114,7 +113,7 @@ def test_resuming_repeats_no_answer_and_never_saves_a_step_back():
     assert second.reduce(DOCUMENT).best.render() == b"11\n50\n"
     assert not set(asked[:12]) & set(asked[12:])
     assert saved[0].size() == saved_first[-1].size()
-    assert os.listdir("work") == ["history.tsv"]
+    assert [path.name for path in Path("work").iterdir()] == ["history.tsv"]
 
 
 def test_answers_to_another_test_are_not_believed():

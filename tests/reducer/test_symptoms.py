@@ -13,6 +13,17 @@ Stack dump:
 3  libLLVM.so.22.1 0x00007f59dac24{n} llvm::FPPassManager::runOnFunction(llvm::Function&) + 646
 """
 CASES = [
+    (
+        -6,
+        "LLVM ERROR: Cannot select: t{n}: ch = brind t0, Constant:i64<{n}>\n",
+        "Cannot select: brind",
+    ),
+    (1, "error: <unknown>:0:0: in function f{n} i32 (ptr): no alloca\n", "no alloca"),
+    (
+        1,
+        "Odd alloca!\nllc: error: 'x{n}.ll': input module cannot be verified\n",
+        "broken IR: Odd alloca",
+    ),
     (-11, DUMP, "memory fault in Tree::root [b]"),
     (139, DUMP, "memory fault in Tree::root [b]"),
     (-6, "free(): invalid pointer\n" + DUMP, "memory fault in Tree::root [b]"),

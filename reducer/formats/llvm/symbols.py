@@ -54,10 +54,18 @@ def drop_functions(module: Module, parts: Sequence[Part]) -> Module | None:
             entity.kind is Kind.VARIABLE and _ALIAS.search(entity.code) and entity.symbols & chosen
         ):
             entities.append(_alias_as_declaration(entity))
+        elif isinstance(entity, Function) and _loses_its_callers(module, entity, chosen):
+            entities.append(replace(entity, head=_LINKAGE.sub("", entity.head), source=None))
         else:
             entities.append(entity)
     is_empty = not any(entity.kind in (Kind.DEFINITION, Kind.VARIABLE) for entity in entities)
     return None if is_empty else module.with_entities(entities)
+
+
+def _loses_its_callers(module: Module, function: Function, dropped: set[str]) -> bool:
+    """It must then be exported, or an optimiser would delete it, and the failure with it."""
+    callers = {user.name for user in module.users.get(function.name, ())} - {function.name}
+    return bool(callers) and callers <= dropped and _LINKAGE.search(function.head) is not None
 
 
 def _declaration(function: Function) -> Line:
