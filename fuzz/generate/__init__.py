@@ -22,7 +22,6 @@ __all__ = [
     "draw_mix",
     "dress",
     "generate",
-    "generate_with",
     "grow",
     "topology_of",
 ]
@@ -33,11 +32,8 @@ def generate(seed: int, blocks: int = 60, profile: str = MIXED, mix: Mix | None 
 
     Without a `mix`, one is drawn from the profile.
     """
-    return generate_with(Random(seed), blocks, profile, mix)
-
-
-def generate_with(rng: Random, blocks: int, profile: str = MIXED, mix: Mix | None = None) -> Module:
     if not 1 <= blocks <= MAX_BLOCKS:
         raise UserError(f"a module has 1 to {MAX_BLOCKS:,} blocks, not {blocks:,}")
+    rng = Random(seed)
     mix = mix or draw_mix(rng, profile)
     return dress(grow(rng, blocks, mix), rng, mix)

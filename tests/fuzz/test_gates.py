@@ -5,13 +5,17 @@ import pytest
 from cfgcut.compiler.ir import Block, Jump, Unreachable
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.passes import Passes
+from cfgcut.compiler.structure import restructure
 from cfgcut.compiler.structure.nest import Nest
+from cfgcut.fuzz.faults import find_fault
 from cfgcut.fuzz.faults.restructuring import RESTRUCTURING_FAULTS
 from cfgcut.fuzz.generate import generate
 from cfgcut.fuzz.targets import gates
 from cfgcut.fuzz.targets.base import TargetSpec
 from cfgcut.fuzz.targets.gates import Gates
 from cfgcut.fuzz.targets.table import open_target
+from cfgcut.reducer.formats.cfg import CfgDocument
+from cfgcut.reducer.reduction import reduce
 
 MODULE = generate(2, 20, "loops")
 
@@ -83,3 +87,14 @@ def test_endless_and_unreachable_instances_are_valid_but_undefined_ones_are_not(
 def test_the_reference_compiler_passes_with_no_fault():
     verdicts = open_target(TargetSpec()).check_batch([generate(seed, 25) for seed in range(24)])
     assert {verdict.outcome for verdict in verdicts} == {"pass"}
+
+
+def test_one_bad_conditional_among_2027_blocks_is_reduced_to_a_few():
+    module, fault = generate(197, 2027, "switches"), find_fault("epoch-merge").passes
+    assert restructure(module).report.succeeded
+    assert list(restructure(module, fault).report.counters.values()) == [0, 1, 0, 0]
+
+    def fails(document):
+        return restructure(document.module, fault).report.counters["unstructured"] > 0
+
+    assert reduce(CfgDocument(module), fails).after.blocks <= 8
