@@ -64,6 +64,8 @@ def reducible(shape: Shape) -> str | None:
 
 def one_exit_per_loop(shape: Shape) -> str | None:
     loops = find_loops(shape.graph)
+    if not loops.reducible:
+        return reducible(shape)
     exits: dict[str, str] = {}
     for label, targets in shape.graph.items():
         for target in targets:

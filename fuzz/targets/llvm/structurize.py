@@ -31,6 +31,8 @@ PROMISES: dict[str, shape.Promise] = {
 # pass updates the cached analysis as if it had succeeded, so that is dropped first.
 _PROBE = "verify,invalidate<cycles>,print<cycles>"
 _TWO_ENTRIES = r"entries\([^)]* "
+# Its answer is only a hint, since LLVM 14 and 19 count an edge from a dead block as an entry.
+_DOUBT = failure(Kind.UNSTRUCTURED, "a cycle may have two entries")
 
 
 class LlvmStructurize(PipelineTarget):
@@ -52,11 +54,15 @@ class LlvmStructurize(PipelineTarget):
     def failures(self, batch: Batch) -> dict[str, Verdict]:
         whole = self._prefixes[-1].replace("fix-irreducible", f"fix-irreducible,{_PROBE}")
         found = self.judge(batch, whole)
+        doubted = batch.only({name for name, verdict in found.items() if verdict is _DOUBT})
+        confirmed = self.judge(doubted, self._prefixes[2])
+        found = {name: verdict for name, verdict in found.items() if verdict is not _DOUBT}
+        found |= self.judge(doubted.only(doubted.expected.keys() - confirmed), self._prefixes[-1])
         suspects = batch.only(found)
         for passes in reversed(self._prefixes[:-1]):
             earlier = self.judge(suspects, passes)
             suspects, found = suspects.only(earlier), found | earlier
-        return found
+        return found | confirmed
 
     def check_for(self, module: Module, failure: Verdict) -> Verdict:
         """Most candidates pass, and the passes as far as the guilty one can tell that."""
@@ -88,8 +94,7 @@ class LlvmStructurize(PipelineTarget):
                 found[name] = _broken(last, left, name)
         for report in run.log.split("CycleInfo for function: ")[1:]:
             if re.search(_TWO_ENTRIES, report):
-                name = report.partition("\n")[0]
-                found[name] = _broken("fix-irreducible", "an irreducible cycle", name)
+                found[report.partition("\n")[0]] = _DOUBT
         return found
 
     def blame(self, passes: str) -> str:

@@ -74,6 +74,14 @@ def test_a_module_that_excuses_the_compiler_is_invalid(body, why):
     assert why in verdict.detail
 
 
+@needs("opt-19")
+def test_an_edge_from_a_dead_block_is_no_second_entry():
+    looping = module(
+        "a:\n c = true\n jump b\nb:\n jump d\nd:\n branch c, e, b\ne:\n return\ndead:\n jump d\n"
+    )
+    assert target("llvm-structurize", tool="opt-19").check(looping).outcome is Outcome.PASS
+
+
 BUGGY_OPT = """
 case "$*" in *--version*) exec opt-22 --version;; esac
 file=-; out=/dev/stdout; case "$*" in *" -o "*) file=$3; out=$5; set -- "$1" "$2";; esac
