@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import PurePath
 
 
 class Status(StrEnum):
@@ -68,5 +69,6 @@ class Fixture:
 
     @property
     def default_name(self) -> str:
-        words = f"{self.fault or self.target or 'test'} {self.kind or ''}".lower()
+        judge = self.fault or PurePath(self.target or "test").stem  # a target may be a TOML file
+        words = f"{judge} {self.kind or ''}".lower()
         return "-".join([*re.findall(r"[a-z0-9]{1,24}", words)[-6:], self.identity[:8]])
