@@ -13,7 +13,6 @@ from typing import NamedTuple
 from ...reducer.document import Document
 from ...reducer.errors import ReducerError
 from ...reducer.files import refuse_overwrite, write_atomically
-from ...reducer.formats.llvm import other_form
 from ...reducer.formats.table import SUFFIXES
 from ...reducer.running.command import Command
 from ...reducer.running.external import ExternalTest
@@ -109,10 +108,11 @@ class Output:
     def finish(self, document: Document) -> None:
         if self.best is self._path:
             return
-        data = other_form(document, self._path.suffix) if self._converts else document.render()
-        if data is None:
-            from ..convert import convert
+        data, suffix = document.render(), self._path.suffix
+        if self._converts:
+            from ..convert import convert, keeps_code
 
-            data = convert(document, self._path.suffix)
-            self._notify(f"{self._path} is a conversion; the file that was tested is {self.best}")
+            data = convert(document, suffix)
+            if not keeps_code(document, suffix):
+                self._notify(f"{self._path} keeps only the shape; the tested file is {self.best}")
         write_atomically(self._path, data)

@@ -8,13 +8,14 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from ..edits import Join, Reshape, Unwrap
+from ..graph import find_loops
 from ..outline import Block, Ending, Function
 from ..result import D
 from ..search import Search
 from .strategies import Move, bisect, one_by_one
 from .surgery import Surgeon
 
-_WORTH_A_BATCH = 3
+_WORTH_A_BATCH = 3  # parallel edges; fewer go one by one
 _Moves = Callable[[Surgeon], Iterator[Move]]
 
 
@@ -136,6 +137,34 @@ def _drop_parallels(search: Search[D], name: str) -> None:
         search.refused.update((_edge_drops, name, edge) for edge in needed)
 
 
+def _unrolls(surgeon: Surgeon) -> Iterator[Move]:
+    """Lets a loop run once: its back edges lead out, in place of the edge that did."""
+    loops = find_loops(surgeon.graph)
+    latches: dict[str, list[str]] = {}
+    for latch, header in loops.back_edges:
+        latches.setdefault(header, []).append(latch)
+    for block in surgeon.function.blocks:
+        header = loops.innermost.get(block.label)
+        if header is None or latches[header] == [block.label]:  # a plain drop does as much
+            continue
+        for edge in _edges(block):
+            depth = loops.depth.get(loops.innermost.get(edge[1], ""), 0) - (edge[1] in loops.depth)
+            if edge[1] != header and depth < loops.depth[header]:
+                yield edge, partial(_unroll, surgeon, block, edge, header, latches[header])
+
+
+def _unroll(
+    surgeon: Surgeon, block: Block, exit_: tuple[str, str, int], header: str, latches: list[str]
+) -> Reshape | None:
+    if exit_[1] in surgeon.pinned or header in surgeon.pinned:
+        return None
+    slots: dict[str, tuple[str | None, ...]] = {latch: surgeon.graph[latch] for latch in latches}
+    slots[block.label] = tuple(None if edge == exit_ else edge[1] for edge in _edges(block))
+    for latch in latches:
+        slots[latch] = tuple(exit_[1] if target == header else target for target in slots[latch])
+    return surgeon.rewire(slots)
+
+
 def _returns(surgeon: Surgeon) -> Iterator[Move]:
     for block in surgeon.function.blocks[1:]:
         if len(block.successors) == 1:
@@ -199,6 +228,6 @@ def join(search: Search[D]) -> None:
 
 
 blocks = _pass(_deletions, _bypasses, _twins)
-edges = _pass(_deletions, _bypasses, _twins, _edge_drops, _contractions)
+edges = _pass(_deletions, _bypasses, _twins, _unrolls, _edge_drops, _contractions)
 unwrap = _pass(_unwraps)
 hoist = _pass(_hoists, _shifts, _returns)

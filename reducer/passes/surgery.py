@@ -21,7 +21,7 @@ class Surgeon:
         self.graph = function.graph()
         self.sources = predecessors(self.graph)
         self.depth = distances(self.graph, [function.entry])
-        self._pinned = {block.label for block in function.blocks if block.pinned}
+        self.pinned = {block.label for block in function.blocks if block.pinned}
         live = [block for block in function.blocks if block.label in self.depth]
         self._returns = [block.label for block in live if block.ending is Ending.RETURN]
         self._exits = self._returns or [block.label for block in live if not block.successors]
@@ -36,7 +36,7 @@ class Surgeon:
         for label in doomed - way.keys():
             if label in self._exits:
                 way[label] = kept_exits[-1]
-            elif label in self.to_exit and self._way_out(label) not in self._pinned:
+            elif label in self.to_exit and self._way_out(label) not in self.pinned:
                 way[label] = self._way_out(label)
         self._spare_ways_out(doomed, way)
         if not doomed:
@@ -46,7 +46,7 @@ class Surgeon:
         forward = {
             label: target
             for label, target in forward.items()
-            if target not in doomed and label not in self._pinned
+            if target not in doomed and label not in self.pinned
         }
         successors = {
             label: tuple(forward.get(target) if target in doomed else target for target in targets)
@@ -57,7 +57,7 @@ class Surgeon:
 
     def redirect(self, label: str, target: str, keep_payload: bool = False) -> Reshape | None:
         """Deletes one block, and leads its edges to another."""
-        if label in self._pinned or target in self._pinned:
+        if label in self.pinned or target in self.pinned:
             return None
         successors = {
             source: tuple(target if old == label else old for old in self.graph[source])
@@ -105,7 +105,7 @@ class Surgeon:
             label = stack.pop()
             order[label] = len(order)
             children = dominators.children[label]
-            stack += sorted(children[::-1], key=depth_around)
+            stack += sorted(children, key=depth_around, reverse=True)[::-1]
         return order
 
     def _ways_onward(self, doomed: set[str], way: dict[str, str]) -> None:
@@ -120,7 +120,7 @@ class Surgeon:
                 if target in doomed
                 else max(position[target], position[label])
                 for target in ([way[label]] if label in way else self.graph[label])
-                if (target in soonest or target not in doomed) and target not in self._pinned
+                if (target in soonest or target not in doomed) and target not in self.pinned
             }
             if options:
                 way[label] = min(options, key=options.__getitem__)
@@ -140,7 +140,7 @@ class Surgeon:
             while label not in joined:
                 joined.add(label)
                 parent = self._parent(label, doomed, joined)
-                if parent in doomed and (parent in way or label in self._pinned):
+                if parent in doomed and (parent in way or label in self.pinned):
                     doomed.remove(parent)
                     way.pop(parent, None)
                 elif parent in doomed:

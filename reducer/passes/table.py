@@ -32,7 +32,11 @@ PASSES = {
         Pass("join", endgame.join, "append blocks to their only predecessor"),
         Pass("blocks", endgame.blocks, "bypass a block; unify exits and other twins"),
         Pass("parallels", endgame.parallels, "drop the edges and cases that repeat another"),
-        Pass("edges", endgame.edges, "drop an edge or a case; fold two forks into one"),
+        Pass(
+            "edges",
+            endgame.edges,
+            "drop an edge or a case; run a loop once; fold two forks into one",
+        ),
         Pass(
             "hoist",
             endgame.hoist,

@@ -37,7 +37,7 @@ class Journal:
         header = f"{_ANSWERS} {hashlib.sha256(identity.encode(errors='replace')).hexdigest()}\n"
         text = self._answers.read_text(errors="replace") if self._answers.is_file() else ""
         text = text if resume and text.startswith(header) else header
-        self.known = {key: answer == "1" for key, answer in _ANSWER.findall(text)}
+        self.known: dict[str, bool] = {key: answer == "1" for key, answer in _ANSWER.findall(text)}
         self.saved = min((Size(*map(int, size)) for size in _SAVED.findall(text)), default=None)
         write_atomically(self._answers, f"{text.rstrip()}\n".encode())
         write_atomically(self.history, _HISTORY.encode())

@@ -67,7 +67,8 @@ class Session:
             return True
         key = digest(document)
         if key not in self._journal.known:
-            self._journal.add_answer(key, fails := self._fails(document, self._retries + 1))
+            fails = self._fails(document, self._retries + 1)
+            self._journal.add_answer(key, fails)
             return fails
         return self._journal.known[key]
 

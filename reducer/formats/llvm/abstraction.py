@@ -111,7 +111,7 @@ class _Abstraction:
             if has_payload(old) or len(self._sources[block.label]) != 1:
                 ends[block.label] = self._values[block.label]
         for label in self._function.graph:
-            path = {}
+            path: dict[str, None] = {}
             while label not in ends and label not in path:
                 path[label] = None
                 label = self._sources[label][0]

@@ -1,14 +1,15 @@
 """An LLVM module under the `Document` protocol."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
 from weakref import WeakKeyDictionary
 
-from ... import outline
 from ...document import Size, size_of
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
+from ...outline import Function as FunctionOutline
+from ...outline import Outline
 from . import annotations, control, library, statements, symbols
 from .abstraction import abstract
 from .model import Function, Module
@@ -16,7 +17,7 @@ from .reader import read_module
 from .repair import repair
 from .writer import write_entity, write_module
 
-_PARTS = {
+_PARTS: dict[Aspect, Callable[[Module], Sequence[Part]]] = {
     Aspect.FUNCTIONS: symbols.functions,
     Aspect.GLOBALS: symbols.globals_,
     Aspect.METADATA: annotations.metadata,
@@ -45,7 +46,7 @@ _DELICATE = (
 # What a terminator adds to `Size.detail`, so that a plainer one counts as smaller.
 _PLAIN_TERMINATORS, _ELABORATE_TERMINATOR = ("br", "ret"), 1000
 
-_outlines: WeakKeyDictionary[Function, outline.Function] = WeakKeyDictionary()
+_outlines: WeakKeyDictionary[Function, FunctionOutline] = WeakKeyDictionary()
 
 
 class _Referee:
@@ -77,7 +78,7 @@ class LlvmDocument:
     def size(self) -> Size:
         return self._size
 
-    def outline(self) -> "tuple[outline.Function, ...]":
+    def outline(self) -> Outline:
         return self._outline
 
     def parts(self, aspect: Aspect) -> Sequence[Part]:
@@ -98,7 +99,7 @@ class LlvmDocument:
         return write_module(self.module).encode(errors="surrogateescape")
 
     @cached_property
-    def _outline(self) -> "tuple[outline.Function, ...]":
+    def _outline(self) -> Outline:
         for function in self.module.functions.values():
             if function not in _outlines:
                 _outlines[function] = control.outline_function(function)
@@ -126,6 +127,7 @@ def _edited(module: Module, edit: Edit) -> Module | None:
     for old in module.functions.values():
         if not isinstance(edit, Abstract) and control.title(old.name) != edit.function:
             continue
+        new: Function | None
         match edit:
             case Abstract():
                 new, sweep = abstract(old, edit.strength, module.dialect), False

@@ -63,10 +63,12 @@ def _answer(question: Question, data: bytes) -> bytes:
 
 
 def _serve() -> None:
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while True:
         answer: bytes | str
         try:
             answer = _answer(*pickle.load(sys.stdin.buffer))
+        except EOFError:
+            return
         except RuntimeError as error:
             answer = " ".join(str(error).split())
         pickle.dump(answer, sys.stdout.buffer)

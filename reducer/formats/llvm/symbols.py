@@ -168,7 +168,7 @@ def shorten(module: Module, parts: Sequence[Part]) -> Module:
     for name in parts:
         if isinstance(name, str) and name in module.names:
             stem = stems.get(module.names[name].kind, "@f")
-            short[name] = next(new for k in numbers if (new := f"{stem}{k}") not in module.names)
+            short[name] = next(f"{stem}{k}" for k in numbers if f"{stem}{k}" not in module.names)
 
     def change(code: str) -> str:
         return _GLOBAL_NAME.sub(lambda match: short.get(match[0], match[0]), code)

@@ -36,7 +36,8 @@ def write_module(module: Module) -> str:
 
 
 def _respell(text: str, pattern: re.Pattern[str], spellings: dict[str, str]) -> str:
-    pieces, position = [], 0
+    pieces: list[str] = []
+    position = 0
     for match in pattern.finditer(mask(text)):
         if match[0] in spellings:
             pieces += (text[position : match.start()], unmask(spellings[match[0]]))
