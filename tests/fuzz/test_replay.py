@@ -24,7 +24,13 @@ def crew():
     crew.close()
 
 
-@pytest.mark.parametrize("folder", find_fixtures(BUILT_IN), ids=lambda folder: folder.name)
+def marked(folder):
+    fixture = read_fixture(folder)
+    needs_gpu = fixture.target == "cuda" or ("adapter", "NVIDIA") in fixture.options
+    return pytest.param(folder, id=folder.name, marks=[pytest.mark.gpu] * needs_gpu)
+
+
+@pytest.mark.parametrize("folder", [marked(folder) for folder in find_fixtures(BUILT_IN)])
 def test_the_corpus(folder, crew):
     fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), crew)
     if replayed.result is Result.SKIPPED:

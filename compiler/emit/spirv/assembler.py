@@ -4,6 +4,7 @@ import struct
 from enum import IntEnum
 from typing import TypeAlias
 
+from ...errors import UserError
 from ...ir import BITS, Type
 
 Section: TypeAlias = list[int]
@@ -80,6 +81,8 @@ class Space(IntEnum):
 
 
 def put(section: Section, code: Code, *operands: int) -> None:
+    if len(operands) >= 0xFFFF:
+        raise UserError("a SPIR-V instruction holds 65,535 words, and a switch here needs more")
     section.append((len(operands) + 1) << 16 | code)
     section += operands
 
