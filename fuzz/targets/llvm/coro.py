@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ....compiler.emit.llvm.coroutine import SwitchedResume
 from ..base import TargetSpec
+from .execution import host_preamble
 from .pipeline import PipelineTarget
 from .toolchain import LLVMLITE, open_optimiser
 
@@ -15,6 +16,7 @@ class LlvmCoro(PipelineTarget):
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, open_optimiser(spec.option("tool") or LLVMLITE))
+        self.preamble = host_preamble(self.tool.dialect)
 
     def pipelines(self) -> Sequence[str]:
         return ("default<O0>", "default<O2>")

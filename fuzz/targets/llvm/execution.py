@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Mapping
 
+from ....compiler.devices import native
 from ....compiler.devices.base import Kernel
 from ....compiler.devices.cpu import CpuDevice
 from ....compiler.devices.dispatch import dispatch
@@ -11,6 +12,15 @@ from ....compiler.ir import Role
 from ..expectation import Expectation
 from ..tools.forked import each_in_child
 from ..tools.run import Run
+
+
+def host_preamble(dialect: Dialect) -> str:
+    """Without this `opt` would lay structs out for no machine, and the JIT for this one."""
+    machine = native.binding().Target.from_default_triple().create_target_machine()
+    layout = str(machine.target_data)
+    if dialect.version < 18 and machine.triple.startswith("x86"):
+        layout = layout.replace("-i128:128", "")  # an older lli would refuse it
+    return f'target datalayout = "{layout}"\ntarget triple = "{machine.triple}"\n\n'
 
 
 def differences(source: str | bytes, expected: Mapping[str, Expectation]) -> dict[str, str]:

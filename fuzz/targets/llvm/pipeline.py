@@ -28,6 +28,7 @@ _BISECTED = re.compile(r"BISECT: running pass \((\d+)\) (.+?) on ")
 class PipelineTarget(Target):
     captures = (".ll", ".bc")
     platform: Platform = HOST
+    preamble = ""
 
     def __init__(self, spec: TargetSpec, tool: Optimiser) -> None:
         super().__init__(spec)
@@ -118,7 +119,7 @@ class PipelineTarget(Target):
         return verdict if named else replace(verdict, signature=signature)
 
     def emit(self, functions: Mapping[str, Module]) -> bytes:
-        return emit_llvm(functions, self.platform, self.tool.dialect).encode()
+        return (self.preamble + emit_llvm(functions, self.platform, self.tool.dialect)).encode()
 
     def optimise(self, source: bytes, passes: str, seconds: float, *flags: str) -> Run:
         with self.compiling():

@@ -82,6 +82,16 @@ def test_an_edge_from_a_dead_block_is_no_second_entry():
     assert target("llvm-structurize", tool="opt-19").check(looping).outcome is Outcome.PASS
 
 
+@needs("opt-14")
+def test_opt_and_the_jit_lay_a_frame_out_alike():
+    text = (
+        "cfg 1\noutput out[1]\nvar x: u32\nvar w: u64\nvar a: u32[3]\n"
+        "a:\n x = id\n a[x] = x\n w = cast x\n w = mul w, 0x100000001\n suspend b\n"
+        "b:\n w = shr w, 16\n x = a[x]\n out[x] = x\n x = cast w\n out[0] = x\n return\n"
+    )
+    assert target("llvm-coro", tool="opt-14").check(parse(text, "a.cfg")).outcome is Outcome.PASS
+
+
 BUGGY_OPT = """
 case "$*" in *--version*) exec opt-22 --version;; esac
 file=-; out=/dev/stdout; case "$*" in *" -o "*) file=$3; out=$5; set -- "$1" "$2";; esac
