@@ -59,6 +59,7 @@ _PASS = re.compile(
 )
 _ONLY_A_WITNESS = re.compile(r"verify|Module Verifier|Verify generated machine code")
 _FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([^\s(/].*|\(anonymous.*)", re.M)
+_MANGLED_FRAME = re.compile(r"^\S+\(_ZN?K?(\d\w+)\+0x", re.M)  # as glibc prints them, for LLVM 14
 _HANDLER = re.compile(r"llvm::sys::|Signal|^(?:__|raise|gsignal|abort|pthread_|c?free|malloc)")
 _DRIVER = re.compile(r"PassManager|PassModel|PassAdaptor|runPassPipeline|::runOnFunction|^main$")
 _CHATTER = re.compile(r"\[\d{4}-|Pass Arguments|0x[0-9a-f]+ |\s|$|warning|CycleInfo|; \*\*\*")
@@ -122,8 +123,8 @@ def _fault(status: int, output: str) -> str | None:
     name = signal.Signals(number).name
     if name in ("SIGSEGV", "SIGBUS") or _HEAP_DAMAGE.search(output):
         name = "memory fault"  # one wild pointer shows in any of these ways, from run to run
-    for frame in _FRAME.findall(output):
-        function = _function(frame)
+    frames = _FRAME.findall(output) or map(_demangled, _MANGLED_FRAME.findall(output))
+    for function in map(_function, frames):
         if _DRIVER.search(function):
             break
         if not _HANDLER.search(function):
@@ -139,6 +140,16 @@ def _message(status: int, output: str) -> str:
 
 def _first_line(output: str) -> str:
     return next((line for line in output.splitlines() if not _CHATTER.match(line)), "")
+
+
+def _demangled(symbol: str) -> str:
+    """Only the leading names: `4llvm5Value5printE...` is `llvm::Value::print`."""
+    names = []
+    while length := re.match(r"\d{1,4}", symbol):
+        end = length.end() + int(length[0])
+        names.append(symbol[length.end() : end])
+        symbol = symbol[end:]
+    return "::".join(names) or "?"
 
 
 def _function(declaration: str) -> str:

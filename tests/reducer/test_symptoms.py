@@ -59,6 +59,13 @@ CASES = [
     ),
     (101, "thread 'main' panicked at src/a.rs:{n}:5:\nno block {n}\n", "no block N"),
     (1, 'Traceback (most recent call last):\n  File "a", line {n}\nKeyError: {n}\n', "KeyError: N"),
+    (
+        -11,
+        "/lib/libLLVM-14.so.1(_ZN4llvm3sys17RunSignalHandlersEv+0xee)[0x7f{n}]\n"
+        "/lib/libLLVM-14.so.1(+0xea57c6)[0x7f{n}]\n"
+        "/lib/libLLVM-14.so.1(_ZNK4llvm5Value5printERNS_11raw_ostreamEb+0x48a)[0x7f{n}]\n",
+        "memory fault in Value::print",
+    ),
     (-9, "", "SIGKILL"),
     (3, "", "exit status 3"),
 ]

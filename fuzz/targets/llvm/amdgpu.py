@@ -6,7 +6,7 @@ from ....compiler.emit.llvm import Amdgpu
 from ....compiler.errors import UserError
 from ..base import TargetSpec
 from .backend import BackendTarget
-from .toolchain import Codegen
+from .toolchain import Codegen, allowance
 
 
 class LlvmAmdgpu(BackendTarget):
@@ -21,4 +21,4 @@ class LlvmAmdgpu(BackendTarget):
         super().__init__(spec, Codegen(self.platform.triple, 2, cpu, ("-verify-machineinstrs",)))
 
     def seconds(self, source: bytes) -> float:
-        return 4 * super().seconds(source)  # the verifier runs after each of some 100 passes
+        return allowance(4 * len(source))  # the verifier runs after each of some 100 passes
