@@ -49,7 +49,9 @@ def _bypasses(surgeon: Surgeon) -> Iterator[Move]:
 
 
 def _hoists(surgeon: Surgeon) -> Iterator[Move]:
-    for block in surgeon.function.blocks:
+    """The entry's statements survive other moves, so it is left until it has one block to join."""
+    blocks = surgeon.function.blocks
+    for block in blocks[len(blocks) > 2 :]:
         for target in dict.fromkeys(block.successors if block.statements else ()):
             if target != block.label:
                 move = partial(surgeon.redirect, block.label, target, keep_payload=True)
@@ -141,8 +143,8 @@ def _unrolls(surgeon: Surgeon) -> Iterator[Move]:
     """Lets a loop run once: its back edges lead out, in place of the edge that did."""
     loops = find_loops(surgeon.graph)
     latches: dict[str, list[str]] = {}
-    for latch, header in loops.back_edges:
-        latches.setdefault(header, []).append(latch)
+    for latch, target in loops.back_edges:
+        latches.setdefault(target, []).append(latch)
     for block in surgeon.function.blocks:
         header = loops.innermost.get(block.label)
         if header is None or latches[header] == [block.label]:  # a plain drop does as much

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...edits import Part
 from .instructions import PADS
-from .model import Entity, Function, Kind, Line, Module
+from .model import Entity, Function, Kind, Module
 from .symbols import without_unused
 from .syntax import NAME, WORD_END, WORD_START, mask
 
@@ -150,11 +150,11 @@ def drop_attributes(module: Module, parts: Sequence[Part]) -> Module:
     empty = {name for name, group in groups.items() if not group.code.partition("{")[2].strip(" }")}
 
     def plainer(entity: Entity) -> Entity:
-        kept = {"personality"} if _unwinds(entity) else set()
+        def unless_required(match: re.Match[str]) -> str:
+            return match[0] if _is_required(match, entity) else without(match)
 
         def change(code: str) -> str:
-            needed = kept | {"align"} if _ATOMIC.search(code) and code is not entity.code else kept
-            code = _ATTRIBUTE.sub(lambda m: m[0] if _word(m) in needed else without(m), code)
+            code = _ATTRIBUTE.sub(unless_required, code)
             code = _GROUP.sub(lambda match: "" if match[1] in empty else match[0], code)
             return _SPARE_SPACE.sub("", code)
 
@@ -167,7 +167,10 @@ def drop_attributes(module: Module, parts: Sequence[Part]) -> Module:
     )
 
 
-def _unwinds(entity: Entity) -> bool:
-    if isinstance(entity, Line):
-        return False
-    return any(step.opcode in PADS or step.opcode == "resume" for step in entity.instructions())
+def _is_required(attribute: re.Match[str], entity: Entity) -> bool:
+    code, start = attribute.string, attribute.start()
+    if _word(attribute) == "align":
+        return _ATOMIC.search(code, code.rfind("\n", 0, start) + 1, start) is not None
+    if _word(attribute) == "personality" and isinstance(entity, Function):
+        return any(step.opcode in PADS or step.opcode == "resume" for step in entity.instructions())
+    return False

@@ -100,9 +100,12 @@ def _local_names(function: Function) -> dict[str, str]:
     for block in function.blocks:
         order += (block.label, *[phi.key for phi in block.phis])
         order += [step.key for step in (*block.body, block.terminator) if step.result]
-    if function.short_names:
-        blocks, values = count(), count()
-        graph = function.graph
-        return {n: f"%b{next(blocks)}" if n in graph else f"%v{next(values)}" for n in order}
     numbered = [name for name in order if name[1:].isdecimal()]
-    return {name: f"%{k}" for k, name in enumerate(numbered) if name != f"%{k}"}
+    names = {}
+    if function.short_names:
+        blocks, values, graph = count(), count(), function.graph
+        names = {n: f"%b{next(blocks)}" if n in graph else f"%v{next(values)}" for n in order}
+        # A later LLVM may make an intrinsic void as it reads it, and then cannot have it named.
+        ignored = {s.key for s in function.instructions() if s.callee.startswith("@llvm.")}
+        numbered = [name for name in numbered if name in ignored and name not in function.used]
+    return names | {name: f"%{k}" for k, name in enumerate(numbered)}
