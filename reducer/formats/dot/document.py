@@ -176,7 +176,7 @@ def _from_llvm(match: re.Match[str]) -> dict[str, str]:
     said = {}
     lines = (match[2] or "").replace("\\l...", "").split("\\l")
     code = [
-        line[2:] for line in (line.lstrip("|") for line in lines) if re.match(r"  [^ \]]", line)
+        line[2:] for line in (line.lstrip("|") for line in lines) if re.match(r"  [^\s\]]", line)
     ]
     if code:
         last = code[-1].split()

@@ -91,3 +91,8 @@ def test_subgraphs_nested_deeper_than_the_python_stack():
 def test_a_broken_file_gets_its_cause_and_place(text, message):
     with pytest.raises(FormatError, match=message):
         parse_document(text.encode())
+
+
+def test_a_blank_line_in_an_llvm_label_is_no_instruction():
+    text = b"""digraph "CFG for 'f' function" { a [label="{x:\\l  unreachable\\l  \t\\l}"] }"""
+    assert parse_document(text).outline()[0].blocks[0].ending == "unreachable"
