@@ -25,13 +25,13 @@ from measure import cpu_seconds, table
 from cfgcut.compiler.emit.llvm import emit_llvm, emit_main
 from cfgcut.fuzz.generate import generate
 from cfgcut.fuzz.targets.expectation import INSTANCES
-from cfgcut.fuzz.targets.llvm.structurize import PROMISES
+from cfgcut.fuzz.targets.llvm.structurize import PROMISES, LlvmStructurize
 from cfgcut.fuzz.targets.table import TARGETS
 
 CFGCUT = [sys.executable, "-m", "cfgcut.cli"]
 OPT = ["opt-22", "-S", f"-passes={','.join(PROMISES)}"]
 LLI = ["lli-22", "-O0", "-"]
-BLOCKS = 60
+BLOCKS, PROFILES = 60, LlvmStructurize.profiles
 PASSED, SKIPPED = "pass", "skipped"
 Tally = tuple[int, Counter[str]]
 
@@ -60,7 +60,7 @@ def differential(source: bytes | None) -> str:
 
 
 def scripted(seed: int) -> str:
-    module = generate(seed, BLOCKS)
+    module = generate(seed, BLOCKS, PROFILES[seed % len(PROFILES)])
     main = emit_main("kernel", module.buffers, range(INSTANCES))
     return differential((emit_llvm({"kernel": module}) + main).encode())
 

@@ -62,7 +62,7 @@ _FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([^\s(/].*|\(anonymous.*)
 _MANGLED_FRAME = re.compile(r"^\S+\(_ZN?K?(\d\w+)\+0x", re.M)  # as glibc prints them, for LLVM 14
 _HANDLER = re.compile(r"llvm::sys::|Signal|^(?:__|raise|gsignal|abort|pthread_|c?free|malloc)")
 _DRIVER = re.compile(r"PassManager|PassModel|PassAdaptor|runPassPipeline|::runOnFunction|^main$")
-_CHATTER = re.compile(r"\[\d{4}-|Pass Arguments|0x[0-9a-f]+ |\s|$|warning|CycleInfo|; \*\*\*")
+_CHATTER = re.compile(r"\[\d{4}-|Pass Arguments|0x[0-9a-f]+ |\s|$|warning|; \*\*\*")
 
 
 def symptom(status: int, output: str) -> str:

@@ -6,6 +6,10 @@ from ...reducer.formats.table import parse_document
 from ...reducer.graph import is_reducible
 from .base import Capture
 
+REDUCIBLE_PROFILES = ("reducible", "loops", "switches")
+PLAIN_PROFILES = (*REDUCIBLE_PROFILES, "irreducible")
+"""For compilers to which a suspend is a jump, and a coroutine's state only more to compile."""
+
 
 def irreducibility(subject: Module | Capture) -> str | None:
     """Why a compiler that takes only reducible graphs need not take this."""

@@ -9,6 +9,7 @@ from ....compiler.errors import MissingTool, UserError
 from ....compiler.ir import Block, Module, Return
 from ....reducer.symptoms import running_pass
 from ..base import Capture, Reproducer, Target, TargetSpec
+from ..preconditions import PLAIN_PROFILES
 from ..tools.run import Run, tool_failure
 from ..tools.shell import Shell, reproducer
 from ..verdict import PASSED, Verdict, invalid
@@ -22,6 +23,7 @@ _AFTER_DUMP = re.compile(rf"^(?!{_LINE_OF_IR})", re.M)
 
 class BackendTarget(Target):
     batch_size = 16
+    profiles: tuple[str, ...] = PLAIN_PROFILES
     captures = (".ll", ".bc")
     platform: Platform
     function = "kernel"

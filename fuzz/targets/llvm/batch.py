@@ -1,7 +1,7 @@
 """Many cases as one LLVM module, so that they share one start of `opt` and one of the JIT.
 
-When the tool dies on a batch, the function that its stack dump names is tried alone, and so are
-the two sides of it; with no name, the two halves. Parts are cut from the text, not emitted again.
+When the tool dies on a batch, the function that its stack dump names has failed, and the rest are
+tried again; with no name, the two halves are. Parts are cut from the text, not emitted again.
 """
 
 import re
@@ -9,9 +9,11 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from ..expectation import Expectation
+from ..tools.run import Run
 from .toolchain import allowance
 
-_OWNER = re.compile(rb"\n*define [^@\n]*@(f\d+)\b")
+_ENTITY = re.compile(rb"\n(?=de(?:fine|clare) |@)")
+_OWNER = re.compile(rb"define [^@\n]*@(f\d+)\b")
 _CULPRIT = re.compile(r"""[io]n function ['"]?@?(f\d+)""")
 
 
@@ -34,16 +36,25 @@ class Batch:
         expected = {name: each for name, each in self.expected.items() if name in names}
         if len(expected) == len(self.expected):
             return self
+        if not expected:
+            return Batch(b"", {})
         kept = [
             piece
-            for piece in re.split(rb"(?=\ndefine |\ndeclare |\n@)", self.source)
+            for piece in _ENTITY.split(self.source)
             if not (owner := _OWNER.match(piece)) or owner[1].decode() in expected
         ]
-        return Batch(b"".join(kept), expected)
+        return Batch(b"\n".join(kept), expected)
 
-    def split(self, log: str) -> list["Batch"]:
-        names = list(self.expected)
-        named = [name for name in _CULPRIT.findall(log) if name in self.expected]
-        start = names.index(named[-1]) if named else len(names) // 2
-        end = start + bool(named)
-        return [self.only(set(part)) for part in (names[:start], names[start:end], names[end:])]
+    def without(self, names: Container[str]) -> "Batch":
+        return self.only({name for name in self.expected if name not in names})
+
+    def halves(self) -> list["Batch"]:
+        first = set(list(self.expected)[: len(self.expected) // 2])
+        return [self.only(first), self.without(first)]
+
+    def culprit(self, run: Run) -> str | None:
+        """The function on which a failed run died. One that was only slow may name any."""
+        if len(self.expected) == 1:
+            return next(iter(self.expected))
+        named: list[str] = [name for name in _CULPRIT.findall(run.log) if name in self.expected]
+        return named[-1] if named and not run.timed_out else None

@@ -14,6 +14,7 @@ from ....compiler.errors import UserError
 from ....compiler.ir import Module
 from ..base import Capture, Reproducer, Target, TargetSpec
 from ..expectation import Expectation, expect
+from ..preconditions import PLAIN_PROFILES
 from ..tools.run import Run, tool_failure
 from ..tools.shell import Shell, reproducer
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
@@ -26,6 +27,7 @@ _BISECTED = re.compile(r"BISECT: running pass \((\d+)\) (.+?) on ")
 
 
 class PipelineTarget(Target):
+    profiles: tuple[str, ...] = PLAIN_PROFILES
     captures = (".ll", ".bc")
     platform: Platform = HOST
     preamble = ""
@@ -48,16 +50,17 @@ class PipelineTarget(Target):
         named = {function_name(k): module for k, module in enumerate(modules)}
         expected = {name: expect(module) for name, module in named.items()}
         valid = {name: each for name, each in expected.items() if isinstance(each, Expectation)}
-        failures = self.failures(Batch(self.emit({name: named[name] for name in valid}), valid))
+        runnable = {name: named[name] for name in valid}
+        failures = self.failures(Batch(self.emit(runnable), valid), runnable)
         return [
             each.counted(failures.get(name, PASSED)) if isinstance(each, Expectation) else each
             for name, each in expected.items()
         ]
 
-    def failures(self, batch: Batch) -> dict[str, Verdict]:
+    def failures(self, batch: Batch, modules: Mapping[str, Module]) -> dict[str, Verdict]:
         found: dict[str, Verdict] = {}
         for passes in self.pipelines():
-            found |= self.judge(batch.only(batch.expected.keys() - found), passes)
+            found |= self.judge(batch.without(found), passes)
         return found
 
     def judge(self, batch: Batch, passes: str, *flags: str) -> dict[str, Verdict]:
@@ -73,10 +76,11 @@ class PipelineTarget(Target):
                 broken = self.broken_promises(run, passes)
                 runnable = {n: each for n, each in batch.expected.items() if n not in broken}
                 found |= broken | self._wrong_results(run.text, runnable, passes)
-            elif len(batch.expected) == 1:
-                found |= dict.fromkeys(batch.expected, self.died(run, passes))
+            elif culprit := batch.culprit(run):
+                found[culprit] = self.died(run, passes)
+                pending.append(batch.without({culprit}))
             else:
-                pending += batch.split(run.log)
+                pending += batch.halves()
         return found
 
     def _wrong_results(

@@ -12,7 +12,7 @@ from typing import TypeAlias
 from ....reducer.graph import Graph, find_loops, predecessors, reachable
 
 _NAME = r'"[^"]*"|[-\w$.]+'
-_FUNCTION = re.compile(rf"^define [^@\n]*@({_NAME})\(.*\{{\n((?s:.*?))\n\}}$", re.M)
+_HEAD = re.compile(rf"[^@\n]*@({_NAME})\(.*")
 _MARK = re.compile(rf"\n(?:({_NAME}):|  (br|switch|ret|unreachable)\b([^\[\n]*(?:\[\n[^\]]*)?))")
 _TARGET = re.compile(rf"label %({_NAME})")
 _UNUSUAL = re.compile(r"^  (?:%\S+ = )?(invoke|callbr|indirectbr|resume|catchswitch)\b", re.M)
@@ -36,9 +36,11 @@ def unusual_terminator(text: str) -> str | None:
 
 def shapes(text: str) -> Iterator[tuple[str, Shape]]:
     """Each function that is defined, by name."""
-    for function in _FUNCTION.finditer(text):
+    for definition in f"\n{text}".split("\ndefine ")[1:]:
+        if (head := _HEAD.match(definition)) is None:
+            continue
         graph, terminators, block = {}, {}, ""
-        for label, opcode, rest in _MARK.findall("\n" + function[2]):
+        for label, opcode, rest in _MARK.findall(definition, head.end(), definition.find("\n}")):
             if label:
                 block = label
             else:
@@ -47,7 +49,7 @@ def shapes(text: str) -> Iterator[tuple[str, Shape]]:
         if len(live) < len(graph):
             graph = {label: targets for label, targets in graph.items() if label in live}
             terminators = {label: terminators[label] for label in graph}
-        yield function[1], Shape(graph, terminators)
+        yield head[1], Shape(graph, terminators)
 
 
 def no_switch(shape: Shape) -> str | None:

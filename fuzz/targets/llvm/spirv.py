@@ -3,7 +3,7 @@
 from ....compiler.emit.llvm import Vulkan
 from ....compiler.ir import Module
 from ..base import Capture, TargetSpec
-from ..preconditions import irreducibility
+from ..preconditions import REDUCIBLE_PROFILES, irreducibility
 from ..spirv.validator import optional_validator
 from ..tools.run import tool_failure
 from ..tools.shell import Shell
@@ -13,7 +13,7 @@ from .toolchain import Codegen
 
 
 class LlvmSpirv(BackendTarget):
-    profiles = ("reducible", "loops", "switches")
+    profiles = REDUCIBLE_PROFILES
     platform = Vulkan()
     function = "main"
     output = "output.spv"

@@ -3,14 +3,17 @@
 Each pass needs what the earlier ones promise, so they always run in this order. A batch goes
 through all of them at once. Only the cases that fail go through ever shorter prefixes, and the
 shortest that fails names the guilty pass, which need not be the one that crashed.
+
+Irreducible cases first go as far as fix-irreducible alone, since the later passes can hide a
+cycle that it left.
 """
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ....compiler.errors import UserError
 from ....compiler.ir import Module
 from ..base import Capture, TargetSpec
+from ..preconditions import irreducibility
 from ..tools.run import Run
 from ..tools.shell import Shell
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
@@ -27,16 +30,11 @@ PROMISES: dict[str, shape.Promise] = {
     "structurizecfg": shape.structured,
 }
 
-# The later passes can hide a cycle that fix-irreducible left, so opt is asked on the way. The
-# pass updates the cached analysis as if it had succeeded, so that is dropped first.
-_PROBE = "verify,invalidate<cycles>,print<cycles>"
 _TWO_ENTRIES = r"entries\([^)]* "
-# Its answer is only a hint, since LLVM 14 and 19 count an edge from a dead block as an entry.
-_DOUBT = failure(Kind.UNSTRUCTURED, "a cycle may have two entries")
 
 
 class LlvmStructurize(PipelineTarget):
-    batch_size = 64
+    batch_size = 128
 
     def __init__(self, spec: TargetSpec) -> None:
         if spec.option("tool") == LLVMLITE:
@@ -51,18 +49,17 @@ class LlvmStructurize(PipelineTarget):
     def pipelines(self) -> Sequence[str]:
         return self._prefixes
 
-    def failures(self, batch: Batch) -> dict[str, Verdict]:
-        whole = self._prefixes[-1].replace("fix-irreducible", f"fix-irreducible,{_PROBE}")
-        found = self.judge(batch, whole)
-        doubted = batch.only({name for name, verdict in found.items() if verdict is _DOUBT})
-        confirmed = self.judge(doubted, self._prefixes[2])
-        found = {name: verdict for name, verdict in found.items() if verdict is not _DOUBT}
-        found |= self.judge(doubted.only(doubted.expected.keys() - confirmed), self._prefixes[-1])
-        suspects = batch.only(found)
-        for passes in reversed(self._prefixes[:-1]):
-            earlier = self.judge(suspects, passes)
-            suspects, found = suspects.only(earlier), found | earlier
-        return found | confirmed
+    def failures(self, batch: Batch, modules: Mapping[str, Module]) -> dict[str, Verdict]:
+        tangled = batch.only({name for name, module in modules.items() if irreducibility(module)})
+        found = self._blamed(tangled, self._prefixes[:3])
+        return found | self._blamed(batch.without(found), self._prefixes)
+
+    def _blamed(self, suspects: Batch, prefixes: Sequence[str]) -> dict[str, Verdict]:
+        found: dict[str, Verdict] = {}
+        for passes in reversed(prefixes):
+            failing = self.judge(suspects, passes)
+            suspects, found = suspects.only(failing), found | failing
+        return found
 
     def check_for(self, module: Module, failure: Verdict) -> Verdict:
         """Most candidates pass, and the passes as far as the guilty one can tell that."""
@@ -92,9 +89,6 @@ class LlvmStructurize(PipelineTarget):
         for name, function in shape.shapes(run.text):
             if left := self._promises[last](function):
                 found[name] = _broken(last, left, name)
-        for report in run.log.split("CycleInfo for function: ")[1:]:
-            if re.search(_TWO_ENTRIES, report):
-                found[report.partition("\n")[0]] = _DOUBT
         return found
 
     def blame(self, passes: str) -> str:

@@ -23,7 +23,6 @@ class _Exported(Wasm32):
 
 
 class LlvmWasm(BackendTarget):
-    profiles = ("mixed", "irreducible")
     platform = _Exported()
     output = "output.wasm"
 

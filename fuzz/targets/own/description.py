@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from ....compiler.errors import UserError
 from ...generate import PROFILE_NAMES
+from ..preconditions import REDUCIBLE_PROFILES
 
 VERSION = 1
 MAX_BYTES = 1 << 20
@@ -83,7 +84,7 @@ def parse_description(data: bytes, path: str) -> Description:
         llvm=keys.get("llvm", int, 22),
     )
     _check(found, keys)
-    usual = ("reducible", "loops", "switches") if found.reducible else ("mixed",)
+    usual = REDUCIBLE_PROFILES if found.reducible else ("mixed",)
     return replace(found, profiles=found.profiles or usual)
 
 

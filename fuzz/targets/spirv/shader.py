@@ -14,6 +14,7 @@ from ....compiler.emit.spirv import emit_spirv
 from ....compiler.ir import Module
 from ..base import Capture, Reproducer, Target, TargetSpec
 from ..expectation import Expectation, expect
+from ..preconditions import PLAIN_PROFILES
 from ..tools.programs import Program, require
 from ..tools.run import Run
 from ..tools.shell import Shell, reproducer
@@ -41,6 +42,7 @@ class Shader:
 
 class ShaderTarget(Target):
     batch_size = 16
+    profiles = PLAIN_PROFILES
     captures = (".spv", ".spvasm")
     environment = "vulkan1.1"
 

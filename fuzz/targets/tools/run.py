@@ -43,7 +43,7 @@ def tool_failure(run: Run, kind: Kind = Kind.CRASH) -> Verdict:
 
 
 def _excerpt(log: str) -> str:
-    lines = [line[:500] for line in log.splitlines() if not line.startswith("CycleInfo")]
+    lines = [line[:500] for line in log.splitlines()]
     if len(lines) > _SHOWN_LINES:
         half = _SHOWN_LINES // 2
         lines = [*lines[:half], f"... {len(lines) - 2 * half} more lines ...", *lines[-half:]]
