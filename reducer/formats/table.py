@@ -65,6 +65,7 @@ TEXT_FORMATS: tuple[TextFormat, ...] = (
 
 SUFFIXES = tuple(dict.fromkeys(f".{row.name}" for row in TEXT_FORMATS + BINARY_FORMATS))
 
+_LIKELY_HEAD = 1 << 16  # characters; only a module deep in a log needs all of it searched
 _BANNER = r"(?:[;#] |// )?(?:\*\*\* |-+// )IR Dump "
 _MARKS = (
     (codecs.BOM_UTF8, "utf-8-sig"),
@@ -101,13 +102,9 @@ def _read_known(data: bytes, path: str) -> Document | None:
         if data.startswith(kind.magic):
             return kind.read(data, path)
     text = _decode(data, path)
-    row, start = None, len(text)
-    for candidate in TEXT_FORMATS:
-        # Only the lines up to the best match so far need searching.
-        end = text.find("\n", start) + 1 or len(text)
-        match = _line(candidate.opening).search(text, 0, end)
-        if match and match.start() < start:
-            row, start = candidate, match.start()
+    row, start = _earliest_opening(text[:_LIKELY_HEAD])
+    if row is None:
+        row, start = _earliest_opening(text)
     if row is None:
         # A module that is broken from its first line still deserves its own reader's message.
         named = [row for row in TEXT_FORMATS if path.endswith(f".{row.name}")]
@@ -118,6 +115,15 @@ def _read_known(data: bytes, path: str) -> Document | None:
         line if line.lstrip().startswith(row.comment) or line.isspace() else "" for line in above
     ]
     return row.read("\n".join(kept) + text[start:], path)
+
+
+def _earliest_opening(text: str) -> tuple[TextFormat | None, int]:
+    row, start = None, len(text)
+    for candidate in TEXT_FORMATS:
+        match = _line(candidate.opening).search(text)
+        if match and match.start() < start:
+            row, start = candidate, match.start()
+    return row, start
 
 
 def _decode(data: bytes, path: str) -> str:

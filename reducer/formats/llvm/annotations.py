@@ -12,7 +12,7 @@ from .syntax import NAME, WORD_END, WORD_START, mask
 
 _COMMENTS, _DEBUG = "comments", "!dbg"
 _DIRECTIVES = ("source_filename", "module", "deplibs")
-_ATTACHMENT = re.compile(r",?[ \t]*(![-a-zA-Z$._][-\w$.]*)[ \t]+!(?:\d+|\{[^{}]*\})")
+_ATTACHMENT = re.compile(r"[, ]\s*+(![-a-zA-Z$._][-\w$.]*)[ \t]+!(?:\d+|\{[^{}]*\})")
 _DEBUG_ONLY = {_DEBUG, "!llvm.dbg.cu", "!DIAssignID", "!heapallocsite"}
 _OPTIONAL_FIELD = re.compile(
     r", (enums|retainedTypes|globals|imports|macros|retainedNodes|templateParams|declaration"

@@ -18,12 +18,15 @@ Fail = Callable[[str, int], FormatError]
 _CALL_MARK = r"(?:(?:tail|musttail|notail)\s+)?"
 _VOID = "|".join(sorted(TERMINATORS | {"call", "store", "fence", "uselistorder"}))
 _UNNAMED = "|".join(sorted(PURE | {"phi", "atomicrmw", "cmpxchg", "landingpad", "va_arg"}))
-_START = re.compile(
+_STATEMENT = (
     rf"(?P<result>%{NAME})\s*=\s*(?P<code>{_CALL_MARK}(?P<opcode>[a-z]\w*))"
     rf"|{WORD_START}(?:(?<![(,] )(?<![(,])(?P<label>{NAME}):"
     rf"|{_CALL_MARK}(?P<void>{_VOID}|#dbg_\w+){WORD_END})"
-    rf"|\n[ \t]*+(?P<unnamed>{_UNNAMED}){WORD_END}(?![ a-z]*\()"
 )
+_UNNAMED_VALUE = rf"(?P<unnamed>{_UNNAMED}){WORD_END}(?![ a-z]*\()"
+ANYWHERE = re.compile(rf"(?P<start>{_STATEMENT})|\n[ \t]*+{_UNNAMED_VALUE}")
+ONE_TO_A_LINE = re.compile(rf"\n[ \t]*+(?:(?P<start>{_STATEMENT})|{_UNNAMED_VALUE})")
+"""Several times quicker, and enough for all that LLVM itself prints."""
 _STRAY_LINE = re.compile(
     r"(?<![\s,=(\[{])[ \t]*\n\s*+(?!(?:to|unwind|cleanup|catch|filter|label|align|i\d+|ptr)\b)"
     r"([a-zA-Z]\w*)"
@@ -63,8 +66,10 @@ def _stands_as_type(match: re.Match[str]) -> bool:
 
 
 class BodyReader:
-    def __init__(self, code: str, types: Container[str], fail: Fail) -> None:
-        self._code, self._types, self._fail = code, types, fail
+    def __init__(
+        self, code: str, types: Container[str], fail: Fail, starts: re.Pattern[str]
+    ) -> None:
+        self._code, self._types, self._fail, self._starts = code, types, fail, starts
         self._places: dict[str, int] = {}  # where each name and key is defined
         self._number = 0  # what the next unnamed value is called
 
@@ -102,22 +107,23 @@ class BodyReader:
         return name
 
     def _blocks(self, start: int, end: int) -> list[tuple[str, list[Instruction]]]:
-        starts = list(_START.finditer(self._code, start, end))
+        starts = list(self._starts.finditer(self._code, start, end))
         stops = [match.start() for match in starts] + [end]
         self._expect_blank(start, stops[0])
         blocks: list[tuple[str, list[Instruction]]] = []
         is_open = False
         for match, stop in zip(starts, stops[1:], strict=True):
+            place = match.start("unnamed" if match["unnamed"] else "start")
             if match["label"]:
                 if is_open:
-                    raise self._fail(f"block {blocks[-1][0]} has no terminator", match.start())
+                    raise self._fail(f"block {blocks[-1][0]} has no terminator", place)
                 self._expect_blank(match.end(), stop)
-                blocks.append((self._define(f"%{match['label']}", match.start()), []))
+                blocks.append((self._define(f"%{match['label']}", place), []))
                 is_open = True
             elif match["void"] != "uselistorder":
                 if not is_open:
-                    blocks.append((self._define(None, match.start()), []))
-                blocks[-1][1].append(self._instruction(match, stop))
+                    blocks.append((self._define(None, place), []))
+                blocks[-1][1].append(self._instruction(match, place, stop))
                 is_open = blocks[-1][1][-1].opcode not in TERMINATORS
         if not blocks:
             raise self._fail("the function has no blocks", end)
@@ -129,9 +135,8 @@ class BodyReader:
         if found := self._code[start:end].lstrip():
             raise self._fail("expected an instruction or a label", end - len(found))
 
-    def _instruction(self, match: re.Match[str], stop: int) -> Instruction:
+    def _instruction(self, match: re.Match[str], place: int, stop: int) -> Instruction:
         opcode = match["opcode"] or match["void"] or match["unnamed"]
-        place = match.start("unnamed") if match["unnamed"] else match.start()
         start = match.start("code") if match["result"] else place
         code = self._code[start:stop].rstrip()
         if "\n" in code and (stray := _STRAY_LINE.search(code)):
@@ -182,7 +187,12 @@ class BodyReader:
     def _check_names(self, function: Function) -> None:
         graph = function.graph
         for value in function.definitions.values():
-            labels = value.incoming if isinstance(value, Phi) else value.targets
+            if isinstance(value, Phi):
+                labels = tuple(value.incoming)
+            elif value.is_record:
+                continue
+            else:
+                labels = value.targets if "label" in value.code else ()
             missing = [("block", label) for label in labels if label not in graph]
             missing += [("value", n) for n in value.uses if n not in self._places or n in graph]
             if missing:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from ...errors import FormatError
-from .bodies import BodyReader, mask_types
+from .bodies import ANYWHERE, ONE_TO_A_LINE, BodyReader, mask_types
 from .model import UNKNOWN, Dialect, Entity, Kind, Line, Module
 from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, mask, unmask
 
@@ -21,10 +21,11 @@ _ENTITY = re.compile(
     r"|(?P<word>define|declare|target|source_filename|module|deplibs|uselistorder(?:_bb)?)\b)",
     re.MULTILINE,
 )
-_TYPE = re.compile(rf"^[ \t]*+(%{NAME})\s*=\s*type\b", re.MULTILINE)
+_PRINTED_NODE = re.compile(r"(!\d+ = (?:distinct )?!DI[^\n]*+)(?<=\))\n(?=!\d)")
+_TYPE = re.compile(rf"\n[ \t]*+(%{NAME})\s*=\s*type\b")
 _FUNCTION_NAME = re.compile(rf"(@{NAME})\s*\(")
 _BODY = re.compile(r"(?:prefix|prologue)\s*(?=<?\{)|\{|^\s*define\b", re.MULTILINE)
-_BRACE = re.compile(r"[{}]|^define\b", re.MULTILINE)
+_BRACE = re.compile(r"[{}]|\ndefine\b")
 _STRAY_LINE = re.compile(r"\n(?![\s\])}]|[^\n]*[\])},=]|(?:align|section|#\d))")
 _KINDS = {"@": Kind.VARIABLE, "%": Kind.TYPE, "$": Kind.COMDAT, "^": Kind.DIRECTIVE}
 _OPAQUE_POINTER = re.compile(rf"{WORD_START}ptr{WORD_END}")
@@ -38,7 +39,7 @@ def read_module(text: str, path: str) -> Module:
 class _Reader:
     def __init__(self, text: str, path: str) -> None:
         self._text, self._path, self._code = text, path, mask(text)
-        self._types = frozenset(_TYPE.findall(self._code))
+        self._types = frozenset(_TYPE.findall(f"\n{self._code}"))
 
     def read(self) -> Module:
         code = self._code
@@ -73,6 +74,11 @@ class _Reader:
         """Its source runs from `position`, so it has the comments above it."""
         if match["word"] == "define":
             return self._definition(match.start("word"), position)
+        if node := _PRINTED_NODE.match(self._code, match.start()):  # most lines of a debug build
+            code = mask_types(node[1], self._types)
+            return Line(
+                Kind.NODE, match["name"], code, self._text[position : node.end()]
+            ), node.end()
         following = _ENTITY.search(self._code, match.end())
         code = self._code[match.start() : following.start() if following else None].rstrip()
         if "\n" in code and (stray := _STRAY_LINE.search(code)):
@@ -117,15 +123,20 @@ class _Reader:
             raise self._fail("expected `define TYPE @name(...) {`", start)
         depth = 0
         for brace in _BRACE.finditer(code, body.start()):
-            if brace[0] == "define":
-                raise self._fail(f"the body of {name[1]} is not closed before this", brace.start())
+            if brace[0] == "\ndefine":
+                cause = f"the body of {name[1]} is not closed before this"
+                raise self._fail(cause, brace.start() + 1)
             depth += 1 if brace[0] == "{" else -1
             if not depth:
                 end = self._line_end(brace.start())
                 self._expect_blank(brace.end(), end)
-                reader = BodyReader(code, self._types, self._fail)
-                source = self._text[position:end]
-                return reader.read(start, name, body.start(), brace.start(), source), end
+                place = (start, name, body.start(), brace.start(), self._text[position:end])
+                try:
+                    return BodyReader(code, self._types, self._fail, ONE_TO_A_LINE).read(
+                        *place
+                    ), end
+                except FormatError:
+                    return BodyReader(code, self._types, self._fail, ANYWHERE).read(*place), end
         raise FormatError.truncated(f"the body of {unmask(name[1])}", self._path, self._text)
 
 

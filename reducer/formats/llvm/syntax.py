@@ -5,11 +5,13 @@ moved to a code point that no decoded file holds. So is the `%` of a named type.
 expression then cannot be misled by what a string says, and each `%name` is a value or a label.
 """
 
+import codecs
 import re
 from functools import lru_cache
 
 _SHIFT = 0xD800  # lone high surrogates
 _MASK = {code: _SHIFT + code for code in range(128) if chr(code) != '"'}
+_MASK_TABLE = "".join(chr(_MASK.get(code, code)) for code in range(256))
 _UNMASK = {masked: code for code, masked in _MASK.items()}
 
 TYPE_SIGIL = chr(_MASK[ord("%")])
@@ -18,7 +20,7 @@ WORD_START = rf"(?<![-\w$.%@!#{TYPE_SIGIL}])"
 WORD_END = r"(?![-\w$.:])"
 LOCAL = re.compile(rf"%{NAME}")
 
-_STRING_OR_COMMENT = re.compile(r'([%@]?)"([^"]*)"(:?)|;[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'"([^"]*)"(:?)|;[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 _PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*")
 _BRACKET = re.compile(r"[][(){}<>]")
 _BRACKET_OR_COMMA = re.compile(r"[][(){}<>,]")
@@ -36,12 +38,15 @@ def mask(text: str) -> str:
 
 
 def _masked(match: re.Match[str]) -> str:
-    sigil, string, colon = match.groups()
+    string, colon = match.groups()
     if string is None:
         return re.sub(".", " ", match[0]) if "\n" in match[0] else " " * len(match[0])
-    if (sigil or colon) and _PLAIN_NAME.fullmatch(string):  # %"a" is %a
-        return f"{sigil}{string}{colon}  "
-    return f'{sigil}"{string.translate(_MASK)}"{colon}'
+    is_name = colon or match.string.endswith(("%", "@"), 0, match.start())
+    if is_name and _PLAIN_NAME.fullmatch(string):  # %"a" is %a
+        return f"{string}{colon}  "
+    if string.isascii():  # the same as below, and much quicker
+        return f'"{codecs.charmap_decode(string.encode(), "strict", _MASK_TABLE)[0]}"{colon}'
+    return f'"{string.translate(_MASK)}"{colon}'
 
 
 def unmask(code: str) -> str:
