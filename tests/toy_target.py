@@ -78,6 +78,10 @@ class Toy(Target):
         note.write_text(f"{os.getpid()} {tool.pid} {tempfile.mkstemp()[1]}\n")
         time.sleep(600)
 
+    def spin(self, module):
+        while True:
+            pass
+
     def hog(self, module):
         self.hoard.append(b"x" * (100 << 20))
         time.sleep(600)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import send_handle
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from ...compiler.errors import MissingTool
 from ..targets.base import TargetSpec
@@ -20,6 +20,7 @@ from ..targets.verdict import Verdict
 from . import deaths
 from .checking import Subject, blocks_in, check_one
 from .protocol import Died, Ended, Reply, TargetInfo
+from .usage import Usage, family_of, usage_of
 
 T = TypeVar("T")
 
@@ -133,11 +134,14 @@ class Worker:
         return self._runner
 
     def _wait(self, channel: Connection, pid: int, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
+        charged, polled, before = 0.0, time.monotonic(), Usage()
         while not channel.poll(min(_POLL_SECONDS, seconds)):
-            if _resident(pid) > self.limits.memory:
+            usage, now = usage_of(pid), time.monotonic()
+            charged += usage.charge_since(before, now - polled)
+            polled, before = now, usage
+            if usage.resident > self.limits.memory:
                 raise Died(deaths.out_of_memory(self.limits.memory, self._stop(pid)))
-            if time.monotonic() >= deadline:
+            if charged >= seconds:
                 raise Died(deaths.hung(seconds, self._stop(pid)))
 
     def _stop(self, pid: int) -> str:
@@ -148,7 +152,7 @@ class Worker:
             os.kill(pid, signal.SIGUSR1)
             time.sleep(0.02)
         output = self._started().output()
-        for process in _family(pid):
+        for process in family_of(pid):
             with contextlib.suppress(psutil.Error):
                 process.kill()
         self._bury()
@@ -231,23 +235,3 @@ class _Host:
         self._control.close()
         self._keeper.communicate()
         self._log.close()
-
-
-def _family(pid: int) -> list[Any]:
-    import psutil
-
-    try:
-        runner = psutil.Process(pid)
-        return [runner, *runner.children(recursive=True)]
-    except psutil.Error:
-        return []
-
-
-def _resident(pid: int) -> int:
-    import psutil
-
-    total = 0
-    for process in _family(pid):
-        with contextlib.suppress(psutil.Error):
-            total += process.memory_info().rss
-    return total

@@ -30,7 +30,7 @@ class ClusterPool:
     def __init__(self, address: str, limits: Limits) -> None:
         try:
             from distributed import Client
-            from distributed.comm import get_address_host_port
+            from distributed.comm.addressing import get_address_host_port
         except ImportError:
             raise MissingTool("--cluster needs Dask: pip install 'cfgcut[cluster]'") from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)

@@ -10,6 +10,7 @@ from toy_target import BAD, GOOD, parent, pid
 from cfgcut.compiler.errors import UserError
 from cfgcut.fuzz.targets.base import Capture, TargetSpec
 from cfgcut.fuzz.targets.verdict import PASSED, Kind
+from cfgcut.fuzz.workers.usage import Usage
 from cfgcut.fuzz.workers.worker import Limits, Worker
 from support import eventually, is_gone
 
@@ -56,6 +57,14 @@ def test_a_hang_takes_its_tools_and_files_with_it(tmp_path):
         assert eventually(lambda: is_gone(runner) and is_gone(tool))
         assert not Path(file).exists()
         assert worker.check(GOOD) == PASSED
+
+
+def test_spinning_counts_towards_a_hang_and_waiting_for_a_core_does_not():
+    with worker_for(how="spin") as worker:
+        assert worker.check(GOOD) == PASSED
+        assert worker.check(BAD, seconds=0.1).kind is Kind.HANG
+    assert Usage(0, 5.25, runnable=True).charge_since(Usage(0, 5.0), 2.0) == 0.25
+    assert Usage(0, 5.25, runnable=False).charge_since(Usage(0, 5.0), 2.0) == 2.0
 
 
 def test_the_memory_limit():
