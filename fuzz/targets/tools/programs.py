@@ -42,7 +42,7 @@ class Program:
         """The same call, for a shell."""
         return shlex.join([self.name, *arguments])
 
-    def release(self, pattern: str = r"v(\d[\w.]*)", flag: str = "--version") -> str:
+    def release(self, pattern: str = r"\bv?(\d+\.[\w.]+)", flag: str = "--version") -> str:
         """The first group of `pattern` in what the program says of itself."""
         run = self.run([flag])
         match = re.search(pattern, run.text + run.log)
