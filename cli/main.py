@@ -3,6 +3,7 @@
 Command modules import the rest of cfgcut inside their functions, so that `--help` starts quickly.
 """
 
+import gc
 import sys
 
 import typer
@@ -39,6 +40,7 @@ def _group() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # a large module is millions of objects, and none is in a cycle
     try:
         app(prog_name="cfgcut")
     except Exception as error:

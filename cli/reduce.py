@@ -1,6 +1,5 @@
 """`cfgcut reduce`: shrink a file while it keeps failing."""
 
-import gc
 import json
 import signal
 import sys
@@ -112,7 +111,6 @@ def reduce(
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
 
-    gc.set_threshold(100_000)  # a large module is millions of objects, and none is in a cycle
     if by_lines:
         document: Document = lines.read(file.read_bytes())
     else:
