@@ -14,7 +14,7 @@ from pathlib import Path
 from measure import cpu_seconds, table
 
 from cfgcut.fuzz.convert import render_module
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generate import PROFILES, generate
 from cfgcut.reducer.formats.table import read_document
 
 CFGCUT = str(Path(sys.executable).with_name("cfgcut"))
@@ -81,7 +81,7 @@ def rows(scratch: Path) -> Iterator[list[object]]:
     else:
         print("No folder of .spvasm files is reduced", file=sys.stderr)
     kernel = scratch / "kernel.xir"
-    kernel.write_bytes(render_module(generate(1, 2000, "reducible"), ".xir"))
+    kernel.write_bytes(render_module(generate(1, 2000, mix=PROFILES["reducible"]), ".xir"))
     yield [
         "Generated XIR",
         "cfgcut",

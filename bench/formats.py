@@ -11,10 +11,11 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from measure import cpu_seconds, table
+from measure import table
 
 from cfgcut.fuzz.convert import convert, render_module
 from cfgcut.fuzz.generate import PROFILES, generate
@@ -55,11 +56,13 @@ def peak_kilobytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
 
 
-def measure_here(command: str, path: Path) -> None:
+def measure_here(command: str, path: Path, repeats: int) -> None:
     COMMANDS[command](parse_document(render_module(generate(0, 5, "loops"), path.suffix)))
-    memory, start = peak_kilobytes(), cpu_seconds()
-    COMMANDS[command](parse_document(path.read_bytes()))
-    print(json.dumps([cpu_seconds() - start, (peak_kilobytes() - memory) / 1024]))
+    memory, start, peaks = peak_kilobytes(), time.process_time(), []
+    for _ in range(repeats):
+        COMMANDS[command](parse_document(path.read_bytes()))
+        peaks.append(peak_kilobytes())
+    print(json.dumps([(time.process_time() - start) / repeats, (peaks[0] - memory) / 1024]))
 
 
 def rows(folder: Path, blocks: int) -> Iterator[list[object]]:
@@ -74,15 +77,15 @@ def rows(folder: Path, blocks: int) -> Iterator[list[object]]:
                 json.loads(subprocess.check_output([sys.executable, __file__, command, path]))
                 for path in paths
             )
-            ratios = [after / max(before, 0.01) for before, after in zip(small, large, strict=True)]
+            ratios = [after / max(before, 1e-3) for before, after in zip(small, large, strict=True)]
             yield [f"`{suffix}`", sizes[1] / 2**20, sizes[1] / sizes[0], command, *large, *ratios]
 
 
 if __name__ == "__main__":
     if sys.argv[2:]:
-        measure_here(sys.argv[1], Path(sys.argv[2]))
+        measure_here(sys.argv[1], Path(sys.argv[2]), 5 if "small" in Path(sys.argv[2]).name else 1)
     else:
         header = ["Format", "File MiB", "File ratio", "Command", "CPU seconds", "MiB"]
         with tempfile.TemporaryDirectory() as name:
-            blocks = int(sys.argv[1]) if sys.argv[1:] else 20_000
+            blocks = int(sys.argv[1]) if sys.argv[1:] else 5000
             table([*header, "Time ratio", "Memory ratio"], rows(Path(name), blocks))
