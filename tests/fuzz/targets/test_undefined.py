@@ -31,6 +31,7 @@ def check(*steps):
     [
         (LOCAL, [FRAME, OTHER, LOAD, PACK, OUT]),
         (LOCAL, [FRAME, OTHER, LOAD, PACK, "store i32 %new, ptr %w", ESCAPE]),
+        (LOCAL, [FRAME, LOAD, "store volatile i32 %old, ptr %p", PACK, OUT]),
         (None, [FRAME, ESCAPE, LOAD, PACK, OUT]),
         (None, [FRAME, "store i32 0, ptr %w", LOAD, PACK, OUT, ESCAPE]),
         (None, [FRAME, LOAD, PACK, "store i32 %new, ptr %w"]),

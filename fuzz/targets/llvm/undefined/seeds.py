@@ -8,7 +8,7 @@ fine. Phis start as undefined and can only become defined, so a few passes in or
 
 import re
 from collections import ChainMap
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from .....reducer.formats.llvm.control import constant_slot
@@ -29,6 +29,8 @@ class Use(NamedTuple):
     description: str
     block: str
     code: str
+    copied: bool
+    """A mere copy, which is often harmless: of a struct with one field unset, say."""
 
 
 _Path: TypeAlias = tuple[str, ...]
@@ -43,11 +45,11 @@ _SROA_MASK = re.compile(r"\.insert\.mask\d*$")
 _INSERTS, _EXTRACTS = ("insertvalue", "insertelement"), ("extractvalue", "extractelement")
 
 
-def first_use(function: Function) -> Use | None:
+def uses(function: Function) -> Iterator[Use]:
     graph = {block.label: _ways(block) for block in function.blocks}
     by_label = {block.label: block for block in function.blocks}
     blocks = [by_label[label] for label in reverse_postorder(graph)]
-    return _Flow(blocks, graph).first_use()
+    return _Flow(blocks, graph).uses()
 
 
 def _ways(block: Block) -> Sequence[str]:
@@ -65,19 +67,16 @@ class _Flow:
         while self._sweep(seen):
             pass
 
-    def first_use(self) -> Use | None:
+    def uses(self) -> Iterator[Use]:
         for block in self._blocks:
-            if use := _use_in(block, self._values):
-                return use
+            yield from _uses_in(block, self._values)
         for block in self._blocks:
             for source in block.phis[0].incoming if block.phis else ():
                 arriving = {p.key: self._values.get(p.incoming[source], {}) for p in block.phis}
                 if (source, block.label) in self._edges and any(arriving.values()):
                     values = ChainMap(arriving, self._values)
                     self._run(block, values)
-                    if use := _use_in(block, values):
-                        return use
-        return None
+                    yield from _uses_in(block, values)
 
     def _sweep(self, seen: set[str]) -> bool:
         """A phi ignores the blocks that no sweep has been through. True if anything changed."""
@@ -124,7 +123,7 @@ def _result(step: Instruction, values: Mapping[str, _Holes]) -> _Holes:
     return {(): Seed(seed.origin, seed.through or opcode)} if seed else {}
 
 
-def _use_in(block: Block, values: Mapping[str, _Holes]) -> Use | None:
+def _uses_in(block: Block, values: Mapping[str, _Holes]) -> Iterator[Use]:
     for step in (*block.body, block.terminator):
         if step.opcode == "store":
             what, holes = "store", values.get(split(step.code)[0].rpartition(" ")[2], {})
@@ -135,8 +134,8 @@ def _use_in(block: Block, values: Mapping[str, _Holes]) -> Use | None:
         computed = (seed for seed in holes.values() if seed and seed.through)
         if seed := _whole(holes) or next(computed, None):
             base = f"`{seed.through}` of {seed.origin}" if seed.through else seed.origin
-            return Use(f"a {what} is built on {base}", block.label, unmask(step.code))
-    return None
+            copied = what == "store" and not seed.through
+            yield Use(f"a {what} is built on {base}", block.label, unmask(step.code), copied)
 
 
 def _constant(indices: list[str]) -> _Path | None:

@@ -13,7 +13,7 @@ from .....reducer.formats.llvm.reader import read_module
 from ...base import Capture, Target, TargetSpec
 from ...verdict import PASSED, Kind, Verdict, failure, invalid
 from ..lite import LitePromoter
-from .seeds import first_use
+from .seeds import uses
 
 
 class LlvmUndefined(Target):
@@ -45,10 +45,11 @@ class LlvmUndefined(Target):
             entities = read_module(text, "the module").entities
         except ReducerError as error:
             return invalid(str(error))
-        for function in entities:
-            if isinstance(function, Function) and (use := first_use(function)):
-                label = title(use.block)
-                detail = f"in {function.name}, block {label}, once locals are values:\n  {use.code}"
-                place = None if label.isdecimal() else label  # SROA renumbers
-                return failure(Kind.UNDEFINED_VALUE, use.description, detail, place)
-        return PASSED
+        found = ((use, f.name) for f in entities if isinstance(f, Function) for use in uses(f))
+        worst = min(found, key=lambda each: each[0].copied, default=None)
+        if worst is None:
+            return PASSED
+        use, label = worst[0], title(worst[0].block)
+        detail = f"in {worst[1]}, block {label}, once locals are values:\n  {use.code}"
+        place = None if label.isdecimal() else label  # SROA renumbers
+        return failure(Kind.UNDEFINED_VALUE, use.description, detail, place)
