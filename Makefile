@@ -1,28 +1,41 @@
 PYTHON ?= python3
 VENV ?= .venv
-BIN := $(VENV)/bin
+BIN := $(abspath $(VENV))/bin
 PACKAGES := compiler reducer corpus fuzz cli
+BENCHMARKS ?= startup throughput real_bugs reducer captures restructure formats faults campaigns \
+	devices coroutines parsers totality
 
-.PHONY: test lint types
+.PHONY: demo test lint types bench
 
-$(VENV)/.dev: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+# Status 1 from `fuzz` means that it found something, which here is success.
+demo: $(VENV)/.core
+	"$(BIN)/cfgcut" fuzz --target llvm-spirv --option validator=none --max-findings 1 --time 2m \
+	--out demo || test $$? = 1
+	@echo; cat demo/fixtures/*/module.cfg; echo
+	"$(BIN)/cfgcut" replay demo/fixtures
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -n auto
+	"$(BIN)/pytest" -n auto
 
 lint: $(VENV)/.dev types
-	$(BIN)/ruff check .
-	$(BIN)/ruff format --check .
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
 
 # mypy must see the five folders under their installed name, so it reads them through a link.
 types: $(VENV)/.dev
-	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$$PWD" "$$tmp/cfgcut" && \
-	mypy=$$(realpath $(BIN))/mypy && cd "$$tmp" && MYPYPATH="$$tmp" "$$mypy" \
-	--config-file cfgcut/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" $(PACKAGES:%=-p cfgcut.%)
+	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$(CURDIR)" "$$tmp/cfgcut" && \
+	cd "$$tmp" && MYPYPATH="$$tmp" "$(BIN)/mypy" --config-file cfgcut/pyproject.toml \
+	--cache-dir "$(CURDIR)/.mypy_cache" $(PACKAGES:%=-p cfgcut.%)
 
 bench: $(VENV)/.dev
 	@for name in $(BENCHMARKS); do echo "## $$name"; echo; \
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python bench/$$name.py || exit; done
+	PATH="$(BIN):$$PATH" "$(BIN)/python" bench/$$name.py || exit; done
+
+$(VENV)/.core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	"$(BIN)/pip" install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.core
+	"$(BIN)/pip" install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@

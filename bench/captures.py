@@ -14,7 +14,7 @@ from pathlib import Path
 from measure import cpu_seconds, table
 
 from cfgcut.fuzz.convert import render_module
-from cfgcut.fuzz.generate import PROFILES, generate
+from cfgcut.fuzz.generator import PROFILES, generate
 from cfgcut.reducer.formats.table import read_document
 
 CFGCUT = str(Path(sys.executable).with_name("cfgcut"))

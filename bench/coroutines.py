@@ -12,7 +12,7 @@ from measure import cpu_seconds, table
 from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.compiler.settings import Schedule
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.coroutines import check_coroutine
 from cfgcut.fuzz.targets.verdict import Outcome
 

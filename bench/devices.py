@@ -15,8 +15,8 @@ from cfgcut.compiler.compiling import Compilation
 from cfgcut.compiler.devices import DEVICES, open_device
 from cfgcut.compiler.errors import MissingTool
 from cfgcut.compiler.running import run
-from cfgcut.fuzz.generate import generate
-from cfgcut.fuzz.generate.mix import PROFILE_NAMES
+from cfgcut.fuzz.generator import generate
+from cfgcut.fuzz.generator.mix import PROFILE_NAMES
 
 SCHEDULERS = ("state-machine", "wavefront", "graph")
 

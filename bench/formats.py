@@ -18,7 +18,7 @@ from pathlib import Path
 from measure import table
 
 from cfgcut.fuzz.convert import convert, render_module
-from cfgcut.fuzz.generate import PROFILES, generate
+from cfgcut.fuzz.generator import PROFILES, generate
 from cfgcut.reducer.document import Document
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce

@@ -22,7 +22,7 @@ from cfgcut.compiler.errors import UserError
 from cfgcut.corpus.fixture import Fixture, Size, Source
 from cfgcut.corpus.record import parse_record, render_record
 from cfgcut.fuzz.convert import convert, render_module
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.own.description import parse_description
 from cfgcut.reducer.errors import ReducerError
 from cfgcut.reducer.formats.table import parse_document

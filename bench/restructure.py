@@ -10,7 +10,7 @@ from measure import cpu_seconds, table
 from cfgcut.compiler.emit.llvm import emit_llvm
 from cfgcut.compiler.ir import Module
 from cfgcut.compiler.structure import restructure
-from cfgcut.fuzz.generate import PROFILES, End, Node, dress, generate
+from cfgcut.fuzz.generator import PROFILES, End, Node, dress, generate
 
 PIPELINE = "lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg"
 

@@ -23,7 +23,7 @@ from typing import Any
 from measure import cpu_seconds, table
 
 from cfgcut.compiler.emit.llvm import emit_llvm, emit_main
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.expectation import INSTANCES
 from cfgcut.fuzz.targets.llvm.structurize import PROMISES, LlvmStructurize
 from cfgcut.fuzz.targets.table import TARGETS

@@ -11,8 +11,8 @@ from measure import cpu_seconds, table
 
 from cfgcut.compiler.ir import Module, successors
 from cfgcut.compiler.ir.text import render
-from cfgcut.fuzz.generate import PROFILES, generate
-from cfgcut.fuzz.generate.exhaustive import every_module
+from cfgcut.fuzz.generator import PROFILES, generate
+from cfgcut.fuzz.generator.exhaustive import every_module
 from cfgcut.fuzz.targets.gates import Gates
 
 

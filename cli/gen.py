@@ -30,7 +30,7 @@ def gen(
 ) -> None:
     """Generate a module that is defined and ends, in any format."""
     from ..compiler.ir.text import render
-    from ..fuzz.generate import generate
+    from ..fuzz.generator import generate
 
     if exhaustive:
         _write_every_module(blocks, output)
@@ -48,7 +48,7 @@ def _write_every_module(blocks: int, pattern: Path | None) -> None:
 
     from ..compiler.errors import UserError
     from ..fuzz.convert import render_module
-    from ..fuzz.generate.exhaustive import every_module
+    from ..fuzz.generator.exhaustive import every_module
 
     if pattern is None or blocks > 5:
         raise UserError(

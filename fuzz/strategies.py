@@ -9,7 +9,7 @@ from random import Random
 from hypothesis import strategies as st
 
 from ..compiler.ir import Module
-from .generate import MIXED, Mix, Topology, check_profile, draw_mix, generate, grow
+from .generator import MIXED, Mix, Topology, check_profile, draw_mix, generate, grow
 
 __all__ = ["modules", "topologies"]
 

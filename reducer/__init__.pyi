@@ -5,4 +5,16 @@ from .formats.table import parse_document, read_document
 from .reduction import reduce
 from .result import Reduction, Step
 
-__all__ = ['Document', 'Size', 'DoesNotFail', 'FormatError', 'ReducerError', 'CfgDocument', 'parse_document', 'read_document', 'reduce', 'Reduction', 'Step']
+__all__ = [
+    "CfgDocument",
+    "Document",
+    "DoesNotFail",
+    "FormatError",
+    "ReducerError",
+    "Reduction",
+    "Size",
+    "Step",
+    "parse_document",
+    "read_document",
+    "reduce",
+]

@@ -86,7 +86,7 @@ Event: TypeAlias = Statement | Arm | Else | End
 
 
 def walk(body: Body) -> Iterator[Event]:
-    """In source order. Each `If`, `Switch`, `Arm` and `Loop` is followed by its parts and an `End`."""
+    """In source order. An `If`, `Switch`, `Arm` or `Loop` is followed by its parts and an `End`."""
     work: list[Event] = list(reversed(body))
     while work:
         event = work.pop()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from ...compiler.ir import Module
-from ..generate import Topology, draw_mix, dress, generate, topology_of
+from ..generator import Topology, draw_mix, dress, generate, topology_of
 from ..guidance.mutation import fit, mutate
 
 _SMALLEST, _LARGEST = 8, 120

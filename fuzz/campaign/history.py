@@ -7,7 +7,7 @@ from typing import Any
 
 from ...compiler.errors import UserError
 from ...compiler.ir import Module
-from ..generate import End, Node, Topology
+from ..generator import End, Node, Topology
 from .cases import Case, Plan
 from .store import reading, stored_settings
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from ...compiler.errors import UserError
 from ...corpus.fixture import Status
 from ...corpus.store import find_fixtures, module_path, read_fixture
-from ..generate import Topology, topology_of
+from ..generator import Topology, topology_of
 from ..targets.base import TargetSpec
 
 _SEED_SUFFIXES = (".cfg", ".ll", ".bc", ".spv", ".spvasm", ".xir", ".dot")

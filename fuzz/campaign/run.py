@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ...compiler.errors import UserError
-from ..generate import Topology
+from ..generator import Topology
 from ..report.files import write_report
 from ..targets.base import TargetSpec
 from ..workers.protocol import TargetInfo

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ..generate import topology_of
+from ..generator import topology_of
 from ..guidance.features import features_of
 from ..targets.base import Target, TargetSpec
 from ..targets.verdict import Verdict

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...compiler.errors import UserError
 from ...compiler.ir.validate import MAX_BLOCKS
-from ..generate import check_profile
+from ..generator import check_profile
 from ..targets.base import TargetSpec
 from ..targets.table import TARGETS
 from ..workers.worker import DEFAULT_LIMITS, Limits

@@ -15,7 +15,7 @@ from ...reducer.formats.cfg import CfgDocument
 from ...reducer.formats.table import read_document
 from ...reducer.outline import Block, Ending, Function
 from ...reducer.summary import choose_function
-from ..generate import End, Mix, Node, Topology, dress
+from ..generator import End, Mix, Node, Topology, dress
 
 _PLAIN_PAYLOAD = Mix(lone=0.0, wides=0, arrays=0)
 

@@ -9,7 +9,7 @@ Near-linear in the graph.
 from collections import Counter
 
 from ...reducer.graph import Loops, find_loops
-from ..generate import End, Topology
+from ..generator import End, Topology
 
 _ENDS = {end: number for number, end in enumerate(End)}
 _INWARD, _ONWARD, _JOINING, _LEAVING, _LEAVING_SEVERAL, _CONTINUING, _CONTINUING_OUTER = range(7)

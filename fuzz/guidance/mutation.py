@@ -10,7 +10,7 @@ from dataclasses import replace
 from random import Random
 
 from ...reducer.graph import is_reducible
-from ..generate import MIXED, PROFILES, End, Node, Topology
+from ..generator import MIXED, PROFILES, End, Node, Topology
 from .features import graph_of
 
 _LARGEST = 150

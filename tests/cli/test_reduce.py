@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cfgcut.fuzz.convert import render_module
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.formats.table import read_document
 from support import CFGCUT, cfgcut, eventually, is_gone, needs
 

@@ -7,8 +7,8 @@ from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.running import run
-from cfgcut.fuzz.generate import generate
-from cfgcut.fuzz.generate.mix import PROFILE_NAMES
+from cfgcut.fuzz.generator import generate
+from cfgcut.fuzz.generator.mix import PROFILE_NAMES
 
 INTERP = open_device("interp")
 

@@ -13,7 +13,7 @@ from cfgcut.compiler.errors import UserError
 from cfgcut.corpus.export import FORMS, write_exported
 from cfgcut.corpus.fixture import Fixture, Source
 from cfgcut.fuzz.convert import convert, render_module
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from support import CFGCUT, needs, needs_package
 
 EIGHT = "eight-block-return.interchange.xir"

@@ -9,7 +9,7 @@ from cfgcut.compiler.structure import restructure
 from cfgcut.compiler.structure.nest import Nest
 from cfgcut.fuzz.faults import find_fault
 from cfgcut.fuzz.faults.restructuring import RESTRUCTURING_FAULTS
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets import gates
 from cfgcut.fuzz.targets.base import TargetSpec
 from cfgcut.fuzz.targets.gates import Gates

@@ -10,7 +10,7 @@ from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.structure import restructure
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.edits import Abstract, Strength
 from cfgcut.reducer.errors import DoesNotFail, ReducerError
 from cfgcut.reducer.formats import lines

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ....compiler.errors import UserError
-from ...generate import PROFILE_NAMES
+from ...generator import PROFILE_NAMES
 from ..preconditions import REDUCIBLE_PROFILES
 
 VERSION = 1

@@ -9,7 +9,7 @@ from cfgcut.compiler.coroutine.layout import FramePlanner
 from cfgcut.compiler.coroutine.projection import Projection
 from cfgcut.compiler.coroutine.split import Splitter
 from cfgcut.compiler.ir.text import parse
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 
 MODULE = parse("""cfg 1
 input in[1]

@@ -12,7 +12,7 @@ from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.compiler.structure import is_structured
 from cfgcut.fuzz.faults import find_fault
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.coroutines import check_coroutine
 from cfgcut.fuzz.targets.verdict import Outcome
 from support import ROOT

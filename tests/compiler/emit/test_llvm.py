@@ -19,7 +19,7 @@ from cfgcut.compiler.emit.llvm import (
 from cfgcut.compiler.interpreter import Interpreter
 from cfgcut.compiler.ir import Role
 from cfgcut.compiler.ir.text import parse
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from support import needs
 
 DIAMOND = """cfg 1

@@ -6,7 +6,7 @@ from cfgcut.compiler.devices.guard import guard
 from cfgcut.compiler.emit.shader import structured
 from cfgcut.compiler.emit.spirv import emit_spirv
 from cfgcut.compiler.ir.text import parse
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from support import needs
 
 pytestmark = needs("spirv-val")

@@ -10,7 +10,7 @@ from cfgcut.compiler.emit.xir import emit_xir
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.memory import initial_memory
 from cfgcut.compiler.structure import restructure
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 
 BITS = {"bool": 1, "uint": 32, "ulong": 64}
 OPERATIONS = {

@@ -16,8 +16,8 @@ from cfgcut.compiler.structure import Mode, restructure
 from cfgcut.compiler.structure.nest import Nest
 from cfgcut.corpus.store import BUILT_IN
 from cfgcut.fuzz.faults import find_fault
-from cfgcut.fuzz.generate import End, Node, dress, generate
-from cfgcut.fuzz.generate.exhaustive import every_module
+from cfgcut.fuzz.generator import End, Node, dress, generate
+from cfgcut.fuzz.generator.exhaustive import every_module
 from cfgcut.fuzz.strategies import modules
 from cfgcut.fuzz.targets.gates import Gates
 from support import cfgcut

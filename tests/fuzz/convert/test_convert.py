@@ -7,7 +7,7 @@ from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse, render
 from cfgcut.fuzz.convert import SUFFIXES, convert, module_of, render_module
-from cfgcut.fuzz.generate import generate, topology_of
+from cfgcut.fuzz.generator import generate, topology_of
 from cfgcut.fuzz.targets.base import TargetSpec
 from cfgcut.fuzz.targets.table import open_target
 from cfgcut.reducer.errors import ReducerError

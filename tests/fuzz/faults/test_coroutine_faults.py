@@ -6,7 +6,7 @@ from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.fuzz.faults.coroutines import COROUTINE_FAULTS
 from cfgcut.fuzz.faults.schedulers import SCHEDULER_FAULTS
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.coroutines import check_coroutine
 from cfgcut.fuzz.targets.verdict import Kind, Outcome
 

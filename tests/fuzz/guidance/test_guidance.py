@@ -4,7 +4,7 @@ import pytest
 
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.validate import validate
-from cfgcut.fuzz.generate import End, Node, draw_mix, dress, generate, topology_of
+from cfgcut.fuzz.generator import End, Node, draw_mix, dress, generate, topology_of
 from cfgcut.fuzz.guidance.features import features_of, graph_of
 from cfgcut.fuzz.guidance.mutation import mutate
 from cfgcut.reducer.graph import is_reducible

@@ -10,7 +10,7 @@ from cfgcut.compiler.ir.text import load, parse
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.compiler.settings import Schedule
 from cfgcut.fuzz.faults import find_fault
-from cfgcut.fuzz.generate import PROFILES, generate
+from cfgcut.fuzz.generator import PROFILES, generate
 from cfgcut.fuzz.targets.coroutines import check_coroutine, diagnose
 from cfgcut.fuzz.targets.verdict import Kind, Outcome
 from support import ROOT

@@ -9,7 +9,7 @@ from on_devices import CUDA, device_or_skip
 
 from cfgcut.compiler.devices import Limits, Rejected
 from cfgcut.compiler.ir.text import load, parse, render
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.base import TargetSpec
 from cfgcut.fuzz.targets.table import open_target
 from cfgcut.fuzz.targets.verdict import Kind, Outcome

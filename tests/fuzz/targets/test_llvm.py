@@ -8,7 +8,7 @@ import pytest
 
 from cfgcut.compiler.errors import MissingTool
 from cfgcut.compiler.ir.text import parse
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.base import Capture, TargetSpec
 from cfgcut.fuzz.targets.table import open_target
 from cfgcut.fuzz.targets.verdict import Kind, Outcome, failure

@@ -1,6 +1,6 @@
 import pytest
 
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.base import Capture, TargetSpec
 from cfgcut.fuzz.targets.table import open_target
 from cfgcut.fuzz.targets.verdict import Outcome

@@ -5,7 +5,7 @@ import pytest
 from toy_target import BAD, GOOD
 
 from cfgcut.compiler.ir import Block, Module, Unreachable
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.fuzz.targets.base import TargetSpec
 from cfgcut.fuzz.triage.failure_test import failure_test
 from cfgcut.fuzz.triage.shape import shape_of

@@ -5,7 +5,7 @@ import pytest
 from formats_support import SAMPLES, candidates, sample, shape
 
 from cfgcut.fuzz.convert import render_module
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.edits import Abstract, Aspect, Join, Reshape, Simplify, Strength, Unwrap
 from cfgcut.reducer.errors import FormatError
 from cfgcut.reducer.formats.spirv.disassembly import disassemble

@@ -7,7 +7,7 @@ from formats_support import SAMPLES, candidates, sample
 
 from cfgcut.compiler.structure import restructure
 from cfgcut.fuzz.convert import render_module
-from cfgcut.fuzz.generate import generate
+from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.edits import Aspect, Reshape, Simplify, Unwrap
 from cfgcut.reducer.errors import FormatError
 from cfgcut.reducer.formats.table import parse_document

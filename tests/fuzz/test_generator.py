@@ -11,8 +11,8 @@ from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir import Switch
 from cfgcut.compiler.ir.text import load, parse
 from cfgcut.compiler.ir.validate import validate
-from cfgcut.fuzz.generate import PROFILE_NAMES, End, generate, topology_of
-from cfgcut.fuzz.generate.exhaustive import every_topology
+from cfgcut.fuzz.generator import PROFILE_NAMES, End, generate, topology_of
+from cfgcut.fuzz.generator.exhaustive import every_topology
 from cfgcut.fuzz.strategies import modules, topologies
 from support import cfgcut
 
