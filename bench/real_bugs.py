@@ -41,7 +41,6 @@ def first_wrong_result(out: Path, seed: int) -> tuple[object, ...]:
     ) as campaign:
         found = any(b"new wrong-result" in line for line in campaign.stderr or ())
         seconds = time.perf_counter() - start
-        time.sleep(1)  # for the finding to be stored
         campaign.send_signal(signal.SIGINT)
         campaign.communicate()
     if not found:

@@ -123,7 +123,8 @@ class _Parser:
 
     def _header(self) -> None:
         if not self._accept("cfg"):
-            raise self._expected(f"the header 'cfg {VERSION}'")
+            wanted = f"the header 'cfg {VERSION}' (`cfgcut convert` reads other formats)"
+            raise self._expected(wanted)
         version = self._number()
         if version != VERSION:
             cause = f"this cfgcut reads format version {VERSION}, not {version}; upgrade cfgcut"

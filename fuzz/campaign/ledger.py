@@ -79,6 +79,7 @@ class Ledger:
         """Stops at the case that brings the findings up to `most_findings`."""
         sums = Counter[str]()
         last_invalid = None
+        news: list[str] = []
         with self._store:
             for case, result in zip(cases, searched.results, strict=False):
                 verdict = result.verdict
@@ -90,7 +91,7 @@ class Ledger:
                 elif result.flaky:
                     self._keep_flaky(history.target, case, result)
                 elif verdict.failed:
-                    self._count(history.target, case, verdict)
+                    self._count(history.target, case, verdict, news.append)
                     if most_findings and self.findings >= most_findings:
                         break
             self._store.execute(
@@ -108,6 +109,8 @@ class Ledger:
                 ),
             )
             self._mark_time()
+        for line in news:  # only now, or Ctrl-C at the sight of a finding would roll it back
+            self._tell(line)
 
     def samples(self) -> list[Sample]:
         """The earliest of each finding; those of findings with fewer reductions come first."""
@@ -166,7 +169,9 @@ class Ledger:
     def _recover(self) -> None:
         recover(self._folder, [row[0] for row in self._store.execute("SELECT fixture FROM shapes")])
 
-    def _count(self, target: str, case: Case, verdict: Verdict) -> None:
+    def _count(
+        self, target: str, case: Case, verdict: Verdict, tell: Callable[[str], None]
+    ) -> None:
         kind, signature = key_of(verdict)
         key = (target, kind, signature)
         known = self._known.get(key)
@@ -179,7 +184,7 @@ class Ledger:
         query = "SELECT id, count, blocks FROM findings WHERE (target, kind, signature) = (?, ?, ?)"
         finding, count, blocks = self._store.execute(query, key).fetchone()
         if count == 1:
-            self._tell(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
+            tell(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
         if is_sampled(count, kind):
             self._store.execute("INSERT INTO samples VALUES (?, ?)", (finding, case.number))
         if count == 1 or case.blocks < blocks:

@@ -3,6 +3,8 @@
 Some miscompiles need one kind of instruction in one place. A module's `style` setting seeds the
 choices; if it is absent or `plain`, everything is spelt plainly. A choice depends on that seed and
 on names, never on position, so deleting one part of a module does not respell the rest.
+
+Stored fixtures fail only as they are spelt, so a released seed must keep its choices.
 """
 
 import zlib

@@ -20,8 +20,6 @@ from ..tools.shell import Shell
 LLVMLITE = "llvmlite"
 OLDEST = 14
 
-_INSTALL = "install LLVM (on Debian: apt install llvm-22), or choose a build with --tool"
-
 
 @dataclass(frozen=True, slots=True)
 class Codegen:
@@ -83,7 +81,7 @@ class _Installed(Tool):
         if not self.release[0].isdigit():
             raise UserError(f"`{program.name} --version` names no version of LLVM")
         if self.dialect.version < OLDEST:
-            raise MissingTool(f"{self.version()} is older than LLVM {OLDEST}; {_INSTALL}")
+            raise MissingTool(f"{self.version()} is older than LLVM {OLDEST}; {_remedy()}")
 
     def _dialect_flags(self, source: bytes) -> list[str]:
         opaque = self.dialect.version < 15 and re.search(rb"[ (]ptr[ ,)]", source)
@@ -158,7 +156,7 @@ def open_backend(choice: str) -> Backend:
 
 
 def _chosen(stem: str, choice: str) -> Program:
-    program = require(choice, _INSTALL)
+    program = require(choice, _remedy(choice))
     other = {"opt": "llc", "llc": "opt"}[stem]
     if re.fullmatch(rf"{other}(-\d+)?", Path(choice).name):
         # One --tool then serves every LLVM target of a campaign.
@@ -176,7 +174,7 @@ def _newest_opt() -> Opt:
         for path in Path(folder).glob("opt-[0-9][0-9]")
     }
     names = ["opt", *[f"opt-{number}" for number in sorted(numbers)[-1:]]]
-    found, refusal = [], MissingTool(f"opt is not on the PATH; {_INSTALL}")
+    found, refusal = [], MissingTool(f"opt is not on the PATH; {_remedy()}")
     for program in filter(None, map(locate, names)):
         try:
             found.append(Opt(program))
@@ -185,3 +183,8 @@ def _newest_opt() -> Opt:
     if not found:
         raise refusal
     return max(found, key=lambda opt: opt.dialect.version)
+
+
+def _remedy(program: str = "") -> str:
+    major = match[1] if (match := re.fullmatch(r"\w+-(\d+)", program)) else 22
+    return f"install LLVM (on Debian: apt install llvm-{major}), or choose a build with --tool"
