@@ -6,6 +6,7 @@ Each measurement is a fresh process, which counts processor time and peak memory
 imports, so that no fixed cost flatters the ratio.
 """
 
+import gc
 import json
 import resource
 import subprocess
@@ -17,6 +18,7 @@ from pathlib import Path
 
 from measure import table
 
+from cfgcut.cli.main import GC_THRESHOLD
 from cfgcut.fuzz.convert import convert, render_module
 from cfgcut.fuzz.generator import PROFILES, generate
 from cfgcut.reducer.document import Document
@@ -57,6 +59,7 @@ def peak_kilobytes() -> int:
 
 
 def measure_here(command: str, path: Path, repeats: int) -> None:
+    gc.set_threshold(GC_THRESHOLD)  # as in the commands
     COMMANDS[command](parse_document(render_module(generate(0, 5, "loops"), path.suffix)))
     memory, start, peaks = peak_kilobytes(), time.process_time(), []
     for _ in range(repeats):

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import tracemalloc
+from dataclasses import replace
 from random import Random
 
 from measure import cpu_seconds, table
@@ -10,9 +11,14 @@ from measure import cpu_seconds, table
 from cfgcut.compiler.emit.llvm import emit_llvm
 from cfgcut.compiler.ir import Module
 from cfgcut.compiler.structure import restructure
-from cfgcut.fuzz.generator import PROFILES, End, Node, dress, generate
+from cfgcut.fuzz.generator import PROFILES, End, Mix, Node, dress, generate
 
 PIPELINE = "lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg"
+PATIENCE = 40
+GRAPHS = {
+    "No early exits": Mix(leave=0, skip=0, early_return=0, trap=0, dead=0),
+    "`reducible`": PROFILES["reducible"],
+}
 
 
 def generated(profile: str, blocks: int) -> Module:
@@ -64,25 +70,29 @@ def scaling_rows():
         yield scaling(f"{name} nested 200 and 2,000 deep", *modules)
 
 
-def beside_llvm(profile: str):
-    module = generated(profile, 20_000)
-    source = emit_llvm({"f": Module(module.blocks, module.variables, module.buffers)})
+def beside_llvm(name: str, mix: Mix):
+    module = generate(1, 20_000, mix=mix)
+    source = emit_llvm({"f": replace(module, settings=())})
 
     def opt(passes: str) -> float:
         start = cpu_seconds()
         command = ["opt-22", f"-passes={passes}", "-disable-output"]
-        subprocess.run(command, input=source, text=True, check=True)
+        subprocess.run(command, input=source, text=True, check=True, timeout=PATIENCE)
         return cpu_seconds() - start
 
-    ours, theirs = seconds(module, 1), opt(PIPELINE) - opt("verify")
-    return f"`{profile}`, 20,000 blocks", ours, theirs, ours / theirs
+    ours, parsing = seconds(module, 1), opt("verify")
+    try:
+        theirs = opt(PIPELINE) - parsing
+    except subprocess.TimeoutExpired:
+        return name, ours, f"stopped after {PATIENCE} s", f"under {ours / (PATIENCE - parsing):.2f}"
+    return name, ours, theirs, ours / theirs
 
 
 if __name__ == "__main__":
     header = ("Input", "CPU s, larger", "Time ratio", "MB, larger", "Memory ratio", "Blocks out/in")
     table(header, scaling_rows())
     if shutil.which("opt-22"):
-        header = ("Input", "cfgcut, CPU s", "opt 22 less its parsing, CPU s", "Ratio")
-        table(header, map(beside_llvm, ("reducible",)))
+        header = ("20,000 blocks", "cfgcut, CPU s", "opt 22 less its parsing, CPU s", "Ratio")
+        table(header, (beside_llvm(*graph) for graph in GRAPHS.items()))
     else:
         print("Skipped the comparison: opt-22 is not on the PATH.")

@@ -10,6 +10,8 @@ import typer
 
 from . import check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
 
+GC_THRESHOLD = 100_000  # a large module is millions of objects, and none is in a cycle
+
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
     no_args_is_help=True,
@@ -40,7 +42,7 @@ def _group() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # a large module is millions of objects, and none is in a cycle
+    gc.set_threshold(GC_THRESHOLD)
     try:
         app(prog_name="cfgcut")
     except Exception as error:

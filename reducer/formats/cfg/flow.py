@@ -6,9 +6,10 @@ needed instruction reads it. A store to an array does not end the array's life.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from heapq import heappop, heappush
 
 from ....compiler import ir
-from ...graph import predecessors
+from ...graph import predecessors, reverse_postorder
 
 
 def written(instruction: ir.Instruction) -> str:
@@ -54,16 +55,23 @@ class Needs:
         graph = {label: ir.successors(block.terminator) for label, block in blocks.items()}
         sources = predecessors(graph)
         live = dict.fromkeys(graph, 0)
-        pending = dict.fromkeys(graph)
+        # Sweeps in postorder, so that a change inside a loop is not followed through all else.
+        order = list(dict.fromkeys([*reversed(reverse_postorder(graph)), *graph]))
+        rank = {label: k for k, label in enumerate(order)}
+        pending, queued = [(0, k) for k in range(len(order))], set(order)
         while pending:
-            label = pending.popitem()[0]
+            sweep, at = heappop(pending)
+            label = order[at]
+            queued.remove(label)
             after = 0
             for target in graph[label]:
                 after |= live[target]
             before = self._through(blocks[label], after)
             if before != live[label]:
                 live[label] = before
-                pending.update(dict.fromkeys(sources[label]))
+                for source in set(sources[label]) - queued:
+                    queued.add(source)
+                    heappush(pending, (sweep + (rank[source] <= at), rank[source]))
         self.unwritten = {name for name, bit in self._bits.items() if live[module.entry] & bit}
 
     def _through(self, block: ir.Block, live: int) -> int:
