@@ -2,6 +2,6 @@
 
 from .interpreter import AstInterpreter
 from .printer import render_ast
-from .translate import translate
+from .translation import translate
 
 __all__ = ["AstInterpreter", "render_ast", "translate"]
