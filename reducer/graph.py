@@ -117,10 +117,6 @@ class Dominators:
             return False
         return 0 <= self._number[below] - self._number[above] < self._weight[above]
 
-    def subtree(self, label: str) -> list[str]:
-        start = self._number[label]
-        return self.preorder[start : start + self._weight[label]]
-
     def weight(self, label: str) -> int:
         """How many blocks it dominates."""
         return self._weight[label]

@@ -6,14 +6,13 @@ its frame is `slots[t]`. Word `k` of an input or output buffer is at `instance *
 both frame layouts.
 """
 
-import time
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ..clock import CompilerClock
 from ..errors import UserError
 from ..interpreter import Status
 from ..ir import Buffer, Module, Role, Type, operands
@@ -142,13 +141,11 @@ class Kernel(ABC):
         """`memory` is in the order of `buffers`, and every instance is below `instances`."""
 
 
-class Device(ABC):
+class Device(CompilerClock, ABC):
     """Opening one raises `MissingTool` if it cannot run here; none falls back to another."""
 
     name: str
     limits = Limits()
-    compiler_seconds = 0.0
-    """The time spent so far in the device's own compilers, apart from ours."""
 
     @abstractmethod
     def version(self) -> str:
@@ -165,11 +162,3 @@ class Device(ABC):
         memory = self.allocate(len(words))
         memory.write(words)
         return memory
-
-    @contextmanager
-    def compiling(self) -> Iterator[None]:
-        start = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.compiler_seconds += time.perf_counter() - start

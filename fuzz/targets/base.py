@@ -4,12 +4,11 @@ A target runs its compiler in the calling process or as a child, and may crash o
 Callers therefore hold targets in a worker process, which they build from a `TargetSpec`.
 """
 
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...compiler.clock import CompilerClock
 from ...compiler.errors import UserError
 from ...compiler.ir import Module
 from .verdict import Verdict
@@ -47,7 +46,7 @@ class Reproducer:
     command: str
 
 
-class Target(ABC):
+class Target(CompilerClock, ABC):
     """A compiler under test. Opening one raises `MissingTool` if it cannot run here."""
 
     batch_size = 1
@@ -61,7 +60,6 @@ class Target(ABC):
 
     def __init__(self, spec: TargetSpec) -> None:
         self.spec = spec
-        self.compiler_seconds = 0.0
 
     @abstractmethod
     def version(self) -> str:
@@ -90,12 +88,3 @@ class Target(ABC):
 
     def reproducer(self, subject: Module | Capture, verdict: Verdict) -> Reproducer | None:
         return None
-
-    @contextmanager
-    def compiling(self) -> Iterator[None]:
-        """Counts the time spent inside the compiler under test, which no tuning can remove."""
-        start = time.perf_counter()
-        try:
-            yield
-        finally:
-            self.compiler_seconds += time.perf_counter() - start
