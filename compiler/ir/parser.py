@@ -54,6 +54,7 @@ from .values import (
     Variable,
 )
 
+_LONGEST_LINE = 20_000_000  # room for a switch to every block
 _WORD = re.compile(r"[\w.]+|\S")
 _COMMENT = re.compile(r"[#;].*")
 _NUMBER = re.compile(r"(0[xX][0-9a-fA-F]{1,32}|[0-9]{1,32})(u32|u64)?")
@@ -108,6 +109,9 @@ class _Parser:
     def _statements(self) -> None:
         statement = self._header
         for number, line in enumerate(self.lines, 1):
+            if len(line) > _LONGEST_LINE:
+                cause = f"a line has at most {_LONGEST_LINE:,} characters"
+                raise InvalidModule(cause, self.path, number, _LONGEST_LINE + 1)
             if words := _WORD.findall(line):
                 self.number, self.words, self.at = number, words, 0
                 statement()

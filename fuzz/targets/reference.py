@@ -17,6 +17,7 @@ from .gates import Gates, failed_a_gate
 from .verdict import PASSED, Kind, Outcome, Verdict, failure
 
 _OPTIMISED_SHARE = 8
+_MOST_OPTIMISED_BLOCKS = 4_000  # LLVM's O2 is far from linear: past this it would pass for a hang
 
 
 class Reference(Target):
@@ -66,6 +67,7 @@ class Reference(Target):
         return open_device("cpu", optimise=True)
 
     def _check(self, module: Module, optimised: bool) -> Verdict:
+        optimised = optimised and len(module.blocks) <= _MOST_OPTIMISED_BLOCKS
         with self.compiling():
             gates = Gates(module, self._passes)
             gated = gates.verdict()
