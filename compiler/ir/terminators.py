@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from .values import Operand
+from .values import Const, Operand
 
 Cases: TypeAlias = tuple[tuple[int, str], ...]
 
@@ -127,6 +127,17 @@ def operand_of(terminator: Terminator) -> Operand | None:
             return terminator.selector
         case Suspend():
             return terminator.hint
+        case _:
+            return None
+
+
+def constant_slot(terminator: Terminator) -> int | None:
+    """The slot that a literal condition or selector always takes."""
+    match terminator:
+        case Branch(Const(_, value)):
+            return 1 - value
+        case Switch(Const(_, value), _, cases):
+            return next((k for k, case in enumerate(cases, 1) if case[0] == value), 0)
         case _:
             return None
 

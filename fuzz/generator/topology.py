@@ -6,7 +6,6 @@ from typing import TypeAlias
 
 from ...compiler.ir import (
     Branch,
-    Const,
     Jump,
     Module,
     Operand,
@@ -15,10 +14,10 @@ from ...compiler.ir import (
     Switch,
     Terminator,
     Unreachable,
-    operand_of,
     raw,
     successors,
 )
+from ...compiler.ir.terminators import constant_slot
 
 
 class End(StrEnum):
@@ -67,7 +66,7 @@ def topology_of(module: Module) -> Topology:
             _ENDS[type(raw(block.terminator))],
             tuple(position[label] for label in successors(block.terminator)),
             bool(block.instructions),
-            _constant_slot(block.terminator),
+            constant_slot(block.terminator),
         )
         for block in module.blocks
     )
@@ -88,13 +87,3 @@ def plain_terminator(end: End, labels: list[str], operand: Operand) -> Terminato
             return Return()
         case End.UNREACHABLE:
             return Unreachable()
-
-
-def _constant_slot(terminator: Terminator) -> int | None:
-    operand = operand_of(terminator)
-    if not isinstance(operand, Const) or isinstance(terminator, Suspend):
-        return None
-    if isinstance(terminator, Switch):
-        values = [value for value, _ in terminator.cases]
-        return values.index(operand.value) + 1 if operand.value in values else 0
-    return 1 - operand.value

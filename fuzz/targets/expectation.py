@@ -86,9 +86,14 @@ def expect(module: Module, instances: int = INSTANCES, fuel: int = 0) -> Expecta
             words.extend(word or 0 for word in trace.memory[name])
         taken.update(pairwise(trace.path))
         steps += len(trace.path)
-    edges = sum(len(set(successors(block.terminator))) for block in module.blocks)
-    counters = (("edges", edges), ("edges_executed", len(taken)))
+    counters = tuple(edge_counters(module, taken).items())
     return Expectation(module.buffers, instances, outputs, steps, counters)
+
+
+def edge_counters(module: Module, taken: set[tuple[str, str]]) -> dict[str, int]:
+    """For a verdict. Parallel edges count once, since a path cannot tell them apart."""
+    edges = sum(len(set(successors(block.terminator))) for block in module.blocks)
+    return {"edges": edges, "edges_executed": len(taken)}
 
 
 def without_freeze(module: Module) -> Module:

@@ -11,7 +11,7 @@ from ...compiler.ir import Module, successors
 from ...compiler.ir.validate import validate
 from ...compiler.passes import STANDARD, PassError, Passes
 from ...compiler.structure import Mode, Rule, restructure
-from .expectation import without_freeze
+from .expectation import edge_counters, without_freeze
 from .verdict import PASSED, Kind, Verdict, failure, invalid
 
 INSTANCES = 24
@@ -62,8 +62,7 @@ class Gates:
         if verdict.failed:
             verdict = replace(verdict, signature=f"{_PREFIX}{verdict.signature}")
         taken = {edge for trace in self.traces for edge in pairwise(trace.path)}
-        edges = sum(len(set(successors(block.terminator))) for block in self.module.blocks)
-        counters = {**self._counters, "edges": edges, "edges_executed": len(taken)}
+        counters = self._counters | edge_counters(self.module, taken)
         return replace(verdict, counters=tuple(counters.items()))
 
     def _verifies(self) -> Verdict | None:

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from ....compiler.devices import Words
 from ....compiler.interpreter import Interpreter, Status
-from ....compiler.ir import Module, Role, successors
+from ....compiler.ir import Module, Role
 from ....compiler.machine import Effect
 from ....compiler.memory import MARKER
-from ..expectation import without_freeze
+from ..expectation import edge_counters, without_freeze
 
 
 class UndefinedProgram(Exception):
@@ -43,8 +43,7 @@ class Unsplit:
         return self._expected[instances, seed]
 
     def counters(self) -> dict[str, int]:
-        edges = sum(len(set(successors(block.terminator))) for block in self.module.blocks)
-        return {"edges": edges, "edges_executed": len(self._taken)}
+        return edge_counters(self.module, self._taken)
 
     def _run(self, instances: int, seed: int) -> Expected:
         names = [buffer.name for buffer in self.module.buffers if buffer.role is Role.OUTPUT]

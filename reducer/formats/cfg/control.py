@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 from ....compiler import ir
+from ....compiler.ir.terminators import constant_slot
 from ...edits import Reshape
 from ...graph import Dominators, representative
 from ...outline import Block, Ending
@@ -27,7 +28,7 @@ def outline_block(block: ir.Block) -> Block:
         ir.successors(terminator),
         len(block.instructions),
         _has_payload(block),
-        _constant_slot(terminator),
+        constant_slot(terminator),
         ir.merge_of(terminator),
         terminator.target if isinstance(terminator, ir.Loop) else None,
     )
@@ -40,16 +41,6 @@ def _has_payload(block: ir.Block) -> bool:
             return True
         deciding.update(names_read(instruction))
     return False
-
-
-def _constant_slot(terminator: ir.Terminator) -> int | None:
-    match terminator:
-        case ir.Branch(ir.Const(_, value)):
-            return 1 - value
-        case ir.Switch(ir.Const(_, value), _, cases):
-            return next((k for k, case in enumerate(cases, 1) if case[0] == value), 0)
-        case _:
-            return None
 
 
 def reshape(module: ir.Module, edit: Reshape) -> ir.Module:
