@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-PACKAGES := compiler reducer corpus fuzz cli
+PACKAGES := base compiler reducer targets corpus fuzz cli
 BENCHMARKS ?= startup throughput real_bugs reducer captures restructure formats faults campaigns \
 	devices coroutines parsers totality
 
@@ -21,7 +21,7 @@ lint: $(VENV)/.dev types
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 
-# mypy must see the five folders under their installed name, so it reads them through a link.
+# mypy must see the folders under their installed name, so it reads them through a link.
 types: $(VENV)/.dev
 	tmp=$$(mktemp -d) && trap 'rm -r "$$tmp"' EXIT && ln -s "$(CURDIR)" "$$tmp/cfgcut" && \
 	cd "$$tmp" && MYPYPATH="$$tmp" "$(BIN)/mypy" --config-file cfgcut/pyproject.toml \

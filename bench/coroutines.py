@@ -13,8 +13,8 @@ from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.compiler.settings import Schedule
 from cfgcut.fuzz.generator import generate
-from cfgcut.fuzz.targets.coroutines import check_coroutine
-from cfgcut.fuzz.targets.verdict import Outcome
+from cfgcut.targets.coroutines import check_coroutine
+from cfgcut.targets.verdict import Outcome
 
 BLOCKS = (4, 5, 6, 7, 8, 10, 12, 14, 16, 24, 48)
 COLUMNS = ("Coroutines", "Stages", "Dispatches", "With a tail", "Not passed")

@@ -13,10 +13,10 @@ from measure import table
 
 from cfgcut.compiler.compiling import Compilation
 from cfgcut.compiler.devices import DEVICES, open_device
+from cfgcut.compiler.dressing.mix import PROFILE_NAMES
 from cfgcut.compiler.errors import MissingTool
 from cfgcut.compiler.running import run
 from cfgcut.fuzz.generator import generate
-from cfgcut.fuzz.generator.mix import PROFILE_NAMES
 
 SCHEDULERS = ("state-machine", "wavefront", "graph")
 

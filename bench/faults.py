@@ -19,7 +19,7 @@ from typing import Any
 
 from measure import cpu_seconds, table
 
-from cfgcut.fuzz.faults import FAULTS, find_fault
+from cfgcut.targets.faults import FAULTS, find_fault
 
 
 @dataclass(frozen=True)

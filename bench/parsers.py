@@ -21,13 +21,13 @@ from measure import table
 from cfgcut.compiler.errors import UserError
 from cfgcut.corpus.fixture import Fixture, Size, Source
 from cfgcut.corpus.record import parse_record, render_record
-from cfgcut.fuzz.convert import convert, render_module
 from cfgcut.fuzz.generator import generate
-from cfgcut.fuzz.targets.own.description import parse_description
 from cfgcut.reducer.errors import ReducerError
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
 from cfgcut.reducer.summary import summarise
+from cfgcut.targets.convert import convert, render_module
+from cfgcut.targets.own.description import parse_description
 
 SAMPLES = Path(__file__).parent.parent / "tests/reducer/formats/samples"
 HANG_SECONDS = 5

@@ -24,9 +24,9 @@ from measure import cpu_seconds, table
 
 from cfgcut.compiler.emit.llvm import emit_llvm, emit_main
 from cfgcut.fuzz.generator import generate
-from cfgcut.fuzz.targets.expectation import INSTANCES
-from cfgcut.fuzz.targets.llvm.structurize import PROMISES, LlvmStructurize
-from cfgcut.fuzz.targets.table import TARGETS
+from cfgcut.targets.expectation import INSTANCES
+from cfgcut.targets.llvm.structurize import PROMISES, LlvmStructurize
+from cfgcut.targets.table import TARGETS
 
 CFGCUT = [sys.executable, "-m", "cfgcut.cli"]
 OPT = ["opt-22", "-S", f"-passes={','.join(PROMISES)}"]

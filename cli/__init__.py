@@ -1,1 +1,5 @@
 """The command line: arguments, progress and messages."""
+
+from ..base import moved
+
+moved.install()

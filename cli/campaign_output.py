@@ -8,13 +8,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..fuzz.campaign.folder import FIXTURES, FLAKY, REPORT
+from ..base.text import counted, printable
+from ..fuzz.campaign.folder import FIXTURES, FLAKY
 from ..fuzz.campaign.run import Observer
 from ..fuzz.campaign.settings import RunOptions
+from ..fuzz.campaign.store import REPORT
 from ..fuzz.campaign.summary import Finding, Summary, Tally
-from ..fuzz.report.wording import counted, duration, per_second
-from ..fuzz.triage.commands import check_command
-from .terminal import printable
+from ..fuzz.report.wording import duration, per_second
+from ..targets.triage.commands import check_command
 
 if TYPE_CHECKING:
     from tqdm import tqdm

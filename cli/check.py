@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from ..base.text import printable
+from .files import load_document, notify
 from .target_options import (
     AdapterOption,
     FaultOption,
@@ -15,7 +17,6 @@ from .target_options import (
     ToolOption,
     target_spec,
 )
-from .terminal import printable
 
 
 def check(
@@ -34,16 +35,23 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Put one module to a target. Exits with 1 if it fails, and 2 if it is invalid there."""
-    from ..compiler.errors import UserError
-    from ..fuzz.targets.verdict import Outcome
-    from ..fuzz.triage import fixtures
-    from ..fuzz.triage.subjects import read_subject
-    from ..fuzz.workers.worker import Limits, Worker
+    from ..base.errors import UserError
+    from ..targets.triage import diagnosis as diagnosing
+    from ..targets.triage.reruns import confirmed
+    from ..targets.triage.subjects import subject_of
+    from ..targets.verdict import Kind, Outcome
+    from ..targets.workers.worker import Limits, Worker
 
-    spec, subject = target_spec(target, fault, tool, adapter, option), read_subject(file)
+    spec = target_spec(target, fault, tool, adapter, option)
+    subject, diagnosis = subject_of(load_document(file)), ""
     with Worker(spec, Limits(timeout)) as worker:
         version, verdict = worker.info.version, worker.check(subject)
-        diagnosis = fixtures.explain(worker, subject, verdict) if explain and verdict.failed else ""
+        if verdict.failed and verdict.kind is not Kind.HANG:
+            if (again := confirmed(worker, subject, verdict)) is None:
+                notify("it failed once, and not on any rerun")
+            verdict = again or verdict
+        if explain and verdict.failed:
+            diagnosis = diagnosing.explain(worker, subject, verdict)
     if as_json:
         fields = {
             "verdict": verdict.outcome,
@@ -62,7 +70,8 @@ def check(
         lines += [(verdict.place and f"at block {verdict.place}") or "", diagnosis]
         print(printable("\n".join(filter(None, lines))))
     else:
-        print(verdict.outcome)
+        note = verdict.detail if verdict.outcome is Outcome.PASS else ""
+        print(f"{verdict.outcome}\n{note}".rstrip())
     if verdict.outcome is Outcome.INVALID:
-        raise UserError(printable(f"{file}: invalid for target {spec.name}: {verdict.detail}"))
+        raise UserError(f"{file}: invalid for target {spec.name}: {verdict.detail}")
     raise typer.Exit(int(verdict.failed))

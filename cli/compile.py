@@ -4,29 +4,17 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from .files import load_module
 from .target_options import FaultOption
-
-if TYPE_CHECKING:
-    from ..compiler.passes import Passes
 
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="K=V", help="Override one of the module's settings. Repeatable."),
 ]
-
-_FORMS_BY_SUFFIX = {
-    ".cfg": "structured",
-    ".ll": "ll",
-    ".bc": "ll",
-    ".ptx": "ptx",
-    ".wgsl": "wgsl",
-    ".spv": "spv",
-    ".spvasm": "spv",
-}
 
 
 def compile_module(
@@ -61,55 +49,32 @@ def compile_module(
     setting: SetOption = None,
 ) -> None:
     """Write a module as the reference compiler lowers it."""
+    from ..base.errors import UserError
+    from ..base.files import STANDARD_OUTPUT, refuse_overwrite, write_atomically
     from ..compiler.compiling import Compilation
-    from ..compiler.errors import UserError
-    from ..compiler.ir.text import load
     from ..compiler.running import with_settings
-    from ..reducer.files import refuse_overwrite, write_atomically
+    from ..targets.faults import passes_with
+    from ..targets.forms import FORMS
 
-    suffix = output.suffix if output else ""
-    form = emit or _FORMS_BY_SUFFIX.get(suffix)
+    output = output or STANDARD_OUTPUT
+    named = FORMS.get(output.suffix.lower())
+    form = emit or (named.lowering if named else None)
     if form is None:
         raise UserError("say what to write, with --emit structured|ast|frame|ll|ptx|wgsl|spv")
-    if form == "spv" and output is None and sys.stdout.isatty():
+    if form == "spv" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise UserError("SPIR-V is binary; write it with -o FILE.spv, or as text with FILE.spvasm")
-    if output is not None:
-        refuse_overwrite(output, file)
-    module = with_settings(load(file), parse_settings(setting))
+    refuse_overwrite(output, file)
+    module = with_settings(load_module(file), parse_settings(setting))
     compilation = Compilation(
         module, passes_with(fault), kernel, fuel, platform, llvm_version, main
     )
     with compiler_failures(file):
-        data = _encoded(compilation.emit(form), form, suffix)
-    if output is None:
-        sys.stdout.buffer.write(data)
-    else:
-        write_atomically(output, data)
+        data = compilation.emit(form)
+        data = named.encode(data) if named and named.lowering == form else data
+    write_atomically(output, data)
     for report in compilation.failures:
         print(f"cfgcut: {file}: restructure: {report}", file=sys.stderr)
         raise typer.Exit(1)
-
-
-def _encoded(data: bytes, form: str, suffix: str) -> bytes:
-    if (form, suffix) == ("ll", ".bc"):
-        from ..compiler.devices.native import bitcode
-
-        return bitcode(data.decode())
-    if (form, suffix) == ("spv", ".spvasm"):
-        from ..reducer.formats.spirv.disassembly import disassemble
-
-        return disassemble(data).encode()
-    return data
-
-
-def passes_with(fault: str | None) -> "Passes":
-    if fault is None:
-        from ..compiler.passes import STANDARD
-
-        return STANDARD
-    from ..fuzz.faults import find_fault
-
-    return find_fault(fault).passes
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, str]:

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from .terminal import printable
+from ..base.files import STANDARD_OUTPUT
+from ..base.text import printable
 
 
 class Form(StrEnum):
@@ -35,14 +36,14 @@ def export(
     folder = locate_fixture(fixture)
     kept = read_fixture(folder)
     if form is Form.LUISA and kept.module.suffix not in (".cfg", ".xir"):
-        from ..fuzz.convert import convert
         from ..reducer.formats.table import parse_document
+        from ..targets.convert import convert
 
         shape = convert(parse_document(kept.module.data, str(folder)), ".cfg")
         kept = replace(kept, module=Source(".cfg", shape))
         print("the test keeps the module's control flow, and not its code", file=sys.stderr)
     exported = FORMS[form](kept, folder.resolve().name)
-    if output is None:
+    if output is None or output == STANDARD_OUTPUT:
         sys.stdout.buffer.write(exported.text.encode())
         notes = [f"with -o, {name} is written too" for name, _ in exported.companions]
     else:

@@ -10,7 +10,7 @@ def faults(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False,
 ) -> None:
     """List the bugs that --fault can put back into the reference compiler."""
-    from ..fuzz.faults import FAULTS
+    from ..targets.faults import FAULTS
 
     if as_json:
         fields = ("name", "area", "silent", "summary")

@@ -99,7 +99,7 @@ def fuzz(
     from ..fuzz.campaign.run import run_campaign
     from ..fuzz.campaign.settings import RunOptions, Settings
     from ..fuzz.campaign.summary import read_summary
-    from ..fuzz.workers.worker import Limits
+    from ..targets.workers.worker import Limits
     from .campaign_output import Status, closing_summary, summary_fields
 
     settings = Settings(

@@ -1,10 +1,12 @@
 """`cfgcut gen`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ..base.files import STANDARD_OUTPUT, write_atomically
+from .files import suffix_of
 
 
 def gen(
@@ -29,28 +31,24 @@ def gen(
     ] = False,
 ) -> None:
     """Generate a module that is defined and ends, in any format."""
-    from ..compiler.ir.text import render
     from ..fuzz.generator import generate
+    from ..targets.forms import render_module
 
+    output = output or STANDARD_OUTPUT
     if exhaustive:
         _write_every_module(blocks, output)
-    elif output is None:
-        sys.stdout.write(render(generate(seed, blocks, profile)))
     else:
-        from ..fuzz.convert import render_module
-        from ..reducer.files import write_atomically
-
-        write_atomically(output, render_module(generate(seed, blocks, profile), output.suffix))
+        write_atomically(output, render_module(generate(seed, blocks, profile), suffix_of(output)))
 
 
-def _write_every_module(blocks: int, pattern: Path | None) -> None:
+def _write_every_module(blocks: int, pattern: Path) -> None:
     from tqdm import tqdm
 
-    from ..compiler.errors import UserError
-    from ..fuzz.convert import render_module
+    from ..base.errors import UserError
     from ..fuzz.generator.exhaustive import every_module
+    from ..targets.forms import render_module
 
-    if pattern is None or blocks > 5:
+    if pattern == STANDARD_OUTPUT or blocks > 5:
         raise UserError(
             "--exhaustive needs -o FILE, and --blocks of at most 5, which makes 362,568 files"
         )

@@ -4,10 +4,14 @@ Command modules import the rest of cfgcut inside their functions, so that `--hel
 """
 
 import gc
+import os
 import sys
+import traceback
 
 import typer
 
+from ..base.errors import UserError
+from ..base.text import printable
 from . import check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
 
 GC_THRESHOLD = 100_000  # a large module is millions of objects, and none is in a cycle
@@ -42,22 +46,17 @@ def _group() -> None:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() != "utf-8":  # so that no locale changes a name or a command
+        os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", __package__, *sys.argv[1:]])
     gc.set_threshold(GC_THRESHOLD)
     try:
         app(prog_name="cfgcut")
-    except Exception as error:
-        message = _message_for(error)
-        if message is None:
-            raise
-        print(f"cfgcut: {message}", file=sys.stderr)
-        sys.exit(2)
-
-
-def _message_for(error: Exception) -> str | None:
-    """What to tell the user, or None for a bug of ours, which deserves its traceback."""
-    from ..compiler.errors import UserError
-    from ..reducer.errors import ReducerError
-
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error) if isinstance(error, UserError | ReducerError) else None
+    except UserError as error:
+        message = str(error)
+    except OSError as error:
+        cause = error.strerror or str(error)
+        message = f"{error.filename}: {cause}" if error.filename else cause
+    except Exception:  # a bug of ours, and exit status 1 would call it a finding
+        message = f"cfgcut itself failed:\n{traceback.format_exc().rstrip()}"
+    print(printable(f"cfgcut: {message}"), file=sys.stderr)
+    sys.exit(2)

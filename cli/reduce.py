@@ -3,12 +3,19 @@
 import json
 import signal
 import sys
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, closing, redirect_stdout
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..base.errors import UserError
+from ..base.files import STANDARD_OUTPUT, read_bytes, refuse_overwrite, require_writable
+from ..base.text import counted, printable
+from .files import load_document, notify
 from .target_options import (
     AdapterOption,
     FaultOption,
@@ -17,13 +24,12 @@ from .target_options import (
     ToolOption,
     target_spec,
 )
-from .terminal import printable
 
 if TYPE_CHECKING:
-    from ..fuzz.triage.judges import Judge
     from ..reducer.document import Document, Size
     from ..reducer.result import Reduction
     from ..reducer.running.journal import Journal
+    from ..reducer.running.judge import Judge
     from ..reducer.running.session import Session
 
 _DOES_NOT_FAIL, _INTERRUPTED = 3, 130
@@ -94,9 +100,11 @@ def reduce(
     """Shrink a module while it keeps failing in the same way. Exits with 3 if it does not fail."""
     from ..reducer.errors import DoesNotFail, ReducerError
     from ..reducer.formats import lines
-    from ..reducer.formats.table import read_document
     from ..reducer.reduction import check_pass_names
+    from ..reducer.running.command import Command
+    from ..reducer.running.external import ExternalTest
     from ..reducer.running.journal import Journal, digest
+    from ..reducer.running.output import Output
     from ..reducer.running.session import Session
 
     command, by_target = test if run is None else run, any((target, fault, tool, adapter, option))
@@ -104,6 +112,8 @@ def reduce(
         raise ReducerError("say what fails, with exactly one of --test, --run and --target")
     if by_target and (expect or here or by_lines):
         raise ReducerError("--expect, --here and --lines go with --test or --run")
+    if as_json and output == STANDARD_OUTPUT:
+        raise ReducerError("--json and `-o -` both want standard output; choose one")
     skipped = [name for names in skip or () for name in names.split(",")]
     check_pass_names(skipped)
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -111,54 +121,78 @@ def reduce(
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
         signal.signal(signal.SIGHUP, signal.default_int_handler)
 
-    if by_lines:
-        document: Document = lines.read(file.read_bytes())
-    else:
-        document = read_document(file, fallback=not by_target)
-    if document.format == "lines" and not by_lines:
-        _notify(f"{file} is in no format that cfgcut knows, so it is reduced by lines")
-    output = output or Path(f"{file.stem}.reduced{file.suffix}")
-    journal = None
+    saved, output = read_bytes(file), output or Path(f"{file.stem}.reduced{file.suffix}")
+    original = (
+        lines.read(saved, str(file)) if by_lines else load_document(file, saved, not by_target)
+    )
+    if original.format == "lines" and not by_lines:
+        notify(f"{file} is in no format that cfgcut knows, so it is reduced by lines")
+    saver, journal = Output(output, file, notify), None
+    _check_fixture(fixture, original)
     try:
         with ExitStack() as stack:
-            from ..fuzz.triage import judges
-
-            saver = judges.Output(output, file, document, _notify)
             judge: Judge
             if command is None:
+                from ..targets.table import files_of
+                from ..targets.triage.failure_test import failure_test
+
                 spec = target_spec(target, fault, tool, adapter, option)
-                judge = stack.enter_context(judges.by_target(spec, document, timeout))
+                refuse_overwrite(output, *files_of(spec))
+                judge = stack.enter_context(failure_test(spec, original, timeout, retries))
+                document = judge.with_named_recipe(original)
             else:
-                options = judges.CommandOptions(run is not None, expect, here, timeout, retries)
-                judge = stack.enter_context(judges.by_command(command, options, file, document))
+                runner = stack.enter_context(closing(Command(command, file.name, here)))
+                judge = ExternalTest(runner, run is not None, expect, timeout, notify)
+                refuse_overwrite(output, *judge.files)
+                document = judge.start(original, retries, saved)
+                _check_fixture(fixture, document)
             if judge.signature:
-                _notify(f"keeping: {judge.signature}")
-            journal = Journal(saver.folder, digest(document) + judge.identity, resume=not fresh)
+                notify(f"keeping: {judge.signature}")
+            saver.begin(document, _converter(document, file, output))
+            journal = Journal(saver.folder, digest(document) + judge.identity(), resume=not fresh)
             if journal.known:
-                _notify(f"resuming, with {len(journal.known)} answers known (--fresh starts again)")
-            judge.report_others(journal.add_other)
-            session = Session(judge.test, journal, saver.save, _notify, retries, judge.first_runs)
+                notify(f"resuming, with {len(journal.known)} answers known (--fresh starts again)")
+            session = Session(judge, journal, saver.save, notify, retries)
             result = _with_progress(session, document, jobs, skipped)
-            saver.finish(result.best)
-            kept = (
-                judge.keep(fixture, result.best, f"reduced from {file.name}") if fixture else None
-            )
+            result = replace(result, best=saver.finish(result.best, session.holds))
+            if fixture:
+                from ..corpus.fixture import fixture_of
+                from ..corpus.store import add_fixture
+
+                origin, facts = f"reduced from {file.name}", judge.facts(result.best)
+                fixture = add_fixture(fixture, fixture_of(original, result.best, origin, **facts))
     except DoesNotFail as error:
-        _notify(str(error))
+        notify(str(error))
         raise typer.Exit(_DOES_NOT_FAIL) from None
     except KeyboardInterrupt:
-        saved = (
-            f"; the best so far is {saver.best}, and the same command resumes" if journal else ""
-        )
-        _notify(f"interrupted{saved}")
+        rest = f"; the best so far is {saver.best}, and the same command resumes" if journal else ""
+        notify(f"interrupted{rest}")
         raise typer.Exit(_INTERRUPTED) from None
-    (_print_json if as_json else _print_text)(result, output, kept, journal)
+    with redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
+        (_print_json if as_json else _print_text)(result, output, fixture, journal)
 
 
-def _notify(message: str) -> None:
-    from tqdm import tqdm
+def _check_fixture(corpus: Path | None, document: "Document") -> None:
+    if corpus and document.format == "lines":
+        raise UserError("a fixture holds a module, and this file is reduced by lines")
+    if corpus:
+        require_writable(corpus)
 
-    tqdm.write(printable(f"cfgcut: {message}"), file=sys.stderr)
+
+def _converter(
+    document: "Document", file: Path, output: Path
+) -> "Callable[[Document], bytes] | None":
+    """If the output has another format's extension."""
+    from ..reducer.formats.table import SUFFIXES
+
+    suffix, unchanged = output.suffix.lower(), (f".{document.format}", file.suffix.lower())
+    if suffix not in SUFFIXES or suffix in unchanged or document.format == "lines":
+        return None
+    from ..targets.convert import convert, keeps_code
+
+    if not keeps_code(document, suffix):
+        notify(f"{output} keeps only the shape; the tested file is in {output}.work")
+    return partial(convert, suffix=suffix)
 
 
 def _with_progress(
@@ -180,12 +214,8 @@ def _with_progress(
 
 def _describe(size: "Size") -> str:
     if not size.blocks:
-        return _count(size.instructions, "line")
-    return f"{_count(size.blocks, 'block')}, {_count(size.instructions, 'instruction')}"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+        return counted(size.instructions, "line")
+    return f"{counted(size.blocks, 'block')}, {counted(size.instructions, 'instruction')}"
 
 
 def _print_text(
@@ -201,6 +231,8 @@ def _print_text(
 def _print_json(
     result: "Reduction[Document]", output: Path, fixture: Path | None, journal: "Journal"
 ) -> None:
+    from ..reducer.running.journal import HISTORY
+
     def counts(size: "Size") -> dict[str, int]:
         return {"blocks": size.blocks, "instructions": size.instructions, "edges": size.edges}
 
@@ -213,7 +245,7 @@ def _print_json(
         "minimality": result.minimality,
         "output": str(output),
         "fixture": fixture and str(fixture),
-        "history": str(journal.history),
+        "history": str(journal.folder and journal.folder / HISTORY),
         "others": [{"signature": what, "path": str(path)} for what, path in journal.others.items()],
     }
     print(json.dumps(fields, indent=2))

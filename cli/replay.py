@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..base.text import counted, printable
 from .target_options import (
     AdapterOption,
     FaultOption,
@@ -16,7 +17,6 @@ from .target_options import (
     ToolOption,
     target_spec,
 )
-from .terminal import printable
 
 if TYPE_CHECKING:
     from ..fuzz.replay import Replayed
@@ -50,12 +50,11 @@ def replay(
     For one fixture, exits with 1 if it fails. For a folder of them, exits with 1 if any fails
     that is not recorded as open.
     """
-    from ..compiler.errors import UserError
+    from ..base.errors import UserError
     from ..corpus.store import BUILT_IN, find_fixtures
     from ..fuzz import replay as replaying
     from ..fuzz.replay import Request, Result
-    from ..fuzz.report.wording import counted
-    from ..fuzz.workers.worker import Limits
+    from ..targets.workers.worker import Limits
 
     root = folder or BUILT_IN
     folders = find_fixtures(root)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .compile import SetOption, compiler_failures, parse_settings, passes_with
+from .compile import SetOption, compiler_failures, parse_settings
+from .files import load_module
 from .target_options import AdapterOption, FaultOption
 
 if TYPE_CHECKING:
@@ -16,7 +17,9 @@ if TYPE_CHECKING:
 
 def run(
     file: Annotated[Path, typer.Argument(help="A .cfg module.")],
-    device: Annotated[str, typer.Option(metavar="D", help="interp, cpu, cuda or wgpu.")] = "interp",
+    device: Annotated[
+        str, typer.Option(metavar="D", help="interp, cpu, cuda, vulkan or wgpu.")
+    ] = "interp",
     adapter: AdapterOption = None,
     scheduler: Annotated[
         str | None,
@@ -38,9 +41,9 @@ def run(
     """Run a module on a device, and print each instance's outputs."""
     from ..compiler import running
     from ..compiler.devices import open_device
-    from ..compiler.ir.text import load
+    from ..targets.faults import passes_with
 
-    module, passes, settings = load(file), passes_with(fault), parse_settings(setting)
+    module, passes, settings = load_module(file), passes_with(fault), parse_settings(setting)
     if scheduler is not None:
         settings["scheduler"] = scheduler
     opened = open_device(device, adapter=adapter, optimise=optimise)

@@ -4,11 +4,13 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from .terminal import printable
+from ..base.files import STANDARD_OUTPUT, refuse_overwrite, write_atomically
+from ..base.text import counted, printable
+from .files import load_document, notify, suffix_of
 
 if TYPE_CHECKING:
     from ..reducer.document import Document
@@ -34,13 +36,12 @@ def show(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Count a module's blocks and loops, and draw its graph."""
-    from ..compiler.errors import UserError
-    from ..reducer.files import refuse_overwrite, write_atomically
+    from ..base.errors import UserError
     from ..reducer.summary import choose_function, summarise
 
     if output is not None:
         refuse_overwrite(output, file)
-        if output.suffix.lower() != ".svg":
+        if output.suffix.lower() != ".svg" and (as_json or output != STANDARD_OUTPUT):
             raise UserError(f"{output}: a picture is an .svg file; `convert` writes other formats")
     document = _read(file)
     outline = document.outline()
@@ -52,6 +53,8 @@ def show(
         if mark is not None and mark not in chosen.graph():
             raise UserError(f"{file}: there is no block {mark!r}")
         write_atomically(output, draw_function(chosen, mark).encode())
+    if output == STANDARD_OUTPUT:
+        return
     rows = sorted(map(summarise, outline), key=lambda row: -row.blocks)
     totals = {
         "format": document.format,
@@ -66,9 +69,8 @@ def show(
     if as_json:
         print(json.dumps({**totals, "by_function": list(map(asdict, rows))}, indent=2))
         return
-    counts = (
-        _counted(totals[noun], noun) for noun in ("functions", "blocks", "edges", "instructions")
-    )
+    nouns = ("function", "block", "edge", "instruction")
+    counts = (counted(cast(int, totals[f"{noun}s"]), noun) for noun in nouns)
     print(f"{document.format}: {', '.join(counts)}")
     if rows:
         print(_table(rows[:_MOST_ROWS]))
@@ -86,32 +88,26 @@ def convert(
     seed: Annotated[int, typer.Option(help="Chooses the payload that a capture is given.")] = 0,
 ) -> None:
     """Write a module in another format. Between formats, a capture keeps only its control flow."""
-    from ..fuzz import convert as conversion
-    from ..reducer.files import refuse_overwrite, write_atomically
     from ..reducer.summary import choose_function
+    from ..targets import convert as conversion
 
     refuse_overwrite(output, file)
-    conversion.check_suffix(output.suffix)
+    suffix = conversion.check_suffix(suffix_of(output))
     document = _read(file)
-    write_atomically(output, conversion.convert(document, output.suffix, function, seed))
-    if not conversion.keeps_code(document, output.suffix, function):
+    write_atomically(output, conversion.convert(document, suffix, function, seed))
+    if not conversion.keeps_code(document, suffix, function):
         chosen = choose_function(document.outline(), function)
-        shape = f"{chosen.name} ({_counted(len(chosen.blocks), 'blocks')})"
+        shape = f"{chosen.name} ({counted(len(chosen.blocks), 'block')})"
         print(printable(f"kept the control flow of {shape}, and not its code"), file=sys.stderr)
 
 
 def _read(file: Path) -> "Document":
-    from ..reducer.formats.table import read_document
     from ..reducer.formats.xir.dump import LOST_ORDER, DebugDump
 
-    document = read_document(file)
+    document = load_document(file)
     if isinstance(document, DebugDump):
-        print(f"cfgcut: warning: {LOST_ORDER}", file=sys.stderr)
+        notify(f"warning: {LOST_ORDER}")
     return document
-
-
-def _counted(number: object, plural: str) -> str:
-    return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"
 
 
 def _table(rows: "list[Summary]") -> str:

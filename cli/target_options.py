@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from ..fuzz.targets.base import TargetSpec
+    from ..targets.target import TargetSpec
 
 TARGET_HELP = "A name from `cfgcut targets`, or the path of a .toml file."
 
@@ -21,7 +21,7 @@ ToolOption = Annotated[
 ]
 AdapterOption = Annotated[
     str | None,
-    typer.Option("--adapter", metavar="NAME", help="Part of the name of the WebGPU adapter."),
+    typer.Option("--adapter", metavar="NAME", help="Part of the name of the GPU or adapter."),
 ]
 SettingsOption = Annotated[
     list[str] | None,
@@ -43,10 +43,10 @@ def target_spec(
     option: list[str] | None = None,
 ) -> "TargetSpec":
     """Paths become absolute, since a spec is stored and then used from other folders."""
-    from ..fuzz.targets.base import TargetSpec
+    from ..targets.target import TargetSpec
 
     name = target or "reference"
-    if name.endswith(".toml"):
+    if TargetSpec(name).is_file:
         name = str(Path(name).absolute())
     return TargetSpec(name, fault, target_options(tool, adapter, option))
 

@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from .terminal import printable
+from ..base.text import printable
 
 
 def targets(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON list.")] = False,
 ) -> None:
     """List the compilers that can be tested, with their versions or what to install."""
-    from ..fuzz.survey import survey
+    from ..targets.survey import survey
 
     if as_json:
         print(json.dumps([asdict(entry) for entry in survey()], indent=2))

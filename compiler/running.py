@@ -5,12 +5,11 @@ as it was written, and an instance that never ends stops at the same point every
 """
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, replace
 
 from .devices import BeyondLimits, Device
 from .devices.dispatch import dispatch
 from .devices.guard import guard, stopped
-from .emit.llvm.style import SETTING as STYLE
 from .emit.shader import structured
 from .errors import UserError
 from .interpreter import Interpreter, Status
@@ -18,7 +17,7 @@ from .ir import Module
 from .ir.validate import SETTING
 from .passes import STANDARD, Passes
 from .schedule import run_coroutine
-from .settings import Schedule, setting_problem
+from .settings import Schedule, setting_problem, unknown_setting
 
 INSTANCES = 64
 FUEL = 1_000
@@ -86,13 +85,10 @@ def run(
 
 
 def with_settings(module: Module, changes: Mapping[str, str]) -> Module:
-    known = [STYLE, *(field.name.replace("_", "-") for field in fields(Schedule))]
     for key, value in changes.items():
-        if key not in known:
-            raise UserError(f"there is no setting {key!r}; choose from {', '.join(known)}")
         if not SETTING.fullmatch(value):
             raise UserError(f"the value of {key} must be one word")
-        if problem := setting_problem(key, value):
+        if problem := unknown_setting(key) or setting_problem(key, value):
             raise UserError(problem)
     return replace(module, settings=tuple({**dict(module.settings), **changes}.items()))
 

@@ -5,6 +5,9 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import PurePath
+from typing import Any
+
+from ..reducer.document import Document
 
 
 class Status(StrEnum):
@@ -60,6 +63,13 @@ class Fixture:
     """By base name. The first is the compiler's input."""
     reproducer_command: str = ""
     """Needs no cfgcut, and exits with 0 once the bug is fixed. Replay never runs it."""
+    symptom: str = ""
+    stage: str = ""
+    guilty: str = ""
+    device: str = ""
+    """With `kind`, these four are the failure from which the signature was printed."""
+    timeout: float | None = None
+    """For a hang: the user's own time limit, in seconds."""
 
     @property
     def identity(self) -> str:
@@ -72,3 +82,16 @@ class Fixture:
         judge = self.fault or PurePath(self.target or "test").stem  # a target may be a TOML file
         words = f"{judge} {self.kind or ''}".lower()
         return "-".join([*re.findall(r"[a-z0-9]{1,24}", words)[-6:], self.identity[:8]])
+
+
+def fixture_of(original: Document, reduced: Document, origin: str, **facts: Any) -> Fixture:
+    """A failure under a fault is `fixed`, since the compiler as it ships does not have it."""
+    return Fixture(
+        module=Source(f".{reduced.format}", reduced.render()),
+        original=Source(f".{original.format}", original.render()),
+        status=Status.FIXED if facts.get("fault") else Status.OPEN,
+        origin=origin,
+        before=Size(*original.size()[:2]),
+        after=Size(*reduced.size()[:2]),
+        **facts,
+    )

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from ..compiler.errors import MissingTool
+from ..base.errors import MissingTool
 from ..reducer.errors import ReducerError
 from ..reducer.formats.table import parse_document
 from ..reducer.graph import distances, find_loops, predecessors, reachable

@@ -4,33 +4,87 @@ A record holds suffixes and base names, never a path, so it cannot point outside
 """
 
 import re
-import tomllib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import asdict
+from typing import Any
 
 import tomli_w
+from msgspec import field
+from msgspec.structs import astuple
 
-from ..compiler.errors import UserError
+from ..base.errors import BadInput
+from ..base.records import Record, TomlFile
+from ..base.text import printable
 from .fixture import Fixture, Size, Source, Status
 
-VERSION = 1
+VERSION = 2
 RECORD = "fixture.toml"
 OUTPUT = "output.txt"
 REPRODUCER = "reproducer"
 
 _BASE_NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 _SUFFIX = r"(\.[A-Za-z0-9]{1,16})?"
-_TYPE_NAMES = {
-    str: "a string",
-    int: "an integer",
-    dict: "a table",
-    list: "an array",
-}
-T = TypeVar("T")
 
 
-class InvalidFixture(UserError):
+class InvalidFixture(BadInput):
     """A folder is not a fixture that this version can read."""
+
+
+class _Target(Record, frozen=True):
+    name: str | None = None
+    version: str = ""
+    options: dict[str, str] = field(default_factory=dict)
+    timeout: float | None = None
+
+
+class _Fault(Record, frozen=True):
+    name: str | None = None
+    expect: str = "fail"
+
+
+class _Failure(Record, frozen=True):
+    kind: str | None = None
+    signature: str | None = None
+    symptom: str = ""
+    stage: str = ""
+    guilty: str = field(default="", name="pass")
+    device: str = ""
+    place: str | None = None
+    diagnosis: str = ""
+    output: str = ""
+
+
+class _Size(Record, frozen=True):
+    blocks: int
+    instructions: int
+
+
+class _Reproducer(Record, frozen=True):
+    files: tuple[str, ...] = ()
+    command: str = ""
+
+
+class _Record(Record, frozen=True):
+    version: int
+    module: str
+    summary: str = ""
+    status: str = Status.OPEN
+    original: str = ""
+    origin: str = ""
+    upstream: str = ""
+    command: str = ""
+    test: str = ""
+    test_input: str = ""
+    target: _Target = _Target()
+    fault: _Fault = _Fault()
+    failure: _Failure = _Failure()
+    before: _Size | None = None
+    after: _Size | None = None
+    reproducer: _Reproducer = _Reproducer()
+
+
+_TEXTS = ("summary", "origin", "upstream", "command", "test", "test_input")
+_FAILURE = ("kind", "signature", "symptom", "stage", "guilty", "device", "place", "diagnosis")
 
 
 def file_name(stem: str, source: Source) -> str:
@@ -53,28 +107,29 @@ def render_record(fixture: Fixture) -> str:
             "name": fixture.target,
             "version": fixture.target_version,
             "options": dict(fixture.options),
+            "timeout": fixture.timeout,
         },
         "fault": fixture.fault
         and {"name": fixture.fault, "expect": "fail" if fixture.fails_under_fault else "pass"},
         "failure": {
             "kind": fixture.kind and str(fixture.kind),
             "signature": fixture.signature,
+            "symptom": fixture.symptom,
+            "stage": fixture.stage,
+            "pass": fixture.guilty,
+            "device": fixture.device,
             "place": fixture.place,
-            "diagnosis": fixture.diagnosis,
+            "diagnosis": printable(fixture.diagnosis),
             "output": fixture.output and OUTPUT,
         },
-        "before": _size_table(fixture.before),
-        "after": _size_table(fixture.after),
+        "before": fixture.before and asdict(fixture.before),
+        "after": fixture.after and asdict(fixture.after),
         "reproducer": {
             "files": [name for name, _ in fixture.reproducer_files],
             "command": fixture.reproducer_command,
         },
     }
     return tomli_w.dumps(_without_blanks(record), multiline_strings=True)
-
-
-def _size_table(size: Size | None) -> dict[str, int] | None:
-    return None if size is None else {"blocks": size.blocks, "instructions": size.instructions}
 
 
 def _without_blanks(table: dict[str, Any]) -> dict[str, Any]:
@@ -84,111 +139,36 @@ def _without_blanks(table: dict[str, Any]) -> dict[str, Any]:
 
 def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixture:
     """`read` gives the contents of a file of the fixture, by its name within the folder."""
-    top = _load(data, path)
-    version = top.require("version", int)
-    if version != VERSION:
-        raise top.error("version", f"is {version}, but this cfgcut reads version {VERSION}")
+    file = TomlFile(data, path, InvalidFixture)
+    top, check = file.read(_Record, VERSION), file.check
+    names, timeout = top.reproducer.files, top.target.timeout
+    check("status", top.status in ("", *Status), 'must be "open" or "fixed"')
+    check("fault.expect", top.fault.expect in ("", "fail", "pass"), 'must be "fail" or "pass"')
+    check("failure.output", top.failure.output in ("", OUTPUT), f'must be "{OUTPUT}"')
+    check("reproducer.files", all(map(_BASE_NAME.fullmatch, names)), "must hold plain base names")
+    check("test_input", _BASE_NAME.fullmatch(top.test_input or "_"), "must be a plain base name")
+    check("target.timeout", timeout is None or 0 < timeout < 1e9, "must be above 0")
 
     def source(stem: str, name: str) -> Source:
-        if not re.fullmatch(stem + _SUFFIX, name):
-            raise top.error(stem, f"must be `{stem}` and a suffix, such as `{stem}.cfg`")
+        cause = f"must be `{stem}` and a suffix, such as `{stem}.cfg`"
+        check(stem, re.fullmatch(stem + _SUFFIX, name), cause)
         return Source(name.removeprefix(stem), read(name))
 
-    target, fault, failure = top.table("target"), top.table("fault"), top.table("failure")
-    options, reproducer = target.table("options"), top.table("reproducer")
-    names = reproducer.get("files", list) or []
-    if not all(isinstance(name, str) and _BASE_NAME.fullmatch(name) for name in names):
-        raise reproducer.error("files", "must hold plain base names")
-    original, test_input = top.text("original"), top.text("test_input")
-    if test_input and not _BASE_NAME.fullmatch(test_input):
-        raise top.error("test_input", "must be a plain base name")
-    has_output = failure.choice("output", "", OUTPUT)
-    fixture = Fixture(
-        module=source("module", top.require("module", str)),
-        target=target.get("name", str),
-        target_version=target.text("version"),
-        options=tuple((key, options.text(key)) for key in list(options.unread)),
-        fault=fault.get("name", str),
-        fails_under_fault=fault.choice("expect", "fail", "pass") == "fail",
-        status=Status(top.choice("status", *Status)),
-        kind=failure.get("kind", str),
-        signature=failure.get("signature", str),
-        place=failure.get("place", str),
-        summary=top.text("summary"),
-        origin=top.text("origin"),
-        upstream=top.text("upstream"),
-        before=_size(top.table("before")),
-        after=_size(top.table("after")),
-        command=top.text("command"),
-        test=top.text("test"),
-        test_input=test_input,
-        diagnosis=failure.text("diagnosis"),
-        output=read(OUTPUT).decode(errors="replace") if has_output else "",
-        original=source("original", original) if original else None,
+    return Fixture(
+        module=source("module", top.module),
+        original=source("original", top.original) if top.original else None,
+        status=Status(top.status or Status.OPEN),
+        target=top.target.name,
+        target_version=top.target.version,
+        options=tuple(top.target.options.items()),
+        timeout=timeout,
+        fault=top.fault.name,
+        fails_under_fault=top.fault.expect != "pass",
+        before=Size(*astuple(top.before)) if top.before else None,
+        after=Size(*astuple(top.after)) if top.after else None,
+        output=read(OUTPUT).decode(errors="replace") if top.failure.output else "",
         reproducer_files=tuple((n, read(f"{REPRODUCER}/{n}")) for n in dict.fromkeys(names)),
-        reproducer_command=reproducer.text("command"),
+        reproducer_command=top.reproducer.command,
+        **{key: getattr(top, key) for key in _TEXTS},
+        **{key: getattr(top.failure, key) for key in _FAILURE},
     )
-    for table in (top, target, fault, failure, reproducer):
-        if table.unread:
-            raise table.error(next(iter(table.unread)), "is not a key of a fixture record")
-    return fixture
-
-
-def _load(data: bytes, path: str) -> "_Table":
-    try:
-        text = data.decode("utf-8-sig")
-        return _Table(tomllib.loads(text), path, text, "")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidFixture(f"{path}:{line}:1: this is not UTF-8 text") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InvalidFixture(f"{path}: not valid TOML: {error}") from None
-    except (ValueError, RecursionError):  # tomllib gives these no place
-        lengths = [len(line) for line in text.split("\n")]
-        line = lengths.index(max(lengths)) + 1
-        raise InvalidFixture(f"{path}:{line}:1: a value is too long, or nests too deeply") from None
-
-
-def _size(table: "_Table") -> Size | None:
-    if not table.unread:
-        return None
-    return Size(table.require("blocks", int), table.require("instructions", int))
-
-
-class _Table:
-    """Hands out each value once, with its type checked, so that what is left is a misspelling."""
-
-    def __init__(self, values: dict[str, Any], path: str, text: str, prefix: str) -> None:
-        self.unread, self._path, self._text, self._prefix = values, path, text, prefix
-
-    def error(self, key: str, cause: str) -> InvalidFixture:
-        """At the key's line if it is written plainly, and otherwise at its table's."""
-        start = max(0, self._text.find(f"[{self._prefix[:-1]}]")) if self._prefix else 0
-        match = re.compile(rf"^\[?{re.escape(key)} *[=\]]", re.MULTILINE).search(self._text, start)
-        line = self._text.count("\n", 0, match.start() if match else start) + 1
-        return InvalidFixture(f"{self._path}:{line}:1: {self._prefix + key!r} {cause}")
-
-    def get(self, key: str, kind: type[T]) -> T | None:
-        value: T | None = self.unread.pop(key, None)
-        if value is not None and type(value) is not kind:
-            raise self.error(key, f"must be {_TYPE_NAMES[kind]}")
-        return value
-
-    def require(self, key: str, kind: type[T]) -> T:
-        value = self.get(key, kind)
-        if value is None:
-            raise self.error(key, "is missing")
-        return value
-
-    def text(self, key: str) -> str:
-        return self.get(key, str) or ""
-
-    def choice(self, key: str, default: str, *others: str) -> str:
-        value = self.text(key) or default
-        if value not in (default, *others):
-            choices = " or ".join(f'"{choice}"' for choice in (default, *others) if choice)
-            raise self.error(key, f"must be {choices}")
-        return value
-
-    def table(self, key: str) -> "_Table":
-        return _Table(self.get(key, dict) or {}, self._path, self._text, f"{self._prefix}{key}.")

@@ -10,6 +10,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from ..base.text import printable
 from .bug_report import bug_report
 from .fixture import Fixture
 from .picture import draw
@@ -120,8 +121,8 @@ def _files(fixture: Fixture) -> dict[str, bytes]:
     if fixture.original:
         files[file_name("original", fixture.original)] = fixture.original.data
     if fixture.output:
-        files[OUTPUT] = fixture.output.encode(errors="replace")
+        files[OUTPUT] = printable(fixture.output).encode()
     if fixture.reproducer_command:
-        files[REPORT] = bug_report(fixture).encode(errors="replace")
+        files[REPORT] = printable(bug_report(fixture)).encode()
     files.update((f"{REPRODUCER}/{name}", data) for name, data in fixture.reproducer_files)
     return files

@@ -1,10 +1,20 @@
 from . import strategies
-from .convert import render_module
 from .generator import Mix, generate
 from .generator.exhaustive import every_module
-from .targets.base import Capture, Reproducer, Target, TargetSpec
-from .targets.verdict import PASSED, Kind, Outcome, Verdict, failure, invalid
-from .workers.worker import Worker
+from .released import (
+    PASSED,
+    Capture,
+    Kind,
+    Outcome,
+    Reproducer,
+    Target,
+    TargetSpec,
+    Verdict,
+    Worker,
+    failure,
+    invalid,
+    render_module,
+)
 
 __all__ = [
     "PASSED",

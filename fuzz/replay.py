@@ -6,25 +6,25 @@ A fixture runs with no fault unless one is asked for, whatever it was found unde
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
 
-from ..compiler.errors import MissingTool, UserError
+from ..base.errors import MissingTool, Trouble, UserError
 from ..corpus.fixture import Fixture, Source, Status
 from ..corpus.record import file_name
 from ..corpus.store import read_fixture
-from ..reducer.errors import ReducerError
 from ..reducer.formats.table import parse_document
 from ..reducer.running.command import Command
-from .faults import find_fault
-from .targets.base import TargetSpec
-from .targets.table import TARGETS, runs_only_stock_programs
-from .targets.verdict import PASSED, Outcome, Verdict, invalid
-from .triage.subjects import subject_of
-from .workers.crew import Crew
-from .workers.worker import DEFAULT_LIMITS, Limits, Worker
+from ..targets.faults import find_fault
+from ..targets.table import TARGETS, runs_only_stock_programs
+from ..targets.target import TargetSpec
+from ..targets.triage.reruns import confirmed
+from ..targets.triage.subjects import subject_of
+from ..targets.verdict import PASSED, Kind, Outcome, Verdict, invalid
+from ..targets.workers.crew import Crew
+from ..targets.workers.worker import DEFAULT_LIMITS, Limits, Worker
 
 _TAKE_FAULTS = {row.name for row in TARGETS if row.takes_faults}
 
@@ -74,7 +74,9 @@ def replay_fixture(folder: Path, request: Request, crew: Crew) -> Replayed:
         return _replay(folder, request, crew)
     except MissingTool as error:
         return Replayed(folder, Result.SKIPPED, str(error))
-    except (UserError, ReducerError) as error:
+    except Trouble:
+        raise
+    except UserError as error:
         return Replayed(folder, Result.UNREADABLE, str(error))
 
 
@@ -90,18 +92,34 @@ def _replay(folder: Path, request: Request, crew: Crew) -> Replayed:
     options = tuple(sorted(dict(_recorded(fixture, name) + request.options).items()))
     with crew.worker(TargetSpec(name, request.fault, options)) as worker:
         same_version = worker.info.version == fixture.target_version
-        return _hold(folder, fixture, request, partial(_by_target, worker), same_version)
+        return _hold(folder, fixture, request, partial(_by_target, worker, fixture), same_version)
 
 
-def _by_target(worker: Worker, path: Path, source: Source) -> Verdict:
-    return worker.check(subject_of(parse_document(source.data, str(path))))
+def _by_target(worker: Worker, fixture: Fixture, path: Path, source: Source) -> Verdict:
+    subject = subject_of(parse_document(source.data, str(path)))
+    verdict = worker.check(subject, worker.limits.seconds or fixture.timeout)
+    if (
+        verdict.failed
+        and verdict.kind == fixture.kind != Kind.HANG
+        and not is_recorded(verdict, fixture)
+    ):
+        return confirmed(worker, subject, verdict) or verdict  # the difference may be noise
+    return verdict
+
+
+def is_recorded(verdict: Verdict, fixture: Fixture) -> bool:
+    return verdict.kind == fixture.kind and verdict.same_failure(
+        replace(verdict, signature=fixture.signature)
+    )
 
 
 def _by_test(command: Command, limits: Limits, path: Path, source: Source) -> Verdict:
     run = command.run(source.data, limits.seconds)
-    if run.status is None:
+    if run.timed_out:
         return invalid(f"the test ran out of time on {path.name}")
-    return Verdict(Outcome.FAIL, detail=run.output) if run.status == 0 else PASSED
+    if not run.ok:
+        run.refuse_trouble(f"`{command.text}`")
+    return Verdict(Outcome.FAIL, detail=run.text) if run.ok else PASSED
 
 
 def _hold(
@@ -151,14 +169,13 @@ def _recorded(fixture: Fixture, target: str) -> tuple[tuple[str, str], ...]:
 def _judge(
     fixture: Fixture, request: Request, verdict: Verdict, same_version: bool
 ) -> tuple[Result, str]:
-    recorded = (fixture.kind, fixture.signature)
     is_open = fixture.status is Status.OPEN and fixture.fault is None
     if verdict.outcome is Outcome.PASS:
         if is_open:
             return Result.NOW_PASSES, 'if that is a fix, set status = "fixed" in its record'
         return Result.PASSED, ""
     if verdict.failed and is_open and request.fault is None:
-        if verdict.kind is None or (verdict.kind, verdict.signature) == recorded:
+        if verdict.kind is None or is_recorded(verdict, fixture):
             return Result.OPEN, _described(verdict)
         if not same_version:
             return Result.OPEN, f"fails otherwise with these tools: {_described(verdict)}"

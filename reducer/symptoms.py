@@ -1,29 +1,36 @@
-"""From a failed tool's output to one line that stays the same while its input shrinks.
+"""From a failed tool's output to a complaint that stays the same while its input shrinks.
 
-The line is the tool's own complaint (an assertion, a verifier's rule, a fatal error), or else the
-signal and the innermost telling frame, followed by the pass that was running. Labels, ids, line
-numbers, addresses and paths are taken out. One pass over the text, of which only the ends count.
+Its symptom is the tool's own complaint (an assertion, a verifier's rule, a fatal error), or else
+the signal and the innermost telling frame. Labels, ids, line numbers, addresses and paths are taken
+out. One pass over the text, of which only the ends count.
 """
 
 import re
 import signal
+from typing import NamedTuple
+
+from ..base.text import printable
 
 _LONGEST = 200
 _ENDS = 100_000
 
+_SUFFIXES = "ll|bc|spv|spvasm|cfg|xir|dot|comp|glsl|wgsl|wasm"
+
 _NOISE = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"\x1b\[[0-9;]*m", ""),
         (r"(?:<ID> )?'?\b\d+\[%[^\]]*\]'?", "%_"),  # spirv-val: <ID> '12[%merge]'
         (r"<ID> \d+", "%_"),
         (r"(?<![\w.])\.{0,2}(?:/[^\s/:'\"`]+){2,}/?(?::\d+)*", "PATH"),
-        (r"\b[\w.-]+\.(?:ll|bc|spv|spvasm|cfg|xir|dot|comp|glsl|wgsl|wasm)\b(?::\d+)*", "PATH"),
+        (rf"(?<![\w.-])(?!llvm\.)[\w.-]+\.(?:{_SUFFIXES})\b(?!\.\w)(?::\d+)*", "PATH"),
+        (r"(unable to translate instruction: \w+): '.*", r"\1"),
+        (r"(unable to legalize instruction:|cannot select:) .*?\b(G_\w+).*", r"\1 \2"),
+        (r" \(in function: .*\)", ""),
         (r"\bin function \S+ [^:]*: ", ""),  # a back end's diagnostic: the name and the type
         (r"(Cannot select:) \w+: \S+ = ([\w:]+).*", r"\1 \2"),  # the node, not its operands
         (r"([%@!$])(?:\"[^\"]*\"|[\w.$-]*\w)", r"\1_"),
         (r"\b(block|label|function|variable|value) (['\"`])[^'\"`]*['\"`]", r"\1 _"),
-        (r"\b0x[0-9a-fA-F]+\b", "N"),
+        (r"\b0x[0-9a-fA-F]+\b|\b(?=[a-fA-F]*\d)[0-9a-fA-F]{8,}\b", "N"),
         (r"(?<![A-Za-z\d])\d+(?:\.\d+)*", "N"),
         (r"\b(bb|b|block|label|L|t|v)\d+\b", r"\1N"),
         (r"\s+", " "),
@@ -36,6 +43,7 @@ _UNREACHABLE = re.compile(r"^(?:(.+)\n)?UNREACHABLE executed at (?:\S*/)?([\w.]+
 _MACHINE_RULE = re.compile(r"^\*\*\* Bad machine code: (.*?) \*\*\*", re.M)
 _BROKEN_IR = re.compile(
     r"Broken (?:function|module) found|input module (?:is broken|cannot be ver)"
+    r"|LLVM ERROR: Broken (?:function|module)"
 )
 _COMPLAINTS = tuple(
     re.compile(pattern, re.M)
@@ -57,25 +65,41 @@ _PASS = re.compile(
     r"""|found after pass "?([^",]+)|^# After (.+)""",
     re.M,
 )
-_ONLY_A_WITNESS = re.compile(r"verify|Module Verifier|Verify generated machine code")
+# A verifier only finds what another pass broke, and a list of passes is no pass.
+_NOT_GUILTY = re.compile(r"verify|Module Verifier|Verify generated machine code|\S*[(,]\S*")
 _FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([^\s(/].*|\(anonymous.*)", re.M)
 _MANGLED_FRAME = re.compile(r"^\S+\(_ZN?K?(\d\w+)\+0x", re.M)  # as glibc prints them, for LLVM 14
 _HANDLER = re.compile(r"llvm::sys::|Signal|^(?:__|raise|gsignal|abort|pthread_|c?free|malloc)")
 _DRIVER = re.compile(r"PassManager|PassModel|PassAdaptor|runPassPipeline|::runOnFunction|^main$")
-_CHATTER = re.compile(r"\[\d{4}-|Pass Arguments|0x[0-9a-f]+ |\s|$|warning|; \*\*\*")
+_CHATTER = re.compile(r"\[\d{4}-|Pass Arguments|0x[0-9a-f]+ |\s|$|warning|; \*\*\*|BISECT: ")
 
 
-def symptom(status: int, output: str) -> str:
+class Complaint(NamedTuple):
+    symptom: str
+    running: str | None
+    """The pass that was running."""
+    is_verifiers: bool
+    """LLVM stopped because its IR or machine verifier refused what a pass had made."""
+
+
+def complaint(status: int, output: str) -> Complaint:
     """`status` is a process's exit status, or the negated number of the signal that killed it."""
     if len(output) > 2 * _ENDS:
         output = f"{output[:_ENDS]}\n{output[-_ENDS:]}"
-    cause = _complaint(output) or _fault(status, output) or _message(status, output)
-    running = running_pass(output)
-    return cause[:_LONGEST] + (f" [{running}]" if running else "")
+    output = printable(output)
+    cause = _stated(output) or _fault(status, output) or _message(status, output)
+    return Complaint(cause[:_LONGEST], running_pass(output), is_verifier_failure(output))
+
+
+def symptom(status: int, output: str) -> str:
+    """The complaint on one line."""
+    cause, running, _ = complaint(status, output)
+    return cause + (f" [{running}]" if running else "")
 
 
 def normalise(message: str) -> str:
     """The message without what changes from one input, run or machine to the next."""
+    message = printable(message)
     for pattern, replacement in _NOISE:
         message = pattern.sub(replacement, message)
     return message.strip(" .!")
@@ -88,15 +112,14 @@ def running_pass(output: str) -> str | None:
         return None
     chosen = next((match for match in matches if match[3] or match[4]), matches[-1])
     name: str = next(filter(None, chosen.groups())).strip()
-    return None if _ONLY_A_WITNESS.fullmatch(name) else name
+    return None if _NOT_GUILTY.fullmatch(name) else name
 
 
 def is_verifier_failure(output: str) -> bool:
-    """Whether LLVM stopped because its IR or machine verifier refused what a pass made."""
     return bool(_BROKEN_IR.search(output) or _MACHINE_RULE.search(output))
 
 
-def _complaint(output: str) -> str | None:
+def _stated(output: str) -> str | None:
     if "Assertion " in output and (
         match := _ASSERTION.search(output) or _BSD_ASSERTION.search(output)
     ):

@@ -8,7 +8,7 @@ from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.errors import MissingTool
 
 CUDA = pytest.param("cuda", marks=pytest.mark.gpu)
-COMPILED = ["cpu", "wgpu", CUDA]
+COMPILED = ["cpu", "wgpu", "vulkan", CUDA]
 
 _open = cache(open_device)
 

@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = ROOT / "tests" / "samples"
 CFGCUT = str(Path(sys.executable).with_name("cfgcut"))
 
 

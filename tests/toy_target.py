@@ -14,8 +14,8 @@ from pathlib import Path
 
 from cfgcut.compiler.ir import Switch, Unreachable
 from cfgcut.compiler.ir.text import parse, render
-from cfgcut.fuzz.targets.base import Reproducer, Target
-from cfgcut.fuzz.targets.verdict import PASSED, Kind, failure
+from cfgcut.targets.target import Reproducer, Target
+from cfgcut.targets.verdict import PASSED, Kind, failure
 
 GOOD = parse("cfg 1\nentry:\n  return\n", "good.cfg")
 BAD = parse(

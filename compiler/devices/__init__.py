@@ -41,11 +41,18 @@ def _wgpu(adapter: str | None, optimise: bool) -> Device:
     return WgpuDevice(adapter)
 
 
+def _vulkan(adapter: str | None, optimise: bool) -> Device:
+    from .vulkan import VulkanDevice
+
+    return VulkanDevice(adapter)
+
+
 DEVICES: dict[str, Callable[[str | None, bool], Device]] = {
     "interp": _interp,
     "cpu": _cpu,
     "cuda": _cuda,
     "wgpu": _wgpu,
+    "vulkan": _vulkan,
 }
 
 

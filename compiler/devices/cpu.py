@@ -56,15 +56,6 @@ class _Function(Kernel):
         _launcher(tuple(buffer.role for buffer in self.buffers))[0](*arguments)
 
 
-class _Kernel(GuardedKernel):
-    def __init__(self, device: Device, function: _Function) -> None:
-        super().__init__(device, function.buffers)
-        self._function = function
-
-    def _run(self, work: Work, memory: list[Memory]) -> None:
-        self._function.run(work, memory)
-
-
 class CpuDevice(Device):
     name = "cpu"
 
@@ -78,7 +69,8 @@ class CpuDevice(Device):
     def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
         guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(modules)}
         engine = self._build(emit_llvm(guarded))
-        return [_Kernel(self, _Function(engine, n, each.buffers)) for n, each in guarded.items()]
+        functions = [_Function(engine, name, each.buffers) for name, each in guarded.items()]
+        return [GuardedKernel(self, function.buffers, function.run) for function in functions]
 
     def load(self, source: str | bytes, buffers: Mapping[str, Sequence[Buffer]]) -> list[Kernel]:
         """The named functions of LLVM text or bitcode that was emitted for the host platform.

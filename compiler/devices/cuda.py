@@ -79,23 +79,6 @@ class _Library:
         weakref.finalize(self, driver.cuModuleUnload, self.handle).atexit = False
 
 
-class _Kernel(GuardedKernel):
-    def __init__(
-        self, device: "CudaDevice", library: _Library, name: str, buffers: Sequence[Buffer]
-    ) -> None:
-        super().__init__(device, buffers)
-        self._device, self._library = device, library
-        self._function = _call(device.driver.cuModuleGetFunction, library.handle, name.encode())
-
-    def _run(self, work: Work, memory: list[Memory]) -> None:
-        driver, listing = self._device.driver, self._device.listing(work)
-        addresses = tuple(each.address for each in (listing, *memory) if isinstance(each, _Memory))
-        shape = (-(-len(work.instances) // _THREADS_PER_BLOCK), 1, 1, _THREADS_PER_BLOCK, 1, 1)
-        arguments = (addresses, (ctypes.c_void_p,) * len(addresses))
-        _call(driver.cuLaunchKernel, self._function, *shape, 0, 0, arguments, 0)
-        _call(driver.cuCtxSynchronize)
-
-
 class CudaDevice(Device):
     """Belongs to the thread that opened it."""
 
@@ -138,7 +121,20 @@ class CudaDevice(Device):
         with self.compiling():
             ptx = to_ptx(source, self.architecture, self._optimise)
             library = _Library(self.driver, ptx, self.driver_level)
-            return [_Kernel(self, library, name, each.buffers) for name, each in guarded.items()]
+            return [self._kernel(library, name, each.buffers) for name, each in guarded.items()]
+
+    def _kernel(self, library: _Library, name: str, buffers: Sequence[Buffer]) -> Kernel:
+        function = _call(self.driver.cuModuleGetFunction, library.handle, name.encode())
+
+        def run(work: Work, memory: list[Memory], _loaded: _Library = library) -> None:
+            bound = (self.listing(work), *memory)
+            addresses = tuple(each.address for each in bound if isinstance(each, _Memory))
+            shape = (-(-len(work.instances) // _THREADS_PER_BLOCK), 1, 1, _THREADS_PER_BLOCK, 1, 1)
+            arguments = (addresses, (ctypes.c_void_p,) * len(addresses))
+            _call(self.driver.cuLaunchKernel, function, *shape, 0, 0, arguments, 0)
+            _call(self.driver.cuCtxSynchronize)
+
+        return GuardedKernel(self, buffers, run)
 
     def allocate(self, size: int) -> Memory:
         memory = _Memory(self.driver, size)

@@ -5,9 +5,8 @@ run. An instance that has none left, or that reaches `unreachable`, writes why t
 buffer and returns. A structured module stays structured. Linear in the module.
 """
 
-from abc import abstractmethod
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..analysis.loops import find_loops
@@ -87,9 +86,11 @@ def stopped(statuses: Words) -> dict[int, Status]:
 class GuardedKernel(Kernel):
     """Compiled from a guarded module, whose last buffer it supplies itself."""
 
-    def __init__(self, device: Device, buffers: Sequence[Buffer]) -> None:
+    def __init__(
+        self, device: Device, buffers: Sequence[Buffer], run: Callable[[Work, list[Memory]], None]
+    ) -> None:
         super().__init__(buffers[:-1])
-        self._owner = device
+        self._owner, self._run = device, run
         self._statuses: Memory | None = None
 
     def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
@@ -102,6 +103,3 @@ class GuardedKernel(Kernel):
         if not found:
             self._statuses = statuses
         return found
-
-    @abstractmethod
-    def _run(self, work: Work, memory: list[Memory]) -> None: ...

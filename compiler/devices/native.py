@@ -40,4 +40,4 @@ def optimise(module: Any, machine: Any) -> None:
 
 
 def bitcode(source: str) -> bytes:
-    return bytes(binding().parse_assembly(source).as_bitcode())
+    return bytes(binding().parse_assembly(source, binding().create_context()).as_bitcode())

@@ -6,6 +6,7 @@ Lines are split into words without positions. The column is worked out only for 
 import re
 from contextlib import suppress
 
+from ...base.limits import MAX_BLOCKS
 from ..analysis.collector import collector_paused
 from ..errors import InvalidModule
 from ..settings import setting_problem
@@ -26,7 +27,6 @@ from .terminators import (
 from .validate import (
     COMPARISONS,
     LITERAL_WORDS,
-    MAX_BLOCKS,
     NAME,
     SETTING,
     BrokenRule,

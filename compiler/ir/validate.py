@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Mapping
 
+from ...base.limits import MAX_BLOCKS
 from ..errors import InvalidModule
 from .module import Module
 from .terminators import Branch, Switch, Terminator, merge_of, operand_of, successors
@@ -21,7 +22,6 @@ from .values import (
     Variable,
 )
 
-MAX_BLOCKS = 1_000_000
 MAX_ARRAY = 256
 MAX_BUFFER = 4096
 

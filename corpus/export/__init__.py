@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ...compiler.errors import UserError
-from ...reducer.files import write_atomically
+from ...base.errors import UserError
+from ...base.files import write_atomically
 from ..fixture import Fixture
 from .lit import as_lit
 from .luisa import as_luisa

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...base.errors import UserError
 from ...compiler.emit.xir import emit_xir
-from ...compiler.errors import UserError
 from ...reducer.formats.cfg import CfgDocument
 from ...reducer.formats.ssa.document import SsaDocument
 from ...reducer.formats.ssa.model import Exit, Function, Literal, Operand, Program, Statement

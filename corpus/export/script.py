@@ -4,7 +4,7 @@ import re
 import shlex
 from dataclasses import dataclass
 
-from ...compiler.errors import UserError
+from ...base.errors import UserError
 from ..fixture import Fixture
 from ..record import file_name
 
@@ -32,6 +32,7 @@ class Script:
 def check_arguments(fixture: Fixture) -> list[str]:
     """For `cfgcut`. No fault is among them: a test judges the compiler as it ships."""
     options = [f"--option={key}={value}" for key, value in fixture.options]
+    options += [f"--timeout={fixture.timeout:g}"] if fixture.timeout else []
     return ["check", file_name("module", fixture.module), f"--target={fixture.target}", *options]
 
 

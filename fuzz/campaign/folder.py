@@ -11,15 +11,13 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ...compiler.errors import UserError
-from .store import STORE
+from ...base.errors import UserError
+from ...corpus.record import RECORD
+from .store import FINDINGS, JUNIT, REPORT, STORE, has_results
 
 FIXTURES = "fixtures"
-FINDINGS = "findings"
 FLAKY = "flaky"
 STAGING = ".staging"
-REPORT = "report.html"
-JUNIT = "junit.xml"
 _LOCK = ".lock"
 
 
@@ -56,7 +54,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def _tidy_unless_begun(folder: Path, existed: bool) -> None:
     store = folder / STORE
-    if not store.exists() or store.stat().st_size == 0:
+    if not store.exists() or (store.stat().st_size == 0 and not has_results(folder)):
         store.unlink(missing_ok=True)
         (folder / _LOCK).unlink(missing_ok=True)
         if not existed:
@@ -64,10 +62,18 @@ def _tidy_unless_begun(folder: Path, existed: bool) -> None:
                 folder.rmdir()
 
 
+def is_whole(fixture: Path) -> bool:
+    return all((fixture / name).is_file() for name in (RECORD, "module.cfg"))
+
+
 def publish(folder: Path, name: str) -> None:
     (folder / FIXTURES).mkdir(exist_ok=True)
-    if not (folder / FIXTURES / name).exists():  # one of that name holds the same module
-        (folder / STAGING / name).rename(folder / FIXTURES / name)
+    staged, final = folder / STAGING / name, folder / FIXTURES / name
+    if not final.exists():
+        staged.rename(final)
+    for path in sorted(staged.rglob("*")):  # one of that name holds the same module, or did
+        if path.exists() and not (final / path.relative_to(staged)).exists():
+            path.rename(final / path.relative_to(staged))
     shutil.rmtree(folder / STAGING)
 
 

@@ -5,7 +5,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from ...compiler.errors import UserError
+from ...base.errors import UserError
 from ...compiler.ir import Module
 from ..generator import End, Node, Topology
 from .cases import Case, Plan

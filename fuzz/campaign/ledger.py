@@ -9,16 +9,22 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
+from ...base.files import write_atomically
+from ...base.text import printable
 from ...compiler.ir.text import render
 from ...corpus.store import add_fixture
-from ...reducer.files import write_atomically
-from ..targets.verdict import Kind, Outcome, Verdict, failure
+from ...targets.verdict import Kind, Outcome, Verdict, failure
 from .cases import Case
-from .folder import FINDINGS, FIXTURES, FLAKY, STAGING, publish, recover
+from .folder import FIXTURES, FLAKY, STAGING, is_whole, publish, recover
 from .history import History
 from .reduction import NotReduced, Reduce, Reduced
-from .search import Result, Searched, key_of
+from .search import Result, Searched, absorbed, key_of
+from .store import FINDINGS
+
+Known: TypeAlias = Mapping[tuple[str, str, str], Path]
+"""From a target, kind and signature to the open fixture that has them."""
 
 _MOST_FLAKY_FILES = 20
 _TIMELINE_STEP = 0.01
@@ -33,7 +39,7 @@ class Sample:
     number: int
     failure: Verdict
     first: bool
-    """The finding has no fixture yet."""
+    """The finding has no fixture yet, or has lost one."""
 
 
 def is_sampled(hit: int, kind: str) -> bool:
@@ -42,13 +48,11 @@ def is_sampled(hit: int, kind: str) -> bool:
 
 
 class Ledger:
-    """`known` maps a target, kind and signature to the open fixture that has them."""
-
     def __init__(
         self,
         folder: Path,
         store: sqlite3.Connection,
-        known: Mapping[tuple[str, str, str], Path],
+        known: Known,
         tell: Callable[[str], None],
         started: float,
     ) -> None:
@@ -57,6 +61,7 @@ class Ledger:
         self._next_point = 0.0
         self._recover()
         with store:
+            self._rebuild()
             store.execute("UPDATE findings SET known = NULL")
             store.executemany(
                 "UPDATE findings SET known = ? WHERE (target, kind, signature) = (?, ?, ?)",
@@ -87,7 +92,7 @@ class Ledger:
                 sums.update(dict(verdict.counters, cases=1, flaky=result.flaky))
                 if verdict.outcome is Outcome.INVALID:
                     sums["invalid"] += 1
-                    last_invalid = _storable(verdict.detail)
+                    last_invalid = printable(verdict.detail)
                 elif result.flaky:
                     self._keep_flaky(history.target, case, result)
                 elif verdict.failed:
@@ -116,7 +121,8 @@ class Ledger:
         """The earliest of each finding; those of findings with fewer reductions come first."""
         rows = self._store.execute(
             """SELECT id, target, min(number), kind, signature,
-                (SELECT total(count) FROM shapes WHERE shapes.finding = id) AS reductions
+                (SELECT total(count) * min(fixture != '') FROM shapes WHERE shapes.finding = id)
+                AS reductions
             FROM samples JOIN findings ON id = samples.finding WHERE known IS NULL
             GROUP BY id ORDER BY reductions, id"""
         )
@@ -126,7 +132,7 @@ class Ledger:
         ]
 
     def shapes(self, finding: int) -> frozenset[str]:
-        query = "SELECT shape FROM shapes WHERE finding = ?"
+        query = "SELECT shape FROM shapes WHERE finding = ? AND fixture != ''"
         return frozenset(row[0] for row in self._store.execute(query, (finding,)))
 
     def record_reduction(self, job: Reduce, reduced: Reduced | NotReduced) -> None:
@@ -136,6 +142,10 @@ class Ledger:
                 "DELETE FROM samples WHERE (finding, number) = (?, ?)",
                 (job.finding, job.case.number),
             )
+            self._store.execute(
+                "DELETE FROM shapes WHERE (finding, number, fixture) = (?, ?, '')",
+                (job.finding, job.case.number),
+            )
             self._mark_time()
             if isinstance(reduced, NotReduced):
                 self._tell(f"case {job.case.number} was not reduced: {reduced.reason}")
@@ -143,15 +153,16 @@ class Ledger:
             if reduced.fixture is not None:
                 name = add_fixture(self._folder / STAGING, reduced.fixture).name
             self._store.execute(
-                """INSERT INTO shapes (finding, shape, fixture, curve, seconds)
-                VALUES (?, ?, ?, ?, ?)
-                ON CONFLICT (finding, shape) DO UPDATE SET count = count + 1""",
+                """INSERT INTO shapes (finding, shape, fixture, curve, seconds, number)
+                VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (finding, shape)
+                DO UPDATE SET count = count + 1, fixture = max(fixture, excluded.fixture)""",
                 (
                     job.finding,
                     reduced.shape,
                     name or "",
                     json.dumps(reduced.curve),
                     reduced.seconds,
+                    job.case.number,
                 ),
             )
         if name is not None:
@@ -167,12 +178,33 @@ class Ledger:
             self._mark_time()
 
     def _recover(self) -> None:
-        recover(self._folder, [row[0] for row in self._store.execute("SELECT fixture FROM shapes")])
+        recover(
+            self._folder,
+            [row[0] for row in self._store.execute("SELECT fixture FROM shapes") if row[0]],
+        )
+
+    def _rebuild(self) -> None:
+        """What has been deleted: an example at once, and a fixture by reducing its case again."""
+        store = self._store
+        for row in store.execute("SELECT * FROM findings").fetchall():
+            if not (self._folder / FINDINGS / row["example"]).is_file():
+                module = History(store, row["target"]).recall(row["first_case"]).build()
+                key = (row["target"], row["kind"], row["signature"])
+                change = (self._write(FINDINGS, key, render(module)), len(module.blocks), row["id"])
+                store.execute("UPDATE findings SET example = ?, blocks = ? WHERE id = ?", change)
+        query = """SELECT shapes.rowid, fixture, finding, coalesce(number, first_case)
+            FROM shapes JOIN findings ON id = finding"""
+        for row, name, finding, number in store.execute(query).fetchall():
+            if not is_whole(self._folder / FIXTURES / name):
+                store.execute(
+                    "UPDATE shapes SET fixture = '', number = ? WHERE rowid = ?", (number, row)
+                )
+                store.execute("INSERT OR IGNORE INTO samples VALUES (?, ?)", (finding, number))
 
     def _count(
         self, target: str, case: Case, verdict: Verdict, tell: Callable[[str], None]
     ) -> None:
-        kind, signature = key_of(verdict)
+        kind, signature = key_of(absorbed(verdict, self.confirmed(target)))
         key = (target, kind, signature)
         known = self._known.get(key)
         self._store.execute(
@@ -193,7 +225,7 @@ class Ledger:
                 example = self._write(FINDINGS, key, render(module))
                 self._store.execute(
                     "UPDATE findings SET example = ?, blocks = ?, detail = ? WHERE id = ?",
-                    (example, len(module.blocks), _storable(verdict.detail), finding),
+                    (example, len(module.blocks), printable(verdict.detail), finding),
                 )
 
     def _keep_flaky(self, target: str, case: Case, result: Result) -> None:
@@ -203,7 +235,7 @@ class Ledger:
                 f"case {case.number}, {kind}: {signature}",
                 *result.verdict.detail.splitlines(),
             ]
-            text = render(case.build()) + "".join(f"# {_storable(line)}\n" for line in notes)
+            text = render(case.build()) + "".join(f"# {printable(line)}\n" for line in notes)
             self._write(FLAKY, (target, kind, signature), text)
 
     def _write(self, parent: str, key: tuple[str, str, str], text: str) -> str:
@@ -228,7 +260,3 @@ class Ledger:
                 sum(edges), sum(edges_executed) FROM targets""",
                 (seconds,),
             )
-
-
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode()

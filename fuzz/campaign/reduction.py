@@ -2,14 +2,15 @@
 
 import time
 import traceback
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ...compiler.errors import UserError
-from ...corpus.fixture import Fixture
-from ...reducer.errors import DoesNotFail
-from ..targets.base import TargetSpec
-from ..targets.verdict import Verdict
-from ..workers.worker import Worker
+from ...base.errors import UserError
+from ...corpus.fixture import Fixture, fixture_of
+from ...reducer.errors import Unreliable
+from ...targets.target import TargetSpec
+from ...targets.triage.reruns import confirmed
+from ...targets.verdict import Kind, Verdict
+from ...targets.workers.worker import Worker
 from .cases import Case
 
 
@@ -40,36 +41,35 @@ class Reduce:
 
     def run(self, worker: Worker) -> Reduced | NotReduced:
         try:
-            return self._reduce(worker)
+            outcome = self._reduce(worker)
+        except Unreliable:
+            outcome = NotReduced("it fails only now and then")
         except (UserError, OSError):
             raise
         except Exception:  # one bad reduction must not end a campaign of days
             return NotReduced(f"cfgcut itself failed:\n{traceback.format_exc()}")
+        worker.probe()  # if the tool broke meanwhile, the case is for another run
+        return outcome
 
     def _reduce(self, worker: Worker) -> Reduced | NotReduced:
         from ...reducer.formats.cfg import CfgDocument
-        from ...reducer.reduction import reduce
-        from ..triage.failure_test import FailureTest
-        from ..triage.fixtures import make_fixture
-        from ..triage.shape import shape_of
+        from ...reducer.running.session import Session
+        from ...targets.triage.failure_test import FailureTest
+        from .shape import shape_of
 
-        start = time.monotonic()
-        original, test = CfgDocument(self.case.build()), FailureTest(worker, self.failure)
-        steps = [original]
-        try:
-            reduction = reduce(
-                original, test, max_seconds=self.seconds, on_step=lambda best, _: steps.append(best)
-            )
-        except DoesNotFail:
+        start, original = time.monotonic(), CfgDocument(self.case.build())
+        if (own := FailureTest(worker, self.failure).settle(original)) is None:
             return NotReduced("it no longer fails")
-        settled = test.settle_among(steps)
-        if settled is None:
-            return NotReduced("it fails only now and then")
-        best, verdict = settled
+        if own.signature != self.failure.signature and own.kind is not Kind.HANG:
+            own = confirmed(worker, original.module, own) or own
+        test = FailureTest(worker, replace(own, signature=self.failure.signature))
+        reduction = Session(test).reduce(test.with_named_recipe(original), max_seconds=self.seconds)
+        best = reduction.best
         shape, fixture = shape_of(best.outline()), None
+        is_late = reduction.seconds >= self.seconds
         if shape not in self.shapes:
-            origin = self.case.origin + ("" if reduction.minimal else "; reduction ran out of time")
-            fixture = make_fixture(worker, verdict, original, best, origin)
-        curve = [(s.tests, *s.size[:2]) for s in reduction.history if s.size >= best.size()]
+            origin = self.case.origin + "; reduction ran out of time" * is_late
+            fixture = fixture_of(original, best, origin, **test.facts(best))
+        curve = [(step.tests, *step.size[:2]) for step in reduction.history]
         curve.append((reduction.tests, *best.size()[:2]))
-        return Reduced(shape, fixture, tuple(curve), time.monotonic() - start, reduction.minimal)
+        return Reduced(shape, fixture, tuple(curve), time.monotonic() - start, not is_late)

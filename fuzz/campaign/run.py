@@ -7,21 +7,22 @@ from collections.abc import Sequence
 from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from ...compiler.errors import UserError
+from ...base.errors import UserError
+from ...targets.target import TargetSpec
+from ...targets.workers.protocol import TargetInfo
 from ..generator import Topology
 from ..report.files import write_report
-from ..targets.base import TargetSpec
-from ..workers.protocol import TargetInfo
 from .dispatch import Dispatcher
 from .folder import locked
 from .history import History, keep_graph
-from .inputs import known_failures, seed_graphs
-from .ledger import Ledger
+from .inputs import Recheck, known_failures, seed_graphs
+from .ledger import Known, Ledger
 from .pools.local import LocalPool
-from .pools.pool import Describe, Pool
+from .pools.pool import Describe, Job, Pool
 from .settings import RunOptions, Settings
-from .store import connect, create, disk_full, stored_settings
+from .store import connect, create, disk_full, refuse_damage, stored_settings, upgrade
 from .stream import Stream
 from .summary import Summary, summarise
 
@@ -49,16 +50,19 @@ def run_campaign(
     start, observer = time.monotonic(), observer or Observer()
     try:
         with locked(folder), closing(_open_pool(options)) as pool, connect(folder) as store:
+            refuse_damage(store)
             stored = stored_settings(store)
             settings = settings.resuming(stored, folder) if stored else settings.with_defaults()
             specs = settings.specs()
-            known = known_failures(options.known, specs)
+            rechecks = list(known_failures(options.known, specs))
             seeds = [] if stored else seed_graphs(settings.seeds or ())
             _wait_for_a_worker(pool, observer)
-            infos = {spec: _describe(pool, spec) for spec in specs}
+            infos = {spec: _finished(pool, Describe(spec)) for spec in specs}
+            known = _known(pool, rechecks, observer)
             with store:
                 if stored is None:
                     _create(store, settings, infos, seeds)
+                upgrade(store)
                 _note_versions(store, infos, observer)
             ledger = Ledger(folder, store, known, observer.note, start)
             streams = [
@@ -97,12 +101,21 @@ def _wait_for_a_worker(pool: Pool, observer: Observer) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _describe(pool: Pool, spec: TargetSpec) -> TargetInfo:
-    pool.submit(Describe(spec))
+def _finished(pool: Pool, job: Job) -> Any:
+    pool.submit(job)
     while not (done := pool.finished(_POLL_SECONDS)):
         pass
-    info: TargetInfo = done[0][1]
-    return info
+    return done[0][1]
+
+
+def _known(pool: Pool, rechecks: Sequence[Recheck], observer: Observer) -> Known:
+    known: dict[tuple[str, str, str], Path] = {}
+    for job in rechecks:
+        if not (signatures := _finished(pool, job)):
+            observer.note(f"{job.folder.name} does not fail here as recorded, so it hides nothing")
+        for signature in signatures:
+            known.setdefault((job.spec.name, job.fixture.kind or "", signature), job.folder)
+    return known
 
 
 def _create(

@@ -1,25 +1,23 @@
 """The job that runs a range of cases, and pins each failure on one of them."""
 
-import errno
-import os
-import shutil
-import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
+from ...base.process import refuse_full_disk
+from ...reducer.noise import absorbing
+from ...targets.target import Target, TargetSpec
+from ...targets.triage.reruns import confirmed
+from ...targets.verdict import Verdict
+from ...targets.workers.checking import check_batch
+from ...targets.workers.protocol import Died
+from ...targets.workers.worker import Worker
 from ..generator import topology_of
 from ..guidance.features import features_of
-from ..targets.base import Target, TargetSpec
-from ..targets.verdict import Verdict
-from ..workers.checking import check_batch
-from ..workers.protocol import Died
-from ..workers.worker import Worker
 from .cases import Case
 
-_RERUNS = 3
 _LONGEST_DETAIL = 16_000
-_FULL_DISK_BYTES = 1 << 20
+_SUSPECT_STREAK = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,15 +54,20 @@ class Search:
 
     def run(self, worker: Worker) -> Searched:
         start, searched = time.monotonic(), Searched()
+        known, news = set(self.confirmed), False
         for first in range(0, len(self.cases), self.batch_size):
             batch = self.cases[first : first + self.batch_size]
-            news = False
             for case, result in zip(batch, self._check(worker, batch, searched), strict=True):
-                if result.verdict.failed and key_of(result.verdict) not in self.confirmed:
+                result = replace(result, verdict=absorbed(result.verdict, known))
+                if result.verdict.failed and key_of(result.verdict) not in known:
                     result, news = self._confirm(worker, case, result), True
+                    known.update([key_of(result.verdict)] * (not result.flaky))
                 searched.results.append(result)
             if news or time.monotonic() - start > self.seconds:
                 break
+        streak = [result.verdict.failed for result in searched.results[-_SUSPECT_STREAK:]]
+        if news or all(streak):  # a tool that has broken since the start fails on anything
+            worker.probe()
         searched.seconds = time.monotonic() - start
         return searched
 
@@ -87,15 +90,18 @@ class Search:
         return results
 
     def _confirm(self, worker: Worker, case: Case, result: Result) -> Result:
-        """A failure is real once it has been seen twice."""
-        _refuse_full_disk()
-        module, seen = case.build(), [result.verdict]
-        for _ in range(0 if result.flaky else _RERUNS):
-            again = worker.check(module)
-            if any(again.same_failure(earlier) for earlier in seen):
-                return replace(result, verdict=_brief(again))
-            seen.append(again)
-        return replace(result, flaky=True)
+        refuse_full_disk()
+        verdict = None if result.flaky else confirmed(worker, case.build(), result.verdict)
+        return replace(result, verdict=_brief(verdict or result.verdict), flaky=verdict is None)
+
+
+def absorbed(verdict: Verdict, known: Collection[tuple[str, str]]) -> Verdict:
+    """Under the signature of a known failure from which it differs only by noise."""
+    if not verdict.failed or key_of(verdict) in known:
+        return verdict
+    patterns = sorted(signature for kind, signature in known if kind == verdict.kind)
+    pattern = absorbing(patterns, verdict.signature or "")
+    return replace(verdict, signature=pattern or verdict.signature)
 
 
 def key_of(verdict: Verdict) -> tuple[str, str]:
@@ -119,10 +125,3 @@ def _run_batch(
 
 def _brief(verdict: Verdict) -> Verdict:
     return replace(verdict, detail=verdict.detail[:_LONGEST_DETAIL])
-
-
-def _refuse_full_disk() -> None:
-    """Tools fail in all sorts of ways then, and none of those is a finding."""
-    folder = tempfile.gettempdir()
-    if shutil.disk_usage(folder).free < _FULL_DISK_BYTES:
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)

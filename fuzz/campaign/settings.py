@@ -5,12 +5,12 @@ import os
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
-from ...compiler.errors import UserError
-from ...compiler.ir.validate import MAX_BLOCKS
+from ...base.errors import UserError
+from ...base.limits import MAX_BLOCKS
+from ...targets.table import TARGETS
+from ...targets.target import TargetSpec
+from ...targets.workers.worker import DEFAULT_LIMITS, Limits
 from ..generator import check_profile
-from ..targets.base import TargetSpec
-from ..targets.table import TARGETS
-from ..workers.worker import DEFAULT_LIMITS, Limits
 
 
 @dataclass(frozen=True, slots=True)

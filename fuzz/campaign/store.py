@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ...compiler.errors import UserError
+from ...base.errors import UserError
 from .settings import Settings
 
 STORE = "campaign.sqlite"
-VERSION = 1
+REPORT, JUNIT, FINDINGS = "report.html", "junit.xml", "findings"
+VERSION = 2
 
 _SCHEMA = """
 CREATE TABLE campaign (
@@ -55,10 +56,11 @@ CREATE TABLE samples (  -- cases that wait to be reduced
 CREATE TABLE shapes (
     finding INTEGER NOT NULL,
     shape TEXT NOT NULL,
-    fixture TEXT NOT NULL,
+    fixture TEXT NOT NULL,  -- empty while it waits to be made again
     count INTEGER NOT NULL DEFAULT 1,
     curve TEXT NOT NULL,  -- JSON: tests, blocks and instructions at each step
     seconds REAL NOT NULL,
+    number INTEGER,       -- of the case that was reduced to it; version 1 has none
     UNIQUE (finding, shape)
 );
 CREATE TABLE timeline (
@@ -67,15 +69,28 @@ CREATE TABLE timeline (
 """
 
 
+class _Damage(sqlite3.DatabaseError):
+    sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+
+
+def has_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (REPORT, JUNIT, FINDINGS))
+
+
 @contextmanager
 def connect(folder: Path) -> Iterator[sqlite3.Connection]:
     """Whatever SQLite raises meanwhile becomes a message. `with store:` is one transaction."""
     path = folder / STORE
+    had_begun = path.exists() and has_results(folder)
     try:
+        if had_begun and path.stat().st_size == 0:  # to open it would delete its log
+            raise _Damage("it is empty")
         store = sqlite3.connect(path.absolute(), timeout=30)
         try:
             store.row_factory = sqlite3.Row
             version = store.execute("PRAGMA user_version").fetchone()[0]
+            if had_begun and version == 0:
+                raise _Damage("it holds no campaign")
             if version > VERSION:
                 raise UserError(
                     f"{folder}: a newer cfgcut wrote this campaign (store version {version}, and "
@@ -93,6 +108,19 @@ def connect(folder: Path) -> Iterator[sqlite3.Connection]:
         if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
             raise UserError(f"{path}: damaged, or not a campaign's store ({error})") from error
         raise UserError(f"{path}: {error}") from error
+
+
+def refuse_damage(store: sqlite3.Connection) -> None:
+    if (problem := store.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise _Damage(" ".join(problem.split()))
+
+
+def upgrade(store: sqlite3.Connection) -> None:
+    """Within the caller's transaction. To be read, a store needs no upgrade."""
+    if store.execute("PRAGMA user_version").fetchone()[0] == 1:
+        store.execute("BEGIN")
+        store.execute("ALTER TABLE shapes ADD COLUMN number INTEGER")
+        store.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def disk_full(place: object, cause: str) -> UserError:
@@ -127,6 +155,7 @@ def reading(folder: Path) -> Iterator[sqlite3.Connection]:
         raise missing
     with connect(folder) as store:
         store.execute("BEGIN")
+        refuse_damage(store)
         if stored_settings(store) is None:
             raise missing
         yield store

@@ -7,8 +7,8 @@ running job, the list of those to hand out again, or the results that wait for e
 import heapq
 from collections.abc import Iterator
 
-from ..targets.base import TargetSpec
-from ..workers.protocol import TargetInfo
+from ...targets.target import TargetSpec
+from ...targets.workers.protocol import TargetInfo
 from .cases import Case
 from .history import History
 from .search import Search, Searched, key_of

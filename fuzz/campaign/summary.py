@@ -5,9 +5,9 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
-from .folder import FINDINGS, FIXTURES
+from .folder import FIXTURES, is_whole
 from .settings import Settings
-from .store import reading, stored_settings
+from .store import FINDINGS, reading, stored_settings
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +130,8 @@ def summarise(folder: Path, store: sqlite3.Connection) -> Summary:
     for row in store.execute("SELECT * FROM shapes ORDER BY rowid"):
         curve = tuple(map(tuple, json.loads(row["curve"])))
         shape = Shape(folder / FIXTURES / row["fixture"], row["count"], curve, row["seconds"])
-        shapes.setdefault(row["finding"], []).append(shape)
+        if is_whole(shape.fixture):
+            shapes.setdefault(row["finding"], []).append(shape)
     return Summary(
         folder,
         settings,

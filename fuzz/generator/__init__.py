@@ -2,13 +2,13 @@
 
 from random import Random
 
-from ...compiler.errors import UserError
+from ...base.errors import UserError
+from ...base.limits import MAX_BLOCKS
+from ...compiler.dressing.dress import dress
+from ...compiler.dressing.mix import MIXED, PROFILE_NAMES, PROFILES, Mix, check_profile, draw_mix
+from ...compiler.dressing.topology import End, Node, Topology, topology_of
 from ...compiler.ir import Module
-from ...compiler.ir.validate import MAX_BLOCKS
-from .dressing import dress
 from .grow import grow
-from .mix import MIXED, PROFILE_NAMES, PROFILES, Mix, check_profile, draw_mix
-from .topology import End, Node, Topology, topology_of
 
 __all__ = [
     "MIXED",

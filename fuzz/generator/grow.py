@@ -14,8 +14,8 @@ from itertools import accumulate
 from random import Random
 from typing import TypeAlias
 
-from .mix import Mix
-from .topology import End, Node, Topology
+from ...compiler.dressing.mix import Mix
+from ...compiler.dressing.topology import End, Node, Topology
 
 
 @dataclass(frozen=True, slots=True)

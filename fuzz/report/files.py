@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ...reducer.files import write_atomically
-from ..campaign.folder import JUNIT, REPORT
+from ...base.files import write_atomically
+from ..campaign.store import JUNIT, REPORT
 from ..campaign.summary import Summary
 from .junit import junit_xml
 from .page import report_page

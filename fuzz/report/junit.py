@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ...targets.target import TargetSpec
+from ...targets.triage.commands import check_command
 from ..campaign.summary import Finding, Summary, Tally
-from ..targets.base import TargetSpec
-from ..triage.commands import check_command
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 

@@ -12,15 +12,16 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ...base.text import counted
 from ...corpus.fixture import Fixture
 from ...corpus.record import InvalidFixture
 from ...corpus.store import PICTURE, module_path, read_fixture
+from ...targets.target import TargetSpec
+from ...targets.triage.commands import check_command
 from ..campaign.summary import Finding, Shape, Summary
-from ..targets.base import TargetSpec
-from ..triage.commands import check_command
 from . import charts
 from .charts import Chart
-from .wording import counted, duration
+from .wording import duration
 
 if TYPE_CHECKING:
     from jinja2 import Template

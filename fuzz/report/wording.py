@@ -1,10 +1,6 @@
 """Numbers as people read them."""
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def per_second(rate: float) -> str:
     return f"{rate:.1f}/s" if rate < 10 else f"{rate:,.0f}/s"
 

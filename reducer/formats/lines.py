@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from ...base.limits import MAX_LINES
 from ..document import Size
 from ..edits import Aspect, Edit, Part, Simplify
+from ..errors import FormatError
 from ..outline import Outline
 
 
@@ -33,5 +35,7 @@ class Lines:
         return type(self)(tuple(line for line in self.lines if line[0] not in gone))
 
 
-def read(data: bytes) -> Lines:
+def read(data: bytes, path: str = "<input>") -> Lines:
+    if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
+        raise FormatError(f"the file is over the limit of {MAX_LINES:,} lines", path)
     return Lines(tuple(enumerate(data.splitlines(keepends=True))))

@@ -5,17 +5,19 @@ line ends, and with any log lines above the module blanked, so that line numbers
 Bytes that are not UTF-8 arrive as surrogate escapes, so render with `errors="surrogateescape"`.
 """
 
-import codecs
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from ...base.files import read_bytes
+from ...base.limits import MAX_BLOCKS
+from ...base.text import decode
 from ..document import Document
 from ..errors import FormatError
 from . import cfg, lines, llvm
 from .dot import document as dot
-from .limits import MAX_BLOCKS, MAX_BYTES
 from .spirv import assembly, binary
 from .xir import dump, interchange
 
@@ -25,6 +27,7 @@ class BinaryFormat:
     name: str  # also its extension
     magic: tuple[bytes, ...]
     read: Callable[[bytes, str], Document]  # from the content and the path
+    block: tuple[bytes, ...] = ()  # one of these starts each block
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,24 +37,30 @@ class TextFormat:
     comment: tuple[str, ...]  # how comments start; those above the module are kept
     once: str | None  # matches a line that each module has at most once
     read: Callable[[str, str], Document]  # from the text and the path
+    block: str | None = None  # matches at most once for each block
 
+
+_LABEL = b"\xf8\0\2\0"  # the first word of an OpLabel
+_LLVM_BLOCK = r"(?:\n|: )[ \t]*+(?:br|ret|switch|unreachable)\s"
+_XIR_BLOCK = r"\sblock \d"
 
 BINARY_FORMATS: tuple[BinaryFormat, ...] = (
     BinaryFormat("bc", llvm.MAGIC, llvm.read_bitcode),
-    BinaryFormat("spv", (binary.MAGIC, binary.MAGIC[::-1]), binary.read),
+    BinaryFormat("spv", (binary.MAGIC, binary.MAGIC[::-1]), binary.read, (_LABEL, _LABEL[::-1])),
 )
 
 TEXT_FORMATS: tuple[TextFormat, ...] = (
-    TextFormat("cfg", r"cfg[ \t]+\d+\b", ("#",), r"cfg[ \t]+\d+\b", cfg.read),
-    TextFormat("ll", llvm.OPENING, (";",), llvm.ONCE, llvm.read),
+    TextFormat("cfg", r"cfg[ \t]+\d+\b", ("#",), r"cfg[ \t]+\d+\b", cfg.read, r"\n *[\w.]++:"),
+    TextFormat("ll", llvm.OPENING, (";",), llvm.ONCE, llvm.read, _LLVM_BLOCK),
     TextFormat(
         "spvasm",
         r"(?:%\S+[ \t]+=[ \t]+)?Op[A-Z]\w+(?:\s|$)",
         (";",),
         r"OpMemoryModel\s",
         assembly.read,
+        r"= *OpLabel\b",
     ),
-    TextFormat("xir", r"xir\.text\b", (";",), r"xir\.text\b", interchange.read),
+    TextFormat("xir", r"xir\.text\b", (";",), r"xir\.text\b", interchange.read, _XIR_BLOCK),
     TextFormat("xir", r"module;|(?:kernel|callable) %\d", ("//",), "module;", dump.read),
     TextFormat("xir", r'\{(?=\s*"[\s\S]{0,2000}luisa\.xir\.debug)', (), None, dump.read_json),
     TextFormat(
@@ -67,21 +76,12 @@ SUFFIXES = tuple(dict.fromkeys(f".{row.name}" for row in TEXT_FORMATS + BINARY_F
 
 _LIKELY_HEAD = 1 << 16  # characters; only a module deep in a log needs all of it searched
 _BANNER = r"(?:[;#] |// )?(?:\*\*\* |-+// )IR Dump "
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_TOO_MANY_BLOCKS = f"the module is over the limit of {MAX_BLOCKS:,} blocks"
 
 
 def read_document(path: Path, *, fallback: bool = False) -> Document:
     """With `fallback`, a file in no known format is read as lines rather than refused."""
-    with path.open("rb") as file:
-        too_large = path.stat().st_size > MAX_BYTES
-        data = b"" if too_large else file.read(MAX_BYTES + 1)
-    if too_large or len(data) > MAX_BYTES:
-        raise FormatError(f"the file is over the limit of {MAX_BYTES >> 20} MiB", str(path))
-    return parse_document(data, str(path), fallback=fallback)
+    return parse_document(read_bytes(path, FormatError), str(path), fallback=fallback)
 
 
 def parse_document(data: bytes, path: str = "<input>", *, fallback: bool = False) -> Document:
@@ -90,26 +90,31 @@ def parse_document(data: bytes, path: str = "<input>", *, fallback: bool = False
     document = _read_known(data, path)
     if document is None:
         if fallback:
-            return lines.read(data)
+            return lines.read(data, path)
         raise FormatError(f"the content is in none of the formats {' '.join(SUFFIXES)}", path, 1, 1)
     if document.size().blocks > MAX_BLOCKS:
-        raise FormatError(f"the module is over the limit of {MAX_BLOCKS:,} blocks", path)
+        raise FormatError(_TOO_MANY_BLOCKS, path)
     return document
 
 
 def _read_known(data: bytes, path: str) -> Document | None:
     for kind in BINARY_FORMATS:
         if data.startswith(kind.magic):
+            if sum(map(data.count, kind.block)) > MAX_BLOCKS:
+                raise FormatError(_TOO_MANY_BLOCKS, path)
             return kind.read(data, path)
-    text = _decode(data, path)
+    text = decode(data, path, FormatError)
     row, start = _earliest_opening(text[:_LIKELY_HEAD])
     if row is None:
         row, start = _earliest_opening(text)
     if row is None:
         # A module that is broken from its first line still deserves its own reader's message.
-        named = [row for row in TEXT_FORMATS if path.endswith(f".{row.name}")]
+        named = [row for row in TEXT_FORMATS if path.lower().endswith(f".{row.name}")]
         return named[0].read(text, path) if named else None
     _refuse_several_dumps(text, row, path)
+    if row.block and len(text) > 4 * MAX_BLOCKS:  # reading it to find that out would take minutes
+        for _ in islice(re.finditer(row.block, text), MAX_BLOCKS, None):
+            raise FormatError(_TOO_MANY_BLOCKS, path)
     above = text[:start].split("\n")
     kept = [
         line if line.lstrip().startswith(row.comment) or line.isspace() else "" for line in above
@@ -124,15 +129,6 @@ def _earliest_opening(text: str) -> tuple[TextFormat | None, int]:
         if match and match.start() < start:
             row, start = candidate, match.start()
     return row, start
-
-
-def _decode(data: bytes, path: str) -> str:
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8")
-    try:
-        text = data.decode(encoding, "surrogateescape")
-    except UnicodeDecodeError as error:
-        raise FormatError(f"broken UTF-16 at byte {error.start}", path) from error
-    return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 def _line(pattern: str) -> re.Pattern[str]:

@@ -1,143 +1,119 @@
-"""Runs a user's command on a candidate, and leaves neither processes nor files behind.
+"""A user's command, and the ways in which it may be given a candidate.
 
-The candidate arrives in all the ways that other reducers use: under the input's base name in a
-fresh working folder, as the last argument (or in place of `{}`), and on standard input.
+The candidate always lies under the input's base name in a fresh working folder, and comes on
+standard input. Its path goes in place of `{}`. A command with no `{}` may want the path as its
+last argument, as with llvm-reduce, or no argument at all, as with C-Reduce.
 """
 
 import os
 import re
-import select
 import shlex
 import shutil
-import signal
-import subprocess
-import tempfile
-import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from ...base.process import Run, Sandbox, sandbox
+from ...base.programs import head_of, refuse_crlf
+from ...base.text import decode
 from ..errors import ReducerError
 
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*\n]|^\s*(?:!|\(|\w+=)")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"|\\.")
+_NESTED = re.compile(r"'[^']*'|\"(?:[^\"\\]|\\.)*\"|\\.|`[^`]*`|\([^()]*\)")
 _SHELL_WORDS = frozenset(
     ["cd", "eval", "exec", "exit", "export", "for", "if", "set", "ulimit", "while"]
 )
-_KEPT_OUTPUT = 1 << 20  # bytes, from each end
-_POLL_SECONDS = 0.05
+_SCRIPTS = (".sh", ".bash", ".py", ".pl", ".awk", ".sed")
+_LARGEST_SCRIPT = 1 << 20
 
 
 class Stopped(Exception):
     """The command was closed during a run, whose outcome therefore means nothing."""
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
-    status: int | None  # negative for a signal; None if it ran out of time
-    output: str  # standard output and error together
-    seconds: float
-
-
 class Command:
     """Thread-safe. With `here`, runs in the caller's folder, as llvm-reduce and spirv-reduce do."""
 
     def __init__(self, text: str, file_name: str, here: bool = False) -> None:
-        self.text, self.here = text, here
-        self._file_name = file_name
-        self.words = _words(text, file_name)
-        self._root = Path(tempfile.mkdtemp(prefix="cfgcut-"))
-        self._sessions: set[int] = set()
+        self.text, self.here, self.file_name = text, here, file_name
+        self.ways = _ways(text, file_name)
+        """Lists of arguments, with `{}` for the candidate's path. The likeliest is first."""
+        self.words = self.ways[0]
+        self._running: set[Sandbox] = set()
         self._closed = False
 
     def run(self, data: bytes, timeout: float | None) -> Run:
-        folder = Path(tempfile.mkdtemp(dir=self._root))
-        try:
-            (folder / "tmp").mkdir()
-            (folder / "work").mkdir()
-            path = folder / "work" / self._file_name
+        with sandbox() as box:
+            path = box.folder / "work" / self.file_name
+            path.parent.mkdir()
             path.write_bytes(data)
-            return self._execute(path, {**os.environ, "TMPDIR": str(folder / "tmp")}, timeout)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            words = [word.replace("{}", str(path)) for word in self.words]
+            folder = None if self.here else path.parent
+            self._running.add(box)
+            try:
+                run = box.run(words, data, timeout or 86_400, cwd=folder, merged=True)
+            finally:
+                self._running.discard(box)
+        if self._closed:
+            raise Stopped
+        return run
 
     def close(self) -> None:
         self._closed = True
-        for session in list(self._sessions):
-            _kill(session, running=True)
-        shutil.rmtree(self._root, ignore_errors=True)
-
-    def _execute(self, path: Path, environment: dict[str, str], timeout: float | None) -> Run:
-        started = time.monotonic()
-        with path.open("rb") as candidate:
-            process = subprocess.Popen(
-                [word.replace("{}", str(path)) for word in self.words],
-                cwd=None if self.here else path.parent,
-                env=environment,
-                stdin=candidate,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        with process:
-            try:
-                self._sessions.add(process.pid)
-                output = self._watch(process, None if timeout is None else started + timeout)
-                status = process.poll()
-            finally:
-                _kill(process.pid, running=process.poll() is None)
-                self._sessions.discard(process.pid)
-        if self._closed:
-            raise Stopped
-        return Run(status, output.decode(errors="replace"), time.monotonic() - started)
-
-    def _watch(self, process: subprocess.Popen[bytes], deadline: float | None) -> bytearray:
-        """Returns when the process ends, even if a child of its own still holds the pipe."""
-        assert process.stdout
-        output, is_open = bytearray(), True
-        while not self._closed and (deadline is None or time.monotonic() < deadline):
-            ended = process.poll() is not None
-            if is_open and select.select([process.stdout], [], [], _POLL_SECONDS * (not ended))[0]:
-                chunk = os.read(process.stdout.fileno(), _KEPT_OUTPUT)
-                output += chunk
-                del output[_KEPT_OUTPUT:-_KEPT_OUTPUT]
-                is_open = bool(chunk)
-            elif not is_open:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(_POLL_SECONDS)
-            if ended or (not is_open and process.returncode is not None):
-                break
-        return output
+        for box in list(self._running):
+            box.kill()
 
 
-def _kill(session: int, running: bool) -> None:
-    """The whole session goes, since `timeout` and shells put children in groups of their own."""
-    doomed = []
-    if running:
-        with suppress(psutil.Error):
-            doomed = [child.pid for child in psutil.Process(session).children(recursive=True)]
-    with suppress(OSError):
-        os.killpg(session, signal.SIGKILL)
-    for pid in psutil.pids():
+def files_named(text: str, apart: str = "") -> list[Path]:
+    """The files and programs that a command names, and the scripts that those name in turn.
+
+    Files that it redirects to are left out, and so is the base name `apart`.
+    """
+    found: dict[Path, None] = {}
+    pending = [(text, Path(), True)]
+    while pending:
+        script, folder, is_top = pending.pop()
+        script = re.sub(r">+\s*(?:'[^']*'|\"[^\"]*\"|[^\s;&|)]+)", " ", script)
+        quoted = [part[1:-1] for part in _QUOTED.findall(script)]
+        for word in {script.strip(), *quoted, *re.findall(r"[\w./+@-]+", script)} - {apart}:
+            # In `$(dirname "$0")/helper.sh` the word is `/helper.sh`.
+            places = (word, str(folder / word.lstrip("/")), shutil.which(word) or "")
+            path = Path(next(filter(_is_file, places), "")).absolute()
+            is_text = b"\0" not in head_of(path) and path.stat().st_size <= _LARGEST_SCRIPT
+            runs = os.access(path, os.X_OK) or path.suffix in _SCRIPTS
+            if path.is_file() and path not in found and (is_top or runs):
+                found[path] = None
+                if is_text and runs and not str(path).startswith(("/usr/", "/bin/")):
+                    pending.append((decode(path.read_bytes(), str(path)), path.parent, False))
+    return sorted(found)
+
+
+def stamps(files: list[Path]) -> set[tuple[str, int, int]]:
+    """These change when one of the files does. An empty file is a flag, and no part of a test."""
+    found = set()
+    for path in files:
         with suppress(OSError):
-            if pid in doomed or os.getsid(pid) == session:
-                os.kill(pid, signal.SIGKILL)
+            found.add((str(path), path.stat().st_size, path.stat().st_mtime_ns))
+    return {stamp for stamp in found if stamp[1]}
 
 
-def _words(text: str, file_name: str) -> list[str]:
-    """The arguments, with `{}` for the candidate. Relative paths are made to work from anywhere."""
+def _ways(text: str, file_name: str) -> list[list[str]]:
+    """Relative paths are made to work from anywhere."""
     try:
         words = [text] if _is_file(text) else shlex.split(text)
     except ValueError as error:
         raise ReducerError(f"cannot read the command {text!r}: {error}") from None
     if not words:
         raise ReducerError("the command is empty")
+    for word in words:
+        is_script = word.lower().endswith((".sh", ".bash")) or word is words[0]
+        if is_script and _is_file(word) and word != file_name:
+            refuse_crlf(Path(word))
     if words != [text] and (
         _SHELL_SYNTAX.search(_QUOTED.sub("", text)) or words[0] in _SHELL_WORDS
     ):
-        return _shell_words(text, file_name)
+        shell = shutil.which("bash") or "/bin/sh"
+        return [[shell, "-c", script, "test", "{}"] for script in _scripts(text, file_name)]
     program, *arguments = words
     local = _is_file(program) and (shutil.which(program) is None or os.sep in program)
     if local and not os.access(program, os.X_OK):
@@ -146,22 +122,33 @@ def _words(text: str, file_name: str) -> list[str]:
     if found is None:
         raise ReducerError(f"{program}: no such program; give its path, or put it on the PATH")
     words = [str(Path(found).absolute()), *[_anchored(word, file_name) for word in arguments]]
-    if _lacks_interpreter(Path(found)):
+    head = head_of(Path(found))
+    if not head.startswith(b"#!") and b"\0" not in head:  # a shell runs it, but the kernel will not
         words.insert(0, "/bin/sh")
-    return words if any("{}" in word for word in words) else [*words, "{}"]
+    return [words] if any("{}" in word for word in words) else [[*words, "{}"], words]
 
 
-def _shell_words(text: str, file_name: str) -> list[str]:
+def _scripts(text: str, file_name: str) -> list[str]:
+    """A last command that reads what an earlier one wrote must not be given the path as well."""
     script = re.sub(
-        r"(?<!\S)[\w./-]+(?!\S)", lambda m: shlex.quote(_anchored(m[0], file_name)), text
+        r"(?<![^\s;|&(])[\w./-]+(?![^\s;|&)])",
+        lambda word: shlex.quote(_anchored(word[0], file_name)),
+        text.strip(),
     )
     script = re.sub(r"""(["']?)\{\}\1""", '"$1"', script)
-    if (
-        not re.search(r"\$\{?[1@]|\b(?:exit\b[^;&|]*|done|fi|[;)}])\s*$", script)
-        and file_name not in script
-    ):
-        script += ' "$1"'
-    return [shutil.which("bash") or "/bin/sh", "-c", script, "test", "{}"]
+    is_compound = re.search(r"(?:\b(?:exit\b[^;&|]*|done|fi|esac)|[;)}])$", script)
+    if is_compound or re.search(r"\$\{?[1@]", script) or file_name in script:
+        return [script]
+    bare = _NESTED.sub(lambda match: "_" * len(match[0]), script)
+    start = max((match.end() for match in re.finditer(r"&&|\|\||[;\n]", bare)), default=0)
+    if (pipe := bare.find("|", start)) >= 0:
+        return [script, f'{script[:pipe]} "$1" {script[pipe:]}']
+    written = re.findall(r"(?:>|-o|--output[= ])\s*(?!/dev/|&)([^\s;&|]+)", script[:start])
+    if "<" in bare[start:] or any(name in script[start:] for name in written):
+        first = re.match(r"[^;&|\n>]*?(?=\d?>|[;&|\n]|$)", bare)
+        assert first
+        return [script, f'{script[: first.end()]} "$1" {script[first.end() :]}']
+    return [f'{script} "$1"', script]
 
 
 def _anchored(word: str, file_name: str) -> str:
@@ -170,15 +157,7 @@ def _anchored(word: str, file_name: str) -> str:
     return str(Path(word).absolute()) if looks_like_a_file and _is_file(word) else word
 
 
-def _lacks_interpreter(program: Path) -> bool:
-    """A script with no `#!` line, which a shell would run but the kernel will not."""
-    with suppress(OSError), program.open("rb") as file:
-        head = file.read(256)
-        return not head.startswith(b"#!") and b"\0" not in head
-    return False
-
-
 def _is_file(word: str) -> bool:
-    with suppress(OSError):  # too long to be a name
+    with suppress(OSError, ValueError):  # too long to be a name, say
         return Path(word).is_file()
     return False

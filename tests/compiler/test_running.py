@@ -3,12 +3,12 @@ from arbitrary import arbitrary
 from on_devices import COMPILED, device_or_skip
 
 from cfgcut.compiler.devices import open_device
+from cfgcut.compiler.dressing.mix import PROFILE_NAMES
 from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.running import run
 from cfgcut.fuzz.generator import generate
-from cfgcut.fuzz.generator.mix import PROFILE_NAMES
 
 INTERP = open_device("interp")
 

@@ -12,8 +12,8 @@ from formats_support import SAMPLES, sample
 from cfgcut.compiler.errors import UserError
 from cfgcut.corpus.export import FORMS, write_exported
 from cfgcut.corpus.fixture import Fixture, Source
-from cfgcut.fuzz.convert import convert, render_module
 from cfgcut.fuzz.generator import generate
+from cfgcut.targets.convert import convert, render_module
 from support import CFGCUT, needs, needs_package
 
 EIGHT = "eight-block-return.interchange.xir"

@@ -115,11 +115,11 @@ def test_a_linked_folder_is_not_searched_and_a_pipe_is_not_opened(tmp_path):
         ('"a.bin"', '"../a.bin"', "'reproducer.files' must hold plain base names"),
         ('"output.txt"', '"../log"', "'failure.output' must be \"output.txt\""),
         ('"input.dot"', '"../input.dot"', "'test_input' must be a plain base name"),
-        ("version = 1", "version = 2", "is 2, but this cfgcut reads version 1"),
+        ("version = 2", "version = 3", "is 3, but this cfgcut reads 1 to 2"),
         ('"fixed"', '"done"', '\'status\' must be "open" or "fixed"'),
         ("signature =", "signatur =", "'failure.signatur' is not a key"),
         ("blocks = 60", 'blocks = "60"', "'before.blocks' must be an integer"),
-        ("version = 1", "version =", r"not valid TOML.*line 1"),
+        ("version = 2", "version =", ":1:10: not valid TOML"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_key(tmp_path, old, new, message):

@@ -7,8 +7,8 @@ from cfgcut.compiler.ir.text import render
 from cfgcut.corpus.fixture import Fixture, Source, Status
 from cfgcut.corpus.store import BUILT_IN, add_fixture, find_fixtures, read_fixture
 from cfgcut.fuzz.replay import Request, Result, replay_fixture
-from cfgcut.fuzz.workers.crew import Crew
-from cfgcut.fuzz.workers.worker import Limits
+from cfgcut.targets.workers.crew import Crew
+from cfgcut.targets.workers.worker import Limits
 
 FAILS, PASSES = (Source(".cfg", render(module).encode()) for module in (BAD, GOOD))
 CRASH = Fixture(
@@ -35,10 +35,11 @@ def test_the_corpus(folder, crew):
     fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), crew)
     if replayed.result is Result.SKIPPED:
         pytest.skip(replayed.note)
-    if replayed.result is Result.NOW_PASSES:
-        assert not replayed.same_version, "it passes with the very tools that it failed with"
-    else:
-        assert replayed.result in (Result.PASSED, Result.OPEN), replayed.note
+    if replayed.result is Result.NOW_PASSES and not replayed.same_version:
+        pytest.skip(f"it passes with other tools than {fixture.target_version}")
+    is_open = fixture.status is Status.OPEN and fixture.fault is None
+    assert replayed.result is (Result.OPEN if is_open else Result.PASSED), replayed.note
+    assert not is_open or replayed.verdict.kind == fixture.kind
     if fixture.fault:
         verdict = replay_fixture(folder, Request(fault=fixture.fault), crew).verdict
         assert verdict.failed == fixture.fails_under_fault

@@ -1,6 +1,7 @@
 import pytest
 
-from cfgcut.reducer.symptoms import normalise, running_pass, symptom
+from cfgcut.reducer.symptoms import complaint, normalise, running_pass, symptom
+from support import SAMPLES
 
 DUMP = """\
 Stack dump:
@@ -74,6 +75,17 @@ CASES = [
 @pytest.mark.parametrize(("status", "output", "expected"), CASES)
 def test_a_symptom_names_the_cause_and_nothing_that_changes(status, output, expected):
     assert {symptom(status, output.format(n=n)) for n in (7, 412)} == {expected}
+
+
+@pytest.mark.parametrize("path", sorted((SAMPLES / "outputs").iterdir()), ids=lambda p: p.stem)
+@pytest.mark.parametrize("line_end", ["\n", "\x1b[0m\r\n"])
+def test_what_real_tools_print(path, line_end):
+    """A file has the expected fields, a blank line, and then the tool's output."""
+    head, _, output = path.read_text().partition("\n\n")
+    wanted = dict(line.split(": ", 1) for line in head.splitlines())
+    found = complaint(int(wanted["status"]), output.replace("\n", line_end))
+    assert (found.symptom, found.running or "-") == (wanted["symptom"], wanted["pass"])
+    assert found.is_verifiers == (wanted["verifier"] == "yes")
 
 
 def test_a_pass_log_blames_its_last_pass():

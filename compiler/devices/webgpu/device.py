@@ -13,10 +13,10 @@ from ...emit.wgsl import MAX_NESTING, emit_wgsl
 from ...errors import MissingTool
 from ...ir import Buffer, Module, Role, Store, u32
 from ...passes import STANDARD, Passes
+from .. import lavapipe
 from ..adapters import choose_adapter
 from ..base import JUNK, Device, Kernel, Limits, Memory, Rejected, Words, Work
 from ..guard import CUT_SHORT, GuardedKernel, guard
-from . import lavapipe
 from .queue import Pipeline, Queue, WgpuMemory, errors_as
 
 _NO_ADAPTER = (
@@ -41,18 +41,6 @@ def _adapters() -> list[Any]:
     found = [a for a in wgpu.gpu.enumerate_adapters_sync() if a.info["backend_type"] != "OpenGL"]
     rank = {kind: k for k, kind in enumerate(_PREFERRED)}
     return sorted(found, key=lambda adapter: rank.get(adapter.info["adapter_type"], len(rank)))
-
-
-class _Kernel(GuardedKernel):
-    def __init__(
-        self, device: Device, queue: Queue, pipeline: Pipeline, buffers: Sequence[Buffer]
-    ) -> None:
-        super().__init__(device, buffers)
-        self._queue, self._pipeline = queue, pipeline
-
-    def _run(self, work: Work, memory: list[Memory]) -> None:
-        frames = [memory[k] for k, buffer in enumerate(self.buffers) if buffer.role is Role.FRAME]
-        self._queue.launch(self._pipeline, work, memory, wanted=[*frames, memory[-1]])
 
 
 class WgpuDevice(Device):
@@ -108,7 +96,12 @@ class WgpuDevice(Device):
             if self._is_lavapipe:  # it compiles at the first dispatch
                 idle = [self.allocate(1) for _ in buffers]
                 self._queue.launch(pipeline, Work(()), idle, wanted=idle[:1])
-        return _Kernel(self, self._queue, pipeline, buffers)
+
+        def run(work: Work, memory: list[Memory]) -> None:
+            frames = [memory[k] for k, buffer in enumerate(buffers) if buffer.role is Role.FRAME]
+            self._queue.launch(pipeline, work, memory, wanted=[*frames, memory[-1]])
+
+        return GuardedKernel(self, buffers, run)
 
     def _layout(self, bindings: int) -> tuple[Any, Any]:
         """Of the bind group and of the pipeline."""

@@ -1,11 +1,11 @@
 """LLVM IR as text, in SSA form."""
 
-from .emitter import emit_llvm
+from ...recipe import ALL_SPELLINGS, Spelling
+from .emitter import emit_llvm, named_choices
 from .function import Function, Unit
 from .gpu import Amdgpu, Nvptx, Vulkan
 from .platform import HOST, Platform, Wasm32
 from .program import emit_main
-from .style import ALL_SPELLINGS, Spelling
 from .syntax import LATEST, Dialect, identifier
 
 __all__ = [
@@ -24,4 +24,5 @@ __all__ = [
     "emit_llvm",
     "emit_main",
     "identifier",
+    "named_choices",
 ]

@@ -5,12 +5,9 @@ destroys it. The frame starts as junk and the stack is overwritten before each r
 that the lowering fails to carry across a suspend shows in the result.
 """
 
-import zlib
-
 from ...ir import Buffer, Suspend
 from .function import Function
 from .platform import Platform
-from .style import SETTING
 from .syntax import Dialect, identifier
 
 
@@ -79,18 +76,17 @@ def _suspend(function: Function, final: bool, resume: str) -> None:
 
 
 def _escape(function: Function) -> None:
-    """In some styles, each index adds a zero from a local that is known only by its address.
+    """In some recipes, each index adds a zero from a local that is known only by its address.
 
     Such a local belongs in the frame although no later instruction names it.
     """
-    style = dict(function.module.settings).get(SETTING)
-    draw = zlib.crc32(f"escape {style}".encode()) % 8 if style else 0
-    if draw < 6:
+    escape = function.recipe.escape()
+    if escape == "plain":
         return
     dialect = function.dialect
     word, byte = dialect.pointer("i32"), dialect.pointer("i8")
     local = function.values["coro escapes"] = function.define("local", "alloca i32")
-    if draw == 7:
+    if escape == "lifetime":
         start = "@llvm.lifetime.start." + ("p0i8" if dialect.version < 15 else "p0")
         size = "i64 4, " if dialect.version < 22 else ""
         function.unit.declare(f"declare void {start}({size and 'i64, '}{byte})")

@@ -8,6 +8,7 @@ predecessors, which LLVM forbids. Linear in the text.
 from collections.abc import Mapping
 
 from ...ir import Block, Branch, Module, Return, Suspend, Switch, Unreachable
+from ...recipe import Recipe
 from ..ssa import Plan, plan_ssa
 from .function import Function, Unit
 from .payload import Payload
@@ -21,10 +22,18 @@ def emit_llvm(
     """One LLVM module, with a function of each name. Declared structure is dropped."""
     unit = Unit(dialect)
     bodies = [
-        _Writer(Function(name, module, unit), platform).text() for name, module in functions.items()
+        _Writer(Function(name, m, unit, Recipe(m.settings, platform.spellings)), platform).text()
+        for name, m in functions.items()
     ]
     triple = [f'target triple = "{platform.triple}"'] if platform.triple else []
     return "\n\n".join([*triple, *bodies, *unit.globals]) + "\n"
+
+
+def named_choices(module: Module, platform: Platform = HOST) -> dict[str, str]:
+    """The settings that spell the module as its seed does."""
+    recipe = Recipe(module.settings, platform.spellings)
+    _Writer(Function("kernel", module, Unit(LATEST), recipe), platform).text()
+    return recipe.named()
 
 
 class _Writer:

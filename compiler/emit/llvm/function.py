@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ...ir import Module
+from ...recipe import Recipe
 from .syntax import Dialect, identifier
 
 
@@ -21,16 +22,18 @@ class Unit:
 class Function:
     """Values are LLVM operands without their type, such as `%x.3`, `7` or `poison`."""
 
-    def __init__(self, name: str, module: Module, unit: Unit) -> None:
+    def __init__(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> None:
         self.name, self.module, self.unit = name, module, unit
-        self.dialect = unit.dialect
+        self.dialect, self.recipe = unit.dialect, recipe
         self.lines: list[str] = []
         self.label = ""
         """Of the block being written, with its `%`."""
         self.instance = "poison"
         """The instance's number, an i32. The platform sets it."""
         self.values: dict[str, str] = {}
-        """Where the platform keeps what it defined, such as each buffer's base by its name."""
+        """Where the platform keeps what it defined."""
+        self.buffers: dict[str, str] = {}
+        """Each buffer's base, by its name."""
         self._labels = {block.label for block in module.blocks}
         self._count = 0
 

@@ -1,9 +1,9 @@
 """Platforms on which a function is a GPU kernel."""
 
 from ...ir import Buffer, Role
+from ...recipe import Spelling
 from .function import Function
 from .platform import Platform
-from .style import Spelling
 from .syntax import identifier
 
 
@@ -109,7 +109,7 @@ class Vulkan(Platform):
             bind = f"{handle} @llvm.spv.resource.handlefrombinding"
             declare(f"declare {bind}(i32, i32, i32, i32, ptr)")
             declare(f'@buffer{k} = private constant [{len(str(k)) + 2} x i8] c"b{k}\\00"')
-            function.values[buffer.name] = function.define(
+            function.buffers[buffer.name] = function.define(
                 buffer.name, f"call {bind}(i32 0, i32 {k}, i32 1, i32 0, ptr @buffer{k})"
             )
         attributes = '"hlsl.numthreads"="64,1,1" "hlsl.shader"="compute"'
@@ -120,7 +120,7 @@ class Vulkan(Platform):
         callee = f"{pointer} @llvm.spv.resource.getpointer"
         function.unit.declare(f"declare {callee}({self._HANDLE}, i32)")
         word = _word(function, buffer, index)
-        call = f"call {callee}({self._HANDLE} {function.values[buffer.name]}, i32 {word})"
+        call = f"call {callee}({self._HANDLE} {function.buffers[buffer.name]}, i32 {word})"
         return f"{pointer} {function.define('at', call)}"
 
 

@@ -1,13 +1,13 @@
-"""Instructions as LLVM text, in the spelling that the style picks.
+"""Instructions as LLVM text, in the spelling that the recipe picks.
 
 Every spelling refines the IR's meaning: it gives the same defined values, and never turns poison
 that is not observed into undefined behaviour.
 """
 
 from ...ir import BITS, Buffer, Compute, Const, Instruction, Load, Op, Operand, Type, Variable
+from ...recipe import Spelling
 from .function import Function
 from .platform import Platform
-from .style import Spelling, Style
 from .syntax import TYPES
 
 _BINARY = {
@@ -37,7 +37,7 @@ class Payload:
         module = function.module
         self._function, self._platform = function, platform
         self._define = function.define
-        self._style = Style(module, platform.spellings)
+        self._spelling = function.recipe.spelling
         self._storage = module.storage()
         self._types = {variable.name: variable.type for variable in module.variables}
         self._homes: dict[str, Spelling] = {}
@@ -52,7 +52,7 @@ class Payload:
 
     def _house(self, variable: Variable) -> None:
         name, type_ = variable.name, TYPES[variable.type]
-        home = self._homes[name] = self._style.home(name)
+        home = self._homes[name] = self._spelling("home", name)
         if variable.length is not None or home is Spelling.MEMORY:
             held = type_ if variable.length is None else f"[{variable.length} x {type_}]"
             space = self._platform.stack_space
@@ -159,13 +159,13 @@ class Payload:
         return self._define(result, f"select i1 {condition}, {type_} {then}, {type_} {otherwise}")
 
     def _cast(self, result: str, source: Type, type_: Type, value: str) -> str:
-        if source is Type.BOOL and self._style.operation(Op.CAST, result) is Spelling.SELECT:
+        if source is Type.BOOL and self._spelling(Op.CAST, result) is Spelling.SELECT:
             return self._select(result, TYPES[type_], value, "1", "0")
         how = "zext" if BITS[source] < BITS[type_] else "trunc"
         return self._define(result, f"{how} {TYPES[source]} {value} to {TYPES[type_]}")
 
     def _copy(self, result: str, type_: str, value: str) -> str:
-        match self._style.copy(result):
+        match self._spelling("copy", result):
             case Spelling.CAST:
                 return self._define(result, f"bitcast {type_} {value} to {type_}")
             case Spelling.FREEZE if value != "poison":
@@ -178,7 +178,7 @@ class Payload:
 
     def _binary(self, result: str, op: Op, type_: Type, left: str, right: str) -> str:
         name, opcode = TYPES[type_], _BINARY[op]
-        spelling = self._style.operation(op, result)
+        spelling = self._spelling(op, result)
         if op in _SHIFTS:
             right = self._wrapped(right, BITS[type_], name)
         elif op in _DIVISIONS:

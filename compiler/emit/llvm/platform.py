@@ -5,8 +5,8 @@ platforms override its hooks.
 """
 
 from ...ir import Buffer, Role, Suspend
+from ...recipe import ALL_SPELLINGS
 from .function import Function
-from .style import ALL_SPELLINGS
 from .syntax import identifier
 
 
@@ -37,13 +37,13 @@ class Platform:
     def buffer_parameters(self, function: Function) -> list[str]:
         pointer = function.dialect.pointer("i32", self.buffer_space)
         for buffer in function.module.buffers:
-            function.values[buffer.name] = function.fresh(buffer.name)
-        return [f"{pointer} {function.values[buffer.name]}" for buffer in function.module.buffers]
+            function.buffers[buffer.name] = function.fresh(buffer.name)
+        return [f"{pointer} {function.buffers[buffer.name]}" for buffer in function.module.buffers]
 
     def address(self, function: Function, buffer: Buffer, index: str) -> str:
         """The type and value of a pointer to one of the instance's words. `index` is in range."""
         pointer = function.dialect.pointer("i32", self.buffer_space)
-        base = f"{pointer} {function.values[buffer.name]}"
+        base = f"{pointer} {function.buffers[buffer.name]}"
         if index == "0":
             return base
         if buffer.role is Role.FRAME and "field stride" in function.values:

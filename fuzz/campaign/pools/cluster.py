@@ -12,9 +12,9 @@ import time
 from importlib.metadata import version
 from typing import Any
 
-from ....compiler.errors import MissingTool, UserError
-from ...workers.crew import Crew
-from ...workers.worker import Limits
+from ....base.errors import MissingTool, UserError
+from ....targets.workers.crew import Crew
+from ....targets.workers.worker import Limits
 from .pool import MOST_LOSSES, Job, run_job
 
 _CONNECT_SECONDS = 10

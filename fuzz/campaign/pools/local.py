@@ -15,10 +15,10 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from ....compiler.errors import UserError
-from ...workers.crew import Crew
-from ...workers.protocol import portable
-from ...workers.worker import Limits
+from ....base.errors import UserError
+from ....targets.workers.crew import Crew
+from ....targets.workers.protocol import portable
+from ....targets.workers.worker import Limits
 from .pool import MOST_LOSSES, Job, run_job
 
 _SECONDS_TO_STOP = 1.5

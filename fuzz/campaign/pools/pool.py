@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ...targets.base import TargetSpec
-from ...workers.crew import Crew
-from ...workers.protocol import TargetInfo
-from ...workers.worker import Worker
+from ....targets.target import TargetSpec
+from ....targets.workers.crew import Crew
+from ....targets.workers.protocol import TargetInfo
+from ....targets.workers.worker import Worker
 
 MOST_LOSSES = 3
 """A job whose worker is lost is run again, but one that keeps losing them is the cause."""
@@ -35,11 +35,12 @@ class Pool(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Describe:
-    """The first job for each target, which also shows that it can run."""
+    """The first job for each target, which also shows that it gives true verdicts."""
 
     spec: TargetSpec
 
     def run(self, worker: Worker) -> TargetInfo:
+        worker.probe()
         return worker.info
 
 

@@ -44,6 +44,24 @@ def undeclare(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
     return replace(module, variables=kept(module.variables), buffers=kept(module.buffers))
 
 
+def settings(module: ir.Module) -> list[Part]:
+    """Each setting, or each item of one that is a list."""
+    return [part for key, value in module.settings for part in _items(key, value)]
+
+
+def unset(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
+    gone, kept = set(parts), []
+    for key, value in module.settings:
+        if items := [part[1] for part in _items(key, value) if part not in gone]:
+            kept.append((key, ",".join(items)))
+    return replace(module, settings=tuple(kept))
+
+
+def _items(key: str, value: str) -> list[tuple[str, str, int]]:
+    items = value.split(",")
+    return [(key, item, items[:k].count(item)) for k, item in enumerate(items)]
+
+
 def short_labels(module: ir.Module) -> dict[str, str]:
     numbered = {block.label: f"b{number}" for number, block in enumerate(module.blocks)}
     return {old: new for old, new in numbered.items() if old != new}

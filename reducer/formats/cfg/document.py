@@ -1,7 +1,6 @@
 """A `.cfg` module under the `Document` protocol."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Self
 
@@ -69,7 +68,7 @@ class CfgDocument:
             case Aspect.GLOBALS:
                 return declarations.declarations(self.module)
             case Aspect.ATTRIBUTES:
-                return self.module.settings
+                return declarations.settings(self.module)
             case Aspect.EFFECTS:
                 return statements.effects(self.module, self._needs)
             case Aspect.STATEMENTS:
@@ -87,7 +86,7 @@ class CfgDocument:
             case Aspect.GLOBALS:
                 return declarations.undeclare(module, parts)
             case Aspect.ATTRIBUTES:
-                return replace(module, settings=tuple(s for s in module.settings if s not in parts))
+                return declarations.unset(module, parts)
             case Aspect.NAMES:
                 return declarations.rename(module, {}, declarations.short_labels(module))
             case Aspect.EFFECTS | Aspect.STATEMENTS:
@@ -135,7 +134,8 @@ def _detail(module: ir.Module) -> int:
             return operand.value.bit_length()
         return 0 if operand is None else _UNDEF
 
-    total = len(module.settings) + len(declarations.short_labels(module))
+    total = sum(1 + value.count(",") for _, value in module.settings)
+    total += len(declarations.short_labels(module))
     total += sum(_DECLARATION + (item.length or 0) for item in storage.values())
     for step in instructions(module):
         total += _OPERATIONS.get(step.op, 3) if isinstance(step, ir.Compute) else _DECLARATION

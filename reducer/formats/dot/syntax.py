@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
+from ....base.limits import MAX_BLOCKS, MAX_NESTING
 from ...errors import FormatError
-from ..limits import MAX_BLOCKS, MAX_NESTING
 
 Attributes: TypeAlias = dict[str, str]
 

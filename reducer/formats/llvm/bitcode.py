@@ -7,21 +7,18 @@ Otherwise llvmlite does both jobs.
 
 import os
 import re
-import shutil
-import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from ....base.programs import Program, locate, require
 from ...document import Document, Size
 from ...edits import Aspect, Edit, Part
 from ...errors import FormatError, ReducerError
 from ...outline import Outline
 from . import library
 from .document import LlvmDocument, read
-
-MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 _CHAR6 = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 _HEAD = 128  # bytes; the identification block comes first
@@ -31,7 +28,7 @@ _HEAD = 128  # bytes; the identification block comes first
 class BitcodeDocument:
     text: LlvmDocument
     data: bytes
-    assembler: str | None  # llvmlite if None
+    assembler: Program | None  # llvmlite if None
 
     format = "bc"
 
@@ -76,19 +73,20 @@ def other_form(document: Document, suffix: str) -> bytes | None:
     return data
 
 
-def _convert(tool: str | None, question: library.Question, data: bytes) -> bytes | str:
+def _convert(tool: Program | None, question: library.Question, data: bytes) -> bytes | str:
     if tool is None:
-        return library.ask(question, data)
-    done = subprocess.run([tool, "-o", "-"], input=data, capture_output=True, check=False)
-    complaint = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-    return (complaint or f"{tool} failed") if done.returncode else done.stdout
+        answer = library.ask(question, data)
+        return " ".join(answer.split()) if isinstance(answer, str) else answer
+    run = tool.run(["-o", "-"], data, library.SECONDS)
+    return run.output if run.ok else run.log.strip().partition("\n")[0] or f"{tool.name} failed"
 
 
-def _tools(version: str | None) -> tuple[str | None, str | None]:
+def _tools(version: str | None) -> tuple[Program | None, Program | None]:
     if chosen := os.environ.get("LLVM_DIS"):
-        path = Path(chosen)
-        return chosen, str(path.with_name(path.name.replace("llvm-dis", "llvm-as")))
-    pair = shutil.which(f"llvm-dis-{version}"), shutil.which(f"llvm-as-{version}")
+        remedy = "LLVM_DIS names an llvm-dis, with its llvm-as beside it"
+        beside = Path(chosen).with_name(Path(chosen).name.replace("llvm-dis", "llvm-as"))
+        return require(chosen, remedy), require(str(beside), remedy)
+    pair = locate(f"llvm-dis-{version}"), locate(f"llvm-as-{version}")
     return pair if all(pair) else (None, None)
 
 

@@ -49,7 +49,7 @@ _PLAIN_TERMINATORS, _ELABORATE_TERMINATOR = ("br", "ret"), 1000
 _outlines: WeakKeyDictionary[Function, FunctionOutline] = WeakKeyDictionary()
 
 
-class _Referee:
+class _Verifier:
     """LLVM's verifier, whose word counts for nothing if it also refuses the input."""
 
     def __init__(self, original: bytes) -> None:
@@ -67,7 +67,7 @@ class _Referee:
 @dataclass(frozen=True, eq=False)
 class LlvmDocument:
     module: Module
-    referee: _Referee | None = None  # shared by all that descend from one input
+    verifier: _Verifier | None = None  # shared by all that descend from one input
     _parts: dict[Aspect, Sequence[Part]] = field(default_factory=dict, repr=False)
 
     format = "ll"
@@ -90,9 +90,9 @@ class LlvmDocument:
         module = _edited(self.module, edit)
         if module is None:
             return None
-        referee = self.referee or _Referee(self.render())
-        candidate = type(self)(module, referee)
-        return None if _is_delicate(module) and referee.refuses(candidate.render()) else candidate
+        verifier = self.verifier or _Verifier(self.render())
+        candidate = type(self)(module, verifier)
+        return None if _is_delicate(module) and verifier.refuses(candidate.render()) else candidate
 
     @cached_property
     def _rendered(self) -> bytes:

@@ -1,79 +1,43 @@
 """LLVM's own parser, verifier and bitcode writer, through llvmlite.
 
-They run in a child process, since LLVM aborts on some of what it is asked about. The child is this
-file, run as a script. It starts at the first question, and again after it dies.
+They run in a forked child, since LLVM aborts on some of what it is asked about.
 """
 
-import atexit
-import pickle
-import subprocess
-import sys
-import threading
-from contextlib import suppress
-from typing import Literal
+from typing import Any, Literal
+
+from ....base.forked import in_child
+from ....base.process import Run
+
+MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+SECONDS = 600.0
 
 Question = Literal["verify", "assemble", "disassemble"]
 
 
-class _Child:
-    def __init__(self) -> None:
-        self._process: subprocess.Popen[bytes] | None = None
-        self._lock = threading.Lock()
-        atexit.register(self._stop)
-
-    def ask(self, question: Question, data: bytes) -> bytes | str:
-        """The answer, or LLVM's complaint."""
-        with self._lock:
-            process = self._process = self._process or subprocess.Popen(
-                [sys.executable, "-P", __file__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )
-            assert process.stdin and process.stdout
-            try:
-                pickle.dump((question, data), process.stdin)
-                process.stdin.flush()
-                answer: bytes | str = pickle.load(process.stdout)
-            except (OSError, EOFError, pickle.UnpicklingError):
-                self._stop()
-                return "LLVM crashed on it"
-            return answer
-
-    def _stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            with suppress(OSError), process:
-                process.kill()
-
-
-ask = _Child().ask
-
-
-def _answer(question: Question, data: bytes) -> bytes:
+def parse(data: bytes) -> Any:
+    """Text or bitcode, verified. Raises `RuntimeError` with LLVM's complaint, or aborts."""
     import llvmlite.binding as llvm
 
-    context = llvm.create_context()
-    if question == "disassemble":
-        return str(llvm.parse_bitcode(data, context)).encode()
-    module = llvm.parse_assembly(data.decode(errors="replace"), context)
+    if data.startswith(MAGIC):
+        module = llvm.parse_bitcode(data, llvm.create_context())
+    else:
+        module = llvm.parse_assembly(data.decode(errors="replace"), llvm.create_context())
     module.verify()
-    return bytes(module.as_bitcode()) if question == "assemble" else b""
+    return module
 
 
-def _serve() -> None:
-    while True:
-        answer: bytes | str
+def ask(question: Question, data: bytes) -> bytes | str:
+    """The answer, or LLVM's complaint."""
+    import llvmlite.binding as llvm
+
+    def answer() -> bytes | str:
         try:
-            answer = _answer(*pickle.load(sys.stdin.buffer))
-        except EOFError:
-            return
+            if question == "disassemble":
+                return str(llvm.parse_bitcode(data, llvm.create_context())).encode()
+            module = parse(data)
         except RuntimeError as error:
-            answer = " ".join(str(error).split())
-        pickle.dump(answer, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
+            return str(error).strip()
+        return bytes(module.as_bitcode()) if question == "assemble" else b""
 
-
-if __name__ == "__main__":
-    _serve()
+    result = in_child(answer, SECONDS)
+    return result.log.strip() or "LLVM crashed on it" if isinstance(result, Run) else result

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from ....base.limits import MAX_NESTING
 from ...document import Size, size_of
 from ...edits import Aspect, Edit, Part
 from ...errors import FormatError
 from ...outline import Block, Ending, Function, Outline
-from ..limits import MAX_NESTING
 from ..ssa.model import titles
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'

@@ -11,10 +11,10 @@ from cfgcut.compiler.ir.text import load, parse, render
 from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.compiler.structure import is_structured
-from cfgcut.fuzz.faults import find_fault
 from cfgcut.fuzz.generator import generate
-from cfgcut.fuzz.targets.coroutines import check_coroutine
-from cfgcut.fuzz.targets.verdict import Outcome
+from cfgcut.targets.coroutines import check_coroutine
+from cfgcut.targets.faults import find_fault
+from cfgcut.targets.verdict import Outcome
 from support import ROOT
 
 SIX = load(ROOT / "corpus/fixtures/six-booleans/module.cfg")

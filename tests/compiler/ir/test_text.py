@@ -103,6 +103,7 @@ def test_the_command_line_gives_one_line_and_status_2(tmp_path):
 @pytest.mark.parametrize(("size", "cause"), [(513 << 20, "512 MiB"), (21_000_000, "a line has")])
 def test_a_huge_file_is_refused_before_it_is_split_into_words(tmp_path, size, cause):
     with (tmp_path / "m.cfg").open("wb") as file:
+        file.write(b"cfg 1\n")
         file.truncate(size)
     with pytest.raises(InvalidModule, match=cause):
         load(tmp_path / "m.cfg")

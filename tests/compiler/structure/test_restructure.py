@@ -15,11 +15,11 @@ from cfgcut.compiler.passes import PassError, Passes
 from cfgcut.compiler.structure import Mode, restructure
 from cfgcut.compiler.structure.nest import Nest
 from cfgcut.corpus.store import BUILT_IN
-from cfgcut.fuzz.faults import find_fault
 from cfgcut.fuzz.generator import End, Node, dress, generate
 from cfgcut.fuzz.generator.exhaustive import every_module
 from cfgcut.fuzz.strategies import modules
-from cfgcut.fuzz.targets.gates import Gates
+from cfgcut.targets.faults import find_fault
+from cfgcut.targets.gates import Gates
 from support import cfgcut
 
 EPOCH_MERGE = find_fault("epoch-merge").passes

@@ -6,9 +6,9 @@ import pytest
 from cfgcut.fuzz.campaign.cases import Plan
 from cfgcut.fuzz.campaign.search import Result, Searched
 from cfgcut.fuzz.campaign.stream import Stream
-from cfgcut.fuzz.targets.base import TargetSpec
-from cfgcut.fuzz.targets.verdict import PASSED
-from cfgcut.fuzz.workers.protocol import TargetInfo
+from cfgcut.targets.target import TargetSpec
+from cfgcut.targets.verdict import PASSED
+from cfgcut.targets.workers.protocol import TargetInfo
 
 
 def stream_of(first, end):

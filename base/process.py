@@ -1,0 +1,235 @@
+"""Runs a program within a time limit, and leaves neither processes nor files behind.
+
+Every program starts under a keeper, which holds to that even if cfgcut itself is killed. Starting
+a keeper costs as much as starting Python, so idle ones are used again.
+"""
+
+import atexit
+import contextlib
+import errno
+import marshal
+import os
+import re
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from weakref import WeakSet
+
+from . import keeper
+from .errors import MissingTool, Trouble
+from .keeper import NUMBER
+from .text import encode, printable
+from .usage import Stopwatch, signal_family
+
+_KEPT_MESSAGES = 1 << 20  # bytes, from each end of merged output
+_LONGEST_LOG = 64 << 20
+_FULL_DISK_BYTES = 1 << 20
+_MACHINE_TROUBLE = re.compile(
+    r"^.*(?:: (?:No space left on device|Disk quota exceeded|File too large|Too many open files)"
+    r"|File size limit exceeded.*|: error while loading shared libraries: .*|: Cannot fork"
+    r"|: can't open file '.*': \[Errno 2\] .*|sh: 0: cannot open .*)$",
+    re.M,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    status: int
+    """The exit status, or the negated number of the signal that ended it."""
+    output: bytes = b""
+    log: str = ""
+    """Standard error."""
+    timed_out: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    @property
+    def text(self) -> str:
+        return self.output.decode(errors="replace")
+
+    @property
+    def messages(self) -> str:
+        """As plain text. Some tools complain on standard output."""
+        return printable(self.log if self.log.strip() or b"\0" in self.output else self.text)
+
+    def refuse_trouble(self, tool: str) -> None:
+        """Raises if a run that went wrong shows a fault of the machine, and so none of the tool."""
+        said = self.messages[-4000:].strip()
+        if self.status in (126, 127):
+            last = said.rpartition("\n")[2] or f"exit status {self.status}"
+            raise MissingTool(f"{tool} could not start: {last}")
+        if self.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
+            raise Trouble(f"{tool} could not write: {os.strerror(errno.EFBIG)} (see `ulimit -f`)")
+        if match := _MACHINE_TROUBLE.search(said):
+            raise Trouble(f"{tool} could not do its work: {match[0]}")
+        refuse_full_disk()
+
+
+def refuse_full_disk() -> None:
+    """Tools fail in all sorts of ways then, and none of those is a finding."""
+    if shutil.disk_usage(folder := tempfile.gettempdir()).free < _FULL_DISK_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
+
+
+class Sandbox:
+    """A keeper and its folder, for one program at a time. The folder also holds its `TMPDIR`."""
+
+    def __init__(self) -> None:
+        self._root = tempfile.mkdtemp(prefix="cfgcut-")
+        self.folder, self.pid = Path(self._root), 0
+        self._socket, theirs = socket.socketpair()
+        _all.add(self)
+        with theirs:
+            # -P keeps the working folder off sys.path: it may hold anything, a `select.py` too.
+            python = [sys.executable, "-S", "-P", keeper.__file__]
+            self._keeper = subprocess.Popen(
+                [*python, str(os.getpid()), self._root, *filter(None, sys.path)],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                process_group=0,
+            )
+
+    def start(
+        self, command: Sequence[str], files: Sequence[int], cwd: Path, env: Mapping[str, str]
+    ) -> None:
+        """`files` become the program's descriptors 0, 1, 2 and so on."""
+        added = {encode(key): encode(value) for key, value in env.items()}
+        environment = {**os.environb, b"TMPDIR": bytes(self.folder), **added}
+        request = marshal.dumps((list(map(encode, command)), bytes(cwd), environment))
+        with contextlib.suppress(ConnectionError):  # the loss shows when the reply is read
+            socket.send_fds(self._socket, [NUMBER.pack(len(request))], files)
+            self._socket.sendall(request)
+        if (reply := self._reply()) < 0:
+            raise MissingTool(f"cannot start {command[0]}: {_why_not(command[0], -reply)}")
+        self.pid = reply
+
+    def wait(self) -> int:
+        """The program's exit status, once none of its descendants is left."""
+        status, self.pid = self._reply(), 0
+        return status
+
+    def kill(self) -> None:
+        """Ends the program, from any thread."""
+        if pid := self.pid:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+
+    def run(
+        self,
+        command: Sequence[str],
+        data: bytes,
+        seconds: float,
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        idle: float = 1.0,
+        merged: bool = False,
+    ) -> Run:
+        """`seconds` and `idle` are as a `Stopwatch` counts. By default it runs in our own folder.
+
+        With `merged`, standard error goes to the output too, of which only the ends are kept.
+        """
+        # LLVM writes standard error a word at a time, which through a pipe would wake us for each.
+        with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as log:
+            given.write(data)
+            given.seek(0)
+            reader, writer = os.pipe()
+            with os.fdopen(reader, "rb", buffering=0) as pipe:
+                with os.fdopen(writer, "wb"):
+                    files = (given.fileno(), writer, writer if merged else log.fileno())
+                    self.start(command, files, cwd or Path.cwd(), env or {})
+                output, timed_out = self._collect(pipe.fileno(), seconds, idle, merged)
+            status = self.wait()
+            log.seek(max(0, log.seek(0, os.SEEK_END) - _LONGEST_LOG))
+            return Run(status, output, log.read().decode(errors="replace"), timed_out)
+
+    def close(self) -> None:
+        """Returns once the program, its descendants and the folder are gone."""
+        self._socket.close()
+        self._keeper.wait()
+        shutil.rmtree(self._root, ignore_errors=True)
+
+    def _collect(self, pipe: int, seconds: float, idle: float, merged: bool) -> tuple[bytes, bool]:
+        output, watch, timed_out = bytearray(), Stopwatch(self.pid, idle), False
+        events = select.poll()
+        for file in (pipe, self._socket.fileno()):
+            events.register(file, select.POLLIN)
+        while True:
+            ready = dict(events.poll(1000 * watch.until_sample(seconds)))
+            if pipe in ready:
+                output += (chunk := os.read(pipe, 1 << 16))
+                if not chunk:
+                    events.unregister(pipe)
+                elif merged and len(output) > 4 * _KEPT_MESSAGES:
+                    del output[_KEPT_MESSAGES:-_KEPT_MESSAGES]
+            elif ready:
+                return bytes(output), timed_out
+            if watch.until_sample(seconds):
+                continue
+            watch.sample()
+            if watch.seconds >= seconds:
+                # On SIGABRT, LLVM's tools name the pass that they were in. They get a second.
+                last = timed_out or merged
+                signal_family(self.pid, signal.SIGKILL if last else signal.SIGABRT)
+                watch, seconds, timed_out = Stopwatch(self.pid), 1.0, True
+
+    def _reply(self) -> int:
+        with contextlib.suppress(ConnectionError):
+            if reply := self._socket.recv(NUMBER.size, socket.MSG_WAITALL):
+                return int(NUMBER.unpack(reply)[0])
+        if self.pid:
+            signal_family(self.pid, signal.SIGKILL)
+        raise Trouble("a helper process of cfgcut's was killed, or could not start")
+
+
+_all: WeakSet[Sandbox] = WeakSet()
+_idle: list[Sandbox] = []
+
+
+@contextlib.contextmanager
+def sandbox() -> Iterator[Sandbox]:
+    """Lends one, with an empty folder. Thread-safe."""
+    try:
+        box = _idle.pop()
+    except IndexError:
+        box = Sandbox()
+    try:
+        box.folder = Path(tempfile.mkdtemp(dir=box._root))
+        yield box
+        shutil.rmtree(box.folder, ignore_errors=True)
+    except BaseException:
+        box.close()
+        raise
+    _idle.append(box)
+
+
+@atexit.register
+def close_idle() -> None:
+    while _idle:
+        _idle.pop().close()
+
+
+def _disown() -> None:
+    """A forked child's copy of a socket would keep that keeper from seeing its caller go."""
+    for box in _all:
+        box._socket.close()
+    _idle.clear()
+
+
+os.register_at_fork(after_in_child=_disown)
+
+
+def _why_not(program: str, number: int) -> str:
+    with contextlib.suppress(OSError), Path(program).open("rb") as file:
+        if number == errno.ENOENT and (line := file.readline(256)).startswith(b"#!"):
+            return f"its interpreter is missing: {line.decode(errors='replace').strip()}"
+    return os.strerror(number)

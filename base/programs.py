@@ -1,0 +1,72 @@
+"""Finding other people's programs, and asking them short questions."""
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .errors import MissingTool
+from .process import Run, sandbox
+
+# Symbolising one LLVM stack dump costs ten compilations, and exported names print without it.
+TOOL_ENVIRONMENT = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LC_ALL": "C"}
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    name: str
+    """As the user would type it."""
+    path: str
+
+    def run(self, arguments: Sequence[str], data: bytes = b"", seconds: float = 60.0) -> Run:
+        with sandbox() as box:
+            run = box.run([self.path, *arguments], data, seconds, env=TOOL_ENVIRONMENT)
+        if not run.ok:
+            run.refuse_trouble(self.name)
+        return run
+
+    def release(self, pattern: str = r"\bv?(\d+\.[\w.]+)", flag: str = "--version") -> str:
+        """The first group of `pattern` in what the program says of itself."""
+        run = self.run([flag])
+        match = re.search(pattern, run.text + run.log)
+        return match[1] if match else "of unknown version"
+
+    def beside(self, stem: str, other: str) -> "Program | None":
+        """From the same installation: `lli-19` for `opt-19`, given `opt` and `lli`."""
+        folder, base = os.path.split(self.name)
+        return locate(str(Path(folder, base.replace(stem, other, 1)))) if stem in base else None
+
+
+def locate(name: str) -> Program | None:
+    path = shutil.which(name)
+    if path is None:
+        return None
+    path = str(Path(path).absolute())
+    refuse_crlf(Path(path))
+    return Program(path if os.sep in name else name, path)
+
+
+def require(name: str, remedy: str = "install it") -> Program:
+    program = locate(name)
+    if program is None:
+        cause = "is not an executable file" if os.sep in name else "is not on the PATH"
+        raise MissingTool(f"{name} {cause}; {remedy}")
+    return program
+
+
+def head_of(path: Path) -> bytes:
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(256)
+    return b"\0"
+
+
+def refuse_crlf(script: Path) -> None:
+    """The system and the shell would take a carriage return, or a mark, as part of a word."""
+    head = head_of(script)
+    if head.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
+        raise MissingTool(f"{script}: it starts with a byte-order mark; save it as plain UTF-8")
+    if b"\0" not in head and head.partition(b"\n")[0].endswith(b"\r"):
+        raise MissingTool(f"{script}: it has Windows (CRLF) line ends; save it with LF")

@@ -1,0 +1,74 @@
+"""TOML files as typed records. msgspec validates them, and each error gets its key's line."""
+
+import re
+import tomllib
+from typing import Any, TypeVar
+
+import msgspec
+
+from .errors import BadInput
+from .text import decode
+
+T = TypeVar("T")
+
+_SYNTAX = re.compile(r"(.*?)(?: \(at (?:line (\d+), column (\d+)|end of document)\))?", re.S)
+_COMPLAINT = re.compile(r"(.*?)(?: - at `\$\.(.*)`)?", re.S)
+_FIELD = re.compile(r"Object (contains unknown|missing required) field `(.*)`", re.S)
+_TYPES = {
+    "str": "a string",
+    "int": "an integer",
+    "float": "a number",
+    "bool": "true or false",
+    "array": "a list",
+    "object": "a table",
+}
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """The base of a record, and of each table in one."""
+
+
+class TomlFile:
+    def __init__(self, data: bytes, path: str, error: type[BadInput]) -> None:
+        self._text, self._path, self._error = decode(data, path, error), path, error
+        try:
+            self._table: dict[str, Any] = tomllib.loads(self._text)
+        except (ValueError, RecursionError) as broken:
+            cause, line, column = _SYNTAX.fullmatch(str(broken)).groups()  # type: ignore[union-attr]
+            cause = f"not valid TOML: {cause}"
+            if line is None:
+                raise error.at(cause, path, self._text, len(self._text)) from None
+            raise error(cause, path, int(line), int(column)) from None
+
+    def read(self, record: type[T], newest: int) -> T:
+        """The version comes first, since a later one may have keys that this one lacks."""
+        version = self._table.get("version", 1)
+        known = type(version) is not int or 1 <= version <= newest
+        self.check("version", known, f"is {version}, but this cfgcut reads 1 to {newest}")
+        try:
+            return msgspec.convert(self._table, record)
+        except msgspec.ValidationError as wrong:
+            cause, key = _COMPLAINT.fullmatch(str(wrong)).groups("")  # type: ignore[union-attr]
+        except UnicodeEncodeError as wrong:
+            stray = self._text.find(wrong.object[wrong.start])
+            raise self._error.at("not UTF-8", self._path, self._text, stray) from None
+        if field := _FIELD.fullmatch(cause):
+            key = f"{key}.{field[2]}".lstrip(".")
+            cause = "is missing" if field[1] == "missing required" else "is not a key of this file"
+        elif expected := re.match(r"Expected `(\w+)[^`]*`, got", cause):
+            cause = f"must be {_TYPES[expected[1]]}"
+        raise self._at(key, cause)
+
+    def check(self, key: str, holds: object, cause: str) -> None:
+        """For what a type cannot say. `key` is a path, such as `stage[1].command`."""
+        if not holds:
+            raise self._at(key, cause)
+
+    def _at(self, key: str, cause: str) -> BadInput:
+        """At the key's line if it is written plainly, and otherwise at its table's."""
+        offset = 0
+        for name, index in re.findall(r"([^.\[\]]+)(?:\[(\d+|\.\.\.)\])?", key):
+            line = re.compile(rf"""^[ \t\[]*(["']?{re.escape(name)})["']?[ \t]*[=.\]]""", re.M)
+            starts = [match.start(1) for match in line.finditer(self._text, offset)] or [offset]
+            offset = starts[min(int(index) if index.isdecimal() else 0, len(starts) - 1)]
+        return self._error.at(f"{key!r} {cause}", self._path, self._text, offset)

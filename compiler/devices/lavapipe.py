@@ -1,0 +1,31 @@
+"""The limits of Mesa's software driver. Past them it computes wrong results, and says nothing."""
+
+from ..ast import tree
+from ..ir import Return, Unreachable
+
+FUEL = 65_535 // 16
+"""It ends every loop once a vector of lanes has made 65,535 iterations in all."""
+
+NESTING = 76
+"""It ignores conditions that are nested over 80 deep, and a kernel's entry adds a few."""
+
+
+def predicated_depth(body: tree.Body) -> int:
+    """The nesting once early exits are gone: Mesa puts all that follows one under a condition."""
+    deepest = now = 0
+    opened: list[tuple[int, int]] = []
+    exits = 0
+    for event in tree.walk(body):
+        match event:
+            case tree.If() | tree.Switch() | tree.Arm() | tree.Loop():
+                opened.append((now, exits))
+                now += 1
+            case tree.Else():
+                now = opened[-1][0] + 1
+            case tree.End(of):
+                now, exits_before = opened.pop()
+                now += exits > exits_before and not isinstance(of, tree.Arm)
+            case Return() | Unreachable() | tree.Break() | tree.Continue():
+                exits += 1
+        deepest = max(deepest, now)
+    return deepest

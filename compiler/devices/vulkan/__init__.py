@@ -1,0 +1,86 @@
+"""Any Vulkan driver, given our own SPIR-V. Unlike wgpu, it puts no other compiler in between."""
+
+import weakref
+from array import array
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+from ...ast import translate
+from ...emit.shader import WORKGROUP_SIZE, structured
+from ...emit.spirv import emit_spirv
+from ...errors import MissingTool
+from ...interpreter import Status
+from ...ir import Buffer, Module
+from ...passes import STANDARD, Passes
+from .. import lavapipe
+from ..base import JUNK, Device, DeviceLost, Kernel, Limits, Memory, Rejected, Work
+from ..cpu import HostMemory
+from ..guard import GuardedKernel, guard
+from . import binding
+
+LAVAPIPE = "llvmpipe"
+INSTALL = "install a Vulkan driver (for lavapipe on Debian: apt install mesa-vulkan-drivers)"
+
+
+class _Shader(Kernel):
+    """Runs as it is: nothing stops a loop that does not end."""
+
+    def __init__(self, driver: binding.Vulkan, code: bytes, buffers: Sequence[Buffer]) -> None:
+        super().__init__(buffers)
+        self._driver, cleanup = driver, ExitStack()
+        weakref.finalize(self, cleanup.close).atexit = False
+        try:
+            self._pipeline = driver.pipeline(cleanup, code, 1 + len(buffers))
+        except binding.VulkanError as error:
+            raise Rejected(str(error)) from None
+
+    def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
+        self.run(work, memory)
+        return {}
+
+    def run(self, work: Work, memory: list[Memory]) -> None:
+        groups, words = -(-len(work.instances) // WORKGROUP_SIZE), [m.read() for m in memory]
+        try:
+            _, *after = self._driver.dispatch(self._pipeline, [work.encoded(), *words], groups)
+        except binding.VulkanError as error:
+            raise DeviceLost(str(error)) from None
+        for each, found in zip(memory, after, strict=True):
+            each.write(found)
+
+
+class VulkanDevice(Device):
+    """Its memory is the host's, and is copied in and out for each launch."""
+
+    name = "vulkan"
+
+    def __init__(self, adapter: str | None = None) -> None:
+        try:
+            self._driver = binding.Vulkan(adapter or "")
+        except binding.VulkanError as error:
+            raise MissingTool(f"{error}; {INSTALL}") from None
+        self.adapter_name = self._driver.name
+        self.limits = Limits(u64=self._driver.has_u64, buffers=self._driver.most_buffers - 2)
+        if LAVAPIPE in self.adapter_name:
+            self.limits = replace(self.limits, nesting=lavapipe.NESTING, fuel=lavapipe.FUEL)
+
+    def version(self) -> str:
+        return self.adapter_name
+
+    def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
+        kernels: list[Kernel] = []
+        for module in modules:
+            guarded = guard(structured(module, passes), self.limits.fuel)
+            body = translate(guarded, verified=True)
+            self.limits.check(module, self.name, lavapipe.predicated_depth(body))
+            shader = self.load(emit_spirv(guarded), guarded.buffers)
+            kernels.append(GuardedKernel(self, guarded.buffers, shader.run))
+        return kernels
+
+    def load(self, code: bytes, buffers: Sequence[Buffer]) -> _Shader:
+        """SPIR-V with the interface of our own. Run it in a process that can die."""
+        with self.compiling():
+            return _Shader(self._driver, code, buffers)
+
+    def allocate(self, size: int) -> Memory:
+        return HostMemory(array("I", [JUNK]) * size)

@@ -1,0 +1,204 @@
+"""Runs a SPIR-V compute shader on a Vulkan driver, with the standard library alone.
+
+wgpu would translate the module through naga first, and naga's bugs would pass for the tool's.
+This file is also copied into reproducers, which must run with nothing installed. There it is a
+program:
+
+    python3 vulkan.py SHADER.spv CASE.json
+
+CASE.json holds `adapter`, `launches` (the words of binding 0 for each dispatch of one workgroup),
+`buffers` (the words of the other bindings) and `expected` (the same, afterwards). The exit status
+is 0 if the buffers end as expected.
+"""
+
+import ctypes
+import ctypes.util
+import json
+import struct
+import sys
+from array import array
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+_STORAGE_BUFFER, _COMPUTE_STAGE, _COMPUTE_QUEUE, _VISIBLE_AND_COHERENT = 7, 0x20, 2, 6
+_SHADER_INT64 = 40  # its position in VkPhysicalDeviceFeatures
+_NAME, _STAGE_BUFFERS = 20, 372  # their offsets in VkPhysicalDeviceProperties
+_VULKAN_1_1 = 1 << 22 | 1 << 12
+
+
+class VulkanError(Exception):
+    pass
+
+
+class Vulkan:
+    """`adapter` is a device's position, or part of its name. `struct` lays out structures."""
+
+    def __init__(self, adapter: str) -> None:
+        try:
+            self._library = ctypes.CDLL("libvulkan.so.1")
+        except OSError:
+            found = ctypes.util.find_library("vulkan")
+            if found is None:
+                raise VulkanError("no Vulkan loader") from None
+            self._library = ctypes.CDLL(found)
+        self._kept: list[ctypes.Array[ctypes.c_char]] = []
+        application = self._pack("IPPIPII", 0, 0, 0, 0, 0, 0, _VULKAN_1_1)
+        about = self._pack("IPIPIPIP", 1, 0, 0, application, 0, 0, 0, 0)
+        physical = self._choose(self._make("vkCreateInstance", about, 0), adapter)
+        families = self._list("vkGetPhysicalDeviceQueueFamilyProperties", physical, "6I")
+        self._family = next(k for k, row in enumerate(families) if row[0] & _COMPUTE_QUEUE)
+        features, memory = self._pack("256x"), self._pack("1024x")
+        self._do("vkGetPhysicalDeviceFeatures", physical, features)
+        self._do("vkGetPhysicalDeviceMemoryProperties", physical, memory)
+        self.has_u64 = bool(_read("55I", features)[_SHADER_INT64])
+        count, *types = _read("65I", memory)
+        self._memory_flags = types[: 2 * count : 2]
+        queue = self._pack("IPIIIP", 2, 0, 0, self._family, 1, self._pack("f", 1.0))
+        about = self._pack("IPIIPIPIPP", 3, 0, 0, 1, queue, 0, 0, 0, 0, features)
+        self._device = self._make("vkCreateDevice", physical, about, 0)
+        handle = self._pack("P", 0)
+        self._do("vkGetDeviceQueue", self._device, self._family, 0, handle)
+        (self._queue,) = _read("P", handle)
+
+    def pipeline(self, cleanup: ExitStack, code: bytes, count: int) -> tuple[int, int, int]:
+        """For `main`, with so many buffers: the pipeline, its layout and that of its set."""
+        rows = [field for k in range(count) for field in (k, _STORAGE_BUFFER, 1, _COMPUTE_STAGE, 0)]
+        bindings = self._pack("IIIIP" * count, *rows)
+        set_layout = self._own(cleanup, "DescriptorSetLayout", "IPIIP", 32, 0, 0, count, bindings)
+        layouts = self._pack("Q", set_layout)
+        layout = self._own(cleanup, "PipelineLayout", "IPIIPIP", 30, 0, 0, 1, layouts, 0, 0)
+        words = self._pack(f"{len(code)}s", code)
+        shader = self._own(cleanup, "ShaderModule", "IPIQP", 16, 0, 0, len(code), words)
+        stage = (18, 0, 0, _COMPUTE_STAGE, shader, self._pack("5s", b"main"), 0)
+        about = self._pack("IPI0P IPIIQPP QQi", 29, 0, 0, *stage, layout, 0, -1)
+        pipeline = self._make("vkCreateComputePipelines", self._device, 0, 1, about, 0)
+        cleanup.callback(self._do, "vkDestroyPipeline", self._device, pipeline, 0)
+        return pipeline, layout, set_layout
+
+    def dispatch(
+        self, pipeline: tuple[int, int, int], buffers: Sequence[Sequence[int]], groups: int = 1
+    ) -> list["array[int]"]:
+        """Gives every buffer's words afterwards."""
+        with ExitStack() as cleanup:
+            cleanup.callback(self._kept.clear)
+            made = [self._buffer(cleanup, words) for words in buffers]
+            bound = self._descriptors(cleanup, pipeline[2], [handle for handle, _ in made])
+            submission = self._record(cleanup, *pipeline[:2], bound, groups)
+            self._try("vkQueueSubmit", self._queue, 1, submission, 0)
+            self._try("vkQueueWaitIdle", self._queue)
+            return [
+                array("I", ctypes.string_at(address, 4 * len(words)))
+                for words, (_, address) in zip(buffers, made, strict=True)
+            ]
+
+    def _choose(self, instance: int, adapter: str) -> int:
+        for k, (physical,) in enumerate(self._list("vkEnumeratePhysicalDevices", instance, "P")):
+            properties = self._pack("1024x")
+            self._do("vkGetPhysicalDeviceProperties", physical, properties)
+            self.name = ctypes.string_at(properties + _NAME).decode(errors="replace")
+            (self.most_buffers,) = _read("I", properties + _STAGE_BUFFERS)
+            if adapter == str(k) or (len(adapter) != 1 and adapter.lower() in self.name.lower()):
+                return physical
+        raise VulkanError(f"no Vulkan adapter matches {adapter!r}")
+
+    def _buffer(self, cleanup: ExitStack, words: Sequence[int]) -> tuple[int, int]:
+        """Its handle, and the address at which it is mapped."""
+        buffer = self._own(cleanup, "Buffer", "IPIQIIIP", 12, 0, 0, 4 * len(words), 0x20, 0, 0, 0)
+        needs = self._pack("24x")
+        self._do("vkGetBufferMemoryRequirements", self._device, buffer, needs)
+        size, _, allowed = _read("QQI", needs)
+        kind = next(
+            k
+            for k, flags in enumerate(self._memory_flags)
+            if allowed >> k & 1 and flags & _VISIBLE_AND_COHERENT == _VISIBLE_AND_COHERENT
+        )
+        about = self._pack("IPQI", 5, 0, size, kind)
+        memory = self._make("vkAllocateMemory", self._device, about, 0)
+        cleanup.callback(self._do, "vkFreeMemory", self._device, memory, 0)
+        self._try("vkBindBufferMemory", self._device, buffer, memory, 0)
+        address = self._make("vkMapMemory", self._device, memory, 0, size, 0)
+        ctypes.memmove(address, array("I", words).tobytes(), 4 * len(words))
+        return buffer, address
+
+    def _descriptors(self, cleanup: ExitStack, layout: int, buffers: Sequence[int]) -> int:
+        """A set with binding k on buffer k."""
+        sizes = self._pack("II", _STORAGE_BUFFER, len(buffers))
+        pool = self._own(cleanup, "DescriptorPool", "IPIIIP", 33, 0, 0, 1, 1, sizes)
+        about = self._pack("IPQIP", 34, 0, pool, 1, self._pack("Q", layout))
+        bound = self._make("vkAllocateDescriptorSets", self._device, about)
+        for k, buffer in enumerate(buffers):
+            whole = self._pack("QQQ", buffer, 0, (1 << 64) - 1)
+            write = self._pack("IPQIIIIPPP", 35, 0, bound, k, 0, 1, _STORAGE_BUFFER, 0, whole, 0)
+            self._do("vkUpdateDescriptorSets", self._device, 1, write, 0, 0)
+        return bound
+
+    def _record(
+        self, cleanup: ExitStack, pipeline: int, layout: int, bound: int, groups: int
+    ) -> int:
+        """A submission that dispatches so many workgroups."""
+        pool = self._own(cleanup, "CommandPool", "IPII", 39, 0, 0, self._family)
+        about = self._pack("IPQII", 40, 0, pool, 0, 1)
+        commands = self._make("vkAllocateCommandBuffers", self._device, about)
+        self._try("vkBeginCommandBuffer", commands, self._pack("IPIP", 42, 0, 0, 0))
+        self._do("vkCmdBindPipeline", commands, 1, pipeline)
+        self._do("vkCmdBindDescriptorSets", commands, 1, layout, 0, 1, self._pack("Q", bound), 0, 0)
+        self._do("vkCmdDispatch", commands, groups, 1, 1)
+        to_host = self._pack("IPII", 46, 0, 0x40, 0x2000)
+        self._do("vkCmdPipelineBarrier", commands, 0x800, 0x4000, 0, 1, to_host, 0, 0, 0, 0)
+        self._try("vkEndCommandBuffer", commands)
+        return self._pack("IPIPPIPIP", 4, 0, 0, 0, 0, 1, self._pack("P", commands), 0, 0)
+
+    def _pack(self, layout: str, *fields: object) -> int:
+        """The address of a new structure, which lasts until the end of the next dispatch."""
+        self._kept.append(ctypes.create_string_buffer(struct.pack(layout + "0P", *fields)))
+        return ctypes.addressof(self._kept[-1])
+
+    def _do(self, function: str, *arguments: int) -> int:
+        result: int = getattr(self._library, function)(*map(ctypes.c_uint64, arguments))
+        return result
+
+    def _try(self, function: str, *arguments: int) -> None:
+        if (result := self._do(function, *arguments)) < 0:
+            raise VulkanError(f"{function} failed with VkResult {result}")
+
+    def _make(self, function: str, *arguments: int) -> int:
+        handle = self._pack("Q", 0)
+        self._try(function, *arguments, handle)
+        return _read("Q", handle)[0]
+
+    def _own(self, cleanup: ExitStack, thing: str, layout: str, *fields: int) -> int:
+        handle = self._make(f"vkCreate{thing}", self._device, self._pack(layout, *fields), 0)
+        cleanup.callback(self._do, f"vkDestroy{thing}", self._device, handle, 0)
+        return handle
+
+    def _list(self, function: str, owner: int, layout: str) -> list[tuple[int, ...]]:
+        count = self._pack("I", 0)
+        self._do(function, owner, count, 0)
+        size, (length,) = struct.calcsize(layout), _read("I", count)
+        rows = self._pack(f"{size * length}x")
+        self._do(function, owner, count, rows)
+        return [_read(layout, rows + size * k) for k in range(length)]
+
+
+def _read(layout: str, address: int) -> tuple[int, ...]:
+    return struct.unpack(layout, ctypes.string_at(address, struct.calcsize(layout)))
+
+
+def _main(shader: str, case_file: str) -> int:
+    case = json.loads(Path(case_file).read_text())
+    code = Path(shader).read_bytes()
+    driver, found = Vulkan(case["adapter"]), case["buffers"]
+    pipeline = driver.pipeline(ExitStack(), code, 1 + len(found))
+    for launch in case["launches"]:
+        found = driver.dispatch(pipeline, [launch, *found])[1:]
+    for binding, (words, expected) in enumerate(zip(found, case["expected"], strict=True), 1):
+        for index, (word, wanted) in enumerate(zip(words, expected, strict=True)):
+            if word != wanted:
+                print(f"binding {binding}, word {index}: {word:#x}, expected {wanted:#x}")
+                return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(_main(*sys.argv[1:]))

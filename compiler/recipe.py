@@ -1,0 +1,107 @@
+"""The choices that a case makes outside its program: how it is spelt, and what tools are told.
+
+A generated case has one seed, its `style` setting. A fixture has each choice by name, as a setting
+such as `recipe.home.x struct`, which the reducer can take away like any other. A name wins over
+the seed, and a choice that has neither is made plainly.
+
+What a seed draws is frozen, here and in the SPIR-V targets, since users have stored seeds. A new
+choice needs a new name, and may not be drawn from `style`.
+"""
+
+import zlib
+from collections.abc import Callable, Iterable
+from enum import StrEnum
+
+STYLE = "style"
+PREFIX = "recipe."
+
+
+class Spelling(StrEnum):
+    """Some miscompiles need one kind of LLVM instruction in one place."""
+
+    PLAIN = "plain"
+    MEMORY = "memory"  # a variable lives in an alloca
+    STRUCT = "struct"  # a variable, and so its phis, is a field of a struct
+    VECTOR = "vector"  # a variable, or an operation, is one lane of a vector
+    CALL = "call"  # an operation is a call to a small function
+    SELECT = "select"
+    CAST = "cast"  # a bitcast to the same type, or a detour through a wider one
+    FREEZE = "freeze"
+
+
+ALL_SPELLINGS = frozenset(Spelling)
+
+# Frozen: a seed draws a position in one of these.
+_DRAWN = {
+    "home": ["memory", *["struct", "vector"] * 2, *["plain"] * 5],
+    "copy": ["cast", "freeze", "select", "call", *["plain"] * 3],
+    "escape": [*["plain"] * 6, "local", "lifetime"],
+}
+_OPERATIONS = ["call", "vector", "cast", "select", *["plain"] * 12]
+_LISTS = ("passes", "prepare")
+
+
+class Recipe:
+    def __init__(
+        self, settings: Iterable[tuple[str, str]], allowed: frozenset[Spelling] = ALL_SPELLINGS
+    ) -> None:
+        self._settings, self._allowed = dict(settings), allowed
+        seed = self._settings.get(STYLE)
+        self.seed = None if seed == "plain" else seed
+        self._made: dict[str, str] = {}
+        self._spellings: dict[tuple[str, str], Spelling] = {}
+
+    def named(self) -> dict[str, str]:
+        """The settings that make the same choices as have been made so far, with no seed."""
+        return {key: value for key, value in self._made.items() if value != "plain"}
+
+    def choose(self, name: str, draw: Callable[[str], str]) -> str:
+        """`draw` makes the choice from the seed."""
+        key = PREFIX + name
+        self._made[key] = self._settings.get(key) or (draw(self.seed) if self.seed else "plain")
+        return self._made[key]
+
+    def escape(self) -> str:
+        """Whether a coroutine has a `local` whose address escapes, or one with a `lifetime` too."""
+        kinds = _DRAWN["escape"]
+        return self.choose("escape", lambda seed: kinds[_crc(f"escape {seed}") % len(kinds)])
+
+    def spelling(self, what: str, variable: str) -> Spelling:
+        """Of a variable's `home`, of a `copy` into it, or of an operation whose result it is.
+
+        It depends on names and never on position, so deleting one part does not respell the rest.
+        """
+        if (spelling := self._spellings.get((what, variable))) is None:
+            chosen = self.choose(f"{what}.{variable}", lambda _: self._drawn(what, variable))
+            spelling = Spelling(chosen) if chosen in self._allowed else Spelling.PLAIN
+            self._spellings[what, variable] = spelling
+        return spelling
+
+    def _drawn(self, what: str, variable: str) -> str:
+        """Each seed leaves some spellings out altogether, so that the others meet more often.
+
+        Structs and vectors are rarer, since one such phi puts LLVM off its fast selector.
+        """
+        kinds = _DRAWN.get(what, _OPERATIONS)
+        kind = kinds[self._below(len(kinds), f"{what} {variable}")]
+        is_on = self._below(4, kind) < (1 if kind in ("struct", "vector") else 3)
+        return kind if is_on and kind in self._allowed else "plain"
+
+    def _below(self, bound: int, key: str) -> int:
+        # A CRC is linear, so on its own it would tie the choices for similar names together.
+        return (_crc(f"{self.seed} {key}") * 0x9E3779B97F4A7C15 >> 32) % bound
+
+
+def _crc(text: str) -> int:
+    return zlib.crc32(text.encode())
+
+
+def choice_problem(key: str, word: str) -> str | None:
+    """What is wrong with a setting whose key starts with `PREFIX`."""
+    what, dot, _ = key.removeprefix(PREFIX).partition(".")
+    if what in _LISTS and not dot:
+        return None
+    if what != "escape" and not dot:
+        return f"a recipe has no choice {what!r}"
+    kinds = dict.fromkeys(_DRAWN.get(what, _OPERATIONS))
+    return None if word in kinds else f"{key} must be {' or '.join(kinds)}, not {word}"

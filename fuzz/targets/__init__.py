@@ -1,1 +1,0 @@
-"""Compilers under test."""

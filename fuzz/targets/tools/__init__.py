@@ -1,1 +1,0 @@
-"""Running other people's compilers, which may crash or never end."""

@@ -1,7 +1,0 @@
-"""A target in a process that can die.
-
-    caller ── keeper ── host ── runner ── the target's tools
-
-The runner does the work. The host holds the opened target and forks a new runner after each
-death. The keeper outlives both, and clears away whatever is left when the caller goes.
-"""

@@ -1,0 +1,33 @@
+from .chain import Chain
+from .forms import FORMS, Form, LlvmIr, render_module
+from .runners.cpu import Cpu
+from .runners.vulkan import Vulkan
+from .stages import Command, Stage, command
+from .target import Capture, Reproducer, Target, TargetSpec
+from .verdict import PASSED, Failure, Kind, Outcome, Verdict, failure, invalid
+from .workers.worker import Worker
+
+__all__ = [
+    "FORMS",
+    "PASSED",
+    "Capture",
+    "Chain",
+    "Command",
+    "Cpu",
+    "Failure",
+    "Form",
+    "Kind",
+    "LlvmIr",
+    "Outcome",
+    "Reproducer",
+    "Stage",
+    "Target",
+    "TargetSpec",
+    "Verdict",
+    "Vulkan",
+    "Worker",
+    "command",
+    "failure",
+    "invalid",
+    "render_module",
+]

@@ -1,0 +1,263 @@
+"""A target as a chain: a form, stages, and at most one runner.
+
+    module ─▶ form ─▶ stage ─▶ stage ─▶ runner ─▶ verdict
+
+A capture enters at the first stage, and is never run. A *route* is the stages that one case takes.
+A failure counts only if the chain's own part is sound: the file that it wrote is valid, and the
+runner gets that file right. All else that goes wrong here is raised as `Trouble`.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
+
+from ..base.errors import Trouble
+from ..compiler.ir import Module
+from ..compiler.ir.text import parse
+from .batch import Batch, Case, select
+from .expectation import Expectation, irreducibility
+from .forms import Form
+from .routes import Blame, Route, Router, grouped
+from .runners.runner import Runner
+from .stages import Stage
+from .target import Capture, Reproducer, Subject, Target, TargetSpec
+from .verdict import PASSED, Kind, Outcome, Verdict, invalid
+
+REDUCIBLE_PROFILES = ("reducible", "loops", "switches")
+PLAIN_PROFILES = (*REDUCIBLE_PROFILES, "irreducible")
+"""For compilers to which a suspend is a jump, and a coroutine's state only more to compile."""
+
+_TRIVIAL = ("cfg 1\noutput out[1]\nvar x: u32\na:\nx = id\nout[0] = x\nreturn", "cfg 1\na:\nreturn")
+_NOT_RUN = "The capture was compiled, but not run, so a wrong result would not show."
+
+
+class Chain(Target):
+    batch_size = 16
+    profiles: tuple[str, ...] = PLAIN_PROFILES
+    isolated = True
+    blames_exceptions = False
+    reducible = False
+    """Whether it takes only reducible graphs."""
+    title = "the compiler"
+    """What a wrong result is blamed on where no pass is."""
+    noun = "function"
+    unjudged = ""
+    """For the version line: a judge that is not installed."""
+    compiles_undefined = False
+    """A module that cannot be run is compiled all the same, and is invalid only if that passes."""
+
+    def __init__(
+        self,
+        spec: TargetSpec,
+        form: Form | None,
+        stages: Sequence[Stage] = (),
+        runner: Runner | None = None,
+    ) -> None:
+        """With no form, the runner is a device that compiles the module itself."""
+        super().__init__(spec)
+        self.form, self.stages, self.runner = form, tuple(stages), runner
+        if form and form.suffix != ".cfg" and not self.captures:
+            self.captures = (form.suffix,)
+        self._router = Router(self, runner, self.objection)
+
+    def routes(self, subject: Subject) -> list[Route]:
+        """Each is given the input, and the first that fails gives the verdict."""
+        return [tuple(stage.for_case(subject) for stage in self.stages)]
+
+    def precondition(self, subject: Subject) -> str | None:
+        """Why the compiler need not take this."""
+        return irreducibility(subject) if self.reducible else None
+
+    def prepared(self, subject: Subject) -> Subject:
+        """A capture in the encoding that the first stage reads."""
+        return subject
+
+    def objection(self, subject: Subject, data: bytes) -> str | None:
+        """Why the file that the first stage gets is not valid."""
+        return self.form.objection(data) if self.form and isinstance(subject, Module) else None
+
+    def version(self) -> str:
+        parts = [each.version() for each in (*self.stages, self.runner) if each]
+        return ", ".join(dict.fromkeys(filter(None, (*parts, self.unjudged))))
+
+    def probe(self) -> None:
+        if not self.stages:
+            return
+        for text in _TRIVIAL:
+            verdict = self.check(parse(text))
+            if verdict.outcome is Outcome.PASS or self.declined(verdict):
+                return
+        said = "\n".join(filter(None, (verdict.signature, verdict.detail[:2000])))
+        raise Trouble(f"target {self.spec.name} cannot compile even an empty module: {said}")
+
+    def declined(self, verdict: Verdict) -> bool:
+        """Whether the compiler said, in the way that it should, that it does not take an input."""
+        return False
+
+    def recipe(self, module: Module) -> dict[str, str]:
+        named = self.form.choices(module) if self.form else super().recipe(module)
+        return named | {k: v for stage in self.stages for k, v in stage.choices(module).items()}
+
+    def check(self, module: Module) -> Verdict:
+        return self._check([module])[0]
+
+    def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
+        return self._check(modules, screened=True)
+
+    def check_for(self, module: Module, failure: Verdict) -> Verdict:
+        return self._check([module], failure)[0]
+
+    def check_capture(self, capture: Capture) -> Verdict:
+        if capture.suffix not in self.captures:
+            return super().check_capture(capture)
+        (verdict,) = self._check([self.prepared(capture)])
+        return replace(verdict, detail=_NOT_RUN) if verdict == PASSED and self.runner else verdict
+
+    def explain(self, subject: Subject, verdict: Verdict) -> str:
+        if self.form is None:
+            return self.runner.explain(subject, verdict) if self.runner else ""
+        batch, route, found = self._failing_route(subject, verdict)
+        ((_, blame),) = self._router.blame([batch], route, {batch.cases[0]: found}).items()
+        maker = next(stage for stage in reversed(blame.route) if stage.output)
+        guilty = blame.verdict.failure.guilty if blame.verdict.failure else ""
+        if maker.guilty and (blame.route != route or _blames_always(route)):
+            needed = self._simplest(batch, route, found)[0].evidence if route[0].simpler() else ""
+            return f"Guilty pass: {maker.guilty}. {needed or maker.evidence}".strip()
+        return f"The tool stops in {guilty}, and no earlier step fails." if guilty else ""
+
+    def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
+        if self.form is None:
+            return self.runner.reproducer(subject, verdict) if self.runner else None
+        batch, route, _ = self._failing_route(subject, verdict)
+        if _blames_always(route):
+            (blame,) = self._router.blame([batch], route, {batch.cases[0]: verdict}).values()
+            is_printable = all(stage.command("", "") for stage in blame.route)
+            route = self._simplest(batch, blame.route if is_printable else route, blame.verdict)
+        failing = verdict.failure and verdict.failure.stage
+        end = 1 + next((k for k, stage in enumerate(route) if stage.name == failing), len(route))
+        checks = takewhile(lambda stage: not stage.output, route[end:])
+        route = (*route[:end], *(checks if verdict.kind is Kind.INVALID_OUTPUT else ()))
+        first = file = f"input{batch.suffix}"
+        steps, makers = [], [stage for stage in route if stage.output]
+        for k, stage in enumerate(route, 1):
+            output = f"{'output' if stage is makers[-1] else f'stage{k}'}{stage.output}"
+            steps.append(stage.command(file, output))
+            file = output if stage.output else file
+        if verdict.kind is Kind.UNSTRUCTURED:
+            steps.append(makers[-1].promise(file, verdict))
+        elif self.runner and (verdict.kind is Kind.WRONG_RESULT or failing == self.runner.name):
+            steps.append(self.runner.command(file, batch.cases[0]))
+        if not all(steps):
+            return None
+        commands = [step.command for step in steps if step]
+        if verdict.kind is Kind.HANG:
+            seconds = math.ceil(self.patience.limit(route[-1].seconds(len(batch.data))).seconds)
+            commands[-1] = f"timeout {seconds} {commands[-1]}"
+        scripts = dict(script for step in steps if step for script in step.scripts)
+        return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands))
+
+    def _cases(
+        self, subjects: Sequence[Subject], sought: Verdict | None = None, screened: bool = False
+    ) -> list[Case]:
+        cases = []
+        for number, subject in enumerate(subjects):
+            entry = f"f{number}" if not self.form or self.form.bundles else self.form.entry
+            runner = self.runner
+            expected = runner.expect(subject) if runner and isinstance(subject, Module) else None
+            cases.append(Case(subject, entry, expected, sought, screened))
+        return cases
+
+    def _check(
+        self, subjects: Sequence[Subject], sought: Verdict | None = None, screened: bool = False
+    ) -> list[Verdict]:
+        cases, found = self._cases(subjects, sought, screened), dict[Case, Verdict]()
+        for case in cases:
+            if cause := self.precondition(case.subject):
+                found[case] = invalid(cause)
+            elif isinstance(case.expected, Verdict) and not self.compiles_undefined:
+                found[case] = case.expected
+        routes = {case: self.routes(case.subject) for case in cases if case not in found}
+        batches = Batch.of(self.form, list(routes))
+        if sought and routes and (quick := self._shortcut(batches[0], routes[cases[0]], sought)):
+            found[cases[0]] = quick
+        # Counted from the end, so that the route which all the cases share is taken once.
+        for back in range(max(map(len, routes.values()), default=0), 0, -1):
+            due = {c: own[-back] for c, own in routes.items() if c not in found and own[back - 1 :]}
+            for route, group in grouped(due).items():
+                found |= self._verdicts(select(batches, group), route)
+        return [
+            case.expected.counted(verdict) if isinstance(case.expected, Expectation) else verdict
+            for case in cases
+            for verdict in [found.get(case, PASSED)]
+        ]
+
+    def _verdicts(self, batches: list[Batch], route: Route) -> dict[Case, Verdict]:
+        found = self._router.judge(batches, route)
+        failed = {case: verdict for case, verdict in found.items() if verdict.failed}
+        blames = {case: Blame(route, verdict, False) for case, verdict in failed.items()}
+        if _blames_always(route):
+            blames = self._router.blame(batches, route, failed)
+        for case, blame in blames.items():
+            excuse = None if blame.is_cleared else self._excuse(select(batches, [case])[0], blame)
+            found[case] = excuse or self._worded(blame.verdict)
+        return found
+
+    def _excuse(self, batch: Batch, blame: Blame) -> Verdict | None:
+        """Looks for a fault of the input, or of the runner, in a failure that no step cleared."""
+        if not blame.route:
+            return None
+        if not blame.route[0].verifies_input and (refusal := self._router.refusal(batch)):
+            return refusal
+        runner = self.runner if blame.verdict.kind is Kind.WRONG_RESULT else None
+        if runner and runner.can_run(batch) and self._router.judge([batch], ()):
+            return invalid(f"the {runner.name} device gets the input wrong too")
+        return None
+
+    def _worded(self, verdict: Verdict) -> Verdict:
+        if verdict.kind is not Kind.WRONG_RESULT or not verdict.failure or self.form is None:
+            return verdict
+        culprit = "{guilty}" if verdict.failure.guilty else self.title
+        symptom = f"changes what the {self.noun} computes"
+        return verdict.but(symptom=symptom, wording=f"{culprit} {{symptom}}")
+
+    def _shortcut(self, batch: Batch, routes: list[Route], sought: Verdict) -> Verdict | None:
+        """Most of a reduction's candidates pass, and the route as far as the failure can tell."""
+        wanted = sought.failure
+        if wanted is None or not self.stages:
+            return None
+        route = next((r for r in routes[::-1] if wanted.stage in [s.name for s in r]), routes[-1])
+        ends = [k + 1 for k, stage in enumerate(route) if stage.name == wanted.stage]
+        short = route[: ends[0]] if ends else route
+        short = (short[0].as_far_as(wanted.guilty), *short[1:])
+        if short == route and not (ends and self.runner):
+            return None
+        verdict = self._router.judge([batch], short, run=not ends).get(batch.cases[0], PASSED)
+        is_whole = len(routes) == 1 and not _blames_always(route) and route[0].verifies_input
+        return verdict if is_whole or not verdict.failed else None
+
+    def _failing_route(self, subject: Subject, verdict: Verdict) -> tuple[Batch, Route, Verdict]:
+        subject = self.prepared(subject)
+        (batch,), routes = Batch.of(self.form, self._cases([subject])), self.routes(subject)
+        for route in routes[:-1]:
+            for found in self._router.judge([batch], route).values():
+                return batch, route, found
+        return batch, routes[-1], verdict
+
+    def _simplest(self, batch: Batch, route: Route, verdict: Verdict) -> Route:
+        """Without each pass of the first stage that the failure does not need."""
+        verdict, position = self._verdicts([batch], route).get(batch.cases[0], verdict), 0
+        while position < len(options := route[0].simpler()):
+            shorter = (options[position], *route[1:])
+            if any(map(verdict.same_failure, self._verdicts([batch], shorter).values())):
+                route = shorter
+            else:
+                position += 1
+        return route
+
+
+def _blames_always(route: Route) -> bool:
+    """A chain of several named stages says which is guilty, if it can judge the work of each."""
+    makers = [stage for stage in route if stage.output]
+    is_divisible = len({stage.output for stage in makers}) == 1 and len(makers) > 1
+    return any(s.blames_always for s in makers) or (is_divisible and all(s.guilty for s in makers))

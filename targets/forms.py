@@ -1,0 +1,171 @@
+"""The table of forms: the files that a module can be written as, for a user or for a compiler.
+
+The readers are the reducer's formats, which share these suffixes. Emitters are imported where they
+are used, so that looking a suffix up costs nothing.
+"""
+
+import re
+from collections.abc import Callable, Container, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ..base.errors import UserError
+from ..base.programs import locate
+from ..compiler.ir import Module
+from ..compiler.ir.text import render
+
+if TYPE_CHECKING:
+    from ..compiler.emit.llvm import Platform
+
+_ENTITY = re.compile(rb"\n(?=de(?:fine|clare) |@)")
+_OWNER = re.compile(rb"define [^@\n]*@(f\d+)\b")
+
+
+@dataclass(frozen=True)
+class Form:
+    suffix: str
+    emit: Callable[[Module], bytes]
+    lowering: str | None = None
+    """What `cfgcut compile --emit` calls it."""
+    encode: Callable[[bytes], bytes] = bytes
+    """From what `emit` or the lowering gives, to a file of this suffix."""
+
+    entry = "main"
+    """The name of the function that runs an instance."""
+    bundles = False
+    """Whether one file can hold many cases."""
+
+    def write(self, module: Module) -> bytes:
+        return self.encode(self.emit(module))
+
+    def bundle(self, modules: Mapping[str, Module]) -> bytes:
+        """One file with a function of each name: `f0`, `f1` and so on."""
+        raise NotImplementedError
+
+    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
+        """With only these of its functions. That is far cheaper than writing them again."""
+        raise NotImplementedError
+
+    def choices(self, module: Module) -> dict[str, str]:
+        """The part of the module's recipe that writing it uses, by name."""
+        return {}
+
+    def objection(self, data: bytes) -> str | None:
+        """Why the file is not valid, by the format's own verifier if there is one here."""
+        if self.suffix == ".spv" and (validator := locate("spirv-val")):
+            run = validator.run(["--target-env", "vulkan1.3", "-"], data)
+            return run.messages if run.status > 0 else None
+        return None
+
+
+class LlvmIr(Form):
+    """With no `entry`, a batch is one file. `version` is the major version whose dialect to use."""
+
+    def __init__(
+        self,
+        platform: "Platform | None" = None,
+        version: int = 22,
+        entry: str | None = None,
+        suffix: str = ".ll",
+        preamble: str = "",
+    ) -> None:
+        encode = _bitcode if suffix == ".bc" else bytes
+        super().__init__(suffix, lambda module: self._text({self.entry: module}), "ll", encode)
+        self.entry, self.bundles = entry or "f0", entry is None and suffix == ".ll"
+        self._platform, self.version, self._preamble = platform, version, preamble
+
+    def bundle(self, modules: Mapping[str, Module]) -> bytes:
+        return self._text(modules)
+
+    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
+        pieces = ((piece, _OWNER.match(piece)) for piece in _ENTITY.split(bundle))
+        return b"\n".join(
+            piece for piece, owner in pieces if not owner or owner[1].decode() in names
+        )
+
+    def choices(self, module: Module) -> dict[str, str]:
+        from ..compiler.emit.llvm import HOST, named_choices
+
+        return named_choices(module, self._platform or HOST)
+
+    def objection(self, data: bytes) -> str | None:
+        from ..reducer.formats.llvm.library import ask
+
+        answer = ask("verify", data)
+        return answer if isinstance(answer, str) else None
+
+    def _text(self, modules: Mapping[str, Module]) -> bytes:
+        from ..compiler.emit.llvm import HOST, Dialect, emit_llvm
+
+        text = emit_llvm(modules, self._platform or HOST, Dialect(self.version))
+        return (self._preamble + text).encode()
+
+
+def _bitcode(text: bytes) -> bytes:
+    from ..compiler.devices.native import bitcode
+
+    return bitcode(text.decode())
+
+
+def _lowered(lowering: str) -> Callable[[Module], bytes]:
+    def emit(module: Module) -> bytes:
+        from ..compiler.compiling import Compilation
+
+        return Compilation(module, kernel="unsplit").emit(lowering)
+
+    return emit
+
+
+def _spirv(module: Module) -> bytes:
+    from ..compiler.emit.shader import structured
+    from ..compiler.emit.spirv import emit_spirv
+
+    return emit_spirv(structured(module))
+
+
+def _disassembled(code: bytes) -> bytes:
+    from ..reducer.formats.spirv.disassembly import disassemble
+
+    return disassemble(code).encode()
+
+
+def _xir(module: Module) -> bytes:
+    from ..compiler.emit.xir import emit_xir
+
+    return emit_xir(module).encode()
+
+
+def _dot(module: Module) -> bytes:
+    from ..reducer.formats.cfg import CfgDocument
+    from ..reducer.formats.dot.document import of_function
+
+    return of_function(CfgDocument(module).outline()[0]).render()
+
+
+FORMS = {
+    form.suffix: form
+    for form in (
+        Form(".cfg", lambda module: render(module).encode(), "structured"),
+        LlvmIr(entry="kernel"),
+        LlvmIr(entry="kernel", suffix=".bc"),
+        Form(".ptx", _lowered("ptx"), "ptx"),
+        Form(".spv", _spirv, "spv"),
+        Form(".spvasm", _spirv, "spv", _disassembled),
+        Form(".wgsl", _lowered("wgsl"), "wgsl"),
+        Form(".xir", _xir),
+        Form(".dot", _dot),
+    )
+}
+
+
+def check_suffix(suffix: str) -> str:
+    """The suffix in lower case, if a form has it."""
+    if suffix.lower() not in FORMS:
+        cause = f"no format has the extension {suffix}" if suffix else "the output has no extension"
+        raise UserError(f"{cause}; use one of {' '.join(FORMS)}")
+    return suffix.lower()
+
+
+def render_module(module: Module, suffix: str) -> bytes:
+    """SPIR-V and WGSL must be structured, so for them the module is restructured first."""
+    return FORMS[check_suffix(suffix)].write(module)

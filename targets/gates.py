@@ -1,0 +1,166 @@
+"""What restructuring must get right on any valid module, checked in order of cost."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import pairwise
+
+from ..compiler.ast import AstInterpreter, translate
+from ..compiler.errors import InvalidModule
+from ..compiler.interpreter import Interpreter, Status, Trace
+from ..compiler.ir import Module, successors
+from ..compiler.ir.validate import validate
+from ..compiler.passes import STANDARD, PassError, Passes
+from ..compiler.structure import Mode, Rule, restructure
+from .expectation import edge_counters, without_freeze
+from .verdict import PASSED, Kind, Verdict, failure, invalid
+
+INSTANCES = 24
+GROWTH = 3
+"""The output may have this many blocks for each block and edge of the input."""
+
+STAGE = "restructuring"
+
+
+class Gates:
+    """One module's way through the gates. After a pass, `output` and `traces` are there to use."""
+
+    def __init__(
+        self,
+        module: Module,
+        passes: Passes = STANDARD,
+        instances: int = INSTANCES,
+        fuel: int | None = None,
+    ) -> None:
+        self.module, self.passes = module, passes
+        self.output = module
+        self.traces = _reference_traces(module, instances, fuel or 500 + 50 * len(module.blocks))
+        self._counters: dict[str, int] = {}
+
+    def verdict(self) -> Verdict:
+        for instance, trace in enumerate(self.traces):
+            if trace.status is Status.UNDEFINED:
+                where = f"instance {instance}, in block {trace.path[-1]},"
+                return invalid(f"{where} uses an undefined value as {trace.poison}")
+        gates: tuple[Callable[[], Verdict | None], ...] = (
+            self._verifies,
+            self._is_well_formed,
+            self._keeps_payload,
+            self._grows_within_bounds,
+            self._has_the_same_effects,
+            self._translates,
+            self._modes_agree,
+            self._is_a_fixed_point,
+        )
+        try:
+            verdict = next(filter(None, (gate() for gate in gates)), PASSED)
+        except PassError as error:
+            verdict = failure(Kind.CRASH, f"{error.name}: {error.cause.split(':')[0]}", str(error))
+        verdict = verdict.but(stage=STAGE, wording="{stage}: {symptom}")
+        taken = {edge for trace in self.traces for edge in pairwise(trace.path)}
+        counters = self._counters | edge_counters(self.module, taken)
+        return replace(verdict, counters=tuple(counters.items()))
+
+    def _verifies(self) -> Verdict | None:
+        result = restructure(self.module, self.passes, Mode.IN_PLACE)
+        self.output, report = result.module, result.report
+        self._counters = report.counters | {
+            "boundary_conditionals": report.boundary_conditionals,
+            "blocks_out": len(self.output.blocks),
+        }
+        if report.succeeded:
+            return None
+        first = min(report.violations, key=lambda violation: list(Rule).index(violation.rule))
+        place = _origin(first.label, self.module)
+        if first.rule is Rule.RAW_BRANCH:
+            return failure(Kind.UNSTRUCTURED, "a raw branch is left", str(report), place)
+        signature = f"the output breaks the {first.rule} rule"
+        return failure(Kind.INVALID_OUTPUT, signature, str(report), place)
+
+    def _is_well_formed(self) -> Verdict | None:
+        try:
+            validate(self.output)
+        except InvalidModule as error:
+            return failure(Kind.INVALID_OUTPUT, "the output is not a valid module", error.cause)
+        return None
+
+    def _keeps_payload(self) -> Verdict | None:
+        """Each block starts with its own instructions, and all else only steers."""
+        before, after = self.module.by_label(), self.output.by_label()
+        storage = self.module.storage()
+        for label in {**before, **after}:
+            own = before[label].instructions if label in before else ()
+            now = after[label].instructions if label in after else None
+            written = [getattr(added, "result", None) for added in (now or ())[len(own) :]]
+            if (
+                now is None
+                or now[: len(own)] != own
+                or any(w is None or w in storage for w in written)
+            ):
+                detail = f"block {label} has lost or gained payload"
+                place = _origin(label, self.module)
+                return failure(Kind.INVALID_OUTPUT, "payload has moved", detail, place)
+        return None
+
+    def _grows_within_bounds(self) -> Verdict | None:
+        size = sum(1 + len(successors(block.terminator)) for block in self.module.blocks)
+        if len(self.output.blocks) <= GROWTH * size:
+            return None
+        detail = f"{len(self.module.blocks)} blocks became {len(self.output.blocks)}"
+        return failure(Kind.INVALID_OUTPUT, "the output has too many blocks", detail)
+
+    def _has_the_same_effects(self) -> Verdict | None:
+        return self._compare(Interpreter(self.output, self.module.by_label()), "output")
+
+    def _translates(self) -> Verdict | None:
+        body = translate(self.output, verified=True)
+        return self._compare(AstInterpreter(self.output, body, self.module.by_label()), "AST")
+
+    def _modes_agree(self) -> Verdict | None:
+        if restructure(self.module, self.passes, Mode.TRANSACTIONAL).module == self.output:
+            return None
+        return failure(Kind.INVALID_OUTPUT, "the two modes give different modules")
+
+    def _is_a_fixed_point(self) -> Verdict | None:
+        if not restructure(self.output, self.passes, Mode.IN_PLACE).report.changed:
+            return None
+        return failure(Kind.INVALID_OUTPUT, "a second pass changes the module")
+
+    def _compare(self, interpreter: Interpreter | AstInterpreter, what: str) -> Verdict | None:
+        """An instance that never ends is compared for as many of the input's blocks as it ran."""
+        for instance, wanted in enumerate(self.traces):
+            found = interpreter.run(instance, fuel=len(wanted.path))
+            if found != wanted:
+                return _difference(what, instance, wanted, found)
+        return None
+
+
+def _reference_traces(module: Module, instances: int, fuel: int) -> list[Trace]:
+    interpreter = Interpreter(without_freeze(module))
+    traces = []
+    for instance in range(instances):
+        traces.append(interpreter.run(instance, fuel=fuel))
+        if traces[-1].status is Status.OUT_OF_FUEL:
+            fuel = min(fuel, 20 + 4 * len(module.blocks))  # one long look at that is enough
+    return traces
+
+
+def _difference(what: str, instance: int, wanted: Trace, found: Trace) -> Verdict:
+    pairs = zip([*wanted.path, wanted.status], [*found.path, found.status], strict=False)
+    step = next((k for k, (one, other) in enumerate(pairs) if one != other), None)
+    if step is None:
+        place, detail = None, f"instance {instance} takes the same path, with other effects"
+    else:
+        place = wanted.path[max(step - 1, 0)]
+        is_, should = (t.path[step] if step < len(t.path) else t.status for t in (found, wanted))
+        detail = f"after {place}, instance {instance} goes to '{is_}' instead of '{should}'"
+    if found.status is Status.UNDEFINED:
+        return failure(Kind.UNDEFINED_VALUE, f"the {what} observes poison", detail, place)
+    return failure(Kind.WRONG_RESULT, f"the {what} behaves differently", detail, place)
+
+
+def _origin(label: str, module: Module) -> str | None:
+    """A generated block is named after one of the input's, with suffixes."""
+    labels = module.by_label()
+    while label and label not in labels:
+        label = label.rpartition(".")[0]
+    return label or None

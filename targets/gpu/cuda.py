@@ -1,0 +1,49 @@
+"""LLVM's O2 pipeline and NVPTX back end, then the PTX compiler in NVIDIA's driver."""
+
+from importlib.resources import files
+
+from ...compiler.devices.cuda import CudaDevice
+from ...compiler.devices.guard import guard
+from ...compiler.devices.ptx import nvptx_ir, to_ptx
+from ...compiler.ir import Module
+from ..target import Capture, Reproducer, Subject
+from ..verdict import Kind, Verdict
+from .target import Gpu, GpuTarget
+
+
+class _Nvidia(Gpu):
+    device: CudaDevice
+
+    def open(self, adapter: str | None) -> CudaDevice:
+        return CudaDevice(adapter)
+
+    def explain(self, subject: Subject, verdict: Verdict) -> str:
+        if isinstance(subject, Capture) or verdict.kind is Kind.CRASH or self.fault:
+            return super().explain(subject, verdict)
+        if self._blames_driver(subject):
+            return "The same PTX is right when the driver does not optimise it."
+        return "It also fails when the driver does not optimise the PTX, which points to LLVM."
+
+    def _blames_driver(self, module: Module) -> bool:
+        usual, self.device.driver_level = self.device.driver_level, 0
+        try:
+            return not self._check([module], confirm=True)[0].failed
+        finally:
+            self.device.driver_level = usual
+
+    def standalone(self, module: Module, verdict: Verdict, case: bytes) -> Reproducer:
+        source = nvptx_ir({"kernel0": guard(module, self.device.limits.fuel)})
+        script = files(__package__).joinpath("run_ptx.py").read_bytes()
+        rest = (("kernel.ll", source.encode()), ("case.json", case), ("run_ptx.py", script))
+        command = "python3 run_ptx.py kernel.ptx case.json"
+        if verdict.kind is not Kind.CRASH and self._blames_driver(module):
+            ptx = to_ptx(source, self.device.architecture)
+            return Reproducer((("kernel.ptx", ptx.encode()), *rest), command)
+        flags = f"-O2 -mcpu={self.device.architecture}"
+        return Reproducer(
+            rest, f"opt-22 {flags} kernel.ll | llc-22 {flags} -o kernel.ptx && {command}"
+        )
+
+
+class Cuda(GpuTarget):
+    runs_on = _Nvidia

@@ -1,0 +1,49 @@
+"""What thousands of instances should compute, sooner than the interpreter could say.
+
+Unoptimised code on the CPU gives the outputs. It only ever clears a module: when a GPU disagrees
+with it, the interpreter decides.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...compiler.devices import Kernel, Limits, Words
+from ...compiler.devices.cpu import CpuDevice
+from ...compiler.devices.dispatch import dispatch
+from ...compiler.ir import Module
+from ..coroutines.unsplit import Expected, Unsplit
+
+INTERPRETED = 16
+"""Instances that the interpreter always runs, so that few undefined modules reach native code."""
+
+_FUEL = 1_000
+"""Well under any device's, since restructuring adds iterations."""
+
+
+class FastOracle:
+    def __init__(self) -> None:
+        self._cpu = CpuDevice(optimise=False)
+        self._cpu.limits = Limits(fuel=_FUEL)
+
+    def compile(self, modules: Sequence[Module]) -> list[Kernel]:
+        return self._cpu.compile([replace(module, settings=()) for module in modules])
+
+    def outputs(self, kernel: Kernel, instances: int, seed: int = 0) -> dict[str, Words] | None:
+        """None unless every instance returns, and soon."""
+        outputs, stopped = dispatch(self._cpu, kernel, instances, seed)
+        return None if stopped else outputs
+
+
+class FastUnsplit(Unsplit):
+    def __init__(self, module: Module, oracle: FastOracle, interpreted: int = INTERPRETED) -> None:
+        super().__init__(module)
+        super()._run(interpreted, 0)
+        self._oracle = oracle
+        (self._kernel,) = oracle.compile([module])
+
+    def _run(self, instances: int, seed: int) -> Expected:
+        outputs = self._oracle.outputs(self._kernel, instances, seed)
+        if outputs is None:
+            return super()._run(instances, seed)
+        self.longest_path = self.fuel
+        return Expected(list(range(instances)), outputs, {}, {})

@@ -1,0 +1,94 @@
+"""Finds the loads that no write can precede, from locals that SROA had to leave in memory.
+
+A place is a local, or one constant field of it. Any use of an address but a load counts as a
+write: to that field if it is a store, else to the whole local. Each block gets the set of places
+that may have been written before it, as bits; the cost is blocks times the depth of loops.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ....reducer.formats.llvm.instructions import Instruction
+from ....reducer.formats.llvm.model import Block
+from ....reducer.formats.llvm.syntax import first_type, split
+
+
+class _Place(NamedTuple):
+    local: str
+    type: str = ""
+    indices: tuple[str, ...] = ()
+
+    def overlaps(self, other: "_Place") -> bool:
+        apart = any(a != b for a, b in zip(self.indices, other.indices, strict=False))
+        return self.local == other.local and not (self.type == other.type and apart)
+
+
+def unwritten_loads(blocks: Sequence[Block], graph: Mapping[str, Sequence[str]]) -> set[str]:
+    """`blocks` are the reachable ones, in reverse postorder."""
+    places: dict[str, _Place] = {}
+    bits: dict[_Place, int] = {}
+    events: dict[str, list[int | tuple[str, _Place]]] = {block.label: [] for block in blocks}
+    for block in blocks:
+        for step in (*block.body, block.terminator):
+            if step.opcode == "alloca":
+                places[step.key] = _Place(step.key)
+            elif step.is_debug or step.callee.startswith("@llvm.lifetime."):
+                continue
+            elif step.opcode == "getelementptr" and (field := _field(step, places)):
+                places[step.key] = field
+            elif step.opcode == "load":
+                events[block.label] += [(step.key, places[p]) for p in step.uses if p in places]
+            else:
+                written = _written(step, places)
+                events[block.label] += [bits.setdefault(p, 1 << len(bits)) for p in written]
+    # An address that goes through a phi is lost track of.
+    lost = {places[v].local for b in blocks for phi in b.phis for v in phi.uses if v in places}
+    of_local: dict[str, list[_Place]] = {}
+    for place in bits:
+        of_local.setdefault(place.local, []).append(place)
+    found = set()
+    for label, before in _written_before(events, graph).items():
+        for event in events[label]:
+            if isinstance(event, int):
+                before |= event
+            elif event[1].local not in lost and not any(
+                before & bits[place] and place.overlaps(event[1])
+                for place in of_local.get(event[1].local, ())
+            ):
+                found.add(event[0])
+    return found
+
+
+def _field(step: Instruction, places: Mapping[str, _Place]) -> _Place | None:
+    """The place that an address names. Bytes are no fields, since an access may span several."""
+    head, base, *rest = split(step.parted()[0])
+    outer = places.get(base.rpartition(" ")[2])
+    if outer is None:
+        return None
+    indices = tuple(index.rpartition(" ")[2] for index in rest)
+    if outer.type or len(indices) < 2 or head.endswith("i8]") or not "".join(indices).isdecimal():
+        return _Place(outer.local, "?")
+    return _Place(outer.local, first_type(head) or "?", indices)
+
+
+def _written(step: Instruction, places: Mapping[str, _Place]) -> list[_Place]:
+    used = [name for name in step.uses if name in places]
+    address = split(step.code)[1].rpartition(" ")[2] if used and step.opcode == "store" else None
+    return [places[name] if name == address else _Place(places[name].local) for name in used]
+
+
+def _written_before(
+    events: Mapping[str, Sequence[object]], graph: Mapping[str, Sequence[str]]
+) -> dict[str, int]:
+    own = {label: sum({e for e in each if isinstance(e, int)}) for label, each in events.items()}
+    before = dict.fromkeys(events, 0)
+    changed = True
+    while changed:
+        changed = False
+        for label in events:
+            after = before[label] | own[label]
+            for target in graph[label]:
+                if after & ~before[target]:
+                    before[target] |= after
+                    changed = True
+    return before

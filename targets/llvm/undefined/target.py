@@ -1,0 +1,74 @@
+"""Lets an undefined seed in someone else's lowering be reduced with no compiler and no device.
+
+LLVM's SROA first turns the locals that it can into values, field by field, so that a read of one
+that was never written becomes `undef`. Nothing is run.
+"""
+
+from dataclasses import dataclass
+
+from ....base.process import Run
+from ....reducer.errors import ReducerError
+from ....reducer.formats.llvm.control import title
+from ....reducer.formats.llvm.model import Function
+from ....reducer.formats.llvm.reader import read_module
+from ...forms import FORMS
+from ...stages import Job, Stage
+from ...target import TargetSpec
+from ...verdict import Kind, Verdict, failure, invalid
+from .. import lite
+from ..chains import LlvmChain
+from ..tools import LLVMLITE, open_llvm
+from .seeds import uses
+
+_SROA = r"""
+import re
+
+module = llvm.parse_assembly(re.sub(r"(?m)^(attributes #.*) optnone\b", r"\1", str(module)))
+machine = llvm.Target.from_default_triple().create_target_machine()
+passes = llvm.create_new_module_pass_manager()
+passes.add_sroa_pass()
+passes.run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
+output = str(module).encode()
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Search(Stage):
+    name: str = "sroa"
+    output: str = ".ll"
+
+    verifies_input = True
+
+    def run(self, job: Job) -> Run:
+        (run,) = lite.run_all(_SROA, (), [job])
+        # llvmlite aborts on the coroutine intrinsics of older versions. Those stay unpromoted.
+        return run if run.status >= 0 else Run(0, job.data)
+
+    def verdict(self, run: Run) -> Verdict:
+        return invalid(run.log.strip())
+
+    def broken_promises(self, output: bytes) -> dict[str, Verdict]:
+        try:
+            entities = read_module(output.decode(errors="replace"), "the module").entities
+        except ReducerError as error:
+            return {"": invalid(str(error))}
+        found = ((use, f.name) for f in entities if isinstance(f, Function) for use in uses(f))
+        worst = min(found, key=lambda each: each[0].copied, default=None)
+        if worst is None:
+            return {}
+        use, label = worst[0], title(worst[0].block)
+        detail = f"in {worst[1]}, block {label}, once locals are values:\n  {use.code}"
+        place = None if label.isdecimal() else label  # SROA renumbers
+        return {worst[1]: failure(Kind.UNDEFINED_VALUE, use.description, detail, place)}
+
+
+class LlvmUndefined(LlvmChain):
+    batch_size = 1
+    profiles = ("mixed",)
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec, FORMS[".ll"], [_Search()])
+        self.llvm = open_llvm("opt", LLVMLITE)
+
+    def version(self) -> str:
+        return self.llvm.version()

@@ -1,0 +1,120 @@
+"""The reference compiler as a target: the gates, then compiled code against the interpreter."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+
+from ..compiler.devices import Device, Rejected, open_device
+from ..compiler.devices.dispatch import dispatch
+from ..compiler.interpreter import Status
+from ..compiler.ir import Module, Role
+from ..compiler.passes import Passes
+from .batch import Batch, Case
+from .chain import Chain
+from .coroutines import check_coroutine, explain_coroutine
+from .faults import passes_with
+from .gates import STAGE, Gates
+from .runners.runner import Runner
+from .target import Capture, Subject, TargetSpec
+from .verdict import PASSED, Kind, Outcome, Verdict, failure
+
+_OPTIMISED_SHARE = 8
+_MOST_OPTIMISED_BLOCKS = 4_000  # LLVM's O2 is far from linear: past this it would pass for a hang
+
+
+class Reference(Chain):
+    batch_size = _OPTIMISED_SHARE
+    profiles = ("mixed",)
+    isolated = False
+    blames_exceptions = True
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec, None, runner=_OwnCompiler(passes_with(spec.fault)))
+
+
+class _OwnCompiler(Runner):
+    name = "cpu"
+
+    def __init__(self, passes: Passes) -> None:
+        self._passes, self._interpreter = passes, open_device("interp")
+
+    def version(self) -> str:
+        return f"cfgcut {version('cfgcut')}"
+
+    def expect(self, module: Module) -> None:
+        """The gates compare even the instances that never end."""
+
+    def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
+        return {case: self._verdict(case) for batch in batches for case in batch.cases}
+
+    def _verdict(self, case: Case) -> Verdict:
+        module, sought = case.module, case.sought and case.sought.failure
+        if sought and sought.stage == STAGE:
+            return Gates(module, self._passes).verdict()
+        if sought and sought.device == self._interpreter.name:
+            # Most candidates pass, and need neither the gates nor LLVM to tell so.
+            verdict = check_coroutine(module, self._passes, [self._interpreter])
+            return self._check(module, optimised=False) if verdict.failed else verdict
+        # O2 costs more than all else together, so a campaign sends only a share through it.
+        size = sum(len(block.instructions) for block in module.blocks)
+        return self._check(module, not case.screened or size % _OPTIMISED_SHARE == 0)
+
+    def explain(self, subject: Subject, verdict: Verdict) -> str:
+        if isinstance(subject, Capture) or not subject.is_coroutine:
+            return ""
+        return explain_coroutine(subject, self._passes, [self._interpreter, self._o2], verdict)
+
+    @cached_property
+    def _o0(self) -> Device:
+        return open_device("cpu", optimise=False)
+
+    @cached_property
+    def _o2(self) -> Device:
+        return open_device("cpu", optimise=True)
+
+    def _check(self, module: Module, optimised: bool) -> Verdict:
+        optimised = optimised and len(module.blocks) <= _MOST_OPTIMISED_BLOCKS
+        with self.compiling():
+            gates = Gates(module, self._passes)
+            gated = gates.verdict()
+            if gated.outcome is not Outcome.PASS:
+                return gated
+            if module.is_coroutine:
+                devices = [self._interpreter, *[self._o2] * optimised]
+                verdict = check_coroutine(module, self._passes, devices)
+            else:
+                verdict = _run_compiled(gates, self._o0, "O0")
+                if optimised and not verdict.failed:
+                    verdict = _run_compiled(gates, self._o2, "O2")
+        counters = dict(verdict.counters) | dict(gated.counters)
+        return replace(verdict, counters=tuple(counters.items()))
+
+
+def _run_compiled(gates: Gates, device: Device, level: str) -> Verdict:
+    """Only the instances that end are launched: the gates have compared the others."""
+    traces = gates.traces
+    try:
+        (kernel,) = device.compile([gates.output])
+    except Rejected as error:
+        return failure(Kind.INVALID_OUTPUT, "LLVM rejects the emitted module", str(error))
+    ending = [k for k, trace in enumerate(traces) if trace.status is not Status.OUT_OF_FUEL]
+    outputs, stopped = dispatch(device, kernel, len(traces), only=ending)
+    for instance in ending:
+        trace = traces[instance]
+        found: dict[str, object] = {"status": stopped.get(instance, Status.RETURNED)}
+        wanted: dict[str, object] = {"status": trace.status}
+        for buffer in gates.module.buffers:
+            if buffer.role is Role.OUTPUT:
+                start = instance * buffer.length
+                found[f"{buffer.name}[]"] = list(
+                    outputs[buffer.name][start : start + buffer.length]
+                )
+                wanted[f"{buffer.name}[]"] = trace.memory[buffer.name]
+        if found != wanted:
+            key = next(key for key in wanted if found[key] != wanted[key])
+            detail = f"instance {instance}: {key} is {found[key]}, and should be {wanted[key]}"
+            return failure(Kind.WRONG_RESULT, f"code compiled at {level} differs", detail).but(
+                device=device.name
+            )
+    return PASSED

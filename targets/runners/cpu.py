@@ -1,0 +1,157 @@
+"""Runs LLVM IR on the CPU, and writes the same check as a `main` in IR.
+
+The functions of a batch are compiled together, unoptimised, and run in a child: one that never
+ends costs some hundredths of a second.
+"""
+
+import re
+import shlex
+import signal
+from collections.abc import Callable, Sequence
+
+from ...base.errors import Trouble
+from ...base.forked import each_in_child
+from ...base.process import Run
+from ...base.programs import locate
+from ...compiler.devices import native
+from ...compiler.devices.base import Kernel, Rejected
+from ...compiler.devices.cpu import CpuDevice
+from ...compiler.devices.dispatch import dispatch
+from ...compiler.emit.llvm import Dialect
+from ...compiler.ir import Role
+from ...reducer.symptoms import normalise
+from ..batch import Batch, Case
+from ..expectation import Expectation
+from ..stages import Shell
+from ..verdict import Kind, Verdict, failure
+from .runner import Runner, wrong_result
+
+# A later LLVM names kinds of memory that llvmlite's cannot parse. Nothing here optimises by them.
+_MEMORY_EFFECTS = re.compile(r"^(attributes #.*?) memory\([^)]*\)", re.M)
+
+
+class Cpu(Runner):
+    """`version` is the LLVM that wrote the IR. If it also `verified` it, a refusal is our fault."""
+
+    name = "cpu"
+    suffixes = (".ll", ".bc")
+
+    def __init__(
+        self,
+        version: int = 22,
+        verified: bool = False,
+        lli: Callable[[str, str], Shell] | None = None,
+    ) -> None:
+        self._dialect, self._verified, self._lli = Dialect(version), verified, lli
+        self._device = CpuDevice(optimise=False)
+
+    def can_run(self, source: Batch) -> bool:
+        return super().can_run(source) and b"@llvm.coro." not in source.data
+
+    def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
+        return {case: verdict for batch in batches for case, verdict in self._judge(batch).items()}
+
+    def command(self, file: str, case: Case) -> Shell:
+        name = f"lli-{self._dialect.version}"
+        run = self._lli("main.ll", file) if self._lli else lli(name, "main.ll", file)
+        main = ("main.ll", driver(case.entry, case.expectation, self._dialect))
+        return Shell(f"timeout 10 {run.command}", (main, *run.scripts))
+
+    def _judge(self, batch: Batch) -> dict[Case, Verdict]:
+        source: str | bytes = batch.data
+        if batch.suffix == ".ll":
+            text = batch.data.decode(errors="replace")
+            source = _MEMORY_EFFECTS.sub(r"\1 nocallback", text) if "_mem" in text else text
+        try:
+            kernels = self._device.load(source, {c.entry: c.module.buffers for c in batch.cases})
+        except Rejected as error:
+            if self._verified:
+                raise Trouble(f"llvmlite cannot run what the tool wrote: {error}") from None
+            said = str(error).removeprefix("LLVM IR parsing error\n")
+            rule = normalise(said.partition("\n")[0].rpartition("error: ")[2])
+            refusal = failure(Kind.INVALID_OUTPUT, f"broken IR: {rule}", said)
+            return dict.fromkeys(batch.cases, refusal)
+
+        def difference(job: tuple[Kernel, Expectation]) -> str | None:
+            kernel, expectation = job
+            return expectation.difference(dispatch(self._device, kernel, expectation.instances)[0])
+
+        jobs = list(zip(kernels, (case.expectation for case in batch.cases), strict=True))
+        results = each_in_child(difference, jobs, lambda job: 0.04 + job[1].steps * 2e-6)
+        return {
+            case: wrong_result(_death(result) if isinstance(result, Run) else result)
+            for case, result in zip(batch.cases, results, strict=True)
+            if result is not None
+        }
+
+
+def lli(program: str, main: str, library: str) -> Shell:
+    name = program if locate(program) else "lli"
+    return Shell(shlex.join([name, "-O0", f"-extra-module={library}", main]))
+
+
+def host_preamble(dialect: Dialect) -> str:
+    """Without this `opt` would lay structs out for no machine, and the JIT for this one."""
+    machine = native.binding().Target.from_default_triple().create_target_machine()
+    layout = str(machine.target_data)
+    if dialect.version < 18 and machine.triple.startswith("x86"):
+        layout = layout.replace("-i128:128", "")  # an older lli would refuse it
+    return f'target datalayout = "{layout}"\ntarget triple = "{machine.triple}"\n\n'
+
+
+def _death(run: Run) -> str:
+    if run.timed_out:
+        return "the compiled function does not end"
+    how = signal.Signals(-run.status).name if run.status < 0 else f"exit status {run.status}"
+    return f"the compiled function dies with {how}"
+
+
+def driver(function: str, expectation: Expectation, dialect: Dialect) -> bytes:
+    """A module whose `main` calls the function for each instance, and gives 0 if all is well."""
+    word, byte = dialect.pointer("i32"), dialect.pointer("i8")
+    data, calls, checks, arguments = [], [], ["  %wrong = add i32 0, 0"], ["i32 %id"]
+    wrong = "%wrong"
+    for k, buffer in enumerate(expectation.buffers):
+        size = expectation.instances * buffer.length
+        array = f"[{size} x i32]"
+        whole = dialect.pointer(array)
+        contents = {f"buffer{k}": expectation.before(buffer)}
+        calls += [
+            f"  %first{k} = mul i32 %id, {buffer.length}",
+            f"  %own{k} = getelementptr {array}, {whole} @buffer{k}, i32 0, i32 %first{k}",
+        ]
+        arguments.append(f"{word} %own{k}")
+        if buffer.role is Role.OUTPUT:
+            contents[f"expected{k}"] = expectation.after(buffer)
+            pair = ", ".join(f"{byte} %{name}" for name in contents)
+            checks += [f"  %{name} = bitcast {whole} @{name} to {byte}" for name in contents]
+            checks.append(f"  %differs{k} = call i32 @memcmp({pair}, i64 {4 * size})")
+            checks.append(f"  %wrong{k} = or i32 {wrong}, %differs{k}")
+            wrong = f"%wrong{k}"
+        for name, words in contents.items():
+            data.append(f"@{name} = global {array} [{', '.join(f'i32 {w}' for w in words)}]")
+    lines = [
+        f"; Calls @{function} for each instance. Exits with 0 if the outputs are as expected.",
+        *data,
+        "",
+        f"declare void @{function}({', '.join(['i32', *[word] * len(expectation.buffers)])})",
+        f"declare i32 @memcmp({byte}, {byte}, i64)",
+        "",
+        "define i32 @main() {",
+        "entry:",
+        "  br label %run",
+        "run:",
+        "  %id = phi i32 [ 0, %entry ], [ %next, %run ]",
+        *calls,
+        f"  call void @{function}({', '.join(arguments)})",
+        "  %next = add i32 %id, 1",
+        f"  %more = icmp ult i32 %next, {expectation.instances}",
+        "  br i1 %more, label %run, label %check",
+        "check:",
+        *checks,
+        f"  %failed = icmp ne i32 {wrong}, 0",
+        "  %status = zext i1 %failed to i32",
+        "  ret i32 %status",
+        "}",
+    ]
+    return "\n".join(lines).encode() + b"\n"

@@ -1,0 +1,47 @@
+"""What a chain needs of its runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from ...compiler.clock import CompilerClock
+from ...compiler.ir import Module
+from ..batch import Batch, Case
+from ..expectation import Expectation, expect
+from ..stages import Shell
+from ..target import Reproducer, Subject
+from ..verdict import Kind, Verdict, failure
+
+
+class Runner(CompilerClock, ABC):
+    name: str
+    suffixes: tuple[str, ...] = ("",)
+    """Of the files that it runs. A runner that compiles the module itself gets no file."""
+
+    def version(self) -> str:
+        return ""
+
+    def can_run(self, source: Batch) -> bool:
+        """Whether it can run the compiler's input too, for a second opinion."""
+        return source.suffix in self.suffixes
+
+    def expect(self, module: Module) -> Expectation | Verdict | None:
+        return expect(module)
+
+    @abstractmethod
+    def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
+        """It may leave out the cases that pass."""
+
+    def command(self, file: str, case: Case) -> Shell | None:
+        """The same check without cfgcut."""
+        return None
+
+    def explain(self, subject: Subject, verdict: Verdict) -> str:
+        """For a chain with no stages, as is `reproducer`."""
+        return ""
+
+    def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
+        return None
+
+
+def wrong_result(difference: str) -> Verdict:
+    return failure(Kind.WRONG_RESULT, "outputs differ", difference)

@@ -1,0 +1,108 @@
+"""SPIRV-Tools as stages, and what the targets that turn one valid shader into another share."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import ClassVar
+
+from ...base.errors import UserError
+from ...base.programs import Program, locate, require
+from ...compiler.ir import Module
+from ...compiler.recipe import Recipe
+from ..chain import Chain
+from ..forms import Form
+from ..runners.vulkan import optional_vulkan
+from ..stages import Command, Stage
+from ..target import Capture, Subject, TargetSpec
+
+INSTALL = "install SPIRV-Tools (on Debian: apt install spirv-tools)"
+ENVIRONMENT = "vulkan1.1"
+FLAG = re.compile(r"-Os?|--[a-z][a-z0-9-]+(=\d+)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShaderTool(Command):
+    piped: ClassVar[tuple[str, ...]] = ("-", "-o", "-")
+    named = ("{input}", "-o", "{output}")
+
+    def seconds(self, length: int) -> float:
+        return 1 + super().seconds(2 * length)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validator(Command):
+    name: str = "spirv-val"
+    output: None = None
+    trusted: bool = True
+
+    piped = ("-",)
+    named = ("{input}",)
+
+    def seconds(self, length: int) -> float:
+        return 10 * super().seconds(length)
+
+    def version(self) -> str:
+        return f"spirv-val {self.program.release()}"
+
+    def sibling(self, name: str) -> Program:
+        """Another of SPIRV-Tools, from the same installation if it has one."""
+        return self.program.beside("spirv-val", name) or require(name, INSTALL)
+
+
+def required_validator(
+    choice: str | None, environment: str, tool: Program | None = None
+) -> Validator:
+    """With no choice, the one beside the `spirv-opt` under test, or else the one on the PATH."""
+    beside = tool.beside("spirv-opt", "spirv-val") if tool and not choice else None
+    program = beside or require(choice or "spirv-val", INSTALL)
+    return Validator(program=program, arguments=("--target-env", environment))
+
+
+def optional_validator(choice: str | None, environment: str) -> Validator | None:
+    """With no choice, the one on the PATH if there is one."""
+    if choice == "none" or (choice is None and locate("spirv-val") is None):
+        return None
+    return required_validator(choice, environment)
+
+
+def drawn_flags(
+    subject: Subject, name: str, draw: Callable[[Random], Sequence[str]]
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The flags for `spirv-opt` that a recipe holds under this name, and that choice by name."""
+    recipe = Recipe(subject.settings if isinstance(subject, Module) else ())
+    chosen = recipe.choose(name, lambda seed: ",".join(draw(Random(seed))))
+    flags = () if chosen == "plain" else tuple(chosen.split(","))
+    for flag in flags:
+        if not FLAG.fullmatch(flag):
+            raise UserError(f"recipe.{name} holds {flag!r}, which is no pass of spirv-opt")
+    return flags, recipe.named()
+
+
+class ShaderChain(Chain):
+    captures = (".spv", ".spvasm")
+    noun = "shader"
+
+    def __init__(
+        self, spec: TargetSpec, form: Form, stages: Sequence[Stage], validator: Validator
+    ) -> None:
+        super().__init__(spec, form, stages, optional_vulkan(spec.option("adapter")))
+        self.validator, self.unjudged = validator, "" if self.runner else "output not run"
+
+    def objection(self, subject: Subject, data: bytes) -> str | None:
+        run = self.validator.program.run([*self.validator.arguments, "-"], data)
+        return None if run.ok else run.messages
+
+    def precondition(self, subject: Subject) -> str | None:
+        return self.objection(subject, subject.data) if isinstance(subject, Capture) else None
+
+    def prepared(self, subject: Subject) -> Subject:
+        if isinstance(subject, Capture) and subject.suffix == ".spvasm":
+            return Capture(".spv", assembled(self.validator, subject.data))
+        return subject
+
+
+def assembled(validator: Validator, text: bytes) -> bytes:
+    """Empty, and so not valid, if the text does not assemble."""
+    flags = ["--target-env", ENVIRONMENT, "-", "-o", "-"]
+    return validator.sibling("spirv-as").run(flags, text).output

@@ -1,0 +1,168 @@
+"""Every target, one row each. A row's module is imported only when its target is opened.
+
+Beyond the rows, a name that ends in `.toml` is the path of a user's own target, and any other
+name is looked up among the installed `cfgcut.targets` entry points.
+"""
+
+import importlib
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..base.errors import UserError
+from .target import Target, TargetSpec
+
+ENTRY_POINTS = "cfgcut.targets"
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    name: str
+    factory: str
+    """`module:class`, relative to this package."""
+    summary: str
+    options: tuple[str, ...] = ("tool",)
+    takes_faults: bool = False
+    """Whether the reference compiler is under test, so that a fault can be put into it."""
+
+
+TARGETS = (
+    Row(
+        "reference",
+        "reference:Reference",
+        "cfgcut's own compiler, verified and run on the CPU",
+        options=(),
+        takes_faults=True,
+    ),
+    Row(
+        "cuda",
+        "gpu:Cuda",
+        "LLVM's NVPTX back end and NVIDIA's driver, run on the GPU",
+        options=("adapter",),
+        takes_faults=True,
+    ),
+    Row(
+        "wgpu",
+        "gpu:Wgpu",
+        "naga and the adapter's shader compiler, run through wgpu",
+        options=("adapter",),
+        takes_faults=True,
+    ),
+    Row(
+        "llvm-spirv",
+        "llvm.chains:LlvmSpirv",
+        "LLVM's SPIR-V back end for Vulkan, validated",
+        options=("tool", "level", "validator"),
+    ),
+    Row(
+        "llvm-structurize",
+        "llvm.structurize:LlvmStructurize",
+        "opt's structurizing pipeline, verified and run",
+    ),
+    Row("llvm-o2", "llvm.chains:LlvmO2", "LLVM's O2 pipeline, verified and run"),
+    Row("llvm-coro", "llvm.chains:LlvmCoro", "LLVM's coroutine lowering, verified and run"),
+    Row(
+        "llvm-amdgpu",
+        "llvm.chains:LlvmAmdgpu",
+        "LLVM's AMDGPU back end, with the machine verifier",
+        options=("tool", "level", "cpu"),
+    ),
+    Row(
+        "llvm-wasm",
+        "llvm.chains:LlvmWasm",
+        "LLVM's WebAssembly back end, run in wasmtime",
+        options=("tool", "level"),
+    ),
+    Row(
+        "llvm-undefined",
+        "llvm.undefined.target:LlvmUndefined",
+        "finds a store or branch built on poison in captured LLVM IR",
+        options=(),
+    ),
+    Row(
+        "spirv-opt",
+        "spirv.opt:SpirvOpt",
+        "SPIRV-Tools' optimiser, validated and run",
+        options=("tool", "passes", "validator", "adapter"),
+    ),
+    Row(
+        "spirv-cross",
+        "spirv.cross:SpirvCross",
+        "SPIRV-Cross to GLSL, compiled back and run",
+        options=("tool", "validator", "adapter"),
+    ),
+)
+
+_ROWS = {row.name: row for row in TARGETS}
+_PROGRAM_OPTIONS = ("tool", "validator")
+_STOCK_PROGRAM = re.compile(r"llvmlite|none|(opt|llc|spirv-(opt|val|cross))(-[0-9]+)?")
+
+
+def open_target(spec: TargetSpec) -> Target:
+    """Raises `MissingTool` if it cannot run here, and `UserError` if the spec is wrong."""
+    row = _ROWS.get(spec.name)
+    if spec.fault is not None and not (row and row.takes_faults):
+        faulty = ", ".join(row.name for row in TARGETS if row.takes_faults)
+        raise UserError(f"target {spec.name} takes no fault; these do: {faulty}")
+    if row is None:
+        return _own_target(spec)
+    for key, _ in spec.options:
+        if key not in row.options:
+            known = f"it has {', '.join(row.options)}" if row.options else "it has none"
+            raise UserError(f"target {spec.name} has no option {key!r}; {known}")
+    module, _, name = row.factory.partition(":")
+    target: Target = getattr(importlib.import_module(f".{module}", __package__), name)(spec)
+    return target
+
+
+def target_names() -> list[str]:
+    """The rows, then the installed entry points."""
+    from importlib.metadata import entry_points
+
+    installed = {point.name for point in entry_points(group=ENTRY_POINTS)}
+    return [*_ROWS, *sorted(installed - set(_ROWS))]
+
+
+def runs_only_stock_programs(spec: TargetSpec) -> bool:
+    """Whether a spec from a stranger's fixture may be opened unasked.
+
+    It may name an installed target and a stock tool on the PATH, such as `opt-19`. It may not
+    name a TOML file, which holds commands, nor any other program.
+    """
+    if spec.is_file:
+        return False
+    if spec.name not in _ROWS:
+        return not spec.options  # what an outside target does with its options is unknown
+    programs = [value for key, value in spec.options if key in _PROGRAM_OPTIONS]
+    return all(_STOCK_PROGRAM.fullmatch(program) for program in programs)
+
+
+def files_of(spec: TargetSpec) -> list[Path]:
+    """The user's own files that the target runs."""
+    if not spec.is_file:
+        return [Path(value) for key, value in spec.options if key in _PROGRAM_OPTIONS]
+    from .own import command
+
+    return command.files_of(Path(spec.name))
+
+
+def _own_target(spec: TargetSpec) -> Target:
+    from importlib.metadata import entry_points
+
+    if spec.is_file:
+        from .own.command import CommandTarget
+
+        return CommandTarget(spec)
+    for point in entry_points(group=ENTRY_POINTS, name=spec.name):
+        try:
+            factory = point.load()
+        except (ImportError, AttributeError) as error:
+            raise UserError(f"target {spec.name}: cannot load {point.value}: {error}") from error
+        target = factory(spec)
+        if not isinstance(target, Target):
+            raise UserError(f"target {spec.name}: {point.value} does not make a Target")
+        return target
+    raise UserError(
+        f"no target is called {spec.name!r}; choose one of {', '.join(target_names())}, "
+        "or give the path of a .toml file"
+    )

@@ -1,0 +1,137 @@
+"""The one interface through which `fuzz`, `check`, `reduce` and `replay` reach a compiler.
+
+A target runs its compiler in the calling process or as a child, and may crash or hang with it.
+Callers therefore hold targets in a worker process, which they build from a `TargetSpec`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from ..base.errors import UserError
+from ..compiler.clock import CompilerClock
+from ..compiler.ir import Module
+from ..reducer.running.judge import HANG_MARGIN, hang_shortcut
+from .verdict import Verdict
+
+
+@dataclass(frozen=True, slots=True)
+class TargetSpec:
+    """All that is needed to open the same target in another process."""
+
+    name: str = "reference"
+    fault: str | None = None
+    options: tuple[tuple[str, str], ...] = ()
+    """The user's choices, such as `("tool", "opt-19")` or `("adapter", "llvmpipe")`."""
+
+    def option(self, key: str) -> str | None:
+        return dict(self.options).get(key)
+
+    @property
+    def is_file(self) -> bool:
+        return self.name.lower().endswith(".toml")
+
+
+@dataclass(frozen=True, slots=True)
+class Capture:
+    """A module in another compiler's format, which a target is to take as it is."""
+
+    suffix: str
+    data: bytes
+
+
+Subject: TypeAlias = Module | Capture
+
+
+class Limit(NamedTuple):
+    seconds: float
+    idle: float
+    """How much of a tool's sleep counts: a wrapper may be waiting for the real compiler."""
+
+
+@dataclass(frozen=True, slots=True)
+class Patience:
+    """How a caller changes the time after which a case hangs."""
+
+    seconds: float | None = None
+    """The user's own limit."""
+    exact: bool | None = None
+    """While a hang is reduced: whether to wait for longer than the limit, or for much less."""
+
+    def limit(self, usual: float) -> Limit:
+        seconds = self.seconds or usual
+        idle = 1.0 if self.seconds else max(0.1, seconds / (seconds + 5))
+        if self.exact is not None:
+            seconds = seconds * HANG_MARGIN if self.exact else hang_shortcut(seconds)
+        return Limit(seconds, idle)
+
+
+@dataclass(frozen=True, slots=True)
+class Reproducer:
+    """Shows a failure with the tool alone: files by base name, and a shell command beside them.
+
+    The first file is the compiler's input. The command exits with 0 once the bug is fixed.
+    """
+
+    files: tuple[tuple[str, bytes], ...]
+    command: str
+
+
+class Target(CompilerClock, ABC):
+    """A compiler under test. Opening one raises `MissingTool` if it cannot run here."""
+
+    batch_size = 1
+    """How many modules `check_batch` likes to be given."""
+    seconds_per_case = 10.0
+    """A small case that takes longer than this hangs."""
+    profiles: tuple[str, ...] = ("mixed",)
+    """The generator profiles that meet its preconditions; a campaign's default."""
+    captures: tuple[str, ...] = ()
+    """The suffixes that `check_capture` takes."""
+    isolated = False
+    """The compiler runs in child processes, within `patience`. So a crash or a hang of this
+    process is cfgcut's own trouble, where otherwise it is the compiler's."""
+    blames_exceptions = True
+    """The compiler under test is Python, or is called from it, so an exception is its crash."""
+    patience = Patience()
+
+    def __init__(self, spec: TargetSpec) -> None:
+        self.spec = spec
+
+    @abstractmethod
+    def version(self) -> str:
+        """The tools under test and their versions, on one line."""
+
+    @abstractmethod
+    def check(self, module: Module) -> Verdict: ...
+
+    def probe(self) -> None:
+        """Raises `Trouble` if the target is in no state to give true verdicts."""
+
+    def recipe(self, module: Module) -> dict[str, str]:
+        """The settings that make, by name, the choices that the module's seed makes here."""
+        from ..compiler.emit.llvm import named_choices
+
+        return named_choices(module)
+
+    def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
+        """The verdicts that `check` would give, for less."""
+        return [self.check(module) for module in modules]
+
+    def check_for(self, module: Module, failure: Verdict) -> Verdict:
+        """For reducing: `check`, less any steps that could only show some other failure."""
+        return self.check(module)
+
+    def check_capture(self, capture: Capture) -> Verdict:
+        raise UserError(
+            f"target {self.spec.name} does not read {capture.suffix} files; "
+            "`cfgcut convert FILE -o FILE.cfg` makes a module of the same shape"
+        )
+
+    def explain(self, subject: Subject, verdict: Verdict) -> str:
+        """A slower look at a reduced failure: the guilty pass, or the stale frame field."""
+        return ""
+
+    def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
+        return None

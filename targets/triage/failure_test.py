@@ -1,0 +1,137 @@
+"""A target as the reducer's judge: does this candidate still fail in the same way?"""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from operator import methodcaller
+from typing import Any
+
+from ...compiler.recipe import STYLE
+from ...reducer.document import Document
+from ...reducer.errors import DoesNotFail
+from ...reducer.formats.cfg import CfgDocument
+from ...reducer.running.command import stamps
+from ...reducer.running.judge import Judge
+from ..table import files_of
+from ..target import TargetSpec
+from ..verdict import Kind, Outcome, Verdict
+from ..workers.worker import Limits, Worker
+from .commands import check_command
+from .diagnosis import explain, reproducer
+from .reruns import RERUNS, confirmed
+from .subjects import subject_of
+
+
+class FailureTest(Judge):
+    """Each concurrent call gets a worker of its own, like the one that was lent."""
+
+    def __init__(self, worker: Worker, verdict: Verdict) -> None:
+        super().__init__()
+        self.worker, self.verdict = worker, verdict
+        self.signature = f"{verdict.kind}: {verdict.signature}"
+        self.hangs = verdict.kind is Kind.HANG
+        self._idle, self._extra = [worker], list[Worker]()
+
+    def __call__(self, document: Document, exact: bool = False) -> bool:
+        worker, sought = self._borrow(), None if exact else self.verdict
+        try:
+            verdict = worker.check(
+                subject_of(document), None, sought, exact if self.hangs else None
+            )
+        finally:
+            self._idle.append(worker)
+        if verdict.failed and not self._is_sought(verdict):
+            self.on_other(document, f"{verdict.kind}: {verdict.signature}")
+        return self._is_sought(verdict)
+
+    def with_named_recipe(self, document: Document) -> Document:
+        """Without its seed, if it fails so: plain, or else with the seed's choices by name."""
+        if not isinstance(document, CfgDocument) or STYLE not in dict(document.module.settings):
+            return document
+        module, ask = document.module, methodcaller("recipe", document.module)
+        plain = {key: value for key, value in module.settings if key != STYLE}
+        named = self.worker.call(ask, seconds=self.worker.time_limit([len(module.blocks)]))
+        for settings in (plain, plain | named)[: 1 + bool(named)]:
+            self.runs += 1
+            candidate = CfgDocument(replace(module, settings=tuple(settings.items())))
+            if self(candidate, exact=True):
+                return candidate
+        return document
+
+    def settle(self, document: Document, tries: int = RERUNS) -> Verdict | None:
+        """The document's own verdict, with its own output and place, if it is the same failure."""
+        verdicts = (self.worker.check(subject_of(document)) for _ in range(tries))
+        return next(filter(self._is_sought, verdicts), None)
+
+    def identity(self) -> str:
+        worker, files = self.worker, sorted(stamps(files_of(self.worker.spec)))
+        return repr((worker.spec, worker.info.version, worker.limits, self.signature, files))
+
+    def facts(self, document: Document) -> dict[str, Any]:
+        worker, spec, subject = self.worker, self.worker.spec, subject_of(document)
+        own = self.settle(document) or self.verdict
+        named = self.verdict if own.same_failure(self.verdict) else own  # with its wildcards
+        alone, timeout = (
+            reproducer(worker, subject, own),
+            worker.limits.seconds if self.hangs else None,
+        )
+        parts = ("symptom", "stage", "guilty", "device")
+        return {
+            "target": spec.name,
+            "target_version": worker.info.version,
+            "options": spec.options,
+            "fault": spec.fault,
+            "timeout": timeout,
+            "kind": own.kind,
+            "signature": named.signature,
+            **{part: getattr(named.failure, part, "") for part in parts},
+            "place": own.place,
+            "command": check_command(spec, f"module.{document.format}", timeout),
+            "diagnosis": explain(worker, subject, own),
+            "output": own.detail,
+            "reproducer_files": alone.files if alone else (),
+            "reproducer_command": alone.command if alone else "",
+        }
+
+    def close(self) -> None:
+        for worker in self._extra:
+            worker.close()
+
+    def _is_sought(self, verdict: Verdict) -> bool:
+        """Where a hang is stopped is chance, so any one will do."""
+        return verdict.same_failure(self.verdict) or (self.hangs and verdict.kind is Kind.HANG)
+
+    def _borrow(self) -> Worker:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            worker = Worker(self.worker.spec, self.worker.limits)
+            self._extra.append(worker)
+            return worker
+
+
+def learn_failure(worker: Worker, document: Document, retries: int = 0) -> FailureTest:
+    """Holds on to the failure that `document` shows. Raises `DoesNotFail` if it shows none."""
+    subject, name = subject_of(document), worker.spec.name
+    for runs in range(1, 2 * retries + 2):  # noqa: B007
+        if (verdict := worker.check(subject)).failed:
+            break
+    if verdict.outcome is Outcome.INVALID:
+        raise DoesNotFail(f"the input is invalid for target {name}:\n{verdict.detail}")
+    if not verdict.failed:
+        raise DoesNotFail(f"the input passes target {name}")
+    again = verdict if verdict.kind is Kind.HANG else confirmed(worker, subject, verdict)
+    test = FailureTest(worker, again or verdict)
+    test.runs, test.flaky = runs + (again is not verdict), runs > 1 or again is None
+    return test
+
+
+@contextmanager
+def failure_test(
+    spec: TargetSpec, document: Document, seconds: float | None = None, retries: int = 0
+) -> Iterator[FailureTest]:
+    with (
+        Worker(spec, Limits(seconds)) as worker,
+        closing(learn_failure(worker, document, retries)) as test,
+    ):
+        yield test

@@ -1,0 +1,59 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from cfgcut.compiler.errors import UserError
+from cfgcut.targets.table import TARGETS, open_target, runs_only_stock_programs, target_names
+from cfgcut.targets.target import TargetSpec
+from support import cfgcut
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (TargetSpec("llvm-o3"), "no target is called 'llvm-o3'; choose one of reference, "),
+        (TargetSpec("llvm-o2", "epoch-merge"), "takes no fault"),
+        (TargetSpec("llvm-o2", None, (("cpu", "x"),)), "no option 'cpu'; it has tool"),
+        (TargetSpec("llvm-o2", None, (("tool", "opt-1"),)), "not on the PATH; install LLVM"),
+        (TargetSpec("llvm-o2", None, (("tool", "true"),)), "names no version of LLVM"),
+        (TargetSpec("llvm-spirv", None, (("level", "4"),)), "level is 0, 1, 2 or 3"),
+        (TargetSpec("llvm-amdgpu", None, (("cpu", "x;y"),)), "cpu is a name such as"),
+        (TargetSpec("llvm-structurize", None, (("tool", "llvmlite"),)), "choose an opt"),
+    ],
+)
+def test_a_wrong_spec_gets_one_message(spec, message):
+    with pytest.raises(UserError, match=message):
+        open_target(spec)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "stock"),
+    [
+        ("llvm-spirv", {"tool": "llc-22", "validator": "none", "level": "2"}, True),
+        ("llvm-spirv", {"tool": "./llc"}, False),
+        ("llvm-spirv", {"validator": "rm"}, False),
+        ("mine.toml", {}, False),
+        ("installed", {}, True),
+        ("installed", {"anything": "x"}, False),
+    ],
+)
+def test_what_a_strangers_fixture_may_name(name, options, stock):
+    assert runs_only_stock_programs(TargetSpec(name, None, tuple(options.items()))) == stock
+
+
+def test_an_entry_point_is_a_target(toy):
+    assert target_names()[-1] == "toy"
+    assert open_target(TargetSpec("toy")).version() == "toy 1"
+
+
+def test_with_no_tools_the_list_says_what_works_and_what_to_install():
+    bare = os.environ | {"PATH": str(Path(sys.executable).parent)}
+    listed = {row["name"]: row for row in json.loads(cfgcut("targets", "--json", env=bare).stdout)}
+    assert list(listed) == [row.name for row in TARGETS]
+    assert listed["llvm-spirv"]["available"]
+    assert "not validated" in listed["llvm-spirv"]["version"]
+    assert not listed["llvm-structurize"]["available"]
+    assert "apt install llvm-22" in listed["llvm-structurize"]["remedy"]
