@@ -92,7 +92,13 @@ def _replay(folder: Path, request: Request, crew: Crew) -> Replayed:
     options = tuple(sorted(dict(_recorded(fixture, name) + request.options).items()))
     with crew.worker(TargetSpec(name, request.fault, options)) as worker:
         same_version = worker.info.version == fixture.target_version
-        return _hold(folder, fixture, request, partial(_by_target, worker, fixture), same_version)
+        held = _hold(folder, fixture, request, partial(_by_target, worker, fixture), same_version)
+        is_pass = held.result in (Result.PASSED, Result.NOW_PASSES)
+        if is_pass and fixture.kind and fixture.kind == worker.info.blind_to:
+            return Replayed(
+                folder, Result.SKIPPED, f"its failure cannot show with {worker.info.version}"
+            )
+        return held
 
 
 def _by_target(worker: Worker, fixture: Fixture, path: Path, source: Source) -> Verdict:

@@ -18,10 +18,10 @@ from ..compiler.ir.text import parse
 from .batch import Batch, Case, select
 from .expectation import Expectation, irreducibility
 from .forms import Form
-from .routes import Blame, Route, Router, grouped
+from .routes import Blame, Route, Router
 from .runners.runner import Runner
 from .stages import Stage
-from .target import Capture, Reproducer, Subject, Target, TargetSpec
+from .target import UNSEEN, Capture, Reproducer, Subject, Target, TargetSpec
 from .verdict import PASSED, Kind, Outcome, Verdict, invalid
 
 REDUCIBLE_PROFILES = ("reducible", "loops", "switches")
@@ -42,8 +42,6 @@ class Chain(Target):
     title = "the compiler"
     """What a wrong result is blamed on where no pass is."""
     noun = "function"
-    unjudged = ""
-    """For the version line: a judge that is not installed."""
     compiles_undefined = False
     """A module that cannot be run is compiled all the same, and is invalid only if that passes."""
 
@@ -79,7 +77,7 @@ class Chain(Target):
 
     def version(self) -> str:
         parts = [each.version() for each in (*self.stages, self.runner) if each]
-        return ", ".join(dict.fromkeys(filter(None, (*parts, self.unjudged))))
+        return ", ".join(dict.fromkeys(filter(None, (*parts, UNSEEN.get(self.blind_to)))))
 
     def probe(self) -> None:
         if not self.stages:
@@ -118,7 +116,7 @@ class Chain(Target):
         if self.form is None:
             return self.runner.explain(subject, verdict) if self.runner else ""
         batch, route, found = self._failing_route(subject, verdict)
-        ((_, blame),) = self._router.blame([batch], route, {batch.cases[0]: found}).items()
+        (blame,) = self._router.blame([batch], {batch.cases[0]: Blame(route, found)}).values()
         maker = next(stage for stage in reversed(blame.route) if stage.output)
         guilty = blame.verdict.failure.guilty if blame.verdict.failure else ""
         if maker.guilty and (blame.route != route or _blames_always(route)):
@@ -131,7 +129,7 @@ class Chain(Target):
             return self.runner.reproducer(subject, verdict) if self.runner else None
         batch, route, _ = self._failing_route(subject, verdict)
         if _blames_always(route):
-            (blame,) = self._router.blame([batch], route, {batch.cases[0]: verdict}).values()
+            (blame,) = self._router.blame([batch], {batch.cases[0]: Blame(route, verdict)}).values()
             is_printable = all(stage.command("", "") for stage in blame.route)
             route = self._simplest(batch, blame.route if is_printable else route, blame.verdict)
         failing = verdict.failure and verdict.failure.stage
@@ -184,20 +182,18 @@ class Chain(Target):
         # Counted from the end, so that the route which all the cases share is taken once.
         for back in range(max(map(len, routes.values()), default=0), 0, -1):
             due = {c: own[-back] for c, own in routes.items() if c not in found and own[back - 1 :]}
-            for route, group in grouped(due).items():
-                found |= self._verdicts(select(batches, group), route)
+            found |= self._verdicts(batches, due)
         return [
             case.expected.counted(verdict) if isinstance(case.expected, Expectation) else verdict
             for case in cases
             for verdict in [found.get(case, PASSED)]
         ]
 
-    def _verdicts(self, batches: list[Batch], route: Route) -> dict[Case, Verdict]:
-        found = self._router.judge(batches, route)
-        failed = {case: verdict for case, verdict in found.items() if verdict.failed}
-        blames = {case: Blame(route, verdict, False) for case, verdict in failed.items()}
-        if _blames_always(route):
-            blames = self._router.blame(batches, route, failed)
+    def _verdicts(self, batches: list[Batch], routes: dict[Case, Route]) -> dict[Case, Verdict]:
+        found = self._router.judge(batches, routes)
+        blames = {c: Blame(routes[c], verdict) for c, verdict in found.items() if verdict.failed}
+        divisible = {case: blame for case, blame in blames.items() if _blames_always(blame.route)}
+        blames |= self._router.blame(batches, divisible)
         for case, blame in blames.items():
             excuse = None if blame.is_cleared else self._excuse(select(batches, [case])[0], blame)
             found[case] = excuse or self._worded(blame.verdict)
@@ -210,7 +206,7 @@ class Chain(Target):
         if not blame.route[0].verifies_input and (refusal := self._router.refusal(batch)):
             return refusal
         runner = self.runner if blame.verdict.kind is Kind.WRONG_RESULT else None
-        if runner and runner.can_run(batch) and self._router.judge([batch], ()):
+        if runner and runner.can_run(batch) and self._router.alone(batch, ()) != PASSED:
             return invalid(f"the {runner.name} device gets the input wrong too")
         return None
 
@@ -232,7 +228,7 @@ class Chain(Target):
         short = (short[0].as_far_as(wanted.guilty), *short[1:])
         if short == route and not (ends and self.runner):
             return None
-        verdict = self._router.judge([batch], short, run=not ends).get(batch.cases[0], PASSED)
+        verdict = self._router.alone(batch, short, run=not ends)
         is_whole = len(routes) == 1 and not _blames_always(route) and route[0].verifies_input
         return verdict if is_whole or not verdict.failed else None
 
@@ -240,16 +236,17 @@ class Chain(Target):
         subject = self.prepared(subject)
         (batch,), routes = Batch.of(self.form, self._cases([subject])), self.routes(subject)
         for route in routes[:-1]:
-            for found in self._router.judge([batch], route).values():
+            if (found := self._router.alone(batch, route)) != PASSED:
                 return batch, route, found
         return batch, routes[-1], verdict
 
     def _simplest(self, batch: Batch, route: Route, verdict: Verdict) -> Route:
         """Without each pass of the first stage that the failure does not need."""
-        verdict, position = self._verdicts([batch], route).get(batch.cases[0], verdict), 0
+        (case,) = batch.cases
+        verdict, position = self._verdicts([batch], {case: route}).get(case, verdict), 0
         while position < len(options := route[0].simpler()):
             shorter = (options[position], *route[1:])
-            if any(map(verdict.same_failure, self._verdicts([batch], shorter).values())):
+            if any(map(verdict.same_failure, self._verdicts([batch], {case: shorter}).values())):
                 route = shorter
             else:
                 position += 1

@@ -4,10 +4,11 @@ When a tool dies on a batch, the case that its log names is tried alone and the 
 it; if the log names none, the two halves do.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias, TypeVar
+from itertools import groupby
+from typing import NamedTuple, TypeAlias
 
 from ..base.errors import Trouble
 from ..compiler.ir import Module
@@ -15,10 +16,9 @@ from .batch import Batch, Case, select
 from .runners.runner import Runner
 from .stages import Job, Stage
 from .target import Subject, Target
-from .verdict import Kind, Verdict, invalid
+from .verdict import PASSED, Kind, Verdict, invalid
 
 Route: TypeAlias = tuple[Stage, ...]
-Key = TypeVar("Key", bound=Hashable)
 
 _FEW_STEPS = 8
 
@@ -27,7 +27,7 @@ class Blame(NamedTuple):
     route: Route
     """The shortest beginning of the whole that fails."""
     verdict: Verdict
-    is_cleared: bool
+    is_cleared: bool = False
     """A shorter one passes, so the input and the runner are sound."""
 
 
@@ -43,8 +43,8 @@ class _Search:
         return self.bad - 1 if len(self.routes) <= _FEW_STEPS else (self.good + self.bad) // 2
 
 
-def grouped(keys: Mapping[Case, Key]) -> dict[Key, list[Case]]:
-    groups: dict[Key, list[Case]] = {}
+def _grouped(keys: Mapping[Case, Route]) -> dict[Route, list[Case]]:
+    groups: dict[Route, list[Case]] = {}
     for case, key in keys.items():
         groups.setdefault(key, []).append(case)
     return groups
@@ -60,40 +60,47 @@ class Router:
         self._target, self._runner, self._objection = target, runner, objection
 
     def judge(
-        self, batches: Sequence[Batch], route: Route, run: bool = True
+        self, batches: Sequence[Batch], routes: Mapping[Case, Route], run: bool = True
     ) -> dict[Case, Verdict]:
-        """The verdict on each case that does not simply pass."""
+        """The verdict on each of these cases that does not simply pass.
+
+        They part ways for the stages, and meet again for one start of the runner.
+        """
         found: dict[Case, Verdict] = {}
+        batches = [part for cases in _grouped(routes).values() for part in select(batches, cases)]
         while batches:
-            flowing, again = [(batch, batch) for batch in batches], list[Batch]()
-            guilty = ""
-            for stage in route:
-                guilty = stage.guilty if stage.output else guilty
-                flowing = self._through(stage, guilty, flowing, found, again)
+            arrived, again = list[tuple[Batch, Batch]](), list[Batch]()
+            for route, group in groupby(batches, lambda batch: routes[batch.cases[0]]):
+                flowing = [(batch, batch) for batch in group]
+                for k, stage in enumerate(route, 1):
+                    flowing = self._through(stage, _guilty(route[:k]), flowing, found, again)
+                arrived += flowing
             if run and self._runner:
-                self._run(self._runner, guilty, flowing, found, again)
+                self._run(self._runner, routes, arrived, found, again)
             batches = again
         return found
 
-    def blame(
-        self, batches: Sequence[Batch], route: Route, failed: Mapping[Case, Verdict]
-    ) -> dict[Case, Blame]:
-        """Searches for all the cases at once, so that those at one step share a batch."""
+    def alone(self, batch: Batch, route: Route, run: bool = True) -> Verdict:
+        """Of a batch of one."""
+        (case,) = batch.cases
+        return self.judge([batch], {case: route}, run).get(case, PASSED)
+
+    def blame(self, batches: Sequence[Batch], failed: Mapping[Case, Blame]) -> dict[Case, Blame]:
+        """Narrows all of them at once, so that the cases at one step share a batch."""
         searches = {}
-        for case, verdict in failed.items():
-            routes = self._beginnings(select(batches, [case])[0], route)
-            searches[case] = _Search(routes, verdict, len(routes) - 1)
+        for case, whole in failed.items():
+            routes = self._beginnings(select(batches, [case])[0], whole.route)
+            searches[case] = _Search(routes, whole.verdict, len(routes) - 1)
         while due := {
             c: s.routes[s.next_probe()] for c, s in searches.items() if s.bad > s.good + 1
         }:
-            for shorter, cases in grouped(due).items():
-                found = self.judge(select(batches, cases), shorter)
-                for case in cases:
-                    search = searches[case]
-                    if case in found and found[case].failed:
-                        search.bad, search.verdict = search.next_probe(), found[case]
-                    else:
-                        search.good = search.next_probe()
+            found = self.judge(batches, due)
+            for case in due:
+                search = searches[case]
+                if case in found and found[case].failed:
+                    search.bad, search.verdict = search.next_probe(), found[case]
+                else:
+                    search.good = search.next_probe()
         return {c: Blame(s.routes[s.bad], s.verdict, s.good >= 0) for c, s in searches.items()}
 
     def refusal(self, batch: Batch) -> Verdict | None:
@@ -158,7 +165,7 @@ class Router:
     def _run(
         self,
         runner: Runner,
-        guilty: str,
+        routes: Mapping[Case, Route],
         flowing: list[tuple[Batch, Batch]],
         found: dict[Case, Verdict],
         again: list[Batch],
@@ -178,10 +185,16 @@ class Router:
             if batch.data and len(source.cases) > 1 and Kind.INVALID_OUTPUT in _kinds(own):
                 again += source.halves()  # the file would not load, for the sake of any one case
             elif batch.suffix:
+                guilty = _guilty(routes[source.cases[0]])
                 facts = {"stage": runner.name, "device": runner.name, "guilty": guilty}
                 found |= {case: verdict.but(**facts) for case, verdict in own.items()}
             else:
                 found |= own
+
+
+def _guilty(route: Route) -> str:
+    """The pass that made the file which this route ends with."""
+    return next((stage.guilty for stage in reversed(route) if stage.output), "")
 
 
 def _kinds(verdicts: Mapping[Case, Verdict]) -> set[Kind | None]:

@@ -13,7 +13,7 @@ from ..base.errors import UserError
 from ..compiler.clock import CompilerClock
 from ..compiler.ir import Module
 from ..reducer.running.judge import HANG_MARGIN, hang_shortcut
-from .verdict import Verdict
+from .verdict import Kind, Verdict
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +78,12 @@ class Reproducer:
     command: str
 
 
+UNSEEN: dict[Kind | None, str] = {
+    Kind.WRONG_RESULT: "output not run",
+    Kind.INVALID_OUTPUT: "output not validated",
+}
+
+
 class Target(CompilerClock, ABC):
     """A compiler under test. Opening one raises `MissingTool` if it cannot run here."""
 
@@ -94,6 +100,8 @@ class Target(CompilerClock, ABC):
     process is cfgcut's own trouble, where otherwise it is the compiler's."""
     blames_exceptions = True
     """The compiler under test is Python, or is called from it, so an exception is its crash."""
+    blind_to: Kind | None = None
+    """A kind of failure that cannot show, because its judge is missing or turned off."""
     patience = Patience()
 
     def __init__(self, spec: TargetSpec) -> None:

@@ -17,6 +17,7 @@ from ..runners.wasm import Wasm, WasmValidator
 from ..spirv.tools import optional_validator
 from ..stages import Job, Stage, tool_failure
 from ..target import Subject, TargetSpec
+from ..verdict import Kind
 from . import lite
 from .stages import Llc, Opt
 from .tools import LLVMLITE, Llvm, open_llvm
@@ -109,7 +110,7 @@ class LlvmSpirv(_Backend):
     def __init__(self, spec: TargetSpec) -> None:
         validator = optional_validator(spec.option("validator"), "vulkan1.3")
         super().__init__(spec, ".spv", 0, [validator] if validator else [])
-        self.unjudged = "" if validator else "output not validated"
+        self.blind_to = None if validator else Kind.INVALID_OUTPUT
 
 
 class LlvmAmdgpu(_Backend):

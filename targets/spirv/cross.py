@@ -18,7 +18,7 @@ from ...compiler.ir import Module
 from ...reducer.symptoms import symptom
 from ..forms import FORMS, Form
 from ..stages import Stage
-from ..target import Capture, Subject, TargetSpec
+from ..target import UNSEEN, Capture, Subject, TargetSpec
 from ..verdict import Kind, Verdict, failure
 from .tools import ENVIRONMENT, ShaderChain, ShaderTool, drawn_flags, required_validator
 
@@ -93,7 +93,10 @@ class SpirvCross(ShaderChain):
         super().__init__(spec, Form(".spv", self._write), [cross, glslang], validator)
 
     def version(self) -> str:
-        judges = (self.validator.version(), self.runner.version() if self.runner else self.unjudged)
+        judges = (
+            self.validator.version(),
+            self.runner.version() if self.runner else UNSEEN[self.blind_to],
+        )
         return ", ".join([*(stage.version() for stage in self.stages), *judges])
 
     def _write(self, module: Module) -> bytes:

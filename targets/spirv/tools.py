@@ -15,6 +15,7 @@ from ..forms import Form
 from ..runners.vulkan import optional_vulkan
 from ..stages import Command, Stage
 from ..target import Capture, Subject, TargetSpec
+from ..verdict import Kind
 
 INSTALL = "install SPIRV-Tools (on Debian: apt install spirv-tools)"
 ENVIRONMENT = "vulkan1.1"
@@ -87,7 +88,7 @@ class ShaderChain(Chain):
         self, spec: TargetSpec, form: Form, stages: Sequence[Stage], validator: Validator
     ) -> None:
         super().__init__(spec, form, stages, optional_vulkan(spec.option("adapter")))
-        self.validator, self.unjudged = validator, "" if self.runner else "output not run"
+        self.validator, self.blind_to = validator, None if self.runner else Kind.WRONG_RESULT
 
     def objection(self, subject: Subject, data: bytes) -> str | None:
         run = self.validator.program.run([*self.validator.arguments, "-"], data)

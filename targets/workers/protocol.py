@@ -6,7 +6,7 @@ from typing import Any
 
 from ...base.errors import UserError
 from ..target import Target
-from ..verdict import Verdict
+from ..verdict import Kind, Verdict
 
 CONTROL = 3
 """The descriptor on which a host talks to its caller."""
@@ -22,6 +22,7 @@ class TargetInfo:
     profiles: tuple[str, ...]
     captures: tuple[str, ...]
     isolated: bool = False
+    blind_to: Kind | None = None
 
     @classmethod
     def of(cls, target: Target) -> "TargetInfo":
@@ -32,6 +33,7 @@ class TargetInfo:
             tuple(target.profiles),
             tuple(target.captures),
             target.isolated,
+            target.blind_to,
         )
 
 

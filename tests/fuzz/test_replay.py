@@ -70,6 +70,20 @@ def test_results(toy, crew, tmp_path, fixture, request_, result):
     assert replay_fixture(add_fixture(tmp_path, fixture), request_, crew).result is result
 
 
+@pytest.mark.parametrize("status", [Status.OPEN, Status.FIXED])
+@pytest.mark.parametrize(
+    ("name", "judge"),
+    [("llvm-spirv-back-edge", "validator"), ("spirv-opt-licm-hoisted-load", "adapter")],
+)
+def test_a_fixture_does_not_pass_for_want_of_its_judge(crew, tmp_path, name, judge, status):
+    fixture = replace(read_fixture(BUILT_IN / name), status=status)
+    request = Request(options=((judge, "none"),))
+    replayed = replay_fixture(add_fixture(tmp_path, fixture), request, crew)
+    assert replayed.result is Result.SKIPPED
+    if "cannot show" not in replayed.note:
+        pytest.skip(replayed.note)
+
+
 def test_a_strangers_fixture_runs_nothing(crew, tmp_path):
     program, evidence = tmp_path / "program", tmp_path / "ran"
     program.write_text(f"#!/bin/sh\ntouch '{evidence}'\n")
