@@ -1,10 +1,13 @@
 """What the reducer shrinks. Passes are written once, against this."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Protocol, Self
+from collections.abc import Callable, Hashable, Sequence
+from functools import wraps
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, cast
 
 from .edits import Aspect, Edit, Part
 from .outline import Outline
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Size(NamedTuple):
@@ -38,6 +41,19 @@ class Document(Protocol):
 
         None if the format has no such edit or the result would be invalid, which costs no test.
         """
+
+
+def remembered(method: _Method) -> _Method:
+    """Like `functools.cache`, but the answers live in the document, and go when it goes."""
+
+    @wraps(method)
+    def recall(self: object, *arguments: Hashable, **named: Hashable) -> Any:
+        answers = vars(self).setdefault("_answers", {})
+        if (key := (method.__name__, *arguments, *named.values())) not in answers:
+            answers[key] = method(self, *arguments, **named)
+        return answers[key]
+
+    return cast(_Method, recall)
 
 
 def size_of(outline: Outline, detail: int) -> Size:

@@ -7,7 +7,7 @@ from typing import Self
 from ....compiler import ir
 from ....compiler.errors import InvalidModule
 from ....compiler.ir.text import parse, render
-from ...document import Size
+from ...document import Size, remembered
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...errors import FormatError
 from ...outline import Function, Outline
@@ -30,40 +30,28 @@ class CfgDocument:
     def __init__(self, module: ir.Module, text: str | None = None) -> None:
         self.module = module
         self._text = text
-        self._parts: dict[Aspect, Sequence[Part]] = {}
 
     def render(self) -> bytes:
         if self._text is None:
             self._text = render(self.module)
         return self._text.encode(errors="surrogateescape")
 
+    @remembered
     def size(self) -> Size:
-        return self._size
+        blocks = self.module.blocks
+        return Size(
+            len(blocks),
+            sum(len(block.instructions) + 1 for block in blocks),
+            sum(len(ir.successors(block.terminator)) for block in blocks),
+            _detail(self.module),
+        )
 
+    @remembered
     def outline(self) -> Outline:
-        return (self._function,)
+        return (Function(_FUNCTION, tuple(map(control.outline_block, self.module.blocks))),)
 
+    @remembered
     def parts(self, aspect: Aspect) -> Sequence[Part]:
-        if aspect not in self._parts:
-            self._parts[aspect] = self._list(aspect)
-        return self._parts[aspect]
-
-    def apply(self, edit: Edit) -> Self | None:
-        module: ir.Module | None
-        match edit:
-            case Reshape():
-                module = self._repair(control.reshape(self.module, edit), not edit.keep_payload)
-            case Join():
-                module = control.join(self.module, edit.labels)
-            case Unwrap():
-                module = self._repair(control.unwrap(self.module, edit.labels), sweep=True)
-            case Abstract():
-                module = abstract(self.module, self._function, edit.strength)
-            case Simplify():
-                module = self._simplify(edit.aspect, edit.parts)
-        return None if module is None else type(self)(module)
-
-    def _list(self, aspect: Aspect) -> Sequence[Part]:
         match aspect:
             case Aspect.GLOBALS:
                 return declarations.declarations(self.module)
@@ -79,6 +67,21 @@ class CfgDocument:
                 return [_LABELS]
             case _:
                 return ()
+
+    def apply(self, edit: Edit) -> Self | None:
+        module: ir.Module | None
+        match edit:
+            case Reshape():
+                module = self._repair(control.reshape(self.module, edit), not edit.keep_payload)
+            case Join():
+                module = control.join(self.module, edit.labels)
+            case Unwrap():
+                module = self._repair(control.unwrap(self.module, edit.labels), sweep=True)
+            case Abstract():
+                module = abstract(self.module, self.outline()[0], edit.strength)
+            case Simplify():
+                module = self._simplify(edit.aspect, edit.parts)
+        return None if module is None else type(self)(module)
 
     def _simplify(self, aspect: Aspect, parts: Sequence[Part]) -> ir.Module | None:
         module = self.module
@@ -107,20 +110,6 @@ class CfgDocument:
     @cached_property
     def _real_conditions(self) -> int:
         return real_conditions(self.module)
-
-    @cached_property
-    def _function(self) -> Function:
-        return Function(_FUNCTION, tuple(map(control.outline_block, self.module.blocks)))
-
-    @cached_property
-    def _size(self) -> Size:
-        blocks = self.module.blocks
-        return Size(
-            len(blocks),
-            sum(len(block.instructions) + 1 for block in blocks),
-            sum(len(ir.successors(block.terminator)) for block in blocks),
-            _detail(self.module),
-        )
 
 
 def _detail(module: ir.Module) -> int:

@@ -7,10 +7,9 @@ What a picture does not say is taken from four node attributes that Graphviz ign
 import re
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
-from ...document import Size, size_of
+from ...document import Size, remembered, size_of
 from ...edits import Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...outline import Block, Ending, Function, Outline
 from ..ssa.model import titles
@@ -75,11 +74,8 @@ class DotDocument:
             detail += node.payload + (node.ending is not _plain_ending(len(node.edges)))
         return size_of(self.outline(), detail)
 
+    @remembered
     def outline(self) -> Outline:
-        return self._outline
-
-    @cached_property
-    def _outline(self) -> Outline:
         blocks = tuple(
             Block(label, n.ending, tuple(e.target for e in n.edges), 0, n.payload, n.constant)
             for label, n in self.nodes.items()

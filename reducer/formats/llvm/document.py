@@ -1,12 +1,12 @@
 """An LLVM module under the `Document` protocol."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 from weakref import WeakKeyDictionary
 
-from ...document import Size, size_of
+from ...document import Size, remembered, size_of
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...outline import Function as FunctionOutline
 from ...outline import Outline
@@ -17,29 +17,23 @@ from .reader import read_module
 from .repair import repair
 from .writer import write_entity, write_module
 
-_PARTS: dict[Aspect, Callable[[Module], Sequence[Part]]] = {
-    Aspect.FUNCTIONS: symbols.functions,
-    Aspect.GLOBALS: symbols.globals_,
-    Aspect.METADATA: annotations.metadata,
-    Aspect.ATTRIBUTES: annotations.attributes,
-    Aspect.EFFECTS: statements.effects,
-    Aspect.STATEMENTS: statements.statements,
-    Aspect.OPERANDS: statements.rewrites,
-    Aspect.ARGUMENTS: statements.unused_arguments,
-    Aspect.NAMES: symbols.names,
+_List = Callable[[Module], Sequence[Part]]
+_Drop = Callable[[Module, Sequence[Part]], Module | None]
+_ASPECTS: dict[Aspect, tuple[_List, _Drop]] = {
+    Aspect.FUNCTIONS: (symbols.functions, symbols.drop_functions),
+    Aspect.GLOBALS: (symbols.globals_, symbols.drop_globals),
+    Aspect.METADATA: (annotations.metadata, annotations.drop_metadata),
+    Aspect.ATTRIBUTES: (annotations.attributes, annotations.drop_attributes),
+    Aspect.EFFECTS: (statements.effects, statements.simplify),
+    Aspect.STATEMENTS: (statements.statements, partial(statements.simplify, sweep=False)),
+    Aspect.OPERANDS: (statements.rewrites, statements.simplify),
+    Aspect.ARGUMENTS: (statements.unused_arguments, statements.drop_arguments),
+    Aspect.NAMES: (symbols.names, symbols.shorten),
 }
 # Constructs with rules beyond SSA form, on which LLVM's own verifier has the last word.
 _DELICATE = (
-    *(
-        "(token ",
-        " token ",
-        "token @",
-        "catchswitch",
-        "cleanuppad",
-        "callbr",
-        "musttail",
-        "swifterror",
-    ),
+    *("(token ", " token ", "token @"),
+    *("catchswitch", "cleanuppad", "callbr", "musttail", "swifterror"),
     *("inalloca", "preallocated", "x86_amx", "target(", "@llvm.coro.", "@llvm.localescape"),
     *("@llvm.experimental.convergence", "@llvm.experimental.gc", "@llvm.experimental.deopt"),
 )
@@ -68,23 +62,33 @@ class _Verifier:
 class LlvmDocument:
     module: Module
     verifier: _Verifier | None = None  # shared by all that descend from one input
-    _parts: dict[Aspect, Sequence[Part]] = field(default_factory=dict, repr=False)
 
     format = "ll"
 
+    @remembered
     def render(self) -> bytes:
-        return self._rendered
+        return write_module(self.module).encode(errors="surrogateescape")
 
-    def size(self) -> Size:
-        return self._size
-
+    @remembered
     def outline(self) -> Outline:
-        return self._outline
+        for function in self.module.functions.values():
+            if function not in _outlines:
+                _outlines[function] = control.outline_function(function)
+        return tuple(_outlines[function] for function in self.module.functions.values())
 
+    @remembered
+    def size(self) -> Size:
+        detail = len(self.render())
+        for function in self.module.functions.values():
+            if not function.short_names:  # short names may take more letters than numbers do
+                detail += len(function.source or write_entity(function))
+            opcodes = [block.terminator.opcode for block in function.blocks]
+            detail += _ELABORATE_TERMINATOR * sum(op not in _PLAIN_TERMINATORS for op in opcodes)
+        return size_of(self.outline(), detail)
+
+    @remembered
     def parts(self, aspect: Aspect) -> Sequence[Part]:
-        if aspect not in self._parts:
-            self._parts[aspect] = _PARTS[aspect](self.module) if aspect in _PARTS else ()
-        return self._parts[aspect]
+        return _ASPECTS[aspect][0](self.module) if aspect in _ASPECTS else ()
 
     def apply(self, edit: Edit) -> Self | None:
         module = _edited(self.module, edit)
@@ -94,27 +98,6 @@ class LlvmDocument:
         candidate = type(self)(module, verifier)
         return None if _is_delicate(module) and verifier.refuses(candidate.render()) else candidate
 
-    @cached_property
-    def _rendered(self) -> bytes:
-        return write_module(self.module).encode(errors="surrogateescape")
-
-    @cached_property
-    def _outline(self) -> Outline:
-        for function in self.module.functions.values():
-            if function not in _outlines:
-                _outlines[function] = control.outline_function(function)
-        return tuple(_outlines[function] for function in self.module.functions.values())
-
-    @cached_property
-    def _size(self) -> Size:
-        detail = len(self.render())
-        for function in self.module.functions.values():
-            if not function.short_names:  # short names may take more letters than numbers do
-                detail += len(function.source or write_entity(function))
-            opcodes = [block.terminator.opcode for block in function.blocks]
-            detail += _ELABORATE_TERMINATOR * sum(op not in _PLAIN_TERMINATORS for op in opcodes)
-        return size_of(self._outline, detail)
-
 
 def _is_delicate(module: Module) -> bool:
     return any(word in f.code for f in module.functions.values() for word in _DELICATE)
@@ -122,7 +105,7 @@ def _is_delicate(module: Module) -> bool:
 
 def _edited(module: Module, edit: Edit) -> Module | None:
     if isinstance(edit, Simplify):
-        return _simplified(module, edit.aspect, edit.parts)
+        return _ASPECTS[edit.aspect][1](module, edit.parts) if edit.aspect in _ASPECTS else None
     functions = []
     for old in module.functions.values():
         if not isinstance(edit, Abstract) and control.title(old.name) != edit.function:
@@ -142,27 +125,6 @@ def _edited(module: Module, edit: Edit) -> Module | None:
             return None
         functions.append(repaired)
     return symbols.without_orphans(module.with_functions(functions), module)
-
-
-def _simplified(module: Module, aspect: Aspect, parts: Sequence[Part]) -> Module | None:
-    match aspect:
-        case Aspect.FUNCTIONS:
-            return symbols.drop_functions(module, parts)
-        case Aspect.GLOBALS:
-            return symbols.drop_globals(module, parts)
-        case Aspect.METADATA:
-            return annotations.drop_metadata(module, parts)
-        case Aspect.ATTRIBUTES:
-            return annotations.drop_attributes(module, parts)
-        case Aspect.EFFECTS | Aspect.STATEMENTS | Aspect.OPERANDS:
-            new = statements.simplify(module, parts, sweep=aspect is not Aspect.STATEMENTS)
-            return new and symbols.without_orphans(new, module)
-        case Aspect.ARGUMENTS:
-            return statements.drop_arguments(module, parts)
-        case Aspect.NAMES:
-            return symbols.shorten(module, parts)
-        case _:
-            return None
 
 
 def read(text: str, path: str) -> LlvmDocument:

@@ -11,6 +11,7 @@ from ...edits import Part
 from .instructions import PADS, PURE, Instruction
 from .model import Block, Function, Module, Parameter, Phi
 from .repair import repair
+from .symbols import without_orphans
 from .syntax import closing, split, zero
 
 
@@ -68,7 +69,7 @@ def rewrites(module: Module) -> list[Part]:
     return arguments + zeros
 
 
-def simplify(module: Module, parts: Sequence[Part], sweep: bool) -> Module | None:
+def simplify(module: Module, parts: Sequence[Part], sweep: bool = True) -> Module | None:
     by_function: dict[str, dict[str, Part]] = {}
     for part in parts:
         if isinstance(part, Site | ToArgument | ToZero) and part.function in module.functions:
@@ -80,7 +81,7 @@ def simplify(module: Module, parts: Sequence[Part], sweep: bool) -> Module | Non
         if new is None or _real_conditions(new) < _real_conditions(old):
             return None
         functions.append(new)
-    return module.with_functions(functions)
+    return without_orphans(module.with_functions(functions), module)
 
 
 def _real_conditions(function: Function) -> int:

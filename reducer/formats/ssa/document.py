@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from ... import outline as common
-from ...document import Size, size_of
+from ...document import Size, remembered, size_of
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Strength, Unwrap
 from ...outline import Ending
 from . import shape
@@ -34,11 +34,26 @@ class SsaDocument:
     def render(self) -> bytes:
         return self.source or self.write(self.program)
 
+    @remembered
     def size(self) -> Size:
-        return self._size
+        detail = sum(1 + len(s.operands) + len(s.note) for s in self.program.statements())
+        for function in self.program.functions:
+            for block in function.blocks.values():
+                exit_ = block.exit
+                detail += _ENDING_WEIGHTS.get(exit_.ending, 0) + _ROLE_WEIGHT * len(exit_.roles)
+                detail += len(exit_.rest) + len(exit_.note) + len(block.note)
+        return size_of(self.outline(), detail)
 
+    @remembered
     def outline(self) -> common.Outline:
-        return self._outline
+        dialect = self._open()
+        return tuple(
+            common.Function(
+                f.title, tuple(_outline_block(f, label, dialect) for label in f.graph())
+            )
+            for f in self.program.functions
+            if f.blocks
+        )
 
     def parts(self, aspect: Aspect) -> Sequence[Part]:
         dialect = self._open()
@@ -80,27 +95,6 @@ class SsaDocument:
         return _Flaws(
             frozenset(f.title for f in bodies if not dialect.well_formed(f)),
             frozenset(value for f in bodies for value in misused_values(f, dialect.phi)),
-        )
-
-    @cached_property
-    def _size(self) -> Size:
-        detail = sum(1 + len(s.operands) + len(s.note) for s in self.program.statements())
-        for function in self.program.functions:
-            for block in function.blocks.values():
-                exit_ = block.exit
-                detail += _ENDING_WEIGHTS.get(exit_.ending, 0) + _ROLE_WEIGHT * len(exit_.roles)
-                detail += len(exit_.rest) + len(exit_.note) + len(block.note)
-        return size_of(self._outline, detail)
-
-    @cached_property
-    def _outline(self) -> common.Outline:
-        dialect = self._open()
-        return tuple(
-            common.Function(
-                f.title, tuple(_outline_block(f, label, dialect) for label in f.graph())
-            )
-            for f in self.program.functions
-            if f.blocks
         )
 
     def _edited(self, edit: Edit, dialect: Dialect) -> Program | None:
