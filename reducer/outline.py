@@ -13,6 +13,12 @@ class Ending(StrEnum):
     UNREACHABLE = "unreachable"
     OTHER = "other"  # invoke, callbr and the like; slot 0 is the ordinary way on
 
+    def fits(self, slots: int) -> bool:
+        """Whether a block that ends so may have this many successors."""
+        if self in (Ending.SWITCH, Ending.OTHER):
+            return slots > 0
+        return slots == {Ending.BRANCH: 2, Ending.JUMP: 1, Ending.SUSPEND: 1}.get(self, 0)
+
 
 @dataclass(frozen=True, slots=True)
 class Block:

@@ -18,13 +18,6 @@ from .syntax import Attributes, Edge, bracketed, parse, quoted, unquoted
 _OUR_KEYS = ("entry", "ending", "payload", "constant")
 _LLVM_LABEL = re.compile(r"\{%?([^\\|{}:]+)(?::[^\\|]*+\\l(.*)|[|}].*)", re.DOTALL)
 _LLVM_TITLE = re.compile(r"CFG for '(.*)' function")
-_SLOTS = {
-    Ending.BRANCH: 2,
-    Ending.JUMP: 1,
-    Ending.SUSPEND: 1,
-    Ending.RETURN: 0,
-    Ending.UNREACHABLE: 0,
-}
 
 
 class Node(NamedTuple):
@@ -191,8 +184,7 @@ def _plain_ending(slots: int) -> Ending:
 
 
 def _fitting(ending: Ending, slots: int) -> Ending:
-    fits = slots > 0 if ending is Ending.SWITCH else _SLOTS.get(ending) == slots
-    return ending if fits else _plain_ending(slots)
+    return ending if ending is not Ending.OTHER and ending.fits(slots) else _plain_ending(slots)
 
 
 def _bare(node: Node) -> Node:

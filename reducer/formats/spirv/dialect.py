@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
+from itertools import product
 
 from ...edits import Aspect, Part
 from ...graph import Dominators
@@ -82,12 +83,9 @@ class Spirv(Dialect):
     def is_plain(self, definition: Statement) -> bool:
         return definition.op != "OpFunction" and definition.type in self._plain_types
 
-    def _op_of(self, identifier: str | None) -> str:
-        definition = self.definitions.get(identifier or "")
-        return definition.op if definition else ""
-
     def is_void(self, type_: str | None) -> bool:
-        return self._op_of(type_) == "OpTypeVoid"
+        definition = self.definitions.get(type_ or "")
+        return definition is not None and definition.op == "OpTypeVoid"
 
     @cached_property
     def _by_content(self) -> dict[tuple[object, ...], str]:
@@ -145,16 +143,15 @@ class Spirv(Dialect):
         return Statement("OpStore", None, None, (scratch.result or "", one), self.fresh())
 
     def mend(self, old: Function, function: Function) -> Function | None:
-        blocks = dict(function.blocks)
-        for label, block in function.blocks.items():
-            exit_ = block.exit
+        exits = {}
+        for label, exit_ in function.exits().items():
             if function.entry in exit_.targets:
                 return None
             # From version 1.6 on, a branch may not name one block twice.
             is_doubled = exit_.ending is Ending.BRANCH and exit_.targets[0] == exit_.targets[1]
             if is_doubled and exit_.targets != old.blocks[label].exit.targets:
-                blocks[label] = block._replace(exit=jump_within(exit_, exit_.targets[0]))
-        return _in_dominator_order(without_orphans(function, function._replace(blocks=blocks)))
+                exits[label] = jump_within(exit_, exit_.targets[0])
+        return _in_dominator_order(without_orphans(function, function.with_exits(exits)))
 
     def well_formed(self, function: Function) -> bool:
         return "Kernel" in self._capabilities or is_structured(function)
@@ -168,10 +165,8 @@ class Spirv(Dialect):
                 header for f in self.program.functions if f.blocks for header in Nesting(f).headed
             ]
         if aspect is Aspect.OPERANDS:
-            blocks = (item for f in self.program.functions for item in f.blocks.items())
-            return [
-                (label, slot) for label, b in blocks if _is_selection(b.exit) for slot in (0, 1)
-            ]
+            selections = (label for label, b in self.program.blocks() if _is_selection(b.exit))
+            return list(product(selections, (0, 1)))
         if aspect is Aspect.METADATA:
             return list(dict.fromkeys(filter(None, map(_debug_kind, self.program.statements()))))
         return ()
@@ -197,20 +192,16 @@ class Spirv(Dialect):
 
     def _with_lone_arms(self, function: Function, arms: Container[Part]) -> Function:
         """A switch with only a default keeps a selection's merge, which a jump cannot."""
-        blocks = dict(function.blocks)
-        for label, block in function.blocks.items():
+        shells = {}
+        for label, exit_ in function.exits().items():
             slots = [slot for slot in (0, 1) if (label, slot) in arms]
-            if slots and _is_selection(block.exit):
-                shell = block.exit._replace(
-                    ending=Ending.SWITCH,
-                    targets=(block.exit.targets[slots[0]],),
-                    value=self._global("OpConstant", self._word(), Literal("0")),
-                    rest=(),
+            if slots and _is_selection(exit_):
+                zero = self._global("OpConstant", self._word(), Literal("0"))
+                arm = (exit_.targets[slots[0]],)
+                shells[label] = exit_._replace(
+                    ending=Ending.SWITCH, targets=arm, value=zero, rest=()
                 )
-                blocks[label] = block._replace(exit=shell)
-        if blocks == function.blocks:
-            return function
-        return without_orphans(function, function._replace(blocks=blocks))
+        return without_orphans(function, function.with_exits(shells)) if shells else function
 
     def needs(self, statement: Statement) -> list[str]:
         if statement.op == "OpEntryPoint" or statement.op.startswith("OpGroup"):
@@ -229,8 +220,8 @@ class Spirv(Dialect):
 
     def finish(self, program: Program) -> Program | None:
         present = {s.result for s in program.statements()}
-        present.update(label for function in program.functions for label in function.blocks)
-        labels = (label for function in self.program.functions for label in function.blocks)
+        present.update(label for label, _ in program.blocks())
+        labels = (label for label, _ in self.program.blocks())
         gone: set[Operand] = {x for x in (*self.definitions, *labels) if x not in present}
         globals_ = []
         for statement in program.globals:
@@ -255,11 +246,8 @@ def _content(statement: Statement) -> tuple[object, ...]:
     def meaning(operand: Operand) -> object:
         if isinstance(operand, str):
             return operand
-        return (
-            enumerant(operand)
-            if operand.number() is None or operand.kind[:1].isupper()
-            else operand.number()
-        )
+        is_named = operand.number() is None or operand.kind[:1].isupper()
+        return enumerant(operand) if is_named else operand.number()
 
     return (statement.op, statement.type, *map(meaning, statement.operands))
 

@@ -23,7 +23,7 @@ def dissolve(function: Function, headers: Container[Part], *, keep_body: bool = 
         if label in precious:
             precious.add(nesting.dominators.parent[label])
 
-    exits = dict(nesting.exits)
+    exits = function.exits()
     owner: dict[str, str] = {}  # from each lapsed merge and continue target to its header
     for header, construct in nesting.headed.items():
         if header in headers:
@@ -41,8 +41,7 @@ def dissolve(function: Function, headers: Container[Part], *, keep_body: bool = 
         if around and is_latch and not exits[around.header].merge:  # the loop now runs once
             exit_ = exit_.becomes(Ending.JUMP, around.merge)
         exits[label] = _rerouted(exit_, owner, surviving[around], nesting)
-    blocks = {label: b._replace(exit=exits[label]) for label, b in function.blocks.items()}
-    return without_orphans(function, function._replace(blocks=blocks))
+    return without_orphans(function, function.with_exits(exits))
 
 
 def _thinned(nesting: Nesting, construct: Construct, precious: set[str], keep_body: bool) -> Exit:

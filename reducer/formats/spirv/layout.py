@@ -8,23 +8,19 @@ from .grammar import grammar
 
 LINES = frozenset({"OpLine", "OpNoLine"})
 _MERGES = {"OpSelectionMerge": 1, "OpLoopMerge": 2}  # how many labels each declares
-_LEAVING = frozenset(
-    {
-        "OpKill",
-        "OpTerminateInvocation",
-        "OpIgnoreIntersectionKHR",
-        "OpTerminateRayKHR",
-        "OpEmitMeshTasksEXT",
-        "OpAbortKHR",
-    }
-)
-_TERMINATORS = _LEAVING | {
+_TERMINATORS = {
     "OpBranch",
     "OpBranchConditional",
     "OpSwitch",
     "OpReturn",
     "OpReturnValue",
     "OpUnreachable",
+    "OpKill",
+    "OpTerminateInvocation",
+    "OpIgnoreIntersectionKHR",
+    "OpTerminateRayKHR",
+    "OpEmitMeshTasksEXT",
+    "OpAbortKHR",
 }
 
 
@@ -46,7 +42,8 @@ def string_of(operand: Operand) -> str:
 
 def build(statements: Sequence[Statement], bound: int) -> Program:
     _check_ids(statements)
-    names = {s.operands[0]: string_of(s.operands[-1]) for s in statements if _is_name(s)}
+    naming = (s.operands for s in statements if s.op == "OpName" and s.operands)
+    names = {operands[0]: string_of(operands[-1]) for operands in naming}
     results = [s.result or "" for s in statements if s.op == "OpFunction"]
     title = titles({result: names.get(result, "") for result in results})
     globals_: tuple[Statement, ...] | None = None
@@ -70,10 +67,6 @@ def build(statements: Sequence[Statement], bound: int) -> Program:
     if globals_ is None:
         return Program(tuple(loose), (), bound)
     return Program(globals_, tuple(functions), bound, tuple(loose))
-
-
-def _is_name(statement: Statement) -> bool:
-    return statement.op == "OpName" and bool(statement.operands)
 
 
 def _check_ids(statements: Sequence[Statement]) -> None:

@@ -6,7 +6,7 @@ each edge is then judged on its own. The cost is that of the dominators.
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from ...graph import Dominators
@@ -36,8 +36,7 @@ class Construct:
 
 class Nesting:
     def __init__(self, function: Function) -> None:
-        self.exits = {label: block.exit for label, block in function.blocks.items()}
-        self.entry = function.entry
+        self.exits = function.exits()
         self.dominators = Dominators(function.structural_graph())
         self.holder: dict[str, Construct | None] = {function.entry: None}
         self.headed: dict[str, Construct] = {}
@@ -70,9 +69,7 @@ class Nesting:
         if label == self.exits[above].continue_target:
             return Construct(Kind.CONTINUE, above, label, c.merge, c.parent, above, True, None)
         if c.kind is Kind.SWITCH and is_target:
-            return Construct(
-                Kind.CASE, above, label, c.merge, c.parent, c.loop, c.continuing, c.merge
-            )
+            return replace(c, kind=Kind.CASE, start=label)
         return c
 
 

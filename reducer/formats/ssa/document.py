@@ -1,5 +1,6 @@
 """The Document over a program in SSA form. A format gives it a dialect and a writer."""
 
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import NamedTuple, Self
 from ... import outline as common
 from ...document import Size, remembered, size_of
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Strength, Unwrap
+from ...graph import distances
 from ...outline import Ending
 from . import shape
 from .dialect import Dialect
@@ -37,11 +39,9 @@ class SsaDocument:
     @remembered
     def size(self) -> Size:
         detail = sum(1 + len(s.operands) + len(s.note) for s in self.program.statements())
-        for function in self.program.functions:
-            for block in function.blocks.values():
-                exit_ = block.exit
-                detail += _ENDING_WEIGHTS.get(exit_.ending, 0) + _ROLE_WEIGHT * len(exit_.roles)
-                detail += len(exit_.rest) + len(exit_.note) + len(block.note)
+        for _, (_, exit_, note) in self.program.blocks():
+            detail += _ENDING_WEIGHTS.get(exit_.ending, 0) + _ROLE_WEIGHT * len(exit_.roles)
+            detail += len(exit_.rest) + len(exit_.note) + len(note)
         return size_of(self.outline(), detail)
 
     @remembered
@@ -66,8 +66,8 @@ class SsaDocument:
                 needed = self._needed(set(results), dialect)
                 return [result for result in reversed(results) if result not in needed]
             case Aspect.STATEMENTS:
-                blocks = (b for f in self.program.functions for b in f.blocks.values())
-                return [s.key for b in blocks for s in b.statements if s.op not in dialect.markers]
+                statements = (s for _, b in self.program.blocks() for s in b.statements)
+                return [s.key for s in statements if s.op not in dialect.markers]
             case _:
                 return dialect.parts(aspect)
 
@@ -99,14 +99,8 @@ class SsaDocument:
 
     def _edited(self, edit: Edit, dialect: Dialect) -> Program | None:
         match edit:
-            case Reshape():
-                return self._reshaped(
-                    edit.function, dialect, lambda f: shape.reshape(f, edit, dialect)
-                )
-            case Join(title, labels):
-                return self._reshaped(title, dialect, lambda f: shape.join(f, labels, dialect))
-            case Unwrap(title, labels):
-                return self._reshaped(title, dialect, lambda f: shape.unwrap(f, labels, dialect))
+            case Reshape() | Join() | Unwrap():
+                return self._reshaped(edit, dialect)
             case Abstract(Strength.GRAPH | Strength.PAYLOAD as strength):
                 functions = [_abstracted(f, strength, dialect) for f in self.program.functions]
                 return self._repaired(functions, dialect)
@@ -134,13 +128,18 @@ class SsaDocument:
             case _:
                 return dialect.simplify(aspect, parts)
 
-    def _reshaped(
-        self, title: str, dialect: Dialect, ways: Callable[[Function], Iterable[Function]]
-    ) -> Program | None:
+    def _reshaped(self, edit: Reshape | Join | Unwrap, dialect: Dialect) -> Program | None:
         functions = list(self.program.functions)
-        index = next(index for index, f in enumerate(functions) if f.title == title)
-        for candidate in ways(functions[index]):
-            if settled := self._settled(functions[index], candidate, dialect):
+        index = next(index for index, f in enumerate(functions) if f.title == edit.function)
+        old = functions[index]
+        if isinstance(edit, Reshape):
+            ways = shape.reshape(old, edit, dialect)
+        else:
+            ways = (shape.join if isinstance(edit, Join) else shape.unwrap)(
+                old, edit.labels, dialect
+            )
+        for candidate in ways:
+            if settled := self._settled(old, candidate, dialect):
                 functions[index] = settled
                 return self.program._replace(functions=tuple(functions))
         return None
@@ -180,14 +179,10 @@ class SsaDocument:
         for statement in (*self.program.globals, *self.program.trailer):
             if statement.result not in doubtful or dialect.is_essential(statement):
                 pending += (statement.result, statement.type, *dialect.needs(statement))
-        by_result = {s.result: s for s in self.program.globals if s.result}
-        needed = set()
-        while pending:
-            value = pending.pop()
-            if value in by_result and value not in needed:
-                needed.add(value)
-                pending += (by_result[value].type, *by_result[value].ids())
-        return needed
+        uses = {
+            s.result: [*filter(None, [s.type]), *s.ids()] for s in self.program.globals if s.result
+        }
+        return uses.keys() & distances(defaultdict(list, uses), filter(None, pending))
 
 
 # A plainer terminator must count as smaller even where it needs a new constant and its type.

@@ -1,6 +1,6 @@
 """A module in SSA form. Opcodes and literals are carried as the file spelled them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from ...outline import Ending
@@ -91,6 +91,13 @@ class Function(NamedTuple):
         edges = {label: b.exit.roles + b.exit.targets for label, b in self.blocks.items()}
         return {self.entry: (), **edges}
 
+    def exits(self) -> dict[str, Exit]:
+        return {label: block.exit for label, block in self.blocks.items()}
+
+    def with_exits(self, exits: Mapping[str, Exit]) -> "Function":
+        changed = {label: self.blocks[label]._replace(exit=new) for label, new in exits.items()}
+        return self._replace(blocks=self.blocks | changed)
+
     def statements(self) -> Iterator[Statement]:
         yield from (*self.preamble, self.definition, *self.parameters)
         for block in self.blocks.values():
@@ -102,6 +109,9 @@ class Program(NamedTuple):
     functions: tuple[Function, ...]
     bound: int  # no id is this number or a greater one
     trailer: tuple[Statement, ...] = ()
+
+    def blocks(self) -> Iterator[tuple[str, Block]]:
+        return (item for function in self.functions for item in function.blocks.items())
 
     def statements(self) -> Iterator[Statement]:
         yield from self.globals

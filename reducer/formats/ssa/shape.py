@@ -160,10 +160,8 @@ def join(function: Function, labels: Container[str], dialect: Dialect) -> Iterat
         for label, above in into.items()
         if label not in roles and not function.blocks[above].exit.roles
     }
-    if plain:
-        yield _joined(function, plain, dialect)
-    elif into:
-        yield _joined(function, into, dialect)
+    if into:
+        yield _joined(function, plain or into, dialect)
 
 
 def _joined(function: Function, into: Mapping[str, str], dialect: Dialect) -> Function:
@@ -206,15 +204,11 @@ def _joined(function: Function, into: Mapping[str, str], dialect: Dialect) -> Fu
 
 
 def unwrap(function: Function, labels: Container[str], dialect: Dialect) -> Iterator[Function]:
+    old = {label: exit_ for label, exit_ in function.exits().items() if label in labels}
     for undeclare in (True, False):
-        blocks = {
-            label: block._replace(exit=_plainer(block.exit, undeclare))
-            if label in labels
-            else block
-            for label, block in function.blocks.items()
-        }
-        if blocks != function.blocks:
-            yield without_orphans(function, function._replace(blocks=blocks))
+        exits = {label: _plainer(exit_, undeclare) for label, exit_ in old.items()}
+        if exits != old:
+            yield without_orphans(function, function.with_exits(exits))
     yield from dialect.unwrappings(function, labels)
 
 

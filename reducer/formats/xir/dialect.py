@@ -72,9 +72,8 @@ class Xir(Dialect):
     @cached_property
     def _used(self) -> set[Operand | None]:
         used: set[Operand | None] = {o for s in self.program.statements() for o in s.operands}
-        for function in self.program.functions:
-            for block in function.blocks.values():
-                used.update((block.exit.value, *block.exit.rest))
+        for _, block in self.program.blocks():
+            used.update((block.exit.value, *block.exit.rest))
         return used
 
     def _has_free_signature(self, function: Function) -> bool:
@@ -103,16 +102,16 @@ class Xir(Dialect):
 
     def mend(self, old: Function, function: Function) -> Function | None:
         had_entry_edge = any(old.entry in block.exit.targets for block in old.blocks.values())
-        blocks = dict(function.blocks)
-        if not had_entry_edge and any(function.entry in b.exit.targets for b in blocks.values()):
+        exits = function.exits()
+        if not had_entry_edge and any(function.entry in e.targets for e in exits.values()):
             return None
-        for label in set(_stray_jumps(function)) - set(_stray_jumps(old)):
-            blocks[label] = blocks[label]._replace(exit=blocks[label].exit._replace(op=""))
-        return _with_paired_resumes(old, function._replace(blocks=blocks))
+        strays = set(_stray_jumps(function)) - set(_stray_jumps(old))
+        plain = {label: exits[label]._replace(op="") for label in strays}
+        return _with_paired_resumes(old, function.with_exits(plain))
 
     def well_formed(self, function: Function) -> bool:
         """Each role has one owner, which dominates it, and a loop's prepare leads to its body."""
-        exits = {label: block.exit for label, block in function.blocks.items()}
+        exits = function.exits()
         if any(n > 1 for n in Counter(e.merge for e in exits.values() if e.merge).values()):
             return False
         dominators = Dominators(function.structural_graph())
@@ -174,7 +173,7 @@ _FREE_KINDS = (Literal("kernel"), Literal("callable"))
 
 def _stray_jumps(function: Function) -> Iterator[str]:
     """The blocks whose `break` or `continue` does not name the nearest scope's target."""
-    exits = {label: block.exit for label, block in function.blocks.items()}
+    exits = function.exits()
     if not any(exit_.op in ("break", "continue") for exit_ in exits.values()):
         return
     dominators = Dominators(function.structural_graph())
@@ -220,6 +219,6 @@ def _with_paired_resumes(old: Function, new: Function) -> Function | None:
 
 
 def _ray_queries_pair(function: Function) -> bool:
-    exits = {label: block.exit for label, block in function.blocks.items()}
+    exits = function.exits()
     entered = {exit_.targets[0] for exit_ in exits.values() if exit_.op == "ray_query_loop"}
     return entered == {label for label, e in exits.items() if e.op == "ray_query_dispatch"}

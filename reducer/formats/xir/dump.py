@@ -184,7 +184,7 @@ class _Reader:
             roles, value, targets, cases = _edges(op, words)
             if ending is Ending.SUSPEND:
                 targets = [resumes.get(token, f"for resume {token}") for token in words[:1]]
-            if len(targets) not in _SLOTS.get(ending, range(1, len(targets) + 1)):
+            if not ending.fits(len(targets)):
                 raise self._error(f"the {op} of block {label} has the wrong operands", draft.offset)
             if missing := [target for target in targets if target not in drafts]:
                 cause = (
@@ -209,13 +209,6 @@ class _Reader:
                 merge=merge if merge in drafts else None,  # a flat dump omits an unreachable one
                 continue_target=update if update in drafts else None,
             )
-
-
-_SLOTS = {
-    **dict.fromkeys((Ending.RETURN, Ending.UNREACHABLE), range(1)),
-    **dict.fromkeys((Ending.JUMP, Ending.SUSPEND), range(1, 2)),
-    Ending.BRANCH: range(2, 3),
-}
 
 
 def _operation(instruction: list[str]) -> list[str]:

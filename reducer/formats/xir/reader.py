@@ -7,7 +7,7 @@ literal. A suspend's target is the block that holds the resume with its token.
 import re
 import sys
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -248,9 +248,7 @@ class Reader:
         if record.opcode != "phi":
             operands = (_literal(record.word), *record.values, record.tail)
         elif len(record.operands) == len(record.aux):
-            operands = tuple(
-                x for pair in zip(record.values, record.aux, strict=True) for x in pair
-            )
+            operands = tuple(chain(*zip(record.values, record.aux, strict=True)))
         else:
             raise self._error("a phi needs one block for each value", record.at)
         result = record.result
@@ -268,14 +266,12 @@ class Reader:
         return exit_._replace(result=record.result, note=record.note)
 
 
-_TERMINATORS = frozenset(
-    {
-        *("branch", "break", "continue", "conditional_branch", "if", "indexed_branch", "switch"),
-        *("loop", "simple_loop", "return", "unreachable", "raster_discard"),
-        *("coro_suspend", "coro_terminate", "ray_query_loop", "ray_query_dispatch"),
-        *("outline", "autodiff_scope"),
-    }
-)
+_SCOPES = {"simple_loop", "ray_query_loop", "outline", "autodiff_scope"}
+_TERMINATORS = _SCOPES | {
+    *("branch", "break", "continue", "conditional_branch", "if", "indexed_branch", "switch"),
+    *("loop", "return", "unreachable", "raster_discard"),
+    *("coro_suspend", "coro_terminate", "ray_query_dispatch"),
+}
 
 
 def _exit(record: _Record, resumes: dict[str, str]) -> Exit | None:
@@ -295,10 +291,7 @@ def _exit(record: _Record, resumes: dict[str, str]) -> Exit | None:
             return Exit(Ending.SWITCH, "", others, value, tuple(map(Literal, cases)), merge=merge)
         case "loop", [prepare], [body, update, merge]:
             return Exit(Ending.JUMP, op, (prepare,), merge=merge, continue_target=update, body=body)
-        case "simple_loop" | "ray_query_loop" | "outline" | "autodiff_scope", [start], [
-            merge,
-            *more,
-        ]:
+        case _, [start], [merge, *more] if op in _SCOPES:
             return Exit(Ending.JUMP, op, (start,), merge=merge, controls=tuple(map(Literal, more)))
         case "ray_query_dispatch", [_, _, _, _], []:
             return Exit(Ending.OTHER, op, others, value)
