@@ -94,9 +94,8 @@ def _with_slots(terminator: ir.Terminator, slots: Sequence[str | None]) -> ir.Te
     taken = set(values)
     unused = (value for value in count() if value not in taken)
     values += [next(unused) for _ in slots[len(values) + 1 :]]
-    arms = [arm for arm in zip([0, *values], slots, strict=True) if arm[1] is not None]
-    cases = tuple((value, target) for value, target in arms[1:] if target is not None)
-    return ir.Switch(terminator.selector, targets[0], cases, terminator.merge)
+    arms = [(value, to) for value, to in zip([0, *values], slots, strict=True) if to is not None]
+    return ir.Switch(terminator.selector, targets[0], tuple(arms[1:]), terminator.merge)
 
 
 def _with_merge(terminator: ir.Terminator, merge: str | None) -> ir.Terminator:

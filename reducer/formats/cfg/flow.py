@@ -4,12 +4,13 @@ One backward analysis on bit sets: a name is needed if a terminator, a store to 
 needed instruction reads it. A store to an array does not end the array's life.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
 
 from ....compiler import ir
-from ...graph import predecessors, reverse_postorder
+from ...graph import distances, predecessors, reverse_postorder
 
 
 def written(instruction: ir.Instruction) -> str:
@@ -156,20 +157,16 @@ def substitute(module: ir.Module, values: dict[str, ir.Operand]) -> ir.Module:
 
 def real_conditions(module: ir.Module) -> int:
     """How many branches and switches depend on the instance, or on the path taken."""
-    readers: dict[str, list[str]] = {}
+    readers = defaultdict[str, list[str]](list)
     first: dict[str, ir.Instruction] = {}
-    pending = []
+    sources = []
     for instruction in instructions(module):
         name = written(instruction)
         is_source = not isinstance(instruction, ir.Compute) or instruction.op is ir.Op.ID
         if is_source or first.setdefault(name, instruction) != instruction:
-            pending.append(name)
+            sources.append(name)
         for source in names_read(instruction):
-            readers.setdefault(source, []).append(name)
-    varying = set()
-    while pending:
-        name = pending.pop()
-        varying.add(name)
-        pending += readers.pop(name, [])
+            readers[source].append(name)
+    varying = distances(readers, sources)
     forks = [b.terminator for b in module.blocks if isinstance(b.terminator, ir.Branch | ir.Switch)]
     return sum(ir.operand_of(fork) in varying for fork in forks)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ...edits import Part
 from .instructions import PADS
@@ -82,11 +83,8 @@ def drop_metadata(module: Module, parts: Sequence[Part]) -> Module:
     if _DEBUG in chosen:
         module = _without_locations(module)
     else:
-        module = module.with_entities(
-            e.respelled(lambda code: _OPTIONAL_FIELD.sub(without, code))
-            if e.kind is Kind.NODE
-            else e
-            for e in module.entities
+        module = module.respelled(
+            partial(_OPTIONAL_FIELD.sub, without), lambda e: e.kind is Kind.NODE
         )
     module = without_unused(module)
     if _COMMENTS in chosen:
@@ -110,12 +108,7 @@ def _without_locations(module: Module) -> Module:
     def change(code: str) -> str:
         return _NODE.sub(lambda match: "" if match[1] in locations else match[0], code)
 
-    return module.with_entities(
-        entity.respelled(change)
-        if entity.kind is Kind.NODE and "distinct !{" in entity.code
-        else entity
-        for entity in module.entities
-    )
+    return module.respelled(change, lambda e: e.kind is Kind.NODE and "distinct !{" in e.code)
 
 
 def _word(match: re.Match[str]) -> str:

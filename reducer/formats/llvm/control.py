@@ -102,12 +102,8 @@ def write_switch(type_: str, selector: str, default: str, cases: Sequence[tuple[
     return f"switch {type_} {selector}, label {default} [\n{arms}  ]"
 
 
-def _labels(function: Function) -> dict[str, str]:
-    return {title(label): label for label in function.graph}
-
-
 def reshape(function: Function, edit: Reshape) -> Function | None:
-    labels = _labels(function)
+    labels = {title(label): label for label in function.graph}
     dropped = {labels[name] for name in edit.dropped}
     changes = {labels[name]: slots for name, slots in edit.successors.items()}
     blocks = {}

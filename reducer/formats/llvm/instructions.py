@@ -92,9 +92,8 @@ class Instruction:
     def parted(self) -> tuple[str, str]:
         """The instruction proper, and its metadata attachments from their first comma on."""
         match = _ATTACHMENTS.search(self.code)
-        return (
-            (self.code[: match.start()], self.code[match.start() :]) if match else (self.code, "")
-        )
+        cut = match.start() if match else len(self.code)
+        return self.code[:cut], self.code[cut:]
 
     def rewritten(self, code: str, opcode: str | None = None) -> "Instruction":
         return self if code == self.code else Instruction(self.key, opcode or self.opcode, code)

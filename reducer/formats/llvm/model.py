@@ -25,6 +25,9 @@ class Phi:
     incoming: Mapping[str, str]  # one value for each predecessor, however many edges it has
     attachments: str = ""
 
+    opcode = "phi"
+    is_debug, is_pure = False, True
+
     @cached_property
     def type(self) -> str | None:
         return first_type(self.head)
@@ -218,6 +221,9 @@ class Module:
             first = next(k for k, entity in enumerate(entities) if entity.kind is Kind.DEFINITION)
             entities.insert(first, Line(Kind.VARIABLE, UNKNOWN, self.dialect.definition))
         return self.with_entities(entities)
+
+    def respelled(self, change: Callable[[str], str], where: Callable[[Entity], bool]) -> "Module":
+        return self.with_entities(e.respelled(change) if where(e) else e for e in self.entities)
 
     @cached_property
     def names(self) -> dict[str, Entity]:

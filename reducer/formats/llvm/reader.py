@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import partial
 
 from ...errors import FormatError
 from .bodies import ANYWHERE, ONE_TO_A_LINE, BodyReader, mask_types
@@ -76,9 +77,8 @@ class _Reader:
             return self._definition(match.start("word"), position)
         if node := _PRINTED_NODE.match(self._code, match.start()):  # most lines of a debug build
             code = mask_types(node[1], self._types)
-            return Line(
-                Kind.NODE, match["name"], code, self._text[position : node.end()]
-            ), node.end()
+            source = self._text[position : node.end()]
+            return Line(Kind.NODE, match["name"], code, source), node.end()
         following = _ENTITY.search(self._code, match.end())
         code = self._code[match.start() : following.start() if following else None].rstrip()
         if "\n" in code and (stray := _STRAY_LINE.search(code)):
@@ -90,9 +90,8 @@ class _Reader:
             raise self._fail("this entry is incomplete", match.start())
         end = self._line_end(match.start() + len(code))
         kind, name = self._identify(match, code)
-        return Line(
-            kind, name, mask_types(code.lstrip(), self._types), self._text[position:end]
-        ), end
+        code = mask_types(code.lstrip(), self._types)
+        return Line(kind, name, code, self._text[position:end]), end
 
     def _identify(self, match: re.Match[str], code: str) -> tuple[Kind, str]:
         name = match["name"]
@@ -131,12 +130,11 @@ class _Reader:
                 end = self._line_end(brace.start())
                 self._expect_blank(brace.end(), end)
                 place = (start, name, body.start(), brace.start(), self._text[position:end])
+                reader = partial(BodyReader, code, self._types, self._fail)
                 try:
-                    return BodyReader(code, self._types, self._fail, ONE_TO_A_LINE).read(
-                        *place
-                    ), end
+                    return reader(ONE_TO_A_LINE).read(*place), end
                 except FormatError:
-                    return BodyReader(code, self._types, self._fail, ANYWHERE).read(*place), end
+                    return reader(ANYWHERE).read(*place), end
         raise FormatError.truncated(f"the body of {unmask(name[1])}", self._path, self._text)
 
 

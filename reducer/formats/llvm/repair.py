@@ -60,11 +60,7 @@ def _swept(function: Function, old: Function) -> Function:
     roots = [
         key
         for key, value in function.definitions.items()
-        if (isinstance(value, Phi) or not value.is_debug)
-        and (
-            (key not in was_needed and key in known)
-            or not (isinstance(value, Phi) or value.is_pure)
-        )
+        if not value.is_debug and ((key not in was_needed and key in known) or not value.is_pure)
     ]
     kept = function.slice(roots)
     gone = function.definitions.keys() - kept
@@ -231,10 +227,8 @@ class _Mender:
         """A value of an integer type that no optimiser knows, at the end of the entry."""
         if type_ in self._unknowns:
             return self._unknowns[type_]
-        known = [
-            *self._parameters.items(),
-            *[(s.key, s.type) for s in self._blocks[self._entry].body],
-        ]
+        entry = self._blocks[self._entry].body
+        known = [*self._parameters.items(), *[(step.key, step.type) for step in entry]]
         seeds = [(name, given) for name, given in known if given != "i1" and is_integer(given)]
         seeds += [(name, given) for given, name in self._unknowns.items() if given != "i1"]
         if not seeds:
@@ -277,9 +271,8 @@ def _checked_tail_calls(block: Block) -> Block:
     for position, step in enumerate(block.body):
         if step.code.startswith("musttail"):
             last, returns = position == len(block.body) - 1, block.terminator.opcode == "ret"
-            if not (
-                last and returns and block.terminator.uses == tuple(filter(None, [step.result]))
-            ):
+            feeds = block.terminator.uses == tuple(filter(None, [step.result]))
+            if not (last and returns and feeds):
                 plain = step.rewritten(step.code.removeprefix("musttail").lstrip())
                 return block._replace(body=tuple(plain if s is step else s for s in block.body))
     return block

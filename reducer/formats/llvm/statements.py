@@ -3,11 +3,13 @@
 A part names its function and an instruction's key, so it outlives other edits.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ...edits import Part
+from ...graph import distances
 from .instructions import PADS, PURE, Instruction
 from .model import Block, Function, Module, Parameter, Phi
 from .repair import repair
@@ -49,7 +51,7 @@ def effects(module: Module) -> list[Site]:
         for value in _values(function):
             if value.key not in function.needed:
                 unused.append(Site(function.name, value.key))
-            elif isinstance(value, Instruction) and not value.is_pure:
+            elif not value.is_pure:
                 others.append(Site(function.name, value.key))
     return unused + others
 
@@ -86,18 +88,14 @@ def simplify(module: Module, parts: Sequence[Part], sweep: bool = True) -> Modul
 
 def _real_conditions(function: Function) -> int:
     """How many branches and switches decide on something that is not computed from constants."""
-    varying = {parameter.name for parameter in function.parameters}
-    users: dict[str, list[str]] = {}
+    sources = [parameter.name for parameter in function.parameters]
+    users = defaultdict[str, list[str]](list)
     for key, value in function.definitions.items():
-        if isinstance(value, Phi) or value.opcode not in PURE or value.opcode in ("load", "alloca"):
-            varying.add(key)
+        if value.opcode not in PURE or value.opcode in ("load", "alloca"):
+            sources.append(key)
         for name in value.uses:
-            users.setdefault(name, []).append(key)
-    pending = list(varying)
-    while pending:
-        reached = users.pop(pending.pop(), [])
-        varying.update(reached)
-        pending += reached
+            users[name].append(key)
+    varying = distances(users, sources)
     return sum(block.terminator.condition in varying for block in function.blocks)
 
 
@@ -151,11 +149,7 @@ def _call_sites(module: Module, function: Function) -> int | None:
 def unused_arguments(module: Module) -> list[Site]:
     sites = []
     for function in module.functions.values():
-        unused = [
-            parameter.name
-            for parameter in function.parameters
-            if parameter.name not in function.used
-        ]
+        unused = [p.name for p in function.parameters if p.name not in function.used]
         if unused and _call_sites(module, function) is not None:
             sites += [Site(function.name, name) for name in unused]
     return sites
@@ -181,12 +175,9 @@ def drop_arguments(module: Module, parts: Sequence[Part]) -> Module:
     for name, function in module.functions.items():
         if positions[name] or any(positions.get(symbol) for symbol in function.symbols):
             kept = [p for k, p in enumerate(function.parameters) if k not in positions[name]]
-            functions.append(
-                replace(function, parameters=tuple(kept)).with_blocks(
-                    block._replace(
-                        body=tuple(map(call, block.body)), terminator=call(block.terminator)
-                    )
-                    for block in function.blocks
-                )
+            blocks = (
+                block._replace(body=tuple(map(call, block.body)), terminator=call(block.terminator))
+                for block in function.blocks
             )
+            functions.append(replace(function, parameters=tuple(kept)).with_blocks(blocks))
     return module.with_functions(functions)

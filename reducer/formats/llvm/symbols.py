@@ -131,10 +131,7 @@ def globals_(module: Module) -> list[Part]:
 
 def drop_globals(module: Module, parts: Sequence[Part]) -> Module:
     chosen = set(parts)
-    module = module.with_entities(
-        entity.respelled(_zeroed) if Initialiser(entity.name) in chosen else entity
-        for entity in module.entities
-    )
+    module = module.respelled(_zeroed, lambda entity: Initialiser(entity.name) in chosen)
     return without_unused(module, chosen)
 
 

@@ -115,9 +115,8 @@ def is_integer(type_: str | None) -> bool:
 @lru_cache(maxsize=1024)
 def zero(type_: str | None) -> str | None:
     """A defined constant, where the type has one."""
-    if type_ in (None, "void", "token", "label", "metadata", "x86_amx", "x86_mmx"):
+    if type_ is None or type_ in ("void", "token", "label", "metadata", "x86_amx", "x86_mmx"):
         return None
-    assert type_ is not None
     if is_integer(type_):
         return "false" if type_ == "i1" else "0"
     if type_.startswith("ptr") or type_.endswith("*"):
