@@ -136,6 +136,10 @@ class Loops:
     def reducible(self) -> bool:
         return not self.irreducible_edges
 
+    def depth_around(self, label: str) -> int:
+        """How many loops hold a block, apart from any that it heads."""
+        return self.depth.get(self.innermost.get(label, ""), 0) - (label in self.depth)
+
 
 def find_loops(graph: Graph, dominators: Dominators | None = None) -> Loops:
     dominators = dominators or Dominators(graph)

@@ -72,12 +72,8 @@ def _shift(surgeon: Surgeon, block: Block, host: str) -> tuple[Reshape, Join] | 
     label, target = block.label, block.successors[0]
     if label == target:
         return None
-    successors = {
-        source: tuple(target if old == label else old for old in surgeon.graph[source])
-        for source in surgeon.sources[label]
-    }
     joining = Join(surgeon.function.name, frozenset([label]))
-    return surgeon.rewire({**successors, host: (label,)}), joining
+    return surgeon.rewire({**surgeon.diverted(label, target), host: (label,)}), joining
 
 
 def _twins(surgeon: Surgeon) -> Iterator[Move]:
@@ -150,8 +146,7 @@ def _unrolls(surgeon: Surgeon) -> Iterator[Move]:
         if header is None or latches[header] == [block.label]:  # a plain drop does as much
             continue
         for edge in _edges(block):
-            depth = loops.depth.get(loops.innermost.get(edge[1], ""), 0) - (edge[1] in loops.depth)
-            if edge[1] != header and depth < loops.depth[header]:
+            if edge[1] != header and loops.depth_around(edge[1]) < loops.depth[header]:
                 yield edge, partial(_unroll, surgeon, block, edge, header, latches[header])
 
 

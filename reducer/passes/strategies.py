@@ -74,21 +74,18 @@ def _siblings(pieces: Sequence[Sequence[T]]) -> list[tuple[Sequence[T], bool]]:
 
 def one_by_one(search: Search[D], moves: Callable[[], Iterable[Move]]) -> None:
     """Tries each move that is not yet refused, and lists them afresh after each success."""
-    while True:
-        offered: list[Hashable] = []
-        taken = search.first(_candidates(search, moves(), offered))
+    offered: list[Hashable] = []
+
+    def candidates() -> Iterator[D | None]:
+        for name, make in moves():
+            if name not in search.refused:
+                offered.append(name)
+                yield _applied(search.best, make())
+
+    while (taken := search.first(candidates())) is not None:
         search.refused.update(offered[:taken])
-        if taken is None:
-            return
-
-
-def _candidates(
-    search: Search[D], moves: Iterable[Move], offered: list[Hashable]
-) -> Iterator[D | None]:
-    for name, make in moves:
-        if name not in search.refused:
-            offered.append(name)
-            yield _applied(search.best, make())
+        offered.clear()
+    search.refused.update(offered)
 
 
 def _applied(document: D | None, edits: Edit | tuple[Edit, ...] | None) -> D | None:

@@ -59,13 +59,18 @@ class Surgeon:
         """Deletes one block, and leads its edges to another."""
         if label in self.pinned or target in self.pinned:
             return None
-        successors = {
+        entry = target if label == self.function.entry else None
+        return self.rewire(
+            self.diverted(label, target), {label}, {label: target}, entry, keep_payload
+        )
+
+    def diverted(self, label: str, target: str) -> dict[str, tuple[str, ...]]:
+        """The slots of a block's predecessors, with another block in its place."""
+        return {
             source: tuple(target if old == label else old for old in self.graph[source])
             for source in self.sources[label]
             if source != label
         }
-        entry = target if label == self.function.entry else None
-        return self.rewire(successors, {label}, {label: target}, entry, keep_payload)
 
     def rewire(
         self,
@@ -95,17 +100,13 @@ class Surgeon:
         """The reachable blocks in dominator-tree order, with a loop's body before what follows."""
         dominators = Dominators(self.graph)
         loops = find_loops(self.graph, dominators)
-
-        def depth_around(label: str) -> int:
-            return loops.depth.get(loops.innermost.get(label, ""), 0) - (label in loops.depth)
-
         order: dict[str, int] = {}
         stack = [self.function.entry]
         while stack:
             label = stack.pop()
             order[label] = len(order)
             children = dominators.children[label]
-            stack += sorted(children, key=depth_around, reverse=True)[::-1]
+            stack += sorted(children, key=loops.depth_around, reverse=True)[::-1]
         return order
 
     def _ways_onward(self, doomed: set[str], way: dict[str, str]) -> None:
