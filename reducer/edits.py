@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import TypeAlias
 
-from .outline import Block
-
 
 @dataclass(frozen=True, slots=True)
 class Reshape:
@@ -30,9 +28,6 @@ class Reshape:
     forward: Mapping[str, str] = field(default_factory=dict)
     entry: str | None = None
     keep_payload: bool = False
-
-    def slots(self, block: Block) -> tuple[str | None, ...]:
-        return self.successors.get(block.label, block.successors)
 
 
 @dataclass(frozen=True, slots=True)

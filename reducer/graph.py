@@ -96,7 +96,7 @@ class Dominators:
         self.reverse_postorder = postorder[::-1]
         self.parent = _immediate_dominators(graph, tree)
         self.children: dict[str, list[str]] = {label: [] for label in self.reverse_postorder}
-        self._weight = dict.fromkeys(postorder, 1)
+        self._weight = dict.fromkeys(postorder, 1)  # how many blocks each dominates
         for label in postorder[:-1]:
             self._weight[self.parent[label]] += self._weight[label]
         for label in self.reverse_postorder[1:]:
@@ -116,10 +116,6 @@ class Dominators:
         if above not in self._number or below not in self._number:
             return False
         return 0 <= self._number[below] - self._number[above] < self._weight[above]
-
-    def weight(self, label: str) -> int:
-        """How many blocks it dominates."""
-        return self._weight[label]
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,48 +6,44 @@ from functools import partial
 from ..edits import Abstract, Aspect, Part, Simplify, Strength
 from ..result import D
 from ..search import Search
-from .strategies import bisect, one_by_one
+from .strategies import Move, bisect, one_by_one
 
 _WORTH_A_STAND_IN = 30  # instructions; fewer are as quick to reduce as any stand-in
 _BARE_GRAPH_STATEMENTS = 2  # just enough to give the branches an unknown value
 _TRIMMINGS = (Aspect.METADATA, Aspect.ATTRIBUTES, Aspect.ARGUMENTS, Aspect.GLOBALS, Aspect.NAMES)
 
 
-def simplify(aspect: Aspect, search: Search[D]) -> None:
-    def without(parts: Sequence[Part]) -> D | None:
-        return search.best.apply(Simplify(aspect, tuple(parts)))
+def _untried(search: Search[D], aspect: Aspect) -> list[Part]:
+    return [part for part in search.best.parts(aspect) if (aspect, part) not in search.refused]
 
-    def untried() -> list[Part]:
-        return [part for part in search.best.parts(aspect) if (aspect, part) not in search.refused]
+
+def _bisect(search: Search[D], aspect: Aspect, *chunks: list[Part], keep_a_body: bool) -> None:
+    def without(parts: Sequence[Part]) -> D | None:
+        candidate = search.best.apply(Simplify(aspect, tuple(parts)))
+        return None if candidate is None or (keep_a_body and not candidate.outline()) else candidate
+
+    needed = bisect(search, chunks, without, lambda: set(search.best.parts(aspect)))
+    search.refused.update((aspect, part) for part in needed)
+
+
+def simplify(aspect: Aspect, search: Search[D]) -> None:
+    def moves() -> list[Move]:
+        return [((aspect, p), partial(Simplify, aspect, (p,))) for p in _untried(search, aspect)]
 
     # A part that was needed on a larger document is likely to be needed still, so it goes alone.
-    new = [part for part in untried() if (aspect, part) not in search.refused_before]
-    needed = bisect(search, [new], without, lambda: set(search.best.parts(aspect)))
-    search.refused.update((aspect, part) for part in needed)
+    new = [p for p in _untried(search, aspect) if (aspect, p) not in search.refused_before]
+    _bisect(search, aspect, new, keep_a_body=False)
     if search.thorough:
-        one_by_one(
-            search,
-            lambda: [((aspect, part), partial(Simplify, aspect, (part,))) for part in untried()],
-        )
+        one_by_one(search, moves)
 
 
 def functions(search: Search[D]) -> None:
     """Bets on the largest function first, and leaves the last one to the thorough rounds."""
-    aspect = Aspect.FUNCTIONS
     if search.thorough:
-        simplify(aspect, search)
-        return
-
-    def without(parts: Sequence[Part]) -> D | None:
-        candidate = search.best.apply(Simplify(aspect, tuple(parts)))
-        return candidate if candidate is not None and candidate.outline() else None
-
-    parts = [part for part in search.best.parts(aspect) if (aspect, part) not in search.refused]
-    if len(search.best.outline()) > 1:
-        needed = bisect(
-            search, [parts[:-1], parts[-1:]], without, lambda: set(search.best.parts(aspect))
-        )
-        search.refused.update((aspect, part) for part in needed)
+        simplify(Aspect.FUNCTIONS, search)
+    elif len(search.best.outline()) > 1:
+        parts = _untried(search, Aspect.FUNCTIONS)
+        _bisect(search, Aspect.FUNCTIONS, parts[:-1], parts[-1:], keep_a_body=True)
 
 
 def trim(search: Search[D]) -> None:

@@ -37,7 +37,8 @@ def read(text: str, path: str) -> SsaDocument:
         tokens.append(sys.intern(token))
         previous, before_previous = match.start(), previous
     if not starts or starts[0]:
-        raise FormatError.at("expected an instruction", path, text, _first_token(text))
+        first = next((m.start() for m in _TOKEN.finditer(text) if m.group()[0] != ";"), 0)
+        raise FormatError.at("expected an instruction", path, text, first)
     try:
         ends = [*starts[1:], len(tokens)]
         statements = [
@@ -53,10 +54,6 @@ def read(text: str, path: str) -> SsaDocument:
     comments = text[: offsets[0]].rstrip(" \t")
     write = partial(_write, comments)
     return SsaDocument("spvasm", program, Spirv, write, text.encode(errors="surrogateescape"))
-
-
-def _first_token(text: str) -> int:
-    return next((m.start() for m in _TOKEN.finditer(text) if m.group()[0] != ";"), 0)
 
 
 def _statement(tokens: list[str], index: int) -> Statement:

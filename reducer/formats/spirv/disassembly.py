@@ -42,11 +42,8 @@ def _spelling(literal: Literal, is_unsigned: bool) -> str:
         return hex(number) if number >> 31 else str(number)
     if entry := grammar().values.get(kind, {}).get(number):
         return entry.name
-    bits = [
-        entry
-        for bit, entry in grammar().masks.get(kind, {}).items()
-        if bit & number or bit == number
-    ]
+    masks = grammar().masks.get(kind, {})
+    bits = [entry for bit, entry in masks.items() if bit & number or bit == number]
     if bits and sum(entry.number for entry in bits) == number:
         return "|".join(entry.name for entry in bits)
     # The assembler takes `!N` as the word N, whatever its type.
