@@ -60,9 +60,8 @@ class Surgeon:
         if label in self.pinned or target in self.pinned:
             return None
         entry = target if label == self.function.entry else None
-        return self.rewire(
-            self.diverted(label, target), {label}, {label: target}, entry, keep_payload
-        )
+        successors = self.diverted(label, target)
+        return self.rewire(successors, {label}, {label: target}, entry, keep_payload)
 
     def diverted(self, label: str, target: str) -> dict[str, tuple[str, ...]]:
         """The slots of a block's predecessors, with another block in its place."""

@@ -39,9 +39,10 @@ class SsaDocument:
     @remembered
     def size(self) -> Size:
         detail = sum(1 + len(s.operands) + len(s.note) for s in self.program.statements())
-        for _, (_, exit_, note) in self.program.blocks():
+        for _, block in self.program.blocks():
+            exit_ = block.exit
             detail += _ENDING_WEIGHTS.get(exit_.ending, 0) + _ROLE_WEIGHT * len(exit_.roles)
-            detail += len(exit_.rest) + len(exit_.note) + len(note)
+            detail += len(exit_.rest) + len(exit_.note) + len(block.note)
         return size_of(self.outline(), detail)
 
     @remembered
@@ -132,12 +133,13 @@ class SsaDocument:
         functions = list(self.program.functions)
         index = next(index for index, f in enumerate(functions) if f.title == edit.function)
         old = functions[index]
-        if isinstance(edit, Reshape):
-            ways = shape.reshape(old, edit, dialect)
-        else:
-            ways = (shape.join if isinstance(edit, Join) else shape.unwrap)(
-                old, edit.labels, dialect
-            )
+        match edit:
+            case Reshape():
+                ways = shape.reshape(old, edit, dialect)
+            case Join():
+                ways = shape.join(old, edit.labels, dialect)
+            case Unwrap():
+                ways = shape.unwrap(old, edit.labels, dialect)
         for candidate in ways:
             if settled := self._settled(old, candidate, dialect):
                 functions[index] = settled
