@@ -1,5 +1,6 @@
 """A realistic bug, put back into the reference compiler to measure the fuzzer and the reducer."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...compiler.passes import Passes
@@ -19,3 +20,15 @@ class Fault:
     @property
     def passes(self) -> Passes:
         return Passes((self.replacement,))
+
+
+def listing(
+    faults: list[Fault], area: str, name: str, summary: str, silent: bool = True
+) -> Callable[[type], type]:
+    """A decorator that adds its class to `faults`."""
+
+    def add(replacement: type) -> type:
+        faults.append(Fault(name, area, summary, replacement, silent))
+        return replacement
+
+    return add

@@ -1,5 +1,7 @@
 """Faults in restructuring, most of them after mistakes that LuisaCompute has made."""
 
+from functools import partial
+
 from ...compiler.ir import (
     Block,
     Branch,
@@ -17,9 +19,17 @@ from ...compiler.structure.erase import Erase
 from ...compiler.structure.flow import Edge, Epoch, Flow, Piece, Place
 from ...compiler.structure.irreducible import DispatchEntries
 from ...compiler.structure.nest import Nest
-from .fault import Fault
+from .fault import Fault, listing
+
+RESTRUCTURING_FAULTS: list[Fault] = []
+_fault = partial(listing, RESTRUCTURING_FAULTS, "restructuring")
 
 
+@_fault(
+    "epoch-merge",
+    "leaves a conditional raw when its post-dominator lies across a continue",
+    silent=False,
+)
 class _EpochMerge(Nest):
     def takes_fresh_merge(self, header: Piece, arms_that_continue: list[bool]) -> bool:
         # With one arm that continues and one that does not, they meet in a later iteration.
@@ -27,42 +37,64 @@ class _EpochMerge(Nest):
         return not (isinstance(header.terminator, Branch) and across_a_continue)
 
 
+@_fault("dead-conditional", "structures only the conditionals that can be reached", silent=False)
 class _DeadConditional(Erase):
     def cuts_loose(self, dead: Block) -> bool:
         return not isinstance(dead.terminator, Branch) and super().cuts_loose(dead)
 
 
+@_fault(
+    "never-settles",
+    "takes a legal loop-boundary conditional for work to do, on every pass",
+    silent=False,
+)
 class _NeverSettles(Erase):
     @staticmethod
     def leaves_alone(module: Module) -> bool:
         return Erase.leaves_alone(module) and not verify(module).boundary_conditionals
 
 
+@_fault(
+    "break-in-switch",
+    "breaks out of a loop from inside a switch, which captures the break",
+    silent=False,
+)
 class _BreakInSwitch(Nest):
     def can_break(self, place: Place) -> bool:
         return True
 
 
+@_fault("switch-back-edge", "lets a case lead straight back to its loop's header", silent=False)
 class _SwitchBackEdge(Nest):
     def continues_by_stub(self, terminator: Terminator) -> bool:
         return not isinstance(terminator, Jump | Branch | Switch)
 
 
+@_fault("outer-continue", "takes a back edge to an outer header for a continue of the nearest loop")
 class _OuterContinue(Nest):
     def is_continue(self, source: int, target: int, epoch: Epoch) -> bool:
         return self.layout.is_back_edge(source, target)
 
 
+@_fault("continue-breaks", "a dispatch counts the loop's latch as outside it, so a continue breaks")
 class _ContinueBreaks(Nest):
     def last_local_destination(self, epoch: Epoch) -> int:
         return epoch.latch - 1
 
 
+@_fault(
+    "unguarded-follower",
+    "forgets the edges that leave the loop when it decides whether a join needs a guard",
+)
 class _UnguardedFollower(Nest):
     def needs_guard(self, flow: Flow, position: int) -> bool:
         return flow.furthest > position
 
 
+@_fault(
+    "selector-lost-in-loop",
+    "a loop with one exit target does not record it, although a later dispatch asks",
+)
 class _SelectorLostInLoop(Nest):
     def out_of_loop(self, breaks: Flow) -> Flow:
         if len(set(breaks.escapes)) == 1:
@@ -70,97 +102,26 @@ class _SelectorLostInLoop(Nest):
         return breaks
 
 
+@_fault(
+    "wrong-arm-selected",
+    "pairs a branch's two destinations with its ways in the order that it met them",
+)
 class _WrongArmSelected(Nest):
     def selector_code(self, branch: Branch, edges: list[Edge]) -> Instruction:
         first, second = (u32(edge.destination) for edge in edges)
         return Compute(self.selector, Op.SELECT, (branch.condition, first, second))
 
 
+@_fault("shared-case-missed", "reroutes only the first of several cases that share an exit")
 class _SharedCaseMissed(Nest):
     def slots_to_reroute(self, edge: Edge) -> list[int]:
         return edge.slots[:1]
 
 
+@_fault(
+    "stale-entry",
+    "a back edge to an irreducible loop's old header keeps the entry that was chosen last",
+)
 class _StaleEntry(DispatchEntries):
     def names_entry(self, source: int, target: int) -> bool:
         return self.forest.innermost[source] != target
-
-
-def _fault(name: str, summary: str, replacement: type, silent: bool) -> Fault:
-    return Fault(name, "restructuring", summary, replacement, silent)
-
-
-RESTRUCTURING_FAULTS = (
-    _fault(
-        "epoch-merge",
-        "leaves a conditional raw when its post-dominator lies across a continue",
-        _EpochMerge,
-        silent=False,
-    ),
-    _fault(
-        "dead-conditional",
-        "structures only the conditionals that can be reached",
-        _DeadConditional,
-        silent=False,
-    ),
-    _fault(
-        "never-settles",
-        "takes a legal loop-boundary conditional for work to do, on every pass",
-        _NeverSettles,
-        silent=False,
-    ),
-    _fault(
-        "break-in-switch",
-        "breaks out of a loop from inside a switch, which captures the break",
-        _BreakInSwitch,
-        silent=False,
-    ),
-    _fault(
-        "switch-back-edge",
-        "lets a case lead straight back to its loop's header",
-        _SwitchBackEdge,
-        silent=False,
-    ),
-    _fault(
-        "outer-continue",
-        "takes a back edge to an outer header for a continue of the nearest loop",
-        _OuterContinue,
-        silent=True,
-    ),
-    _fault(
-        "continue-breaks",
-        "a dispatch counts the loop's latch as outside it, so a continue breaks",
-        _ContinueBreaks,
-        silent=True,
-    ),
-    _fault(
-        "unguarded-follower",
-        "forgets the edges that leave the loop when it decides whether a join needs a guard",
-        _UnguardedFollower,
-        silent=True,
-    ),
-    _fault(
-        "selector-lost-in-loop",
-        "a loop with one exit target does not record it, although a later dispatch asks",
-        _SelectorLostInLoop,
-        silent=True,
-    ),
-    _fault(
-        "wrong-arm-selected",
-        "pairs a branch's two destinations with its ways in the order that it met them",
-        _WrongArmSelected,
-        silent=True,
-    ),
-    _fault(
-        "shared-case-missed",
-        "reroutes only the first of several cases that share an exit",
-        _SharedCaseMissed,
-        silent=True,
-    ),
-    _fault(
-        "stale-entry",
-        "a back edge to an irreducible loop's old header keeps the entry that was chosen last",
-        _StaleEntry,
-        silent=True,
-    ),
-)
