@@ -1,6 +1,5 @@
 """What restructuring must get right on any valid module, checked in order of cost."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -41,7 +40,7 @@ class Gates:
             if trace.status is Status.UNDEFINED:
                 where = f"instance {instance}, in block {trace.path[-1]},"
                 return invalid(f"{where} uses an undefined value as {trace.poison}")
-        gates: tuple[Callable[[], Verdict | None], ...] = (
+        gates = (
             self._verifies,
             self._is_well_formed,
             self._keeps_payload,

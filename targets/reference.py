@@ -100,21 +100,17 @@ def _run_compiled(gates: Gates, device: Device, level: str) -> Verdict:
         return failure(Kind.INVALID_OUTPUT, "LLVM rejects the emitted module", str(error))
     ending = [k for k, trace in enumerate(traces) if trace.status is not Status.OUT_OF_FUEL]
     outputs, stopped = dispatch(device, kernel, len(traces), only=ending)
+    written = [buffer for buffer in gates.module.buffers if buffer.role is Role.OUTPUT]
     for instance in ending:
         trace = traces[instance]
-        found: dict[str, object] = {"status": stopped.get(instance, Status.RETURNED)}
-        wanted: dict[str, object] = {"status": trace.status}
-        for buffer in gates.module.buffers:
-            if buffer.role is Role.OUTPUT:
-                start = instance * buffer.length
-                found[f"{buffer.name}[]"] = list(
-                    outputs[buffer.name][start : start + buffer.length]
-                )
-                wanted[f"{buffer.name}[]"] = trace.memory[buffer.name]
-        if found != wanted:
-            key = next(key for key in wanted if found[key] != wanted[key])
-            detail = f"instance {instance}: {key} is {found[key]}, and should be {wanted[key]}"
-            return failure(Kind.WRONG_RESULT, f"code compiled at {level} differs", detail).but(
-                device=device.name
-            )
+        facts: list[tuple[str, object, object]]
+        facts = [("status", stopped.get(instance, Status.RETURNED), trace.status)]
+        for buffer in written:
+            words = outputs[buffer.name][instance * buffer.length : (instance + 1) * buffer.length]
+            facts.append((f"{buffer.name}[]", list(words), trace.memory[buffer.name]))
+        for what, found, wanted in facts:
+            if found != wanted:
+                detail = f"instance {instance}: {what} is {found}, and should be {wanted}"
+                verdict = failure(Kind.WRONG_RESULT, f"code compiled at {level} differs", detail)
+                return verdict.but(device=device.name)
     return PASSED

@@ -162,10 +162,8 @@ class Trial:
             machine = Interpreter(self.coroutine.state_machine)
             trace = machine.run(instance, fuel=4 * self.unsplit.fuel)
             differs = any(a != b for a, b in zip(trace.effects, wanted, strict=False))
-            stops_short = trace.status is not Status.OUT_OF_FUEL and len(trace.effects) < len(
-                wanted
-            )
-            if differs or stops_short:
+            stops = trace.status is not Status.OUT_OF_FUEL
+            if differs or (stops and len(trace.effects) < len(wanted)):
                 detail = f"instance {instance} does not end, and its first effects differ"
                 return _on(InterpDevice.name, failure(Kind.WRONG_RESULT, _DIFFERS, detail))
         return PASSED
