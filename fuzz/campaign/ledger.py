@@ -20,7 +20,7 @@ from .cases import Case
 from .folder import FIXTURES, FLAKY, STAGING, is_whole, publish, recover
 from .history import History
 from .reduction import NotReduced, Reduce, Reduced
-from .search import Result, Searched, absorbed, key_of
+from .search import Searched, absorbed, key_of
 from .store import FINDINGS
 
 Known: TypeAlias = Mapping[tuple[str, str, str], Path]
@@ -94,24 +94,19 @@ class Ledger:
                     sums["invalid"] += 1
                     last_invalid = printable(verdict.detail)
                 elif result.flaky:
-                    self._keep_flaky(history.target, case, result)
+                    self._keep_flaky(history.target, case, verdict)
                 elif verdict.failed:
-                    self._count(history.target, case, verdict, news.append)
+                    self._count(history.target, case, verdict, news)
                     if most_findings and self.findings >= most_findings:
                         break
+            counts = [sums[key] for key in ("cases", "invalid", "flaky", "edges", "edges_executed")]
+            times = (searched.timed_seconds, searched.compiler_seconds)
             self._store.execute(
                 """UPDATE targets SET cases = cases + ?, invalid = invalid + ?, flaky = flaky + ?,
                 edges = edges + ?, edges_executed = edges_executed + ?,
                 timed_seconds = timed_seconds + ?, compiler_seconds = compiler_seconds + ?,
                 last_invalid = coalesce(?, last_invalid) WHERE name = ?""",
-                (
-                    *(
-                        sums[key]
-                        for key in ("cases", "invalid", "flaky", "edges", "edges_executed")
-                    ),
-                    *(searched.timed_seconds, searched.compiler_seconds),
-                    *(last_invalid, history.target),
-                ),
+                (*counts, *times, last_invalid, history.target),
             )
             self._mark_time()
         for line in news:  # only now, or Ctrl-C at the sight of a finding would roll it back
@@ -136,15 +131,11 @@ class Ledger:
         return frozenset(row[0] for row in self._store.execute(query, (finding,)))
 
     def record_reduction(self, job: Reduce, reduced: Reduced | NotReduced) -> None:
-        name = None
-        with self._store:
-            self._store.execute(
-                "DELETE FROM samples WHERE (finding, number) = (?, ?)",
-                (job.finding, job.case.number),
-            )
-            self._store.execute(
-                "DELETE FROM shapes WHERE (finding, number, fixture) = (?, ?, '')",
-                (job.finding, job.case.number),
+        name, sample = "", (job.finding, job.case.number)
+        with self._store as store:
+            store.execute("DELETE FROM samples WHERE (finding, number) = (?, ?)", sample)
+            store.execute(
+                "DELETE FROM shapes WHERE (finding, number, fixture) = (?, ?, '')", sample
             )
             self._mark_time()
             if isinstance(reduced, NotReduced):
@@ -152,20 +143,13 @@ class Ledger:
                 return
             if reduced.fixture is not None:
                 name = add_fixture(self._folder / STAGING, reduced.fixture).name
-            self._store.execute(
-                """INSERT INTO shapes (finding, shape, fixture, curve, seconds, number)
+            store.execute(
+                """INSERT INTO shapes (finding, number, shape, fixture, curve, seconds)
                 VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (finding, shape)
                 DO UPDATE SET count = count + 1, fixture = max(fixture, excluded.fixture)""",
-                (
-                    job.finding,
-                    reduced.shape,
-                    name or "",
-                    json.dumps(reduced.curve),
-                    reduced.seconds,
-                    job.case.number,
-                ),
+                (*sample, reduced.shape, name, json.dumps(reduced.curve), reduced.seconds),
             )
-        if name is not None:
+        if name:
             publish(self._folder, name)
             before, after = reduced.curve[0][1], reduced.curve[-1][1]
             sizes = f"{before} blocks to {after}{'' if reduced.finished else ', out of time'}"
@@ -178,10 +162,8 @@ class Ledger:
             self._mark_time()
 
     def _recover(self) -> None:
-        recover(
-            self._folder,
-            [row[0] for row in self._store.execute("SELECT fixture FROM shapes") if row[0]],
-        )
+        rows = self._store.execute("SELECT fixture FROM shapes WHERE fixture != ''")
+        recover(self._folder, [name for (name,) in rows])
 
     def _rebuild(self) -> None:
         """What has been deleted: an example at once, and a fixture by reducing its case again."""
@@ -201,9 +183,7 @@ class Ledger:
                 )
                 store.execute("INSERT OR IGNORE INTO samples VALUES (?, ?)", (finding, number))
 
-    def _count(
-        self, target: str, case: Case, verdict: Verdict, tell: Callable[[str], None]
-    ) -> None:
+    def _count(self, target: str, case: Case, verdict: Verdict, news: list[str]) -> None:
         kind, signature = key_of(absorbed(verdict, self.confirmed(target)))
         key = (target, kind, signature)
         known = self._known.get(key)
@@ -216,7 +196,7 @@ class Ledger:
         query = "SELECT id, count, blocks FROM findings WHERE (target, kind, signature) = (?, ?, ?)"
         finding, count, blocks = self._store.execute(query, key).fetchone()
         if count == 1:
-            tell(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
+            news.append(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
         if is_sampled(count, kind):
             self._store.execute("INSERT INTO samples VALUES (?, ?)", (finding, case.number))
         if count == 1 or case.blocks < blocks:
@@ -228,13 +208,10 @@ class Ledger:
                     (example, len(module.blocks), printable(verdict.detail), finding),
                 )
 
-    def _keep_flaky(self, target: str, case: Case, result: Result) -> None:
+    def _keep_flaky(self, target: str, case: Case, verdict: Verdict) -> None:
         if len(list((self._folder / FLAKY).glob("*.cfg"))) < _MOST_FLAKY_FILES:
-            kind, signature = key_of(result.verdict)
-            notes = [
-                f"case {case.number}, {kind}: {signature}",
-                *result.verdict.detail.splitlines(),
-            ]
+            kind, signature = key_of(verdict)
+            notes = [f"case {case.number}, {kind}: {signature}", *verdict.detail.splitlines()]
             text = render(case.build()) + "".join(f"# {printable(line)}\n" for line in notes)
             self._write(FLAKY, (target, kind, signature), text)
 

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ...base.errors import UserError
@@ -85,8 +85,7 @@ def connect(folder: Path) -> Iterator[sqlite3.Connection]:
     try:
         if had_begun and path.stat().st_size == 0:  # to open it would delete its log
             raise _Damage("it is empty")
-        store = sqlite3.connect(path.absolute(), timeout=30)
-        try:
+        with closing(sqlite3.connect(path.absolute(), timeout=30)) as store:
             store.row_factory = sqlite3.Row
             version = store.execute("PRAGMA user_version").fetchone()[0]
             if had_begun and version == 0:
@@ -99,8 +98,6 @@ def connect(folder: Path) -> Iterator[sqlite3.Connection]:
             store.execute("PRAGMA synchronous = NORMAL")
             store.execute("PRAGMA wal_autocheckpoint = 64")
             yield store
-        finally:
-            store.close()
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):

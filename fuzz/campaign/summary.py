@@ -9,6 +9,15 @@ from .folder import FIXTURES, is_whole
 from .settings import Settings
 from .store import FINDINGS, reading, stored_settings
 
+# In the order of a tally's fields. To SQLite, a share of nothing is NULL.
+_TALLIES = """
+SELECT name, coalesce((SELECT tools FROM versions WHERE target = name ORDER BY rowid DESC), ''),
+    profiles, cases, invalid, last_invalid, flaky,
+    (SELECT count(*) FROM features WHERE target = name),
+    1.0 * edges_executed / edges, nullif(compiler_seconds, 0) / timed_seconds
+FROM targets ORDER BY rowid
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class Shape:
@@ -136,7 +145,10 @@ def summarise(folder: Path, store: sqlite3.Connection) -> Summary:
         folder,
         settings,
         store.execute("SELECT seconds FROM campaign").fetchone()[0],
-        tuple(_tally(store, row) for row in store.execute("SELECT * FROM targets ORDER BY rowid")),
+        tuple(
+            Tally(name, version, tuple(profiles.split()), *counts)
+            for name, version, profiles, *counts in store.execute(_TALLIES)
+        ),
         tuple(
             _finding(folder, row, shapes.get(row["id"], []))
             for row in store.execute("SELECT * FROM findings ORDER BY id")
@@ -158,25 +170,4 @@ def _finding(folder: Path, row: sqlite3.Row, shapes: list[Shape]) -> Finding:
         example_blocks=row["blocks"],
         detail=row["detail"],
         shapes=tuple(sorted(shapes, key=lambda shape: shape.curve[-1][1:])),
-    )
-
-
-def _tally(store: sqlite3.Connection, row: sqlite3.Row) -> Tally:
-    version, features = store.execute(
-        """SELECT (SELECT tools FROM versions WHERE target = :name ORDER BY rowid DESC),
-        (SELECT count(*) FROM features WHERE target = :name)""",
-        {"name": row["name"]},
-    ).fetchone()
-    timed = row["timed_seconds"] if row["compiler_seconds"] else 0
-    return Tally(
-        name=row["name"],
-        version=version or "",
-        profiles=tuple(row["profiles"].split()),
-        cases=row["cases"],
-        invalid=row["invalid"],
-        last_invalid=row["last_invalid"],
-        flaky=row["flaky"],
-        features=features,
-        edges_executed=row["edges_executed"] / row["edges"] if row["edges"] else None,
-        compiler_share=row["compiler_seconds"] / timed if timed else None,
     )
