@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from .files import load_module
-from .target_options import FaultOption
+from .target_options import FaultOption, key_values
 
 SetOption = Annotated[
     list[str] | None,
@@ -64,7 +64,7 @@ def compile_module(
     if form == "spv" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise UserError("SPIR-V is binary; write it with -o FILE.spv, or as text with FILE.spvasm")
     refuse_overwrite(output, file)
-    module = with_settings(load_module(file), parse_settings(setting))
+    module = with_settings(load_module(file), key_values(setting, "--set"))
     compilation = Compilation(
         module, passes_with(fault), kernel, fuel, platform, llvm_version, main
     )
@@ -75,16 +75,6 @@ def compile_module(
     for report in compilation.failures:
         print(f"cfgcut: {file}: restructure: {report}", file=sys.stderr)
         raise typer.Exit(1)
-
-
-def parse_settings(settings: list[str] | None) -> dict[str, str]:
-    pairs = [setting.partition("=") for setting in settings or ()]
-    for key, equals, value in pairs:
-        if not (key and value):
-            raise typer.BadParameter(
-                f"{key + equals + value!r} is not KEY=VALUE", param_hint="--set"
-            )
-    return {key: value for key, _, value in pairs}
 
 
 @contextmanager

@@ -40,11 +40,6 @@ app.command()(fuzz.report)
 app.command()(fuzz.case)
 
 
-@app.callback()
-def _group() -> None:
-    pass
-
-
 def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":  # so that no locale changes a name or a command
         os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", __package__, *sys.argv[1:]])

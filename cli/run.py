@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .compile import SetOption, compiler_failures, parse_settings
+from .compile import SetOption, compiler_failures
 from .files import load_module
-from .target_options import AdapterOption, FaultOption
+from .target_options import AdapterOption, FaultOption, key_values
 
 if TYPE_CHECKING:
     from ..compiler.running import Results
@@ -43,7 +43,7 @@ def run(
     from ..compiler.devices import open_device
     from ..targets.faults import passes_with
 
-    module, passes, settings = load_module(file), passes_with(fault), parse_settings(setting)
+    module, passes, settings = load_module(file), passes_with(fault), key_values(setting, "--set")
     if scheduler is not None:
         settings["scheduler"] = scheduler
     opened = open_device(device, adapter=adapter, optimise=optimise)

@@ -35,6 +35,16 @@ TimeoutOption = Annotated[
 ]
 
 
+def key_values(pairs: list[str] | None, flag: str, may_be_empty: bool = False) -> dict[str, str]:
+    values = {}
+    for pair in pairs or ():
+        key, equals, value = pair.partition("=")
+        if not (key and equals and (value or may_be_empty)):
+            raise typer.BadParameter(f"{pair!r} is not KEY=VALUE", param_hint=flag)
+        values[key] = value
+    return values
+
+
 def target_spec(
     target: str | None,
     fault: str | None = None,
@@ -54,12 +64,7 @@ def target_spec(
 def target_options(
     tool: str | None, adapter: str | None, option: list[str] | None
 ) -> tuple[tuple[str, str], ...]:
-    options = {}
-    for setting in option or ():
-        key, equals, value = setting.partition("=")
-        if not (key and equals):
-            raise typer.BadParameter(f"{setting!r} is not KEY=VALUE", param_hint="--option")
-        options[key] = value
+    options = key_values(option, "--option", may_be_empty=True)
     if tool is not None:
         options["tool"] = tool
     if adapter is not None:
