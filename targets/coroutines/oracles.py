@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from ...compiler.coroutine import lower
 from ...compiler.coroutine.certificate import BadCertificate
 from ...compiler.coroutine.pipeline import NotStructured
-from ...compiler.devices import BeyondLimits, Device, Limits, Words
+from ...compiler.devices import DEVICES, BeyondLimits, Device, Limits, Words
 from ...compiler.devices.dispatch import bind, outputs
 from ...compiler.devices.interp import InterpDevice
 from ...compiler.errors import InvalidModule
@@ -57,6 +57,12 @@ def check_coroutine(
         return _lowering_failure(error)
     counters = {**trial.unsplit.counters(), **trial.counters}
     return replace(found.verdict if found else PASSED, counters=tuple(counters.items()))
+
+
+def shows_on(verdict: Verdict) -> str | None:
+    """The name of the device on which these oracles gave a failure, if they did."""
+    _, found, name = (verdict.signature or "").rpartition(", on ")
+    return name if found and name in DEVICES else None
 
 
 def replay_seeds(replays: int) -> list[int]:
