@@ -7,32 +7,24 @@ from typing import Annotated
 import typer
 
 from ..base.text import printable
+from . import flags
 from .files import load_document, notify
-from .target_options import (
-    AdapterOption,
-    FaultOption,
-    SettingsOption,
-    TargetOption,
-    TimeoutOption,
-    ToolOption,
-    target_spec,
-)
 
 
 def check(
     file: Annotated[
         Path, typer.Argument(help="A .cfg module, or a capture that the target reads.")
     ],
-    target: TargetOption = None,
-    fault: FaultOption = None,
-    tool: ToolOption = None,
-    adapter: AdapterOption = None,
-    option: SettingsOption = None,
-    timeout: TimeoutOption = None,
+    target: flags.Target = None,
+    fault: flags.Fault = None,
+    tool: flags.Tool = None,
+    adapter: flags.Adapter = None,
+    option: flags.Options = None,
+    timeout: flags.Timeout = None,
     explain: Annotated[
         bool, typer.Option("--explain", help="Look for the guilty pass or frame field.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Put one module to a target. Exits with 1 if it fails, and 2 if it is invalid there."""
     from ..base.errors import UserError
@@ -42,7 +34,7 @@ def check(
     from ..targets.verdict import Kind, Outcome
     from ..targets.workers.worker import Limits, Worker
 
-    spec = target_spec(target, fault, tool, adapter, option)
+    spec = flags.target_spec(target, fault, tool, adapter, option)
     subject, diagnosis = subject_of(load_document(file)), ""
     with Worker(spec, Limits(timeout)) as worker:
         version, verdict = worker.info.version, worker.check(subject)

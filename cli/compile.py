@@ -8,13 +8,8 @@ from typing import Annotated
 
 import typer
 
+from . import flags
 from .files import load_module
-from .target_options import FaultOption, key_values
-
-SetOption = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="K=V", help="Override one of the module's settings. Repeatable."),
-]
 
 
 def compile_module(
@@ -27,7 +22,7 @@ def compile_module(
         Path | None,
         typer.Option("-o", "--output", help="With .bc or .spvasm, the form's other encoding."),
     ] = None,
-    fault: FaultOption = None,
+    fault: flags.Fault = None,
     kernel: Annotated[
         str | None,
         typer.Option(metavar="K", help="A stage's number, state-machine, tail or unsplit."),
@@ -46,7 +41,7 @@ def compile_module(
             min=0, max=4096, metavar="N", help="For ll: add a main that runs N instances."
         ),
     ] = 0,
-    setting: SetOption = None,
+    setting: flags.Settings = None,
 ) -> None:
     """Write a module as the reference compiler lowers it."""
     from ..base.errors import UserError
@@ -64,7 +59,7 @@ def compile_module(
     if form == "spv" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise UserError("SPIR-V is binary; write it with -o FILE.spv, or as text with FILE.spvasm")
     refuse_overwrite(output, file)
-    module = with_settings(load_module(file), key_values(setting, "--set"))
+    module = with_settings(load_module(file), flags.key_values(setting, "--set"))
     compilation = Compilation(
         module, passes_with(fault), kernel, fuel, platform, llvm_version, main
     )

@@ -10,16 +10,7 @@ from typing import Annotated
 
 import typer
 
-from .target_options import (
-    TARGET_HELP,
-    AdapterOption,
-    FaultOption,
-    SettingsOption,
-    TimeoutOption,
-    ToolOption,
-    target_options,
-    target_spec,
-)
+from . import flags
 
 CampaignArgument = Annotated[Path, typer.Argument(metavar="DIR", help="A campaign's folder.")]
 
@@ -40,12 +31,12 @@ def fuzz(
     ],
     target: Annotated[
         list[str] | None,
-        typer.Option(metavar="T", help=f"{TARGET_HELP} Repeatable. Default: reference."),
+        typer.Option(metavar="T", help=f"{flags.TARGET_HELP} Repeatable. Default: reference."),
     ] = None,
-    fault: FaultOption = None,
-    tool: ToolOption = None,
-    adapter: AdapterOption = None,
-    option: SettingsOption = None,
+    fault: flags.Fault = None,
+    tool: flags.Tool = None,
+    adapter: flags.Adapter = None,
+    option: flags.Options = None,
     profile: Annotated[
         str | None,
         typer.Option(metavar="P", help="As for `gen`. Default: those that suit the target."),
@@ -86,11 +77,11 @@ def fuzz(
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Use a Dask scheduler's workers.")
     ] = None,
-    timeout: TimeoutOption = None,
+    timeout: flags.Timeout = None,
     memory: Annotated[
         int, typer.Option(metavar="MiB", min=64, help="Each worker's limit, its tools included.")
     ] = 4096,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Search a target for failures, and reduce each new one to a fixture.
 
@@ -102,10 +93,11 @@ def fuzz(
     from ..targets.workers.worker import Limits
     from .campaign_output import Status, closing_summary, summary_fields
 
+    names = [flags.target_spec(name).name for name in target or ()]
     settings = Settings(
-        targets=tuple(dict.fromkeys(target_spec(name).name for name in target or ())) or None,
+        targets=tuple(dict.fromkeys(names)) or None,
         fault=fault,
-        options=target_options(tool, adapter, option) or None,
+        options=flags.target_options(tool, adapter, option) or None,
         profile=profile,
         blocks=blocks,
         seed=seed,
@@ -157,4 +149,4 @@ def case(
     from ..compiler.ir.text import render
     from ..fuzz.campaign.history import rebuild_case
 
-    print(render(rebuild_case(folder, number, target and target_spec(target).name)), end="")
+    print(render(rebuild_case(folder, number, target and flags.target_spec(target).name)), end="")

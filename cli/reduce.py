@@ -15,15 +15,8 @@ import typer
 from ..base.errors import UserError
 from ..base.files import STANDARD_OUTPUT, read_bytes, refuse_overwrite, require_writable
 from ..base.text import counted, printable
+from . import flags
 from .files import load_document, notify
-from .target_options import (
-    AdapterOption,
-    FaultOption,
-    SettingsOption,
-    TargetOption,
-    ToolOption,
-    target_spec,
-)
 
 if TYPE_CHECKING:
     from ..reducer.document import Document, Size
@@ -60,11 +53,11 @@ def reduce(
     here: Annotated[
         bool, typer.Option("--here", help="Run the command in this folder, not a temporary one.")
     ] = False,
-    target: TargetOption = None,
-    fault: FaultOption = None,
-    tool: ToolOption = None,
-    adapter: AdapterOption = None,
-    option: SettingsOption = None,
+    target: flags.Target = None,
+    fault: flags.Fault = None,
+    tool: flags.Tool = None,
+    adapter: flags.Adapter = None,
+    option: flags.Options = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="[default: NAME.reduced.EXT]"),
@@ -95,7 +88,7 @@ def reduce(
         bool,
         typer.Option("--list-passes", is_eager=True, callback=_list_passes, help="Print and exit."),
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Shrink a module while it keeps failing in the same way. Exits with 3 if it does not fail."""
     from ..reducer.errors import DoesNotFail, ReducerError
@@ -136,7 +129,7 @@ def reduce(
                 from ..targets.table import files_of
                 from ..targets.triage.failure_test import failure_test
 
-                spec = target_spec(target, fault, tool, adapter, option)
+                spec = flags.target_spec(target, fault, tool, adapter, option)
                 refuse_overwrite(output, *files_of(spec))
                 judge = stack.enter_context(failure_test(spec, original, timeout, retries))
                 document = judge.with_named_recipe(original)

@@ -8,15 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..base.text import counted, printable
-from .target_options import (
-    AdapterOption,
-    FaultOption,
-    SettingsOption,
-    TargetOption,
-    TimeoutOption,
-    ToolOption,
-    target_spec,
-)
+from . import flags
 
 if TYPE_CHECKING:
     from ..fuzz.replay import Replayed
@@ -27,23 +19,23 @@ def replay(
         Path | None,
         typer.Argument(metavar="[DIR]", help="A fixture, or a folder of them. Default: cfgcut's."),
     ] = None,
-    fault: FaultOption = None,
+    fault: flags.Fault = None,
     original: Annotated[
         bool, typer.Option("--original", help="Where a module passes, run its unreduced one too.")
     ] = False,
     strict: Annotated[
         bool, typer.Option("--strict", help="Count open fixtures that still fail as failures.")
     ] = False,
-    target: TargetOption = None,
+    target: flags.Target = None,
     test: Annotated[
         str | None,
         typer.Option(metavar="CMD", help="Judges fixtures with no target, as in `reduce --test`."),
     ] = None,
-    tool: ToolOption = None,
-    adapter: AdapterOption = None,
-    option: SettingsOption = None,
-    timeout: TimeoutOption = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    tool: flags.Tool = None,
+    adapter: flags.Adapter = None,
+    option: flags.Options = None,
+    timeout: flags.Timeout = None,
+    as_json: flags.Json = False,
 ) -> None:
     """Run fixtures again.
 
@@ -60,7 +52,7 @@ def replay(
     folders = find_fixtures(root)
     if not folders:
         raise UserError(f"{root}: holds no fixture (a folder with a fixture.toml)")
-    spec = target_spec(target, fault, tool, adapter, option)
+    spec = flags.target_spec(target, fault, tool, adapter, option)
     request = Request(target and spec.name, fault, spec.options, test, original, Limits(timeout))
     alone, results = folders == [root], []
     for replayed in replaying.replay(folders, request):

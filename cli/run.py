@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .compile import SetOption, compiler_failures
+from . import flags
+from .compile import compiler_failures
 from .files import load_module
-from .target_options import AdapterOption, FaultOption, key_values
 
 if TYPE_CHECKING:
     from ..compiler.running import Results
@@ -20,12 +20,12 @@ def run(
     device: Annotated[
         str, typer.Option(metavar="D", help="interp, cpu, cuda, vulkan or wgpu.")
     ] = "interp",
-    adapter: AdapterOption = None,
+    adapter: flags.Adapter = None,
     scheduler: Annotated[
         str | None,
         typer.Option(metavar="S", help="state-machine, wavefront, graph, or none to run unsplit."),
     ] = None,
-    setting: SetOption = None,
+    setting: flags.Settings = None,
     instances: Annotated[
         int | None,
         typer.Option(min=1, max=1 << 20, help="By default the module's setting, or 64."),
@@ -35,7 +35,7 @@ def run(
         int, typer.Option(min=0, max=1_000_000, help="Loop iterations for each instance.")
     ] = 1_000,
     optimise: Annotated[bool, typer.Option(help="Run LLVM at O2, on cpu and cuda.")] = True,
-    fault: FaultOption = None,
+    fault: flags.Fault = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False,
 ) -> None:
     """Run a module on a device, and print each instance's outputs."""
@@ -43,7 +43,11 @@ def run(
     from ..compiler.devices import open_device
     from ..targets.faults import passes_with
 
-    module, passes, settings = load_module(file), passes_with(fault), key_values(setting, "--set")
+    module, passes, settings = (
+        load_module(file),
+        passes_with(fault),
+        flags.key_values(setting, "--set"),
+    )
     if scheduler is not None:
         settings["scheduler"] = scheduler
     opened = open_device(device, adapter=adapter, optimise=optimise)

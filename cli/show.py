@@ -10,6 +10,7 @@ import typer
 
 from ..base.files import STANDARD_OUTPUT, refuse_overwrite, write_atomically
 from ..base.text import counted, printable
+from . import flags
 from .files import load_document, notify, suffix_of
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def show(
         str | None,
         typer.Option(metavar="BLOCK", help="Mark this block as the failure, and draw around it."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: flags.Json = False,
 ) -> None:
     """Count a module's blocks and loops, and draw its graph."""
     from ..base.errors import UserError

@@ -1,4 +1,4 @@
-"""The options by which every command names a target."""
+"""The flags that several commands take, and the target that they name."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,29 +10,34 @@ if TYPE_CHECKING:
 
 TARGET_HELP = "A name from `cfgcut targets`, or the path of a .toml file."
 
-TargetOption = Annotated[str | None, typer.Option("--target", metavar="T", help=TARGET_HELP)]
-FaultOption = Annotated[
+Target = Annotated[str | None, typer.Option("--target", metavar="T", help=TARGET_HELP)]
+Fault = Annotated[
     str | None,
     typer.Option("--fault", metavar="F", help="Put a bug from `cfgcut faults` into the compiler."),
 ]
-ToolOption = Annotated[
+Tool = Annotated[
     str | None,
     typer.Option("--tool", metavar="PROGRAM", help="The tool to test, such as opt-19 or a path."),
 ]
-AdapterOption = Annotated[
+Adapter = Annotated[
     str | None,
     typer.Option("--adapter", metavar="NAME", help="Part of the name of the GPU or adapter."),
 ]
-SettingsOption = Annotated[
+Options = Annotated[
     list[str] | None,
     typer.Option("--option", metavar="K=V", help="Any other option of the target. Repeatable."),
 ]
-TimeoutOption = Annotated[
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="K=V", help="Override one of the module's settings. Repeatable."),
+]
+Timeout = Annotated[
     float | None,
     typer.Option(
         "--timeout", metavar="S", min=0.001, help="Seconds after which a case counts as a hang."
     ),
 ]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def key_values(pairs: list[str] | None, flag: str, may_be_empty: bool = False) -> dict[str, str]:
