@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 
 from ...compiler.ir import Module
-from ..generator import Topology, draw_mix, dress, generate, topology_of
+from ..generator import Topology, draw_mix, dress, generate
 from ..guidance.mutation import fit, mutate
 
 _SMALLEST, _LARGEST = 8, 120
@@ -34,9 +34,6 @@ class Case:
             if topology is not None:
                 return dress(topology, rng, draw_mix(rng, self.profile))
         return generate(self.seed, self.blocks, self.profile)
-
-    def topology(self) -> Topology:
-        return topology_of(self.build())
 
     @property
     def origin(self) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...base.errors import UserError
 from ...compiler.ir import Module
-from ..generator import End, Node, Topology
+from ..generator import End, Node, Topology, topology_of
 from .cases import Case, Plan
 from .store import reading, stored_settings
 
@@ -51,7 +51,7 @@ class History:
             rows = [(self.target, feature) for feature in new]
             self._store.executemany("INSERT INTO features VALUES (?, ?)", rows)
             if self.guided and len(self._graphs) < _MOST_GRAPHS:
-                self._graphs.append(case.topology())
+                self._graphs.append(topology_of(case.build()))
                 keep_graph(self._store, self.target, self._graphs[-1])
 
     def _kept_at(self, number: int) -> int:
