@@ -43,11 +43,8 @@ def run(
     from ..compiler.devices import open_device
     from ..targets.faults import passes_with
 
-    module, passes, settings = (
-        load_module(file),
-        passes_with(fault),
-        flags.key_values(setting, "--set"),
-    )
+    module, passes = load_module(file), passes_with(fault)
+    settings = flags.key_values(setting, "--set")
     if scheduler is not None:
         settings["scheduler"] = scheduler
     opened = open_device(device, adapter=adapter, optimise=optimise)
