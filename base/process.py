@@ -32,7 +32,8 @@ _KEPT_MESSAGES = 1 << 20  # bytes, from each end of merged output
 _LONGEST_LOG = 64 << 20
 _FULL_DISK_BYTES = 1 << 20
 _MACHINE_TROUBLE = re.compile(
-    r"^.*(?:: (?:No space left on device|Disk quota exceeded|File too large|Too many open files)"
+    r"^.*(?:[:\]] (?:No space left on device|Disk quota exceeded|File too large"
+    r"|Too many open files)(?:: '.*'| \(os error \d+\).*)?"
     r"|File size limit exceeded.*|: error while loading shared libraries: .*|: Cannot fork"
     r"|: can't open file '.*': \[Errno 2\] .*|sh: 0: cannot open .*)$",
     re.M,

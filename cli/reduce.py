@@ -141,13 +141,15 @@ def reduce(
                 _check_fixture(fixture, document)
             if judge.signature:
                 notify(f"keeping: {judge.signature}")
-            saver.begin(document, _converter(document, file, output))
+            saver.begin(document, judge.identity(), _converter(document, file, output))
             journal = Journal(saver.folder, digest(document) + judge.identity(), resume=not fresh)
             if journal.known:
                 notify(f"resuming, with {len(journal.known)} answers known (--fresh starts again)")
             session = Session(judge, journal, saver.save, notify, retries)
             result = _with_progress(session, document, jobs, skipped)
             result = replace(result, best=saver.finish(result.best, session.holds))
+            if isinstance(judge, ExternalTest) and result.after.instructions <= 1:
+                judge.warn_if_blind()
             if fixture:
                 from ..corpus.fixture import fixture_of
                 from ..corpus.store import add_fixture

@@ -28,7 +28,7 @@ def locked(folder: Path) -> Iterator[None]:
     if existed and not folder.is_dir():
         raise UserError(f"{folder}: not a folder")
     if not (folder / STORE).exists():
-        for name in (REPORT, JUNIT):
+        for name in (REPORT, JUNIT, STAGING):
             if (folder / name).exists():
                 raise UserError(
                     f"{folder}: a campaign would overwrite {name}; choose another folder"
@@ -63,7 +63,11 @@ def _tidy_unless_begun(folder: Path, existed: bool) -> None:
 
 
 def is_whole(fixture: Path) -> bool:
-    return all((fixture / name).is_file() for name in (RECORD, "module.cfg"))
+    return not any(_is_lost(fixture / name) for name in (RECORD, "module.cfg"))
+
+
+def _is_lost(path: Path) -> bool:
+    return not path.exists() or (path.is_file() and path.stat().st_size == 0)
 
 
 def publish(folder: Path, name: str) -> None:
@@ -72,7 +76,7 @@ def publish(folder: Path, name: str) -> None:
     if not final.exists():
         staged.rename(final)
     for path in sorted(staged.rglob("*")):  # one of that name holds the same module, or did
-        if path.exists() and not (final / path.relative_to(staged)).exists():
+        if path.exists() and _is_lost(final / path.relative_to(staged)):
             path.rename(final / path.relative_to(staged))
     shutil.rmtree(folder / STAGING)
 

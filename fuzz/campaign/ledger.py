@@ -27,6 +27,8 @@ Known: TypeAlias = Mapping[tuple[str, str, str], Path]
 """From a target, kind and signature to the open fixture that has them."""
 
 _MOST_FLAKY_FILES = 20
+# A busy machine can do these to any case.
+_BY_LOAD = re.compile("SIGKILL|memory limit|out of memory|bad_alloc|MemoryError", re.I)
 _TIMELINE_STEP = 0.01
 # A crash's signature says much about its cause. These kinds' say little, so more are reduced.
 _VAGUE = (Kind.WRONG_RESULT, Kind.REPLAY_MISMATCH, Kind.UNDEFINED_VALUE)
@@ -45,6 +47,12 @@ class Sample:
 def is_sampled(hit: int, kind: str) -> bool:
     """Hits 1, 2, 4, 8 and so on; of a vague kind, four in each doubling."""
     return hit.bit_length() - (hit & -hit).bit_length() < (3 if kind in _VAGUE else 1)
+
+
+def _file_name(key: tuple[str, str, str]) -> str:
+    target, kind, _ = key
+    stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(target).stem)[:40]
+    return f"{stem}-{kind}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:8]}.cfg"
 
 
 class Ledger:
@@ -89,11 +97,12 @@ class Ledger:
             for case, result in zip(cases, searched.results, strict=False):
                 verdict = result.verdict
                 history.record(case, result.features)
-                sums.update(dict(verdict.counters, cases=1, flaky=result.flaky))
+                is_flaky = result.flaky and not self._recurs(history.target, verdict)
+                sums.update(dict(verdict.counters, cases=1, flaky=is_flaky))
                 if verdict.outcome is Outcome.INVALID:
                     sums["invalid"] += 1
                     last_invalid = printable(verdict.detail)
-                elif result.flaky:
+                elif is_flaky:
                     self._keep_flaky(history.target, case, verdict)
                 elif verdict.failed:
                     self._count(history.target, case, verdict, news)
@@ -208,6 +217,12 @@ class Ledger:
                     (example, len(module.blocks), printable(verdict.detail), finding),
                 )
 
+    def _recurs(self, target: str, verdict: Verdict) -> bool:
+        """A rare failure may not repeat on its own case, but does on another."""
+        key = (target, *key_of(verdict))
+        by_load = verdict.kind is Kind.HANG or _BY_LOAD.search(key[2])
+        return not by_load and (self._folder / FLAKY / _file_name(key)).exists()
+
     def _keep_flaky(self, target: str, case: Case, verdict: Verdict) -> None:
         if len(list((self._folder / FLAKY).glob("*.cfg"))) < _MOST_FLAKY_FILES:
             kind, signature = key_of(verdict)
@@ -216,9 +231,7 @@ class Ledger:
             self._write(FLAKY, (target, kind, signature), text)
 
     def _write(self, parent: str, key: tuple[str, str, str], text: str) -> str:
-        target, kind, _ = key
-        stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(target).stem)[:40]
-        name = f"{stem}-{kind}-{hashlib.sha256(ascii(key).encode()).hexdigest()[:8]}.cfg"
+        name = _file_name(key)
         (self._folder / parent).mkdir(exist_ok=True)
         write_atomically(self._folder / parent / name, text.encode())
         return name

@@ -13,6 +13,7 @@ from ...base.files import (
     require_writable,
     write_atomically,
 )
+from ...base.text import encode
 from ..document import Document
 from ..errors import ReducerError
 from ..formats import lines
@@ -34,8 +35,11 @@ class Output:
         self._notify = notify
         self._earlier: Document | None = None
 
-    def begin(self, document: Document, convert: Callable[[Document], bytes] | None = None) -> None:
-        """What an earlier run left stays in place until this one has caught up with it.
+    def begin(
+        self, document: Document, test: str, convert: Callable[[Document], bytes] | None = None
+    ) -> None:
+        """What an earlier run left stays in place until this one has caught up with it. Unless
+        that run had the same input and `test`, a copy is kept too.
 
         `convert` makes the last result into another format, which keeps the rest in `folder`.
         """
@@ -43,15 +47,18 @@ class Output:
         self.folder.mkdir(exist_ok=True)
         is_apart = self._convert or is_stream(self.path)
         self.best = self.folder / f"best.{document.format}" if is_apart else self.path
-        record, identity = self.folder / "input", digest(document).encode()
+        record = self.folder / "input"
+        run = [digest(document).encode(), hashlib.sha256(encode(test)).hexdigest().encode()]
         if self.best.is_file():
+            last = record.read_bytes().split() if record.exists() else []
             with suppress(UserError):
                 read = lines.read if document.format == "lines" else parse_document
-                self._earlier = read(read_bytes(self.best), str(self.best))
-            is_ours = not record.exists() or record.read_bytes() == identity
-            if not (is_ours and self._earlier and self._earlier.format == document.format):
+                earlier = read(read_bytes(self.best), str(self.best))
+                if last[:1] in ([], run[:1]) and earlier.format == document.format:
+                    self._earlier = earlier
+            if last != run or self._earlier is None:
                 self._set_aside(self.best)
-        write_atomically(record, identity)
+        write_atomically(record, b" ".join(run))
 
     def save(self, document: Document) -> None:
         if self._earlier and _rank(document) <= _rank(self._earlier):
@@ -66,7 +73,7 @@ class Output:
             document = self._earlier
         elif self._earlier:
             self._set_aside(self.best)
-            self.save(document)
+            write_atomically(self.best, document.render())
         if self.best is not self.path:
             data = self._convert(document) if self._convert else document.render()
             if self.path.is_file() and not is_stream(self.path) and self.path.read_bytes() != data:
@@ -75,9 +82,9 @@ class Output:
         return document
 
     def _set_aside(self, path: Path) -> None:
-        self._earlier = None
-        if data := path.read_bytes():
-            copy = self.folder / f"previous-{hashlib.sha256(data).hexdigest()[:8]}{path.suffix}"
+        data = path.read_bytes()
+        copy = self.folder / f"previous-{hashlib.sha256(data).hexdigest()[:8]}{path.suffix}"
+        if data and not copy.exists():
             write_atomically(copy, data)
             self._notify(f"what {path} held is kept as {copy}")
 

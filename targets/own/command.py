@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import signal
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,10 @@ from ..verdict import Kind, Outcome, Verdict, invalid
 from .description import Description, Step, load_description
 
 _NO_OUTPUT = "the compiler writes no output"
+_LACKING = re.compile(
+    r"^.*: (?:No module named |unknown \w* ?pass |Unknown command line argument ).*", re.M
+)
+_FATAL = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGBUS, signal.SIGFPE)
 
 
 class _Refusal(Run):
@@ -75,6 +80,8 @@ class _Script(Stage):
         if run.status in (126, 127):
             for script in files_of(self.file)[1:]:
                 refuse_crlf(script)
+        if lacking := _LACKING.search(run.messages):
+            raise MissingTool(f"{self.file}: the command cannot work here: {lacking[0]}")
         try:
             run.refuse_trouble("the command")
         except MissingTool as error:
@@ -93,6 +100,8 @@ class _Script(Stage):
         run = box.run(
             words, b"", limit.seconds, cwd=box.folder, env=TOOL_ENVIRONMENT, idle=limit.idle
         )
+        if run.ok and "||" not in self.text:
+            run = replace(run, status=_hidden_status(run.log))
         return replace(run, log=run.log.replace(f"{box.folder}/", ""))
 
     def _line(self, source: str, output: str) -> str:
@@ -164,6 +173,16 @@ def files_of(file: Path) -> list[Path]:
     about = load_description(file)
     commands = [about.command, about.validator, *(step.command for step in about.stage)]
     return [file, *files_named(expand("\n".join(filter(None, commands)), file))]
+
+
+def _hidden_status(log: str) -> int:
+    """A shell exits as its last program did, but says so if another was missing or crashed."""
+    if re.search(r"^/bin/sh: .*: (?:command )?not found$", log, re.M):
+        return 127
+    for number in _FATAL:
+        if re.search(rf"^{signal.strsignal(number)}(?: \(core dumped\))?$", log, re.M):
+            return 128 + number
+    return 0
 
 
 def _runner(about: Description) -> Runner | None:

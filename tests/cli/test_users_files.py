@@ -184,3 +184,23 @@ def test_input_past_a_limit_is_refused_before_it_is_read():
     for arguments, limit in ((["huge.ll"], "1,000,000"), (["huge.txt", "--lines"], "512 MiB")):
         done = cfgcut("reduce", *arguments, "--test", "true")
         assert done.returncode == 2 and limit in done.stderr
+
+
+def test_a_module_that_lies_at_the_output_is_kept():
+    before = Path("switches.ll").read_bytes()
+    reduced("two-blocks.ll", "--test", "grep -q sdiv {}", "-o", "switches.ll")
+    assert [path.read_bytes() for path in Path("switches.ll.work").glob("previous-*")] == [before]
+
+
+def test_the_result_of_another_test_is_kept():
+    reduced("two-blocks.ll", "--test", "grep -q sdiv {}")
+    first = RESULT.read_bytes()
+    reduced("two-blocks.ll", "--test", "grep -q icmp {}")
+    assert b"icmp" in RESULT.read_bytes()
+    assert [path.read_bytes() for path in Path(f"{RESULT}.work").glob("previous-*")] == [first]
+
+
+def test_a_script_that_reads_the_original_is_pointed_out(samples):
+    script = samples("t.sh", "grep -q sdiv two-blocks.ll")
+    assert "does it read its input?" in reduced("two-blocks.ll", "--test", script, "--here").stderr
+    assert "does it read" not in reduced("two-blocks.ll", "--test", "grep -q ret {}").stderr

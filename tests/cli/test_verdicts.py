@@ -205,3 +205,53 @@ def test_a_damaged_campaign_is_refused_and_a_lost_fixture_is_made_again():
         junit,
         fixtures,
     )
+
+
+def checked(command):
+    Path("t.toml").write_text(f"input = 'll'\ncommand = '''{command} '''\n")
+    return cfgcut("check", "slow.cfg", "--target", "t.toml")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "nosuchcc {input} | cat > {output}",
+        "nosuchcc {input} > a.ll; cat a.ll > {output}",
+        "python3 -m nosuchcc {input}",
+        "echo 'OSError: [Errno 28] No space left on device' >&2; exit 1",
+        "echo 'error: write: No space left on device (os error 28)' >&2; exit 1",
+        pytest.param("opt-22 -passes=nosuch {input} -o {output}", marks=needs("opt-22")),
+        pytest.param("opt-22 -passes='function(nosuch)' {input}", marks=needs("opt-22")),
+    ],
+)
+def test_a_command_that_cannot_work_gives_no_verdict(command):
+    done = checked(command)
+    assert (done.returncode, done.stdout) == (2, ""), done.stderr
+
+
+def test_a_pipe_does_not_hide_a_crash():
+    done = checked("sh -c 'kill -SEGV $$' | cat > {output}")
+    assert done.returncode == 1 and "fail: crash" in done.stdout
+    assert "the module may not be the cause" in done.stderr
+
+
+def test_a_command_may_fall_back_on_another():
+    assert checked("nosuchcc {input} || cat {input}").returncode == 0
+
+
+def test_a_failure_that_repeats_only_across_cases_is_a_finding(samples):
+    calls = Path("calls").absolute()
+    rarely = f"echo >> {calls}; [ $(( $(wc -l < {calls}) % 7 )) != 0 ] || kill -SEGV $$"
+    target = own_target(samples, f'grep -q " switch " "$1" || exit 0\n{rarely}')
+    (finding,) = fuzz(target, "--cases", 30, "--no-reduce")["findings"]
+    assert finding["kind"] == "crash"
+
+
+def test_an_emptied_fixture_is_rebuilt(samples):
+    target = own_target(samples, noisy("a switch"))
+    fuzz(target, "--cases", 1)
+    (module,) = Path("x").glob("fixtures/*/module.cfg")
+    whole = module.read_bytes()
+    module.write_bytes(b"")
+    fuzz(target, "--cases", 1)
+    assert module.read_bytes() == whole
