@@ -9,9 +9,6 @@ class Draft:
     """The passes edit this in place. `module` is what it holds now."""
 
     def __init__(self, module: Module) -> None:
-        self.reset(module)
-
-    def reset(self, module: Module) -> None:
         self._origin = module
         self.blocks = list(module.blocks)
         self.labels = Names(block.label for block in module.blocks)

@@ -66,6 +66,7 @@ class Restructured:
     report: Report
 
 
+@collector_paused()
 def restructure(
     module: Module,
     passes: Passes = STANDARD,
@@ -78,32 +79,21 @@ def restructure(
     `iteration_limit` stops it sooner.
     """
     draft = Draft(module)
-    report = restructure_draft(draft, passes, mode, iteration_limit)
-    return Restructured(draft.module, report)
-
-
-@collector_paused()
-def restructure_draft(
-    draft: Draft, passes: Passes, mode: Mode, iteration_limit: int | None = None
-) -> Report:
     before = draft.module
-    scratch = draft if mode is Mode.IN_PLACE else Draft(before)
     seconds: dict[str, float] = {}
     limits_hit = 0
     for name, run in () if passes[Erase].leaves_alone(before) else PIPELINE:
         start = time.perf_counter()
         try:
-            run(scratch, passes, iteration_limit)
+            run(draft, passes, iteration_limit)
         except TooManyCalls:
             limits_hit += 1
         except Exception as error:
             raise PassError(name, f"{type(error).__name__}: {error}") from error
         seconds[name] = time.perf_counter() - start
-    after = scratch.module
+    after = draft.module
     found = verify(after)
     report = Report(
         found.violations, limits_hit, found.boundary_conditionals, after != before, seconds
     )
-    if report.succeeded and scratch is not draft:
-        draft.reset(after)
-    return report
+    return Restructured(after if report.succeeded or mode is Mode.IN_PLACE else before, report)
