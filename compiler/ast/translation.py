@@ -5,6 +5,7 @@ out, so the larger is written after it: a run of early exits stays flat. Cost: l
 """
 
 from .. import ir
+from ..analysis.edges import reachable
 from ..analysis.recursion import Call, evaluate
 from ..errors import InvalidModule
 from ..structure import verify
@@ -20,13 +21,8 @@ def translate(module: ir.Module, verified: bool = False) -> Body:
 
 class _Translator:
     def __init__(self, module: ir.Module) -> None:
-        self.blocks = blocks = module.by_label()
-        reached, order = {module.entry}, [module.entry]
-        for label in order:
-            fresh = [to for to in ir.successors(blocks[label].terminator) if to not in reached]
-            reached.update(fresh)
-            order += dict.fromkeys(fresh)
-        self.reached = reached
+        self.blocks = module.by_label()
+        self.reached = reachable(module.blocks)
         self.sizes = self._sizes(module)
 
     def _sizes(self, module: ir.Module) -> dict[str, int]:

@@ -14,6 +14,7 @@ cost is a few bit-set operations for each block of each scope, in each sweep.
 from collections import deque
 from dataclasses import dataclass
 
+from ..analysis.edges import reachable
 from ..errors import InvalidModule
 from ..ir import (
     Block,
@@ -72,7 +73,8 @@ class Distiller:
         self._access: dict[str, _Access] = {}
 
     def run(self) -> Certificate:
-        self._find_reachable()
+        for label in reachable(self.module.blocks):
+            self._access[label] = self._scan(self.blocks[label])
         resumes = {root: number for number, root in enumerate(self._resume_points(), 1)}
         summaries, size = [], 0
         for root in (self.module.entry, *resumes):
@@ -100,14 +102,6 @@ class Distiller:
         if isinstance(index, Const):
             return 1 << first + index.value % length
         return (1 << length) - 1 << first
-
-    def _find_reachable(self) -> None:
-        pending = [self.module.entry]
-        while pending:
-            block = self.blocks[pending.pop()]
-            if block.label not in self._access:
-                self._access[block.label] = self._scan(block)
-                pending += successors(block.terminator)
 
     def _resume_points(self) -> list[str]:
         ends = (block.terminator for block in self.module.blocks if block.label in self._access)

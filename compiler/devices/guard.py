@@ -9,6 +9,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..analysis.edges import block_graph
 from ..analysis.loops import find_loops
 from ..interpreter import Status
 from ..ir import (
@@ -27,7 +28,6 @@ from ..ir import (
     Type,
     Unreachable,
     Variable,
-    successors,
     u32,
 )
 from ..memory import MARKER
@@ -40,9 +40,7 @@ _STATUSES = {code: status for status, code in _CODES.items()}
 
 
 def loop_heads(module: Module) -> set[str]:
-    number = {block.label: k for k, block in enumerate(module.blocks)}
-    graph = [[number[label] for label in successors(b.terminator)] for b in module.blocks]
-    return {module.blocks[head].label for head in find_loops(graph).parent}
+    return {module.blocks[head].label for head in find_loops(block_graph(module.blocks)).parent}
 
 
 def guard(module: Module, fuel: int) -> Module:

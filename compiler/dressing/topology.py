@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
+from ..analysis.edges import block_graph
 from ..ir import (
     Branch,
     Jump,
@@ -15,7 +16,6 @@ from ..ir import (
     Terminator,
     Unreachable,
     raw,
-    successors,
 )
 from ..ir.terminators import constant_slot
 
@@ -59,16 +59,15 @@ _ENDS = {
 
 
 def topology_of(module: Module) -> Topology:
-    position = {block.label: k for k, block in enumerate(module.blocks)}
     return tuple(
         Node(
             block.label,
             _ENDS[type(raw(block.terminator))],
-            tuple(position[label] for label in successors(block.terminator)),
+            tuple(targets),
             bool(block.instructions),
             constant_slot(block.terminator),
         )
-        for block in module.blocks
+        for block, targets in zip(module.blocks, block_graph(module.blocks), strict=True)
     )
 
 

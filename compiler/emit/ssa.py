@@ -8,8 +8,9 @@ over the edges and the frontiers, each step a word for every 30 variables that c
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
+from ..analysis.edges import block_graph
 from ..analysis.loops import find_loops
-from ..ir import Block, Compute, Module, Store, operand_of, operands, successors
+from ..ir import Block, Compute, Module, Store, operand_of, operands
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +28,7 @@ class Plan:
 
 
 def plan_ssa(module: Module, variables: Container[str]) -> Plan:
-    number = {block.label: k for k, block in enumerate(module.blocks)}
-    graph = [[number[label] for label in successors(b.terminator)] for b in module.blocks]
+    graph = block_graph(module.blocks)
     order = find_loops(graph).order
     predecessors: list[list[int]] = [[] for _ in graph]
     for node in reversed(order):

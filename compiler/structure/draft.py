@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..ir import Module, Names, Type, Variable, successors
+from ..ir import Module, Names, Type, Variable
 
 
 class Draft:
@@ -23,7 +23,3 @@ class Draft:
         name = self._names.fresh(stem)
         self._variables.append(Variable(name, type_))
         return name
-
-    def graph(self) -> list[list[int]]:
-        position = {block.label: k for k, block in enumerate(self.blocks)}
-        return [[position[to] for to in successors(block.terminator)] for block in self.blocks]

@@ -4,6 +4,7 @@ A block that nothing reaches keeps its payload, and ends in `unreachable`. No ex
 changes, and no later pass has to think about dead code. Cost: linear.
 """
 
+from ..analysis.edges import reachable
 from ..ir import Block, Module, Unreachable, raw, successors
 from .draft import Draft
 from .verifier import is_structured
@@ -19,14 +20,9 @@ class Erase:
         return is_structured(module)
 
     def run(self) -> None:
-        graph = self.draft.graph()
-        live, work = {0}, [0]
-        while work:
-            fresh = set(graph[work.pop()]) - live
-            live |= fresh
-            work += fresh
+        live = reachable(self.draft.blocks)
         for at, block in enumerate(self.draft.blocks):
-            cut = at not in live and self.cuts_loose(block)
+            cut = block.label not in live and self.cuts_loose(block)
             terminator = Unreachable() if cut else raw(block.terminator)
             if terminator is not block.terminator:
                 self.draft.blocks[at] = Block(block.label, block.instructions, terminator)

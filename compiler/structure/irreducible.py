@@ -8,6 +8,7 @@ Invariant: an edge passes only dispatchers on its way, so one variable serves th
 Cost: O(E log V), and one new block per rerouted edge and per way out of a dispatcher.
 """
 
+from ..analysis.edges import block_graph
 from ..analysis.loops import find_loops
 from ..ir import (
     Block,
@@ -25,7 +26,7 @@ from .draft import Draft
 class DispatchEntries:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
-        self.graph = draft.graph()
+        self.graph = block_graph(draft.blocks)
         self.forest = find_loops(self.graph)
         self.numbers: dict[int, int] = {}
         self.dispatchers: dict[int, str] = {}

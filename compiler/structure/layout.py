@@ -13,6 +13,7 @@ Cost: O(E log V).
 from collections import Counter
 
 from ..analysis.ancestry import Ancestry
+from ..analysis.edges import block_graph
 from ..analysis.loops import NO_LOOP, find_loops
 from ..ir import Jump, Switch
 from .draft import Draft
@@ -21,7 +22,7 @@ from .draft import Draft
 class Layout:
     def __init__(self, draft: Draft) -> None:
         self.blocks = draft.blocks
-        self.graph = draft.graph()
+        self.graph = block_graph(draft.blocks)
         self.forest = find_loops(self.graph)
         self._rank = {node: k for k, node in enumerate(self.forest.order)}
         self._sources = self._forward_sources()
