@@ -43,6 +43,7 @@ class Materializer:
         self.split, self.projection = split, split.projection
         self.layout = split.projection.layout
         self.frame = Buffer(split.buffer, Role.FRAME, self.layout.words)
+        self._scratch = split.scratch[Type.U32], split.scratch[Type.U64]
         self._declared: dict[object, int] = {v.name: at for at, v in enumerate(split.variables)}
 
     def inputs(self, scope: Scope) -> list[int]:
@@ -123,7 +124,7 @@ class Materializer:
         return blocks, starts, labels
 
     def _load(self, fields: Iterable[int]) -> list[Instruction]:
-        frame, word, wide = self.frame.name, *self._scratch()
+        frame, word, wide = self.frame.name, *self._scratch
         code: list[Instruction] = []
         for number in fields:
             name, field = self.split.fields[number], self.layout.fields[number]
@@ -141,7 +142,7 @@ class Materializer:
         return code
 
     def _store(self, fields: Iterable[int]) -> list[Instruction]:
-        frame, word, wide = self.frame.name, *self._scratch()
+        frame, word, wide = self.frame.name, *self._scratch
         code: list[Instruction] = []
         for number in fields:
             name, field = self.split.fields[number], self.layout.fields[number]
@@ -156,9 +157,6 @@ class Materializer:
                 Store(frame, u32(field.offset + 1), word),
             )
         return code
-
-    def _scratch(self) -> tuple[str, str]:
-        return self.split.scratch[Type.U32], self.split.scratch[Type.U64]
 
     def _module(self, blocks: Sequence[Block], *frame: Buffer) -> Module:
         named: set[object] = set()

@@ -70,17 +70,9 @@ class Coroutine:
         return _run("restructure", partial(_structured, _run("materialize", build), self.passes))
 
 
-def _distill(module: Module, _: None, passes: Passes) -> Certificate:
-    return passes[Distiller](module).run()
-
-
 def _check(module: Module, certificate: Certificate, passes: Passes) -> Certificate:
     check_certificate(module, certificate)
     return certificate
-
-
-def _lay_out(module: Module, certificate: Certificate, passes: Passes) -> Layout:
-    return passes[FramePlanner](certificate).run()
 
 
 def _split(module: Module, layout: Layout, passes: Passes) -> Split:
@@ -100,9 +92,9 @@ def _restructure(module: Module, raw: Coroutine, passes: Passes) -> Coroutine:
 
 
 PIPELINE: tuple[tuple[str, Callable[[Module, Any, Passes], Any]], ...] = (
-    ("distill", _distill),
+    ("distill", lambda module, _, passes: passes[Distiller](module).run()),
     ("check-certificate", _check),
-    ("lay-out", _lay_out),
+    ("lay-out", lambda _, certificate, passes: passes[FramePlanner](certificate).run()),
     ("split", _split),
     ("materialize", _materialize),
     ("restructure", _restructure),
