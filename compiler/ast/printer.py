@@ -7,40 +7,53 @@ from .tree import Arm, Body, Break, Continue, Else, End, If, Loop, Run, Suspend,
 _DEEPEST_INDENT = 40  # keeps the text linear in the size of the tree
 
 
+class Listing:
+    """Lines of text, indented by the braces that are open."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self._depth = 0
+
+    def line(self, text: str) -> None:
+        self.lines.append("  " * min(self._depth, _DEEPEST_INDENT) + text)
+
+    def open(self, text: str) -> None:
+        self.line(text + " {")
+        self._depth += 1
+
+    def otherwise(self) -> None:
+        self._depth -= 1
+        self.open("} else")
+
+    def close(self) -> None:
+        self._depth -= 1
+        self.line("}")
+
+
 def render_ast(module: Module, body: Body) -> str:
-    lines = [*render_declarations(module), ""]
-    depth = 0
-    negated = False
-
-    def write(line: str) -> None:
-        lines.append("  " * min(depth, _DEEPEST_INDENT) + line)
-
+    out, negated = Listing(), False
     for event in walk(body):
         match event:
             case Run(label, instructions):
                 for k, instruction in enumerate(instructions):
-                    write(render_instruction(instruction) + ("" if k else f"  # {label}"))
+                    out.line(render_instruction(instruction) + ("" if k else f"  # {label}"))
             case If(condition, then, otherwise):
                 negated = bool(otherwise) and not then
-                write(f"if {'not ' * negated}{render_operand(condition)} {{")
+                out.open(f"if {'not ' * negated}{render_operand(condition)}")
             case Else() if negated:
                 negated = False
             case Else():
-                depth -= 1
-                write("} else {")
-                depth += 1
+                out.otherwise()
             case Switch(selector):
-                write(f"switch {render_operand(selector)} {{")
+                out.open(f"switch {render_operand(selector)}")
             case Arm(values, is_default):
-                write(f"case {', '.join([*map(str, values), *['default'] * is_default])} {{")
+                out.open(f"case {', '.join([*map(str, values), *['default'] * is_default])}")
             case Loop():
-                write("loop {")
+                out.open("loop")
             case End():
-                depth -= 1
-                write("}")
+                out.close()
             case Suspend(hint):
-                write("suspend" if hint is None else f"suspend hint {render_operand(hint)}")
+                out.line("suspend" if hint is None else f"suspend hint {render_operand(hint)}")
             case Break() | Continue() | Return() | Unreachable():
-                write(type(event).__name__.lower())
-        depth += isinstance(event, If | Switch | Arm | Loop)
-    return "\n".join(lines).lstrip("\n") + "\n"
+                out.line(type(event).__name__.lower())
+    return "\n".join([*render_declarations(module), "", *out.lines]).lstrip("\n") + "\n"

@@ -7,6 +7,7 @@ WGSL has nothing undefined: variables start as zero, `undef` is zero, and `unrea
 import re
 
 from ..ast import translate, tree
+from ..ast.printer import Listing
 from ..ir import (
     BITS,
     Buffer,
@@ -46,7 +47,6 @@ _OPERATORS = _ARITHMETIC | {
     Op.LT: "<",
     Op.LE: "<=",
 }
-_DEEPEST_INDENT = 40
 
 
 def emit_wgsl(
@@ -81,26 +81,18 @@ def _value(literal: Operand) -> int:
     return literal.value if isinstance(literal, Const) else 0
 
 
-class _Writer:
+class _Writer(Listing):
     def __init__(self, module: Module) -> None:
+        super().__init__()
         self._module, self._storage = module, module.storage()
         self._types = {variable.name: variable.type for variable in module.variables}
         self._names = {name: _identifier(name, k) for k, name in enumerate(self._storage)}
-        self.lines: list[str] = []
-        self._depth = 0
-
-    def _line(self, text: str) -> None:
-        self.lines.append("  " * min(self._depth, _DEEPEST_INDENT) + text)
-
-    def _open(self, text: str) -> None:
-        self._line(text + " {")
-        self._depth += 1
 
     def declarations(self) -> None:
-        line, names, buffers = self._line, self._names, self._module.buffers
+        line, names, buffers = self.line, self._names, self._module.buffers
         for k, name in enumerate(["work", *(names[buffer.name] for buffer in buffers)]):
             line(f"@group(0) @binding({k}) var<storage, read_write> {name}: array<u32>;")
-        self._open("\nfn run(id: u32, thread: u32)")
+        self.open("\nfn run(id: u32, thread: u32)")
         if any(buffer.role is Role.FRAME for buffer in buffers):
             line("let frame = work[3u + work[0] + thread] * work[1];")
             line("let stride = work[2];")
@@ -110,51 +102,46 @@ class _Writer:
             )
             line(f"var {names[variable.name]}: {held};")
 
-    def _close(self) -> None:
-        self._depth -= 1
-        self._line("}")
-
     def entry_point(self, if_cut_short: Store | None) -> None:
-        self._close()
-        self._line(f"\n@compute @workgroup_size({WORKGROUP_SIZE})")
-        self._open("fn main(@builtin(global_invocation_id) thread: vec3<u32>)")
-        self._line("if thread.x >= work[0] { return; }")
-        self._line("let id = work[3u + thread.x];")
-        self._line("run(id, thread.x);")
+        self.close()
+        self.line(f"\n@compute @workgroup_size({WORKGROUP_SIZE})")
+        self.open("fn main(@builtin(global_invocation_id) thread: vec3<u32>)")
+        self.line("if thread.x >= work[0] { return; }")
+        self.line("let id = work[3u + thread.x];")
+        self.line("run(id, thread.x);")
         if if_cut_short is not None:
-            self._line("var left = work[0] | 0x10000u;")
-            self._line("loop { left = left >> 16u; if left == 0u { break; } }")
-            self._open("if left != 0u")
+            self.line("var left = work[0] | 0x10000u;")
+            self.line("loop { left = left >> 16u; if left == 0u { break; } }")
+            self.open("if left != 0u")
             self._instruction(if_cut_short)
-            self._close()
-        self._close()
+            self.close()
+        self.close()
 
     def write(self, event: tree.Event) -> None:
         match event:
             case tree.Run(label, instructions):
-                self._line(f"// {label}")
+                self.line(f"// {label}")
                 for instruction in instructions:
                     self._instruction(instruction)
             case tree.If(condition):
-                self._open(f"if {self._read(condition)}")
+                self.open(f"if {self._read(condition)}")
             case tree.Else():
-                self._depth -= 1
-                self._open("} else")
+                self.otherwise()
             case tree.Switch(selector):
-                self._open(f"switch {self._read(selector)}")
+                self.open(f"switch {self._read(selector)}")
             case tree.Arm(values, is_default):
                 selectors = [f"{value}u" for value in values] + ["default"] * is_default
-                self._open(f"case {', '.join(selectors)}:" if values else "default:")
+                self.open(f"case {', '.join(selectors)}:" if values else "default:")
             case tree.Loop():
-                self._open("loop")
+                self.open("loop")
             case tree.End():
-                self._close()
+                self.close()
             case tree.Break():
-                self._line("break;")
+                self.line("break;")
             case tree.Continue():
-                self._line("continue;")
+                self.line("continue;")
             case Return() | Unreachable():
-                self._line("return;")
+                self.line("return;")
 
     def _read(self, operand: Operand) -> str:
         if isinstance(operand, str):
@@ -179,13 +166,13 @@ class _Writer:
             case Compute(result, op, operands):
                 if op in _ARITHMETIC and not any(isinstance(each, str) for each in operands):
                     # Two literals would be folded while compiling, where overflow is an error.
-                    self._line(f"{self._names[result]} = {self._read(operands[0])};")
+                    self.line(f"{self._names[result]} = {self._read(operands[0])};")
                     operands = (result, operands[1])
-                self._line(f"{self._names[result]} = {self._expression(result, op, operands)};")
+                self.line(f"{self._names[result]} = {self._expression(result, op, operands)};")
             case Load(result, source, index):
-                self._line(f"{self._names[result]} = {self._element(source, index)};")
+                self.line(f"{self._names[result]} = {self._element(source, index)};")
             case Store(target, index, value):
-                self._line(f"{self._element(target, index)} = {self._read(value)};")
+                self.line(f"{self._element(target, index)} = {self._read(value)};")
 
     def _expression(self, result: str, op: Op, operands: tuple[Operand, ...]) -> str:
         type_, values = self._types[result], [self._read(operand) for operand in operands]

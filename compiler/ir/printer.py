@@ -69,8 +69,8 @@ def render_instruction(instruction: Instruction) -> str:
 
 def render_terminator(terminator: Terminator) -> str:
     match terminator:
-        case Jump(target):
-            return f"jump {target}"
+        case Jump(target) | Break(target) | Continue(target):
+            return f"{type(terminator).__name__.lower()} {target}"
         case Branch(condition, then, otherwise, merge):
             rest = f"{render_operand(condition)}, {then}, {otherwise}"
             return f"if {rest}, merge {merge}" if merge else f"branch {rest}"
@@ -82,11 +82,5 @@ def render_terminator(terminator: Terminator) -> str:
             return f"suspend {target}" + ("" if hint is None else f", hint {render_operand(hint)}")
         case Loop(target, merge):
             return f"loop {target}, merge {merge}"
-        case Break(target):
-            return f"break {target}"
-        case Continue(target):
-            return f"continue {target}"
-        case Return():
-            return "return"
-        case Unreachable():
-            return "unreachable"
+        case Return() | Unreachable():
+            return type(terminator).__name__.lower()
