@@ -26,7 +26,7 @@ from ..ir import (
 )
 from ..settings import PoolLayout, Schedule, Scheduler
 from .mix import Mix
-from .payload import CONDITION, HASH, TEMPORARY, Payload
+from .payload import CONDITION, HASH, Payload
 
 _BITS = "bits"
 _UNSET = "unset"
@@ -104,7 +104,7 @@ class CoroutinePayload(Payload):
     def epilogue(self) -> list[Instruction]:
         code = [instruction for variable in self._kept for instruction in self._use(variable)]
         for _ in range(min(self._bits, 4)):
-            code += [Load(CONDITION, _BITS, HASH), *self._use(Variable(CONDITION, Type.BOOL))]
+            code += [Load(CONDITION, _BITS, HASH), *self._fold_cast(CONDITION)]
         if self._has_unset:
             code.append(Compute(_UNUSED, Op.NOT, (_UNSET,)))  # a use that observes nothing
         return code + super().epilogue()
@@ -130,12 +130,6 @@ class CoroutinePayload(Payload):
                 blocks[end.target] = replace(after, instructions=code)
         return replace(module, blocks=(*blocks.values(),), variables=(*module.variables, *relays))
 
-    def _coin(self, flag: str) -> list[Instruction]:
-        return [
-            Compute(TEMPORARY, Op.MUL, (HASH, self._odd())),
-            Compute(flag, Op.LT, (TEMPORARY, u32(1 << 31))),
-        ]
-
     def _set(self, variable: Variable) -> list[Instruction]:
         name = variable.name
         if variable.type is Type.BOOL:
@@ -148,8 +142,7 @@ class CoroutinePayload(Payload):
         name = variable.name
         if variable.type is Type.U32:
             return self.fold(name)
-        code: list[Instruction] = [Compute(TEMPORARY, Op.CAST, (name,)), *self.fold(TEMPORARY)]
+        code = self._fold_cast(name)
         if variable.type is Type.U64:
-            code.append(Compute(name, Op.SHR, (name, Const(Type.U64, 32))))
-            code += [Compute(TEMPORARY, Op.CAST, (name,)), *self.fold(TEMPORARY)]
+            code += [Compute(name, Op.SHR, (name, Const(Type.U64, 32))), *self._fold_cast(name)]
         return code

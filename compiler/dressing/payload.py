@@ -72,8 +72,7 @@ class Payload:
                 Compute(name, Op.ID) if is_id else Compute(name, Op.MUL, (first, self._odd()))
             )
         for name in self.flags:
-            code.append(Compute(TEMPORARY, Op.MUL, (HASH, self._odd())))
-            code.append(Compute(name, Op.LT, (TEMPORARY, u32(1 << 31))))
+            code += self._coin(name)
         code += [Compute(name, Op.CAST, (first,)) for name in self.wides]
         for name in self.arrays:
             code += [Store(name, u32(k), self._value()) for k in range(_ARRAY_LENGTH)]
@@ -92,7 +91,7 @@ class Payload:
         for name in self.words:
             code += self.fold(name)
         for name in (*self.flags, *self.wides):
-            code += [Compute(TEMPORARY, Op.CAST, (name,)), *self.fold(TEMPORARY)]
+            code += self._fold_cast(name)
         for name in self.arrays:
             code += [Load(TEMPORARY, name, HASH), *self.fold(TEMPORARY)]
         return [*code, Store("out", u32(0), HASH)]
@@ -114,6 +113,15 @@ class Payload:
     def fold(self, word: str) -> list[Instruction]:
         """Makes the result depend on a u32 variable."""
         return [Compute(HASH, Op.MUL, (HASH, u32(31))), Compute(HASH, Op.ADD, (HASH, word))]
+
+    def _fold_cast(self, name: str) -> list[Instruction]:
+        return [Compute(TEMPORARY, Op.CAST, (name,)), *self.fold(TEMPORARY)]
+
+    def _coin(self, flag: str) -> list[Instruction]:
+        return [
+            Compute(TEMPORARY, Op.MUL, (HASH, self._odd())),
+            Compute(flag, Op.LT, (TEMPORARY, u32(1 << 31))),
+        ]
 
     def _lone(self) -> Instruction:
         rng, roll = self.rng, self.rng.random()
