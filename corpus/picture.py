@@ -25,23 +25,16 @@ _MOST_EDGES = 400
 _LONGEST_LABEL = 32
 
 _FONT = "Helvetica,Arial,sans-serif"
-_INK, _FAINT, _PAYLOAD = "#24292f", "#8c959f", "#dbeafe"
-_BACK, _IRREDUCIBLE, _SUSPEND, _MERGE, _FAILURE = (
-    "#0550ae",
-    "#bc4c00",
-    "#8250df",
-    "#1a7f37",
-    "#cf222e",
-)
+_INK, _FAINT, _PAYLOAD, _MERGE = "#24292f", "#8c959f", "#dbeafe", "#1a7f37"
 _KEY = {
     "payload": ("#6ea8fe", "■"),
-    "back edge": (_BACK, "↑"),
-    "irreducible edge": (_IRREDUCIBLE, "↑"),
-    "suspend": (_SUSPEND, "◆"),
+    "back edge": ("#0550ae", "↑"),
+    "irreducible edge": ("#bc4c00", "↑"),
+    "suspend": ("#8250df", "◆"),
     "merge": (_MERGE, "□"),
     "never taken": (_FAINT, "┄"),
     "dead": (_FAINT, "□"),
-    "failure": (_FAILURE, "□"),
+    "failure": ("#cf222e", "□"),
 }
 _GRAPHVIZ = threading.Lock()  # the library keeps global state
 
@@ -93,10 +86,6 @@ def _text(text: str) -> str:
     short = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
     printable = "".join(c if c.isprintable() else "?" for c in short.strip() or "?")
     return html.escape(printable).replace("\\", "\\\\")
-
-
-def _small(text: str, colour: str) -> str:
-    return f'<font point-size="9" color="{colour}">{text}</font>'
 
 
 class _Picture:
@@ -152,7 +141,9 @@ class _Picture:
         if block.payload:
             self._marks.add("payload")
         is_dead = block.label not in self._live
-        note = "<br/>" + _small(", ".join(notes), colour) if notes else ""
+        note = (
+            f'<br/><font point-size="9" color="{colour}">{", ".join(notes)}</font>' if notes else ""
+        )
         return (
             f'{self._node[block.label]} [label=<{_text(block.label)}{note}>, color="{colour}", '
             f'penwidth={width}, style="rounded,filled{",dashed" if is_dead else ""}", '

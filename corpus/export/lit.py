@@ -21,11 +21,10 @@ config.suffixes = [".ll", ".test"]
 
 
 def as_lit(fixture: Fixture, name: str) -> Exported:
-    script = script_of(fixture)
-    files = dict(script.files)
+    files, command = script_of(fixture)
     first = next(iter(files), "")
     body = as_text(files[first]) if first.endswith(".ll") else None
-    steps = _plain_steps(script.command)
+    steps = _plain_steps(command)
     runs = ['rm -rf "%t" && mkdir -p "%t" && cd "%t"']
     if body is not None:
         del files[first]
@@ -33,10 +32,10 @@ def as_lit(fixture: Fixture, name: str) -> Exported:
     if steps:
         own = first if body is not None else None
         commands = [" ".join('"%s"' if w == own else _word(w) for w in step) for step in steps]
-    elif script.command.isprintable():
-        commands = [f"sh -c {_word(script.command)}"]
+    elif command.isprintable():
+        commands = [f"sh -c {_word(command)}"]
     else:
-        files["command.sh"] = script.command.encode(errors="replace") + b"\n"
+        files["command.sh"] = command.encode(errors="replace") + b"\n"
         commands = ["sh command.sh"]
 
     packed = []
@@ -55,7 +54,7 @@ def as_lit(fixture: Fixture, name: str) -> Exported:
     ]
     file_name = identifier(name).replace("_", "-") + (".ll" if body else ".test")
     suite = (("lit.cfg.py", _CONFIGURATION),)
-    return Exported(file_name, "\n".join(lines) + "\n", script.command, suite=suite)
+    return Exported(file_name, "\n".join(lines) + "\n", command, suite=suite)
 
 
 def _word(word: str) -> str:

@@ -57,8 +57,8 @@ def as_pytest(fixture: Fixture, name: str) -> Exported:
         body = _WITH_TARGET.format(files=files, arguments=arguments, name=name)
         command = " ".join(["cfgcut", *arguments])
     else:
-        script = script_of(fixture)
-        files, command = "".join(_entry(*file) for file in script.files), script.command
+        needed, command = script_of(fixture)
+        files = "".join(_entry(*file) for file in needed.items())
         body = _WITH_SCRIPT.format(files=files, command=command, name=name)
     # Python takes a `coding:` in the first two lines as the file's encoding.
     lines = ["A control-flow regression test.", "", *description(fixture)]

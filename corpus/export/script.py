@@ -21,14 +21,6 @@ class Exported:
     """Files that make a new folder a suite of its own."""
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
-    """A shell command that exits with 0 on a good compiler, run beside these files."""
-
-    files: tuple[tuple[str, bytes], ...]
-    command: str
-
-
 def check_arguments(fixture: Fixture) -> list[str]:
     """For `cfgcut`. No fault is among them: a test judges the compiler as it ships."""
     options = [f"--option={key}={value}" for key, value in fixture.options]
@@ -36,21 +28,23 @@ def check_arguments(fixture: Fixture) -> list[str]:
     return ["check", file_name("module", fixture.module), f"--target={fixture.target}", *options]
 
 
-def script_of(fixture: Fixture) -> Script:
-    """Without cfgcut, where the fixture allows."""
+def script_of(fixture: Fixture) -> tuple[dict[str, bytes], str]:
+    """Files, and a shell command that exits with 0 on a good compiler when run beside them.
+
+    It needs no cfgcut, where the fixture allows.
+    """
     name = file_name("module", fixture.module)
     if fixture.reproducer_command:
-        return Script(fixture.reproducer_files, fixture.reproducer_command)
+        return dict(fixture.reproducer_files), fixture.reproducer_command
     if fixture.target:
-        command = shlex.join(["cfgcut", *check_arguments(fixture)])
-        return Script(((name, fixture.module.data),), command)
+        return {name: fixture.module.data}, shlex.join(["cfgcut", *check_arguments(fixture)])
     if not fixture.test:
         raise UserError("this fixture names neither a target nor a test, so nothing can judge it")
     # A reducer's test exits with 0 on the bug, and with 126 or 127 if it could not start.
     name = fixture.test_input or name
     path = f'"$PWD"/{shlex.quote(name)}'
     command = f"{fixture.test} {path} <{path}; case $? in 0|126|127) exit 1;; esac"
-    return Script(((name, fixture.module.data),), command)
+    return {name: fixture.module.data}, command
 
 
 def identifier(name: str) -> str:
