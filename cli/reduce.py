@@ -20,7 +20,7 @@ from .files import load_document, notify
 
 if TYPE_CHECKING:
     from ..reducer.document import Document, Size
-    from ..reducer.result import Reduction
+    from ..reducer.result import Cost, Reduction
     from ..reducer.running.journal import Journal
     from ..reducer.running.judge import Judge
     from ..reducer.running.session import Session
@@ -83,6 +83,9 @@ def reduce(
     ] = False,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Start again rather than resume an interrupted run.")
+    ] = False,
+    stats: Annotated[
+        bool, typer.Option("--stats", help="Say what each pass cost and won, on standard error.")
     ] = False,
     _passes: Annotated[
         bool,
@@ -163,6 +166,8 @@ def reduce(
         rest = f"; the best so far is {saver.best}, and the same command resumes" if journal else ""
         notify(f"interrupted{rest}")
         raise typer.Exit(_INTERRUPTED) from None
+    if stats:
+        _print_costs(session.costs)
     with redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
         (_print_json if as_json else _print_text)(result, output, fixture, journal)
 
@@ -211,6 +216,14 @@ def _describe(size: "Size") -> str:
     if not size.blocks:
         return counted(size.instructions, "line")
     return f"{counted(size.blocks, 'block')}, {counted(size.instructions, 'instruction')}"
+
+
+def _print_costs(costs: "dict[str, Cost]") -> None:
+    row = "{:<12}{:>7}{:>9}{:>7}{:>8}{:>14}".format
+    print(row("pass", "tests", "seconds", "steps", "blocks", "instructions"), file=sys.stderr)
+    for name, cost in costs.items():
+        won = (cost.steps, cost.blocks, cost.instructions)
+        print(row(name, cost.tests, f"{cost.seconds:.2f}", *won), file=sys.stderr)
 
 
 def _print_text(

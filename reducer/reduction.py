@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from .errors import DoesNotFail, ReducerError
 from .passes.table import COSTLY, GRAPH, OPENING, PASSES, PAYLOAD, Pass
-from .result import D, Reduction, Step
+from .result import Cost, D, Reduction, Step
 from .search import OutOfBudget, Search
 
 
@@ -23,18 +23,20 @@ def reduce(
     max_seconds: float | None = None,
     on_step: Callable[[D, Step], None] | None = None,
     on_test: Callable[[int], None] | None = None,
+    costs: dict[str, Cost] | None = None,
 ) -> Reduction[D]:
     """Shrinks a document while `test` stays true of it. `DoesNotFail` if it is false at first.
 
     With several `jobs` the test is called from that many threads, and the result is the same.
     `on_step` sees the input and then each new best; `on_test` gets the count of tests so far.
+    What each pass takes and wins is added to `costs`, under its name.
     """
     check_pass_names(skip)
     search = Search(document, test, jobs, max_tests, max_seconds, on_step, on_test)
     try:
         if not search.input_fails():
             raise DoesNotFail("the input does not fail the test")
-        _run_all(search, skip)
+        _run_all(search, skip, {} if costs is None else costs)
         minimal, minimality = True, _minimality(search, skip)
     except OutOfBudget:
         minimal, minimality = False, "The budget ran out, so the result may not be minimal."
@@ -59,13 +61,13 @@ def check_pass_names(names: Collection[str]) -> None:
             raise ReducerError(f"there is no pass {name!r}; the passes are {', '.join(PASSES)}")
 
 
-def _run_all(search: Search[D], skip: Collection[str]) -> None:
+def _run_all(search: Search[D], skip: Collection[str], costs: dict[str, Cost]) -> None:
     def gains(passes: Sequence[Pass]) -> bool:
         steps = len(search.history)
         for entry in passes:
             if entry.name not in skip:
-                search.pass_name = entry.name
-                entry.run(search)
+                with search.running(entry.name, costs.setdefault(entry.name, Cost())):
+                    entry.run(search)
         return len(search.history) > steps
 
     def settle(graph_passes: Sequence[Pass]) -> None:

@@ -18,6 +18,17 @@ class Step:
     size: Size
 
 
+@dataclass(slots=True)
+class Cost:
+    """What one pass took and won, over all its runs."""
+
+    tests: int = 0
+    seconds: float = 0.0  # the tests' time included
+    steps: int = 0
+    blocks: int = 0
+    instructions: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Reduction(Generic[D]):
     best: D

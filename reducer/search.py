@@ -10,10 +10,11 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic
 
-from .result import D, Step
+from .result import Cost, D, Step
 from .traits import Change, Traits
 
 
@@ -61,6 +62,20 @@ class Search(Generic[D]):
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    @contextmanager
+    def running(self, name: str, cost: Cost) -> Iterator[None]:
+        """Credits a pass with the steps that are made meanwhile, and charges it for the tests."""
+        self.pass_name = name
+        tests, seconds, steps, size = self.tests, self.seconds, len(self.history), self._size
+        try:
+            yield
+        finally:
+            cost.tests += self.tests - tests
+            cost.seconds += self.seconds - seconds
+            cost.steps += len(self.history) - steps
+            cost.blocks += size.blocks - self._size.blocks
+            cost.instructions += size.instructions - self._size.instructions
 
     def input_fails(self) -> bool:
         self.tests += 1

@@ -17,7 +17,7 @@ from dataclasses import replace
 from ..document import Document
 from ..errors import Unreliable
 from ..reduction import reduce
-from ..result import Reduction, Step
+from ..result import Cost, Reduction, Step
 from .journal import Journal, digest
 from .judge import Judge
 
@@ -43,6 +43,7 @@ class Session:
         retries: int = 0,
     ) -> None:
         self.runs = judge.runs
+        self.costs: dict[str, Cost] = {}
         self._judge, self._journal = judge, journal or Journal()
         self._save, self._notify = save, notify
         judge.on_other = self._journal.add_other
@@ -79,6 +80,7 @@ class Session:
                     max_seconds=max_seconds - self._seconds(),
                     on_step=self._on_step,
                     on_test=self._on_test,
+                    costs=self.costs,
                 )
                 if not self._exact:
                     self._confirm()

@@ -204,3 +204,13 @@ def test_a_script_that_reads_the_original_is_pointed_out(samples):
     script = samples("t.sh", "grep -q sdiv two-blocks.ll")
     assert "does it read its input?" in reduced("two-blocks.ll", "--test", script, "--here").stderr
     assert "does it read" not in reduced("two-blocks.ll", "--test", "grep -q ret {}").stderr
+
+
+def test_the_passes_account_for_all_that_was_won():
+    done = reduced("switches.ll", "--test", "grep -q ' xor ' {}", "--stats", "--json")
+    header, *rows = (line.split() for line in done.stderr.splitlines())
+    total = {key: sum(float(row[k]) for row in rows) for k, key in enumerate(header) if k}
+    result = json.loads(done.stdout)
+    assert 0 < total["steps"] <= total["tests"] < result["tests"]
+    for key in ("blocks", "instructions"):
+        assert total[key] == result["before"][key] - result["after"][key] > 0
