@@ -5,7 +5,7 @@ What a picture does not say is taken from four node attributes that Graphviz ign
 """
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -13,7 +13,8 @@ from ...document import Size, remembered, size_of
 from ...edits import Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...outline import Block, Ending, Function, Outline
 from ..ssa.model import titles
-from .syntax import Attributes, Edge, bracketed, parse, quoted, unquoted
+from .syntax import Attributes, Edge, bracketed, parse
+from .words import is_html, quoted, unquoted
 
 _OUR_KEYS = ("entry", "ending", "payload", "constant")
 _LLVM_LABEL = re.compile(r"\{%?([^\\|{}:]+)(?::[^\\|]*+\\l(.*)|[|}].*)", re.DOTALL)
@@ -21,7 +22,7 @@ _LLVM_TITLE = re.compile(r"CFG for '(.*)' function")
 
 
 class Node(NamedTuple):
-    name: str
+    name: str  # as DOT spells it
     attributes: Attributes
     edges: tuple[Edge, ...]  # their targets are labels
     ending: Ending
@@ -50,10 +51,9 @@ class DotDocument:
                 "constant": "" if node.constant is None else str(node.constant),
             }
             stated = {key: value for key, value in ours.items() if value}
-            lines.append(quoted(node.name) + bracketed(node.attributes | stated))
+            lines.append(node.name + bracketed(node.attributes | stated))
         lines += (
-            f"{quoted(node.name)}{edge.port} -> {quoted(self.nodes[edge.target].name)}"
-            + bracketed(dict(edge.attributes))
+            _statement(node.name, self.nodes[edge.target].name, dict(edge.attributes))
             for node in self.nodes.values()
             for edge in node.edges
         )
@@ -107,10 +107,17 @@ class DotDocument:
         return replace(self, nodes=nodes, settings=settings, source=None)
 
 
+def _statement(source: str, target: str, attributes: Attributes) -> str:
+    tail, head = (
+        f":{attributes.pop(key)}" if key in attributes else "" for key in ("tailport", "headport")
+    )
+    return f"{source}{tail} -> {target}{head}{bracketed(attributes)}"
+
+
 def of_function(function: Function) -> DotDocument:
     nodes = {
         b.label: Node(
-            b.label,
+            quoted(b.label),
             {},
             tuple(map(Edge, b.successors)),
             _fitting(b.ending, len(b.successors)),
@@ -134,10 +141,11 @@ def read(text: str, path: str) -> DotDocument:
     # In a graph that has been edited, and so names its entry, the instructions are out of date.
     if not any("entry" in said for said in stated.values()):
         stated |= {name: _from_llvm(match) | stated[name] for name, match in records.items()}
-    label = titles(
-        {name: records[name][1].strip('" ') if name in records else "" for name in stated}
+    own = _labels(stated)
+    title = titles(
+        {own[name]: records[name][1].strip('" ') if name in records else "" for name in stated}
     )
-    label = {name: title or '""' for name, title in label.items()}
+    label = {name: title[own[name]] for name in stated}
     nodes = {}
     for name, said in stated.items():
         edges = tuple(edge._replace(target=label[edge.target]) for edge in graph.edges[name])
@@ -154,11 +162,23 @@ def read(text: str, path: str) -> DotDocument:
 
     def unlikeliness(name: str) -> tuple[bool, ...]:
         said = stated[name]
-        is_named = "entry" in (name.lower(), said.get("label", "").lower())
+        is_named = "entry" in (unquoted(name).lower(), said.get("label", "").lower())
         return (said.get("entry") != "true", not is_named, not (from_llvm or graph.edges[name]))
 
     entry = label[min(stated, key=unlikeliness)]
     return DotDocument(graph.name, tuple(graph.settings), {entry: nodes[entry], **nodes}, text)
+
+
+def _labels(names: Iterable[str]) -> dict[str, str]:
+    """Each node's text, or its spelling if the text is empty or is that of another node too."""
+    labels, taken = {}, {""}
+    for name in sorted(names, key=lambda name: (is_html(name), not unquoted(name))):
+        label = name if unquoted(name) in taken else unquoted(name)
+        while label in taken:
+            label += "'"
+        labels[name] = label
+        taken.add(label)
+    return labels
 
 
 def _from_llvm(match: re.Match[str]) -> dict[str, str]:
@@ -199,7 +219,9 @@ def _reshaped(nodes: Mapping[str, Node], edit: Reshape) -> dict[str, Node]:
             slots = edit.successors[label]
             old = (*node.edges, *[Edge("")] * len(slots))
             edges = tuple(
-                e._replace(target=t) for e, t in zip(old, slots, strict=False) if t is not None
+                e if t == e.target else e.without("headport")._replace(target=t)
+                for e, t in zip(old, slots, strict=False)
+                if t is not None
             )
             if len(edges) != len(node.edges):
                 stays = node.ending is Ending.SWITCH and len(edges) > 1
@@ -221,7 +243,7 @@ def _joined(nodes: Mapping[str, Node], labels: Container[str]) -> dict[str, Node
             node = tail._replace(
                 name=node.name,
                 attributes=node.attributes,
-                edges=tuple(edge._replace(port="") for edge in tail.edges),
+                edges=tuple(edge.without("tailport") for edge in tail.edges),
                 payload=node.payload or tail.payload,
             )
         kept[head] = node

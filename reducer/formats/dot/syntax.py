@@ -1,54 +1,49 @@
 """The DOT language, flattened: nodes and edges with their attributes, in file order.
 
-Names and values keep their quotes, so that they can be written back. Subgraphs are opened on an
-explicit stack, and only their members are kept.
+Values keep their quotes, so that they can be written back, and names are spelt canonically. As in
+Graphviz, a node or an edge takes the defaults in force where it first appears; they become its own
+attributes, and so do an edge's ports. Subgraphs are opened on an explicit stack, and are not kept.
 """
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple, TypeAlias
 
 from ....base.limits import MAX_BLOCKS, MAX_NESTING
 from ...errors import FormatError
+from .words import BARE, KEYWORDS, canonical, quoted, unquoted
 
 Attributes: TypeAlias = dict[str, str]
 
 _TOKEN = re.compile(
-    r"""(?:\s|//[^\n]*+|/\*.*?\*/|^[ \t]*\#[^\n]*+)*+
-    ( "(?:[^"\\]|\\.)*+" | -> | -- | -?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?!\w)
-    | (?:\w|[^\x00-\x7f\s])+ | /\* | . | \Z )""",
-    re.DOTALL | re.VERBOSE | re.MULTILINE,
+    rf"""(?:\s|(?://|\#)[^\n]*+|/\*.*?\*/)*+
+    ( "(?:[^"\\]|\\.)*+" | -> | -- | -?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)
+    | {BARE} | /\* | . | \Z )""",
+    re.DOTALL | re.VERBOSE,
 )
+_WORD_START = re.compile(r'["<\w]|[^\x00-\x7f]|-?\.?[0-9]')
 _ANGLE = re.compile("[<>]")
-_PLAIN_NAME = re.compile(r"[^\W\d]\w*|[0-9]+")
-_KEYWORDS = frozenset({"strict", "graph", "digraph", "subgraph", "node", "edge"})
+_INVISIBLE = re.compile(r"\binvis(?:ible)?\b")
 _MAX_EDGES = 10 * MAX_BLOCKS
+_MAX_ATTRIBUTES = 10 * _MAX_EDGES
 
 
 class Edge(NamedTuple):
     target: str
-    port: str = ""  # at the source, with its colon
     attributes: tuple[tuple[str, str], ...] = ()
+
+    def without(self, key: str) -> "Edge":
+        return Edge(self.target, tuple(pair for pair in self.attributes if pair[0] != key))
 
 
 @dataclass(slots=True)
 class Digraph:
     name: str = ""
-    settings: list[str] = field(default_factory=list)  # the outermost attribute statements
+    settings: list[str] = field(default_factory=list)  # the attributes of the graph itself
     nodes: dict[str, Attributes] = field(default_factory=dict)
     edges: dict[str, list[Edge]] = field(default_factory=dict)
-
-
-def unquoted(word: str) -> str:
-    return word[1:-1].replace('\\"', '"').replace("\\\n", "") if word[:1] == '"' else word
-
-
-def quoted(name: str) -> str:
-    if _PLAIN_NAME.fullmatch(name) and name.lower() not in _KEYWORDS:
-        return name
-    return '"' + name.replace('"', '\\"') + '"'
 
 
 def bracketed(attributes: Attributes) -> str:
@@ -61,11 +56,25 @@ def parse(text: str, path: str) -> Digraph:
 
 
 @dataclass(slots=True)
+class _Subgraph:
+    """What a subgraph still has when its parent opens it again by name."""
+
+    defaults: dict[str, Attributes] = field(default_factory=dict)  # for "node" and for "edge"
+    children: dict[str, "_Subgraph"] = field(default_factory=dict)
+    bodies: list[slice] = field(default_factory=list)  # of the parser's list of mentions
+
+
+_Ports: TypeAlias = list[tuple[str, str]]  # nodes, each with its port or ""
+
+
+@dataclass(slots=True)
 class _Level:
     """An open pair of braces, and the statement that is being read inside it."""
 
+    subgraph: _Subgraph
     first_mention: int
-    chain: list[list[tuple[str, str]]] = field(default_factory=list)  # each end's nodes and ports
+    defaults: dict[str, Attributes]  # with the inherited ones; the values are shared, not changed
+    chain: list[_Ports | _Subgraph] = field(default_factory=list)
 
 
 class _Parser:
@@ -74,10 +83,13 @@ class _Parser:
         self._graph = Digraph()
         self._declared: dict[str, None] = {}
         self._mentions: list[str] = []
-        self._work = 0
+        self._edges: list[tuple[str, str, Attributes]] = []
+        self._named_edges: dict[tuple[str, str, str | None], Attributes] = {}
+        self._work = self._copied = 0
         self._tokens = self._scan()
         self._start = 0
         self._token = next(self._tokens)
+        self._strict = self._accept("strict")
 
     def _scan(self) -> Iterator[str]:
         text, at = self._text, 0
@@ -119,28 +131,27 @@ class _Parser:
 
     def _word(self) -> str:
         word = self._token
-        if word in ("", "->", "--") or (
-            len(word) == 1 and word.isascii() and not re.match(r"\w", word)
-        ):
+        if not _WORD_START.match(word):
             raise self._unexpected("a name")
+        if word.lower() in KEYWORDS:
+            raise self._error(f"`{word}` is a keyword; as a name it needs quotes")
         self._token = next(self._tokens)
         pieces = [word]
-        while word[0] == '"' and self._accept("+"):
-            if self._token[:1] != '"':
+        while word[0] in '"<' and self._accept("+"):
+            if not self._token.startswith(('"', "<")):
                 raise self._unexpected("a string")
-            pieces[-1:] = [pieces[-1][:-1], self._token[1:]]
+            pieces.append(self._token)
             self._token = next(self._tokens)
-        return "".join(pieces)
+        return quoted("".join(map(unquoted, pieces))) if pieces[1:] else word
 
     def graph(self) -> Digraph:
-        strict = self._accept("strict")
         if self._token.lower() == "graph":
             raise self._error("this graph is undirected; control flow needs a `digraph`")
         self._expect("digraph")
         graph = self._graph
         graph.name = "" if self._token == "{" else self._word()
         self._expect("{")
-        stack = [_Level(0)]
+        stack = [_Level(_Subgraph(), 0, {"node": {}, "edge": {}})]
         while stack:
             self._step(stack)
         if self._token.lower() in ("strict", "digraph"):
@@ -150,10 +161,9 @@ class _Parser:
         # An edge may mention a node early. The nodes' own statements give the block order.
         if len(self._declared) == len(graph.nodes):
             graph.nodes = {name: graph.nodes[name] for name in self._declared}
-        if strict:
-            graph.edges = {
-                n: list({e.target: e for e in es}.values()) for n, es in graph.edges.items()
-            }
+        for source, target, attributes in self._edges:
+            if not _INVISIBLE.search(unquoted(attributes.get("style", ""))):  # only for the layout
+                graph.edges[source].append(Edge(target, tuple(attributes.items())))
         return graph
 
     def _step(self, stack: list[_Level]) -> None:
@@ -163,60 +173,115 @@ class _Parser:
             return
         if not level.chain and self._accept("}"):
             stack.pop()
+            level.subgraph.bodies.append(slice(level.first_mention, len(self._mentions)))
             if stack:
-                is_end = stack[-1].chain or self._token == "->"
-                members = self._mentions[level.first_mention :] if is_end else []
-                self._spend(len(members))
-                self._after_end(stack[-1], [(name, "") for name in dict.fromkeys(members)], False)
+                self._after_end(stack[-1], level.subgraph)
         elif keyword in ("subgraph", "{"):
+            subgraph = _Subgraph()
             if self._accept("subgraph") and self._token != "{":
-                self._word()
+                subgraph = level.subgraph.children.setdefault(canonical(self._word()), subgraph)
             if len(stack) == MAX_NESTING:
                 raise self._error(f"subgraphs nest past the limit of {MAX_NESTING:,}")
             self._expect("{")
-            stack.append(_Level(len(self._mentions)))
+            stack.append(_Level(subgraph, len(self._mentions), dict(level.defaults)))
+            for kind, attributes in subgraph.defaults.items():
+                self._set_defaults(stack[-1], kind, attributes)
         elif not level.chain and self._accept("graph", "node", "edge"):
-            if (attributes := bracketed(self._attributes())) and len(stack) == 1:
-                self._graph.settings.append(keyword + attributes)
+            if self._token != "[":
+                raise self._unexpected(f"`[` after the keyword `{keyword}`")
+            attributes = self._attributes()
+            if keyword != "graph":
+                level.subgraph.defaults.setdefault(keyword, {}).update(attributes)
+                self._set_defaults(level, keyword, attributes)
+            elif attributes and len(stack) == 1:
+                self._graph.settings.append(keyword + bracketed(attributes))
         else:
             word = self._word()
             if not level.chain and self._accept("="):
                 setting = f"{word}={self._word()}"
                 self._graph.settings += [setting] if len(stack) == 1 else []
             else:
-                self._after_end(level, self._nodes(word), True)
+                self._after_end(level, self._nodes(level, word))
 
-    def _nodes(self, word: str) -> list[tuple[str, str]]:
+    def _set_defaults(self, level: _Level, kind: str, attributes: Attributes) -> None:
+        defaults = self._update({}, level.defaults[kind] | attributes)
+        if kind == "edge":
+            defaults.pop("key", None)  # it names one edge, and has no default
+        level.defaults[kind] = defaults
+
+    def _nodes(self, level: _Level, word: str) -> _Ports:
         nodes = []
         while True:
-            name, port = unquoted(word), list[str]()
+            name, port = canonical(word), list[str]()
             while self._accept(":"):
-                port += (":", self._word())
-            self._graph.nodes.setdefault(name, {})
-            self._graph.edges.setdefault(name, [])
+                port.append(unquoted(self._word()))
+            if name not in self._graph.nodes:
+                self._graph.nodes[name] = self._update({}, level.defaults["node"])
+                self._graph.edges[name] = []
             self._mentions.append(name)
-            nodes.append((name, "".join(port)))
+            nodes.append((name, quoted(":".join(port)) if port else ""))
             if not self._accept(","):
                 return nodes
             word = self._word()
 
-    def _after_end(self, level: _Level, end: list[tuple[str, str]], declares: bool) -> None:
+    def _after_end(self, level: _Level, end: _Ports | _Subgraph) -> None:
         level.chain.append(end)
         if self._token == "--":
             raise self._error("`--` is an undirected edge; write `->`")
         if self._accept("->"):
             return
         attributes, chain, level.chain = self._attributes(), level.chain, []
-        for name, _ in end if declares and len(chain) == 1 else ():
-            self._declared[name] = None
-            self._graph.nodes[name].update(attributes)
-        if "invis" in attributes.get("style", ""):  # it is there only for the layout
-            return
-        pairs = tuple(attributes.items())
-        for sources, targets in pairwise(chain):
+        if len(chain) > 1:
+            self._connect(level, chain, attributes)
+        elif isinstance(end, list):
+            for name, _ in end:
+                self._declared[name] = None
+                self._update(self._graph.nodes[name], attributes)
+
+    def _connect(self, level: _Level, chain: list[_Ports | _Subgraph], stated: Attributes) -> None:
+        key = canonical(stated.pop("key")) if "key" in stated else None
+        for sources, targets in pairwise(map(self._members, chain)):
             self._spend(len(sources) * len(targets))
-            for source, port in sources:
-                self._graph.edges[source] += (Edge(target, port, pairs) for target, _ in targets)
+            for (source, tail), (target, head) in product(sources, targets):
+                if (edge := self._edge(level, source, target, key)) is not None:
+                    ports = {
+                        k: port for k, port in (("tailport", tail), ("headport", head)) if port
+                    }
+                    self._update(edge, ports | stated)
+
+    def _members(self, end: _Ports | _Subgraph) -> _Ports:
+        if isinstance(end, list):
+            return end
+        self._spend(sum(body.stop - body.start or 1 for body in end.bodies))
+        names = dict.fromkeys(name for body in end.bodies for name in self._mentions[body])
+        return [(name, "") for name in names]
+
+    def _edge(self, level: _Level, source: str, target: str, key: str | None) -> Attributes | None:
+        """The attributes of the edge that a statement means, which is made if it is a new one.
+
+        An earlier edge is meant if it has the same ends and key. In a strict graph the ends are
+        enough, and a statement that asks for a second edge by giving another key is ignored.
+        """
+        named = self._named_edges
+        if (source, target, key) in named:
+            return named[source, target, key]
+        if (source, target, None) in named:
+            return None
+        edge = self._update({}, level.defaults["edge"])
+        self._edges.append((source, target, edge))
+        if key is not None:
+            named[source, target, key] = edge
+        if self._strict:
+            named[source, target, None] = edge
+        return edge
+
+    def _update(self, attributes: Attributes, more: Attributes) -> Attributes:
+        """Defaults and lists of nodes multiply attributes, so the copies are counted."""
+        self._copied += len(more)
+        if self._copied > _MAX_ATTRIBUTES:
+            raise self._error(f"the graph is over the limit of {_MAX_ATTRIBUTES:,} attributes")
+        attributes.update(more)
+        return attributes
 
     def _spend(self, edges: int) -> None:
         self._work += edges
