@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property
 
 from ...edits import Aspect, Part
@@ -10,7 +10,8 @@ from ...graph import Dominators
 from ...outline import Ending
 from ..ssa.dialect import Dialect
 from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement
-from .reader import NULL, resume_token
+from . import suspend
+from .reader import NULL, essential_metadata, resume_token
 
 _SCALAR_BYTES = {
     **dict.fromkeys(("bool", "byte", "ubyte"), 1),
@@ -107,7 +108,25 @@ class Xir(Dialect):
             return None
         strays = set(_stray_jumps(function)) - set(_stray_jumps(old))
         plain = {label: exits[label]._replace(op="") for label in strays}
-        return _with_paired_resumes(old, function.with_exits(plain))
+        return _with_paired_resumes(old, self._without_lost_pointers(function.with_exits(plain)))
+
+    def _without_lost_pointers(self, function: Function) -> Function:
+        """Nothing can stand in for a pointer, so its binding goes and the suspend stays."""
+        if not any(_carrying_suspends(function)):
+            return function
+        present = {s.result for s in (*self.program.globals, *function.statements())}
+
+        def is_lost(value: str) -> bool:
+            seen = set()
+            while value in present and value not in seen:
+                seen.add(value)
+                match self.definitions.get(value):
+                    case Statement(op="gep", operands=(_, str() as base, *_)):
+                        value = base  # an element's address goes with its variable
+            definition = self.definitions.get(value)
+            return value not in present and not (definition and self.is_plain(definition))
+
+        return _with_suspends(function, lambda _, old: suspend.without(old, is_lost=is_lost))
 
     def well_formed(self, function: Function) -> bool:
         """Each role has one owner, which dominates it, and a loop's prepare leads to its body."""
@@ -127,9 +146,15 @@ class Xir(Dialect):
         if aspect is Aspect.ARGUMENTS:
             free = filter(self._has_free_signature, self.program.functions)
             return [s.result for f in free for s in f.parameters if s.result not in self._used]
+        if aspect is Aspect.ATTRIBUTES:
+            exits = (e for f in self.program.functions for _, e in _carrying_suspends(f))
+            return [
+                (e.result, part) for e in exits for part in suspend.parts(suspend.unpack(e.rest))
+            ]
         if aspect is not Aspect.METADATA:
             return ()
-        owners: list[Part] = [s.key for s in self.program.statements() if s.note]
+        noted = (s for s in self.program.statements() if s.note)
+        owners: list[Part] = [s.key for s in noted if s.note != essential_metadata(s.note)]
         for function in self.program.functions:
             owners += (label for label, block in function.blocks.items() if block.note)
             owners += (block.exit.result for block in function.blocks.values() if block.exit.note)
@@ -137,12 +162,20 @@ class Xir(Dialect):
 
     def simplify(self, aspect: Aspect, parts: Container[Part]) -> Program:
         def bare(statements: Sequence[Statement]) -> tuple[Statement, ...]:
-            return tuple(s._replace(note="") if s.key in parts else s for s in statements)
+            return tuple(
+                s._replace(note=essential_metadata(s.note)) if s.key in parts else s
+                for s in statements
+            )
+
+        def thinned(exit_: Exit, old: suspend.Suspend) -> suspend.Suspend:
+            return suspend.without(old, lambda part: (exit_.result, part) in parts)
 
         def simplified(f: Function) -> Function:
             if aspect is Aspect.ARGUMENTS:
                 kept = (s for s in f.parameters if s.result not in parts or s.result in self._used)
                 return f._replace(parameters=tuple(kept))
+            if aspect is Aspect.ATTRIBUTES:
+                return _with_suspends(f, thinned)
             blocks = {
                 label: b._replace(
                     statements=bare(b.statements),
@@ -161,11 +194,18 @@ class Xir(Dialect):
         was_paired = all(map(_ray_queries_pair, self.program.functions))
         if was_paired and not all(map(_ray_queries_pair, program.functions)):
             return None
-        functions = tuple(
-            f._replace(parameters=(*f.parameters, *self._new_arguments[f.title]))
-            for f in program.functions
-        )
-        return program._replace(globals=(*program.globals, *self.added), functions=functions)
+        old = {f.title: f for f in self.program.functions}
+        functions = []
+        for f in program.functions:
+            paired: Function | None = f
+            if f is not old[f.title] and any(_suspends(old[f.title])) and not _is_paired(f):
+                # Repair has taken a suspend or a resume, for an operand that it could not replace.
+                paired = _with_paired_resumes(old[f.title], f, keep_frames=False)
+            if paired is None:
+                return None
+            arguments = (*f.parameters, *self._new_arguments[f.title])
+            functions.append(paired._replace(parameters=arguments))
+        return program._replace(globals=(*program.globals, *self.added), functions=tuple(functions))
 
 
 _FREE_KINDS = (Literal("kernel"), Literal("callable"))
@@ -197,21 +237,46 @@ def _suspends(function: Function) -> Iterator[Exit]:
     return (b.exit for b in function.blocks.values() if b.exit.ending is Ending.SUSPEND)
 
 
-def _with_paired_resumes(old: Function, new: Function) -> Function | None:
+def _carrying_suspends(function: Function) -> Iterator[tuple[str, Exit]]:
+    """The suspends that have exports or extensions, with their blocks."""
+    exits = ((label, block.exit) for label, block in function.blocks.items())
+    return ((label, e) for label, e in exits if e.op == "coro_suspend" and len(e.rest) > 2)
+
+
+def _with_suspends(
+    function: Function, change: Callable[[Exit, suspend.Suspend], suspend.Suspend]
+) -> Function:
+    exits = {
+        label: exit_._replace(rest=suspend.pack(change(exit_, suspend.unpack(exit_.rest))))
+        for label, exit_ in _carrying_suspends(function)
+    }
+    return function.with_exits(exits)
+
+
+def _is_paired(function: Function) -> bool:
+    resumed = set(filter(None, map(resume_token, function.statements())))
+    return resumed == {exit_.rest[0] for exit_ in _suspends(function)}
+
+
+def _with_paired_resumes(
+    old: Function, new: Function, *, keep_frames: bool = True
+) -> Function | None:
     """A resume follows its suspend's edge, and goes when the suspend goes."""
-    paired = {suspend.rest[0] for suspend in _suspends(old)}
+    paired = {exit_.rest[0] for exit_ in _suspends(old)}
     if not paired:
         return new
     resumes = {resume_token(s): s for s in old.statements()}
-    token_at = {suspend.targets[0]: suspend.rest[0] for suspend in _suspends(new)}
+    token_at = {exit_.targets[0]: exit_.rest[0] for exit_ in _suspends(new)}
     if len(token_at) != sum(1 for _ in _suspends(new)):
         return None
     blocks = {}
     for label, block in new.blocks.items():
         token = token_at.get(label)
         kept = [s for s in block.statements if (t := resume_token(s)) == token or t not in paired]
-        if token and resumes[token] not in kept:
-            kept.insert(0, resumes[token])
+        if token and token not in map(resume_token, kept):
+            word, frame, _ = resumes[token].operands
+            operands = (word, frame if keep_frames else Literal(NULL), token)
+            kept.insert(0, resumes[token]._replace(operands=operands))
         if token and any(statement.op == "phi" for statement in kept):
             return None
         blocks[label] = block._replace(statements=tuple(kept))

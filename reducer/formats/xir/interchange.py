@@ -9,6 +9,7 @@ from ..ssa.document import SsaDocument
 from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement
 from .dialect import Xir
 from .reader import NULL, VERSION, Reader
+from .suspend import values_and_tail
 
 _LEADING_COMMENTS = re.compile(r"(?:\s*+;[^\n]*+\n)*+")
 
@@ -92,7 +93,8 @@ def _terminator(exit_: Exit) -> Statement:
             roles = [role for role in (exit_.body, exit_.continue_target, exit_.merge) if role]
             operands = (*exit_.targets, _counted([*roles, *exit_.controls]))
         case Ending.SUSPEND:
-            operands = (value, exit_.rest[-1])
+            values, tail = values_and_tail(exit_.rest)
+            operands = (value, *values, Literal(" ".join(tail)))
         case Ending.UNREACHABLE:
             operands = exit_.rest or (Literal('0 payloads 1 ""'),)
         case Ending.RETURN:

@@ -6,6 +6,7 @@ literal. A suspend's target is the block that holds the resume with its token.
 
 import re
 import sys
+from collections.abc import Container
 from functools import lru_cache
 from itertools import chain, islice
 from operator import itemgetter
@@ -14,6 +15,7 @@ from typing import NamedTuple
 from ...errors import FormatError
 from ...outline import Ending
 from ..ssa.model import Block, Exit, Function, Literal, Operand, Program, Statement, titles
+from . import suspend
 
 VERSION = 1
 NULL = "-1"
@@ -29,7 +31,10 @@ _METADATA = {  # what follows each kind: strings and words
     "curve_basis": "w",
     "signature_constraint": "",
     "reg2mem_spill": "w",
+    "no_inline": "",
 }
+_DESCRIPTORS = ("contiguous_copy", "strided_mma")  # these say what an external function does
+_DESCRIPTOR = re.compile(rf"{_STRING.pattern}|;.*|(md (?:{'|'.join(_DESCRIPTORS)}) \w+(?: \d+)+)")
 
 _literal = lru_cache(1024)(Literal)  # a few serve millions of instructions
 
@@ -60,6 +65,12 @@ class _Record(NamedTuple):
 def resume_token(statement: Statement) -> Operand | None:
     """A resume's token, spelled as it is in the suspend that leads to it."""
     return statement.operands[-1] if statement.op == "coro_resume" else None
+
+
+def essential_metadata(note: str) -> str:
+    """What must stay of a note when its metadata is dropped."""
+    items = list(filter(None, _DESCRIPTOR.findall(note)))
+    return " ".join(["metadata", str(len(items)), *items]) if items else ""
 
 
 class Reader:
@@ -160,16 +171,45 @@ class Reader:
         self._defined.add(identifier)
         return identifier
 
-    def _note(self) -> str:
+    def _note(self, *, of_external: bool = False) -> str:
         start = self._at
         for _ in self._counted("metadata") if self._accept("metadata") else ():
             self._expect("md")
-            for kind in _METADATA[self._expect(*_METADATA)]:
-                self._string() if kind == "s" else self._word()
+            kind = self._expect(*_METADATA, *_DESCRIPTORS)
+            if kind in _METADATA:
+                for field in _METADATA[kind]:
+                    self._string() if field == "s" else self._word()
+            elif of_external:
+                self._descriptor(kind)
+            else:
+                raise self._error(f"only an external function can have {kind} metadata")
         words = self._tokens[start : self._at]
         if self._at in self._comments:
             words.append(self._comments[self._at])
         return " ".join(words)
+
+    def _unsigned(self, what: str, least: int = 0, bits: int = 64) -> int:
+        token = self._next()
+        is_number = token[0] != "-" and _INTEGER.fullmatch(token)
+        if not is_number or not least <= int(token) < 2**bits:
+            raise self._unexpected(f"{what} from {least} to {2**bits - 1}")
+        return int(token)
+
+    def _descriptor(self, kind: str) -> None:
+        if kind == "contiguous_copy":
+            self._unsigned("an element count", 1)
+            self._unsigned("a vector width", 1, 32)
+            return
+        mode = self._expect("output", "contraction")
+        self._unsigned("a vector width", 1, 32)
+        if not self._unsigned("a reassociation flag", bits=1) and mode == "contraction":
+            raise self._error("a strided_mma in contraction mode must allow reassociation")
+        for what in ("a contraction extent", "a stride", "a stride"):
+            self._unsigned(what)
+        for _ in range(self._unsigned("a rank", 1, 32)):
+            self._unsigned("an extent", 1)
+            self._unsigned("a stride")
+            self._unsigned("a stride")
 
     def _global(self) -> Statement:
         op = self._expect("constant", "undefined", "special")
@@ -187,7 +227,8 @@ class Reader:
         size = " ".join(self._integer() for _ in range(3))
         self._expect("{")
         header = (Literal(kind), Literal(size))
-        definition = Statement("function", result, type_, header, result, self._note())
+        note = self._note(of_external=kind == "external")
+        definition = Statement("function", result, type_, header, result, note)
         arguments = tuple(self._argument() for _ in self._counted("arguments"))
         labels: dict[str, tuple[int, str]] = {}
         for _ in self._counted("blocks"):
@@ -203,20 +244,29 @@ class Reader:
             self._instruction(records)
         self._expect("}")
         self._inside = "the module"
-        resumes = {
-            record.aux[0]: label
-            for label, held in records.items()
-            for record in held
-            if record.opcode == "coro_resume" and record.aux
-        }
+        resumes = self._resumes(records)
         blocks = {}
         for label, (at, note) in labels.items():
             held = records[label]
             if not held or held[-1].opcode not in _TERMINATORS:
                 raise self._error(f"block {label} does not end in a terminator", at)
             exit_ = self._exit(held.pop(), labels, resumes)
-            blocks[label] = Block(tuple(map(self._statement, held)), exit_, note)
+            blocks[label] = Block(tuple(self._statement(r, labels) for r in held), exit_, note)
         return Function(result, definition, arguments, blocks, entry if blocks else "")
+
+    def _resumes(self, records: dict[str, list[_Record]]) -> dict[str, str]:
+        """The block that resumes each token."""
+        resumes: dict[str, str] = {}
+        for label, held in records.items():
+            for record in held:
+                if record.opcode != "coro_resume":
+                    continue
+                if len(record.operands) != 1 or len(record.aux) != 1 or record.payloads:
+                    raise self._error("a coro_resume takes one frame and one token", record.at)
+                if record.aux[0] in resumes:
+                    raise self._error(f"token {record.aux[0]} is resumed twice", record.at)
+                resumes[record.aux[0]] = label
+        return resumes
 
     def _argument(self) -> Statement:
         self._expect("argument")
@@ -241,13 +291,31 @@ class Reader:
         record = _Record(result, opcode, type_, word, operands, aux, payloads, self._note(), at)
         records[label].append(record)
 
-    def _statement(self, record: _Record) -> Statement:
+    def _check_values(self, record: _Record, values: list[str], labels: Container[str]) -> None:
+        """No edit would keep up an edge that is not known to be one."""
+        for value in values:
+            if value in labels:
+                raise self._error(f"this {record.opcode} uses block {value} as a value", record.at)
+
+    def _check_fixed_fields(self, record: _Record) -> None:
+        """Phis and terminators are written from the model, which has no place for anything more."""
+        op = record.opcode
+        if record.word != NULL:
+            raise self._error(f"this {op} has the operation {record.word[:40]}, not -1", record.at)
+        if record.payloads and op not in ("unreachable", "coro_suspend"):
+            raise self._error(f"this {op} has payloads, but takes none", record.at)
+        if op != "phi" and record.type != '"void"':
+            raise self._error(f'this {op} has the type {record.type[:40]}, not "void"', record.at)
+
+    def _statement(self, record: _Record, labels: Container[str]) -> Statement:
         operands: tuple[Operand, ...]
         if record.opcode in _TERMINATORS:
             raise self._error(f"this {record.opcode} is not the last of its block", record.at)
+        self._check_values(record, record.operands, labels)
         if record.opcode != "phi":
             operands = (_literal(record.word), *record.values, record.tail)
         elif len(record.operands) == len(record.aux):
+            self._check_fixed_fields(record)
             operands = tuple(chain(*zip(record.values, record.aux, strict=True)))
         else:
             raise self._error("a phi needs one block for each value", record.at)
@@ -257,9 +325,15 @@ class Reader:
     def _exit(
         self, record: _Record, labels: dict[str, tuple[int, str]], resumes: dict[str, str]
     ) -> Exit:
-        exit_ = _exit(record, resumes)
+        self._check_fixed_fields(record)
+        try:
+            exit_ = _exit(record, resumes)
+        except suspend.Malformed as cause:
+            raise self._error(f"this coro_suspend {cause}", record.at) from None
         if exit_ is None:
             raise self._error(f"this {record.opcode} has the wrong operands", record.at)
+        if record.opcode == "coro_suspend":
+            self._check_values(record, record.operands, labels)
         for target in exit_.targets + exit_.roles:
             if target not in labels:
                 raise self._error(f"{target} is not a block of this function", record.at)
@@ -299,10 +373,12 @@ def _exit(record: _Record, resumes: dict[str, str]) -> Exit | None:
             return Exit(Ending.RETURN, value=value)
         case "unreachable", [], []:
             return Exit(Ending.UNREACHABLE, rest=(record.tail,) if record.payloads else ())
-        case "coro_suspend", [_], [token] if token in resumes:
-            rest = (record._replace(payloads=[]).tail, record.tail)
+        case "coro_suspend", [_, *values], [token, *_] if NULL not in values:
+            rest = suspend.pack(suspend.decode(values, record.aux, record.payloads))
+            if token not in resumes:
+                raise suspend.Malformed(f"has the token {token}, which no coro_resume has")
             return Exit(Ending.SUSPEND, op, (resumes[token],), value, rest=rest)
-        case "coro_suspend" | "coro_terminate" | "raster_discard", _, _:
-            return Exit(Ending.RETURN, op, rest=(*record.values, record.tail))
+        case "coro_terminate" | "raster_discard", [], []:
+            return Exit(Ending.RETURN, op, rest=(record.tail,))
         case _:
             return None
