@@ -8,10 +8,13 @@ from functools import partial
 from ...edits import Part
 from .instructions import PADS
 from .model import Entity, Function, Kind, Module
+from .references import is_summary
 from .symbols import without_unused
-from .syntax import NAME, WORD_END, WORD_START, mask
+from .syntax import WORD_END, WORD_START, mask
 
-_COMMENTS, _DEBUG = "comments", "!dbg"
+_COMMENTS, _DEBUG, _MODULE_FLAGS = "comments", "!dbg", "!llvm.module.flags"
+_DEBUG_VERSION = mask('"Debug Info Version"')
+_SUMMARY = "summary"
 _DIRECTIVES = ("source_filename", "module", "deplibs")
 _ATTACHMENT = re.compile(r"[, ]\s*+(![-a-zA-Z$._][-\w$.]*)[ \t]+!(?:\d+|\{[^{}]*\})")
 _DEBUG_ONLY = {_DEBUG, "!llvm.dbg.cu", "!DIAssignID", "!heapallocsite"}
@@ -19,24 +22,30 @@ _OPTIONAL_FIELD = re.compile(
     r", (enums|retainedTypes|globals|imports|macros|retainedNodes|templateParams|declaration"
     r"|elements|vtableHolder|containingType|thrownTypes|annotations): !\d+"
 )
-_NODE = re.compile(r"(?:, )?(!\d+)(?=[,}])")
+_NODE = re.compile(r"(?:,\s*)?(!\d+)(?=\s*[,}])")
 
 _FLAGS = (
     "dso_local|local_unnamed_addr|unnamed_addr|hidden|protected|internal|private|linkonce_odr"
     "|weak_odr|available_externally|fastcc|coldcc|tail|notail|nuw|nsw|nusw|exact|disjoint|nneg"
-    "|samesign|inbounds|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc|noundef|nonnull|noalias"
-    "|nocapture|nofree|readonly|readnone|writeonly|writable|returned|signext|zeroext|inreg"
-    "|dead_on_unwind|dead_on_return|allocptr|allocalign|nounwind|noinline|optnone|alwaysinline"
+    "|samesign|inbounds|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc"
 )
-_WITH_ARGUMENTS = "dereferenceable|dereferenceable_or_null|captures|range|initializes|nofpclass"
-_BRACKETED = r"\((?:[^()]|\([^()]*\))*\)"
+# Each goes with its arguments, if it has any: a later LLVM may give some to one that had none.
+_ATTRIBUTES = (
+    "noundef|nonnull|noalias|nocapture|nofree|readonly|readnone|writeonly|writable|returned"
+    "|signext|zeroext|inreg|dead_on_unwind|dead_on_return|allocptr|allocalign|nounwind|noinline"
+    "|optnone|alwaysinline|dereferenceable|dereferenceable_or_null|captures|range|initializes"
+    "|nofpclass"
+)
+_BRACKETED = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _ATTRIBUTE = re.compile(
-    rf"{WORD_START}(?:({_FLAGS}){WORD_END}|({_WITH_ARGUMENTS}){_BRACKETED}) ?"
-    rf"|,? (align|section|comdat)(?: \d+| \"[^\"]*\"|\(\${NAME}\)|(?<=comdat){WORD_END})"
+    rf"{WORD_START}(?:({_FLAGS}){WORD_END}|({_ATTRIBUTES}){WORD_END}(?:\s*{_BRACKETED})?) ?"
+    rf"|(?:,\s*| )(align|section|comdat){WORD_END}"
+    rf"(?:\s+\d+|(?<=section)\s*\"[^\"]*\"|\s*\([^()]*\)|(?<=comdat))"
     r"| (personality) [^!\n]*"
+    rf"|{WORD_START}[a-z]\w*{_BRACKETED}"  # unknown, so its arguments are not attributes
 )
 _SPARE_SPACE = re.compile(r"(?<=\S) +(?=[,)]|$)|(?<=\S) (?= )")
-_GROUP_ITEM = re.compile(rf'("[^"]*"|[a-z_]\w*)(?:{_BRACKETED}|=(?:"[^"]*"|\d+))? ?')
+_GROUP_ITEM = re.compile(rf'("[^"]*"|[a-z_]\w*)(?:\s*{_BRACKETED}|\s*=\s*(?:"[^"]*"|\w+))? ?')
 _GROUP = re.compile(r" ?(#\d+)")
 _OF_THE_ENTRY_POINT = mask('"hlsl."')[:-1]
 _ATOMIC = re.compile(rf"{WORD_START}(?:atomic|atomicrmw|cmpxchg){WORD_END}")
@@ -50,6 +59,8 @@ def metadata(module: Module) -> list[Part]:
             fields.update(dict.fromkeys(_OPTIONAL_FIELD.findall(entity.code)))
         elif entity.kind is Kind.NAMED_METADATA or entity.name in _DIRECTIVES:
             parts[entity.name] = None
+        elif is_summary(entity):
+            parts[_SUMMARY] = None
         elif "!" in entity.code:
             parts.update(dict.fromkeys(_ATTACHMENT.findall(entity.code)))
     if module.entry_points:
@@ -57,16 +68,30 @@ def metadata(module: Module) -> list[Part]:
     debug = [_DEBUG] * bool(parts.keys() & _DEBUG_ONLY)
     commented = module.trailer or any(";" in (entity.source or "") for entity in module.entities)
     others = [part for part in parts if part not in _DEBUG_ONLY]
-    return [*[_COMMENTS] * bool(commented), *others, *fields, *debug]
+    # The list of flags is tried whole first. It cannot go while there is debug information.
+    flags = _module_flags(module) if others == [_MODULE_FLAGS] else []
+    return [*[_COMMENTS] * bool(commented), *others, *flags, *fields, *debug]
+
+
+def _module_flags(module: Module) -> list[str]:
+    """Those that may go singly. None if one requires another, which behaviour 3 says."""
+    flags = _NODE.findall(module.names[_MODULE_FLAGS].code)
+    codes = {flag: module.names[flag].code for flag in flags if flag in module.names}
+    if len(codes) < 2 or any(re.search(r"\{\s*i32\s+3\b", code) for code in codes.values()):
+        return []
+    return [flag for flag, code in codes.items() if _DEBUG_VERSION not in code]
 
 
 def drop_metadata(module: Module, parts: Sequence[Part]) -> Module:
     chosen = set(parts) | (_DEBUG_ONLY if _DEBUG in parts else set())
     if "!llvm.dbg.cu" in module.names.keys() - chosen:
-        chosen.discard("!llvm.module.flags")  # without its version, debug information is ignored
+        chosen.discard(_MODULE_FLAGS)  # without its version, debug information is ignored
 
     def without(match: re.Match[str]) -> str:
         return "" if match[1] in chosen else match[0]
+
+    def unlisted(code: str) -> str:
+        return re.sub(r"\{\s*,\s*", "{", _NODE.sub(without, code))
 
     def unattached(code: str) -> str:
         return _ATTACHMENT.sub(without, code) if "!" in code else code
@@ -75,7 +100,9 @@ def drop_metadata(module: Module, parts: Sequence[Part]) -> Module:
     for entity in module.entities:
         if entity.kind is Kind.NODE:
             entities.append(entity)
-        elif entity.name not in chosen:
+        elif entity.name == _MODULE_FLAGS and entity.name not in chosen:
+            entities.append(entity.respelled(unlisted))
+        elif (_SUMMARY if is_summary(entity) else entity.name) not in chosen:
             if isinstance(entity, Function) and _DEBUG in chosen:
                 entity = _without_debug_statements(entity)
             entities.append(entity.respelled(unattached))
@@ -112,7 +139,7 @@ def _without_locations(module: Module) -> Module:
 
 
 def _word(match: re.Match[str]) -> str:
-    return match[match.lastindex or 0]
+    return match[match.lastindex] if match.lastindex else ""
 
 
 def _has_attributes(entity: Entity) -> bool:
@@ -126,7 +153,7 @@ def attributes(module: Module) -> list[Part]:
             words.update(dict.fromkeys(_GROUP_ITEM.findall(entity.code.partition("{")[2])))
         elif _has_attributes(entity):
             words.update(dict.fromkeys(map(_word, _ATTRIBUTE.finditer(entity.code))))
-    return [word for word in words if not word.startswith(_OF_THE_ENTRY_POINT)]
+    return [word for word in words if word and not word.startswith(_OF_THE_ENTRY_POINT)]
 
 
 def drop_attributes(module: Module, parts: Sequence[Part]) -> Module:
@@ -164,6 +191,8 @@ def _is_required(attribute: re.Match[str], entity: Entity) -> bool:
     code, start = attribute.string, attribute.start()
     if _word(attribute) == "align":
         return _ATOMIC.search(code, code.rfind("\n", 0, start) + 1, start) is not None
+    if _word(attribute) == "inreg":
+        return "amdgpu_cs_chain" in entity.code or "@llvm.amdgcn.cs.chain" in entity.code
     if _word(attribute) == "personality" and isinstance(entity, Function):
         return any(step.opcode in PADS or step.opcode == "resume" for step in entity.instructions())
     return False

@@ -8,29 +8,38 @@ import re
 from collections.abc import Callable, Container
 
 from ...errors import FormatError
-from .instructions import BINARY, CALLS, PURE, TERMINATORS, Instruction, is_void_call
+from .instructions import BINARY, CALLS, PADS, PURE, TERMINATORS, Instruction, is_void_call
 from .model import Block, Function, Parameter, Phi
-from .syntax import LOCAL, NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, split, type_span
+from .syntax import (
+    LOCAL,
+    NAME,
+    TYPE_SIGIL,
+    WORD_END,
+    WORD_START,
+    closing,
+    continues,
+    split,
+    type_span,
+)
 
 Fail = Callable[[str, int], FormatError]
 """Makes the error for a cause at an offset in the file."""
 
 _CALL_MARK = r"(?:(?:tail|musttail|notail)\s+)?"
-_VOID = "|".join(sorted(TERMINATORS | {"call", "store", "fence", "uselistorder"}))
-_UNNAMED = "|".join(sorted(PURE | {"phi", "atomicrmw", "cmpxchg", "landingpad", "va_arg"}))
+_VOID = "|".join(sorted(TERMINATORS - PADS | {"call", "store", "fence", "uselistorder"}))
+_UNNAMED = "|".join(sorted(PURE | PADS | {"phi", "atomicrmw", "cmpxchg", "va_arg"}))
+_OPERATION = r"(?:(?<=atomicrmw)\s+(?:volatile\s+)?\w+)?"  # its `add` starts no instruction
 _STATEMENT = (
-    rf"(?P<result>%{NAME})\s*=\s*(?P<code>{_CALL_MARK}(?P<opcode>[a-z]\w*))"
+    rf"(?P<result>%{NAME})\s*=\s*(?P<code>{_CALL_MARK}(?P<opcode>[a-z]\w*)){_OPERATION}"
     rf"|{WORD_START}(?:(?<![(,] )(?<![(,])(?P<label>{NAME}):"
     rf"|{_CALL_MARK}(?P<void>{_VOID}|#dbg_\w+){WORD_END})"
 )
-_UNNAMED_VALUE = rf"(?P<unnamed>{_UNNAMED}){WORD_END}(?![ a-z]*\()"
-ANYWHERE = re.compile(rf"(?P<start>{_STATEMENT})|\n[ \t]*+{_UNNAMED_VALUE}")
+_CONSTANT_OPERANDS = r"(?:\s++(?!addrspace|target)[a-z]++)*+\s*\("
+_UNNAMED_VALUE = rf"(?P<unnamed>{_UNNAMED}){WORD_END}(?!{_CONSTANT_OPERANDS}){_OPERATION}"
+ANYWHERE = re.compile(rf"(?P<start>{_STATEMENT})|{WORD_START}{_UNNAMED_VALUE}")
 ONE_TO_A_LINE = re.compile(rf"\n[ \t]*+(?:(?P<start>{_STATEMENT})|{_UNNAMED_VALUE})")
 """Several times quicker, and enough for all that LLVM itself prints."""
-_STRAY_LINE = re.compile(
-    r"(?<![\s,=(\[{])[ \t]*\n\s*+(?!(?:to|unwind|cleanup|catch|filter|label|align|i\d+|ptr)\b)"
-    r"([a-zA-Z]\w*)"
-)
+_LINE_START = re.compile(r"(?<![\s,=(\[{])[ \t]*\n\s*+([a-zA-Z]\w*)")
 _PARAMETER_NAME = re.compile(rf"(?<=\S)\s*(%{NAME})$")
 _BRANCH = re.compile(rf"br\s+(?:i1\s+\S.*,\s*label\s+%{NAME}\s*,\s*)?label\s+%{NAME}", re.DOTALL)
 _SWITCH = re.compile(rf"switch\s+i\d+\s+[^\[]+,\s*label\s+%{NAME}\s*\[(.*)\]", re.DOTALL)
@@ -40,6 +49,7 @@ _BEFORE_A_TYPE = re.compile(
     r"(?:[({<]|\b(?:x|to|alloca|inalloca|load|atomic|volatile|getelementptr|inbounds|nuw|nusw|phi"
     r"|landingpad|call|invoke|define))\s*$"
 )
+_WHOLE_MODULE = "if this is a dump of one function, make it again with -print-module-scope"
 _AFTER_A_VALUE = re.compile(r"\s*(?:[,)\]\[(]|to\b|unwind\b|$)")
 
 
@@ -63,6 +73,11 @@ def _stands_as_type(match: re.Match[str]) -> bool:
         return True
     bare_operands = code.split(None, 1)[0] in BINARY | {"icmp", "fcmp", "phi"}
     return before.rstrip().endswith(",") and not bare_operands
+
+
+def _names_a_type(user: Instruction | Phi, name: str) -> bool:
+    uses = LOCAL.finditer(user.code) if isinstance(user, Instruction) else ()
+    return any(use[0] == name and _stands_as_type(use) for use in uses)
 
 
 class BodyReader:
@@ -139,8 +154,9 @@ class BodyReader:
         opcode = match["opcode"] or match["void"] or match["unnamed"]
         start = match.start("code") if match["result"] else place
         code = self._code[start:stop].rstrip()
-        if "\n" in code and (stray := _STRAY_LINE.search(code)):
-            raise self._fail(f"unknown instruction {stray[1]}", start + stray.start(1))
+        for word in _LINE_START.finditer(code) if "\n" in code else ():
+            if not continues(code, word.start(1)):
+                raise self._fail(f"unknown instruction {word[1]}", start + word.start(1))
         if code.count("(") != code.count(")") or code.count("[") != code.count("]"):
             raise self._fail(f"this {opcode} has an unmatched bracket", place)
         if match["void"] and (opcode not in CALLS or is_void_call(mask_types(code, self._types))):
@@ -162,12 +178,16 @@ class BodyReader:
     def _phi(self, instruction: Instruction) -> Phi:
         code, attachments = instruction.parted()
         span = type_span(code)
-        pairs = [split(pair[1:-1]) for pair in split(code[span[1] :])] if span else [[]]
-        if not span or any(len(pair) != 2 or not all(pair) for pair in pairs):
+        if not span and (name := LOCAL.search(code.partition("[")[0])):
+            cause = f"there is no type {name[0]}; {_WHOLE_MODULE}"
+            raise self._fail(cause, self._places[instruction.key])
+        end = span[1] if span else len(code.partition("[")[0].rstrip())
+        pairs = [split(pair[1:-1]) for pair in split(code[end:])]
+        if (not span and not pairs) or any(len(pair) != 2 or not all(pair) for pair in pairs):
             cause = "expected a phi of the form `phi TYPE [ VALUE, %label ], ...`"
             raise self._fail(cause, self._places[instruction.key])
         incoming = {label: value for value, label in pairs}
-        return Phi(instruction.key, code[: span[1]], incoming, attachments)
+        return Phi(instruction.key, code[:end], incoming, attachments)
 
     def _check_terminator(self, terminator: Instruction) -> None:
         code, count = terminator.parted()[0].rstrip(), len(terminator.targets)
@@ -199,4 +219,6 @@ class BodyReader:
                 kind, name = missing[0]
                 place = self._places[value.key]
                 cause = f"there is no {kind} {name} in {function.name}"
+                if kind == "value" and _names_a_type(value, name):
+                    cause = f"there is no type {name}; {_WHOLE_MODULE}"
                 raise self._fail(cause, max(place, self._code.find(name, place, place + 10_000)))

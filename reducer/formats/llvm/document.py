@@ -10,11 +10,12 @@ from ...document import Size, remembered, size_of
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...outline import Function as FunctionOutline
 from ...outline import Outline
-from . import annotations, control, library, statements, symbols
+from . import annotations, control, library, references, statements, symbols
 from .abstraction import abstract
-from .model import Function, Module
+from .model import Function, Kind, Module
 from .reader import read_module
 from .repair import repair
+from .syntax import mask
 from .writer import write_entity, write_module
 
 _List = Callable[[Module], Sequence[Part]]
@@ -36,6 +37,8 @@ _DELICATE = (
     *("catchswitch", "cleanuppad", "callbr", "musttail", "swifterror"),
     *("inalloca", "preallocated", "x86_amx", "target(", "@llvm.coro.", "@llvm.localescape"),
     *("@llvm.experimental.convergence", "@llvm.experimental.gc", "@llvm.experimental.deopt"),
+    *("jumptable ", mask('"sign-return-address-key"')),
+    *("amdgpu_cs_chain", "amdgpu_gfx_whole_wave", "x86_intrcc", "@llvm.amdgcn.cs.chain"),
 )
 # What a terminator adds to `Size.detail`, so that a plainer one counts as smaller.
 _PLAIN_TERMINATORS, _ELABORATE_TERMINATOR = ("br", "ret"), 1000
@@ -92,15 +95,17 @@ class LlvmDocument:
 
     def apply(self, edit: Edit) -> Self | None:
         module = _edited(self.module, edit)
-        if module is None:
+        if module is None or references.recovers_a_lost_slot(module):
             return None
+        module = references.without_stale_summary(module)
         verifier = self.verifier or _Verifier(self.render())
         candidate = type(self)(module, verifier)
         return None if _is_delicate(module) and verifier.refuses(candidate.render()) else candidate
 
 
 def _is_delicate(module: Module) -> bool:
-    return any(word in f.code for f in module.functions.values() for word in _DELICATE)
+    users = (e for e in module.entities if e.kind in (Kind.DEFINITION, Kind.ATTRIBUTES))
+    return any(word in user.code for user in users for word in _DELICATE)
 
 
 def _edited(module: Module, edit: Edit) -> Module | None:

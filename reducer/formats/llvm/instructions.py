@@ -135,7 +135,7 @@ def result_type(opcode: str, code: str) -> str | None:
         return vector[2] if vector else None
     operands = split(code)
     if opcode in CASTS:
-        return first_type(operands[0].rpartition(" to ")[2])
+        return first_type(re.split(r"\bto\s", operands[0])[-1])
     if len(operands) < 2:
         return None
     if opcode in ("select", "atomicrmw", "va_arg"):
@@ -152,5 +152,4 @@ def result_type(opcode: str, code: str) -> str | None:
 
 
 def is_void_call(code: str) -> bool:
-    type_ = first_type(code)
-    return type_ is None or returned_type(type_) == "void"
+    return returned_type(first_type(code) or "") == "void"

@@ -156,8 +156,8 @@ class Function:
         return frozenset(name for value in self.definitions.values() for name in value.uses)
 
     @cached_property
-    def return_type(self) -> str:
-        return first_type(self.head) or "void"
+    def return_type(self) -> str | None:
+        return first_type(self.head)
 
     @cached_property
     def code(self) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from ...errors import FormatError
 from .bodies import ANYWHERE, ONE_TO_A_LINE, BodyReader, mask_types
 from .model import UNKNOWN, Dialect, Entity, Kind, Line, Module
-from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, mask, unmask
+from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, continues, mask, unmask
 
 OPENING = (
     r"; ModuleID = |source_filename *=|target (?:datalayout|triple) *=|module asm \""
@@ -18,16 +18,16 @@ OPENING = (
 ONCE = r"; ModuleID = "
 
 _ENTITY = re.compile(
-    r"^[ \t]*+(?:(?P<name>[@%!$^](?:[-\w$.\\]++|\"[^\"]*+\"))\s*=|attributes\s+(?P<group>#\d+)"
-    r"|(?P<word>define|declare|target|source_filename|module|deplibs|uselistorder(?:_bb)?)\b)",
-    re.MULTILINE,
+    rf"(?=[@%!$^adtsmu])(?:(?P<name>(?:[@%!^]|{WORD_START}\$)(?:[-\w$.\\]++|\"[^\"]*+\"))\s*="
+    rf"|{WORD_START}(?:attributes\s*(?P<group>#\d+)|(?P<word>define|declare|target(?!\s*\()"
+    rf"|source_filename|module|deplibs|uselistorder(?:_bb)?){WORD_END}))"
 )
 _PRINTED_NODE = re.compile(r"(!\d+ = (?:distinct )?!DI[^\n]*+)(?<=\))\n(?=!\d)")
-_TYPE = re.compile(rf"\n[ \t]*+(%{NAME})\s*=\s*type\b")
+_TYPE = re.compile(rf"(%{NAME})\s*=\s*type\b")
 _FUNCTION_NAME = re.compile(rf"(@{NAME})\s*\(")
 _BODY = re.compile(r"(?:prefix|prologue)\s*(?=<?\{)|\{|^\s*define\b", re.MULTILINE)
 _BRACE = re.compile(r"[{}]|\ndefine\b")
-_STRAY_LINE = re.compile(r"\n(?![\s\])}]|[^\n]*[\])},=]|(?:align|section|#\d))")
+_STRAY_LINE = re.compile(r"\n(?![\s\])}]|[^\n]*[\])},=]|[\d@%!#\"(\[{<])")
 _KINDS = {"@": Kind.VARIABLE, "%": Kind.TYPE, "$": Kind.COMDAT, "^": Kind.DIRECTIVE}
 _OPAQUE_POINTER = re.compile(rf"{WORD_START}ptr{WORD_END}")
 _MUTABLE = re.compile(r"=[^\"(\[{<]*?(addrspace\(\d+\) |)(?:externally_initialized )?global ")
@@ -40,7 +40,7 @@ def read_module(text: str, path: str) -> Module:
 class _Reader:
     def __init__(self, text: str, path: str) -> None:
         self._text, self._path, self._code = text, path, mask(text)
-        self._types = frozenset(_TYPE.findall(f"\n{self._code}"))
+        self._types = frozenset(_TYPE.findall(self._code))
 
     def read(self) -> Module:
         code = self._code
@@ -69,7 +69,9 @@ class _Reader:
             raise self._fail("expected a definition, a declaration or metadata", end - len(found))
 
     def _line_end(self, offset: int) -> int:
-        return self._code.find("\n", offset) + 1 or len(self._code)
+        """Or `offset` itself, if more follows on the line."""
+        end = self._code.find("\n", offset) + 1 or len(self._code)
+        return offset if self._code[offset:end].strip() else end
 
     def _entity(self, match: re.Match[str], position: int) -> tuple[Entity, int]:
         """Its source runs from `position`, so it has the comments above it."""
@@ -81,8 +83,9 @@ class _Reader:
             return Line(Kind.NODE, match["name"], code, source), node.end()
         following = _ENTITY.search(self._code, match.end())
         code = self._code[match.start() : following.start() if following else None].rstrip()
-        if "\n" in code and (stray := _STRAY_LINE.search(code)):
-            self._expect_blank(match.start() + stray.end(), match.start() + len(code))
+        for stray in _STRAY_LINE.finditer(code) if "\n" in code else ():
+            if not (code[stray.end()].islower() and continues(code, stray.end())):
+                self._expect_blank(match.start() + stray.end(), match.start() + len(code))
         unbalanced = code.count("(") != code.count(")") or code.count("{") != code.count("}")
         if unbalanced or code.count("[") != code.count("]") or code.endswith(("=", ",")):
             if not following:
@@ -127,8 +130,7 @@ class _Reader:
                 raise self._fail(cause, brace.start() + 1)
             depth += 1 if brace[0] == "{" else -1
             if not depth:
-                end = self._line_end(brace.start())
-                self._expect_blank(brace.end(), end)
+                end = self._line_end(brace.end())
                 place = (start, name, body.start(), brace.start(), self._text[position:end])
                 reader = partial(BodyReader, code, self._types, self._fail)
                 try:

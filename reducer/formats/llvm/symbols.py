@@ -1,14 +1,25 @@
 """Fewer functions and globals, and shorter names for them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
 from ...edits import Part
+from ...graph import distances
 from .model import UNKNOWN, Entity, Function, Kind, Line, Module
-from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, returned_type, split, type_span
+from .syntax import (
+    NAME,
+    TYPE_SIGIL,
+    WORD_END,
+    WORD_START,
+    first_type,
+    returned_type,
+    split,
+    type_span,
+)
 
 _LINKAGE = re.compile(
     rf"{WORD_START}(?:private|internal|available_externally|linkonce|weak|linkonce_odr|weak_odr)"
@@ -44,22 +55,31 @@ def drop_functions(module: Module, parts: Sequence[Part]) -> Module | None:
     chosen = {name for name in parts if isinstance(name, str) and name in module.functions}
     if module.entry_points and module.entry_points <= chosen:
         return None
+    aliases = _aliases_of(module, chosen)
     entities: list[Entity] = []
     for entity in module.entities:
         if isinstance(entity, Function) and entity.name in chosen:
             users = module.users.get(entity.name, ())
             if any(user.name not in chosen for user in users):
                 entities.append(_declaration(entity))
-        elif (
-            entity.kind is Kind.VARIABLE and _ALIAS.search(entity.code) and entity.symbols & chosen
-        ):
-            entities.append(_alias_as_declaration(entity))
+        elif entity.name in aliases:
+            entities.append(_alias_as_declaration(module, entity))
         elif isinstance(entity, Function) and _loses_its_callers(module, entity, chosen):
             entities.append(replace(entity, head=_LINKAGE.sub("", entity.head), source=None))
         else:
             entities.append(entity)
     is_empty = not any(entity.kind in (Kind.DEFINITION, Kind.VARIABLE) for entity in entities)
     return None if is_empty else module.with_entities(entities)
+
+
+def _aliases_of(module: Module, names: set[str]) -> set[str]:
+    """The aliases and ifuncs that lead to these, by however many steps."""
+    aliases = defaultdict[str, list[str]](list)
+    for entity in module.entities:
+        if entity.kind is Kind.VARIABLE and _ALIAS.search(entity.code):
+            for target in entity.symbols:
+                aliases[target].append(entity.name)
+    return set(distances(aliases, list(names))) - names
 
 
 def _loses_its_callers(module: Module, function: Function, dropped: set[str]) -> bool:
@@ -76,9 +96,11 @@ def _declaration(function: Function) -> Line:
     return Line(Kind.DECLARATION, function.name, code)
 
 
-def _alias_as_declaration(alias: Entity) -> Line:
-    span = type_span(alias.code, alias.code.index("="))
-    type_ = alias.code[span[0] : span[1]] if span else "i8"
+def _alias_as_declaration(module: Module, alias: Entity) -> Line:
+    type_ = first_type(alias.code.partition("=")[2]) or "i8"
+    if type_ in module.names:  # a variable cannot have a function's type, even by name
+        named = first_type(module.names[type_].code.partition("=")[2]) or type_
+        type_ = type_ if returned_type(named) == named else named
     result = returned_type(type_)
     if result == type_:
         return Line(Kind.VARIABLE, alias.name, f"{alias.name} = external global {type_}")

@@ -24,11 +24,25 @@ _STRING_OR_COMMENT = re.compile(r'"([^"]*)"(:?)|;[^\n]*|/\*.*?(?:\*/|\Z)', re.DO
 _PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*")
 _BRACKET = re.compile(r"[][(){}<>]")
 _BRACKET_OR_COMMA = re.compile(r"[][(){}<>,]")
-_TYPE_START = re.compile(
-    rf"{WORD_START}(?:(?:i\d+|void|ptr|half|b?float|double|(?:ppc_)?fp128|x86_(?:fp80|amx|mmx)"
-    rf"|token|label|metadata|target){WORD_END}|{TYPE_SIGIL}{NAME})|[\[<{{(]"
+_TYPE_WORD = (
+    r"[ib]\d+|void|ptr|half|b?float|double|(?:ppc_)?fp128|x86_(?:fp80|amx|mmx)"
+    r"|token|label|metadata|target"
 )
-_TYPE_SUFFIX = re.compile(r"\s*(?:\*|addrspace\([^)]*\)|\()")
+_TYPE_START = re.compile(
+    rf"{WORD_START}(?:(?:{_TYPE_WORD}){WORD_END}|{TYPE_SIGIL}{NAME})|\[(?=\s*\d+\s*x)|[<{{(]"
+    r"|(?P<operand>[,%@\[])"
+)
+_TYPE_SUFFIX = re.compile(r"\s*(?:\*|addrspace\s*\([^)]*\)|\()")
+_LAST_WORD = re.compile(rf"{WORD_START}[a-z]\w*\Z")
+_FINAL_WORD = re.compile(
+    r"(?:true|false|null|none|undef|poison|zeroinitializer|unordered|monotonic|acquire|release"
+    r"|acq_rel|seq_cst|ret\s+void|unreachable|caller|opaque)\Z"
+)
+_INNER_WORD = re.compile(
+    rf"(?:{_TYPE_WORD}|to|unwind|cleanup|catch|filter|align|addrspace|x|syncscope|section|comdat"
+    r"|global|constant|(?:local_)?unnamed_addr|no[a-z]+|signext|zeroext|inreg"
+    rf"|readonly|readnone|writeonly|convergent|memory|range|captures|dereferenceable\w*){WORD_END}"
+)
 _INTEGER = re.compile(r"i\d+")
 
 
@@ -76,9 +90,19 @@ def split(code: str) -> list[str]:
     return [*pieces, last] if pieces or last else []
 
 
+def continues(code: str, start: int) -> bool:
+    """Whether the word at `start` belongs to the statement before it, despite a line break."""
+    before = code[max(0, start - 200) : start].rstrip()
+    if _INNER_WORD.match(code, start) or _FINAL_WORD.match(code[start:].split(None, 1)[0]):
+        return True
+    return _LAST_WORD.search(before) is not None and not _FINAL_WORD.search(before)
+
+
 def type_span(code: str, start: int = 0) -> tuple[int, int] | None:
-    """Where the first type stands, past any keywords and attributes."""
+    """Where the first type stands, past any keywords and attributes. None if it is unknown."""
     while match := _TYPE_START.search(code, start):
+        if match["operand"]:
+            return None
         if match[0] != "(":
             break
         start = closing(code, match.start())

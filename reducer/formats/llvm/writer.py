@@ -30,7 +30,7 @@ def write_module(module: Module) -> str:
             text = _respell(text, _NUMBERED_GLOBAL, numbers)
         if "blockaddress" in text:
             text = _respell(text, _BLOCK_ADDRESS, _block_addresses(text, module, numbers))
-        texts.append(text if text.endswith("\n") or entity is entities[-1] else text + "\n")
+        texts.append(text)
         previous = entity.kind
     return "".join(texts) + module.trailer
 

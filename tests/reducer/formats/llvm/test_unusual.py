@@ -1,0 +1,116 @@
+"""Forms that LLVM takes but seldom prints, and forms that only a later LLVM knows."""
+
+import re
+import subprocess
+
+import pytest
+
+from cfgcut.reducer.edits import Aspect, Simplify
+from cfgcut.reducer.errors import FormatError
+from cfgcut.reducer.formats.table import parse_document
+from cfgcut.reducer.reduction import reduce
+from support import needs
+
+MODULES = {
+    "spaced attributes": """
+define void @keep(ptr dereferenceable (4) align(4) %p) #0 { ret void }
+attributes #0 = { memory (none) "key" = "value" alignstack = 8 }
+""",
+    "alias chain": """
+%fn = type void (i8)
+@near = alias %fn, ptr @real
+@far = alias %fn, ptr @near
+define void @real(i8 %x) { ret void }
+define void @keep() { call void @far(i8 1) ret void }
+""",
+    "escaped slot": """
+declare void @llvm.localescape(...)
+declare ptr @llvm.localrecover(ptr, ptr, i32)
+define void @outer() {
+  %a = alloca i8
+  call void (...) @llvm.localescape(ptr %a)
+  ret void
+}
+define ptr @keep(ptr %frame) {
+  %a = call ptr @llvm.localrecover(ptr @outer, ptr %frame, i32 0)
+  ret ptr %a
+}
+""",
+    "summary": """
+define void @gone() { ret void }
+define void @keep() { ret void }
+^0 = module: (path: "m.o", hash: (0, 0, 0, 0, 0))
+^1 = gv: (name: "gone")
+^2 = gv: (name: "keep")
+""",
+    "unnamed values": """
+declare i32 @handler(...) declare void @may_throw() @g = global
+i32 0
+define void @keep(ptr %p) personality ptr @handler {
+a: load ptr addrspace(1), ptr %p atomicrmw add ptr @g, i32 1 seq_cst
+  icmp
+  eq i32 %1, 0
+  invoke void @may_throw() to label %d unwind label %b
+b: catchswitch within none [label %c] unwind to caller
+c: catchpad within %3 []
+  catchret from %4 to label %d
+d: ret void } define void @other() { ret void }
+""",
+}
+
+
+def single_edits(text):
+    document = parse_document(text.encode(), "x.ll")
+    assert document.render().decode() == text
+    edits = [Simplify(aspect, (part,)) for aspect in Aspect for part in document.parts(aspect)]
+    return [candidate.render().decode() for candidate in filter(None, map(document.apply, edits))]
+
+
+@needs("opt-22")
+@pytest.mark.parametrize("name", MODULES)
+def test_no_candidate_is_invalid(name):
+    for text in {MODULES[name], *single_edits(MODULES[name])}:
+        command = ["opt-22", "-passes=verify", "-disable-output"]
+        assert subprocess.run(command, input=text.encode(), check=False).returncode == 0, text
+
+
+def test_a_summary_pins_nothing():
+    best = reduce(parse_document(MODULES["summary"].encode()), lambda c: b"@keep" in c.render())
+    assert not re.search(rb"gone|\^", best.best.render())
+
+
+@pytest.mark.parametrize("attribute", ["dead_on_return(4)", "noalias (4)", "novel(readonly, 4)"])
+def test_an_attribute_goes_or_stays_whole(attribute):
+    for text in single_edits(
+        f"define void @f(ptr {attribute} %p) {{\nload i8, ptr %p\nret void }}"
+    ):
+        assert attribute in text or "4" not in text
+
+
+@pytest.mark.parametrize("type_", ["b16", "novel"])
+def test_a_value_keeps_a_type_of_a_later_llvm(type_):
+    module = f"""define {type_} @f(ptr %p) {{
+    a: %x = load {type_}, ptr %p
+       br label %b
+    b: %y = phi {type_} [ %x, %a ]
+       store {type_} %y, ptr %p
+       ret {type_} %y
+    }}"""
+    for text in single_edits(module):
+        assert not re.search(rf"ptr %[xy]|{type_} (%p|null)|ret void", text)
+
+
+def test_a_dump_of_one_function_gets_a_hint():
+    with pytest.raises(FormatError, match=r"no type %Pair.*-print-module-scope"):
+        parse_document(b"define void @f() {\n  %p = alloca %Pair\n  ret void\n}\n")
+
+
+def test_module_flags_go_one_by_one():
+    text = b"""define void @f() { ret void }
+!llvm.module.flags = !{!0, !1, !2}
+!0 = !{i32 1, !"one", i32 1}
+!1 = !{i32 1, !"two", i32 1}
+!2 = !{i32 1, !"three", i32 1}
+"""
+    best = reduce(parse_document(text), lambda candidate: b"two" in candidate.render()).best
+    assert b"!llvm.module.flags = !{!1}" in best.render()
