@@ -1,9 +1,10 @@
-"""Less metadata and fewer attributes. A part is one kind of either, throughout the module."""
+"""Less metadata and fewer attributes. A part is one kind of either, or an item of a list."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ...edits import Part
 from .instructions import PADS
@@ -20,8 +21,11 @@ _ATTACHMENT = re.compile(r"[, ]\s*+(![-a-zA-Z$._][-\w$.]*)[ \t]+!(?:\d+|\{[^{}]*
 _DEBUG_ONLY = {_DEBUG, "!llvm.dbg.cu", "!DIAssignID", "!heapallocsite"}
 _OPTIONAL_FIELD = re.compile(
     r", (enums|retainedTypes|globals|imports|macros|retainedNodes|templateParams|declaration"
-    r"|elements|vtableHolder|containingType|thrownTypes|annotations): !\d+"
+    r"|elements|vtableHolder|containingType|thrownTypes|annotations): (!\d+)"
 )
+_LIST = re.compile(r"\S+\s*=\s*!\{")
+_REQUIREMENT = re.compile(r"\{\s*i32\s+3\b")  # a module flag that needs another to be there
+_FEW_KINDS = 2
 _NODE = re.compile(r"(?:,\s*)?(!\d+)(?=\s*[,}])")
 
 _FLAGS = (
@@ -51,12 +55,19 @@ _OF_THE_ENTRY_POINT = mask('"hlsl."')[:-1]
 _ATOMIC = re.compile(rf"{WORD_START}(?:atomic|atomicrmw|cmpxchg){WORD_END}")
 
 
+class Item(NamedTuple):
+    """A node's place in a list."""
+
+    owner: str
+    node: str
+
+
 def metadata(module: Module) -> list[Part]:
     parts: dict[Part, None] = {}
     fields: dict[Part, None] = {}
     for entity in module.entities:
         if entity.kind is Kind.NODE:
-            fields.update(dict.fromkeys(_OPTIONAL_FIELD.findall(entity.code)))
+            fields.update((field, None) for field, _ in _OPTIONAL_FIELD.findall(entity.code))
         elif entity.kind is Kind.NAMED_METADATA or entity.name in _DIRECTIVES:
             parts[entity.name] = None
         elif is_summary(entity):
@@ -68,18 +79,34 @@ def metadata(module: Module) -> list[Part]:
     debug = [_DEBUG] * bool(parts.keys() & _DEBUG_ONLY)
     commented = module.trailer or any(";" in (entity.source or "") for entity in module.entities)
     others = [part for part in parts if part not in _DEBUG_ONLY]
-    # The list of flags is tried whole first. It cannot go while there is debug information.
-    flags = _module_flags(module) if others == [_MODULE_FLAGS] else []
-    return [*[_COMMENTS] * bool(commented), *others, *flags, *fields, *debug]
+    # Lists are tried whole while there is much else to drop, and only then item by item.
+    is_late = len(others) <= _FEW_KINDS and len(fields) <= 2 * _FEW_KINDS
+    items = _items(module) if is_late else []
+    return [*[_COMMENTS] * bool(commented), *others, *fields, *debug, *items]
 
 
-def _module_flags(module: Module) -> list[str]:
-    """Those that may go singly. None if one requires another, which behaviour 3 says."""
-    flags = _NODE.findall(module.names[_MODULE_FLAGS].code)
-    codes = {flag: module.names[flag].code for flag in flags if flag in module.names}
-    if len(codes) < 2 or any(re.search(r"\{\s*i32\s+3\b", code) for code in codes.values()):
-        return []
-    return [flag for flag, code in codes.items() if _DEBUG_VERSION not in code]
+def _items(module: Module) -> list[Item]:
+    """Of the module flags, and of the lists in optional fields of debug information."""
+    nodes = {entity.name: entity.code for entity in module.entities if entity.kind is Kind.NODE}
+    lists = {m[2]: nodes.get(m[2], "") for c in nodes.values() for m in _OPTIONAL_FIELD.finditer(c)}
+    if _MODULE_FLAGS in module.names:
+        flags = module.names[_MODULE_FLAGS].code
+        if not any(_REQUIREMENT.search(nodes.get(flag, "")) for flag in _NODE.findall(flags)):
+            lists[_MODULE_FLAGS] = flags
+    return [
+        Item(owner, node)
+        for owner, code in lists.items()
+        if _LIST.match(code) and len(listed := _NODE.findall(code)) > 1
+        for node in listed
+        if _DEBUG_VERSION not in nodes.get(node, "")
+    ]
+
+
+def _without_items(entity: Entity, chosen: set[Part]) -> Entity:
+    def without(match: re.Match[str]) -> str:
+        return "" if Item(entity.name, match[1]) in chosen else match[0]
+
+    return entity.respelled(lambda code: re.sub(r"\{\s*,\s*", "{", _NODE.sub(without, code)))
 
 
 def drop_metadata(module: Module, parts: Sequence[Part]) -> Module:
@@ -90,18 +117,16 @@ def drop_metadata(module: Module, parts: Sequence[Part]) -> Module:
     def without(match: re.Match[str]) -> str:
         return "" if match[1] in chosen else match[0]
 
-    def unlisted(code: str) -> str:
-        return re.sub(r"\{\s*,\s*", "{", _NODE.sub(without, code))
-
     def unattached(code: str) -> str:
         return _ATTACHMENT.sub(without, code) if "!" in code else code
 
+    lists = {part.owner for part in parts if isinstance(part, Item)}
     entities: list[Entity] = []
     for entity in module.entities:
+        if entity.name in lists:
+            entity = _without_items(entity, chosen)
         if entity.kind is Kind.NODE:
             entities.append(entity)
-        elif entity.name == _MODULE_FLAGS and entity.name not in chosen:
-            entities.append(entity.respelled(unlisted))
         elif (_SUMMARY if is_summary(entity) else entity.name) not in chosen:
             if isinstance(entity, Function) and _DEBUG in chosen:
                 entity = _without_debug_statements(entity)

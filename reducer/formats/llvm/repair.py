@@ -2,7 +2,7 @@
 
 A lost value is replaced by one of the values that it was made from, else by a parameter or the
 nearest value of its type, else by zero. A condition never becomes a constant: a fresh unknown is
-made in the entry instead. Where no value will do (a token, say), the user goes too.
+made in the entry instead. Where no value will do (most tokens), the user goes too.
 """
 
 from collections import deque
@@ -21,6 +21,7 @@ MISSING = "%cfgcut.missing"
 
 _CHASE = 24  # how many of a lost value's ancestors are looked at
 _END = 1 << 30  # the position of a use at the end of a block, as by a phi
+_LOOP_TOKEN = "@llvm.experimental.convergence.loop"
 _TIED_TO_OPERAND = ("@llvm.lifetime.", "@llvm.stackprotector", "@llvm.localescape", "@llvm.gcroot")
 
 
@@ -164,7 +165,7 @@ class _Mender:
     def _stand_in(
         self, name: str, type_: str | None, label: str, position: int, real: bool = False
     ) -> str | None:
-        if type_ is None or zero(type_) is None:
+        if type_ is None or (type_ == "token" and not self._is_loop_token(name)):
             return None
         constant = None
         for ancestor in self._ancestors(name, type_):
@@ -174,11 +175,18 @@ class _Mender:
                 return ancestor
         if constant not in (None, "undef", "poison") and not real:
             return constant
+        if type_ in ("token", "label", "metadata"):
+            return None
         found = next((name for name, given in self._parameters.items() if given == type_), None)
         found = found or self._nearest(type_, label, position)
         if not found and type_ == self._dialect.pointer_type:
             return UNKNOWN  # to follow null is undefined, and an optimiser would make use of that
         return found or (self._unknown(type_) if real else zero(type_))
+
+    def _is_loop_token(self, name: str) -> bool:
+        """Once its loop has gone, the token from which it was made will do."""
+        lost = self._old.definitions.get(name)
+        return isinstance(lost, Instruction) and lost.callee == _LOOP_TOKEN
 
     def _ancestors(self, name: str, type_: str) -> Iterator[str]:
         """The values of this type that flowed into a value, nearest first."""

@@ -114,3 +114,45 @@ def test_module_flags_go_one_by_one():
 """
     best = reduce(parse_document(text), lambda candidate: b"two" in candidate.render()).best
     assert b"!llvm.module.flags = !{!1}" in best.render()
+
+
+def test_a_list_of_debug_types_shrinks_to_the_one_needed():
+    types = range(10, 50)
+    text = f"""!llvm.dbg.cu = !{{!0}}
+!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, retainedTypes: !2)
+!1 = !DIFile(filename: "x", directory: "")
+!2 = !{{{", ".join(f"!{k}" for k in types)}}}
+""" + "".join(f'!{k} = !DIBasicType(name: "t{k}")\n' for k in types)
+    best = reduce(parse_document(text.encode(), "x.ll"), lambda c: b"t33" in c.render()).best
+    assert b"!2 = !{!33}" in best.render()
+
+
+@pytest.mark.parametrize(
+    ("type_", "start", "carried", "use"),
+    [
+        (
+            "token",
+            "@llvm.experimental.convergence.entry()",
+            'call token @llvm.experimental.convergence.loop() [ "convergencectrl"(token %a) ]',
+            '@use() [ "convergencectrl"(token %b) ]',
+        ),
+        (
+            "x86_amx",
+            "@llvm.x86.tilezero.internal(i16 1, i16 4)",
+            "phi x86_amx [ %a, %entry ], [ %b, %loop ]",
+            "@llvm.x86.tilestored64.internal(i16 1, i16 4, ptr null, i64 4, x86_amx %b)",
+        ),
+    ],
+)
+def test_a_value_of_a_type_without_constants_keeps_no_loop(type_, start, carried, use):
+    text = f"""declare void @use() convergent
+define void @f(i1 %c) convergent {{
+entry: %a = call {type_} {start}
+  br label %loop
+loop: %b = {carried}
+  call void {use}
+  br i1 %c, label %loop, label %exit
+exit: ret void
+}}"""
+    call = f"call void {use.partition('(')[0]}".encode()
+    assert reduce(parse_document(text.encode()), lambda c: call in c.render()).after.blocks == 1
