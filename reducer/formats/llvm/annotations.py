@@ -98,7 +98,7 @@ def _items(module: Module) -> list[Item]:
         for owner, code in lists.items()
         if _LIST.match(code) and len(listed := _NODE.findall(code)) > 1
         for node in listed
-        if _DEBUG_VERSION not in nodes.get(node, "")
+        if "!llvm.dbg.cu" not in module.names or _DEBUG_VERSION not in nodes.get(node, "")
     ]
 
 

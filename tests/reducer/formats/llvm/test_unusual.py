@@ -108,7 +108,7 @@ def test_a_dump_of_one_function_gets_a_hint():
 def test_module_flags_go_one_by_one():
     text = b"""define void @f() { ret void }
 !llvm.module.flags = !{!0, !1, !2}
-!0 = !{i32 1, !"one", i32 1}
+!0 = !{i32 2, !"Debug Info Version", i32 3}
 !1 = !{i32 1, !"two", i32 1}
 !2 = !{i32 1, !"three", i32 1}
 """
