@@ -1,6 +1,7 @@
 """What the tests of the capture formats share."""
 
 import random
+import subprocess
 
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
@@ -11,6 +12,18 @@ SAMPLES = ROOT / "tests/reducer/formats/samples"
 
 def sample(name):
     return parse_document((SAMPLES / name).read_bytes(), name)
+
+
+def tool(*command, data):
+    return subprocess.run(command, input=data, capture_output=True, check=False)
+
+
+def assemble(text):
+    done = tool(
+        "spirv-as", "--target-env", "spv1.3", "--preserve-numeric-ids", "-", "-o", "-", data=text
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def shape(function):

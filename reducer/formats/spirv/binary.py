@@ -11,7 +11,7 @@ from ..ssa.document import SsaDocument
 from ..ssa.model import Literal, Operand, Program, Statement
 from .dialect import Spirv
 from .grammar import grammar
-from .layout import Malformed, build, flatten
+from .layout import Malformed, build, flatten, string_of
 
 MAGIC = b"\x03\x02\x23\x07"
 HEADER_BYTES = 20
@@ -49,6 +49,7 @@ class _Decoder:
         self._name = cache(str)  # one string for each id, however many uses it has
         self._grammar = grammar()
         self._wide: set[Operand | None] = set()  # the 64-bit integer types, and their values
+        self._sets: dict[Operand | None, str] = {}  # the names of the imported instruction sets
         self._at = self._end = 0
         self.offsets: list[int] = []
         self.largest = 0
@@ -87,6 +88,9 @@ class _Decoder:
                 operands.append(self._id(name))
             elif "+" in kind:
                 pending += reversed(kind.split("+"))
+            elif kind == "extended":
+                operands.append(self._literal(kind, operands))
+                pending += reversed(self._extended(operands[0], self._words[self._at - 1]))
             else:
                 operands.append(self._literal(kind, operands))
                 pending += reversed(self._parameters(kind, self._words[self._at - 1]))
@@ -96,6 +100,8 @@ class _Decoder:
             if entry is None:  # it may define any of these words as an id
                 self.largest = max(self.largest, min(self._words[3], _LARGEST_ID))
             operands.append(self._literal("raw", operands))
+        if name == "OpExtInstImport":
+            self._sets[result] = string_of(operands[0])
         is_wide_type = name == "OpTypeInt" and self._words[self._end - 2] > 32
         if is_wide_type or type_ in self._wide:
             self._wide.add(result)
@@ -124,6 +130,11 @@ class _Decoder:
             end = min(end + 1, self._end)
         self._at = end
         return Literal(self._data[4 * start : 4 * end], kind)
+
+    def _extended(self, set_: Operand, number: int) -> list[str]:
+        """The kinds of its operands, all optional: producers differ in how many they write."""
+        entry = self._grammar.extended.get(self._sets.get(set_, ""), {}).get(number)
+        return [k if k[-1] in "?*" else f"{k}?" for k in entry.kinds] if entry else []
 
     def _parameters(self, kind: str, word: int) -> list[str]:
         """The kinds of the operands that this one brings with it."""

@@ -12,6 +12,7 @@ from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement
 from ..ssa.shape import jump_within, without_orphans
 from .dissolve import dissolve
 from .layout import LINES, enumerant
+from .loose import filtered, loose_statements, with_preambles_of, without_users
 from .structure import Nesting, is_structured
 
 _SCALARS = frozenset({"OpTypeBool", "OpTypeInt", "OpTypeFloat"})
@@ -168,27 +169,23 @@ class Spirv(Dialect):
             selections = (label for label, b in self.program.blocks() if _is_selection(b.exit))
             return list(product(selections, (0, 1)))
         if aspect is Aspect.METADATA:
-            return list(dict.fromkeys(filter(None, map(_debug_kind, self.program.statements()))))
+            kinds = dict.fromkeys(filter(None, map(_debug_kind, self.program.statements())))
+            loose = (s for s in loose_statements(self.program) if not _debug_kind(s))
+            return [*kinds, *(("loose", s.key) for s in loose)]
         return ()
 
     def simplify(self, aspect: Aspect, parts: Container[Part]) -> Program:
-        def kept(statements: Sequence[Statement]) -> tuple[Statement, ...]:
-            return tuple(s for s in statements if _debug_kind(s) not in parts)
+        def is_kept(statement: Statement) -> bool:
+            return _debug_kind(statement) not in parts and ("loose", statement.key) not in parts
 
         def simplified(f: Function) -> Function:
             if aspect is Aspect.CONSTRUCTS:
                 return dissolve(f, parts) if any(label in parts for label in f.blocks) else f
-            if aspect is Aspect.OPERANDS:
-                return self._with_lone_arms(f, parts)
-            blocks = {
-                label: b._replace(statements=kept(b.statements)) for label, b in f.blocks.items()
-            }
-            return f._replace(
-                preamble=kept(f.preamble), parameters=kept(f.parameters), blocks=blocks
-            )
+            return self._with_lone_arms(f, parts)
 
-        functions = tuple(map(simplified, self.program.functions))
-        return self.program._replace(globals=kept(self.program.globals), functions=functions)
+        if aspect in (Aspect.CONSTRUCTS, Aspect.OPERANDS):
+            return self.program._replace(functions=tuple(map(simplified, self.program.functions)))
+        return filtered(self.program, is_kept)
 
     def _with_lone_arms(self, function: Function, arms: Container[Part]) -> Function:
         """A switch with only a default keeps a selection's merge, which a jump cannot."""
@@ -219,10 +216,11 @@ class Spirv(Dialect):
         return statement.result in self._sole_workgroup_size
 
     def finish(self, program: Program) -> Program | None:
-        present = {s.result for s in program.statements()}
+        program = with_preambles_of(self.program, program)
+        present = {s.result for s in program.statements() if s.result}
         present.update(label for label, _ in program.blocks())
         labels = (label for label, _ in self.program.blocks())
-        gone: set[Operand] = {x for x in (*self.definitions, *labels) if x not in present}
+        program, gone = without_users(program, {*self.definitions, *labels} - present)
         globals_ = []
         for statement in program.globals:
             if not gone.isdisjoint(statement.operands):

@@ -1,7 +1,8 @@
 """Which words of an instruction are ids, from Khronos's machine-readable grammar.
 
-`grammar.json` holds the numbers, names and operand kinds of the core grammar and nothing else.
-To bring it up to date, run this module on `spirv.core.grammar.json` from SPIRV-Headers.
+`grammar.json` holds the numbers, names and operand kinds of the core grammar, and of the extended
+instructions that take a literal. To bring it up to date, run this module on the directory
+`include/spirv/unified1` of SPIRV-Headers.
 """
 
 import json
@@ -12,6 +13,11 @@ from pathlib import Path
 from typing import Any
 
 _TABLE = Path(__file__).with_name("grammar.json")
+_SETS_WITH_LITERALS = {
+    "OpenCL.std": "extinst.opencl.std.100.grammar.json",
+    "OpenCL.DebugInfo.100": "extinst.opencl.debuginfo.100.grammar.json",
+    "DebugInfo": "extinst.debuginfo.grammar.json",
+}
 _SHORT_KINDS = {
     "IdResultType": "type",
     "IdResult": "result",
@@ -45,6 +51,7 @@ class Grammar:
     by_name: dict[str, Entry]
     values: dict[str, dict[int, Entry]]
     masks: dict[str, dict[int, Entry]]
+    extended: dict[str, dict[int, Entry]]  # by set; one that is not listed takes only ids
 
 
 @cache
@@ -61,6 +68,7 @@ def grammar() -> Grammar:
         {entry.name: entry for entry in entries(table["opcodes"])},
         {kind: by_number(rows) for kind, rows in table["values"].items()},
         {kind: by_number(rows) for kind, rows in table["masks"].items()},
+        {name: by_number(rows) for name, rows in table["extended"].items()},
     )
 
 
@@ -91,6 +99,25 @@ def _condense(core: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def _condense_sets(directory: Path) -> dict[str, list[str]]:
+    """Every literal and enumerant of these sets is one word."""
+
+    def kind(operand: dict[str, str]) -> str:
+        short = _SHORT_KINDS.get(operand["kind"])
+        return (short if short in ("id", "id+id") else "word") + operand.get("quantifier", "")
+
+    def rows(file: str) -> list[str]:
+        every = (
+            " ".join([str(entry["opcode"]), entry["opname"], *map(kind, entry.get("operands", []))])
+            for entry in json.loads((directory / file).read_bytes())["instructions"]
+        )
+        return [row for row in every if " word" in row]
+
+    return {name: rows(file) for name, file in _SETS_WITH_LITERALS.items()}
+
+
 if __name__ == "__main__":
-    condensed = _condense(json.loads(Path(sys.argv[1]).read_bytes()))
+    headers = Path(sys.argv[1])
+    condensed = _condense(json.loads((headers / "spirv.core.grammar.json").read_bytes()))
+    condensed["extended"] = _condense_sets(headers)
     _TABLE.write_text(json.dumps(condensed, indent=0) + "\n")

@@ -1,5 +1,9 @@
-"""Between SPIR-V's flat list of instructions and a program of functions and blocks."""
+"""Between SPIR-V's flat list of instructions and a program of functions and blocks.
 
+An instruction that is out of place in a function stays where it is, since that may be the failure.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ...outline import Ending
@@ -7,6 +11,7 @@ from ..ssa.model import Block, Exit, Function, Literal, Operand, Program, Statem
 from .grammar import grammar
 
 LINES = frozenset({"OpLine", "OpNoLine"})
+EXTENDED = frozenset({"OpExtInst", "OpExtInstWithForwardRefsKHR"})
 _MERGES = {"OpSelectionMerge": 1, "OpLoopMerge": 2}  # how many labels each declares
 _TERMINATORS = {
     "OpBranch",
@@ -94,6 +99,7 @@ def _function(statements: Sequence[Statement], start: int, title: str) -> tuple[
     places: dict[str, int] = {}
     parameters: list[Statement] = []
     body: list[Statement] = []
+    trailers: defaultdict[str, list[Statement]] = defaultdict(list)
     label = None
     for index in range(start + 1, len(statements)):
         statement = statements[index]
@@ -101,26 +107,27 @@ def _function(statements: Sequence[Statement], start: int, title: str) -> tuple[
         if label is None:
             if op == "OpFunctionEnd":
                 _check_labels(blocks, places)
+                blocks |= {b: blocks[b]._replace(trailer=tuple(t)) for b, t in trailers.items()}
                 entry = next(iter(blocks), "")
                 return Function(title, statements[start], tuple(parameters), blocks, entry), index
             if op == "OpLabel":
                 label = statement.result
-            elif op in LINES and blocks:
-                body.append(statement)
-            elif op in ("OpFunctionParameter", "OpExtInst", *LINES) and not blocks:
-                parameters.append(statement)
-            else:
+            elif op == "OpFunction":
+                raise Malformed(f"function {title} has no OpFunctionEnd before this {op}", index)
+            elif blocks:
+                trailers[next(reversed(blocks))].append(statement)
+            elif op in _TERMINATORS:
                 raise Malformed(f"{op} is outside any block; expected OpLabel", index)
+            else:
+                parameters.append(statement)
         elif op in _TERMINATORS:
             exit_ = _exit(statement, index)
-            if body and body[-1].op in _MERGES:
+            if body and body[-1].op in _MERGES and exit_.targets:
                 exit_ = _declared(exit_, body.pop(), index - 1)
             blocks[label], places[label] = Block(tuple(body), exit_), index
             label, body = None, []
         elif op in ("OpLabel", "OpFunctionEnd", "OpFunction"):
             raise Malformed(f"block %{label} has no terminator before this {op}", index)
-        elif body and body[-1].op in _MERGES:
-            raise Malformed(f"{body[-1].op} must come just before a branch", index - 1)
         else:
             body.append(statement)
     cause = f"the file ends inside function {title}; it looks truncated"
@@ -169,8 +176,6 @@ def _exit(statement: Statement, index: int) -> Exit:
 def _declared(exit_: Exit, merge: Statement, index: int) -> Exit:
     count = _MERGES[merge.op]
     roles = _ids(merge, merge.operands, count, index)
-    if not exit_.targets:
-        raise Malformed(f"{merge.op} must come just before a branch", index)
     return exit_._replace(
         merge=roles[0],
         continue_target=roles[1] if count == 2 else None,
@@ -191,6 +196,7 @@ def flatten(program: Program) -> Iterator[Statement]:
                 yield Statement(op, None, None, exit_.roles + exit_.controls, label)
             op, operands = _terminator(exit_)
             yield Statement(op, None, None, operands, label)
+            yield from block.trailer
         yield Statement("OpFunctionEnd", None, None, (), function.title)
     yield from program.trailer
 

@@ -72,6 +72,7 @@ class Block(NamedTuple):
     statements: tuple[Statement, ...]
     exit: Exit
     note: str = ""
+    trailer: tuple[Statement, ...] = ()  # what stands between the terminator and the next block
 
 
 class Function(NamedTuple):
@@ -102,6 +103,7 @@ class Function(NamedTuple):
         yield from (*self.preamble, self.definition, *self.parameters)
         for block in self.blocks.values():
             yield from block.statements
+            yield from block.trailer
 
 
 class Program(NamedTuple):

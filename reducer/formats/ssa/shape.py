@@ -172,11 +172,13 @@ def _joined(function: Function, into: Mapping[str, str], dialect: Dialect) -> Fu
         if head in into:
             continue
         statements, exit_, label = list(block.statements), block.exit, head
+        trailer = block.trailer
         while label in following:
             label = following[label]
             heirs[label] = head
             tail = function.blocks[label]
             statements += (s for s in tail.statements if s.op != dialect.phi)
+            trailer += tail.trailer
             loops_on = exit_.continue_target and not exit_.body and not tail.exit.roles
             if loops_on and tail.exit.ending in (Ending.JUMP, Ending.BRANCH):
                 exit_ = tail.exit._replace(
@@ -186,7 +188,7 @@ def _joined(function: Function, into: Mapping[str, str], dialect: Dialect) -> Fu
                 )
             else:
                 exit_ = tail.exit
-        blocks[head] = Block(tuple(statements), exit_, block.note)
+        blocks[head] = Block(tuple(statements), exit_, block.note, trailer)
     # A dead cycle of jumps has no head, and stays as it is.
     blocks |= {label: function.blocks[label] for label in into if label not in heirs}
 
@@ -199,7 +201,7 @@ def _joined(function: Function, into: Mapping[str, str], dialect: Dialect) -> Fu
     for label, block in blocks.items():
         mended = tuple(renamed(s) if s.op == dialect.phi else s for s in block.statements)
         exit_ = _renamed_roles(block.exit, heirs) if block.exit.roles else block.exit
-        blocks[label] = Block(mended, exit_, block.note)
+        blocks[label] = block._replace(statements=mended, exit=exit_)
     return function._replace(blocks=blocks)
 
 

@@ -2,7 +2,7 @@ import subprocess
 from array import array
 
 import pytest
-from formats_support import SAMPLES, candidates, sample, shape
+from formats_support import SAMPLES, assemble, candidates, sample, shape, tool
 
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.edits import Abstract, Aspect, Join, Reshape, Simplify, Strength, Unwrap
@@ -16,18 +16,6 @@ from support import needs
 
 TEXT = (SAMPLES / "shader.spvasm").read_text()
 BINARY = (SAMPLES / "shader.spv").read_bytes()
-
-
-def tool(*command, data):
-    return subprocess.run(command, input=data, capture_output=True, check=False)
-
-
-def assemble(text):
-    done = tool(
-        "spirv-as", "--target-env", "spv1.3", "--preserve-numeric-ids", "-", "-o", "-", data=text
-    )
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def objection(document):

@@ -1,0 +1,73 @@
+"""Instructions that lie in no block, and so are out of the reach of SSA repair.
+
+A valid module has non-semantic instructions there: among the globals, between functions and after
+the last. An invalid one may have anything after a terminator. Each can be removed by itself, and
+goes when something that it names goes.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from ...graph import distances
+from ..ssa.model import Function, Program, Statement
+from .layout import EXTENDED, LINES
+
+
+def loose_statements(program: Program) -> Iterator[Statement]:
+    """All but the globals."""
+    for function in program.functions:
+        yield from function.preamble
+        yield from (s for s in function.parameters if s.op != "OpFunctionParameter")
+        for block in function.blocks.values():
+            yield from block.trailer
+    yield from program.trailer
+
+
+def filtered(program: Program, keep: Callable[[Statement], bool]) -> Program:
+    def kept(statements: tuple[Statement, ...]) -> tuple[Statement, ...]:
+        return tuple(filter(keep, statements))
+
+    def function(f: Function) -> Function:
+        blocks = {
+            label: b._replace(statements=kept(b.statements), trailer=kept(b.trailer))
+            for label, b in f.blocks.items()
+        }
+        return f._replace(preamble=kept(f.preamble), parameters=kept(f.parameters), blocks=blocks)
+
+    functions = tuple(map(function, program.functions))
+    return Program(kept(program.globals), functions, program.bound, kept(program.trailer))
+
+
+def with_preambles_of(old: Program, program: Program) -> Program:
+    """What stood before a deleted function is no part of it, and stays where it was."""
+    if len(program.functions) == len(old.functions):
+        return program
+    surviving = {f.title: f for f in program.functions}
+    functions = []
+    orphans: list[Statement] = []
+    for before in old.functions:
+        if function := surviving.get(before.title):
+            functions.append(function._replace(preamble=(*orphans, *function.preamble)))
+            orphans = []
+        else:
+            orphans += (s for s in before.preamble if s.op not in LINES)
+    return program._replace(functions=tuple(functions), trailer=(*orphans, *program.trailer))
+
+
+def without_users(program: Program, gone: set[str]) -> tuple[Program, set[str]]:
+    """Drops what names these ids, and so on; gives all the ids that are then gone.
+
+    Of the globals it drops only extended instructions.
+    """
+    bound = [s for s in program.globals if s.op in EXTENDED]
+    bound += (s for _, block in program.blocks() for s in block.statements)
+    bound += loose_statements(program)
+    if all(gone.isdisjoint(s.operands) for s in bound):
+        return program, gone
+    users = defaultdict(list)
+    for statement in bound:
+        for operand in statement.ids():
+            users[operand] += filter(None, [statement.result])
+    gone = set(distances(users, gone))
+    doomed = {s.key for s in bound if not gone.isdisjoint(s.operands)}
+    return filtered(program, lambda s: s.key not in doomed), gone
