@@ -12,7 +12,9 @@ from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement
 from ..ssa.shape import jump_within, without_orphans
 from .dissolve import dissolve
 from .layout import LINES, enumerant
-from .loose import filtered, loose_statements, with_preambles_of, without_users
+from .loose import loose_statements, with_preambles_of, without_users
+from .members import Members
+from .parameters import parameter_rewriter, unused_parameters
 from .structure import Nesting, is_structured
 
 _SCALARS = frozenset({"OpTypeBool", "OpTypeInt", "OpTypeFloat"})
@@ -37,6 +39,7 @@ _DEBUG_KINDS = {
     **dict.fromkeys(LINES, "lines"),
 }
 _HINTS = frozenset({"RelaxedPrecision", "NoContraction", "NoSignedWrap", "NoUnsignedWrap"})
+_REPLACED = frozenset({"OpConstant", "OpTypeFunction"})
 _FUNCTION = Literal("Function", "StorageClass")
 
 
@@ -168,6 +171,8 @@ class Spirv(Dialect):
         if aspect is Aspect.OPERANDS:
             selections = (label for label, b in self.program.blocks() if _is_selection(b.exit))
             return list(product(selections, (0, 1)))
+        if aspect is Aspect.ARGUMENTS:
+            return [*unused_parameters(self.program), *Members(self).unused()]
         if aspect is Aspect.METADATA:
             kinds = dict.fromkeys(filter(None, map(_debug_kind, self.program.statements())))
             loose = (s for s in loose_statements(self.program) if not _debug_kind(s))
@@ -185,7 +190,28 @@ class Spirv(Dialect):
 
         if aspect in (Aspect.CONSTRUCTS, Aspect.OPERANDS):
             return self.program._replace(functions=tuple(map(simplified, self.program.functions)))
-        return filtered(self.program, is_kept)
+        if aspect is Aspect.ARGUMENTS:
+            return self._narrowed(parts)
+        return self.program.filtered(is_kept)
+
+    def _narrowed(self, parts: Container[Part]) -> Program:
+        """Without these parameters and members, and the types and indices that were replaced."""
+
+        def index(type_: str | None, number: int) -> str:
+            return self._global("OpConstant", type_, Literal(str(number), "number"))
+
+        def signature(types: list[str]) -> str:
+            return self._global("OpTypeFunction", None, *types)
+
+        def uses(program: Program) -> set[Operand | None]:
+            exits = (block.exit for _, block in program.blocks())
+            found: set[Operand | None] = {o for e in exits for o in (e.value, *e.rest)}
+            return found.union(*map(self.needs, program.statements()))
+
+        program = self.program.rewritten(Members(self).rewriter(parts, index))
+        program = program.rewritten(parameter_rewriter(program, parts, signature))
+        lapsed = uses(self.program) - uses(program)
+        return program.filtered(lambda s: s.result not in lapsed or s.op not in _REPLACED)
 
     def _with_lone_arms(self, function: Function, arms: Container[Part]) -> Function:
         """A switch with only a default keeps a selection's merge, which a jump cannot."""

@@ -6,10 +6,10 @@ goes when something that it names goes.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ...graph import distances
-from ..ssa.model import Function, Program, Statement
+from ..ssa.model import Program, Statement
 from .layout import EXTENDED, LINES
 
 
@@ -21,21 +21,6 @@ def loose_statements(program: Program) -> Iterator[Statement]:
         for block in function.blocks.values():
             yield from block.trailer
     yield from program.trailer
-
-
-def filtered(program: Program, keep: Callable[[Statement], bool]) -> Program:
-    def kept(statements: tuple[Statement, ...]) -> tuple[Statement, ...]:
-        return tuple(filter(keep, statements))
-
-    def function(f: Function) -> Function:
-        blocks = {
-            label: b._replace(statements=kept(b.statements), trailer=kept(b.trailer))
-            for label, b in f.blocks.items()
-        }
-        return f._replace(preamble=kept(f.preamble), parameters=kept(f.parameters), blocks=blocks)
-
-    functions = tuple(map(function, program.functions))
-    return Program(kept(program.globals), functions, program.bound, kept(program.trailer))
 
 
 def with_preambles_of(old: Program, program: Program) -> Program:
@@ -70,4 +55,4 @@ def without_users(program: Program, gone: set[str]) -> tuple[Program, set[str]]:
             users[operand] += filter(None, [statement.result])
     gone = set(distances(users, gone))
     doomed = {s.key for s in bound if not gone.isdisjoint(s.operands)}
-    return filtered(program, lambda s: s.key not in doomed), gone
+    return program.filtered(lambda s: s.key not in doomed), gone

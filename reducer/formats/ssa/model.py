@@ -1,6 +1,6 @@
 """A module in SSA form. Opcodes and literals are carried as the file spelled them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
 from ...outline import Ending
@@ -120,6 +120,27 @@ class Program(NamedTuple):
         for function in self.functions:
             yield from function.statements()
         yield from self.trailer
+
+    def rewritten(self, change: Callable[[Statement], Statement | None]) -> "Program":
+        """Each statement as `change` gives it, or dropped where that is None."""
+
+        def each(statements: tuple[Statement, ...]) -> tuple[Statement, ...]:
+            return tuple(filter(None, map(change, statements)))
+
+        def function(f: Function) -> Function:
+            blocks = {
+                label: b._replace(statements=each(b.statements), trailer=each(b.trailer))
+                for label, b in f.blocks.items()
+            }
+            definition = change(f.definition) or f.definition
+            parameters, preamble = each(f.parameters), each(f.preamble)
+            return Function(f.title, definition, parameters, blocks, f.entry, preamble)
+
+        functions = tuple(map(function, self.functions))
+        return Program(each(self.globals), functions, self.bound, each(self.trailer))
+
+    def filtered(self, keep: Callable[[Statement], bool]) -> "Program":
+        return self.rewritten(lambda statement: statement if keep(statement) else None)
 
 
 def titles(names: dict[str, str]) -> dict[str, str]:

@@ -1,0 +1,130 @@
+"""Drops the members of structs that no instruction selects.
+
+The other members keep their offsets, so the layout of a buffer stays valid. Indices, member
+decorations and the operands of constructors follow. The cost is linear.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator
+from itertools import count
+
+from ...edits import Part
+from ...graph import distances
+from ..ssa.dialect import Dialect
+from ..ssa.model import Literal, Operand, Statement
+
+_PATHS = {
+    "OpAccessChain": (0, 1),
+    "OpInBoundsAccessChain": (0, 1),
+    "OpPtrAccessChain": (0, 2),
+    "OpInBoundsPtrAccessChain": (0, 2),
+    "OpArrayLength": (0, 1),
+    "OpCompositeExtract": (0, 1),
+    "OpCompositeInsert": (1, 2),
+}
+"""Which operand is the composite or the pointer to it, and which is the first index."""
+_CONSTRUCTORS = frozenset(
+    {"OpCompositeConstruct", "OpConstantComposite", "OpSpecConstantComposite"}
+)
+_ANY_SHAPE = _CONSTRUCTORS | {
+    *_PATHS,
+    *("OpLoad", "OpPhi", "OpSelect", "OpCopyObject", "OpUndef", "OpConstantNull"),
+    *("OpFunction", "OpFunctionParameter", "OpFunctionCall"),
+}
+"""The instructions that can give any struct. Others, like OpIAddCarry, dictate its members."""
+_MATCHING = frozenset({"OpCopyLogical", "OpSpecConstantOp", "OpGroupMemberDecorate"})
+"""These tie the structs of their operands to something that is not rewritten."""
+
+
+class Members:
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect, self._definitions = dialect, dialect.definitions
+        self._structs = {
+            s.result: s for s in dialect.program.globals if s.result and s.op == "OpTypeStruct"
+        }
+
+    def unused(self) -> list[tuple[str, int]]:
+        """Each as its struct and index. A struct keeps at least one member."""
+        used: defaultdict[str, set[int]] = defaultdict(set)
+        fixed: list[str | None] = []
+        for s in self._dialect.program.statements() if self._structs else ():
+            if s.op[0] == "!" or "Untyped" in s.op or "ContinuedINTEL" in s.op:
+                return []  # it may select members in a way that is not known here
+            for _, struct, index in self._selections(s):
+                used[struct].add(index)
+            if s.op in _MATCHING:
+                fixed += (s.type, *s.ids())
+            elif s.type in self._structs and s.op not in _ANY_SHAPE:
+                fixed.append(s.type)
+        pinned = self._types_within(fixed)
+        return [
+            (name, index)
+            for name, struct in self._structs.items()
+            if name not in pinned
+            for index in range(len(struct.operands))
+            if index not in (used[name] or {0})
+        ]
+
+    def _types_within(self, ids: list[str | None]) -> Container[str]:
+        within = defaultdict(list)
+        for name, s in self._definitions.items() if ids else ():
+            within[name] = [s.type] if s.type else s.ids()
+        return distances(within, filter(None, ids))
+
+    def _type_of(self, value: Operand) -> Statement | None:
+        """Of a pointer, the type that it points to."""
+        definition = self._definitions.get(value) if isinstance(value, str) else None
+        type_ = self._definitions.get(definition.type or "") if definition else None
+        return self._part(type_, 0) if type_ and type_.op == "OpTypePointer" else type_
+
+    def _part(self, type_: Statement, index: int) -> Statement | None:
+        ids = type_.ids()
+        return self._definitions.get(ids[index]) if 0 <= index < len(ids) else None
+
+    def _number(self, operand: Operand) -> int | None:
+        return self._dialect.constant(operand) if isinstance(operand, str) else operand.number()
+
+    def _selections(self, statement: Statement) -> Iterator[tuple[int, str, int]]:
+        """The place of each operand that selects a member, the struct, and the member's index."""
+        base, first = _PATHS.get(statement.op, (0, len(statement.operands)))
+        if first >= len(statement.operands):
+            return
+        type_ = self._type_of(statement.operands[base])
+        for place, operand in enumerate(statement.operands[first:], first):
+            if type_ is None:
+                return
+            index = 0
+            if type_.result and type_.result in self._structs:
+                index = self._number(operand) or 0
+                yield place, type_.result, index
+            type_ = self._part(type_, index)
+
+    def rewriter(
+        self, parts: Container[Part], constant: Callable[[str | None, int], str]
+    ) -> Callable[[Statement], Statement | None]:
+        """Gives each statement as it is without these members. `constant` makes a new index."""
+        doomed = {member for member in self.unused() if member in parts}
+        renumbered: dict[Operand | None, dict[int | None, int]] = {}
+        for name in {name for name, _ in doomed}:
+            indices = range(len(self._structs[name].operands))
+            kept = (index for index in indices if (name, index) not in doomed)
+            renumbered[name] = dict(zip(kept, count()))
+
+        def rewritten(s: Statement) -> Statement | None:
+            operands = list(s.operands)
+            if new := renumbered.get(s.type if s.op in _CONSTRUCTORS else s.result):
+                operands = [operand for index, operand in enumerate(operands) if index in new]
+            elif s.op.startswith("OpMember") and len(operands) > 1 and operands[0] in renumbered:
+                new, member = renumbered[operands[0]], self._number(operands[1])
+                if member not in new:
+                    return None
+                operands[1] = Literal(str(new[member]), "word")
+            for place, struct, old in self._selections(s):
+                index, operand = renumbered.get(struct, {}).get(old, old), operands[place]
+                if index != old and isinstance(operand, str):
+                    operands[place] = constant(self._definitions[operand].type, index)
+                elif index != old:
+                    operands[place] = Literal(str(index), "word")
+            return s._replace(operands=tuple(operands))
+
+        return rewritten
