@@ -49,7 +49,7 @@ def without_users(program: Program, gone: set[str]) -> tuple[Program, set[str]]:
     bound += loose_statements(program)
     if all(gone.isdisjoint(s.operands) for s in bound):
         return program, gone
-    users = defaultdict(list)
+    users: defaultdict[str, list[str]] = defaultdict(list)
     for statement in bound:
         for operand in statement.ids():
             users[operand] += filter(None, [statement.result])
