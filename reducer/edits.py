@@ -82,6 +82,16 @@ class Aspect(Enum):
     NAMES = auto()
 
 
+class Cut(Enum):
+    """What goes of a bracket group in a text."""
+
+    ITEM = auto()  # a balanced run of lines: the group, with the lines on which it opens and closes
+    FRAME = auto()  # the first and last lines of such a run
+    GROUP = auto()  # the brackets and what they hold
+    CONTENTS = auto()
+    BRACKETS = auto()
+
+
 Part: TypeAlias = Hashable
 """A document's own name for something that it can simplify; best if it survives other edits."""
 

@@ -16,7 +16,7 @@ from ...base.limits import MAX_BLOCKS
 from ...base.text import decode
 from ..document import Document
 from ..errors import FormatError
-from . import cfg, lines, llvm
+from . import cfg, lines, llvm, sources
 from .dot import document as dot
 from .spirv import assembly, binary
 from .xir import dump, interchange
@@ -90,7 +90,7 @@ def parse_document(data: bytes, path: str = "<input>", *, fallback: bool = False
     document = _read_known(data, path)
     if document is None:
         if fallback:
-            return lines.read(data, path)
+            return lines.read(data, path, whole=False)
         raise FormatError(f"the content is in none of the formats {' '.join(SUFFIXES)}", path, 1, 1)
     if document.size().blocks > MAX_BLOCKS:
         raise FormatError(_TOO_MANY_BLOCKS, path)
@@ -111,6 +111,18 @@ def _read_known(data: bytes, path: str) -> Document | None:
         # A module that is broken from its first line still deserves its own reader's message.
         named = [row for row in TEXT_FORMATS if path.lower().endswith(f".{row.name}")]
         return named[0].read(text, path) if named else None
+    is_named = path.lower().endswith(SUFFIXES)
+    if sources.holds_opening(text, start, path, is_named):
+        return None
+    try:
+        return _read_module(text, row, start, path)
+    except FormatError:
+        if is_named or not sources.resembles_source(text, start, path):
+            raise
+        return None
+
+
+def _read_module(text: str, row: TextFormat, start: int, path: str) -> Document:
     _refuse_several_dumps(text, row, path)
     if row.block and len(text) > 4 * MAX_BLOCKS:  # reading it to find that out would take minutes
         for _ in islice(re.finditer(row.block, text), MAX_BLOCKS, None):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..edits import Aspect
+from ..edits import Aspect, Cut
 from ..search import Search
-from . import endgame, parts, regions
+from . import endgame, nesting, parts, regions
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,17 @@ PASSES = {
         ),
         Pass("unwrap", endgame.unwrap, "drop a merge or a suspend; turn a switch into a branch"),
         _simplify(Aspect.EFFECTS, "delete stores and calls, with all that only they need"),
+        Pass(
+            "groups",
+            partial(nesting.cut_levels, (Cut.ITEM, Cut.FRAME)),
+            "in text, delete or unwrap balanced runs of lines, outermost first",
+        ),
         _simplify(Aspect.STATEMENTS, "delete instructions (or lines)"),
+        Pass(
+            "brackets",
+            partial(nesting.cut_levels, (Cut.GROUP, Cut.CONTENTS, Cut.BRACKETS)),
+            "in text, delete, empty or unwrap a pair of brackets",
+        ),
         _simplify(Aspect.OPERANDS, "replace operands and instructions by simpler ones"),
         Pass("trim", parts.trim, "try the five passes below all at once"),
         _simplify(Aspect.METADATA, "drop metadata, debug information and comments"),
@@ -63,7 +73,7 @@ def _order(names: str) -> tuple[Pass, ...]:
 OPENING = _order("strip functions strip abstract constructs regions trim")
 GRAPH = _order("constructs regions join parallels blocks edges")
 PAYLOAD = _order(
-    "functions abstract unwrap effects trim statements operands"
+    "functions abstract unwrap effects trim groups statements brackets operands"
     " trim metadata attributes arguments globals names"
 )
 COSTLY = _order("hoist")

@@ -14,6 +14,7 @@ from ..formats import lines
 from ..noise import common, fits, without_names
 from ..symptoms import symptom
 from .command import Command, files_named, stamps
+from .crashes import is_crash
 from .judge import HANG_MARGIN, Judge, hang_shortcut
 
 _TIMED_OUT = "timed out"
@@ -77,6 +78,8 @@ class ExternalTest(Judge):
             return True
         # A script's ordinary exit statuses are its way of saying no.
         is_telling = self._learn or run.timed_out or not 0 <= run.status < 128
+        if document.format == "lines":  # its edits know no syntax, so errors are their own doing
+            is_telling = is_telling and is_crash(run)
         if is_telling and not run.ok and not fits(self.signature or "", other := _signature(run)):
             self.on_other(document, other)
         return False
