@@ -1,67 +1,13 @@
 """Tells MIR, MLIR and source code, in which a line may look like a module's first, from a log."""
 
 import re
-from pathlib import PurePath
 
 from . import brackets
 
-_SUFFIXES = frozenset(
-    [
-        ".c",
-        ".h",
-        ".i",
-        ".cc",
-        ".cp",
-        ".cpp",
-        ".cxx",
-        ".c++",
-        ".cppm",
-        ".hh",
-        ".hpp",
-        ".hxx",
-        ".ii",
-        ".inc",
-        ".m",
-        ".mm",
-        ".cu",
-        ".cuh",
-        ".hip",
-        ".cl",
-        ".ispc",
-        ".glsl",
-        ".vert",
-        ".frag",
-        ".comp",
-        ".geom",
-        ".tesc",
-        ".tese",
-        ".mesh",
-        ".task",
-        ".rgen",
-        ".rchit",
-        ".rahit",
-        ".rmiss",
-        ".rint",
-        ".rcall",
-        ".hlsl",
-        ".hlsli",
-        ".fx",
-        ".slang",
-        ".metal",
-        ".wgsl",
-        ".rs",
-        ".go",
-        ".swift",
-        ".zig",
-        ".java",
-        ".cs",
-        ".js",
-        ".ts",
-        ".py",
-        ".td",
-        ".mir",
-        ".mlir",
-    ]
+_SUFFIX = re.compile(
+    r"\.(?:c|h|i|cc|cp|cpp|cxx|c\+\+|cppm|hh|hpp|hxx|ii|inc|m|mm|cu|cuh|hip|cl|ispc|glsl|vert|"
+    r"frag|comp|geom|tesc|tese|mesh|task|rgen|rchit|rahit|rmiss|rint|rcall|hlsl|hlsli|fx|"
+    r"slang|metal|wgsl|rs|go|swift|zig|java|cs|js|ts|py|td|mir|mlir)$"
 )
 _MIR = re.compile(r"^(?:---|body:)[ \t]+\|[-+]?[ \t]*$", re.MULTILINE)
 _SOURCE_LINE = re.compile(
@@ -99,4 +45,4 @@ def resembles_source(text: str, start: int, path: str) -> bool:
 
 
 def _is_named_as_source(path: str) -> bool:
-    return PurePath(path).suffix.lower() in _SUFFIXES
+    return bool(_SUFFIX.search(path.lower()))
