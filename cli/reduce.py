@@ -151,8 +151,8 @@ def reduce(
             session = Session(judge, journal, saver.save, notify, retries)
             result = _with_progress(session, document, jobs, skipped)
             result = replace(result, best=saver.finish(result.best, session.holds))
-            if isinstance(judge, ExternalTest) and result.after.instructions <= 1:
-                judge.warn_if_blind()
+            if test is not None and set(journal.known.values()) == {True}:
+                notify("the test accepted every candidate; does it read its input?")
             if fixture:
                 from ..corpus.fixture import fixture_of
                 from ..corpus.store import add_fixture

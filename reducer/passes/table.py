@@ -59,7 +59,7 @@ PASSES = {
         Pass("trim", parts.trim, "try the five passes below all at once"),
         _simplify(Aspect.METADATA, "drop metadata, debug information and comments"),
         _simplify(Aspect.ATTRIBUTES, "drop attributes, flags and settings"),
-        _simplify(Aspect.ARGUMENTS, "drop unused arguments"),
+        _simplify(Aspect.ARGUMENTS, "drop unused arguments and struct members"),
         _simplify(Aspect.GLOBALS, "drop globals, declarations, types and initialisers"),
         _simplify(Aspect.NAMES, "shorten names"),
     )

@@ -21,7 +21,6 @@ _TIMED_OUT = "timed out"
 _FIRST_TRIES, _NOISY_RUNS = 3, 4
 _TIMEOUT_FACTOR, _TIMEOUT_MARGIN = 4, 3.0
 _SHOWN_LINES = 40
-_BLIND = "the command fails in the same way on an empty file; does it read its input?"
 
 
 class ExternalTest(Judge):
@@ -39,7 +38,7 @@ class ExternalTest(Judge):
         self.timeout = timeout
         self.files = files_named(command.text, apart=command.file_name)
         self._command, self._learn, self._notify = command, learn, notify
-        self._stamps, self._slowest, self._warned = stamps(self.files), 0.0, False
+        self._stamps, self._slowest = stamps(self.files), 0.0
         try:
             self._expect = None if expect is None else re.compile(expect, re.MULTILINE)
         except re.error as error:
@@ -83,11 +82,6 @@ class ExternalTest(Judge):
         if is_telling and not run.ok and not fits(self.signature or "", other := _signature(run)):
             self.on_other(document, other)
         return False
-
-    def warn_if_blind(self) -> None:
-        """Worth a run once next to nothing is left: a script may be reading the original."""
-        if not self._warned and self._is_failure(self._command.run(b"", self.timeout)):
-            self._notify(_BLIND)
 
     def as_shell(self) -> str:
         """A command that takes a file as its last argument, and exits with 0 if it fails."""
@@ -150,8 +144,7 @@ class ExternalTest(Judge):
         if not blind:
             raise DoesNotFail(self._explanation(runs[0]))
         (self.signature,) = blind
-        self._warned = True
-        self._notify(_BLIND)
+        self._notify("the command fails in the same way on an empty file; does it read its input?")
 
     def _first_failure(self, data: bytes, tries: int) -> Run:
         for attempt in range(tries):

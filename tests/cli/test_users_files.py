@@ -203,7 +203,7 @@ def test_the_result_of_another_test_is_kept():
 def test_a_script_that_reads_the_original_is_pointed_out(samples):
     script = samples("t.sh", "grep -q sdiv two-blocks.ll")
     assert "does it read its input?" in reduced("two-blocks.ll", "--test", script, "--here").stderr
-    assert "does it read" not in reduced("two-blocks.ll", "--test", "grep -q ret {}").stderr
+    assert "does it read" not in reduced("two-blocks.ll", "--test", "grep -q sdiv {}").stderr
 
 
 def test_the_passes_account_for_all_that_was_won():
