@@ -9,6 +9,7 @@ import hashlib
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from concurrent import futures
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from typing import Generic
 
 from .result import Cost, D, Step
 from .traits import Change, Traits
+
+_WAKE_SECONDS = 0.1
 
 
 class OutOfBudget(Exception):
@@ -140,7 +143,10 @@ class Search(Generic[D]):
         if objection := self._traits.objection(trial.changes, self.thorough):
             self.withheld[objection] += 1
             return False
-        fails = self._answers.pop(trial.digest).result()
+        answer = self._answers.pop(trial.digest)
+        while not answer.done():  # an endless wait would miss a signal that another thread took
+            futures.wait([answer], _WAKE_SECONDS)
+        fails = answer.result()
         self._read.add(trial.digest)
         if self._on_test:
             self._on_test(self.tests)
