@@ -89,10 +89,9 @@ class LlvmIr(Form):
         return named_choices(module, self._platform or HOST)
 
     def objection(self, data: bytes) -> str | None:
-        from ..reducer.formats.llvm.library import ask
+        from ..reducer.formats.llvm.library import objection
 
-        answer = ask("verify", data)
-        return answer if isinstance(answer, str) else None
+        return objection(data)
 
     def _text(self, modules: Mapping[str, Module]) -> bytes:
         from ..compiler.emit.llvm import HOST, Dialect, emit_llvm

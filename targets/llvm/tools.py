@@ -35,8 +35,7 @@ class Llvm:
     def objection(self, source: bytes) -> str | None:
         """Why this LLVM does not accept the text or bitcode as valid IR."""
         if self.program is None:
-            answer = library.ask("verify", source)
-            return answer if isinstance(answer, str) else None
+            return library.objection(source)
         # llc verifies what it reads, and for the host it can stop before it selects instructions.
         stop = ["-mtriple=x86_64", "-O0", "-stop-after=verify", "-o", os.devnull]
         flags = stop if self.stem == "llc" else ["-passes=verify", "-disable-output"]

@@ -40,9 +40,10 @@ class FailureTest(Judge):
             )
         finally:
             self._idle.append(worker)
-        if verdict.failed and not self._is_sought(verdict):
+        is_sought = self._is_sought(verdict)
+        if verdict.failed and not is_sought:
             self.on_other(document, f"{verdict.kind}: {verdict.signature}")
-        return self._is_sought(verdict)
+        return is_sought
 
     def with_named_recipe(self, document: Document) -> Document:
         """Without its seed, if it fails so: plain, or else with the seed's choices by name."""

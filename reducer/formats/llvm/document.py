@@ -54,10 +54,10 @@ class _Verifier:
         self._is_fit: bool | None = None
 
     def refuses(self, text: bytes) -> bool:
-        if self._is_fit is False or isinstance(library.ask("verify", text), bytes):
+        if self._is_fit is False or library.objection(text) is None:
             return False
         if self._is_fit is None:
-            self._is_fit = isinstance(library.ask("verify", self._original), bytes)
+            self._is_fit = library.objection(self._original) is None
         return self._is_fit
 
 

@@ -41,3 +41,9 @@ def ask(question: Question, data: bytes) -> bytes | str:
 
     result = in_child(answer, SECONDS)
     return result.log.strip() or "LLVM crashed on it" if isinstance(result, Run) else result
+
+
+def objection(data: bytes) -> str | None:
+    """Why the text or bitcode is not valid IR."""
+    answer = ask("verify", data)
+    return answer if isinstance(answer, str) else None

@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from ....base.text import encode
 from ..ssa.model import Literal, Operand
 
 Part: TypeAlias = tuple[str | int, ...]
@@ -163,7 +164,7 @@ def _unquoted(string: str) -> bytes:
     def character(escape: re.Match[bytes]) -> bytes:
         return bytes([int(escape[1], 16)]) if escape[1] else _ESCAPED.get(escape[2], escape[2])
 
-    return _ESCAPE.sub(character, string[1:-1].encode(errors="surrogateescape"))
+    return _ESCAPE.sub(character, encode(string[1:-1]))
 
 
 def _check_names(kind: str, names: Iterable[str]) -> None:
