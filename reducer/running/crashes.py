@@ -11,7 +11,7 @@ _REPORT = re.compile(
     r"|Assertion failed|SUMMARY: \w+Sanitizer|terminate called|thread .* panicked at )"
     r"|^\S.*(?:: Assertion .* failed|internal compiler error|error in backend: "
     r"|command failed due to signal)"
-    r"|^Traceback \(most recent call last\):\n(?: .*\n)++"
+    r"|^Traceback \(most recent call last\):\n(?>(?: .*\n)+)"
     r"(?![\w.]*(?:Syntax|Indentation|Parse|Decode))",
     re.MULTILINE,
 )

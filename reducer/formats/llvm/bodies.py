@@ -34,7 +34,8 @@ _STATEMENT = (
     rf"|{WORD_START}(?:(?<![(,] )(?<![(,])(?P<label>{NAME}):"
     rf"|{_CALL_MARK}(?P<void>{_VOID}|#dbg_\w+){WORD_END})"
 )
-_CONSTANT_OPERANDS = r"(?:\s++(?!addrspace|target)[a-z]++)*+\s*\("
+# Atomic rather than possessive: Python 3.11.2 keeps what a possessive group's failed round took.
+_CONSTANT_OPERANDS = r"(?>(?:\s++(?!addrspace|target)[a-z]++)*)\s*\("
 _UNNAMED_VALUE = rf"(?P<unnamed>{_UNNAMED}){WORD_END}(?!{_CONSTANT_OPERANDS}){_OPERATION}"
 ANYWHERE = re.compile(rf"(?P<start>{_STATEMENT})|{WORD_START}{_UNNAMED_VALUE}")
 ONE_TO_A_LINE = re.compile(rf"\n[ \t]*+(?:(?P<start>{_STATEMENT})|{_UNNAMED_VALUE})")

@@ -11,7 +11,7 @@ from .dialect import Xir
 from .reader import NULL, VERSION, Reader
 from .suspend import values_and_tail
 
-_LEADING_COMMENTS = re.compile(r"(?:\s*+;[^\n]*+\n)*+")
+_LEADING_COMMENTS = re.compile(r"(?>(?:\s*+;[^\n]*+\n)*)")
 
 
 def read(text: str, path: str) -> SsaDocument:
