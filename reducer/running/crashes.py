@@ -1,10 +1,10 @@
 """Tells a tool that broke down from one that refused its input."""
 
 import re
-import signal
 
 from ...base.process import Run
 
+_REAL_TIME_SIGNALS = 32  # the first of them, where there are any: macOS has no SIGRTMIN
 # A driver or a sanitizer reports a crash and then exits with an ordinary status.
 _REPORT = re.compile(
     r"^(?:PLEASE submit a bug report|Stack dump:|LLVM ERROR: |UNREACHABLE executed|panic: "
@@ -19,5 +19,5 @@ _REPORT = re.compile(
 
 def is_crash(run: Run) -> bool:
     """A hang counts. A shell adds 128 to the number of a signal."""
-    is_killed = run.status < 0 or 128 < run.status < 128 + signal.SIGRTMIN
+    is_killed = run.status < 0 or 128 < run.status < 128 + _REAL_TIME_SIGNALS
     return run.timed_out or is_killed or bool(_REPORT.search(run.text))

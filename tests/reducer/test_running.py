@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from cfgcut.base.process import Run
 from cfgcut.reducer.errors import DoesNotFail, ReducerError
 from cfgcut.reducer.formats import lines
 from cfgcut.reducer.running.command import Command
+from cfgcut.reducer.running.crashes import is_crash
 from cfgcut.reducer.running.external import ExternalTest
 
 NAME = "it's é.txt"
@@ -71,3 +73,9 @@ def test_a_tools_own_failure_is_learnt_and_others_are_reported():
             assert subprocess.run(f"{test.as_shell()} file", shell=True).returncode == status
         with pytest.raises(DoesNotFail, match=r"(?s)does not match 'loop'.*bad phi in %b64"):
             ExternalTest(command, learn=True, expect="loop").start(DOCUMENT)
+
+
+def test_a_crash_is_told_where_there_are_no_real_time_signals(monkeypatch):
+    monkeypatch.delattr("signal.SIGRTMIN", raising=False)
+    statuses = (-11, 1, 128, 134, 139, 159, 200, 255)
+    assert [each for each in statuses if is_crash(Run(each))] == [-11, 134, 139, 159]
