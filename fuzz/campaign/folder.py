@@ -8,8 +8,9 @@ import fcntl
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from ...base.errors import UserError
 from ...corpus.record import RECORD
@@ -18,7 +19,8 @@ from .store import FINDINGS, JUNIT, REPORT, STORE, has_results
 FIXTURES = "fixtures"
 FLAKY = "flaky"
 STAGING = ".staging"
-_LOCK = ".lock"
+_LOCK = ".cfgcut.lock"
+_RELEASED_LOCK = ".lock"  # or a file of the user's, so it is only read
 
 
 @contextmanager
@@ -34,22 +36,30 @@ def locked(folder: Path) -> Iterator[None]:
                     f"{folder}: a campaign would overwrite {name}; choose another folder"
                 )
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / _LOCK).open("a+") as lock:
-        try:
-            # Unlike flock, this lock does not pass to forked lanes, which outlive us for a moment.
-            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError):
-            lock.seek(0)
-            raise UserError(
-                f"{folder}: in use by another campaign (process {lock.read(20) or 'unknown'}); "
-                "stop that one, or choose another folder"
-            ) from None
+    with ExitStack() as files:
+        if (folder / STORE).exists() and (folder / _RELEASED_LOCK).is_file():
+            with suppress(PermissionError):
+                _take(files.enter_context((folder / _RELEASED_LOCK).open("rb")), fcntl.LOCK_SH)
+        _take(lock := files.enter_context((folder / _LOCK).open("ab+")), fcntl.LOCK_EX)
         lock.truncate(0)
         os.write(lock.fileno(), str(os.getpid()).encode())
         try:
             yield
         finally:
             _tidy_unless_begun(folder, existed)
+
+
+def _take(lock: BinaryIO, mode: int) -> None:
+    try:
+        # Unlike flock, this lock does not pass to forked lanes, which outlive us for a moment.
+        fcntl.lockf(lock, mode | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        holder = os.pread(lock.fileno(), 20, 0)
+        raise UserError(
+            f"{Path(lock.name).parent}: in use by another campaign "
+            f"(process {holder.decode() if holder.isdigit() else 'unknown'}); "
+            "stop that one, or choose another folder"
+        ) from None
 
 
 def _tidy_unless_begun(folder: Path, existed: bool) -> None:

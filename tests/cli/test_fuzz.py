@@ -1,3 +1,4 @@
+import fcntl
 import json
 import signal
 import subprocess
@@ -61,6 +62,19 @@ def test_a_campaign_is_locked_then_killed_then_resumed_then_interrupted(toy, tmp
     assert grew
     assert (resumed.returncode, report["cases"]) == (130, read_summary(tmp_path).cases)
     assert (tmp_path / "report.html").exists()
+
+
+def test_a_lock_file_of_the_users_is_left_alone(toy, tmp_path):
+    (tmp_path / ".lock").write_text("mine")
+    assert cfgcut("fuzz", "--out", tmp_path, "--target", "nosuch").returncode == 2
+    assert cfgcut("fuzz", "--out", tmp_path, "--cases", "1", *TOY).returncode in (0, 1)
+    assert (tmp_path / ".lock").read_text() == "mine"
+
+    with (tmp_path / ".lock").open("w") as lock:  # as a campaign of the last release holds it
+        fcntl.lockf(lock, fcntl.LOCK_EX)
+        print(123, end="", file=lock, flush=True)
+        done = cfgcut("fuzz", "--out", tmp_path, "--cases", "1", *TOY)
+    assert "in use by another campaign (process 123)" in done.stderr
 
 
 def test_an_open_fixture_fails_alone_but_not_in_a_corpus(toy, tmp_path):
