@@ -140,7 +140,8 @@ class Chain(Target):
         steps, makers = [], [stage for stage in route if stage.output]
         for k, stage in enumerate(route, 1):
             output = f"{'output' if stage is makers[-1] else f'stage{k}'}{stage.output}"
-            steps.append(stage.command(file, output))
+            shown = stage.showing(verdict) if stage.name == failing else stage
+            steps.append(shown.command(file, output))
             file = output if stage.output else file
         if verdict.kind is Kind.UNSTRUCTURED:
             steps.append(makers[-1].promise(file, verdict))

@@ -57,6 +57,10 @@ class Stage(ABC):
         """The same run for a shell, from one file to another."""
         return None
 
+    def showing(self, verdict: Verdict) -> "Stage":
+        """Itself, with a `command` whose exit status shows this failure of its own."""
+        return self
+
     def version(self) -> str:
         return ""
 

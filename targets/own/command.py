@@ -30,6 +30,20 @@ _LACKING = re.compile(
     r"^.*: (?:No module named |unknown \w* ?pass |Unknown command line argument ).*", re.M
 )
 _FATAL = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGBUS, signal.SIGFPE)
+# A shell exits as its last program did, but says so if another was missing or crashed. These are
+# its words, for Python and for `grep -E`, by the status that they stand for.
+_HIDDEN = {127: r"^(/bin/)?sh: .*: (command )?not found$"} | {
+    128 + number: rf"^{signal.strsignal(number)}( \(core dumped\))?$" for number in _FATAL
+}
+_STRICT = f"""\
+# Runs a command, and fails even if the program that crashed was not the last of a pipeline.
+"$@" 2>stderr.txt
+status=$?
+cat stderr.txt >&2
+grep -Eq {shlex.quote("|".join(_HIDDEN.values()))} stderr.txt && exit 1
+exit $status
+"""
+_STRICT_FILES = (("strict.sh", _STRICT.encode()),)
 
 
 class _Refusal(Run):
@@ -44,6 +58,8 @@ class _Script(Stage):
     must_write: bool = True
     validator: "_Script | None" = None
     """Runs next in the same folder, where it may read all that this one has written."""
+    strict: bool = False
+    """Its command must look for a crash that the shell's exit status hides."""
 
     def run(self, job: Job) -> Run:
         # A validator's file is the output of the stage before it.
@@ -67,11 +83,19 @@ class _Script(Stage):
 
     def command(self, source: str, output: str) -> Shell:
         text = shlex.join(["sh", "-c", self._line(source, output if self.output else source)])
-        if self.validator:
-            text = shlex.join(
-                ["sh", "-c", f"{text} && {self.validator.command(output, '').command}"]
-            )
-        return Shell(text)
+        own = Shell(f"sh strict.sh {text}", _STRICT_FILES) if self.strict else Shell(text)
+        if not self.validator:
+            return own
+        check = self.validator.command(output, "")
+        both = shlex.join(["sh", "-c", f"{own.command} && {check.command}"])
+        return Shell(both, own.scripts + check.scripts)
+
+    def showing(self, verdict: Verdict) -> "_Script":
+        is_compound = any(mark in self.text.strip() for mark in "|;&\n`(")
+        may_hide = is_compound or _hidden_status(verdict.detail) != 0
+        strict = may_hide and "||" not in self.text and verdict.kind is not Kind.HANG
+        validator = self.validator and self.validator.showing(verdict)
+        return replace(self, strict=strict, validator=validator)
 
     def seconds(self, length: int) -> float:
         return self.about.timeout
@@ -176,13 +200,7 @@ def files_of(file: Path) -> list[Path]:
 
 
 def _hidden_status(log: str) -> int:
-    """A shell exits as its last program did, but says so if another was missing or crashed."""
-    if re.search(r"^/bin/sh: .*: (?:command )?not found$", log, re.M):
-        return 127
-    for number in _FATAL:
-        if re.search(rf"^{signal.strsignal(number)}(?: \(core dumped\))?$", log, re.M):
-            return 128 + number
-    return 0
+    return next((status for status, words in _HIDDEN.items() if re.search(words, log, re.M)), 0)
 
 
 def _runner(about: Description) -> Runner | None:

@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -113,3 +114,28 @@ def test_a_wrong_result_has_a_reproducer(own, script, reproduce):
 def test_a_missing_compiler_is_no_finding(own):
     with pytest.raises(MissingTool, match=r"\{here\}/PROGRAM"):
         own('input = "ll"\ncommand = "./mycc"').check(MODULE)
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        'command = "{here}/mycc | cat"',
+        'command = "{here}/mycc; echo done"',
+        'command = "sh {here}/wrapper.sh"',
+        'command = "cat"\nvalidator = "{here}/mycc | cat"',
+        'stage = [{name = "a", command = "cat"}, {name = "b", command = "{here}/mycc | cat"}]',
+    ],
+)
+def test_a_reproducer_shows_a_crash_that_the_shell_hides(own, script, tmp_path, commands):
+    target = own(f'input = "ll"\n{commands}', "kill -SEGV $$")
+    compiler = Path(target.spec.name).with_name("mycc")
+    compiler.with_name("wrapper.sh").write_text('"${0%/*}/mycc" | cat\n')
+    verdict = target.check(MODULE)
+    assert verdict.failed
+    reproducer = target.reproducer(MODULE, verdict)
+    for name, data in reproducer.files:
+        (tmp_path / name).write_bytes(data)
+    for body, is_fixed in [("kill -SEGV $$", False), ("cat", True)]:
+        script("mycc", body)
+        done = subprocess.run(reproducer.command, shell=True, cwd=tmp_path, check=False)
+        assert (done.returncode == 0) == is_fixed
