@@ -27,7 +27,7 @@ def check(
     as_json: flags.Json = False,
 ) -> None:
     """Put one module to a target. Exits with 1 if it fails, and 2 if it is invalid there."""
-    from ..base.errors import Trouble, UserError
+    from ..base.errors import UserError
     from ..targets.triage import diagnosis as diagnosing
     from ..targets.triage.reruns import confirmed
     from ..targets.triage.subjects import subject_of
@@ -42,10 +42,7 @@ def check(
             if (again := confirmed(worker, subject, verdict)) is None:
                 notify("it failed once, and not on any rerun")
             verdict = again or verdict
-            try:
-                worker.probe()
-            except Trouble as trouble:
-                notify(f"the module may not be the cause: {str(trouble).splitlines()[0]}")
+            diagnosing.warn_if_broken(worker, notify)
         if explain and verdict.failed:
             diagnosis = diagnosing.explain(worker, subject, verdict)
     if as_json:

@@ -130,11 +130,14 @@ def reduce(
             judge: Judge
             if command is None:
                 from ..targets.table import files_of
+                from ..targets.triage.diagnosis import warn_if_broken
                 from ..targets.triage.failure_test import failure_test
 
                 spec = flags.target_spec(target, fault, tool, adapter, option)
                 refuse_overwrite(output, *files_of(spec))
                 judge = stack.enter_context(failure_test(spec, original, timeout, retries))
+                if not judge.hangs:
+                    warn_if_broken(judge.worker, notify)
                 document = judge.with_named_recipe(original)
             else:
                 runner = stack.enter_context(closing(Command(command, file.name, here)))

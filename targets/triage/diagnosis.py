@@ -50,3 +50,11 @@ def _reproducer(target: Target, subject: Subject, verdict: Verdict) -> Reproduce
         raise
     except Exception:  # the failure itself may be an exception on the way to the tool's input
         return None
+
+
+def warn_if_broken(worker: Worker, notify: Callable[[str], None]) -> None:
+    """After a failure: says so if the target fails on a trivial module too."""
+    try:
+        worker.probe()
+    except Trouble as trouble:
+        notify(f"the module may not be the cause: {str(trouble).splitlines()[0]}")

@@ -235,6 +235,18 @@ def test_a_pipe_does_not_hide_a_crash():
     assert "the module may not be the cause" in done.stderr
 
 
+def test_reduce_warns_of_a_tool_that_fails_on_everything():
+    def reduced(command):
+        Path("t.toml").write_text(f"input = 'll'\ncommand = '{command}'\n")
+        Path("a.cfg").write_text("cfg 1\nvar x: u32\nentry:\nx = id\nreturn\n")
+        done = cfgcut("reduce", "a.cfg", "--target", "t.toml", "-o", f"{len(command)}.cfg")
+        assert done.returncode == 0, done.stderr
+        return done.stderr
+
+    assert "the module may not be the cause" in reduced("kill -SEGV $$")
+    assert "may not be the cause" not in reduced("! grep -q ^entry {input} || kill -SEGV $$")
+
+
 def test_a_command_may_fall_back_on_another():
     assert checked("nosuchcc {input} || cat {input}").returncode == 0
 
