@@ -5,6 +5,7 @@ on is known, and a new child takes the rest. So a crash costs a fork, an endless
 own allowance of processor time, and neither leaks nor wild stores outlive the call.
 """
 
+import contextlib
 import faulthandler
 import gc
 import io
@@ -44,10 +45,17 @@ def logged() -> str:
     return os.pread(2, os.fstat(2).st_size, 0).decode(errors="replace")
 
 
+def _scratch_file() -> io.FileIO:
+    """In memory where that can be, since LLVM writes its log a word at a time."""
+    with contextlib.suppress(AttributeError, OSError):
+        return io.FileIO(os.memfd_create("log"), "r+")
+    return tempfile.TemporaryFile(buffering=0)
+
+
 def _until_death(
     function: Callable[[Item], Result], items: Sequence[Item], seconds: Callable[[Item], float]
 ) -> list[Result | Run]:
-    with tempfile.TemporaryFile(buffering=0) as log:
+    with _scratch_file() as log:
         reader, writer = os.pipe()
         with warnings.catch_warnings():
             # Python warns of forks beside threads. The child takes no lock that one could hold.

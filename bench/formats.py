@@ -18,7 +18,7 @@ from pathlib import Path
 
 from measure import table
 
-from cfgcut.cli.main import GC_THRESHOLD
+from cfgcut.base.limits import GC_THRESHOLD
 from cfgcut.fuzz.generator import PROFILES, generate
 from cfgcut.reducer.document import Document
 from cfgcut.reducer.formats.table import parse_document

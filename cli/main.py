@@ -3,6 +3,7 @@
 Command modules import the rest of cfgcut inside their functions, so that `--help` starts quickly.
 """
 
+import atexit
 import gc
 import os
 import sys
@@ -11,10 +12,9 @@ import traceback
 import typer
 
 from ..base.errors import UserError
+from ..base.limits import GC_THRESHOLD
 from ..base.text import printable
 from . import check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
-
-GC_THRESHOLD = 100_000  # a large module is millions of objects, and none is in a cycle
 
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
@@ -44,6 +44,7 @@ def main() -> None:
     if sys.getfilesystemencoding() != "utf-8":  # so that no locale changes a name or a command
         os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", __package__, *sys.argv[1:]])
     gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # spares the last collection, which would visit every object
     try:
         app(prog_name="cfgcut")
     except UserError as error:

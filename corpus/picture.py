@@ -14,7 +14,6 @@ from pathlib import Path
 
 from ..base.errors import MissingTool
 from ..reducer.errors import ReducerError
-from ..reducer.formats.table import parse_document
 from ..reducer.graph import distances, find_loops, predecessors, reachable
 from ..reducer.outline import Block, Ending, Function, Outline
 from ..reducer.summary import choose_function
@@ -41,6 +40,8 @@ _GRAPHVIZ = threading.Lock()  # the library keeps global state
 
 def draw(source: Source, place: str | None = None) -> str | None:
     """None if the file has no graph or Graphviz does not load, since a finding outweighs both."""
+    from ..reducer.formats.table import parse_document
+
     try:
         outline = parse_document(source.data, f"module{source.suffix}").outline()
         return draw_function(holder_of(outline, place), place)

@@ -15,9 +15,7 @@ from ..base.errors import MissingTool, Trouble, UserError
 from ..corpus.fixture import Fixture, Source, Status
 from ..corpus.record import file_name
 from ..corpus.store import read_fixture
-from ..reducer.formats.table import parse_document
 from ..reducer.running.command import Command
-from ..targets.faults import find_fault
 from ..targets.table import TARGETS, runs_only_stock_programs
 from ..targets.target import TargetSpec
 from ..targets.triage.reruns import confirmed
@@ -63,6 +61,8 @@ class Replayed:
 
 def replay(folders: Sequence[Path], request: Request) -> Iterator[Replayed]:
     if request.fault is not None:
+        from ..targets.faults import find_fault
+
         find_fault(request.fault)
     with closing(Crew(request.limits)) as crew:
         for folder in folders:
@@ -102,6 +102,8 @@ def _replay(folder: Path, request: Request, crew: Crew) -> Replayed:
 
 
 def _by_target(worker: Worker, fixture: Fixture, path: Path, source: Source) -> Verdict:
+    from ..reducer.formats.table import parse_document
+
     subject = subject_of(parse_document(source.data, str(path)))
     verdict = worker.check(subject, worker.limits.seconds or fixture.timeout)
     if (

@@ -7,7 +7,6 @@ from pathlib import Path
 from ...base.errors import UserError
 from ...corpus.fixture import Fixture, Status
 from ...corpus.store import find_fixtures, module_path, read_fixture
-from ...reducer.formats.table import SUFFIXES, parse_document
 from ...targets.target import TargetSpec
 from ...targets.triage.reruns import confirmed
 from ...targets.triage.subjects import subject_of
@@ -25,6 +24,8 @@ class Recheck:
     fixture: Fixture
 
     def run(self, worker: Worker) -> set[str]:
+        from ...reducer.formats.table import parse_document
+
         fixture = self.fixture
         subject = subject_of(parse_document(fixture.module.data, str(self.folder)))
         verdict = worker.check(subject)
@@ -59,6 +60,8 @@ def seed_graphs(paths: Iterable[str]) -> list[Topology]:
 
 
 def _seed_files(path: Path) -> list[Path]:
+    from ...reducer.formats.table import SUFFIXES
+
     if not path.is_dir():
         return [path]
     files = [module_path(folder, read_fixture(folder)) for folder in find_fixtures(path)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...base.errors import MissingTool, UserError
+from ...compiler.devices import native
 from ...compiler.emit.llvm import HOST, Amdgpu, Dialect, Function, Platform, Vulkan, Wasm32
 from ...compiler.emit.llvm.coroutine import SwitchedResume
 from ...compiler.ir import Block, Module, Return
@@ -97,11 +98,14 @@ class _Backend(LlvmChain):
                 f"{llvm.version()} cannot compile an empty function for {triple} "
                 f"({tool_failure(trial).signature}); choose another LLVM with --tool"
             )
+        if not llvm.program:  # or each child would set the back end's tables up again
+            native.binding().Target.from_triple(triple).create_target_machine()
 
 
 class LlvmSpirv(_Backend):
     """The back end for Vulkan, whose structurizer must add every merge."""
 
+    batch_size = 64
     profiles = REDUCIBLE_PROFILES
     reducible = True  # shader languages have no goto
     platform = Vulkan()

@@ -7,6 +7,8 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from types import CodeType
 from typing import Any
 
 from ...base.forked import each_in_child, logged
@@ -74,6 +76,7 @@ def run_all(body: str, flags: Sequence[str], jobs: Sequence[Job]) -> list[Run]:
     state from an earlier job does not survive the rerun that confirms every finding.
     """
     llvm, unset = native.binding(), [*flags, *[_PASS_LOG] * ("emit_object" in body)]
+    code = _compiled(body)
 
     def run(job: Job) -> Run:
         while unset:
@@ -83,13 +86,19 @@ def run_all(body: str, flags: Sequence[str], jobs: Sequence[Job]) -> list[Run]:
         except RuntimeError as error:
             return Run(1, log=str(error))
         try:
-            exec(body, names)
+            exec(code, names)
         except RuntimeError as error:
             return Run(1, log=f"{logged()}{error}\nBroken module found")
         return Run(0, names["output"], logged())
 
     runs = each_in_child(run, jobs, lambda job: job.limit.seconds)
     return [replace(run, log=_without_pass_log(run.log)) for run in runs]
+
+
+@cache
+def _compiled(body: str) -> CodeType:
+    """Before the fork, since a child pays a page fault for all that it is the first to touch."""
+    return compile(body, "<llvmlite>", "exec")
 
 
 def script(name: str, body: str, flags: Sequence[str], *files: str) -> Shell:

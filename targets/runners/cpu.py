@@ -8,6 +8,7 @@ import re
 import shlex
 import signal
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from ...base.errors import Trouble
 from ...base.forked import each_in_child
@@ -18,7 +19,7 @@ from ...compiler.devices.base import Kernel, Rejected
 from ...compiler.devices.cpu import CpuDevice
 from ...compiler.devices.dispatch import dispatch
 from ...compiler.emit.llvm import Dialect
-from ...compiler.ir import Role
+from ...compiler.ir import Buffer, Role
 from ...reducer.symptoms import normalise
 from ..batch import Batch, Case
 from ..expectation import Expectation
@@ -28,6 +29,20 @@ from .runner import Runner, wrong_result
 
 # A later LLVM names kinds of memory that llvmlite's cannot parse. Nothing here optimises by them.
 _MEMORY_EFFECTS = re.compile(r"^(attributes #.*?) memory\([^)]*\)", re.M)
+
+
+class _Unoptimised(CpuDevice):
+    """Hands the JIT an object file. Given IR, its debug build would verify that twice more."""
+
+    def _build(self, source: str | bytes) -> Any:
+        llvm = native.binding()
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        machine = target.create_target_machine(opt=0, jit=True)
+        code = machine.emit_object(native.parse(source, machine))
+        engine = llvm.create_mcjit_compiler(native.parse("", machine), machine)
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        return engine
 
 
 class Cpu(Runner):
@@ -43,7 +58,8 @@ class Cpu(Runner):
         lli: Callable[[str, str], Shell] | None = None,
     ) -> None:
         self._dialect, self._verified, self._lli = Dialect(version), verified, lli
-        self._device = CpuDevice(optimise=False)
+        self._device = _Unoptimised(optimise=False)
+        self._warmed: set[tuple[Role, ...]] = set()
 
     def can_run(self, source: Batch) -> bool:
         return super().can_run(source) and b"@llvm.coro." not in source.data
@@ -56,6 +72,13 @@ class Cpu(Runner):
         run = self._lli("main.ll", file) if self._lli else lli(name, "main.ll", file)
         main = ("main.ll", driver(case.entry, case.expectation, self._dialect))
         return Shell(f"timeout 10 {run.command}", (main, *run.scripts))
+
+    def _warm(self, buffers: Sequence[Buffer]) -> None:
+        """The device compiles a launcher at first use, which every child would otherwise repeat."""
+        if (roles := tuple(buffer.role for buffer in buffers)) not in self._warmed:
+            (idle,) = self._device.load("define void @idle() { ret void }", {"idle": buffers})
+            dispatch(self._device, idle, 1)
+            self._warmed.add(roles)
 
     def _judge(self, batch: Batch) -> dict[Case, Verdict]:
         source: str | bytes = batch.data
@@ -71,6 +94,9 @@ class Cpu(Runner):
             rule = normalise(said.partition("\n")[0].rpartition("error: ")[2])
             refusal = failure(Kind.INVALID_OUTPUT, f"broken IR: {rule}", said)
             return dict.fromkeys(batch.cases, refusal)
+
+        for case in batch.cases:
+            self._warm(case.module.buffers)
 
         def difference(job: tuple[Kernel, Expectation]) -> str | None:
             kernel, expectation = job

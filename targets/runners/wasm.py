@@ -1,7 +1,6 @@
 """Validates a WebAssembly object file in wasmtime, as a stage, and runs it there."""
 
 import atexit
-import importlib.metadata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -47,8 +46,10 @@ class Wasm(Runner):
     suffixes = (".wasm",)
 
     def __init__(self) -> None:
+        from importlib.metadata import version
+
         try:
-            self._release = importlib.metadata.version("wasmtime")
+            self._release = version("wasmtime")
         except ImportError:
             raise MissingTool("wasmtime is not installed; pip install 'cfgcut[wasm]'") from None
 

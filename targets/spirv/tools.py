@@ -12,7 +12,6 @@ from ...compiler.ir import Module
 from ...compiler.recipe import Recipe
 from ..chain import Chain
 from ..forms import Form
-from ..runners.vulkan import optional_vulkan
 from ..stages import Command, Stage
 from ..target import Capture, Subject, TargetSpec
 from ..verdict import Kind
@@ -87,6 +86,8 @@ class ShaderChain(Chain):
     def __init__(
         self, spec: TargetSpec, form: Form, stages: Sequence[Stage], validator: Validator
     ) -> None:
+        from ..runners.vulkan import optional_vulkan
+
         super().__init__(spec, form, stages, optional_vulkan(spec.option("adapter")))
         self.validator, self.blind_to = validator, None if self.runner else Kind.WRONG_RESULT
 

@@ -3,12 +3,11 @@
 from contextlib import suppress
 
 from ...reducer.errors import ReducerError
-from ...reducer.formats.cfg import CfgDocument
-from ...reducer.formats.table import parse_document
 from ...reducer.noise import without_names
-from ..target import Capture, Subject
+from ..target import Subject
 from ..verdict import Kind, Verdict, without_noise
 from ..workers.worker import Worker
+from .subjects import document_of
 
 RERUNS = 3
 
@@ -35,10 +34,6 @@ def _without_names(worker: Worker, subject: Subject, verdict: Verdict) -> Verdic
         and verdict.kind in (Kind.CRASH, Kind.INVALID_OUTPUT)
     ):
         with suppress(ReducerError):
-            document = (
-                parse_document(subject.data)
-                if isinstance(subject, Capture)
-                else CfgDocument(subject)
-            )
-            return verdict.but(symptom=without_names(verdict.failure.symptom, document.outline()))
+            outline = document_of(subject).outline()
+            return verdict.but(symptom=without_names(verdict.failure.symptom, outline))
     return verdict

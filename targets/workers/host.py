@@ -23,6 +23,7 @@ from typing import NoReturn
 
 import psutil
 
+from ...base.limits import GC_THRESHOLD
 from ...base.process import close_idle
 from ..table import open_target
 from ..target import Target
@@ -47,6 +48,7 @@ def _host(control: Connection) -> None:
     """After each runner it sends that one's exit status."""
     os.set_inheritable(control.fileno(), False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.set_threshold(GC_THRESHOLD)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1, all_threads=False)
     spec, sys.path[:] = control.recv()

@@ -4,6 +4,7 @@ LLVM's SROA first turns the locals that it can into values, field by field, so t
 that was never written becomes `undef`. Nothing is run.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....base.process import Run
@@ -23,7 +24,8 @@ from .seeds import uses
 _SROA = r"""
 import re
 
-module = llvm.parse_assembly(re.sub(r"(?m)^(attributes #.*) optnone\b", r"\1", str(module)))
+text = re.sub(r"(?m)^(attributes #.*) optnone\b", r"\1", str(module))
+module = llvm.parse_assembly(text, llvm.create_context())
 machine = llvm.Target.from_default_triple().create_target_machine()
 passes = llvm.create_new_module_pass_manager()
 passes.add_sroa_pass()
@@ -40,9 +42,12 @@ class _Search(Stage):
     verifies_input = True
 
     def run(self, job: Job) -> Run:
-        (run,) = lite.run_all(_SROA, (), [job])
+        return self.run_all([job])[0]
+
+    def run_all(self, jobs: Sequence[Job]) -> list[Run]:
+        runs = zip(jobs, lite.run_all(_SROA, (), jobs), strict=True)
         # llvmlite aborts on the coroutine intrinsics of older versions. Those stay unpromoted.
-        return run if run.status >= 0 else Run(0, job.data)
+        return [run if run.status >= 0 else Run(0, job.data) for job, run in runs]
 
     def verdict(self, run: Run) -> Verdict:
         return invalid(run.log.strip())
@@ -63,7 +68,7 @@ class _Search(Stage):
 
 
 class LlvmUndefined(LlvmChain):
-    batch_size = 1
+    batch_size = 32
     profiles = ("mixed",)
 
     def __init__(self, spec: TargetSpec) -> None:
