@@ -15,7 +15,7 @@ from itertools import takewhile
 from ..base.errors import Trouble
 from ..compiler.ir import Module
 from ..compiler.ir.text import parse
-from .batch import Batch, Case, select
+from .batch import Batch, Case
 from .expectation import Expectation, irreducibility
 from .forms import Form
 from .routes import Blame, Route, Router
@@ -195,8 +195,10 @@ class Chain(Target):
         blames = {c: Blame(routes[c], verdict) for c, verdict in found.items() if verdict.failed}
         divisible = {case: blame for case, blame in blames.items() if _blames_always(blame.route)}
         blames |= self._router.blame(batches, divisible)
+        batch_of = {case: batch for batch in batches for case in batch.cases}
         for case, blame in blames.items():
-            excuse = None if blame.is_cleared else self._excuse(select(batches, [case])[0], blame)
+            own = batch_of[case]
+            excuse = None if blame.is_cleared else self._excuse(own.only({case})[0], blame)
             found[case] = excuse or self._worded(blame.verdict)
         return found
 
