@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from .ast import render_ast, translate
+from .ast import render_ast
 from .coroutine import describe_frame, lower
 from .devices.guard import guard
 from .devices.ptx import nvptx_ir, to_ptx
@@ -84,7 +84,7 @@ class Compilation:
 
     def ast(self) -> str:
         module = self._guarded(structured(self._one("unsplit"), self.passes))
-        return render_ast(module, translate(module))
+        return render_ast(module)
 
     def frame(self) -> str:
         return describe_frame(lower(self.module, self.passes))

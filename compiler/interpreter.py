@@ -4,23 +4,18 @@ It follows edges and ignores declared structure, so it shares nothing with the p
 judges. Fuel is counted in blocks.
 """
 
-from collections.abc import Container
+from abc import ABC, abstractmethod
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from .ir import Branch, Module, Return, Switch, Unreachable
-from .machine import Code, Effect, Machine, PoisonObserved
+from .ir import Branch, Module, Return, Switch, Unreachable, place
+from .machine import Callee, Code, Effect, Machine, State, Status, Stopped, Trail
 from .memory import Words, initial_memory
 
+__all__ = ["DEFAULT_FUEL", "Executor", "Interpreter", "Status", "Trace"]
+
 DEFAULT_FUEL = 100_000
-
-
-class Status(StrEnum):
-    RETURNED = "returned"
-    UNREACHABLE = "unreachable"
-    OUT_OF_FUEL = "out-of-fuel"
-    UNDEFINED = "undefined"
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,43 +25,94 @@ class Trace:
     status: Status
     effects: list[Effect]
     path: list[str]
-    """The labels of the blocks that it entered."""
+    """The blocks that it entered: the kernel's by label, and a function's as `name:label`."""
     memory: dict[str, Words]
     poison: str = ""
     """With `Status.UNDEFINED`: what the poison was used as, in the last block of the path."""
 
 
-# Code, whether it burns fuel, the deciding register, labels by its value, and the way otherwise.
-_Decoded: TypeAlias = tuple[Code, bool, int | None, dict[int, str], str | Status]
+class Executor(ABC):
+    """Runs the control flow of one body."""
+
+    def __init__(self, body: Module, callees: Mapping[str, Callee]) -> None:
+        self.machine = Machine(body, callees)
+
+    @abstractmethod
+    def execute(self, state: State) -> Sequence[int]:
+        """The registers that hold the results. Raises `Stopped` unless it returns."""
+
+    def call(self, trail: Trail, arguments: list[Any]) -> list[Any]:
+        state = self.machine.enter(trail, arguments)
+        return [state.registers[register] for register in self.execute(state)]
 
 
-class Interpreter:
-    def __init__(self, module: Module, counted: Container[str] | None = None) -> None:
-        """With `counted`, only those blocks burn fuel and enter the path.
+# The place, its code, whether it burns fuel, the deciding register, labels by its value, and the
+# way otherwise: a label, the registers to return, or None for `unreachable`.
+_Decoded: TypeAlias = tuple[str, Code, bool, int | None, dict[int, str], str | list[int] | None]
 
-        Given the labels of a pass's input, its output then stops at the same point on the same
-        fuel. An instance that circles among the other blocks is out of fuel too.
-        """
-        self._module = module
-        self._machine = machine = Machine(module)
+
+class _Graph(Executor):
+    def __init__(
+        self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
+    ) -> None:
+        super().__init__(body, callees)
+        machine, self._entry = self.machine, body.entry
         self._blocks: dict[str, _Decoded] = {}
-        for block in module.blocks:
+        for block in body.blocks:
             register, cases = None, {}
-            otherwise: str | Status
+            otherwise: str | list[int] | None
             match terminator := block.terminator:
                 case Branch(condition, then, otherwise):
                     register, cases = machine.register(condition), {1: then}
                 case Switch(selector, otherwise):
                     register, cases = machine.register(selector), dict(terminator.cases)
-                case Return():
-                    otherwise = Status.RETURNED
+                case Return(values):
+                    otherwise = [machine.register(value) for value in values]
                 case Unreachable():
-                    otherwise = Status.UNREACHABLE
+                    otherwise = None
                 case _:
                     otherwise = terminator.target
-            code = machine.decode(block.instructions)
-            burns = counted is None or block.label in counted
-            self._blocks[block.label] = (code, burns, register, cases, otherwise)
+            where, code = place(name, block.label), machine.decode(block.instructions)
+            burns = counted is None or where in counted
+            self._blocks[block.label] = (where, code, burns, register, cases, otherwise)
+
+    def execute(self, state: State) -> Sequence[int]:
+        blocks, path, fuel = self._blocks, state.trail.path, state.trail.fuel
+        way: str | list[int] | None = self._entry
+        idle = 0
+        while isinstance(way, str):
+            where, code, burns, register, cases, way = blocks[way]
+            if burns and len(path) < fuel:
+                path.append(where)
+                idle = 0
+            elif burns or (idle := idle + 1) > 2 * len(blocks):
+                raise Stopped(Status.OUT_OF_FUEL)
+            if code:
+                state.execute(code)
+            if register is not None:
+                way = cases.get(state.observe(register, "a condition"), way)
+        if way is None:
+            raise Stopped(Status.UNREACHABLE)
+        return way
+
+
+class Interpreter:
+    def __init__(self, module: Module, counted: Container[str] | None = None) -> None:
+        """With `counted`, only those places burn fuel and enter the path.
+
+        Given the places of a pass's input, its output then stops at the same point on the same
+        fuel. An instance that circles among the other blocks is out of fuel too.
+        """
+        self._module = module
+        callees: dict[str, Callee] = {}
+        for each in module.functions:
+            callees[each.name] = self._executor(each.name, each.body, callees, counted).call
+        self._kernel = self._executor("", module, callees, counted)
+
+    def _executor(
+        self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
+    ) -> Executor:
+        return _Graph(name, body, callees, counted)
 
     def run(
         self,
@@ -78,24 +124,9 @@ class Interpreter:
         """Given `memory`, the instance's own words of each buffer, it runs on that in place."""
         if memory is None:
             memory = initial_memory(self._module, instance, seed)
-        state = self._machine.start(instance, memory)
-        blocks, label = self._blocks, self._module.entry
-        path: list[str] = []
-        idle = 0
+        trail = Trail([], [], fuel)
         try:
-            while type(label) is not Status:
-                code, burns, register, cases, otherwise = blocks[label]
-                if burns and len(path) < fuel:
-                    path.append(label)
-                    idle = 0
-                elif burns or (idle := idle + 1) > 2 * len(blocks):
-                    return Trace(Status.OUT_OF_FUEL, state.effects, path, memory)
-                if code:
-                    state.execute(code)
-                if register is None:
-                    label = otherwise
-                else:
-                    label = cases.get(state.observe(register, "a condition"), otherwise)
-        except PoisonObserved as use:
-            return Trace(Status.UNDEFINED, state.effects, path, memory, str(use))
-        return Trace(label, state.effects, path, memory)
+            self._kernel.execute(self._kernel.machine.start(trail, instance, memory))
+        except Stopped as stop:
+            return Trace(stop.status, trail.effects, trail.path, memory, stop.use)
+        return Trace(Status.RETURNED, trail.effects, trail.path, memory)

@@ -4,25 +4,25 @@ Variables and literals live in one list of registers. Poison is None: Python's a
 TypeError on it, so spreading poison costs nothing on the defined path.
 """
 
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from operator import getitem
 from typing import Any, TypeAlias
 
 from .ir import (
-    BITS,
     Buffer,
+    Call,
     Compute,
     Const,
     Instruction,
     Load,
     Module,
-    Op,
     Operand,
     Role,
     Store,
-    Type,
     Undef,
+    u32,
 )
 from .memory import Words
 
@@ -32,17 +32,42 @@ Effect: TypeAlias = tuple[str, int, int]
 Code: TypeAlias = list[tuple[Callable[[Any, Any], Any], int, int, int]]
 """Each step is `registers[result] = function(registers[left], registers[right])`."""
 
-_INSTANCE, _EFFECTS, _SCRATCH = range(3)
+Callee: TypeAlias = Callable[["Trail", list[Any]], Sequence[Any]]
+"""Runs a function's body, from its arguments to its results."""
+
+_INSTANCE, _EFFECTS, _SCRATCH, _TRAIL, _FIRST = range(5)
 
 
-class PoisonObserved(Exception):
-    """The message says what the poison was used as."""
+class Status(StrEnum):
+    RETURNED = "returned"
+    UNREACHABLE = "unreachable"
+    OUT_OF_FUEL = "out-of-fuel"
+    UNDEFINED = "undefined"
+
+
+class Stopped(Exception):
+    """The instance ends without returning. With poison, `use` says what it was used as."""
+
+    def __init__(self, status: Status, use: str = "") -> None:
+        self.status, self.use = status, use
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """What an instance has done so far, in the kernel and in its calls."""
+
+    effects: list[Effect]
+    path: list[str]
+    fuel: int
+    """The longest that the path may get."""
 
 
 @dataclass(frozen=True, slots=True)
 class State:
+    """Of one run of one body."""
+
     registers: list[Any]
-    effects: list[Effect]
+    trail: Trail
 
     def execute(self, code: Code) -> None:
         registers = self.registers
@@ -55,19 +80,19 @@ class State:
     def observe(self, register: int, use: str) -> int:
         value: int | None = self.registers[register]
         if value is None:
-            raise PoisonObserved(use)
+            raise Stopped(Status.UNDEFINED, use)
         return value
 
 
 class Machine:
-    """Decodes one module's instructions. Decode everything before the first `start`."""
+    """Decodes one body's instructions. Decode everything before the first `start`."""
 
-    def __init__(self, module: Module) -> None:
-        self._storage = module.storage()
-        self._types = {variable.name: variable.type for variable in module.variables}
-        self._arrays = [(v.name, v.length) for v in module.variables if v.length is not None]
-        self._registers: dict[Operand, int] = {name: k for k, name in enumerate(self._storage, 3)}
-        self._initial: list[Any] = [None] * (3 + len(self._storage))
+    def __init__(self, body: Module, callees: Mapping[str, Callee]) -> None:
+        self._storage, self._callees = body.storage(), callees
+        self._types = {variable.name: variable.type for variable in body.variables}
+        self._arrays = [(v.name, v.length) for v in body.variables if v.length is not None]
+        self._registers: dict[Operand, int] = {n: k for k, n in enumerate(self._storage, _FIRST)}
+        self._initial: list[Any] = [None] * (_FIRST + len(self._storage))
 
     def register(self, operand: Operand) -> int:
         register = self._registers.get(operand)
@@ -77,13 +102,19 @@ class Machine:
             self._initial.append(operand.value if isinstance(operand, Const) else None)
         return register
 
-    def start(self, instance: int, memory: dict[str, Words]) -> State:
-        """The instance's stores go to `memory`."""
-        state = State(self._initial.copy(), [])
-        registers = state.registers
-        registers[_INSTANCE], registers[_EFFECTS] = instance, state.effects
+    def enter(self, trail: Trail, arguments: Sequence[Any] = ()) -> State:
+        registers = self._initial.copy()
+        registers[_TRAIL] = trail
+        registers[_FIRST : _FIRST + len(arguments)] = arguments
         for name, length in self._arrays:
             registers[self._registers[name]] = [None] * length
+        return State(registers, trail)
+
+    def start(self, trail: Trail, instance: int, memory: dict[str, Words]) -> State:
+        """For the kernel. The instance's stores go to `memory`."""
+        state = self.enter(trail)
+        registers = state.registers
+        registers[_INSTANCE], registers[_EFFECTS] = instance, trail.effects
         for name, words in memory.items():
             if name in self._registers:
                 registers[self._registers[name]] = words
@@ -91,25 +122,37 @@ class Machine:
 
     def decode(self, instructions: Iterable[Instruction]) -> Code:
         code: Code = []
-        register = self.register
-        for instruction in instructions:
-            match instruction:
-                case Compute(result, op, operands):
-                    into = register(result)
-                    sources = [register(operand) for operand in operands] or [_INSTANCE]
-                    if op is Op.SELECT:
-                        code.append((_pair, _SCRATCH, sources[1], sources[2]))
-                        sources[1:] = [_SCRATCH]
-                    function = _FUNCTIONS[self._types[result]][op]
-                    code.append((function, into, sources[0], sources[-1]))
-                case Load(result, source, index):
-                    code.append((_load, register(result), register(source), register(index)))
-                case Store(target, index, value):
-                    code.append((_pair, _SCRATCH, register(index), register(value)))
-                    item = self._storage[target]
-                    if isinstance(item, Buffer) and item.role is Role.OUTPUT:
-                        code.append((_recorder(item), _SCRATCH, _EFFECTS, _SCRATCH))
-                    code.append((_store, _SCRATCH, register(target), _SCRATCH))
+        register, types = self.register, self._types
+        for step in instructions:
+            if isinstance(step, Compute):
+                sources = [register(operand) for operand in step.operands] or [_INSTANCE]
+                if len(sources) > 2:
+                    code.append((_pair, _SCRATCH, sources[1], sources[2]))
+                    sources[1:] = [_SCRATCH]
+                last = step.operands[-1] if step.operands else step.result
+                shared = types[last] if isinstance(last, str) else last.type
+                function = step.op.on(shared, types[step.result])
+                code.append((function, register(step.result), sources[0], sources[-1]))
+            elif isinstance(step, Load):
+                into = register(step.result)
+                code.append((_load, into, register(step.source), register(step.index)))
+            elif isinstance(step, Store):
+                code.append((_pair, _SCRATCH, register(step.index), register(step.value)))
+                item = self._storage[step.target]
+                if isinstance(item, Buffer) and item.role is Role.OUTPUT:
+                    code.append((_recorder(item), _SCRATCH, _EFFECTS, _SCRATCH))
+                code.append((_store, _SCRATCH, register(step.target), _SCRATCH))
+            else:
+                code += self._call(step)
+        return code
+
+    def _call(self, call: Call) -> Code:
+        """The arguments, and then the results, are gathered in the scratch register."""
+        code: Code = [(_no_arguments, _SCRATCH, _SCRATCH, _SCRATCH)]
+        code += [(_appended, _SCRATCH, _SCRATCH, self.register(each)) for each in call.operands]
+        code.append((self._callees[call.callee], _SCRATCH, _TRAIL, _SCRATCH))
+        for k, result in enumerate(call.results):
+            code.append((getitem, self.register(result), _SCRATCH, self.register(u32(k))))
         return code
 
 
@@ -117,19 +160,23 @@ def _pair(left: Any, right: Any) -> tuple[Any, Any]:
     return left, right
 
 
-def _select(condition: int, values: tuple[int, int]) -> int:
-    return (values[0] + 0, values[1] + 0)[1 - condition]
+def _no_arguments(*_: Any) -> list[Any]:
+    return []
+
+
+def _appended(values: list[Any], value: Any) -> list[Any]:
+    return [*values, value]
 
 
 def _load(words: Words, index: int | None) -> int | None:
     if index is None:
-        raise PoisonObserved("an index")
+        raise Stopped(Status.UNDEFINED, "an index")
     return words[index % len(words)]
 
 
 def _store(words: Words, item: tuple[int | None, int | None]) -> None:
     if item[0] is None:
-        raise PoisonObserved("an index")
+        raise Stopped(Status.UNDEFINED, "an index")
     words[item[0] % len(words)] = item[1]
 
 
@@ -137,38 +184,8 @@ def _recorder(output: Buffer) -> Callable[[list[Effect], Any], Any]:
     def record(effects: list[Effect], item: tuple[int | None, int | None]) -> Any:
         index, value = item
         if index is None or value is None:
-            raise PoisonObserved("an index" if index is None else "a stored value")
+            raise Stopped(Status.UNDEFINED, "an index" if index is None else "a stored value")
         effects.append((output.name, index % output.length, value))
         return item
 
     return record
-
-
-def _functions(bits: int) -> dict[Op, Callable[[Any, Any], Any]]:
-    """For results of this width. Each one does arithmetic on both operands, to meet poison."""
-    mask = (1 << bits) - 1
-    return {
-        Op.ID: lambda a, _: a,
-        Op.COPY: lambda a, _: a,
-        Op.FREEZE: lambda a, _: a or 0,
-        Op.CAST: lambda a, _: a & mask,
-        Op.NOT: lambda a, _: a ^ mask,
-        Op.ADD: lambda a, b: (a + b) & mask,
-        Op.SUB: lambda a, b: (a - b) & mask,
-        Op.MUL: lambda a, b: (a * b) & mask,
-        Op.DIV: lambda a, b: a // (b + 0 or 1),
-        Op.REM: lambda a, b: a % (b + 0 or 1),
-        Op.SHL: lambda a, b: (a << b % bits) & mask,
-        Op.SHR: lambda a, b: a >> b % bits,
-        Op.AND: operator.and_,
-        Op.OR: operator.or_,
-        Op.XOR: operator.xor,
-        Op.EQ: lambda a, b: 0 if a ^ b else 1,
-        Op.NE: lambda a, b: 1 if a ^ b else 0,
-        Op.LT: lambda a, b: 1 if a < b else 0,
-        Op.LE: lambda a, b: 1 if a <= b else 0,
-        Op.SELECT: _select,
-    }
-
-
-_FUNCTIONS = {type_: _functions(BITS[type_]) for type_ in Type}

@@ -21,12 +21,21 @@ def input_word(seed: int, instance: int, index: int) -> int:
     return word ^ word >> 16
 
 
+def initial_word(role: Role, seed: int, instance: int, index: int) -> int:
+    """Each instance has a copy of a uniform buffer, so a device may read whichever suits it."""
+    if role.is_read_only:
+        return input_word(seed, instance if role is Role.INPUT else -1, index)
+    return MARKER
+
+
 def initial_memory(module: Module, instance: int, seed: int = 0) -> dict[str, Words]:
     """An input's words depend on the seed, the instance and the index, but not on its name."""
     memory: dict[str, Words] = {}
     for buffer in module.buffers:
-        if buffer.role is Role.INPUT:
-            memory[buffer.name] = [input_word(seed, instance, k) for k in range(buffer.length)]
+        if (role := buffer.role).is_read_only:
+            memory[buffer.name] = [
+                initial_word(role, seed, instance, k) for k in range(buffer.length)
+            ]
         else:
-            memory[buffer.name] = [MARKER if buffer.role is Role.OUTPUT else None] * buffer.length
+            memory[buffer.name] = [MARKER if role is Role.OUTPUT else None] * buffer.length
     return memory

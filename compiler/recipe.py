@@ -27,17 +27,22 @@ class Spelling(StrEnum):
     SELECT = "select"
     CAST = "cast"  # a bitcast to the same type, or a detour through a wider one
     FREEZE = "freeze"
+    CALLBR = "callbr"  # a branch is reached through an empty `asm goto` that names its targets
 
 
 ALL_SPELLINGS = frozenset(Spelling)
+USUAL_SPELLINGS = ALL_SPELLINGS - {Spelling.CALLBR}
+"""Many passes and back ends make no promise about `callbr`."""
 
 # Frozen: a seed draws a position in one of these.
 _DRAWN = {
     "home": ["memory", *["struct", "vector"] * 2, *["plain"] * 5],
     "copy": ["cast", "freeze", "select", "call", *["plain"] * 3],
     "escape": [*["plain"] * 6, "local", "lifetime"],
+    "branch": ["plain"],
 }
 _OPERATIONS = ["call", "vector", "cast", "select", *["plain"] * 12]
+_ONLY_NAMED = {"branch": ["callbr"]}
 _LISTS = ("passes", "prepare")
 
 
@@ -67,7 +72,7 @@ class Recipe:
         return self.choose("escape", lambda seed: kinds[_crc(f"escape {seed}") % len(kinds)])
 
     def spelling(self, what: str, variable: str) -> Spelling:
-        """Of a variable's `home`, of a `copy` into it, or of an operation whose result it is.
+        """Of a variable's `home`, a `copy` into it, a `branch` on it, or an operation that sets it.
 
         It depends on names and never on position, so deleting one part does not respell the rest.
         """
@@ -103,5 +108,5 @@ def choice_problem(key: str, word: str) -> str | None:
         return None
     if what != "escape" and not dot:
         return f"a recipe has no choice {what!r}"
-    kinds = dict.fromkeys(_DRAWN.get(what, _OPERATIONS))
+    kinds = dict.fromkeys([*_DRAWN.get(what, _OPERATIONS), *_ONLY_NAMED.get(what, ())])
     return None if word in kinds else f"{key} must be {' or '.join(kinds)}, not {word}"

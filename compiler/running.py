@@ -60,7 +60,7 @@ def run(
     module, instances = _configured(module, instances, changes)
     if instances * sum(buffer.length for buffer in module.buffers) > _MAX_WORDS:
         raise BeyondLimits(f"the buffers would hold over {_MAX_WORDS:,} words; use fewer instances")
-    guarded = guard(module, fuel)
+    guarded = guard(module, fuel, exact=True)
     if device.name != "interp":
         _refuse_undefined(guarded, instances, seed)
     schedule, counters = None, {}

@@ -2,15 +2,14 @@
 
 import json
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from ..compiler.devices.base import Words
-from ..compiler.devices.dispatch import input_words
+from ..compiler.devices.dispatch import initial_words
 from ..compiler.interpreter import Interpreter, Status
 from ..compiler.ir import Buffer, Compute, Instruction, Module, Op, Role, successors
-from ..compiler.memory import MARKER
 from ..reducer.errors import ReducerError
 from ..reducer.graph import is_reducible
 from .target import Subject
@@ -36,9 +35,7 @@ class Expectation:
     counters: tuple[tuple[str, int], ...]
 
     def before(self, buffer: Buffer) -> Words:
-        if buffer.role is Role.INPUT:
-            return input_words(0, self.instances, buffer.length)[:]
-        return array("I", [MARKER]) * (self.instances * buffer.length)
+        return initial_words(buffer.role, 0, self.instances, buffer.length)[:]
 
     def after(self, buffer: Buffer) -> Words:
         return self.outputs[buffer.name] if buffer.role is Role.OUTPUT else self.before(buffer)
@@ -77,7 +74,7 @@ def expect(module: Module, instances: int = INSTANCES, fuel: int = 0) -> Expecta
     if any(buffer.role is Role.FRAME for buffer in module.buffers):
         return invalid("the module has a frame buffer, and only a scheduler can run it")
     interpreter = Interpreter(without_freeze(module))
-    fuel = fuel or 2_000 + 50 * len(module.blocks)
+    fuel = fuel or 2_000 + 50 * module.size
     outputs = {buffer.name: array("I") for buffer in module.buffers if buffer.role is Role.OUTPUT}
     taken: set[tuple[str, str]] = set()
     steps = 0
@@ -87,7 +84,7 @@ def expect(module: Module, instances: int = INSTANCES, fuel: int = 0) -> Expecta
             return invalid(f"instance {instance} {_WHY[trace.status]}, at {trace.path[-1]}")
         for name, words in outputs.items():
             words.extend(word or 0 for word in trace.memory[name])
-        taken.update(pairwise(trace.path))
+        taken.update(edges_taken(trace.path, module))
         steps += len(trace.path)
     counters = tuple(edge_counters(module, taken).items())
     return Expectation(module.buffers, instances, outputs, steps, counters)
@@ -96,7 +93,8 @@ def expect(module: Module, instances: int = INSTANCES, fuel: int = 0) -> Expecta
 def irreducibility(subject: Subject) -> str | None:
     """Why a compiler that takes only reducible graphs need not take this."""
     if isinstance(subject, Module):
-        graphs = [{block.label: successors(block.terminator) for block in subject.blocks}]
+        bodies = subject.bodies().values()
+        graphs = [{b.label: successors(b.terminator) for b in body.blocks} for body in bodies]
     else:
         from ..reducer.formats.table import parse_document
 
@@ -114,6 +112,11 @@ def edge_counters(module: Module, taken: set[tuple[str, str]]) -> dict[str, int]
     return {"edges": edges, "edges_executed": len(taken)}
 
 
+def edges_taken(path: list[str], module: Module) -> Iterable[tuple[str, str]]:
+    """In the kernel."""
+    return pairwise([label for label in path if ":" not in label] if module.functions else path)
+
+
 def without_freeze(module: Module) -> Module:
     """Compilers differ on what frozen poison is, so here it stays poison."""
 
@@ -122,8 +125,12 @@ def without_freeze(module: Module) -> Module:
             return replace(instruction, op=Op.COPY)
         return instruction
 
-    instructions = (each for block in module.blocks for each in block.instructions)
+    def thaw(body: Module) -> Module:
+        blocks = [replace(b, instructions=tuple(map(thawed, b.instructions))) for b in body.blocks]
+        return replace(body, blocks=tuple(blocks))
+
+    blocks = (block for body in module.bodies().values() for block in body.blocks)
+    instructions = (each for block in blocks for each in block.instructions)
     if not any(type(each) is Compute and each.op is Op.FREEZE for each in instructions):
         return module
-    blocks = [replace(b, instructions=tuple(map(thawed, b.instructions))) for b in module.blocks]
-    return replace(module, blocks=tuple(blocks))
+    return module.with_bodies(thaw)

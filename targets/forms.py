@@ -17,7 +17,7 @@ from ..compiler.ir.text import render
 if TYPE_CHECKING:
     from ..compiler.emit.llvm import Platform
 
-_ENTITY = re.compile(rb"\n(?=de(?:fine|clare) |@)")
+_ENTITY = re.compile(rb"\n(?=de(?:fine|clare) |[@!])")
 _OWNER = re.compile(rb"define [^@\n]*@(f\d+)\b")
 
 

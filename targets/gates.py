@@ -1,16 +1,15 @@
 """What restructuring must get right on any valid module, checked in order of cost."""
 
 from dataclasses import replace
-from itertools import pairwise
 
-from ..compiler.ast import AstInterpreter, translate
+from ..compiler.ast import AstInterpreter
 from ..compiler.errors import InvalidModule
 from ..compiler.interpreter import Interpreter, Status, Trace
 from ..compiler.ir import Module, successors
 from ..compiler.ir.validate import validate
 from ..compiler.passes import STANDARD, PassError, Passes
 from ..compiler.structure import Mode, Rule, restructure
-from .expectation import edge_counters, without_freeze
+from .expectation import edge_counters, edges_taken, without_freeze
 from .verdict import PASSED, Kind, Verdict, failure, invalid
 
 INSTANCES = 24
@@ -32,7 +31,7 @@ class Gates:
     ) -> None:
         self.module, self.passes = module, passes
         self.output = module
-        self.traces = _reference_traces(module, instances, fuel or 500 + 50 * len(module.blocks))
+        self.traces = _reference_traces(module, instances, fuel or 500 + 50 * module.size)
         self._counters: dict[str, int] = {}
 
     def verdict(self) -> Verdict:
@@ -55,7 +54,7 @@ class Gates:
         except PassError as error:
             verdict = failure(Kind.CRASH, f"{error.name}: {error.cause.split(':')[0]}", str(error))
         verdict = verdict.but(stage=STAGE, wording="{stage}: {symptom}")
-        taken = {edge for trace in self.traces for edge in pairwise(trace.path)}
+        taken = {edge for trace in self.traces for edge in edges_taken(trace.path, self.module)}
         counters = self._counters | edge_counters(self.module, taken)
         return replace(verdict, counters=tuple(counters.items()))
 
@@ -64,7 +63,7 @@ class Gates:
         self.output, report = result.module, result.report
         self._counters = report.counters | {
             "boundary_conditionals": report.boundary_conditionals,
-            "blocks_out": len(self.output.blocks),
+            "blocks_out": self.output.size,
         }
         if report.succeeded:
             return None
@@ -84,9 +83,10 @@ class Gates:
 
     def _keeps_payload(self) -> Verdict | None:
         """Each block starts with its own instructions, and all else only steers."""
-        before, after = self.module.by_label(), self.output.by_label()
-        storage = self.module.storage()
+        before, after = self.module.by_place(), self.output.by_place()
+        storages = {name: body.storage() for name, body in self.module.bodies().items()}
         for label in {**before, **after}:
+            storage = storages[label.rpartition(":")[0]]
             own = before[label].instructions if label in before else ()
             now = after[label].instructions if label in after else None
             written = [getattr(added, "result", None) for added in (now or ())[len(own) :]]
@@ -101,18 +101,17 @@ class Gates:
         return None
 
     def _grows_within_bounds(self) -> Verdict | None:
-        size = sum(1 + len(successors(block.terminator)) for block in self.module.blocks)
-        if len(self.output.blocks) <= GROWTH * size:
+        size = sum(1 + len(successors(b.terminator)) for b in self.module.by_place().values())
+        if self.output.size <= GROWTH * size:
             return None
-        detail = f"{len(self.module.blocks)} blocks became {len(self.output.blocks)}"
+        detail = f"{self.module.size} blocks became {self.output.size}"
         return failure(Kind.INVALID_OUTPUT, "the output has too many blocks", detail)
 
     def _has_the_same_effects(self) -> Verdict | None:
-        return self._compare(Interpreter(self.output, self.module.by_label()), "output")
+        return self._compare(Interpreter(self.output, self.module.by_place()), "output")
 
     def _translates(self) -> Verdict | None:
-        body = translate(self.output, verified=True)
-        return self._compare(AstInterpreter(self.output, body, self.module.by_label()), "AST")
+        return self._compare(AstInterpreter(self.output, self.module.by_place()), "AST")
 
     def _modes_agree(self) -> Verdict | None:
         if restructure(self.module, self.passes, Mode.TRANSACTIONAL).module == self.output:
@@ -124,7 +123,7 @@ class Gates:
             return None
         return failure(Kind.INVALID_OUTPUT, "a second pass changes the module")
 
-    def _compare(self, interpreter: Interpreter | AstInterpreter, what: str) -> Verdict | None:
+    def _compare(self, interpreter: Interpreter, what: str) -> Verdict | None:
         """An instance that never ends is compared for as many of the input's blocks as it ran."""
         for instance, wanted in enumerate(self.traces):
             found = interpreter.run(instance, fuel=len(wanted.path))
@@ -139,7 +138,7 @@ def _reference_traces(module: Module, instances: int, fuel: int) -> list[Trace]:
     for instance in range(instances):
         traces.append(interpreter.run(instance, fuel=fuel))
         if traces[-1].status is Status.OUT_OF_FUEL:
-            fuel = min(fuel, 20 + 4 * len(module.blocks))  # one long look at that is enough
+            fuel = min(fuel, 20 + 4 * module.size)  # one long look at that is enough
     return traces
 
 
@@ -159,7 +158,7 @@ def _difference(what: str, instance: int, wanted: Trace, found: Trace) -> Verdic
 
 def _origin(label: str, module: Module) -> str | None:
     """A generated block is named after one of the input's, with suffixes."""
-    labels = module.by_label()
+    labels = module.by_place()
     while label and label not in labels:
         label = label.rpartition(".")[0]
     return label or None

@@ -1,27 +1,41 @@
 """Executes a tree by its nesting alone, never by labels, so that translation is checked too."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping, Sequence
 
-from ..interpreter import DEFAULT_FUEL, Status, Trace
-from ..ir import Module, Return, Unreachable
-from ..machine import Code, Machine, PoisonObserved, State
-from ..memory import initial_memory
+from ..interpreter import Executor, Interpreter
+from ..ir import Module, Return, Unreachable, place
+from ..machine import Callee, Code, State, Status, Stopped
+from .translation import translate
 from .tree import Body, Break, Continue, If, Loop, Run, Statement, Switch, walk
 
 
-class AstInterpreter:
-    def __init__(self, module: Module, body: Body, counted: Container[str] | None = None) -> None:
-        """Fuel and `counted` mean what they do to the graph interpreter."""
-        self._module, self._body = module, body
-        self._machine = machine = Machine(module)
-        self._code: dict[Run, tuple[Code, bool]] = {}
+class AstInterpreter(Interpreter):
+    """For a module that is known to be structured."""
+
+    def _executor(
+        self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
+    ) -> Executor:
+        return _Tree(name, body, callees, counted)
+
+
+class _Tree(Executor):
+    def __init__(
+        self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
+    ) -> None:
+        super().__init__(body, callees)
+        machine, self._body = self.machine, translate(body, verified=True)
+        self._code: dict[Run, tuple[str, Code, bool]] = {}
         self._registers: dict[If | Switch, int] = {}
         self._arms: dict[Switch, tuple[dict[int, Body], Body]] = {}
-        for event in walk(body):
+        self._results: dict[Return, list[int]] = {}
+        for event in walk(self._body):
             match event:
                 case Run(label, instructions):
-                    burns = counted is None or label in counted
-                    self._code[event] = (machine.decode(instructions), burns)
+                    where = place(name, label)
+                    burns = counted is None or where in counted
+                    self._code[event] = (where, machine.decode(instructions), burns)
+                case Return(values):
+                    self._results[event] = [machine.register(value) for value in values]
                 case If(condition):
                     self._registers[event] = machine.register(condition)
                 case Switch(selector, arms):
@@ -29,28 +43,20 @@ class AstInterpreter:
                     cases = {value: arm.body for arm in arms for value in arm.values}
                     self._arms[event] = (cases, next(arm.body for arm in arms if arm.is_default))
 
-    def run(self, instance: int, seed: int = 0, fuel: int = DEFAULT_FUEL) -> Trace:
-        memory = initial_memory(self._module, instance, seed)
-        state = self._machine.start(instance, memory)
-        path: list[str] = []
-        try:
-            return Trace(self._execute(state, path, fuel), state.effects, path, memory)
-        except PoisonObserved as use:
-            return Trace(Status.UNDEFINED, state.effects, path, memory, str(use))
-
-    def _execute(self, state: State, path: list[str], fuel: int) -> Status:
+    def execute(self, state: State) -> Sequence[int]:
+        path, fuel = state.trail.path, state.trail.fuel
         # The open bodies, each with the statement that it belongs to.
         stack: list[tuple[Iterator[Statement], Statement | None]] = [(iter(self._body), None)]
         idle = 0
         while stack:
             match statement := next(stack[-1][0], None):
                 case Run():
-                    code, burns = self._code[statement]
+                    where, code, burns = self._code[statement]
                     if burns and len(path) < fuel:
-                        path.append(statement.label)
+                        path.append(where)
                         idle = 0
                     elif burns or (idle := idle + 1) > 2 * len(self._code):
-                        return Status.OUT_OF_FUEL
+                        raise Stopped(Status.OUT_OF_FUEL)
                     state.execute(code)
                 case If():
                     holds = state.observe(self._registers[statement], "a condition")
@@ -73,7 +79,7 @@ class AstInterpreter:
                         pass
                     stack.append((iter(loop.body), loop))
                 case Return():
-                    return Status.RETURNED
+                    return self._results[statement]
                 case Unreachable():
                     break
-        return Status.UNREACHABLE
+        raise Stopped(Status.UNREACHABLE)

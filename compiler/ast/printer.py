@@ -1,7 +1,15 @@
 """Prints a tree for people to read."""
 
 from ..ir import Module, Return, Unreachable
-from ..ir.printer import render_declarations, render_instruction, render_operand
+from ..ir.printer import (
+    render_declarations,
+    render_head,
+    render_instruction,
+    render_operand,
+    render_terminator,
+    render_unroll,
+)
+from .translation import translate
 from .tree import Arm, Body, Break, Continue, Else, End, If, Loop, Run, Suspend, Switch, walk
 
 _DEEPEST_INDENT = 40  # keeps the text linear in the size of the tree
@@ -30,8 +38,22 @@ class Listing:
         self.line("}")
 
 
-def render_ast(module: Module, body: Body) -> str:
-    out, negated = Listing(), False
+def render_ast(module: Module) -> str:
+    out = Listing()
+    for function in module.functions:
+        out.open(render_head(function))
+        _print(out, render_declarations(function.body, function.arity), translate(function.body))
+        out.close()
+        out.line("")
+    _print(out, render_declarations(module), translate(module))
+    return "\n".join(out.lines) + "\n"
+
+
+def _print(out: Listing, declarations: list[str], body: Body) -> None:
+    for line in declarations:
+        out.line(line)
+    out.lines += [""] * bool(declarations)
+    negated = False
     for event in walk(body):
         match event:
             case Run(label, instructions):
@@ -48,12 +70,13 @@ def render_ast(module: Module, body: Body) -> str:
                 out.open(f"switch {render_operand(selector)}")
             case Arm(values, is_default):
                 out.open(f"case {', '.join([*map(str, values), *['default'] * is_default])}")
-            case Loop():
-                out.open("loop")
+            case Loop(_, unroll):
+                out.open(f"loop{render_unroll(unroll)}")
             case End():
                 out.close()
             case Suspend(hint):
                 out.line("suspend" if hint is None else f"suspend hint {render_operand(hint)}")
-            case Break() | Continue() | Return() | Unreachable():
+            case Return() | Unreachable():
+                out.line(render_terminator(event))
+            case Break() | Continue():
                 out.line(type(event).__name__.lower())
-    return "\n".join([*render_declarations(module), "", *out.lines]).lstrip("\n") + "\n"

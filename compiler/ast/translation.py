@@ -13,7 +13,8 @@ from .tree import Arm, Body, Break, Continue, If, Loop, Run, Statement, Suspend,
 
 
 def translate(module: ir.Module, verified: bool = False) -> Body:
-    """Raises `InvalidModule` unless the module is structured, which a caller may know already."""
+    """The kernel, or a function's body. Raises `InvalidModule` unless it is structured, which a
+    caller may know already."""
     if not verified and (violations := verify(module).violations):
         raise InvalidModule(f"it is not structured: {violations[0]}")
     return evaluate(_Translator(module).body(module.entry, None, None))
@@ -57,7 +58,8 @@ class _Translator:
                     statements.append(Suspend(hint))
                     label = target
                 case ir.Loop(target):
-                    statements.append(Loop((yield self.body(target, None, end))))
+                    repeated = yield self.body(target, None, end)
+                    statements.append(Loop(repeated, self.blocks[target].unroll))
                 case ir.Break():
                     statements.append(Break())
                 case ir.Continue():

@@ -48,6 +48,7 @@ class Loop:
     """Repeats until a break."""
 
     body: Body
+    unroll: int | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)

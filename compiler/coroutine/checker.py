@@ -8,7 +8,7 @@ of atoms along edges. Every set must be exact, so one that is merely safe is ref
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
-from ..ir import Compute, Const, Load, Module, Store, Suspend, operand_of, successors
+from ..ir import Call, Compute, Const, Load, Module, Store, Suspend, operand_of, results, successors
 from .certificate import AtomSet, BadCertificate, Certificate, Scope, members
 
 _Edges = Mapping[str, Iterable[str]]
@@ -86,8 +86,8 @@ class _Checker:
         for block in self.module.blocks:
             reads, must, may = scalar(operand_of(block.terminator)), 0, 0
             for instruction in reversed(block.instructions):
-                if isinstance(instruction, Compute):
-                    certain, used = scalars[instruction.result], 0
+                if isinstance(instruction, Compute | Call):
+                    certain, used = sum(scalars[name] for name in results(instruction)), 0
                     for operand in instruction.operands:
                         used |= scalar(operand)
                 elif isinstance(instruction, Load):

@@ -26,6 +26,7 @@ from ..ir import (
     Suspend,
     operand_of,
     operands,
+    results,
     successors,
 )
 from .certificate import Atom, AtomSet, Certificate, Scope, Transition, seal
@@ -119,7 +120,8 @@ class Distiller:
                 continue
             if isinstance(instruction, Load):
                 read |= self.elements(instruction.source, instruction.index) & ~killed
-            killed |= 1 << self._spans[instruction.result][0]
+            for result in results(instruction):
+                killed |= 1 << self._spans[result][0]
         if isinstance(decider := operand_of(block.terminator), str):
             read |= self.elements(decider) & ~killed
         return _Access(read, killed, touched | killed)

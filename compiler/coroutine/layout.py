@@ -21,6 +21,11 @@ FINISHED = 0
 """The token of a coroutine that has ended. Any other token is the number of the next stage."""
 
 
+def held_as(type_: Type) -> Type:
+    """A narrow integer takes a whole word, and so does a float, as the integer that it is."""
+    return type_ if type_ in (Type.BOOL, Type.U64) else Type.U32
+
+
 @dataclass(frozen=True, slots=True)
 class Field:
     offset: int
@@ -97,7 +102,7 @@ class FramePlanner:
         colours: dict[Type, list[AtomSet]] = {type_: [] for type_ in Type}
         used: dict[Type, dict[int, int]] = {type_: defaultdict(int) for type_ in Type}
         for atom in sorted(cliques_of, key=lambda atom: (-len(cliques_of[atom]), atom)):
-            type_, taken = self.certificate.atoms[atom].type, 0
+            type_, taken = held_as(self.certificate.atoms[atom].type), 0
             for number in cliques_of[atom]:
                 taken |= used[type_][number]
             colour = next(members(~taken))

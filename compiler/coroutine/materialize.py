@@ -27,10 +27,12 @@ from ..ir import (
     Type,
     operand_of,
     operands,
+    results,
     successors,
     u32,
     with_successors,
 )
+from ..ir.calls import without_uncalled
 from .certificate import Scope
 from .layout import FINISHED, TOKEN
 from .split import Split
@@ -62,7 +64,7 @@ class Materializer:
         for block in rest:
             if fields := continuation.outputs.get(block.label):
                 code = (*block.instructions, *self._store(fields))
-                block = Block(block.label, code, block.terminator)
+                block = replace(block, instructions=code)
             blocks.append(block)
         return self._module(blocks, self.frame)
 
@@ -116,7 +118,7 @@ class Materializer:
                     end = Jump(dispatch)
                 else:
                     end = with_successors(end, [renamed[label] for label in successors(end)])
-                blocks.append(Block(renamed[block.label], block.instructions, end))
+                blocks.append(Block(renamed[block.label], block.instructions, end, block.unroll))
         blocks.append(
             Block(dispatch, (), Switch(self.split.fields[TOKEN], done, (*starts.items(),)))
         )
@@ -166,9 +168,12 @@ class Materializer:
                 named.update(name for name in operands(instruction) if isinstance(name, str))
                 if isinstance(instruction, Load):
                     named.add(instruction.source)
-                named.add(
-                    instruction.target if isinstance(instruction, Store) else instruction.result
-                )
+                elif isinstance(instruction, Store):
+                    named.add(instruction.target)
+                named.update(results(instruction))
         used = sorted(self._declared[name] for name in named if name in self._declared)
         variables = tuple(self.split.variables[at] for at in used)
-        return Module(tuple(blocks), variables, (*self.split.source.buffers, *frame))
+        source = self.split.source
+        return without_uncalled(
+            Module(tuple(blocks), variables, (*source.buffers, *frame), (), source.functions)
+        )

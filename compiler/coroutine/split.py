@@ -28,7 +28,7 @@ from ..ir import (
     with_successors,
 )
 from .certificate import BadCertificate, Scope, Transition, members
-from .layout import FINISHED, HINT, RESERVED, TOKEN
+from .layout import FINISHED, HINT, RESERVED, TOKEN, held_as
 from .projection import Projection, Write
 
 
@@ -120,7 +120,7 @@ class Splitter:
             elif not successors(end):
                 instructions = (*instructions, finish)
                 outputs[label] = (TOKEN,)
-            body.append(Block(label, instructions, end))
+            body.append(Block(label, instructions, end, block.unroll))
         return Continuation(scope, (start, *body, *exits), outputs)
 
     def _exit(self, edge: Transition) -> Block:
@@ -135,7 +135,15 @@ class Splitter:
         return Block(self._labels.fresh("leave"), tuple(code), Return())
 
     def _spill(self, write: Write) -> list[Instruction]:
-        return [self._read(number, self._fields[write.field]) for number in members(write.atoms)]
+        field, code = self._fields[write.field], list[Instruction]()
+        for number in members(write.atoms):
+            type_ = self.certificate.atoms[number].type
+            if held_as(type_) is type_:
+                code.append(self._read(number, field))
+            else:
+                op, scratch = Op.FTOI if type_ is Type.F32 else Op.CAST, self._scratch[type_]
+                code += (self._read(number, scratch), Compute(field, op, (scratch,)))
+        return code
 
     def _pack(self, write: Write) -> list[Instruction]:
         word = self._fields[write.field]
@@ -172,6 +180,10 @@ class Splitter:
             if atom.index is None:
                 return [*code, Compute(atom.variable, Op.CAST, (shifted,))]
             code.append(Compute(value := self._scratch[Type.BOOL], Op.CAST, (shifted,)))
+        elif held_as(atom.type) is not atom.type:
+            op = Op.ITOF if atom.type is Type.F32 else Op.CAST
+            code.append(Compute(self._scratch[atom.type], op, (value,)))
+            value = self._scratch[atom.type]
         if atom.index is None:
-            return [Compute(atom.variable, Op.COPY, (value,))]
+            return [*code, Compute(atom.variable, Op.COPY, (value,))]
         return [*code, Store(atom.variable, u32(atom.index), value)]

@@ -61,8 +61,11 @@ class Limits:
 
 
 def _uses_u64(module: Module) -> bool:
-    used = (o for block in module.blocks for i in block.instructions for o in operands(i))
-    return any(not isinstance(x, str) and x.type is Type.U64 for x in (*module.variables, *used))
+    bodies = module.bodies().values()
+    used = (o for body in bodies for b in body.blocks for i in b.instructions for o in operands(i))
+    typed = (*(variable for body in bodies for variable in body.variables), *used)
+    returned = any(Type.U64 in function.results for function in module.functions)
+    return returned or any(not isinstance(x, str) and x.type is Type.U64 for x in typed)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,28 +6,28 @@ from functools import lru_cache
 
 from ..interpreter import Status
 from ..ir import Buffer, Role
-from ..memory import MARKER, input_word
+from ..memory import initial_word
 from .base import Device, Kernel, Memory, Words, Work
 
 
 @lru_cache(maxsize=64)
-def input_words(seed: int, instances: int, length: int) -> Words:
+def initial_words(role: Role, seed: int, instances: int, length: int) -> Words:
     """Shared between callers, so not to be changed."""
     indices = range(length)
-    return array("I", [input_word(seed, i, k) for i in range(instances) for k in indices])
+    if role is not Role.INPUT:
+        return array("I", [initial_word(role, seed, 0, k) for k in indices]) * instances
+    return array("I", [initial_word(role, seed, i, k) for i in range(instances) for k in indices])
 
 
 def bind(
     device: Device, buffers: Sequence[Buffer], instances: int, seed: int = 0
 ) -> dict[str, Memory]:
     """Fresh memory for each input and output. Frames are left to the caller."""
-    memory = {}
-    for buffer in buffers:
-        if buffer.role is Role.INPUT:
-            memory[buffer.name] = device.upload(input_words(seed, instances, buffer.length))
-        elif buffer.role is Role.OUTPUT:
-            memory[buffer.name] = device.upload(array("I", [MARKER]) * (instances * buffer.length))
-    return memory
+    return {
+        buffer.name: device.upload(initial_words(buffer.role, seed, instances, buffer.length))
+        for buffer in buffers
+        if buffer.role is not Role.FRAME
+    }
 
 
 def outputs(buffers: Sequence[Buffer], memory: Mapping[str, Memory]) -> dict[str, Words]:

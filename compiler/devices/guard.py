@@ -3,12 +3,15 @@
 Each cycle, reducible or not, holds the header of a loop, so burning fuel at headers bounds every
 run. An instance that has none left, or that reaches `unreachable`, writes why to one more output
 buffer and returns. A structured module stays structured. Linear in the module.
+
+A function that may have to stop is handed the fuel, and hands back what is left and why it stopped.
 """
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 
+from ..analysis.counted import counted_loops
 from ..analysis.edges import block_graph
 from ..analysis.loops import find_loops
 from ..interpreter import Status
@@ -16,18 +19,24 @@ from ..ir import (
     Block,
     Branch,
     Buffer,
+    Call,
     Compute,
+    Const,
+    Function,
+    Instruction,
     Jump,
     Loop,
     Module,
     Names,
     Op,
+    Operand,
     Return,
     Role,
     Store,
     Type,
     Unreachable,
     Variable,
+    place,
     u32,
 )
 from ..memory import MARKER
@@ -40,35 +49,115 @@ _STATUSES = {code: status for status, code in _CODES.items()}
 
 
 def loop_heads(module: Module) -> set[str]:
-    return {module.blocks[head].label for head in find_loops(block_graph(module.blocks)).parent}
+    return {
+        place(name, body.blocks[head].label)
+        for name, body in module.bodies().items()
+        for head in find_loops(block_graph(body.blocks)).parent
+    }
 
 
-def guard(module: Module, fuel: int) -> Module:
-    """An instance may enter loop heads `fuel` times. The last buffer is for `stopped` to read."""
-    names, labels = Names(module.storage()), Names(block.label for block in module.blocks)
-    status, left, spent = (names.fresh(stem) for stem in ("status", "fuel", "spent"))
-    heads = loop_heads(module)
-    structured = {b.terminator.target for b in module.blocks if isinstance(b.terminator, Loop)}
+def guard(module: Module, fuel: int, exact: bool = False) -> Module:
+    """An instance may enter loop heads `fuel` times. The last buffer is for `stopped` to read.
 
-    def report(why: Status) -> Store:
-        return Store(status, u32(0), u32(_CODES[why]))
+    Unless `exact`, a short counted loop burns fuel but gets no exit, which would keep a compiler
+    from knowing its trip count. The instance then stops at the next loop of another kind.
+    """
+    functions, fuelled = [], set[str]()
+    for function in module.functions:
+        guarded = _Guard(function.body, fuelled, exact).function(function)
+        if guarded is not function:
+            fuelled.add(function.name)
+        functions.append(guarded)
+    return replace(_Guard(module, fuelled, exact).kernel(fuel), functions=tuple(functions))
 
-    burn = (Compute(spent, Op.EQ, (left, u32(0))), Compute(left, Op.SUB, (left, u32(1))))
-    fill = Compute(left, Op.COPY, (u32(fuel),))
-    blocks = [Block(labels.fresh("start"), (fill,), Jump(module.entry))]
-    for block in module.blocks:
-        if isinstance(block.terminator, Unreachable):
-            block = Block(block.label, (*block.instructions, report(Status.UNREACHABLE)), Return())
-        if block.label in heads:
-            stop, rest = labels.fresh("stop"), labels.fresh(block.label)
-            merge = rest if block.label in structured else None
-            blocks.append(Block(block.label, burn, Branch(spent, stop, rest, merge)))
-            blocks.append(Block(stop, (report(Status.OUT_OF_FUEL),), Return()))
-            block = replace(block, label=rest)
-        blocks.append(block)
-    variables = (*module.variables, Variable(left, Type.U32), Variable(spent, Type.BOOL))
-    buffers = (*module.buffers, Buffer(status, Role.OUTPUT, 1))
-    return Module(tuple(blocks), variables, buffers, module.settings)
+
+class _Guard:
+    """Of one body."""
+
+    def __init__(self, body: Module, fuelled: Container[str], exact: bool) -> None:
+        self.body, self.fuelled = body, fuelled
+        names, self.labels = Names(body.storage()), Names(block.label for block in body.blocks)
+        self.status, self.left, self.spent, self.why = map(
+            names.fresh, ("status", "fuel", "spent", "why")
+        )
+        graph = block_graph(body.blocks)
+        forest = find_loops(graph)
+        self.heads, self.reached = forest.parent, set(forest.order)
+        self.spared = () if exact else counted_loops(body, graph, forest)
+        self.added = [Variable(self.left, Type.U32), Variable(self.spent, Type.BOOL)]
+        self.results: tuple[Type, ...] | None = None
+        self.can_stop = bool(self.heads)
+
+    def kernel(self, fuel: int) -> Module:
+        fill = Compute(self.left, Op.COPY, (u32(fuel),))
+        blocks = (
+            Block(self.labels.fresh("start"), (fill,), Jump(self.body.entry)),
+            *self._blocks(),
+        )
+        buffers = (*self.body.buffers, Buffer(self.status, Role.OUTPUT, 1))
+        return Module(blocks, (*self.body.variables, *self.added), buffers, self.body.settings)
+
+    def function(self, function: Function) -> Function:
+        self.results, own = function.results, self.body.variables[function.arity :]
+        blocks = tuple(self._blocks())
+        if not self.can_stop:
+            return function
+        left, *others = self.added
+        body = Module(blocks, (*function.parameters, left, *own, *others))
+        results = (*function.results, Type.U32, Type.U32)
+        return replace(function, body=body, arity=function.arity + 1, results=results)
+
+    def _blocks(self) -> list[Block]:
+        left, spent, blocks = self.left, self.spent, list[Block]()
+        ends = [block.terminator for block in self.body.blocks]
+        starts = {end.target for end in ends if isinstance(end, Loop)}
+        burn = Compute(left, Op.SUB, (left, u32(1)))
+        for at, block in enumerate(self.body.blocks):
+            label, code, end, unroll = (
+                block.label,
+                list[Instruction](),
+                block.terminator,
+                block.unroll,
+            )
+            stops: list[tuple[list[Instruction], Operand, bool]] = []
+            if at in self.spared:
+                code += (Compute(left, Op.MAX, (left, u32(1))), burn)
+            elif at in self.heads:
+                test = Compute(spent, Op.EQ, (left, u32(0)))
+                stops.append(([test, burn], u32(_CODES[Status.OUT_OF_FUEL]), label in starts))
+            for step in block.instructions:
+                is_fuelled = isinstance(step, Call) and step.callee in self.fuelled
+                code += self._call(step) if isinstance(step, Call) and is_fuelled else [step]
+                if is_fuelled and at in self.reached:  # structure allows a dead block no way out
+                    stops.append((code, self.why, True))
+                    code = []
+            for before, why, merges in stops:
+                stop, rest = self.labels.fresh("stop"), self.labels.fresh(block.label)
+                branch = Branch(spent, stop, rest, rest if merges else None)
+                blocks += (Block(label, tuple(before), branch, unroll), self._stop(stop, [], why))
+                label, unroll = rest, None
+            if isinstance(end, Unreachable):
+                blocks.append(self._stop(label, code, u32(_CODES[Status.UNREACHABLE])))
+                continue
+            if isinstance(end, Return) and self.results is not None:
+                end = Return((*end.values, left, u32(0)))
+            blocks.append(Block(label, tuple(code), end, unroll))
+        return blocks
+
+    def _call(self, call: Call) -> list[Instruction]:
+        if len(self.added) == 2:
+            self.added.append(Variable(self.why, Type.U32))
+        return [
+            Call((*call.results, self.left, self.why), call.callee, (*call.operands, self.left)),
+            Compute(self.spent, Op.NE, (self.why, u32(0))),
+        ]
+
+    def _stop(self, label: str, code: list[Instruction], why: Operand) -> Block:
+        self.can_stop = True
+        if self.results is None:
+            return Block(label, (*code, Store(self.status, u32(0), why)), Return())
+        zeros = (Const(type_, 0) for type_ in self.results)
+        return Block(label, tuple(code), Return((*zeros, self.left, why)))
 
 
 def stopped(statuses: Words) -> dict[int, Status]:

@@ -40,7 +40,7 @@ class _Kernel(Kernel):
                     first, step = slot * work.slot_stride, work.field_stride
                 part = slice(first, first + buffer.length * step, step)
                 own[buffer.name] = words[part]
-                if buffer.role is not Role.INPUT:
+                if not buffer.role.is_read_only:
                     written.append((words, part, own[buffer.name]))
             status = self._interpreter.run(instance, fuel=self._fuel, memory=own).status
             for words, part, result in written:

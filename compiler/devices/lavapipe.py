@@ -1,7 +1,8 @@
 """The limits of Mesa's software driver. Past them it computes wrong results, and says nothing."""
 
-from ..ast import tree
-from ..ir import Return, Unreachable
+from ..ast import translate, tree
+from ..ir import Module, Return, Unreachable
+from ..ir.calls import callees
 
 FUEL = 65_535 // 16
 """It ends every loop once a vector of lanes has made 65,535 iterations in all."""
@@ -10,8 +11,17 @@ NESTING = 76
 """It ignores conditions that are nested over 80 deep, and a kernel's entry adds a few."""
 
 
-def predicated_depth(body: tree.Body) -> int:
-    """The nesting once early exits are gone: Mesa puts all that follows one under a condition."""
+def predicated_depth(module: Module) -> int:
+    """The nesting of a structured module, at most, once calls are inlined and early exits gone."""
+    depths: dict[str, int] = {}
+    for name, body in module.bodies().items():
+        inner = max((1 + depths[callee] for callee in callees(body)), default=0)
+        depths[name] = _predicated(translate(body, verified=True)) + inner
+    return depths[""]
+
+
+def _predicated(body: tree.Body) -> int:
+    """Mesa puts all that follows an early exit under a condition."""
     deepest = now = 0
     opened: list[tuple[int, int]] = []
     exits = 0

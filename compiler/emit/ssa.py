@@ -9,8 +9,8 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass
 
 from ..analysis.edges import block_graph
-from ..analysis.loops import find_loops
-from ..ir import Block, Compute, Module, Store, operand_of, operands
+from ..analysis.loops import LoopForest, find_loops
+from ..ir import Block, Compute, Module, operands, reads, results
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +18,7 @@ class Plan:
     """Blocks are numbered as the module lists them."""
 
     successors: list[list[int]]
+    forest: LoopForest
     entry_has_predecessors: bool
     order: list[tuple[int, int]]
     """Each block and its depth, in preorder of the dominator tree. An unreachable block, in which
@@ -29,7 +30,8 @@ class Plan:
 
 def plan_ssa(module: Module, variables: Container[str]) -> Plan:
     graph = block_graph(module.blocks)
-    order = find_loops(graph).order
+    forest = find_loops(graph)
+    order = forest.order
     predecessors: list[list[int]] = [[] for _ in graph]
     for node in reversed(order):
         for target in graph[node]:
@@ -37,36 +39,38 @@ def plan_ssa(module: Module, variables: Container[str]) -> Plan:
     above = _immediate_dominators(order, predecessors)
 
     effects = [_reads_and_writes(block, variables) for block in module.blocks]
-    names = list(dict.fromkeys(name for reads, _ in effects for name in reads))
+    names = list(dict.fromkeys(name for each, _ in effects for name in each))
     bit = {name: 1 << k for k, name in enumerate(names)}
-    reads = [sum(bit[name] for name in each) for each, _ in effects]
+    read = [sum(bit[name] for name in each) for each, _ in effects]
     writes = [sum(bit.get(name, 0) for name in each) for _, each in effects]
-    live = _live_in(graph, order, reads, writes)
+    live = _live_in(graph, order, read, writes)
     placed = _place(order, _frontiers(order, predecessors, above), writes, live)
 
     phis = [[names[k] for k in _bits(mask)] for mask in placed]
     assigned = [[*own, *written] for own, (_, written) in zip(phis, effects, strict=True)]
-    return Plan(graph, any(0 in targets for targets in graph), _preorder(above), phis, assigned)
+    reentered = any(0 in targets for targets in graph)
+    return Plan(graph, forest, reentered, _preorder(above), phis, assigned)
 
 
 def _reads_and_writes(
     block: Block, variables: Container[str]
 ) -> tuple[dict[str, None], dict[str, None]]:
     """What the block reads before it writes it, and what it writes, each in order."""
-    reads: dict[str, None] = {}
+    first: dict[str, None] = {}
     writes: dict[str, None] = {}
     for instruction in block.instructions:
         for operand in (
             instruction.operands if type(instruction) is Compute else operands(instruction)
         ):
             if type(operand) is str and operand not in writes and operand in variables:
-                reads[operand] = None
-        if not isinstance(instruction, Store) and instruction.result in variables:
-            writes[instruction.result] = None
-    last = operand_of(block.terminator)
-    if isinstance(last, str) and last not in writes and last in variables:
-        reads[last] = None
-    return reads, writes
+                first[operand] = None
+        for name in (instruction.result,) if type(instruction) is Compute else results(instruction):
+            if name in variables:
+                writes[name] = None
+    for last in reads(block.terminator):
+        if isinstance(last, str) and last not in writes and last in variables:
+            first[last] = None
+    return first, writes
 
 
 def _immediate_dominators(order: list[int], predecessors: list[list[int]]) -> list[int]:
@@ -111,9 +115,9 @@ def _frontiers(
 
 
 def _live_in(
-    graph: list[list[int]], order: list[int], reads: list[int], writes: list[int]
+    graph: list[list[int]], order: list[int], read: list[int], writes: list[int]
 ) -> list[int]:
-    live = reads.copy()
+    live = read.copy()
     changed = True
     while changed:
         changed = False
@@ -121,7 +125,7 @@ def _live_in(
             after = 0
             for target in graph[node]:
                 after |= live[target]
-            before = reads[node] | after & ~writes[node]
+            before = read[node] | after & ~writes[node]
             if before != live[node]:
                 live[node], changed = before, True
     return live

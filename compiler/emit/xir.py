@@ -1,22 +1,27 @@
-"""A module as LuisaCompute's XIR interchange text: one kernel, with its blocks in their order.
+"""A module as LuisaCompute's XIR interchange text: a kernel and its callables, block for block.
 
 Variables become allocas, so the kernel has no phi, which Luisa's restructuring refuses. Each buffer
 is an argument in which instance `i` owns the words from `i * length`. A block is added before an
 entry that has predecessors, and for the resume of a suspend whose target has other predecessors.
+A callable with several results gives them through reference arguments. Hints are dropped.
 """
 
 import re
+import struct
 from collections import Counter
 from itertools import count
 
 from ..ir import (
     BITS,
+    INTEGERS,
     Branch,
     Break,
     Buffer,
+    Call,
     Compute,
     Const,
     Continue,
+    Function,
     Instruction,
     Load,
     Loop,
@@ -24,6 +29,8 @@ from ..ir import (
     Op,
     Operand,
     Return,
+    Right,
+    Role,
     Store,
     Suspend,
     Switch,
@@ -36,29 +43,77 @@ from ..ir import (
     u32,
 )
 
-_TYPES = {Type.BOOL: "bool", Type.U32: "uint", Type.U64: "ulong"}
-_OPERATIONS = {
+_TYPES = {
+    Type.BOOL: "bool",
+    Type.U8: "ubyte",
+    Type.U16: "ushort",
+    Type.U32: "uint",
+    Type.U64: "ulong",
+    Type.F32: "float",
+}
+SPELLINGS: dict[Op, str | None] = {
+    # A signed operation is given signed operands. None where `_compute` has more to decide.
+    Op.ID: None,
+    Op.COPY: None,
+    Op.FREEZE: None,
+    Op.SELECT: None,
+    Op.CAST: None,
+    Op.FTOI: None,
+    Op.SEXT: "static_cast",
+    Op.ITOF: "static_cast",
     Op.NOT: "unary_bit_not",
+    Op.AND: "binary_bit_and",
+    Op.OR: "binary_bit_or",
+    Op.XOR: "binary_bit_xor",
     Op.ADD: "binary_add",
     Op.SUB: "binary_sub",
     Op.MUL: "binary_mul",
     Op.DIV: "binary_div",
     Op.REM: "binary_mod",
+    Op.SDIV: "binary_div",
+    Op.SREM: "binary_mod",
     Op.SHL: "binary_shift_left",
     Op.SHR: "binary_shift_right",
-    Op.AND: "binary_bit_and",
-    Op.OR: "binary_bit_or",
-    Op.XOR: "binary_bit_xor",
+    Op.SAR: "binary_shift_right",
+    Op.MIN: "min",
+    Op.MAX: "max",
+    Op.SMIN: "min",
+    Op.SMAX: "max",
     Op.EQ: "binary_equal",
     Op.NE: "binary_not_equal",
     Op.LT: "binary_less",
     Op.LE: "binary_less_equal",
+    Op.SLT: "binary_less",
+    Op.SLE: "binary_less_equal",
+    Op.FNEG: "unary_minus",
+    Op.FADD: "binary_add",
+    Op.FSUB: "binary_sub",
+    Op.FMUL: "binary_mul",
+    Op.FMIN: "min",
+    Op.FMAX: "max",
+    Op.FEQ: "binary_equal",
+    Op.FLT: "binary_less",
+    Op.FLE: "binary_less_equal",
 }
 _NULL = -1
 
 
 def emit_xir(module: Module) -> str:
-    return _Writer(module).text()
+    unit = _Unit()
+    lines = [line for each in module.functions for line in _Writer(unit, each.body, each).lines()]
+    lines += _Writer(unit, module, None).lines()
+    globals_ = [f"{kind} {id_} {rest}" for (kind, rest), id_ in unit.globals.items()]
+    inside = [f"globals {len(globals_)}", *globals_, f"functions {1 + len(unit.callables)}", *lines]
+    return "\n".join(["xir.text 1", "module {", *(f"  {line}" for line in inside), "}\n"])
+
+
+class _Unit:
+    """What the functions share."""
+
+    def __init__(self) -> None:
+        self.ids = count(1)  # 0 is the kernel
+        self.globals: dict[tuple[str, str], int] = {}
+        self.callables: dict[str, int] = {}
 
 
 def _named(name: str) -> str:
@@ -67,10 +122,14 @@ def _named(name: str) -> str:
 
 
 class _Writer:
-    def __init__(self, module: Module) -> None:
-        self._module, self._storage = module, module.storage()
-        self._ids = count(1)  # 0 is the kernel
-        self._globals: dict[tuple[str, str], int] = {}
+    """Of one body."""
+
+    def __init__(self, unit: _Unit, module: Module, function: Function | None) -> None:
+        self._module, self._storage, self._function = module, module.storage(), function
+        self._ids, self._globals, self._callables = unit.ids, unit.globals, unit.callables
+        results = function.results if function else ()
+        self._taken = {next(self._ids): each for each in (function.parameters if function else ())}
+        self._given = {next(self._ids): type_ for type_ in (results if results[1:] else ())}
         self._places = {buffer.name: next(self._ids) for buffer in module.buffers}
         self._labels = {block.label: next(self._ids) for block in module.blocks}
         self._edges_to = Counter(t for block in module.blocks for t in successors(block.terminator))
@@ -80,7 +139,7 @@ class _Writer:
         self._code: list[str] = []
         self._block = _NULL
 
-    def text(self) -> str:
+    def lines(self) -> list[str]:
         module = self._module
         resumed = {
             block.terminator.target: self._tokens[block.label]
@@ -94,6 +153,8 @@ class _Writer:
             type_ = type_ if variable.length is None else f"array<{type_},{variable.length}>"
             place = self._put("alloca", type_, "local", tail=_named(variable.name))
             self._places[variable.name] = place
+        for argument, parameter in self._taken.items():
+            self._put("store", "void", _NULL, self._places[parameter.name], argument)
         if self._edges_to[module.entry]:
             self._put("branch", "void", _NULL, self._labels[module.entry])
         for block in module.blocks:
@@ -108,21 +169,21 @@ class _Writer:
             f'argument {self._places[b.name]} resource "buffer<uint>"{_named(b.name)}'
             for b in module.buffers
         ]
-        globals_ = [f"{kind} {id_} {rest}" for (kind, rest), id_ in self._globals.items()]
+        arguments += (f'argument {k} value "{_TYPES[v.type]}"' for k, v in self._taken.items())
+        arguments += (f'argument {k} reference "{_TYPES[t]}"' for k, t in self._given.items())
         function = [
             *(f"arguments {len(arguments)}", *arguments),
             *(f"blocks {len(self._blocks)}", *self._blocks, f"body {body}"),
             *(f"instructions {len(self._code)}", *self._code),
         ]
-        inside = [
-            *(f"globals {len(globals_)}", *globals_, "functions 1"),
-            *(
-                'function 0 kernel "void" 64 1 1 {' + _named("kernel"),
-                *(f"  {line}" for line in function),
-                "}",
-            ),
-        ]
-        return "\n".join(["xir.text 1", "module {", *(f"  {line}" for line in inside), "}\n"])
+        return [self._head(), *(f"  {line}" for line in function), "}"]
+
+    def _head(self) -> str:
+        if not (function := self._function):
+            return 'function 0 kernel "void" 64 1 1 {' + _named("kernel")
+        self._callables[function.name] = id_ = next(self._ids)
+        gives = _TYPES[function.results[0]] if len(function.results) == 1 else "void"
+        return f'function {id_} callable "{gives}" 0 0 0 {{{_named(function.name)}'
 
     def _resumes_in_place(self, suspend: Suspend) -> bool:
         return self._edges_to[suspend.target] == 1 and suspend.target != self._module.entry
@@ -159,6 +220,10 @@ class _Writer:
     def _value(self, operand: Operand) -> int:
         type_ = _TYPES[self._type_of(operand)]
         match operand:
+            case Const(Type.F32):
+                return self._global(
+                    "constant", f'"float" "{struct.pack("<f", operand.value).hex()}"'
+                )
             case Const():
                 digits = operand.value.to_bytes((BITS[operand.type] + 7) // 8, "little").hex()
                 return self._global("constant", f'"{type_}" "{digits}"')
@@ -183,6 +248,8 @@ class _Writer:
             wrapped = self._arithmetic("binary_mod", Type.U32, *operands)
         if isinstance(item, Variable):
             return self._put("gep", _TYPES[item.type], _NULL, self._places[item.name], wrapped)
+        if item.role is Role.UNIFORM:
+            return wrapped
         first = self._arithmetic("binary_mul", Type.U32, self._instance(), self._value(u32(length)))
         return self._arithmetic("binary_add", Type.U32, first, wrapped)
 
@@ -208,6 +275,16 @@ class _Writer:
                     value = self._put("load", _TYPES[item.type], _NULL, place)
             case Compute():
                 value = self._compute(instruction)
+            case Call(results, callee, arguments):
+                operands_ = (self._callables[callee], *map(self._value, arguments))
+                if len(results) == 1:
+                    value = self._put("call", _TYPES[self._type_of(results[0])], _NULL, *operands_)
+                    self._put("store", "void", _NULL, self._places[results[0]], value)
+                else:
+                    self._put(
+                        "call", "void", _NULL, *operands_, *(self._places[r] for r in results)
+                    )
+                return
         self._put("store", "void", _NULL, self._places[instruction.result], value)
 
     def _compute(self, compute: Compute) -> int:
@@ -227,15 +304,40 @@ class _Writer:
                 if type_ is Type.BOOL:
                     one = self._value(Const(source, 1))
                     values[0] = self._arithmetic("binary_bit_and", source, values[0], one)
-                return self._put("cast", _TYPES[type_], "static_cast", values[0])
+                return self._cast(_TYPES[type_], values[0])
             case Op.SELECT:  # XIR's order is false, true, condition
                 return self._arithmetic("select", type_, *reversed(values))
-            case Op.DIV | Op.REM:
-                values[1] = self._arithmetic("max", type_, values[1], self._value(Const(type_, 1)))
-            case Op.SHL | Op.SHR:
-                mask = self._value(Const(type_, BITS[type_] - 1))
-                values[1] = self._arithmetic("binary_bit_and", type_, values[1], mask)
-        return self._arithmetic(_OPERATIONS[compute.op], type_, *values)
+            case Op.FTOI:
+                return self._cast("uint", self._cast("int", values[0]))
+        op, shared = compute.op, self._type_of(compute.operands[-1])
+        if op.right is Right.DIVISOR:
+            values[1] = self._divisor(op, type_, *values)
+        elif op.right is Right.AMOUNT:
+            mask = self._value(Const(type_, BITS[type_] - 1))
+            values[1] = self._arithmetic("binary_bit_and", type_, values[1], mask)
+        word = SPELLINGS[op]
+        assert word, f"{op} has no spelling"
+        if not op.signed:
+            return self._arithmetic(word, type_, *values)
+        values = [self._cast(_TYPES[shared].removeprefix("u"), value) for value in values]
+        opcode = "cast" if word == "static_cast" else "arithmetic"
+        value = self._put(opcode, _TYPES[type_].removeprefix("u"), word, *values)
+        return self._cast(_TYPES[type_], value) if type_ in INTEGERS else value
+
+    def _cast(self, type_: str, value: int) -> int:
+        return self._put("cast", type_, "static_cast", value)
+
+    def _divisor(self, op: Op, type_: Type, left: int, right: int) -> int:
+        one, bits = self._value(Const(type_, 1)), BITS[type_]
+        right = self._arithmetic("max", type_, right, one)
+        if not op.signed:
+            return right
+        least, negates = (
+            self._arithmetic("binary_equal", Type.BOOL, value, self._value(Const(type_, edge)))
+            for value, edge in ((left, 1 << bits - 1), (right, (1 << bits) - 1))
+        )
+        overflows = self._arithmetic("binary_bit_and", Type.BOOL, least, negates)
+        return self._arithmetic("select", type_, right, one, overflows)
 
     def _terminator(self, terminator: Terminator, label: str) -> None:
         targets = [self._labels[target] for target in successors(terminator)]
@@ -262,8 +364,11 @@ class _Writer:
             case Unreachable():
                 self._put("unreachable", "void", _NULL, tail=' payloads 1 ""')
                 return
-            case Return():
-                opcode, targets = "return", [_NULL]
+            case Return(returned):
+                values = [self._value(each) for each in returned]
+                for reference, value in zip(self._given, values, strict=False):
+                    self._put("store", "void", _NULL, reference, value)
+                opcode, targets = "return", values if len(values) == 1 else [_NULL]
             case _:
                 opcodes = {Loop: "simple_loop", Break: "break", Continue: "continue"}
                 opcode = opcodes.get(type(terminator), "branch")

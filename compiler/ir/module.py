@@ -1,10 +1,15 @@
-"""Blocks and modules: immutable values, with no phis and no back-links."""
+"""Blocks, functions and modules: immutable values, with no phis and no back-links."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
+from .scalars import Type
 from .terminators import Suspend, Terminator
 from .values import Buffer, Instruction, Variable
+
+FULLY, NEVER = 0, 1
+"""Two values of `Block.unroll`. Any other is a factor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,11 +17,37 @@ class Block:
     label: str
     instructions: tuple[Instruction, ...]
     terminator: Terminator
+    unroll: int | None = None
+    """A hint for the loop that this block is the header of, if it is one."""
+
+
+class Inlining(StrEnum):
+    ALWAYS = "inline"
+    NEVER = "noinline"
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """It sees only its own variables, and calls only the functions declared before it.
+
+    Its body is a module with no buffers, settings, functions, suspends or `id`, so whatever works
+    on a kernel's graph works on it. The first `arity` variables are the parameters.
+    """
+
+    name: str
+    body: "Module"
+    arity: int = 0
+    results: tuple[Type, ...] = ()
+    inlining: Inlining | None = None
+
+    @property
+    def parameters(self) -> tuple[Variable, ...]:
+        return self.body.variables[: self.arity]
 
 
 @dataclass(frozen=True, slots=True)
 class Module:
-    """One kernel. The first block is the entry, and may have predecessors.
+    """One kernel and its functions. The first block is the entry, and may have predecessors.
 
     Block order and unreachable blocks are data. Settings say how the module is to be run (its
     scheduler, say); they travel with it because a failure can depend on them.
@@ -26,6 +57,7 @@ class Module:
     variables: tuple[Variable, ...] = ()
     buffers: tuple[Buffer, ...] = ()
     settings: tuple[tuple[str, str], ...] = ()
+    functions: tuple[Function, ...] = ()
 
     @property
     def entry(self) -> str:
@@ -35,13 +67,36 @@ class Module:
     def is_coroutine(self) -> bool:
         return any(isinstance(block.terminator, Suspend) for block in self.blocks)
 
+    @property
+    def size(self) -> int:
+        """In blocks, its functions' included."""
+        return len(self.blocks) + sum(len(function.body.blocks) for function in self.functions)
+
     def by_label(self) -> dict[str, Block]:
         return {block.label: block for block in self.blocks}
+
+    def bodies(self) -> dict[str, "Module"]:
+        """Each function's by its name, and last the kernel, whose name is empty."""
+        return {**{function.name: function.body for function in self.functions}, "": self}
+
+    def with_bodies(self, change: Callable[["Module"], "Module"]) -> "Module":
+        functions = tuple(replace(each, body=change(each.body)) for each in self.functions)
+        return replace(change(self), functions=functions)
+
+    def by_place(self) -> dict[str, Block]:
+        """The blocks of the functions too."""
+        bodies = self.bodies().items()
+        return {place(name, b.label): b for name, body in bodies for b in body.blocks}
 
     def storage(self) -> dict[str, Variable | Buffer]:
         """Variables and buffers share one name space."""
         declared: tuple[Variable | Buffer, ...] = (*self.variables, *self.buffers)
         return {item.name: item for item in declared}
+
+
+def place(function: str, label: str) -> str:
+    """What paths and messages call a block. Each function has labels of its own."""
+    return f"{function}:{label}" if function else label
 
 
 class Names:

@@ -4,14 +4,18 @@ Lines are split into words without positions. The column is worked out only for 
 """
 
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from ...base.limits import MAX_BLOCKS
 from ..analysis.collector import collector_paused
 from ..errors import InvalidModule
 from ..settings import setting_problem
-from .module import Block, Module
-from .printer import VERSION
+from .module import FULLY, NEVER, Block, Function, Inlining, Module
+from .operations import Op, Slot
+from .scalars import BITS, INTEGERS, Type
 from .terminators import (
     Branch,
     Break,
@@ -25,15 +29,14 @@ from .terminators import (
     Unreachable,
 )
 from .validate import (
-    COMPARISONS,
-    LITERAL_WORDS,
     NAME,
     SETTING,
     BrokenRule,
-    check_declaration,
+    Scope,
     check_instruction,
     check_name,
     check_terminator,
+    check_unroll,
     element_type,
     type_of,
 )
@@ -41,26 +44,31 @@ from .values import (
     FALSE,
     TRUE,
     Buffer,
+    Call,
     Compute,
     Const,
     Instruction,
     Load,
-    Op,
     Operand,
     Role,
     Store,
-    Type,
     Undef,
     Variable,
 )
+from .version import IN_VERSION_1, VERSION
+
+_Item = TypeVar("_Item")
 
 _LONGEST_LINE = 20_000_000  # room for a switch to every block
-_WORD = re.compile(r"[\w.]+|\S")
+_WORD = re.compile(r"-?[\w.]+|\S")
 _COMMENT = re.compile(r"[#;].*")
-_NUMBER = re.compile(r"(0[xX][0-9a-fA-F]{1,32}|[0-9]{1,32})(u32|u64)?")
 _OPS = {op.value: op for op in Op}
 _ROLES = {role.value: role for role in Role}
 _TYPES = {type_.value: type_ for type_ in Type}
+_NUMBER = re.compile(
+    rf"(-?)(0[xX][0-9a-fA-F]{{1,32}}|[0-9]{{1,32}})({'|'.join([*INTEGERS, Type.F32])})?"
+)
+_UNDEFS = {f"undef.{type_}": Undef(type_) for type_ in Type}
 _ONE_WAY: dict[str, type[Jump | Break | Continue]] = {
     "jump": Jump,
     "break": Break,
@@ -74,36 +82,54 @@ def parse(text: str, path: str = "<module>") -> Module:
     return _Parser(text, path).module()
 
 
+@dataclass(slots=True)
+class _Body:
+    """The kernel or a function, as far as it has been read."""
+
+    scope: Scope
+    head: Function | None = None
+    blocks: dict[str, Block] = field(default_factory=dict)
+    ends: list[int] = field(default_factory=list)
+    """The line of each block's terminator."""
+
+
 class _Parser:
     def __init__(self, text: str, path: str) -> None:
         self.path = path
         self.lines = _COMMENT.sub("", _unix(text)).split("\n")
-        self.number = 0
+        self.number = self.version = 0
         self.words: list[str] = []
         self.at = 0
         self.settings: dict[str, str] = {}
-        self.storage: dict[str, Variable | Buffer] = {}
-        self.blocks: dict[str, Block] = {}
-        self.ends: list[int] = []
+        self.body = self.kernel = _Body(Scope())
+        self.storage = self.body.scope.storage
         self.label: str | None = None
+        self.unroll: int | None = None
         self.instructions: list[Instruction] = []
 
     def module(self) -> Module:
         try:
             self._statements()
-            for block, number in zip(self.blocks.values(), self.ends, strict=True):
-                self.number = number
-                check_terminator(block.terminator, self.storage, self.blocks)
+            kernel = self._finished()
         except BrokenRule as broken:
             words = _WORD.findall(self.lines[self.number - 1])
             word = str(broken.word)
             raise self._error(str(broken), words.index(word) if word in words else 0) from None
-        declared = self.storage.values()
+        functions = tuple(self.kernel.scope.functions.values())
+        return replace(kernel, settings=tuple(self.settings.items()), functions=functions)
+
+    def _finished(self) -> Module:
+        """Only now are all its labels known."""
+        body, last = self.body, self.number
+        if not body.blocks:
+            raise self._error(f"the {'function' if body.head else 'module'} has no blocks")
+        for block, self.number in zip(body.blocks.values(), body.ends, strict=True):
+            check_terminator(block.terminator, body.scope, body.blocks)
+        self.number, declared = last, self.storage.values()
         return Module(
-            tuple(self.blocks.values()),
+            tuple(body.blocks.values()),
             tuple(item for item in declared if isinstance(item, Variable)),
             tuple(item for item in declared if isinstance(item, Buffer)),
-            tuple(self.settings.items()),
         )
 
     def _statements(self) -> None:
@@ -122,66 +148,108 @@ class _Parser:
             raise InvalidModule("the file is empty", self.path, 1, 1)
         if self.label is not None:
             raise self._error(f"the file ends before block {self.label} has a terminator")
-        if not self.blocks:
-            raise self._error("the module has no blocks")
+        if self.body.head:
+            raise self._error(f"the file ends before function {self.body.head.name} has its }}")
 
     def _header(self) -> None:
         if not self._accept("cfg"):
             wanted = f"the header 'cfg {VERSION}' (`cfgcut convert` reads other formats)"
             raise self._expected(wanted)
-        version = self._number()
-        if version != VERSION:
-            cause = f"this cfgcut reads format version {VERSION}, not {version}; upgrade cfgcut"
-            raise self._error(cause, 1)
+        self.version = version = self._number()
+        if not 1 <= version <= VERSION:
+            cause = f"this cfgcut reads format versions 1 to {VERSION}, not {version}"
+            raise self._error(cause + "; upgrade cfgcut" * (version > VERSION), 1)
+
+    def _admit(self, word: str) -> None:
+        """For the word that was read last."""
+        if self.version == 1 and word not in IN_VERSION_1:
+            raise self._error(f"{word} needs the header 'cfg 2'", self.at - 1)
 
     def _statement(self) -> None:
         second = self.words[1] if len(self.words) > 1 else ""
         if second == ":":
             self._open_block()
+        elif self.words[0] == "}" and self.body.head:
+            self._close_function(self.body.head)
         elif self.label is None:
-            if self.blocks or second in ("=", "["):
+            if self.words[0] == "function" and (self.body.blocks or self.body.head):
+                raise self._error("a function stands before the kernel's blocks, and in no other")
+            if self.body.blocks or second in ("=", "["):
                 raise self._expected("a label such as 'entry:' to start a block")
             self._declaration()
-        elif second in ("=", "["):
-            instruction = self._assignment() if second == "=" else self._store()
-            check_instruction(instruction, self.storage)
+        elif second in ("=", "[", ",", "("):
+            instruction = self._instruction(second)
+            check_instruction(instruction, self.body.scope)
             self.instructions.append(instruction)
         else:
-            block = Block(self.label, tuple(self.instructions), self._terminator())
-            self.blocks[self.label] = block
-            self.ends.append(self.number)
+            block = Block(self.label, tuple(self.instructions), self._terminator(), self.unroll)
+            self.body.blocks[self.label] = block
+            self.body.ends.append(self.number)
             self.label, self.instructions = None, []
 
     def _open_block(self) -> None:
+        self._refuse_open_block()
+        if len(self.body.blocks) == MAX_BLOCKS:
+            raise self._error(f"a module has at most {MAX_BLOCKS:,} blocks", 0)
+        check_name(self.words[0], self.body.blocks)
+        self.label, self.unroll, self.at = self.words[0], None, 2
+        if (hint := self._peek()) in ("unroll", "nounroll"):
+            self._admit(self._next())
+            self.unroll = NEVER if hint == "nounroll" else self._number() if self._peek() else FULLY
+            check_unroll(self.unroll)
+
+    def _refuse_open_block(self) -> None:
         if self.label is not None:
             raise self._error(f"block {self.label} has no terminator", 0)
-        if len(self.blocks) == MAX_BLOCKS:
-            raise self._error(f"a module has at most {MAX_BLOCKS:,} blocks", 0)
-        check_name(self.words[0], self.blocks)
-        self.label, self.at = self.words[0], 2
 
     def _declaration(self) -> None:
-        items: list[Variable | Buffer] = []
-        if self._accept("set"):
+        scope = self.body.scope
+        if not self.body.head and self._accept("set"):
             self._setting()
+        elif self._accept("function"):
+            self._open_function()
         elif self._accept("var"):
-            names = [self._name("a variable")]
-            while self._accept(","):
-                names.append(self._name("a variable"))
+            names = self._several(lambda _: self._name("a variable"))
             self._take(":")
-            if self._peek() not in _TYPES:
-                raise self._expected("bool, u32 or u64")
-            type_ = _TYPES[self._next()]
+            type_ = self._type()
             length = self._length() if self._peek() == "[" else None
-            items += [Variable(name, type_, length) for name in names]
+            for name in names:
+                scope.declare(Variable(name, type_, length))
         elif self._peek() in _ROLES:
-            role = _ROLES[self._next()]
-            items.append(Buffer(self._name("a buffer"), role, self._length()))
+            self._admit(role := _ROLES[self._next()])
+            scope.declare(Buffer(self._name("a buffer"), role, self._length()))
         else:
-            raise self._expected("set, input, output, frame, var or a label")
-        for item in items:
-            check_declaration(item, self.storage)
-            self.storage[item.name] = item
+            others = "" if self.body.head else f"set, function, {', '.join(Role)}, "
+            raise self._expected(f"{others}var or a label")
+
+    def _open_function(self) -> None:
+        def parameter(_: int) -> Variable:
+            name = self._name("a parameter")
+            self._take(":")
+            return Variable(name, self._type())
+
+        self._admit("function")
+        check_name(name := self._name("the function's name"), self.kernel.scope.functions)
+        parameters = self._bracketed(parameter)
+        results = tuple(self._several(lambda _: self._type()) if self._accept(":") else ())
+        inlining = next((hint for hint in Inlining if self._accept(hint)), None)
+        self._take("{")
+        head = Function(name, Module(()), len(parameters), results, inlining)
+        self.body = _Body(self.kernel.scope.inner(results), head)
+        self.storage = self.body.scope.storage
+        for each in parameters:
+            self.body.scope.declare(each)
+
+    def _close_function(self, head: Function) -> None:
+        self._refuse_open_block()
+        self.kernel.scope.define(replace(head, body=self._finished()), self.body.scope)
+        self.body, self.storage, self.at = self.kernel, self.kernel.scope.storage, 1
+
+    def _type(self) -> Type:
+        if self._peek() not in _TYPES:
+            raise self._expected(f"a type: {', '.join(Type)}")
+        self._admit(type_ := _TYPES[self._next()])
+        return type_
 
     def _setting(self) -> None:
         fields = self.lines[self.number - 1].split()[1:]
@@ -194,6 +262,11 @@ class _Parser:
         self.settings[fields[0]] = fields[1]
         self.at = len(self.words)
 
+    def _instruction(self, second: str) -> Instruction:
+        if second == "[":
+            return self._store()
+        return self._call() if second != "=" or self.words[3:4] == ["("] else self._assignment()
+
     def _assignment(self) -> Instruction:
         result = self._name("a variable")
         type_ = type_of(result, self.storage)
@@ -201,30 +274,51 @@ class _Parser:
         rest = self.words[self.at :]
         if rest[1:2] == ["["]:
             return Load(result, self._name("an array or a buffer"), self._index())
-        if len(rest) < 2 and rest != [Op.ID]:
+        if len(rest) < 2 and not (rest and rest[0] in _OPS and not _OPS[rest[0]].takes):
             return Compute(result, Op.COPY, (self._operand(type_),))
         if rest[0] not in _OPS:
             raise self._expected("an operation such as add")
-        op = _OPS[self._next()]
-        if op is Op.CAST or op in COMPARISONS:
-            type_ = self._stated_type(rest[1:])
-        operands: list[Operand] = []
-        while self._peek():
-            if operands:
-                self._take(",")
-            is_condition = op is Op.SELECT and not operands
-            operands.append(self._operand(Type.BOOL if is_condition else type_))
-        return Compute(result, op, tuple(operands))
+        self._admit(op := _OPS[self._next()])
+        if op.gives is not Slot.T:
+            type_ = self._stated_type(rest[1:], Type.U32 if Type.U32 in op.types else op.types[0])
+        return Compute(result, op, self._operands(op.operand_types(type_)))
 
-    def _stated_type(self, words: list[str]) -> Type:
+    def _stated_type(self, words: list[str], usual: Type) -> Type:
         """The type that the operands state, for bare literals among them to take."""
         for word in words:
             with suppress(BrokenRule):
                 if word != "undef" and NAME.fullmatch(word):
-                    return type_of(_literal(word, Type.U32) or word, self.storage)
-            if word.endswith(Type.U64):
-                return Type.U64
-        return Type.U32
+                    literal = None if word in self.storage else _literal(word, usual)
+                    return type_of(literal or word, self.storage)
+            if (number := _NUMBER.fullmatch(word)) and number[3]:
+                return _TYPES[number[3]]
+        return usual
+
+    def _call(self) -> Call:
+        results: list[str] = []
+        if self.words[1] != "(":
+            results = self._several(lambda _: self._name("a variable"))
+            self._take("=")
+        callee = self.body.scope.callee(self._name("a function"))
+        takes = [parameter.type for parameter in callee.parameters]
+        arguments = self._bracketed(lambda k: self._operand(_at(takes, k)))
+        return Call(tuple(results), callee.name, tuple(arguments))
+
+    def _operands(self, types: Sequence[Type]) -> tuple[Operand, ...]:
+        """To the end of the line. The validator counts them."""
+        return tuple(self._several(lambda k: self._operand(_at(types, k))) if self._peek() else ())
+
+    def _several(self, read: Callable[[int], _Item]) -> list[_Item]:
+        items = [read(0)]
+        while self._accept(","):
+            items.append(read(len(items)))
+        return items
+
+    def _bracketed(self, read: Callable[[int], _Item]) -> list[_Item]:
+        self._take("(")
+        items = [] if self._peek() == ")" else self._several(read)
+        self._take(")")
+        return items
 
     def _store(self) -> Store:
         target = self._name("an array or a buffer")
@@ -254,7 +348,7 @@ class _Parser:
                 self._take("hint")
                 return Suspend(target, self._operand(Type.U32))
             case "return":
-                return Return()
+                return Return(self._operands(self.body.scope.returns or ()))
             case "unreachable":
                 return Unreachable()
         self.at = 0
@@ -301,11 +395,12 @@ class _Parser:
         if literal is None:
             return self._name("a variable or a literal")
         self.at += 1
+        self._admit("a negative number" if word[0] == "-" else literal.type)
         return literal
 
     def _number(self) -> int:
         literal = _literal(self._peek(), Type.U32)
-        if not isinstance(literal, Const) or literal.type is Type.BOOL:
+        if not isinstance(literal, Const) or literal.type in (Type.BOOL, Type.F32):
             raise self._expected("a number")
         self.at += 1
         return literal.value
@@ -346,15 +441,21 @@ def _unix(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _at(types: Sequence[Type], position: int) -> Type:
+    return types[position] if position < len(types) else Type.U32
+
+
 def _literal(word: str, context: Type) -> Const | Undef | None:
     """A bare number or `undef` takes the type that its place asks for."""
-    if word in LITERAL_WORDS:
-        if word.startswith("undef"):
-            return Undef(_TYPES.get(word.removeprefix("undef."), context))
+    if word in ("true", "false"):
         return TRUE if word == "true" else FALSE
+    if word.startswith("undef"):
+        return Undef(context) if word == "undef" else _UNDEFS.get(word)
     match = _NUMBER.fullmatch(word)
     if match is None:
         return None
-    digits, suffix = match.groups()
+    minus, digits, suffix = match.groups()
     type_ = _TYPES[suffix] if suffix else Type.U32 if context is Type.BOOL else context
-    return Const(type_, int(digits, 16 if digits[1:2] in ("x", "X") else 10))
+    value = int(minus + digits, 16 if digits[1:2] in ("x", "X") else 10)
+    is_twos_complement = type_ is not Type.F32 and -1 << BITS[type_] - 1 <= value < 0
+    return Const(type_, value + (1 << BITS[type_]) if is_twos_complement else value)

@@ -2,7 +2,9 @@
 
 from itertools import groupby
 
-from .module import Module
+from .module import FULLY, NEVER, Function, Module
+from .operations import Op
+from .scalars import Type
 from .terminators import (
     Branch,
     Break,
@@ -15,26 +17,46 @@ from .terminators import (
     Terminator,
     Unreachable,
 )
-from .values import Compute, Const, Instruction, Load, Op, Operand, Store, Type, Undef
+from .values import Call, Compute, Const, Instruction, Load, Operand, Store, Undef
+from .version import version_of
 
-VERSION = 1
 _NAMES_PER_LINE = 12
 
 
 def render(module: Module) -> str:
-    lines = [f"cfg {VERSION}", *(f"set {key} {value}" for key, value in module.settings)]
+    lines = [f"cfg {version_of(module)}", *(f"set {key} {value}" for key, value in module.settings)]
+    for function in module.functions:
+        declarations = render_declarations(function.body, function.arity)
+        lines += ["", render_head(function) + " {", *declarations]
+        lines += [*_render_blocks(function.body)[not declarations :], "}"]
     if declarations := render_declarations(module):
         lines += ["", *declarations]
-    for block in module.blocks:
-        lines += ["", f"{block.label}:"]
+    return "\n".join([*lines, *_render_blocks(module)]) + "\n"
+
+
+def _render_blocks(body: Module) -> list[str]:
+    lines = []
+    for block in body.blocks:
+        lines += ["", f"{block.label}:{render_unroll(block.unroll)}"]
         lines += [f"  {render_instruction(instruction)}" for instruction in block.instructions]
         lines.append(f"  {render_terminator(block.terminator)}")
-    return "\n".join(lines) + "\n"
+    return lines
 
 
-def render_declarations(module: Module) -> list[str]:
+def render_head(function: Function) -> str:
+    parameters = ", ".join(f"{each.name}: {each.type}" for each in function.parameters)
+    results = f": {', '.join(function.results)}" if function.results else ""
+    return f"function {function.name}({parameters}){results} {function.inlining or ''}".rstrip()
+
+
+def render_unroll(unroll: int | None) -> str:
+    return {None: "", FULLY: " unroll", NEVER: " nounroll"}.get(unroll, f" unroll {unroll}")
+
+
+def render_declarations(module: Module, parameters: int = 0) -> list[str]:
     lines = [f"{buffer.role} {buffer.name}[{buffer.length}]" for buffer in module.buffers]
-    for (type_, length), group in groupby(module.variables, lambda v: (v.type, v.length)):
+    variables = module.variables[parameters:]
+    for (type_, length), group in groupby(variables, lambda v: (v.type, v.length)):
         names = [variable.name for variable in group]
         spelled = type_ if length is None else f"{type_}[{length}]"
         for start in range(0, len(names), _NAMES_PER_LINE):
@@ -49,7 +71,7 @@ def render_operand(operand: Operand) -> str:
         case Const(Type.BOOL, value):
             return "true" if value else "false"
         case Const(type_, value):
-            digits = str(value) if value < 1 << 16 else hex(value)
+            digits = str(value) if value < 1 << 16 or type_ is Type.F32 else hex(value)
             return digits if type_ is Type.U32 else f"{digits}{type_}"
         case Undef(type_):
             return "undef" if type_ is Type.U32 else f"undef.{type_}"
@@ -65,6 +87,9 @@ def render_instruction(instruction: Instruction) -> str:
             return f"{result} = {source}[{render_operand(index)}]"
         case Store(target, index, value):
             return f"{target}[{render_operand(index)}] = {render_operand(value)}"
+        case Call(results, callee, operands):
+            call = f"{callee}({', '.join(map(render_operand, operands))})"
+            return f"{', '.join(results)} = {call}" if results else call
 
 
 def render_terminator(terminator: Terminator) -> str:
@@ -82,5 +107,7 @@ def render_terminator(terminator: Terminator) -> str:
             return f"suspend {target}" + ("" if hint is None else f", hint {render_operand(hint)}")
         case Loop(target, merge):
             return f"loop {target}, merge {merge}"
-        case Return() | Unreachable():
-            return type(terminator).__name__.lower()
+        case Return(values):
+            return f"return {', '.join(map(render_operand, values))}".rstrip()
+        case Unreachable():
+            return "unreachable"

@@ -5,7 +5,7 @@ an edge: it may be unreachable.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from .values import Const, Operand
@@ -48,7 +48,8 @@ class Suspend:
 
 @dataclass(frozen=True, slots=True)
 class Return:
-    pass
+    values: tuple[Operand, ...] = ()
+    """A function's results. The kernel has none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +130,27 @@ def operand_of(terminator: Terminator) -> Operand | None:
             return terminator.hint
         case _:
             return None
+
+
+def reads(terminator: Terminator) -> tuple[Operand, ...]:
+    """That, or the values returned."""
+    if isinstance(terminator, Return):
+        return terminator.values
+    return () if (operand := operand_of(terminator)) is None else (operand,)
+
+
+def with_reads(terminator: Terminator, new: tuple[Operand, ...]) -> Terminator:
+    match terminator:
+        case Branch():
+            return replace(terminator, condition=new[0])
+        case Switch():
+            return replace(terminator, selector=new[0])
+        case Suspend():
+            return Suspend(terminator.target, *new)
+        case Return():
+            return Return(new)
+        case _:
+            return terminator
 
 
 def constant_slot(terminator: Terminator) -> int | None:

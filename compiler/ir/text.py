@@ -7,7 +7,8 @@ from ...base.text import decode
 from ..errors import InvalidModule
 from .module import Module
 from .parser import parse
-from .printer import VERSION, render
+from .printer import render
+from .version import VERSION
 
 __all__ = ["VERSION", "load", "parse", "render"]
 

@@ -1,39 +1,36 @@
 """The rules that every module obeys, structured or not: names resolve and types agree."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field
 
 from ...base.limits import MAX_BLOCKS
 from ..errors import InvalidModule
-from .module import Module
-from .terminators import Branch, Switch, Terminator, merge_of, operand_of, successors
-from .values import (
-    BITS,
-    Buffer,
-    Compute,
-    Const,
-    Instruction,
-    Load,
-    Op,
-    Operand,
-    Role,
-    Store,
-    Type,
-    Variable,
+from .module import Function, Module, place
+from .operations import Slot
+from .scalars import Type, values_of
+from .terminators import (
+    Branch,
+    Return,
+    Suspend,
+    Switch,
+    Terminator,
+    merge_of,
+    operand_of,
+    successors,
 )
+from .values import Buffer, Call, Compute, Const, Instruction, Load, Operand, Store, Variable
 
 MAX_ARRAY = 256
 MAX_BUFFER = 4096
+MAX_UNROLL = 64
+MAX_CALL_DEPTH = 32
 
 NAME = re.compile(r"[^\W\d][\w.]*")
 SETTING = re.compile(r"[\w.,+-]+")
-LITERAL_WORDS = frozenset({"true", "false", "undef", *(f"undef.{type_}" for type_ in Type)})
+LITERAL_WORDS = frozenset({"true", "false", "undef", "undef.bool", "undef.u32", "undef.u64"})
 
-COMPARISONS = frozenset({Op.EQ, Op.NE, Op.LT, Op.LE})
-_ON_INTEGERS = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.REM, Op.SHL, Op.SHR, Op.LT, Op.LE})
-_ARITY = {Op.ID: 0, Op.COPY: 1, Op.FREEZE: 1, Op.CAST: 1, Op.NOT: 1, Op.SELECT: 3}
-
-Storage = Mapping[str, Variable | Buffer]
+Storage = dict[str, Variable | Buffer]
 
 
 class BrokenRule(Exception):
@@ -44,32 +41,88 @@ class BrokenRule(Exception):
         self.word = word
 
 
+@dataclass(slots=True)
+class Scope:
+    """What the statements of one body, a function's or the kernel's, may use."""
+
+    functions: dict[str, Function] = field(default_factory=dict)
+    extents: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Of each of those: how deep its calls nest, and its blocks if they were all inlined."""
+    returns: tuple[Type, ...] | None = None
+    """None in the kernel."""
+    storage: Storage = field(default_factory=dict)
+    depth: int = 0
+    inlined: int = 0
+
+    def inner(self, returns: tuple[Type, ...]) -> "Scope":
+        return Scope(self.functions, self.extents, returns)
+
+    def define(self, function: Function, inner: "Scope") -> None:
+        self.functions[function.name] = function
+        self.extents[function.name] = inner.depth + 1, inner.inlined + len(function.body.blocks)
+
+    def declare(self, item: Variable | Buffer) -> None:
+        check_name(item.name, self.storage)
+        if item.name in LITERAL_WORDS:
+            raise BrokenRule(f"{item.name} is a literal, and cannot be a name", item.name)
+        if isinstance(item, Buffer) and self.returns is not None:
+            raise BrokenRule("only the kernel has buffers", item.role)
+        limit = MAX_BUFFER if isinstance(item, Buffer) else MAX_ARRAY
+        if item.length is not None and not 1 <= item.length <= limit:
+            raise BrokenRule(f"the length of {item.name} must be 1 to {limit}", item.length)
+        self.storage[item.name] = item
+
+    def callee(self, name: str) -> Function:
+        if name not in self.functions:
+            raise BrokenRule(f"no function {name} is defined before this one, or the kernel", name)
+        return self.functions[name]
+
+
 def validate(module: Module) -> None:
     """Raises `InvalidModule` at the first broken rule."""
-    place = "declarations"
+    for key, value in module.settings:
+        if not (SETTING.fullmatch(key) and SETTING.fullmatch(value)):
+            raise InvalidModule(f"setting {key!r} and its value {value!r} must be one word each")
+    kernel = Scope()
+    for function in module.functions:
+        _validate_body(function.body, inner := kernel.inner(function.results), function)
+        kernel.define(function, inner)
+    _validate_body(module, kernel, None)
+
+
+def _validate_body(body: Module, scope: Scope, function: Function | None) -> None:
+    name = function.name if function else ""
+    where = f"function {name}" if function else "declarations"
     try:
-        if not 0 < len(module.blocks) <= MAX_BLOCKS:
+        if not 0 < len(body.blocks) <= MAX_BLOCKS:
             raise BrokenRule(f"a module has 1 to {MAX_BLOCKS:,} blocks")
-        for key, value in module.settings:
-            if not (SETTING.fullmatch(key) and SETTING.fullmatch(value)):
-                raise BrokenRule(f"setting {key!r} and its value {value!r} must be one word each")
-        storage: dict[str, Variable | Buffer] = {}
-        declared: tuple[Variable | Buffer, ...] = (*module.buffers, *module.variables)
+        if function:
+            check_name(name, scope.functions)
+            if body.functions or body.settings:
+                raise BrokenRule("only the kernel has functions and settings")
+            if [each.length for each in function.parameters] != [None] * function.arity:
+                raise BrokenRule(f"its first {function.arity} variable(s) must be scalars")
+        declared: tuple[Variable | Buffer, ...] = (*body.buffers, *body.variables)
         for item in declared:
-            check_declaration(item, storage)
-            storage[item.name] = item
+            scope.declare(item)
         labels: set[str] = set()
-        for block in module.blocks:
-            place = f"block {block.label}"
+        for block in body.blocks:
+            where = f"block {place(name, block.label)}"
             check_name(block.label, labels)
+            check_unroll(block.unroll)
             labels.add(block.label)
-        for block in module.blocks:
-            place = f"block {block.label}"
+        for block in body.blocks:
+            where = f"block {place(name, block.label)}"
             for instruction in block.instructions:
-                check_instruction(instruction, storage)
-            check_terminator(block.terminator, storage, labels)
+                check_instruction(instruction, scope)
+            check_terminator(block.terminator, scope, labels)
     except BrokenRule as error:
-        raise InvalidModule(f"{place}: {error}") from None
+        raise InvalidModule(f"{where}: {error}") from None
+
+
+def check_unroll(factor: int | None) -> None:
+    if factor is not None and not 0 <= factor <= MAX_UNROLL:
+        raise BrokenRule(f"a loop is unrolled by at most {MAX_UNROLL}", factor)
 
 
 def check_name(name: str, taken: Container[str]) -> None:
@@ -79,19 +132,13 @@ def check_name(name: str, taken: Container[str]) -> None:
         raise BrokenRule(f"{name} is defined twice", name)
 
 
-def check_declaration(item: Variable | Buffer, storage: Storage) -> None:
-    check_name(item.name, storage)
-    if item.name in LITERAL_WORDS:
-        raise BrokenRule(f"{item.name} is a literal, and cannot be a name", item.name)
-    limit = MAX_BUFFER if isinstance(item, Buffer) else MAX_ARRAY
-    if item.length is not None and not 1 <= item.length <= limit:
-        raise BrokenRule(f"the length of {item.name} must be 1 to {limit}", item.length)
-
-
-def check_instruction(instruction: Instruction, storage: Storage) -> None:
+def check_instruction(instruction: Instruction, scope: Scope) -> None:
+    storage = scope.storage
     match instruction:
         case Compute():
-            _check_compute(instruction, storage)
+            _check_compute(instruction, scope)
+        case Call():
+            _check_call(instruction, scope)
         case Load(result, source, index):
             _expect(result, element_type(source, storage), storage)
             _expect(index, Type.U32, storage)
@@ -99,12 +146,17 @@ def check_instruction(instruction: Instruction, storage: Storage) -> None:
             _expect(value, element_type(target, storage), storage)
             _expect(index, Type.U32, storage)
             item = storage[target]
-            if isinstance(item, Buffer) and item.role is Role.INPUT:
+            if isinstance(item, Buffer) and item.role.is_read_only:
                 raise BrokenRule(f"{target} is an input, and cannot be written", target)
 
 
-def check_terminator(terminator: Terminator, storage: Storage, labels: Container[str]) -> None:
-    operand = operand_of(terminator)
+def check_terminator(terminator: Terminator, scope: Scope, labels: Container[str]) -> None:
+    storage, operand = scope.storage, operand_of(terminator)
+    if isinstance(terminator, Return):
+        whose = "the kernel" if scope.returns is None else "this function"
+        _expect_all(terminator.values, scope.returns or (), storage, f"{whose} returns", "return")
+    if isinstance(terminator, Suspend) and scope.returns is not None:
+        raise BrokenRule("only the kernel may suspend", "suspend")
     if operand is not None:
         _expect(operand, Type.BOOL if isinstance(terminator, Branch) else Type.U32, storage)
     for label in (*successors(terminator), merge_of(terminator)):
@@ -125,7 +177,7 @@ def type_of(operand: Operand, storage: Storage) -> Type:
         if isinstance(item, Buffer) or item.length is not None:
             raise BrokenRule(f"{operand} needs an index, as in {operand}[0]", operand)
         return item.type
-    if isinstance(operand, Const) and not 0 <= operand.value < 1 << BITS[operand.type]:
+    if isinstance(operand, Const) and operand.value not in values_of(operand.type):
         raise BrokenRule(f"{operand.value} does not fit a {operand.type}", operand.value)
     return operand.type
 
@@ -150,23 +202,47 @@ def _expect(operand: Operand, wanted: Type, storage: Storage) -> None:
         raise BrokenRule(f"expected a {wanted}, but {word or 'the literal'} is a {found}", word)
 
 
-def _check_compute(compute: Compute, storage: Storage) -> None:
-    op, operands = compute.op, compute.operands
-    arity = _ARITY.get(op, 2)
-    if len(operands) != arity:
-        raise BrokenRule(f"{op} takes {arity} operand(s), not {len(operands)}", op)
-    shared = type_of(compute.result, storage)
-    if op is Op.ID:
-        _expect(compute.result, Type.U32, storage)
-    elif op is Op.CAST:
-        shared = type_of(operands[0], storage)
-    elif op in COMPARISONS:
-        _expect(compute.result, Type.BOOL, storage)
-        shared = type_of(operands[0], storage)
-    elif op is Op.SELECT:
-        _expect(operands[0], Type.BOOL, storage)
-        operands = operands[1:]
-    if shared is Type.BOOL and op in _ON_INTEGERS:
-        raise BrokenRule(f"{op} works on u32 and u64, not on bool", op)
-    for operand in operands:
-        _expect(operand, shared, storage)
+def _expect_all(
+    found: Sequence[Operand], wanted: Sequence[Type], storage: Storage, who: str, word: str
+) -> None:
+    if len(found) != len(wanted):
+        raise BrokenRule(f"{who} {len(wanted)} value(s), not {len(found)}", word)
+    for operand, type_ in zip(found, wanted, strict=True):
+        _expect(operand, type_, storage)
+
+
+def _check_call(call: Call, scope: Scope) -> None:
+    name, callee = call.callee, scope.callee(call.callee)
+    takes = [parameter.type for parameter in callee.parameters]
+    _expect_all(call.operands, takes, scope.storage, f"{name} takes", name)
+    _expect_all(call.results, callee.results, scope.storage, f"{name} returns", name)
+    if len(set(call.results)) < len(call.results):
+        raise BrokenRule("two results go to one variable", name)
+    depth, blocks = scope.extents[name]
+    scope.depth, scope.inlined = max(scope.depth, depth), scope.inlined + blocks
+    if depth > MAX_CALL_DEPTH:
+        raise BrokenRule(f"calls nest at most {MAX_CALL_DEPTH} deep", name)
+    if scope.inlined > MAX_BLOCKS:
+        raise BrokenRule(f"inlined, the calls would make over {MAX_BLOCKS:,} blocks", name)
+
+
+def _check_compute(compute: Compute, scope: Scope) -> None:
+    op, operands, storage = compute.op, compute.operands, scope.storage
+    if len(operands) != len(op.takes):
+        raise BrokenRule(f"{op} takes {len(op.takes)} operand(s), not {len(operands)}", op)
+    if not operands and scope.returns is not None:
+        raise BrokenRule(f"only the kernel may use {op}; pass it as an argument", op)
+    result = type_of(compute.result, storage)
+    shared = result if op.gives is Slot.T else type_of(operands[-1], storage)
+    if shared not in op.types:
+        raise BrokenRule(f"{op} works on {_either(op.types)}, not on {shared}", op)
+    if result not in (allowed := op.result_types(shared)):
+        gives = f"gives a {_either(allowed)}" if allowed else "has no wider type to give"
+        cause = f"{op} of a {shared} {gives}, but {compute.result} is a {result}"
+        raise BrokenRule(cause, compute.result)
+    for operand, slot in zip(operands, op.takes, strict=True):
+        _expect(operand, slot if isinstance(slot, Type) else shared, storage)
+
+
+def _either(types: Sequence[Type]) -> str:
+    return f"{', '.join(types[:-1])} or {types[-1]}" if types[1:] else types[0]

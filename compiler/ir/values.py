@@ -1,4 +1,4 @@
-"""Types, storage, operands and instructions.
+"""Storage, operands and instructions.
 
 Every operation is total. The only undefined thing is poison: `undef`, or a variable or frame word
 that was never written. Poison spreads through every operation but `freeze`, and is an error only
@@ -9,14 +9,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
-
-class Type(StrEnum):
-    BOOL = "bool"
-    U32 = "u32"
-    U64 = "u64"
-
-
-BITS = {Type.BOOL: 1, Type.U32: 32, Type.U64: 64}
+from .operations import Op
+from .scalars import Type
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +24,13 @@ class Variable:
 
 class Role(StrEnum):
     INPUT = "input"  # read-only; filled from the dispatch's seed
+    UNIFORM = "uniform"  # an input that is the same for all, which a compiler can see
     OUTPUT = "output"  # starts as a marker; each store is an effect
     FRAME = "frame"  # a coroutine's state: starts as poison, and may be given poison
+
+    @property
+    def is_read_only(self) -> bool:
+        return self in (Role.INPUT, Role.UNIFORM)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +44,8 @@ class Buffer:
 
 @dataclass(frozen=True, slots=True)
 class Const:
+    """The bits of an integer, or the whole number that a float is."""
+
     type: Type
     value: int
 
@@ -63,29 +64,6 @@ FALSE = Const(Type.BOOL, 0)
 
 def u32(value: int) -> Const:
     return Const(Type.U32, value)
-
-
-class Op(StrEnum):
-    ID = "id"  # the instance's number, a u32
-    COPY = "copy"
-    FREEZE = "freeze"  # poison becomes some fixed value, on which nothing may depend
-    CAST = "cast"  # to the result's type: zero-extend or truncate (to bool: the lowest bit)
-    NOT = "not"
-    ADD = "add"  # arithmetic wraps
-    SUB = "sub"
-    MUL = "mul"
-    DIV = "div"  # a divisor of 0 counts as 1
-    REM = "rem"
-    SHL = "shl"  # both operands have one type; the amount is taken modulo the width
-    SHR = "shr"
-    AND = "and"
-    OR = "or"
-    XOR = "xor"
-    EQ = "eq"
-    NE = "ne"
-    LT = "lt"  # unsigned
-    LE = "le"
-    SELECT = "select"  # condition, value if true, value if false
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,14 +91,40 @@ class Store:
     value: Operand
 
 
-Instruction: TypeAlias = Compute | Load | Store
+@dataclass(frozen=True, slots=True)
+class Call:
+    """`results = callee(operands)`, all by value. Poison may be passed and returned."""
+
+    results: tuple[str, ...]
+    callee: str
+    operands: tuple[Operand, ...] = ()
+
+
+Instruction: TypeAlias = Compute | Load | Store | Call
 
 
 def operands(instruction: Instruction) -> tuple[Operand, ...]:
+    if isinstance(instruction, (Compute, Call)):
+        return instruction.operands
+    if isinstance(instruction, Load):
+        return (instruction.index,)
+    return (instruction.index, instruction.value)
+
+
+def with_operands(instruction: Instruction, new: tuple[Operand, ...]) -> Instruction:
     match instruction:
         case Compute():
-            return instruction.operands
+            return Compute(instruction.result, instruction.op, new)
         case Load():
-            return (instruction.index,)
+            return Load(instruction.result, instruction.source, new[0])
         case Store():
-            return (instruction.index, instruction.value)
+            return Store(instruction.target, new[0], new[1])
+        case Call():
+            return Call(instruction.results, instruction.callee, new)
+
+
+def results(instruction: Instruction) -> tuple[str, ...]:
+    """The scalar variables that it assigns."""
+    if isinstance(instruction, (Compute, Load)):
+        return (instruction.result,)
+    return instruction.results if isinstance(instruction, Call) else ()

@@ -4,6 +4,8 @@ A block that nothing reaches keeps its payload, and ends in `unreachable`. No ex
 changes, and no later pass has to think about dead code. Cost: linear.
 """
 
+from dataclasses import replace
+
 from ..analysis.edges import reachable
 from ..ir import Block, Module, Unreachable, raw, successors
 from .draft import Draft
@@ -25,7 +27,7 @@ class Erase:
             cut = block.label not in live and self.cuts_loose(block)
             terminator = Unreachable() if cut else raw(block.terminator)
             if terminator is not block.terminator:
-                self.draft.blocks[at] = Block(block.label, block.instructions, terminator)
+                self.draft.blocks[at] = replace(block, terminator=terminator)
 
     def cuts_loose(self, dead: Block) -> bool:
         return bool(successors(dead.terminator))

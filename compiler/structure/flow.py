@@ -17,6 +17,7 @@ class Piece:
     terminator: Terminator
     targets: list[str]
     merge: str | None = None
+    unroll: int | None = None
 
 
 @dataclass(slots=True)

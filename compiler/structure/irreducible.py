@@ -8,6 +8,8 @@ Invariant: an edge passes only dispatchers on its way, so one variable serves th
 Cost: O(E log V), and one new block per rerouted edge and per way out of a dispatcher.
 """
 
+from dataclasses import replace
+
 from ..analysis.edges import block_graph
 from ..analysis.loops import find_loops
 from ..ir import (
@@ -108,4 +110,4 @@ class DispatchEntries:
         if routes:
             labels = [routes.get(to, draft.blocks[to].label) for to in self.graph[source]]
             terminator = with_successors(block.terminator, labels)
-            draft.blocks[source] = Block(block.label, block.instructions, terminator)
+            draft.blocks[source] = replace(block, terminator=terminator)

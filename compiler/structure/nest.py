@@ -118,6 +118,7 @@ class Nest:
     def _block(self, node: int, place: Place) -> Call[Flow]:
         layout, block = self.layout, self.layout.blocks[node]
         piece = self._add(block.label, block.instructions, block.terminator)
+        piece.unroll = block.unroll
         ways = self._ways(node, piece)
         inside = Place(place.epoch, True) if isinstance(block.terminator, Switch) else place
         ways = [way for way in ways if not self._leaves_directly(node, *way, inside)]
@@ -276,4 +277,4 @@ def _finished(piece: Piece) -> Block:
             terminator = Loop(target, piece.merge or "")
         case _:
             terminator = with_successors(terminator, targets)
-    return Block(piece.label, piece.instructions, terminator)
+    return Block(piece.label, piece.instructions, terminator, piece.unroll)

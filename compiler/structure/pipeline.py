@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from ..analysis.collector import collector_paused
@@ -78,22 +78,26 @@ def restructure(
     There is no fixed point to wait for: the one walk takes at most four steps a block.
     `iteration_limit` stops it sooner.
     """
-    draft = Draft(module)
-    before = draft.module
     seconds: dict[str, float] = {}
     limits_hit = 0
-    for name, run in () if passes[Erase].leaves_alone(before) else PIPELINE:
-        start = time.perf_counter()
-        try:
-            run(draft, passes, iteration_limit)
-        except TooManyCalls:
-            limits_hit += 1
-        except Exception as error:
-            raise PassError(name, f"{type(error).__name__}: {error}") from error
-        seconds[name] = time.perf_counter() - start
-    after = draft.module
+
+    def structure(body: Module) -> Module:
+        nonlocal limits_hit
+        draft = Draft(body)
+        for name, run in () if passes[Erase].leaves_alone(body) else PIPELINE:
+            start = time.perf_counter()
+            try:
+                run(draft, passes, iteration_limit)
+            except TooManyCalls:
+                limits_hit += 1
+            except Exception as error:
+                raise PassError(name, f"{type(error).__name__}: {error}") from error
+            seconds[name] = seconds.get(name, 0.0) + time.perf_counter() - start
+        return draft.module
+
+    after = module.with_bodies(lambda body: structure(replace(body, functions=())))
     found = verify(after)
     report = Report(
-        found.violations, limits_hit, found.boundary_conditionals, after != before, seconds
+        found.violations, limits_hit, found.boundary_conditionals, after != module, seconds
     )
-    return Restructured(after if report.succeeded or mode is Mode.IN_PLACE else before, report)
+    return Restructured(after if report.succeeded or mode is Mode.IN_PLACE else module, report)

@@ -18,10 +18,10 @@ Cost: linear.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from ..ir import Block, Branch, Break, Continue, Loop, Module, Switch, merge_of, successors
+from ..ir import Block, Branch, Break, Continue, Loop, Module, Switch, merge_of, place, successors
 
 
 class Rule(StrEnum):
@@ -52,15 +52,20 @@ class Verification:
 
 
 def verify(module: Module) -> Verification:
-    reader = _Reader(module)
-    violations = list(reader.violations())
-    if any(violation.rule is not Rule.RAW_BRANCH for violation in violations):
-        violations += _cycles_with_two_entries(module)
-    return Verification(tuple(violations), reader.boundary_conditionals)
+    violations: list[Violation] = []
+    boundary_conditionals = 0
+    for name, body in module.bodies().items():
+        reader = _Reader(body)
+        found = list(reader.violations())
+        if any(violation.rule is not Rule.RAW_BRANCH for violation in found):
+            found += _cycles_with_two_entries(body)
+        violations += (replace(each, label=place(name, each.label)) for each in found)
+        boundary_conditionals += reader.boundary_conditionals
+    return Verification(tuple(violations), boundary_conditionals)
 
 
 def is_structured(module: Module) -> bool:
-    return next(_Reader(module).violations(), None) is None
+    return not any(next(_Reader(body).violations(), None) for body in module.bodies().values())
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,14 +2,13 @@
 
 from array import array
 from dataclasses import dataclass
-from itertools import pairwise
 
 from ...compiler.devices import Words
 from ...compiler.interpreter import Interpreter, Status
 from ...compiler.ir import Module, Role
 from ...compiler.machine import Effect
 from ...compiler.memory import MARKER
-from ..expectation import edge_counters, without_freeze
+from ..expectation import edge_counters, edges_taken, without_freeze
 
 
 class UndefinedProgram(Exception):
@@ -31,7 +30,7 @@ class Expected:
 class Unsplit:
     def __init__(self, module: Module) -> None:
         self.module = module
-        self.fuel = 500 + 20 * len(module.blocks)
+        self.fuel = 500 + 20 * module.size
         self.longest_path = 0
         self._interpreter = Interpreter(without_freeze(module))
         self._expected: dict[tuple[int, int], Expected] = {}
@@ -57,7 +56,7 @@ class Unsplit:
                     f"instance {instance} uses an undefined value as {trace.poison}, "
                     f"at {trace.path[-1]}"
                 )
-            self._taken.update(pairwise(trace.path))
+            self._taken.update(edges_taken(trace.path, self.module))
             ends = trace.status is not Status.OUT_OF_FUEL
             if ends:
                 expected.ending.append(instance)

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from cfgcut.compiler.ast import interpreter, translate
 from cfgcut.compiler.ir import Block, Jump, Unreachable
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.passes import Passes
@@ -10,7 +11,6 @@ from cfgcut.compiler.structure.nest import Nest
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.formats.cfg import CfgDocument
 from cfgcut.reducer.reduction import reduce
-from cfgcut.targets import gates
 from cfgcut.targets.faults import find_fault
 from cfgcut.targets.faults.restructuring import RESTRUCTURING_FAULTS
 from cfgcut.targets.gates import Gates
@@ -53,8 +53,7 @@ def test_an_output_that_differs_from_run_to_run_is_caught():
 
 
 def test_a_wrong_translation_is_caught(monkeypatch):
-    translate = gates.translate
-    monkeypatch.setattr(gates, "translate", lambda module, verified: translate(module)[:-1])
+    monkeypatch.setattr(interpreter, "translate", lambda module, verified: translate(module)[:-1])
     assert Gates(MODULE).verdict().signature == "restructuring: the AST behaves differently"
 
 

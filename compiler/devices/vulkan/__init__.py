@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from ...ast import translate
 from ...emit.shader import WORKGROUP_SIZE, structured
 from ...emit.spirv import emit_spirv
 from ...errors import MissingTool
@@ -71,8 +70,7 @@ class VulkanDevice(Device):
         kernels: list[Kernel] = []
         for module in modules:
             guarded = guard(structured(module, passes), self.limits.fuel)
-            body = translate(guarded, verified=True)
-            self.limits.check(module, self.name, lavapipe.predicated_depth(body))
+            self.limits.check(module, self.name, lavapipe.predicated_depth(guarded))
             shader = self.load(emit_spirv(guarded), guarded.buffers)
             kernels.append(GuardedKernel(self, guarded.buffers, shader.run))
         return kernels

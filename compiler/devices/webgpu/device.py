@@ -77,13 +77,13 @@ class WgpuDevice(Device):
     def shader(self, module: Module, passes: Passes = STANDARD) -> tuple[str, Sequence[Buffer]]:
         """The WGSL that `compile` hands to wgpu, and the buffers that it binds."""
         guarded = guard(structured(module, passes), self.limits.fuel)
-        body = translate(guarded, verified=True)
         if not self._is_lavapipe:
-            self.limits.check(module, self.name, tree.depth(body))
-            return emit_wgsl(guarded, body), guarded.buffers
-        self.limits.check(module, self.name, lavapipe.predicated_depth(body))
+            trees = (translate(body, verified=True) for body in guarded.bodies().values())
+            self.limits.check(module, self.name, max(map(tree.depth, trees)))
+            return emit_wgsl(guarded), guarded.buffers
+        self.limits.check(module, self.name, lavapipe.predicated_depth(guarded))
         cut_short = Store(guarded.buffers[-1].name, u32(0), u32(CUT_SHORT))
-        return emit_wgsl(guarded, body, cut_short), guarded.buffers
+        return emit_wgsl(guarded, cut_short), guarded.buffers
 
     def _load(self, shader: str, buffers: Sequence[Buffer]) -> Kernel:
         with errors_as(Rejected):

@@ -4,7 +4,7 @@ from ...recipe import ALL_SPELLINGS, Spelling
 from .emitter import emit_llvm, named_choices
 from .function import Function, Unit
 from .gpu import Amdgpu, Nvptx, Vulkan
-from .platform import HOST, Platform, Wasm32
+from .platform import HOST, AsmGoto, Platform, Wasm32
 from .program import emit_main
 from .syntax import LATEST, Dialect, identifier
 
@@ -13,6 +13,7 @@ __all__ = [
     "HOST",
     "LATEST",
     "Amdgpu",
+    "AsmGoto",
     "Dialect",
     "Function",
     "Nvptx",

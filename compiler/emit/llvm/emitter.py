@@ -1,50 +1,74 @@
 """Modules as LLVM functions, with their blocks, order and labels as they are.
 
 Blocks are written in dominator-tree order, so that each variable's current value is at hand, and
-then put back in the module's order. The only block added is one before an entry that has
-predecessors, which LLVM forbids. Linear in the text.
+then put back in the module's order. The only blocks added are one before an entry that has
+predecessors, which LLVM forbids, and one after each `callbr`. Linear in the text.
 """
 
 from collections.abc import Mapping
 
-from ...ir import Block, Branch, Module, Return, Suspend, Switch, Unreachable
-from ...recipe import Recipe
+from ...analysis.loops import NO_LOOP
+from ...ir import Block, Branch, Inlining, Module, Return, Suspend, Switch, Unreachable, operand_of
+from ...ir import Function as Callee
+from ...recipe import Recipe, Spelling
 from ..ssa import Plan, plan_ssa
 from .function import Function, Unit
 from .payload import Payload
 from .platform import HOST, Platform
-from .syntax import LATEST, Dialect
+from .syntax import LATEST, TYPES, Dialect, returned
+
+_INLINING = {None: "", Inlining.ALWAYS: " alwaysinline", Inlining.NEVER: " noinline"}
+_TOKEN = "token @llvm.experimental.convergence"
 
 
 def emit_llvm(
     functions: Mapping[str, Module], platform: Platform = HOST, dialect: Dialect = LATEST
 ) -> str:
-    """One LLVM module, with a function of each name. Declared structure is dropped."""
+    """One LLVM module, with a kernel of each name. Declared structure is dropped."""
     unit = Unit(dialect)
     bodies = [
-        _Writer(Function(name, m, unit, Recipe(m.settings, platform.spellings)), platform).text()
-        for name, m in functions.items()
+        text
+        for name, module in functions.items()
+        for text in _bodies(
+            name, module, unit, Recipe(module.settings, platform.spellings), platform
+        )
     ]
     triple = [f'target triple = "{platform.triple}"'] if platform.triple else []
-    return "\n\n".join([*triple, *bodies, *unit.globals]) + "\n"
+    metadata = ["\n".join(unit.metadata)] if unit.metadata else []
+    return "\n\n".join([*triple, *bodies, *unit.globals, *metadata]) + "\n"
 
 
 def named_choices(module: Module, platform: Platform = HOST) -> dict[str, str]:
     """The settings that spell the module as its seed does."""
     recipe = Recipe(module.settings, platform.spellings)
-    _Writer(Function("kernel", module, Unit(LATEST), recipe), platform).text()
+    _bodies("kernel", module, Unit(LATEST), recipe, platform)
     return recipe.named()
 
 
+def _bodies(name: str, module: Module, unit: Unit, recipe: Recipe, platform: Platform) -> list[str]:
+    return [
+        _Writer(
+            Function(name, callee.body if callee else module, unit, recipe), platform, callee
+        ).text()
+        for callee in (None, *module.functions)
+    ]
+
+
 class _Writer:
-    def __init__(self, function: Function, platform: Platform) -> None:
-        self._function, self._platform = function, platform
+    def __init__(self, function: Function, platform: Platform, callee: Callee | None) -> None:
+        self._function, self._callee = function, callee
+        self._platform = platform.for_callees() if callee else platform
         self._payload = Payload(function, platform)
         self._plan: Plan = plan_ssa(function.module, self._payload.registers)
         count = len(function.module.blocks)
         self._phis: list[list[str]] = [[] for _ in range(count)]
         self._incoming = [[list[str]() for _ in names] for names in self._plan.phis]
         self._bodies: list[list[str]] = [[] for _ in range(count)]
+        self._convergent = " convergent" * platform.tokens
+        self._tokens: dict[int, str] = {}
+        """By loop. Empty if a cycle has two entries, since no block of it could hold one."""
+        self._loop_ids: dict[int, str] = {}
+        self._rank = {node: k for k, node in enumerate(self._plan.forest.order)}
 
     def text(self) -> str:
         function, blocks = self._function, self._function.module.blocks
@@ -52,7 +76,12 @@ class _Writer:
         first = function.label = (
             function.fresh("entry") if apart else function.block(blocks[0].label)
         )
-        lines = [self._platform.begin(function) + " {", f"{first[1:]}:", *function.lines]
+        head = self._begin(self._callee) if self._callee else self._platform.begin(function)
+        if self._convergent and not self._plan.forest.side_entries:
+            function.unit.declare(f"declare {_TOKEN}.entry()")
+            self._tokens[NO_LOOP] = token = function.fresh("token")
+            function.lines.insert(0, f"  {token} = call {_TOKEN}.entry()")
+        lines = [head + " {", f"{first[1:]}:", *function.lines]
         if apart:
             lines.append(f"  br label {function.block(blocks[0].label)}")
             self._arrive(0)
@@ -68,6 +97,14 @@ class _Writer:
         self._platform.end(function)
         return "\n".join(lines) + "\n}"
 
+    def _begin(self, callee: Callee) -> str:
+        function, parameters = self._function, []
+        for parameter in callee.parameters:
+            self._payload.assign(parameter.name, value := function.fresh(parameter.name))
+            parameters.append(f"{TYPES[parameter.type]} {value}")
+        head = f"{returned(callee.results)} {function.symbol(callee.name)}({', '.join(parameters)})"
+        return f"define internal {head}{self._convergent}{_INLINING[callee.inlining]}"
+
     def _walk(self, keep_label: bool) -> None:
         function, plan, current = self._function, self._plan, self._payload.current
         saved: list[list[tuple[str, str]]] = []
@@ -82,11 +119,22 @@ class _Writer:
             for name in plan.phis[k]:
                 current[name] = function.fresh(name)
                 self._phis[k].append(current[name])
+            if self._tokens:
+                self._take_token(k)
             for instruction in block.instructions:
                 self._payload.write(instruction)
-            self._terminate(block)
+            self._terminate(k, block)
             for successor in plan.successors[k]:
                 self._arrive(successor)
+
+    def _take_token(self, at: int) -> None:
+        """As clang does: each loop's header has one, which names that of the loop around it."""
+        function, forest = self._function, self._plan.forest
+        if at in forest.parent:
+            function.unit.declare(f"declare {_TOKEN}.loop()")
+            bundle = f'[ "convergencectrl"(token {self._tokens[forest.parent[at]]}) ]'
+            self._tokens[at] = function.define("token", f"call {_TOKEN}.loop() {bundle}")
+        function.token = self._tokens[forest.innermost[at]]
 
     def _arrive(self, target: int) -> None:
         """A phi has an entry for each edge, parallel ones too."""
@@ -94,19 +142,53 @@ class _Writer:
         for name, entries in zip(self._plan.phis[target], self._incoming[target], strict=True):
             entries.append(f"[ {current[name]}, {label} ]")
 
-    def _terminate(self, block: Block) -> None:
-        emit, label, read = self._function.emit, self._function.block, self._payload.read
-        match terminator := block.terminator:
+    def _terminate(self, at: int, block: Block) -> None:
+        function, read = self._function, self._payload.read
+        emit, label, terminator = function.emit, function.block, block.terminator
+        if isinstance(terminator, Branch | Switch):
+            self._asm_goto(at, block)
+        match terminator:
             case Branch(condition, then, otherwise):
-                emit(f"br i1 {read(condition)}, label {label(then)}, label {label(otherwise)}")
+                ways = f"label {label(then)}, label {label(otherwise)}"
+                emit(f"br i1 {read(condition)}, {ways}{self._hint(at)}")
             case Switch(selector, default, cases):
                 arms = "".join(f"    i32 {value}, label {label(to)}\n" for value, to in cases)
-                emit(f"switch i32 {read(selector)}, label {label(default)} [\n{arms}  ]")
+                head = f"switch i32 {read(selector)}, label {label(default)}"
+                emit(f"{head} [\n{arms}  ]{self._hint(at)}")
             case Suspend():
-                self._platform.suspend(self._function, terminator)
-            case Return():
-                self._platform.leave(self._function)
+                self._platform.suspend(function, terminator)
+            case Return(values):
+                function.returned = self._payload.packed(values)
+                self._platform.leave(function)
             case Unreachable():
                 emit("unreachable")
             case _:
-                emit(f"br label {label(terminator.target)}")
+                emit(f"br label {label(terminator.target)}{self._hint(at)}")
+
+    def _asm_goto(self, at: int, block: Block) -> None:
+        """The assembly is empty, so on any processor it falls through to the branch itself. The
+        compiler must still allow for it going straight to any of the branch's targets."""
+        function, decider = self._function, operand_of(block.terminator)
+        if not isinstance(decider, str) or function.dialect.version < 15:
+            return
+        if function.recipe.spelling("branch", decider) is Spelling.CALLBR:
+            targets, rest = dict.fromkeys(self._plan.successors[at]), function.fresh(block.label)
+            labels = [f"label {function.block(function.module.blocks[k].label)}" for k in targets]
+            asm = f'asm sideeffect "", "{",".join(["!i"] * len(labels))}"()'
+            function.emit(
+                f"callbr void {asm} to label {rest} [{', '.join(labels)}]{self._hint(at)}"
+            )
+            for target in targets:
+                self._arrive(target)
+            function.start(rest)
+
+    def _hint(self, at: int) -> str:
+        """LLVM reads a loop's hint from its latches."""
+        blocks, rank = self._function.module.blocks, self._rank
+        for header in self._plan.successors[at]:
+            unroll = blocks[header].unroll
+            if unroll is not None and at in rank and rank[header] <= rank[at]:
+                if header not in self._loop_ids:
+                    self._loop_ids[header] = self._function.unit.loop_id(unroll)
+                return f", !llvm.loop {self._loop_ids[header]}"
+        return ""

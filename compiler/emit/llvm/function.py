@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ...ir import Module
+from ...ir import FULLY, NEVER, Module
 from ...recipe import Recipe
 from .syntax import Dialect, identifier
 
@@ -13,14 +13,24 @@ class Unit:
 
     dialect: Dialect
     globals: dict[str, None] = field(default_factory=dict)
+    metadata: list[str] = field(default_factory=list)
 
     def declare(self, text: str) -> None:
         """Adds a global, a declaration or a helper function, once however often it is asked for."""
         self.globals[text] = None
 
+    def loop_id(self, unroll: int) -> str:
+        name = f"!{len(self.metadata)}"
+        named = {FULLY: 'enable"', NEVER: 'disable"'}.get(unroll, f'count", i32 {unroll}')
+        self.metadata.append(f'{name} = distinct !{{{name}, !{{!"llvm.loop.unroll.{named}}}}}')
+        return name
+
 
 class Function:
-    """Values are LLVM operands without their type, such as `%x.3`, `7` or `poison`."""
+    """Values are LLVM operands without their type, such as `%x.3`, `7` or `poison`.
+
+    `name` is the kernel's, even while `module` is the body of one of its functions.
+    """
 
     def __init__(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> None:
         self.name, self.module, self.unit = name, module, unit
@@ -34,6 +44,10 @@ class Function:
         """Where the platform keeps what it defined."""
         self.buffers: dict[str, str] = {}
         """Each buffer's base, by its name."""
+        self.returned = "void"
+        """The type and value that the block being written returns."""
+        self.token = ""
+        """The convergence token of the block being written, if the platform has them."""
         self._labels = {block.label for block in module.blocks}
         self._count = 0
 
@@ -57,6 +71,10 @@ class Function:
         """Begins a block that the module does not have, named by `fresh`."""
         self.label = label
         self.lines.append(f"\n{label[1:]}:")
+
+    def symbol(self, callee: str) -> str:
+        """Kernels share a unit, so a function's name starts with its kernel's."""
+        return f"@{identifier(f'{self.name}.{callee}.fn')}"
 
     @staticmethod
     def block(label: str) -> str:

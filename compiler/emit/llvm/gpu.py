@@ -1,7 +1,7 @@
 """Platforms on which a function is a GPU kernel."""
 
 from ...ir import Buffer, Role
-from ...recipe import Spelling
+from ...recipe import ALL_SPELLINGS, Spelling
 from .function import Function
 from .platform import Platform
 from .syntax import identifier
@@ -67,6 +67,9 @@ def call_for_thread(callee: str, buffers: list[tuple[Role, str]], pointer: str) 
     arguments = ["i32 %id"]
     for k, (role, length) in enumerate(buffers):
         factors = "%slot, %slot.stride" if role is Role.FRAME else f"%id, {length}"
+        if role is Role.UNIFORM:
+            arguments.append(f"{pointer} %buffer{k}")
+            continue
         lines.append(f"  %offset{k} = mul i32 {factors}")
         lines.append(f"  %own{k} = getelementptr i32, {pointer} %buffer{k}, i32 %offset{k}")
         arguments.append(f"{pointer} %own{k}")
@@ -81,6 +84,7 @@ class Amdgpu(Platform):
     triple = "amdgcn-amd-amdhsa"
     buffer_space = 1
     stack_space = 5
+    spellings = ALL_SPELLINGS
 
     def begin(self, function: Function) -> str:
         parameters = ", ".join(self.buffer_parameters(function))
@@ -98,6 +102,7 @@ class Vulkan(Platform):
     triple = "spirv-unknown-vulkan1.3-compute"
     buffer_space = 11
     spellings = frozenset({Spelling.MEMORY, Spelling.SELECT})
+    tokens = True
 
     _HANDLE = 'target("spirv.VulkanBuffer", [0 x i32], 12, 1)'
 
@@ -112,7 +117,7 @@ class Vulkan(Platform):
             function.buffers[buffer.name] = function.define(
                 buffer.name, f"call {bind}(i32 0, i32 {k}, i32 1, i32 0, ptr @buffer{k})"
             )
-        attributes = '"hlsl.numthreads"="64,1,1" "hlsl.shader"="compute"'
+        attributes = 'convergent "hlsl.numthreads"="64,1,1" "hlsl.shader"="compute"'
         return f"define void @{identifier(function.name)}() {attributes}"
 
     def address(self, function: Function, buffer: Buffer, index: str) -> str:
@@ -126,6 +131,8 @@ class Vulkan(Platform):
 
 def _word(function: Function, buffer: Buffer, index: str) -> str:
     """Where an instance's word is in the whole buffer."""
+    if buffer.role is Role.UNIFORM:
+        return index
     word = function.instance
     if buffer.length > 1:
         word = function.define("first", f"mul i32 {word}, {buffer.length}")

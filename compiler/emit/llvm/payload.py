@@ -4,30 +4,69 @@ Every spelling refines the IR's meaning: it gives the same defined values, and n
 that is not observed into undefined behaviour.
 """
 
-from ...ir import BITS, Buffer, Compute, Const, Instruction, Load, Op, Operand, Type, Variable
+from ...ir import (
+    BITS,
+    Buffer,
+    Call,
+    Compute,
+    Const,
+    Instruction,
+    Load,
+    Op,
+    Operand,
+    Right,
+    Type,
+    Variable,
+)
 from ...recipe import Spelling
 from .function import Function
 from .platform import Platform
-from .syntax import TYPES
+from .syntax import TYPES, returned
 
-_BINARY = {
+SPELLINGS: dict[Op, str | None] = {
+    # An opcode, or an intrinsic. None where `Payload._compute` has more to decide.
+    Op.ID: None,
+    Op.COPY: None,
+    Op.SELECT: None,
+    Op.CAST: None,
+    Op.NOT: None,
+    Op.FREEZE: "freeze",
+    Op.SEXT: "sext",
+    Op.AND: "and",
+    Op.OR: "or",
+    Op.XOR: "xor",
     Op.ADD: "add",
     Op.SUB: "sub",
     Op.MUL: "mul",
     Op.DIV: "udiv",
     Op.REM: "urem",
+    Op.SDIV: "sdiv",
+    Op.SREM: "srem",
     Op.SHL: "shl",
     Op.SHR: "lshr",
-    Op.AND: "and",
-    Op.OR: "or",
-    Op.XOR: "xor",
+    Op.SAR: "ashr",
+    Op.MIN: "@llvm.umin",
+    Op.MAX: "@llvm.umax",
+    Op.SMIN: "@llvm.smin",
+    Op.SMAX: "@llvm.smax",
     Op.EQ: "icmp eq",
     Op.NE: "icmp ne",
     Op.LT: "icmp ult",
     Op.LE: "icmp ule",
+    Op.SLT: "icmp slt",
+    Op.SLE: "icmp sle",
+    Op.ITOF: "sitofp",
+    Op.FTOI: "fptosi",
+    Op.FNEG: "fneg",
+    Op.FADD: "fadd",
+    Op.FSUB: "fsub",
+    Op.FMUL: "fmul",
+    Op.FMIN: "@llvm.minnum",
+    Op.FMAX: "@llvm.maxnum",
+    Op.FEQ: "fcmp oeq",
+    Op.FLT: "fcmp olt",
+    Op.FLE: "fcmp ole",
 }
-_DIVISIONS = (Op.DIV, Op.REM)
-_SHIFTS = (Op.SHL, Op.SHR)
 
 
 class Payload:
@@ -71,7 +110,7 @@ class Payload:
                 return "poison"
             if operand.value < 2 and operand.type is Type.BOOL:
                 return "true" if operand.value else "false"
-            return str(operand.value)
+            return f"{operand.value}.0" if operand.type is Type.F32 else str(operand.value)
         if operand in self._plain:
             return self.current[operand]
         home = self._homes[operand]
@@ -83,7 +122,7 @@ class Payload:
             return self._define(operand, f"extractvalue {whole}, 1")
         return self._define(operand, f"extractelement {whole}, i32 1")
 
-    def _assign(self, name: str, value: str) -> None:
+    def assign(self, name: str, value: str) -> None:
         if name in self._plain:
             self.current[name] = value
             return
@@ -99,16 +138,46 @@ class Payload:
 
     def write(self, instruction: Instruction) -> None:
         if isinstance(instruction, Compute):
-            self._assign(instruction.result, self._compute(instruction))
+            self.assign(instruction.result, self._compute(instruction))
         elif isinstance(instruction, Load):
             result = instruction.result
             address = self._address(instruction.source, instruction.index)
             load = f"load {TYPES[self._types[result]]}, {address}"
-            self._assign(result, self._define(result, load))
+            self.assign(result, self._define(result, load))
+        elif isinstance(instruction, Call):
+            self._call_function(instruction)
         else:
-            value = f"{TYPES[self._type(instruction.value)]} {self.read(instruction.value)}"
+            value = self._typed(instruction.value)
             address = self._address(instruction.target, instruction.index)
             self._function.emit(f"store {value}, {address}")
+
+    def _call_function(self, call: Call) -> None:
+        function, gives = self._function, returned([self._types[name] for name in call.results])
+        arguments = ", ".join(map(self._typed, call.operands))
+        text = f"call {gives} {function.symbol(call.callee)}({arguments})"
+        if function.token:
+            text += f' [ "convergencectrl"(token {function.token}) ]'
+        if not call.results:
+            function.emit(text)
+            return
+        value = self._define(call.results[0], text)
+        for k, name in enumerate(call.results):
+            part = f"extractvalue {gives} {value}, {k}"
+            self.assign(name, self._define(name, part) if call.results[1:] else value)
+
+    def packed(self, values: tuple[Operand, ...]) -> str:
+        """As `ret` takes them."""
+        if len(values) < 2:
+            return self._typed(values[0]) if values else "void"
+        struct, whole = returned([self._type(value) for value in values]), "poison"
+        for k, value in enumerate(values):
+            whole = self._define(
+                "results", f"insertvalue {struct} {whole}, {self._typed(value)}, {k}"
+            )
+        return f"{struct} {whole}"
+
+    def _typed(self, operand: Operand) -> str:
+        return f"{TYPES[self._type(operand)]} {self.read(operand)}"
 
     def _type(self, operand: Operand) -> Type:
         return self._types[operand] if isinstance(operand, str) else operand.type
@@ -133,17 +202,19 @@ class Payload:
 
     def _compute(self, compute: Compute) -> str:
         result, op, operands = compute.result, compute.op, compute.operands
-        if op in _BINARY:
+        if len(operands) == 2:
             left, right = self.read(operands[0]), self.read(operands[1])
             return self._binary(result, op, self._type(operands[0]), left, right)
         type_ = self._types[result]
         name = TYPES[type_]
         values = [self.read(operand) for operand in operands]
+        if opcode := SPELLINGS[op]:
+            source = self._type(operands[0])
+            converts = f" to {name}" if source is not type_ else ""
+            return self._define(result, self._applied(opcode, TYPES[source], *values) + converts)
         match op:
             case Op.ID:
                 return self._function.instance
-            case Op.FREEZE:
-                return self._define(result, f"freeze {name} {values[0]}")
             case Op.NOT:
                 ones = "true" if type_ is Type.BOOL else "-1"
                 return self._binary(result, Op.XOR, type_, values[0], ones)
@@ -151,6 +222,7 @@ class Payload:
                 return self._select(result, name, *values)
             case Op.CAST if (source := self._type(operands[0])) is not type_:
                 return self._cast(result, source, type_, values[0])
+        assert op in (Op.COPY, Op.CAST), f"{op} has no spelling"
         if isinstance(operands[0], str) and operands[0] not in self._plain:
             return values[0]  # the read is the copy's one instruction
         return self._copy(result, name, values[0])
@@ -165,26 +237,31 @@ class Payload:
         return self._define(result, f"{how} {TYPES[source]} {value} to {TYPES[type_]}")
 
     def _copy(self, result: str, type_: str, value: str) -> str:
+        zero, keeps = ("0.0", "fadd") if type_ == "float" else ("0", "or")
         match self._spelling("copy", result):
             case Spelling.CAST:
                 return self._define(result, f"bitcast {type_} {value} to {type_}")
             case Spelling.FREEZE if value != "poison":
                 return self._define(result, f"freeze {type_} {value}")
             case Spelling.SELECT:
-                return self._select(result, type_, "true", value, "0")
+                return self._select(result, type_, "true", value, zero)
             case Spelling.CALL:
-                return self._call(result, f"copy_{type_}", type_, f"or {type_} %a, 0", type_, value)
+                body = f"{keeps} {type_} %a, {zero}"
+                return self._call(result, f"copy_{type_}", type_, body, type_, value)
         return value
 
     def _binary(self, result: str, op: Op, type_: Type, left: str, right: str) -> str:
-        name, opcode = TYPES[type_], _BINARY[op]
+        name, opcode = TYPES[type_], SPELLINGS[op]
+        assert opcode
         spelling = self._spelling(op, result)
-        if op in _SHIFTS:
+        if op.right is Right.AMOUNT:
             right = self._wrapped(right, BITS[type_], name)
-        elif op in _DIVISIONS:
+        elif op.right is Right.DIVISOR:
             right, spelling = self._divisor(name, right), Spelling.PLAIN
-        if spelling is Spelling.PLAIN:
-            return self._define(result, f"{opcode} {name} {left}, {right}")
+            if op.signed:
+                left, right = self._without_overflow(type_, left, right)
+        if spelling is Spelling.PLAIN or opcode[0] == "@":
+            return self._define(result, self._applied(opcode, name, left, right))
         gives = TYPES[self._types[result]]
         if spelling is Spelling.CALL:
             body = f"{opcode} {name} %a, %b"
@@ -197,8 +274,9 @@ class Payload:
             )
             lanes = self._define("lanes", f"{opcode} {vector} {left}, {right}")
             return self._define(result, f"extractelement <2 x {gives}> {lanes}, i32 0")
-        if spelling is Spelling.CAST and type_ is not Type.U64:
-            left, right = (self._define("wide", f"zext {name} {v} to i64") for v in (left, right))
+        if spelling is Spelling.CAST and type_ not in (Type.U64, Type.F32):
+            how = "sext" if op.signed else "zext"
+            left, right = (self._define("wide", f"{how} {name} {v} to i64") for v in (left, right))
             wide = self._define(result, f"{opcode} i64 {left}, {right}")
             compared = opcode.startswith("icmp")
             return wide if compared else self._define(result, f"trunc i64 {wide} to {name}")
@@ -206,6 +284,26 @@ class Payload:
             arms = (right, "false") if op is Op.AND else ("true", right)
             return self._select(result, name, left, *arms)
         return self._define(result, f"{opcode} {name} {left}, {right}")
+
+    def _applied(self, opcode: str, type_: str, *values: str) -> str:
+        if opcode[0] != "@":
+            return f"{opcode} {type_} {', '.join(values)}"
+        # Without these flags, which always hold, some back ends would call the C library.
+        flags, suffix = ("nnan nsz ", "f32") if type_ == "float" else ("", type_)
+        callee = f"{type_} {opcode}.{suffix}"
+        self._function.unit.declare(f"declare {callee}({', '.join([type_] * len(values))})")
+        return f"call {flags}{callee}({', '.join(f'{type_} {value}' for value in values)})"
+
+    def _without_overflow(self, type_: Type, left: str, right: str) -> tuple[str, str]:
+        """The least number over -1 is undefined behaviour too. Over 1 it gives what we want."""
+        name, bits = TYPES[type_], BITS[type_]
+        if right.isdecimal() and int(right) != (1 << bits) - 1:
+            return left, right
+        left = self._define("dividend", f"freeze {name} {left}")
+        least = self._define("least", f"icmp eq {name} {left}, {-1 << bits - 1}")
+        negates = self._define("negates", f"icmp eq {name} {right}, -1")
+        overflows = self._define("overflows", f"and i1 {least}, {negates}")
+        return left, self._select("divisor", name, overflows, "1", right)
 
     def _divisor(self, type_: str, value: str) -> str:
         """LLVM makes it undefined behaviour to divide by zero, or by poison."""

@@ -5,7 +5,7 @@ platforms override its hooks.
 """
 
 from ...ir import Buffer, Role, Suspend
-from ...recipe import ALL_SPELLINGS
+from ...recipe import ALL_SPELLINGS, USUAL_SPELLINGS
 from .function import Function
 from .syntax import identifier
 
@@ -20,7 +20,9 @@ class Platform:
     """Left out when empty, so that a tool assumes its own."""
     buffer_space = 0
     stack_space = 0
-    spellings = ALL_SPELLINGS
+    spellings = USUAL_SPELLINGS
+    tokens = False
+    """Whether functions and loops have convergence tokens."""
 
     def begin(self, function: Function) -> str:
         """Returns the `define ...` line. What it emits goes at the top of the entry block."""
@@ -55,13 +57,23 @@ class Platform:
         function.emit(f"br label {function.block(suspend.target)}")
 
     def leave(self, function: Function) -> None:
-        function.emit("ret void")
+        function.emit(f"ret {function.returned}")
 
     def end(self, function: Function) -> None:
         """May add blocks after the module's own, and declare functions that call this one."""
 
+    def for_callees(self) -> "Platform":
+        """The one whose `leave` and `end` suit a function that the kernel calls."""
+        return HOST
+
 
 HOST = Platform()
+
+
+class AsmGoto(Platform):
+    """The host, for tools that take `callbr`."""
+
+    spellings = ALL_SPELLINGS
 
 
 class Wasm32(Platform):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...ir import Buffer, Role
-from ...memory import MARKER, input_word
+from ...memory import initial_word
 from .syntax import LATEST, Dialect, identifier
 
 
@@ -37,8 +37,7 @@ def emit_main(
         arguments = [f"i32 {instance}"]
         for k, buffer in enumerate(buffers):
             words = ", ".join(
-                f"i32 {input_word(seed, instance, i) if buffer.role is Role.INPUT else MARKER}"
-                for i in range(buffer.length)
+                f"i32 {initial_word(buffer.role, seed, instance, i)}" for i in range(buffer.length)
             )
             head.append(f"@buffer{k}.{run} = global [{buffer.length} x i32] [{words}]")
             arguments.append(address(f"%buffer{k}.{run}", run, k, 0))

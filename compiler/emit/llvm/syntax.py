@@ -1,11 +1,12 @@
 """How names and types are written, and what differs between versions of LLVM."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...ir import Type
+from ...ir import BITS, Type
 
-TYPES = {Type.BOOL: "i1", Type.U32: "i32", Type.U64: "i64"}
+TYPES = {type_: "float" if type_ is Type.F32 else f"i{BITS[type_]}" for type_ in Type}
 
 _BARE = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
 _OTHER = re.compile(rb"[^A-Za-z0-9_.]")
@@ -17,6 +18,12 @@ def identifier(name: str) -> str:
         return name
     escaped = _OTHER.sub(lambda byte: b"\\%02X" % byte[0][0], name.encode())
     return f'"{escaped.decode()}"'
+
+
+def returned(types: Sequence[Type]) -> str:
+    """Several results are one struct."""
+    names = [TYPES[type_] for type_ in types]
+    return f"{{ {', '.join(names)} }}" if names[1:] else names[0] if names else "void"
 
 
 @dataclass(frozen=True, slots=True)

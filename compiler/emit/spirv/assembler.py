@@ -1,6 +1,7 @@
 """The words of a SPIR-V module: its sections, its ids, and types and constants declared once."""
 
 import struct
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import TypeAlias
 
@@ -16,6 +17,8 @@ _SHADER, _INT64 = 1, 11
 class Code(IntEnum):
     NAME = 5
     EXTENSION = 10
+    EXT_INST_IMPORT = 11
+    EXT_INST = 12
     MEMORY_MODEL = 14
     ENTRY_POINT = 15
     EXECUTION_MODE = 16
@@ -23,6 +26,7 @@ class Code(IntEnum):
     TYPE_VOID = 19
     TYPE_BOOL = 20
     TYPE_INT = 21
+    TYPE_FLOAT = 22
     TYPE_VECTOR = 23
     TYPE_ARRAY = 28
     TYPE_RUNTIME_ARRAY = 29
@@ -34,19 +38,30 @@ class Code(IntEnum):
     CONSTANT = 43
     CONSTANT_NULL = 46
     FUNCTION = 54
+    FUNCTION_PARAMETER = 55
     FUNCTION_END = 56
+    FUNCTION_CALL = 57
     VARIABLE = 59
     LOAD = 61
     STORE = 62
     ACCESS_CHAIN = 65
     DECORATE = 71
     MEMBER_DECORATE = 72
+    COMPOSITE_CONSTRUCT = 80
     COMPOSITE_EXTRACT = 81
+    CONVERT_F_TO_S = 110
+    CONVERT_S_TO_F = 111
     U_CONVERT = 113
+    S_CONVERT = 114
+    F_NEGATE = 127
     I_ADD = 128
+    F_ADD = 129
     I_SUB = 130
+    F_SUB = 131
     I_MUL = 132
+    F_MUL = 133
     U_DIV = 134
+    S_DIV = 135
     U_MOD = 137
     LOGICAL_EQUAL = 164
     LOGICAL_NOT_EQUAL = 165
@@ -57,8 +72,14 @@ class Code(IntEnum):
     I_EQUAL = 170
     I_NOT_EQUAL = 171
     U_LESS_THAN = 176
+    S_LESS_THAN = 177
     U_LESS_THAN_EQUAL = 178
+    S_LESS_THAN_EQUAL = 179
+    F_ORD_EQUAL = 180
+    F_ORD_LESS_THAN = 184
+    F_ORD_LESS_THAN_EQUAL = 188
     SHIFT_RIGHT_LOGICAL = 194
+    SHIFT_RIGHT_ARITHMETIC = 195
     SHIFT_LEFT_LOGICAL = 196
     BITWISE_OR = 197
     BITWISE_XOR = 198
@@ -71,7 +92,19 @@ class Code(IntEnum):
     BRANCH_CONDITIONAL = 250
     SWITCH = 251
     RETURN = 253
+    RETURN_VALUE = 254
     UNREACHABLE = 255
+
+
+class Glsl(IntEnum):
+    """Instructions of the extended set GLSL.std.450."""
+
+    F_MIN = 37
+    U_MIN = 38
+    S_MIN = 39
+    F_MAX = 40
+    U_MAX = 41
+    S_MAX = 42
 
 
 class Space(IntEnum):
@@ -100,6 +133,8 @@ class Assembler:
         self.decorations: Section = []
         self.globals: Section = []
         self.code: Section = []
+        self.glsl = 0
+        """The id of that set, once it is used."""
         self._bound = 1
         self._declared: dict[tuple[int, ...], int] = {}
 
@@ -119,7 +154,16 @@ class Assembler:
     def scalar(self, type_: Type) -> int:
         if type_ is Type.BOOL:
             return self.type(Code.TYPE_BOOL)
+        if type_ is Type.F32:
+            return self.type(Code.TYPE_FLOAT, 32)
         return self.type(Code.TYPE_INT, BITS[type_], 0)
+
+    def returned(self, types: Sequence[Type]) -> int:
+        """Several results are one struct."""
+        parts = [self.scalar(type_) for type_ in types]
+        if len(parts) == 1:
+            return parts[0]
+        return self.type(Code.TYPE_STRUCT, *parts) if parts else self.type(Code.TYPE_VOID)
 
     def pointer(self, space: Space, pointee: int) -> int:
         return self.type(Code.TYPE_POINTER, space, pointee)
@@ -128,7 +172,9 @@ class Assembler:
         if type_ is Type.BOOL:
             code = Code.CONSTANT_TRUE if value else Code.CONSTANT_FALSE
             return self.typed_constant(code, self.scalar(type_))
-        words = (value,) if type_ is Type.U32 else (value & 0xFFFFFFFF, value >> 32)
+        if type_ is Type.F32:
+            (value,) = struct.unpack("I", struct.pack("f", value))
+        words = (value & 0xFFFFFFFF, value >> 32) if type_ is Type.U64 else (value,)
         return self.typed_constant(Code.CONSTANT, self.scalar(type_), *words)
 
     def typed_constant(self, code: Code, type_: int, *words: int) -> int:
@@ -151,6 +197,10 @@ class Assembler:
         result = self.fresh()
         put(self.code, code, type_, result, *operands)
         return result
+
+    def extended(self, code: Glsl, type_: int, *operands: int) -> int:
+        self.glsl = self.glsl or self.fresh()
+        return self.value(Code.EXT_INST, type_, self.glsl, code, *operands)
 
     def binary(self) -> bytes:
         words = [_MAGIC, _VERSION_1_0, 0, self._bound, 0]

@@ -6,8 +6,11 @@ for: a header, and a continue target that holds the one back edge. Linear in the
 """
 
 from ...ir import (
+    NEVER,
     Block,
     Branch,
+    Function,
+    Inlining,
     Loop,
     Module,
     Return,
@@ -17,15 +20,29 @@ from ...ir import (
     successors,
 )
 from ..shader import WORKGROUP_SIZE
+from ..widen import widen
 from .assembler import Assembler, Code, put, string
 from .payload import Payload
 
 _LOGICAL, _GLSL450, _GL_COMPUTE, _LOCAL_SIZE, _NO_CONTROL = 0, 1, 5, 17, 0
+_UNROLL, _DONT_UNROLL = 1, 2
+_INLINING = {None: _NO_CONTROL, Inlining.ALWAYS: 1, Inlining.NEVER: 2}
 
 
 def emit_spirv(module: Module) -> bytes:
     """SPIR-V 1.0 with the entry point `main`, bound as `shader` describes."""
-    return _Writer(module).binary()
+    module, out = widen(module), Assembler()
+    functions = {function.name: out.fresh(function.name) for function in module.functions}
+    main, invocation = _Writer(out, module, functions).kernel()
+    for function in module.functions:
+        _Writer(out, function.body, functions).function(function, functions[function.name])
+    put(out.preamble, Code.EXTENSION, *string("SPV_KHR_storage_buffer_storage_class"))
+    if out.glsl:
+        put(out.preamble, Code.EXT_INST_IMPORT, out.glsl, *string("GLSL.std.450"))
+    put(out.preamble, Code.MEMORY_MODEL, _LOGICAL, _GLSL450)
+    put(out.preamble, Code.ENTRY_POINT, _GL_COMPUTE, main, *string("main"), invocation)
+    put(out.preamble, Code.EXECUTION_MODE, main, _LOCAL_SIZE, WORKGROUP_SIZE, 1, 1)
+    return out.binary()
 
 
 def _layout(module: Module) -> list[tuple[Block, bool]]:
@@ -60,9 +77,12 @@ def _layout(module: Module) -> list[tuple[Block, bool]]:
 
 
 class _Writer:
-    def __init__(self, module: Module) -> None:
-        self._module, self._layout = module, _layout(module)
-        self._out = out = Assembler()
+    """Of one body."""
+
+    def __init__(self, out: Assembler, module: Module, functions: dict[str, int]) -> None:
+        self._out, self._module, self._layout = out, module, _layout(module)
+        self._functions = functions
+        self._hints = {block.label: block.unroll for block in module.blocks}
         self._labels = {b.label: out.fresh(b.label) for b, latch in self._layout if not latch}
         self._headers: dict[str, int] = {}
         self._latches: dict[str, int] = {}
@@ -72,14 +92,35 @@ class _Writer:
                 start = successors(block.terminator)[0]
                 self._headers[start] = out.fresh(f"{start}.header")
                 self._latches[start] = out.fresh(f"{start}.latch")
-        self._main, void = out.fresh("main"), out.type(Code.TYPE_VOID)
-        out.emit(Code.FUNCTION, void, self._main, _NO_CONTROL, out.type(Code.TYPE_FUNCTION, void))
-        out.emit(Code.LABEL, out.fresh())
-        self._payload = Payload(out, module)
 
-    def binary(self) -> bytes:
+    def kernel(self) -> tuple[int, int]:
+        """The ids of the function, and of the one input that it reads."""
         out = self._out
+        main, void = out.fresh("main"), out.type(Code.TYPE_VOID)
+        out.emit(Code.FUNCTION, void, main, _NO_CONTROL, out.type(Code.TYPE_FUNCTION, void))
+        out.emit(Code.LABEL, out.fresh())
+        self._payload = Payload(out, self._module, self._functions)
+        self._payload.declare_globals()
+        self._payload.declare_variables()
         self._prologue()
+        self._blocks()
+        return main, self._payload.invocation
+
+    def function(self, function: Function, name: int) -> None:
+        out = self._out
+        gives = out.returned(function.results)
+        takes = [out.scalar(parameter.type) for parameter in function.parameters]
+        signature = out.type(Code.TYPE_FUNCTION, gives, *takes)
+        out.emit(Code.FUNCTION, gives, name, _INLINING[function.inlining], signature)
+        arguments = [out.value(Code.FUNCTION_PARAMETER, type_) for type_ in takes]
+        out.emit(Code.LABEL, out.fresh())
+        self._payload = Payload(out, self._module, self._functions)
+        self._payload.declare_variables(arguments)
+        self._blocks()
+
+    def _blocks(self) -> None:
+        out = self._out
+        out.emit(Code.BRANCH, self._labels[self._module.entry])
         for block, latch in self._layout:
             if latch:
                 start = successors(block.terminator)[0]
@@ -91,12 +132,6 @@ class _Writer:
                 self._payload.write(instruction)
             self._terminate(block)
         out.emit(Code.FUNCTION_END)
-        put(out.preamble, Code.EXTENSION, *string("SPV_KHR_storage_buffer_storage_class"))
-        put(out.preamble, Code.MEMORY_MODEL, _LOGICAL, _GLSL450)
-        entry = (_GL_COMPUTE, self._main, *string("main"), self._payload.invocation)
-        put(out.preamble, Code.ENTRY_POINT, *entry)
-        put(out.preamble, Code.EXECUTION_MODE, self._main, _LOCAL_SIZE, WORKGROUP_SIZE, 1, 1)
-        return out.binary()
 
     def _prologue(self) -> None:
         out = self._out
@@ -107,7 +142,6 @@ class _Writer:
         out.emit(Code.RETURN)
         out.emit(Code.LABEL, busy)
         self._payload.take_work()
-        out.emit(Code.BRANCH, self._labels[self._module.entry])
 
     def _edge(self, target: str) -> int:
         """Every edge to a loop's start, but the one that enters the loop, is a continue."""
@@ -132,8 +166,12 @@ class _Writer:
             case Loop(start, merge):
                 emit(Code.BRANCH, self._headers[start])
                 emit(Code.LABEL, self._headers[start])
-                emit(Code.LOOP_MERGE, self._labels[merge], self._latches[start], _NO_CONTROL)
+                # SPIR-V 1.0 has no place for a factor.
+                control = {None: _NO_CONTROL, NEVER: _DONT_UNROLL}.get(self._hints[start], _UNROLL)
+                emit(Code.LOOP_MERGE, self._labels[merge], self._latches[start], control)
                 emit(Code.BRANCH, self._labels[start])
+            case Return(values) if values:
+                emit(Code.RETURN_VALUE, self._payload.packed(values))
             case Return():
                 emit(Code.RETURN)
             case Unreachable():

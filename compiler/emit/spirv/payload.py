@@ -4,9 +4,12 @@ SPIR-V has no poison, and `OpUndef` may differ at each use, which `freeze` could
 undefined values are zero here, as they are in WGSL: one of the values that poison allows.
 """
 
+from collections.abc import Mapping, Sequence
+
 from ...ir import (
     BITS,
     Buffer,
+    Call,
     Compute,
     Const,
     Instruction,
@@ -14,31 +17,59 @@ from ...ir import (
     Module,
     Op,
     Operand,
+    Right,
     Role,
     Store,
     Type,
 )
-from .assembler import Assembler, Code, Space, put
+from .assembler import Assembler, Code, Glsl, Space, put
 
 _BLOCK, _ARRAY_STRIDE, _BUILT_IN, _BINDING, _DESCRIPTOR_SET, _OFFSET = 2, 6, 11, 33, 34, 35
 _GLOBAL_INVOCATION_ID = 28
 
-_ON_INTEGERS = {
+SPELLINGS: dict[Op, Code | Glsl | None] = {
+    # None where `Payload._compute` has more to decide.
+    Op.ID: None,
+    Op.COPY: None,
+    Op.FREEZE: None,
+    Op.CAST: None,
+    Op.SREM: None,
+    Op.SELECT: Code.SELECT,
+    Op.SEXT: Code.S_CONVERT,
     Op.NOT: Code.NOT,
+    Op.AND: Code.BITWISE_AND,
+    Op.OR: Code.BITWISE_OR,
+    Op.XOR: Code.BITWISE_XOR,
     Op.ADD: Code.I_ADD,
     Op.SUB: Code.I_SUB,
     Op.MUL: Code.I_MUL,
     Op.DIV: Code.U_DIV,
     Op.REM: Code.U_MOD,
+    Op.SDIV: Code.S_DIV,
     Op.SHL: Code.SHIFT_LEFT_LOGICAL,
     Op.SHR: Code.SHIFT_RIGHT_LOGICAL,
-    Op.AND: Code.BITWISE_AND,
-    Op.OR: Code.BITWISE_OR,
-    Op.XOR: Code.BITWISE_XOR,
+    Op.SAR: Code.SHIFT_RIGHT_ARITHMETIC,
+    Op.MIN: Glsl.U_MIN,
+    Op.MAX: Glsl.U_MAX,
+    Op.SMIN: Glsl.S_MIN,
+    Op.SMAX: Glsl.S_MAX,
     Op.EQ: Code.I_EQUAL,
     Op.NE: Code.I_NOT_EQUAL,
     Op.LT: Code.U_LESS_THAN,
     Op.LE: Code.U_LESS_THAN_EQUAL,
+    Op.SLT: Code.S_LESS_THAN,
+    Op.SLE: Code.S_LESS_THAN_EQUAL,
+    Op.ITOF: Code.CONVERT_S_TO_F,
+    Op.FTOI: Code.CONVERT_F_TO_S,
+    Op.FNEG: Code.F_NEGATE,
+    Op.FADD: Code.F_ADD,
+    Op.FSUB: Code.F_SUB,
+    Op.FMUL: Code.F_MUL,
+    Op.FMIN: Glsl.F_MIN,
+    Op.FMAX: Glsl.F_MAX,
+    Op.FEQ: Code.F_ORD_EQUAL,
+    Op.FLT: Code.F_ORD_LESS_THAN,
+    Op.FLE: Code.F_ORD_LESS_THAN_EQUAL,
 }
 _ON_BOOLS = {
     Op.NOT: Code.LOGICAL_NOT,
@@ -51,25 +82,36 @@ _ON_BOOLS = {
 
 
 class Payload:
-    def __init__(self, out: Assembler, module: Module) -> None:
-        """Declares the globals, and the variables at the top of the function's first block."""
-        self._out, self._module = out, module
+    """Of one body, which has no narrow types."""
+
+    def __init__(self, out: Assembler, module: Module, functions: Mapping[str, int]) -> None:
+        self._out, self._module, self._functions = out, module, functions
         self._storage = module.storage()
         self._types = {variable.name: variable.type for variable in module.variables}
         self._word = out.scalar(Type.U32)
+        self._pointers: dict[str, int] = {}
+        self._thread = self._count = self._instance = self._stride = 0
+        self._bases: dict[str, int] = {}
+
+    def declare_globals(self) -> None:
+        out, module = self._out, self._module
         self._triple = out.type(Code.TYPE_VECTOR, self._word, 3)
         self.invocation = out.variable(Space.INPUT, self._triple, "invocation")
         put(out.decorations, Code.DECORATE, self.invocation, _BUILT_IN, _GLOBAL_INVOCATION_ID)
         self._work, *bound = self._bind(["work", *(buffer.name for buffer in module.buffers)])
         self._pointers = {b.name: id_ for b, id_ in zip(module.buffers, bound, strict=True)}
-        for variable in module.variables:
+
+    def declare_variables(self, arguments: Sequence[int] = ()) -> None:
+        """At the top of the function's first block."""
+        out, variables = self._out, self._module.variables
+        for variable in variables:
             type_ = out.scalar(variable.type)
             if variable.length is not None:
                 type_ = out.type(Code.TYPE_ARRAY, type_, self._u32(variable.length))
             zero = out.typed_constant(Code.CONSTANT_NULL, type_)
             self._pointers[variable.name] = out.variable(Space.FUNCTION, type_, variable.name, zero)
-        self._thread = self._count = self._instance = self._stride = 0
-        self._bases: dict[str, int] = {}
+        for parameter, argument in zip(variables, arguments, strict=False):
+            out.emit(Code.STORE, self._pointers[parameter.name], argument)
 
     def _bind(self, names: list[str]) -> list[int]:
         out = self._out
@@ -96,6 +138,8 @@ class Payload:
         entry = self._arithmetic(Code.I_ADD, self._thread, self._u32(3))
         self._instance = self._listed(entry)
         for buffer in self._module.buffers:
+            if buffer.role is Role.UNIFORM:
+                continue
             factors = self._instance, self._u32(buffer.length)
             if buffer.role is Role.FRAME:
                 slot = self._listed(self._arithmetic(Code.I_ADD, entry, self._count))
@@ -135,6 +179,23 @@ class Payload:
                 out.emit(Code.STORE, self._pointers[result], out.value(Code.LOAD, type_, address))
             case Store(target, index, value):
                 out.emit(Code.STORE, self._address(target, index), self.read(value))
+            case Call(results, callee, operands):
+                gives = out.returned([self._types[name] for name in results])
+                arguments = map(self.read, operands)
+                part = whole = out.value(
+                    Code.FUNCTION_CALL, gives, self._functions[callee], *arguments
+                )
+                for k, name in enumerate(results):
+                    if len(results) > 1:
+                        part = out.value(
+                            Code.COMPOSITE_EXTRACT, out.scalar(self._types[name]), whole, k
+                        )
+                    out.emit(Code.STORE, self._pointers[name], part)
+
+    def packed(self, values: Sequence[Operand]) -> int:
+        """As a function returns them."""
+        parts, gives = [*map(self.read, values)], self._out.returned([*map(self._type, values)])
+        return self._out.value(Code.COMPOSITE_CONSTRUCT, gives, *parts) if parts[1:] else parts[0]
 
     def _address(self, name: str, index: Operand) -> int:
         out, item = self._out, self._storage[name]
@@ -148,30 +209,46 @@ class Payload:
             return out.value(Code.ACCESS_CHAIN, pointer, self._pointers[name], word)
         if item.role is Role.FRAME:
             word = self._arithmetic(Code.I_MUL, word, self._stride)
-        word = self._arithmetic(Code.I_ADD, self._bases[name], word)
+        if item.role is not Role.UNIFORM:
+            word = self._arithmetic(Code.I_ADD, self._bases[name], word)
         return self._buffer_word(self._pointers[name], word)
 
     def _compute(self, compute: Compute) -> int:
         out, op = self._out, compute.op
         if op is Op.ID:
             return self._instance
-        type_, source = self._types[compute.result], self._type(compute.operands[0])
+        type_, source = self._types[compute.result], self._type(compute.operands[-1])
         gives, values = out.scalar(type_), [self.read(operand) for operand in compute.operands]
+        if op.right is Right.AMOUNT:
+            mask = out.constant(type_, BITS[type_] - 1)
+            values[1] = out.value(Code.BITWISE_AND, gives, values[1], mask)
+        elif op.right is Right.DIVISOR:
+            values[1] = self._divisor(op, type_, *values)
         match op:
             case Op.COPY | Op.FREEZE:
                 return values[0]
             case Op.CAST:
                 return self._cast(values[0], source, type_)
-            case Op.SELECT:
-                return out.value(Code.SELECT, gives, *values)
-            case Op.SHL | Op.SHR:
-                mask = out.constant(type_, BITS[type_] - 1)
-                values[1] = out.value(Code.BITWISE_AND, gives, values[1], mask)
-            case Op.DIV | Op.REM:
-                zero, one = out.constant(type_, 0), out.constant(type_, 1)
-                is_zero = out.value(Code.I_EQUAL, out.scalar(Type.BOOL), values[1], zero)
-                values[1] = out.value(Code.SELECT, gives, is_zero, one, values[1])
-        return out.value((_ON_BOOLS if source is Type.BOOL else _ON_INTEGERS)[op], gives, *values)
+            case Op.SREM:  # Vulkan leaves OpSRem undefined on negative numbers
+                quotient = out.value(Code.S_DIV, gives, *values)
+                product = out.value(Code.I_MUL, gives, quotient, values[1])
+                return out.value(Code.I_SUB, gives, values[0], product)
+        code = _ON_BOOLS[op] if source is Type.BOOL and op in _ON_BOOLS else SPELLINGS[op]
+        assert code, f"{op} has no spelling"
+        if isinstance(code, Glsl):
+            return out.extended(code, gives, *values)
+        return out.value(code, gives, *values)
+
+    def _divisor(self, op: Op, type_: Type, left: int, right: int) -> int:
+        out, flag, bits = self._out, self._out.scalar(Type.BOOL), BITS[type_]
+        zero, one = out.constant(type_, 0), out.constant(type_, 1)
+        undefined = out.value(Code.I_EQUAL, flag, right, zero)
+        if op.signed:
+            least = out.value(Code.I_EQUAL, flag, left, out.constant(type_, 1 << bits - 1))
+            negates = out.value(Code.I_EQUAL, flag, right, out.constant(type_, (1 << bits) - 1))
+            overflows = out.value(Code.LOGICAL_AND, flag, least, negates)
+            undefined = out.value(Code.LOGICAL_OR, flag, undefined, overflows)
+        return out.value(Code.SELECT, out.scalar(type_), undefined, one, right)
 
     def _cast(self, value: int, source: Type, type_: Type) -> int:
         out, gives = self._out, self._out.scalar(type_)

@@ -1,4 +1,4 @@
-"""Replaces a module's payload by a stand-in that stays defined, and ends.
+"""Replaces a kernel's payload, calls included, by a stand-in that stays defined, and ends.
 
 Each fork takes one digit from a number that the instance's id seeds. A digit of 0 goes the way that
 is nearest to a return, so once the number has run out, the instance leaves.
@@ -10,7 +10,7 @@ from ....compiler import ir
 from ...edits import Strength
 from ...graph import distances, predecessors
 from ...outline import Block, Ending, Function
-from .flow import instructions, names_read, with_operand, written
+from .flow import names_used
 
 _SEED, _FLAG, _WAY, _VALUE, _OUTPUT = "s", "c", "t", "v", "out"
 _SPREAD = ir.u32(0x9E3779B1)
@@ -27,19 +27,19 @@ def abstract(module: ir.Module, function: Function, strength: Strength) -> ir.Mo
         code += _payload(outline, number, strength)
         terminator = block.terminator
         if outline.ending is Ending.SUSPEND:
-            terminator = with_operand(terminator, None)
+            terminator = ir.with_reads(terminator, ())
         elif _chooses(outline) and strength is Strength.GRAPH:
-            terminator = with_operand(
-                terminator, _FLAG if outline.ending is Ending.BRANCH else _SEED
+            terminator = ir.with_reads(
+                terminator, (_FLAG if outline.ending is Ending.BRANCH else _SEED,)
             )
         elif _chooses(outline):
             ways = [to_exit.get(target, len(module.blocks)) for target in outline.successors]
             decision, terminator = _decide(terminator, ways.index(min(ways)))
             code += decision
-        blocks.append(ir.Block(block.label, tuple(code), terminator))
+        blocks.append(ir.Block(block.label, tuple(code), terminator, block.unroll))
 
-    module = replace(module, blocks=tuple(blocks))
-    used = {name for step in instructions(module) for name in (written(step), *names_read(step))}
+    module = replace(module, blocks=tuple(blocks), functions=())
+    used = names_used(module)
     variables = [ir.Variable(name, ir.Type.U32) for name in (_SEED, _WAY, _VALUE)]
     variables.append(ir.Variable(_FLAG, ir.Type.BOOL))
     return replace(
@@ -88,4 +88,4 @@ def _decide(fork: ir.Terminator, way_out: int) -> tuple[list[ir.Instruction], ir
     code: list[ir.Instruction] = [ir.Compute(_FLAG, ir.Op.CAST, (_SEED,)), advance]
     if way_out == 0:
         code.append(ir.Compute(_FLAG, ir.Op.NOT, (_FLAG,)))
-    return code, with_operand(fork, _FLAG)
+    return code, ir.with_reads(fork, (_FLAG,))

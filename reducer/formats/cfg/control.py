@@ -9,7 +9,7 @@ from ....compiler.ir.terminators import constant_slot
 from ...edits import Reshape
 from ...graph import Dominators, representative
 from ...outline import Block, Ending
-from .flow import names_read, written
+from .flow import has_effect, names_read, written
 
 _ENDINGS = {
     ir.Branch: Ending.BRANCH,
@@ -37,13 +37,13 @@ def outline_block(block: ir.Block) -> Block:
 def _has_payload(block: ir.Block) -> bool:
     deciding = {ir.operand_of(block.terminator)}
     for instruction in reversed(block.instructions):
-        if isinstance(instruction, ir.Store) or written(instruction) not in deciding:
+        if has_effect(instruction) or deciding.isdisjoint(written(instruction)):
             return True
         deciding.update(names_read(instruction))
     return False
 
 
-def reshape(module: ir.Module, edit: Reshape) -> ir.Module:
+def reshape(module: ir.Module, edit: Reshape, is_kernel: bool) -> ir.Module:
     hoisted = _hoisted(module, edit) if edit.keep_payload else {}
     if edit.entry is not None:  # the old entry sets the variables up
         hoisted.setdefault(module.entry, module.blocks[0].instructions)
@@ -59,12 +59,14 @@ def reshape(module: ir.Module, edit: Reshape) -> ir.Module:
         if (slots := edit.successors.get(block.label)) is not None:
             if isinstance(terminator, ir.Branch) and len(slots) > 2:
                 variables.append(ir.Variable(names.fresh("way"), ir.Type.U32))
-                code += (ir.Compute(variables[-1].name, ir.Op.ID),)
-                terminator = ir.Switch(variables[-1].name, "", (), terminator.merge)
+                way = variables[-1].name
+                cast = ir.Compute(way, ir.Op.CAST, (terminator.condition,))
+                code += (ir.Compute(way, ir.Op.ID) if is_kernel else cast,)
+                terminator = ir.Switch(way, "", (), terminator.merge)
             terminator = _with_slots(terminator, slots)
         if (merge := ir.merge_of(terminator)) in edit.dropped:
             terminator = _with_merge(terminator, edit.forward.get(merge or ""))
-        blocks.append(ir.Block(block.label, code, terminator))
+        blocks.append(ir.Block(block.label, code, terminator, block.unroll))
     if edit.entry is not None:
         blocks.sort(key=lambda block: block.label != edit.entry)
     return replace(module, blocks=tuple(blocks), variables=tuple(variables))
@@ -115,7 +117,7 @@ def join(module: ir.Module, labels: frozenset[str]) -> ir.Module:
             last = by_label[targets[0]]
             code += last.instructions
             heads[last.label] = block.label
-        blocks.append(ir.Block(block.label, tuple(code), last.terminator))
+        blocks.append(ir.Block(block.label, tuple(code), last.terminator, block.unroll))
     for index, block in enumerate(blocks):
         if (merge := ir.merge_of(block.terminator)) in labels:
             terminator = _with_merge(block.terminator, heads.get(merge or ""))

@@ -1,12 +1,12 @@
 """Fewer and smaller declarations, settings and names for a module."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from ....compiler import ir
 from ...edits import Part
-from .flow import instructions, names_read, substitute, written
+from .flow import names_used, substitute
 
 _Declared = TypeVar("_Declared", ir.Variable, ir.Buffer)
 
@@ -16,11 +16,21 @@ class Resize(NamedTuple):
     length: int
 
 
-def declarations(module: ir.Module) -> list[Part]:
+@dataclass(frozen=True, slots=True)
+class Hint:
+    label: str
+
+
+@dataclass(frozen=True, slots=True)
+class Uniform:
+    """The buffer becomes an ordinary input."""
+
+    name: str
+
+
+def declarations(module: ir.Module, parameters: int) -> list[Part]:
     """The unused names, and shorter lengths for the others."""
-    used: set[object] = {ir.operand_of(block.terminator) for block in module.blocks}
-    for instruction in instructions(module):
-        used.update((written(instruction), *names_read(instruction)))
+    used = names_used(module) | {each.name for each in module.variables[:parameters]}
     storage = module.storage()
     parts: list[Part] = [name for name in storage if name not in used]
     for name, item in storage.items():
@@ -45,8 +55,12 @@ def undeclare(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
 
 
 def settings(module: ir.Module) -> list[Part]:
-    """Each setting, or each item of one that is a list."""
-    return [part for key, value in module.settings for part in _items(key, value)]
+    """Each setting, or each item of one that is a list; each loop's hint; each uniform buffer."""
+    return [
+        *(part for key, value in module.settings for part in _items(key, value)),
+        *(Hint(block.label) for block in module.blocks if block.unroll is not None),
+        *(Uniform(buffer.name) for buffer in module.buffers if buffer.role is ir.Role.UNIFORM),
+    ]
 
 
 def unset(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
@@ -54,7 +68,11 @@ def unset(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
     for key, value in module.settings:
         if items := [part[1] for part in _items(key, value) if part not in gone]:
             kept.append((key, ",".join(items)))
-    return replace(module, settings=tuple(kept))
+    blocks = (replace(b, unroll=None) if Hint(b.label) in gone else b for b in module.blocks)
+    buffers = (
+        replace(b, role=ir.Role.INPUT) if Uniform(b.name) in gone else b for b in module.buffers
+    )
+    return replace(module, blocks=tuple(blocks), buffers=tuple(buffers), settings=tuple(kept))
 
 
 def _items(key: str, value: str) -> list[tuple[str, str, int]]:
@@ -67,19 +85,30 @@ def short_labels(module: ir.Module) -> dict[str, str]:
     return {old: new for old, new in numbered.items() if old != new}
 
 
-def rename(module: ir.Module, scalars: Mapping[str, str], labels: Mapping[str, str]) -> ir.Module:
+def rename(module: ir.Module, names: Mapping[str, str], labels: Mapping[str, str]) -> ir.Module:
     """Leaves the declarations as they are."""
     blocks = []
-    for block in substitute(module, dict(scalars)).blocks:
-        code = tuple(
-            replace(step, result=scalars[step.result])
-            if not isinstance(step, ir.Store) and step.result in scalars
-            else step
-            for step in block.instructions
-        )
+    for block in substitute(module, dict(names)).blocks:
+        code = tuple(_renamed(step, names) for step in block.instructions)
         targets = [labels.get(target, target) for target in ir.successors(block.terminator)]
         terminator = ir.with_successors(block.terminator, targets)
         if isinstance(terminator, ir.Branch | ir.Switch | ir.Loop) and terminator.merge:
             terminator = replace(terminator, merge=labels.get(terminator.merge, terminator.merge))
-        blocks.append(ir.Block(labels.get(block.label, block.label), code, terminator))
+        blocks.append(
+            ir.Block(labels.get(block.label, block.label), code, terminator, block.unroll)
+        )
     return replace(module, blocks=tuple(blocks))
+
+
+def _renamed(step: ir.Instruction, names: Mapping[str, str]) -> ir.Instruction:
+    """Its operands are done already."""
+    match step:
+        case ir.Compute(result) if result in names:
+            return replace(step, result=names[result])
+        case ir.Load(result, source, index):
+            return ir.Load(names.get(result, result), names.get(source, source), index)
+        case ir.Store(target, index, value):
+            return ir.Store(names.get(target, target), index, value)
+        case ir.Call(results):
+            return replace(step, results=tuple(names.get(name, name) for name in results))
+    return step

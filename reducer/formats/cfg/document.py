@@ -1,27 +1,37 @@
 """A `.cfg` module under the `Document` protocol."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 from ....compiler import ir
 from ....compiler.errors import InvalidModule
 from ....compiler.ir.text import parse, render
+from ....compiler.ir.validate import validate
+from ....compiler.ir.version import IN_VERSION_1
 from ...document import Size, remembered
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...errors import FormatError
 from ...outline import Function, Outline
-from . import control, declarations, statements
+from . import control, declarations, functions, plain, statements
 from .abstraction import abstract
 from .flow import Needs, instructions, real_conditions, repair, written
 
-_FUNCTION = "kernel"
+_KERNEL = "kernel"
 _LABELS = "labels"
 # The weights behind `Size.detail`: a literal is simpler than a variable, and a variable is simpler
 # than one declared after it.
 _UNDEF, _VARIABLE, _DECLARATION = 65, 66, 1000
-_OPERATIONS = {ir.Op.ID: 0, ir.Op.COPY: 1, ir.Op.CAST: 2}
+_OPERATIONS = {op: 3 if op in IN_VERSION_1 else 4 for op in ir.Op}
+_OPERATIONS |= {ir.Op.ID: 0, ir.Op.COPY: 1, ir.Op.CAST: 2}
 _TERMINATORS = {ir.Jump: 0, ir.Return: 0, ir.Switch: 200, ir.Suspend: 2}
+
+
+class _Inside(NamedTuple):
+    """A part of one body. The kernel's name is empty."""
+
+    body: str
+    part: Part
 
 
 class CfgDocument:
@@ -30,6 +40,8 @@ class CfgDocument:
     def __init__(self, module: ir.Module, text: str | None = None) -> None:
         self.module = module
         self._text = text
+        self._bodies = {"": module, **module.bodies()}
+        self._callees = {function.name: function for function in module.functions}
 
     def render(self) -> bytes:
         if self._text is None:
@@ -38,101 +50,146 @@ class CfgDocument:
 
     @remembered
     def size(self) -> Size:
-        blocks = self.module.blocks
+        blocks = [block for body in self._bodies.values() for block in body.blocks]
+        heads = (f.arity + len(f.results) + bool(f.inlining) for f in self.module.functions)
         return Size(
             len(blocks),
             sum(len(block.instructions) + 1 for block in blocks),
             sum(len(ir.successors(block.terminator)) for block in blocks),
-            _detail(self.module),
+            sum(map(_detail, self._bodies.values())) + _DECLARATION * sum(heads),
         )
 
     @remembered
     def outline(self) -> Outline:
-        return (Function(_FUNCTION, tuple(map(control.outline_block, self.module.blocks))),)
+        """The kernel comes first."""
+        return tuple(
+            Function(_title(name), tuple(map(control.outline_block, body.blocks)))
+            for name, body in self._bodies.items()
+        )
 
     @remembered
     def parts(self, aspect: Aspect) -> Sequence[Part]:
+        inside = [_Inside(name, p) for name in self._bodies for p in self._parts_of(name, aspect)]
+        whole = plain.retypings(self.module) if aspect is Aspect.OPERANDS else []
+        return [*whole, *functions.parts(self.module, aspect), *inside]
+
+    def _parts_of(self, name: str, aspect: Aspect) -> Sequence[Part]:
+        body = self._bodies[name]
         match aspect:
             case Aspect.GLOBALS:
-                return declarations.declarations(self.module)
+                return declarations.declarations(body, self._arity(name))
             case Aspect.ATTRIBUTES:
-                return declarations.settings(self.module)
+                return declarations.settings(body)
             case Aspect.EFFECTS:
-                return statements.effects(self.module, self._needs)
+                return statements.effects(body, self._needs(name))
             case Aspect.STATEMENTS:
-                return statements.statements(self.module)
+                return statements.statements(body)
             case Aspect.OPERANDS:
-                return statements.rewrites(self.module)
-            case Aspect.NAMES if declarations.short_labels(self.module):
+                return statements.rewrites(body, is_kernel=not name)
+            case Aspect.NAMES if declarations.short_labels(body):
                 return [_LABELS]
             case _:
                 return ()
 
     def apply(self, edit: Edit) -> Self | None:
         module: ir.Module | None
-        match edit:
-            case Reshape():
-                module = self._repair(control.reshape(self.module, edit), not edit.keep_payload)
-            case Join():
-                module = control.join(self.module, edit.labels)
-            case Unwrap():
-                module = self._repair(control.unwrap(self.module, edit.labels), sweep=True)
-            case Abstract():
-                module = abstract(self.module, self.outline()[0], edit.strength)
-            case Simplify():
-                module = self._simplify(edit.aspect, edit.parts)
+        if isinstance(edit, Abstract):
+            module = abstract(self.module, self.outline()[0], edit.strength)
+        elif isinstance(edit, Simplify):
+            module = self._simplify(edit.aspect, edit.parts)
+        else:
+            name = next(name for name in self._bodies if _title(name) == edit.function)
+            module = functions.with_bodies(self.module, {name: self._rewire(name, edit)})
         return None if module is None else type(self)(module)
 
+    def _rewire(self, name: str, edit: Reshape | Join | Unwrap) -> ir.Module:
+        body = self._bodies[name]
+        match edit:
+            case Reshape():
+                return self._repair(
+                    name, control.reshape(body, edit, not name), not edit.keep_payload
+                )
+            case Join():
+                return control.join(body, edit.labels)
+            case Unwrap():
+                return self._repair(name, control.unwrap(body, edit.labels), sweep=True)
+
     def _simplify(self, aspect: Aspect, parts: Sequence[Part]) -> ir.Module | None:
-        module = self.module
+        grouped = defaultdict[str, list[Part]](list)
+        for part in parts:
+            if isinstance(part, _Inside) and part.body in self._bodies:
+                grouped[part.body].append(part.part)
+        bodies = {name: self._simplified(name, aspect, some) for name, some in grouped.items()}
+        for name, body in bodies.items():
+            if real_conditions(body, self._arity(name)) < self._real_conditions(name):
+                return None
+        module = functions.with_bodies(self.module, bodies)
+        if others := [part for part in parts if not isinstance(part, _Inside)]:
+            module = plain.retype(functions.simplify(module, others), others)
+        if others or module.functions:
+            try:
+                validate(module)  # two results of a call may have become one variable, say
+            except InvalidModule:
+                return None
+        return module
+
+    def _simplified(self, name: str, aspect: Aspect, parts: Sequence[Part]) -> ir.Module:
+        body = self._bodies[name]
         match aspect:
             case Aspect.GLOBALS:
-                return declarations.undeclare(module, parts)
+                return declarations.undeclare(body, parts)
             case Aspect.ATTRIBUTES:
-                return declarations.unset(module, parts)
+                return declarations.unset(body, parts)
             case Aspect.NAMES:
-                return declarations.rename(module, {}, declarations.short_labels(module))
-            case Aspect.EFFECTS | Aspect.STATEMENTS:
-                module = self._repair(statements.delete(module, parts), aspect is Aspect.EFFECTS)
+                return declarations.rename(body, {}, declarations.short_labels(body))
             case Aspect.OPERANDS:
-                module = self._repair(statements.rewrite(module, parts), sweep=True)
+                return self._repair(name, statements.rewrite(body, parts), sweep=True)
             case _:
-                return None
-        return module if real_conditions(module) >= self._real_conditions else None
+                return self._repair(name, statements.delete(body, parts), aspect is Aspect.EFFECTS)
 
-    def _repair(self, module: ir.Module, sweep: bool) -> ir.Module:
-        return repair(module, self.module, self._needs, sweep)
+    def _repair(self, name: str, body: ir.Module, sweep: bool) -> ir.Module:
+        if name:
+            body = functions.with_full_returns(body, self._callees[name].results)
+        return repair(body, self._bodies[name], self._needs(name), sweep)
 
-    @cached_property
-    def _needs(self) -> Needs:
-        return Needs(self.module)
+    def _arity(self, name: str) -> int:
+        return self._callees[name].arity if name else 0
 
-    @cached_property
-    def _real_conditions(self) -> int:
-        return real_conditions(self.module)
+    @remembered
+    def _needs(self, name: str) -> Needs:
+        return Needs(self._bodies[name], self._arity(name))
+
+    @remembered
+    def _real_conditions(self, name: str) -> int:
+        return real_conditions(self._bodies[name], self._arity(name))
+
+
+def _title(name: str) -> str:
+    """What the outline calls a body."""
+    return f"{name}()" if name == _KERNEL else name or _KERNEL
 
 
 def _detail(module: ir.Module) -> int:
     storage = module.storage()
     ranks = {name: _VARIABLE + rank for rank, name in enumerate(storage)}
 
-    def weigh(operand: ir.Operand | None) -> int:
+    def weigh(operand: ir.Operand) -> int:
         if isinstance(operand, str):
             return ranks[operand]
-        if isinstance(operand, ir.Const):
-            return operand.value.bit_length()
-        return 0 if operand is None else _UNDEF
+        return operand.value.bit_length() if isinstance(operand, ir.Const) else _UNDEF
 
     total = sum(1 + value.count(",") for _, value in module.settings)
     total += len(declarations.short_labels(module))
     total += sum(_DECLARATION + (item.length or 0) for item in storage.values())
+    total += _DECLARATION * sum(variable.type in plain.UNUSUAL for variable in module.variables)
+    total += sum(buffer.role is ir.Role.UNIFORM for buffer in module.buffers)
     for step in instructions(module):
-        total += _OPERATIONS.get(step.op, 3) if isinstance(step, ir.Compute) else _DECLARATION
-        total += ranks[written(step)] + sum(map(weigh, ir.operands(step)))
+        total += _OPERATIONS[step.op] if isinstance(step, ir.Compute) else _DECLARATION
+        total += sum(map(weigh, (*written(step), *ir.operands(step))))
     for block in module.blocks:
         terminator = block.terminator
         total += _TERMINATORS.get(type(terminator), 1) + (ir.merge_of(terminator) is not None)
-        total += weigh(ir.operand_of(terminator))
+        total += sum(map(weigh, ir.reads(terminator))) + (block.unroll is not None)
         if isinstance(terminator, ir.Switch):
             total += sum(value.bit_length() for value, _ in terminator.cases)
     return total

@@ -1,11 +1,11 @@
-"""Which instructions a module needs, and the repairs that keep an edited module defined.
+"""Which instructions a body needs, and the repairs that keep an edited one defined.
 
 One backward analysis on bit sets: a name is needed if a terminator, a store to a buffer or a
 needed instruction reads it. A store to an array does not end the array's life.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
 
@@ -13,8 +13,8 @@ from ....compiler import ir
 from ...graph import distances, predecessors, reverse_postorder
 
 
-def written(instruction: ir.Instruction) -> str:
-    return instruction.target if isinstance(instruction, ir.Store) else instruction.result
+def written(instruction: ir.Instruction) -> tuple[str, ...]:
+    return (instruction.target,) if isinstance(instruction, ir.Store) else ir.results(instruction)
 
 
 def names_read(instruction: ir.Instruction) -> list[str]:
@@ -22,26 +22,27 @@ def names_read(instruction: ir.Instruction) -> list[str]:
     return [*names, instruction.source] if isinstance(instruction, ir.Load) else names
 
 
-def with_operands(instruction: ir.Instruction, new: tuple[ir.Operand, ...]) -> ir.Instruction:
-    match instruction:
-        case ir.Compute():
-            return ir.Compute(instruction.result, instruction.op, new)
-        case ir.Load():
-            return ir.Load(instruction.result, instruction.source, new[0])
-        case ir.Store():
-            return ir.Store(instruction.target, new[0], new[1])
+def has_effect(instruction: ir.Instruction) -> bool:
+    if isinstance(instruction, ir.Compute):
+        return instruction.op.effect is not ir.Effect.PURE
+    return isinstance(instruction, ir.Store)
 
 
-def with_operand(terminator: ir.Terminator, operand: ir.Operand | None) -> ir.Terminator:
-    match terminator:
-        case ir.Branch() if operand is not None:
-            return replace(terminator, condition=operand)
-        case ir.Switch() if operand is not None:
-            return replace(terminator, selector=operand)
-        case ir.Suspend():
-            return ir.Suspend(terminator.target, operand)
-        case _:
-            return terminator
+def names_used(module: ir.Module) -> set[str]:
+    used = {name for step in instructions(module) for name in (*written(step), *names_read(step))}
+    ends = (operand for block in module.blocks for operand in ir.reads(block.terminator))
+    return used | {operand for operand in ends if isinstance(operand, str)}
+
+
+def with_code(
+    module: ir.Module, change: Callable[[ir.Instruction], Iterable[ir.Instruction]]
+) -> ir.Module:
+    """Each instruction becomes any number of others."""
+    blocks = (
+        replace(block, instructions=tuple(new for old in block.instructions for new in change(old)))
+        for block in module.blocks
+    )
+    return replace(module, blocks=tuple(blocks))
 
 
 def instructions(module: ir.Module) -> Iterator[ir.Instruction]:
@@ -49,7 +50,8 @@ def instructions(module: ir.Module) -> Iterator[ir.Instruction]:
 
 
 class Needs:
-    def __init__(self, module: ir.Module) -> None:
+    def __init__(self, module: ir.Module, parameters: int = 0) -> None:
+        self.parameters = parameters
         self._bits = {variable.name: 1 << k for k, variable in enumerate(module.variables)}
         self.dead: dict[str, list[int]] = {}  # positions in each block
         blocks = module.by_label()
@@ -73,17 +75,21 @@ class Needs:
                 for source in set(sources[label]) - queued:
                     queued.add(source)
                     heappush(pending, (sweep + (rank[source] <= at), rank[source]))
-        self.unwritten = {name for name, bit in self._bits.items() if live[module.entry] & bit}
+        undefined = live[module.entry] >> parameters << parameters
+        self.unwritten = {name for name, bit in self._bits.items() if undefined & bit}
 
     def _through(self, block: ir.Block, live: int) -> int:
         bits = self._bits
-        if isinstance(operand := ir.operand_of(block.terminator), str):
-            live |= bits[operand]
+        for operand in ir.reads(block.terminator):
+            live |= bits[operand] if isinstance(operand, str) else 0
         dead = self.dead[block.label] = []
         for position in reversed(range(len(block.instructions))):
             instruction = block.instructions[position]
-            bit = bits.get(written(instruction), 0)
-            if bit and not live & bit:
+            bit = 0
+            for name in written(instruction):
+                bit |= bits.get(name, 0)
+            is_effect = isinstance(instruction, ir.Compute) and has_effect(instruction)
+            if bit and not live & bit and not is_effect:
                 dead.append(position)
                 continue
             if not isinstance(instruction, ir.Store):
@@ -95,7 +101,7 @@ class Needs:
 
 def repair(module: ir.Module, old: ir.Module, before: Needs, sweep: bool) -> ir.Module:
     """Gives a value to what an edit left unwritten; with `sweep`, drops what it left unneeded."""
-    needs = Needs(module)
+    needs = Needs(module, before.parameters)
     if sweep:
         dead_before = {
             (block.label, block.instructions[position])
@@ -110,7 +116,7 @@ def repair(module: ir.Module, old: ir.Module, before: Needs, sweep: bool) -> ir.
                     for position, instruction in enumerate(block.instructions)
                     if position not in dead or (block.label, instruction) in dead_before
                 )
-                blocks[index] = ir.Block(block.label, kept, block.terminator)
+                blocks[index] = replace(block, instructions=kept)
         module = replace(module, blocks=tuple(blocks))
     lost = needs.unwritten - before.unwritten
     return _define(module, [v for v in module.variables if v.name in lost]) if lost else module
@@ -118,7 +124,7 @@ def repair(module: ir.Module, old: ir.Module, before: Needs, sweep: bool) -> ir.
 
 def _define(module: ir.Module, variables: list[ir.Variable]) -> ir.Module:
     """Reads of a scalar that nothing writes become 0. Anything else starts as 0."""
-    assigned = {written(instruction) for instruction in instructions(module)}
+    assigned = {name for step in instructions(module) for name in written(step)}
     zeros: dict[str, ir.Operand] = {}
     prologue: list[ir.Instruction] = []
     for variable in variables:
@@ -144,25 +150,22 @@ def substitute(module: ir.Module, values: dict[str, ir.Operand]) -> ir.Module:
 
     blocks = []
     for block in module.blocks:
-        terminator = block.terminator
-        if (operand := ir.operand_of(terminator)) is not None:
-            terminator = with_operand(terminator, change(operand))
+        terminator = ir.with_reads(block.terminator, tuple(map(change, ir.reads(block.terminator))))
         code = tuple(
-            with_operands(step, tuple(map(change, ir.operands(step))))
+            ir.with_operands(step, tuple(map(change, ir.operands(step))))
             for step in block.instructions
         )
-        blocks.append(ir.Block(block.label, code, terminator))
+        blocks.append(ir.Block(block.label, code, terminator, block.unroll))
     return replace(module, blocks=tuple(blocks))
 
 
-def real_conditions(module: ir.Module) -> int:
-    """How many branches and switches depend on the instance, or on the path taken."""
+def real_conditions(module: ir.Module, parameters: int = 0) -> int:
+    """How many forks depend on the instance, on a parameter, or on the path taken."""
     readers = defaultdict[str, list[str]](list)
     first: dict[str, ir.Instruction] = {}
-    sources = []
-    for instruction in instructions(module):
-        name = written(instruction)
-        is_source = not isinstance(instruction, ir.Compute) or instruction.op is ir.Op.ID
+    sources = [parameter.name for parameter in module.variables[:parameters]]
+    for name, instruction in ((n, step) for step in instructions(module) for n in written(step)):
+        is_source = not isinstance(instruction, ir.Compute) or not instruction.operands
         if is_source or first.setdefault(name, instruction) != instruction:
             sources.append(name)
         for source in names_read(instruction):

@@ -9,10 +9,11 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ....compiler import ir
-from ....compiler.ir.validate import Storage, type_of
+from ....compiler.ir.validate import BrokenRule, Scope, Storage, check_instruction, type_of
 from ...edits import Part
 from .declarations import rename
-from .flow import Needs, instructions, substitute, with_operand, with_operands
+from .flow import Needs, has_effect, instructions, substitute
+from .plain import plainer
 
 _FEW = 5  # how many variables of one type are offered in place of another
 
@@ -63,7 +64,7 @@ def effects(module: ir.Module, needs: Needs) -> list[Site]:
         for position, site in enumerate(_sites(block)):
             if position in unneeded:
                 dead.append(site)
-            elif isinstance(site.instruction, ir.Store):
+            elif has_effect(site.instruction):
                 stores.append(site)
     return dead + stores
 
@@ -80,7 +81,7 @@ def delete(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
     return replace(module, blocks=blocks)
 
 
-def rewrites(module: ir.Module) -> list[Part]:
+def rewrites(module: ir.Module, is_kernel: bool) -> list[Part]:
     storage = module.storage()
     scalars = {
         type_: [v.name for v in module.variables if v.type is type_ and v.length is None][:_FEW]
@@ -95,6 +96,7 @@ def rewrites(module: ir.Module) -> list[Part]:
         Rewrite(site, new)
         for site in statements(module)
         for new in _simpler_instructions(site.instruction, storage, scalars)
+        if _is_allowed(new, storage, is_kernel)
     ]
     parts += [
         Retarget(block.label, block.terminator, new)
@@ -105,12 +107,23 @@ def rewrites(module: ir.Module) -> list[Part]:
     return list(dict.fromkeys(parts))
 
 
+def _is_allowed(instruction: ir.Instruction, storage: Storage, is_kernel: bool) -> bool:
+    if isinstance(instruction, ir.Compute):
+        try:
+            check_instruction(
+                instruction, Scope(returns=None if is_kernel else (), storage=storage)
+            )
+        except BrokenRule:
+            return False
+    return True
+
+
 def _simpler_operands(
     operand: ir.Operand, storage: Storage, scalars: dict[ir.Type, list[str]]
 ) -> list[ir.Operand]:
     type_ = type_of(operand, storage)
     if isinstance(operand, ir.Const):
-        return [ir.Const(type_, value) for value in range(min(operand.value, 4))]
+        return [ir.Const(type_, value) for value in range(min(abs(operand.value), 4))]
     names = scalars[type_]
     earlier = names[: names.index(operand)] if isinstance(operand, str) and operand in names else []
     return [ir.Const(type_, 0), ir.Const(type_, 1), *earlier]
@@ -120,37 +133,40 @@ def _simpler_instructions(
     instruction: ir.Instruction, storage: Storage, scalars: dict[ir.Type, list[str]]
 ) -> Iterator[ir.Instruction]:
     operands = ir.operands(instruction)
-    if not isinstance(instruction, ir.Store) and operands:
-        result = instruction.result
+    if len(results := ir.results(instruction)) == 1 and operands:
+        (result,) = results
         type_ = type_of(result, storage)
         if type_ is ir.Type.U32:
             yield ir.Compute(result, ir.Op.ID)
         for operand in operands:
             if type_of(operand, storage) is type_:
                 yield ir.Compute(result, ir.Op.COPY, (operand,))
-        if type_ is not ir.Type.U32:
+        if type_ not in (ir.Type.U32, ir.Type.F32):
             for name in scalars[ir.Type.U32]:
                 yield ir.Compute(result, ir.Op.CAST, (name,))
         yield ir.Compute(result, ir.Op.COPY, (ir.Const(type_, 0),))
         yield ir.Compute(result, ir.Op.COPY, (ir.Const(type_, 1),))
+    if isinstance(instruction, ir.Compute) and plainer(instruction.op) is not instruction.op:
+        yield replace(instruction, op=plainer(instruction.op))
     for position, operand in enumerate(operands):
         for new in _simpler_operands(operand, storage, scalars):
-            yield with_operands(instruction, (*operands[:position], new, *operands[position + 1 :]))
+            yield ir.with_operands(
+                instruction, (*operands[:position], new, *operands[position + 1 :])
+            )
 
 
 def _simpler_terminators(
     terminator: ir.Terminator, storage: Storage, scalars: dict[ir.Type, list[str]]
 ) -> Iterator[ir.Terminator]:
-    operand = ir.operand_of(terminator)
-    if operand is None:
-        return
-    if isinstance(terminator, ir.Suspend):
-        yield with_operand(terminator, None)
+    operands = ir.reads(terminator)
+    if isinstance(terminator, ir.Suspend) and operands:
+        yield ir.with_reads(terminator, ())
     if isinstance(terminator, ir.Switch):
         ranks = {value: rank for rank, (value, _) in enumerate(sorted(terminator.cases))}
         yield replace(terminator, cases=tuple((ranks[v], target) for v, target in terminator.cases))
-    for new in _simpler_operands(operand, storage, scalars):
-        yield with_operand(terminator, new)
+    for position, operand in enumerate(operands):
+        for new in _simpler_operands(operand, storage, scalars):
+            yield ir.with_reads(terminator, (*operands[:position], new, *operands[position + 1 :]))
 
 
 def rewrite(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
@@ -161,6 +177,7 @@ def rewrite(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
             block.label,
             tuple(new_instructions.get(site, site.instruction) for site in _sites(block)),
             new_terminators.get((block.label, block.terminator), block.terminator),
+            block.unroll,
         )
         for block in module.blocks
     )

@@ -2,6 +2,8 @@
 
 import operator
 import re
+import struct
+from fractions import Fraction
 
 import pytest
 from arbitrary import arbitrary
@@ -12,10 +14,13 @@ from cfgcut.compiler.memory import initial_memory
 from cfgcut.compiler.structure import restructure
 from cfgcut.fuzz.generator import generate
 
-BITS = {"bool": 1, "uint": 32, "ulong": 64}
+BITS = {"byte": 8, "short": 16, "int": 32, "long": 64}
 OPERATIONS = {
-    **{f"binary_{name}": getattr(operator, name) for name in ("add", "sub", "mul", "mod")},
-    "binary_div": operator.floordiv,
+    **{f"binary_{name}": getattr(operator, name) for name in ("add", "sub", "mul")},
+    "binary_div": lambda a, b: int(Fraction(a, b)),
+    "binary_mod": lambda a, b: a - b * int(Fraction(a, b)),
+    "unary_minus": operator.neg,
+    "min": min,
     "binary_shift_right": operator.rshift,
     "max": max,
     "binary_bit_and": operator.and_,
@@ -32,14 +37,34 @@ OPERATIONS = {
 }
 
 
+def fitted(value, type_):
+    if type_ in ("bool", "float"):
+        return value % 2 if type_ == "bool" else float(value)
+    size = 2 ** BITS[type_.removeprefix("u")]
+    lowest = 0 if type_[0] == "u" else -size // 2
+    return (int(value) - lowest) % size + lowest
+
+
+def constant(type_, digits):
+    data = bytes.fromhex(digits)
+    return struct.unpack("<f", data)[0] if type_ == "float" else int.from_bytes(data, "little")
+
+
 def stores(module, instance):
     text = emit_xir(module)
     values = {
-        int(id_): int.from_bytes(bytes.fromhex(digits), "little")
-        for id_, digits in re.findall(r'constant (\d+) "\w+" "(\w+)"', text)
+        int(id_): constant(type_, digits)
+        for id_, type_, digits in re.findall(r'constant (\d+) "(\w+)" "(\w+)"', text)
     }
     values |= {int(id_): (instance, 0, 0) for id_ in re.findall(r"special (\d+) dispatch_id", text)}
-    buffers = dict(zip(map(int, re.findall(r"argument (\d+)", text)), module.buffers, strict=True))
+    functions = {
+        int(part.split()[0]): (
+            [*map(int, re.findall(r"argument (\d+)", part))],
+            int(re.search(r"body (\d+)", part)[1]),
+        )
+        for part in text.split("\n  function ")[1:]
+    }
+    buffers = dict(zip(functions[0][0], module.buffers, strict=True))
     blocks, resumes = {}, {}
     for result, block, op, type_, word, numbers in re.findall(
         r'instruction (\d+) (\d+) (\w+) "(.*?)" (\S+) ([-\d ]+)', text
@@ -51,42 +76,53 @@ def stores(module, instance):
         if op == "coro_resume":
             resumes[rest[-1]] = int(block)
     memory, cells, effects = initial_memory(module, instance), {}, []
-    block = int(re.search(r"body (\d+)", text)[1])
-    while True:
-        for result, op, type_, word, ids, aux in blocks[block]:
-            given = [values.get(id_, id_) for id_ in ids]
-            match op:
-                case "alloca" | "gep":
-                    values[result] = (result,) if op == "alloca" else (*given[0], given[1])
-                case "load":
-                    values[result] = cells.get(given[0], 0)
-                case "store":
-                    cells[given[0]] = given[1]
-                case "arithmetic":
-                    values[result] = OPERATIONS[word](*given) % 2 ** BITS[type_]
-                case "cast":
-                    values[result] = (
-                        int(given[0] != 0) if type_ == "bool" else given[0] % 2 ** BITS[type_]
-                    )
-                case "resource_read" | "resource_write":
-                    buffer = buffers[ids[0]]
-                    index = given[1] - instance * buffer.length
-                    values[result] = memory[buffer.name][index]
-                    if op == "resource_write":
-                        memory[buffer.name][index] = given[2]
-                        effects.append((buffer.name, index, given[2]))
-                case "conditional_branch" | "if":
-                    block = ids[1] if given[0] else ids[2]
-                case "indexed_branch" | "switch":
-                    block = dict(zip(aux[op == "switch" :], ids[2:], strict=True)).get(
-                        given[0], ids[1]
-                    )
-                case "branch" | "break" | "continue" | "simple_loop":
-                    block = ids[0]
-                case "coro_suspend":
-                    block = resumes[aux[0]]
-                case "return" | "unreachable":
-                    return effects
+
+    def execute(block):
+        """The value returned, or None from `unreachable`."""
+        while True:
+            for result, op, type_, word, ids, aux in blocks[block]:
+                given = [values.get(id_, id_) for id_ in ids]
+                match op:
+                    case "alloca" | "gep":
+                        values[result] = (result,) if op == "alloca" else (*given[0], given[1])
+                    case "load":
+                        values[result] = cells.get(given[0], 0)
+                    case "store":
+                        cells[given[0]] = given[1]
+                    case "arithmetic":
+                        values[result] = fitted(OPERATIONS[word](*given), type_)
+                    case "cast":
+                        values[result] = (
+                            int(given[0] != 0) if type_ == "bool" else fitted(given[0], type_)
+                        )
+                    case "resource_read" | "resource_write":
+                        buffer = buffers[ids[0]]
+                        index = given[1] - instance * buffer.length * (buffer.role != "uniform")
+                        values[result] = memory[buffer.name][index]
+                        if op == "resource_write":
+                            memory[buffer.name][index] = given[2]
+                            effects.append((buffer.name, index, given[2]))
+                    case "conditional_branch" | "if":
+                        block = ids[1] if given[0] else ids[2]
+                    case "indexed_branch" | "switch":
+                        block = dict(zip(aux[op == "switch" :], ids[2:], strict=True)).get(
+                            given[0], ids[1]
+                        )
+                    case "branch" | "break" | "continue" | "simple_loop":
+                        block = ids[0]
+                    case "coro_suspend":
+                        block = resumes[aux[0]]
+                    case "call":
+                        parameters, entry = functions[ids[0]]
+                        values.update(zip(parameters, given[1:], strict=True))
+                        values[result] = execute(entry)
+                        if values[result] is None:
+                            return None
+                    case "return" | "unreachable":
+                        return given[0] if given else None
+
+    execute(functions[0][1])
+    return effects
 
 
 @pytest.mark.parametrize("seed", range(12))

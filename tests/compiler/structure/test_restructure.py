@@ -121,8 +121,8 @@ def test_loops_nest_deeper_than_the_python_stack():
     result = restructure(module)
     body = translate(result.module)
     assert result.report.succeeded and depth(body) > deep
-    assert render_ast(result.module, body).count("loop {") == deep
-    tree = AstInterpreter(result.module, body, module.by_label())
+    assert render_ast(result.module).count("loop {") == deep
+    tree = AstInterpreter(result.module, module.by_label())
     assert tree.run(0, fuel=5_000) == Interpreter(module).run(0, fuel=5_000)
 
 
@@ -134,7 +134,7 @@ def test_a_run_of_early_returns_stays_flat_in_the_tree():
 
 def test_the_tree_reads_like_source():
     module = restructure(fixture("direct-continue-break")).module
-    assert render_ast(module, translate(module)).endswith(
+    assert render_ast(module).endswith(
         "loop {\n  if not repeat {\n    break\n  }\n  out[0] = 1  # repeat_arm\n  continue\n}\n"
         "out[0] = 0  # exit_arm\nreturn\n"
     )

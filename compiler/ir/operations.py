@@ -1,0 +1,167 @@
+"""The operation table, which the parser, validator, interpreter, generator and reducer all read.
+
+A row's meaning is a function on Python's unbounded integers, and `Op.on` fits it to types. Poison
+is None, on which arithmetic raises TypeError, so a meaning must do arithmetic on every operand.
+"""
+
+import operator
+from collections.abc import Callable
+from enum import Enum, StrEnum, auto
+from functools import cache
+from typing import Any, NamedTuple
+
+from .scalars import BITS, EXACT, INTEGERS, Type
+
+
+class Slot(Enum):
+    """Stands in a signature for a type that varies."""
+
+    T = auto()  # the same wherever it appears, and one of the row's `types`
+    ANY = auto()  # a result: any of the row's `types`
+    WIDER = auto()  # a result: any of them that is wider than T
+
+
+class Signature(NamedTuple):
+    takes: tuple[Type | Slot, ...]
+    gives: Type | Slot
+
+
+class Right(Enum):
+    """How the right operand is read, so that the operation is total. Emitters must do the same."""
+
+    VALUE = auto()
+    DIVISOR = auto()  # 0 counts as 1. Signed, the least number over -1 wraps round to itself
+    AMOUNT = auto()  # modulo the width
+
+
+class Effect(Enum):
+    """Only a pure instruction may be folded, or dropped because nothing reads its result."""
+
+    PURE = auto()
+    MEMORY = auto()
+    CONVERGENT = auto()  # it involves the other instances that run it at the same time
+
+
+T, BOOL, U32, F32 = Slot.T, Type.BOOL, Type.U32, Type.F32
+UNARY, BINARY, COMPARISON = Signature((T,), T), Signature((T, T), T), Signature((T, T), BOOL)
+ALL, BITWISE, FLOATS = tuple(Type), (BOOL, *INTEGERS), (F32,)
+SIGNED = True
+
+
+def _quotient(a: int, b: int) -> int:
+    """Rounded towards zero."""
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
+class Op(StrEnum):
+    # name, signature, types, meaning, and then if need be: signed, right operand, effect
+    ID = "id", Signature((), T), (U32,), operator.pos  # its meaning is given the instance's number
+    COPY = "copy", UNARY, ALL, operator.pos
+    FREEZE = "freeze", UNARY, ALL, lambda a: a or 0
+    SELECT = "select", Signature((BOOL, T, T), T), ALL, lambda c, a, b: (+b, +a)[c]
+    CAST = "cast", Signature((T,), Slot.ANY), BITWISE, operator.pos
+    SEXT = "sext", Signature((T,), Slot.WIDER), INTEGERS, operator.pos, SIGNED
+    NOT = "not", UNARY, BITWISE, operator.invert
+    AND = "and", BINARY, BITWISE, operator.and_
+    OR = "or", BINARY, BITWISE, operator.or_
+    XOR = "xor", BINARY, BITWISE, operator.xor
+    ADD = "add", BINARY, INTEGERS, operator.add
+    SUB = "sub", BINARY, INTEGERS, operator.sub
+    MUL = "mul", BINARY, INTEGERS, operator.mul
+    DIV = "div", BINARY, INTEGERS, operator.floordiv, not SIGNED, Right.DIVISOR
+    REM = "rem", BINARY, INTEGERS, operator.mod, not SIGNED, Right.DIVISOR
+    SDIV = "sdiv", BINARY, INTEGERS, _quotient, SIGNED, Right.DIVISOR
+    SREM = "srem", BINARY, INTEGERS, lambda a, b: a - b * _quotient(a, b), SIGNED, Right.DIVISOR
+    SHL = "shl", BINARY, INTEGERS, operator.lshift, not SIGNED, Right.AMOUNT
+    SHR = "shr", BINARY, INTEGERS, operator.rshift, not SIGNED, Right.AMOUNT
+    SAR = "sar", BINARY, INTEGERS, operator.rshift, SIGNED, Right.AMOUNT
+    MIN = "min", BINARY, INTEGERS, min
+    MAX = "max", BINARY, INTEGERS, max
+    SMIN = "smin", BINARY, INTEGERS, min, SIGNED
+    SMAX = "smax", BINARY, INTEGERS, max, SIGNED
+    EQ = "eq", COMPARISON, BITWISE, lambda a, b: not a ^ b
+    NE = "ne", COMPARISON, BITWISE, lambda a, b: a ^ b != 0
+    LT = "lt", COMPARISON, INTEGERS, operator.lt
+    LE = "le", COMPARISON, INTEGERS, operator.le
+    SLT = "slt", COMPARISON, INTEGERS, operator.lt, SIGNED
+    SLE = "sle", COMPARISON, INTEGERS, operator.le, SIGNED
+    ITOF = "itof", Signature((T,), F32), (U32,), operator.pos, SIGNED
+    FTOI = "ftoi", Signature((T,), U32), FLOATS, operator.pos
+    FNEG = "fneg", UNARY, FLOATS, operator.neg
+    FADD = "fadd", BINARY, FLOATS, operator.add
+    FSUB = "fsub", BINARY, FLOATS, operator.sub
+    FMUL = "fmul", BINARY, FLOATS, operator.mul
+    FMIN = "fmin", BINARY, FLOATS, min
+    FMAX = "fmax", BINARY, FLOATS, max
+    FEQ = "feq", COMPARISON, FLOATS, lambda a, b: not a ^ b
+    FLT = "flt", COMPARISON, FLOATS, operator.lt
+    FLE = "fle", COMPARISON, FLOATS, operator.le
+
+    def __new__(cls, name: str, *_: Any) -> "Op":
+        op = str.__new__(cls, name)
+        op._value_ = name
+        return op
+
+    def __init__(
+        self,
+        name: str,
+        signature: Signature,
+        types: tuple[Type, ...],
+        meaning: Callable[..., int],
+        signed: bool = False,
+        right: Right = Right.VALUE,
+        effect: Effect = Effect.PURE,
+    ) -> None:
+        self.signature, self.types, self.meaning = signature, types, meaning
+        self.signed, self.right, self.effect = signed, right, effect
+        self.takes, self.gives = signature
+
+    def operand_types(self, shared: Type) -> tuple[Type, ...]:
+        """When T is `shared`."""
+        return tuple(slot if isinstance(slot, Type) else shared for slot in self.takes)
+
+    def result_types(self, shared: Type) -> tuple[Type, ...]:
+        match self.gives:
+            case Slot.T:
+                return (shared,)
+            case Slot.ANY:
+                return self.types
+            case Slot.WIDER:
+                return tuple(type_ for type_ in self.types if BITS[type_] > BITS[shared])
+            case fixed:
+                return (fixed,)
+
+    def on(self, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
+        """What it computes, from its first operand and its second. If it has only one, the second
+        is ignored. If it has more, the second is a tuple of the rest."""
+        return _fitted(self, shared, result)
+
+    def fold(self, shared: Type, result: Type, *values: int) -> int | None:
+        """On one or more known values. None is poison."""
+        rest = values[1:] if len(values) > 2 else values[-1]
+        folded: int | None = self.on(shared, result)(values[0], rest)
+        return folded
+
+
+@cache
+def _fitted(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
+    """The interpreter spends most of its time in these, so the usual ones are one closure deep."""
+    bits, sign = BITS[shared], 1 << BITS[shared] - 1
+    mask = -1 if result is F32 else (1 << BITS[result]) - 1
+    meaning = op.meaning
+    plain: Callable[[Any, Any], Any] = (
+        (lambda a, _: meaning(a) & mask)
+        if len(op.takes) < 2
+        else (lambda a, rest: meaning(a, *rest) & mask)
+        if len(op.takes) > 2
+        else {
+            Right.VALUE: lambda a, b: meaning(a, b) & mask,
+            Right.DIVISOR: lambda a, b: meaning(a, +b or 1) & mask,
+            Right.AMOUNT: lambda a, b: meaning(a, b % bits) & mask,
+        }[op.right]
+    )
+    read: Callable[[Any, Any], Any]
+    read = (lambda a, b: plain((a ^ sign) - sign, (b ^ sign) - sign)) if op.signed else plain
+    if result is F32:
+        return lambda a, b: value if abs(value := read(a, b)) <= EXACT else None
+    return read

@@ -1,0 +1,94 @@
+"""Every row of the operation table, on every type, at the edges of its range."""
+
+from itertools import product
+
+import pytest
+from arbitrary import edge_values
+from on_devices import device_or_skip
+
+from cfgcut.compiler import open_device, run, validate
+from cfgcut.compiler.emit import wgsl, xir
+from cfgcut.compiler.emit.llvm import payload as llvm
+from cfgcut.compiler.emit.spirv import payload as spirv
+from cfgcut.compiler.ir import (
+    BITS,
+    EXACT,
+    Block,
+    Buffer,
+    Compute,
+    Const,
+    Load,
+    Module,
+    Op,
+    Return,
+    Role,
+    Store,
+    Type,
+    Variable,
+    u32,
+)
+
+EDGES = 8
+
+
+def edges(op, type_):
+    if type_ is Type.F32:
+        large = {Op.FMUL: 1 << 12, Op.FADD: EXACT // 2, Op.FSUB: EXACT // 2}.get(op, EXACT)
+        return [*edge_values(type_), large, -large, large - 1]
+    if op is Op.ITOF:
+        return [value % 2**32 for value in edges(op, Type.F32)]
+    others = (BITS[type_] - 1, BITS[type_] + 1, -7)
+    return (edge_values(type_) + [value % (1 << BITS[type_]) for value in others] * 2)[:EDGES]
+
+
+def on_edges(type_, ops):
+    """Each instance takes one pair of values. Either or both are also tried as literals."""
+    code = [Compute("i", Op.ID), Compute("j", Op.DIV, ("i", u32(EDGES)))]
+    code.append(Compute("c", Op.CAST, ("j",)))
+    count = 0
+    for op in ops:
+        literals = [Const(type_, value) for value in edges(op, type_)]
+        code += [Store("edges", u32(k), literal) for k, literal in enumerate(literals)]
+        code += [Load("a", "edges", "i"), Load("b", "edges", "j")]
+        pairs = [("a", "b"), (literals[3], literals[4]), (literals[3], "b")]
+        pairs += [("a", literal) for literal in literals[::2]]
+        for gives, pair in product(op.result_types(type_), pairs[: 2 if len(op.takes) < 2 else 7]):
+            operands = ("c", *pair) if op is Op.SELECT else pair[: len(op.takes)]
+            code.append(Compute(result := f"r.{gives}", op, operands))
+            for _ in range(1 + (gives is Type.U64)):
+                code.append(Compute("word", Op.FTOI if gives is Type.F32 else Op.CAST, (result,)))
+                code.append(Store("out", u32(count), "word"))
+                code += [Compute(result, Op.SHR, (result, Const(gives, 32)))] * (gives is Type.U64)
+                count += 1
+    variables = [Variable(name, Type.U32) for name in ("i", "j", "word")]
+    variables += [Variable("a", type_), Variable("b", type_), Variable("edges", type_, EDGES)]
+    variables += [Variable("c", Type.BOOL), *(Variable(f"r.{each}", each) for each in Type)]
+    block = Block("entry", tuple(code), Return())
+    return Module((block,), tuple(variables), (Buffer("out", Role.OUTPUT, count),))
+
+
+@pytest.mark.parametrize("emitter", [llvm, spirv, wgsl, xir])
+def test_every_emitter_spells_every_operation(emitter):
+    assert set(emitter.SPELLINGS) == set(Op)
+
+
+@pytest.mark.parametrize(
+    ("name", "optimise"),
+    [
+        *product(["cpu"], [False, True]),
+        *product(["wgpu", "vulkan"], [True]),
+        pytest.param("cuda", False, marks=pytest.mark.gpu),
+        pytest.param("cuda", True, marks=pytest.mark.gpu),
+    ],
+)
+@pytest.mark.parametrize("type_", Type)
+def test_devices_agree_with_the_interpreter(name, optimise, type_):
+    device, interpreter = device_or_skip(name, optimise=optimise), open_device("interp")
+    ops = [op for op in Op if type_ in op.types and op.result_types(type_)]
+
+    def agree(some):
+        validate(module := on_edges(type_, some))
+        wanted, found = (run(module, each, instances=EDGES**2) for each in (interpreter, device))
+        return not wanted.stopped and found == wanted
+
+    assert agree(ops), [op for op in ops if not agree([op])]
