@@ -34,6 +34,44 @@ ALL_SPELLINGS = frozenset(Spelling)
 USUAL_SPELLINGS = ALL_SPELLINGS - {Spelling.CALLBR}
 """Many passes and back ends make no promise about `callbr`."""
 
+
+class Idiom(StrEnum):
+    """A way to write source text, used wherever the graph fits it and the language has it."""
+
+    FOR = "for"
+    WHILE = "while"
+    DO_WHILE = "do-while"
+    ONCE = "once"  # `do { ... break; ... } while (false)`, where it saves a flag
+    FALL_THROUGH = "fall-through"
+    SWITCH_CONTINUE = "switch-continue"  # `continue` inside a switch
+    LOGIC = "logic"  # `&&` and `||`
+    TERNARY = "ternary"  # `?:` for an `if` that picks a value
+    EARLY_RETURN = "early-return"
+    GOTO = "goto"
+    NESTED = "nested"  # expressions of several operations
+    COMPOUND = "compound"  # `+=` and `++`
+    SCOPED = "scoped"  # a variable is declared where it is first assigned
+    # These make a program no shorter, so they are used only when they are named.
+    ONCE_ALWAYS = "once-always"  # also around a plain `if`
+    ONCE_CONTINUE = "once-continue"  # it is left by `continue`
+    FALL_ALWAYS = "fall-always"  # a case falls into another even where `break` would do
+    DEFAULT_MIDDLE = "default-middle"
+    EARLY_EXIT = "early-exit"  # `if (c) continue;` ahead of the rest, in place of an `if` around it
+    ELSE = "else"  # even after an arm that leaves
+    HELPER = "helper"  # the kernel is a function that the entry point calls
+
+
+IDIOMS = PREFIX + "idioms"
+USUAL_IDIOMS = frozenset(list(Idiom)[: list(Idiom).index(Idiom.ONCE_ALWAYS)])
+DEPARTURES = {f"no-{each}" if each in USUAL_IDIOMS else each.value: each for each in Idiom}
+"""What `IDIOMS` may list. Each word that the reducer takes away makes the text plainer."""
+
+
+def idioms_of(settings: Iterable[tuple[str, str]]) -> frozenset[Idiom]:
+    words = dict(settings).get(IDIOMS, "").split(",")
+    return USUAL_IDIOMS ^ {DEPARTURES[word] for word in words if word in DEPARTURES}
+
+
 # Frozen: a seed draws a position in one of these.
 _DRAWN = {
     "home": ["memory", *["struct", "vector"] * 2, *["plain"] * 5],
@@ -103,6 +141,9 @@ def _crc(text: str) -> int:
 
 def choice_problem(key: str, word: str) -> str | None:
     """What is wrong with a setting whose key starts with `PREFIX`."""
+    if key == IDIOMS:
+        wrong = [each for each in word.split(",") if each not in DEPARTURES]
+        return f"{key} may list {', '.join(DEPARTURES)}, not {wrong[0]!r}" if wrong else None
     what, dot, _ = key.removeprefix(PREFIX).partition(".")
     if what in _LISTS and not dot:
         return None

@@ -100,6 +100,19 @@ class LlvmIr(Form):
         return (self._preamble + text).encode()
 
 
+class Source(Form):
+    """In the language of this suffix, with the idioms that the module's recipe names."""
+
+    def __init__(self, suffix: str, entry: str = "main", lowering: str | None = None) -> None:
+        super().__init__(suffix, self._text, lowering)
+        self.entry = entry
+
+    def _text(self, module: Module) -> bytes:
+        from ..compiler.emit.source import LANGUAGES, emit_source
+
+        return emit_source(module, LANGUAGES[self.suffix]).encode()
+
+
 def _bitcode(text: bytes) -> bytes:
     from ..compiler.devices.native import bitcode
 
@@ -150,7 +163,12 @@ FORMS = {
         Form(".ptx", _lowered("ptx"), "ptx"),
         Form(".spv", _spirv, "spv"),
         Form(".spvasm", _spirv, "spv", _disassembled),
-        Form(".wgsl", _lowered("wgsl"), "wgsl"),
+        Source(".glsl"),
+        Source(".hlsl"),
+        Source(".wgsl", lowering="wgsl"),
+        Source(".cl", "compute"),
+        Source(".cu", "kernel"),
+        Source(".c", "kernel"),
         Form(".xir", _xir),
         Form(".dot", _dot),
     )
@@ -166,5 +184,5 @@ def check_suffix(suffix: str) -> str:
 
 
 def render_module(module: Module, suffix: str) -> bytes:
-    """SPIR-V and WGSL must be structured, so for them the module is restructured first."""
+    """SPIR-V must be structured, so for it the module is restructured first."""
     return FORMS[check_suffix(suffix)].write(module)

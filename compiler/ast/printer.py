@@ -29,13 +29,16 @@ class Listing:
         self.line(text + " {")
         self._depth += 1
 
-    def otherwise(self) -> None:
+    def otherwise(self, more: str = "") -> None:
         self._depth -= 1
-        self.open("} else")
+        self.open("} else" + more)
 
-    def close(self) -> None:
+    def close(self, more: str = "") -> None:
         self._depth -= 1
-        self.line("}")
+        self.line("}" + more)
+
+    def indent(self, levels: int) -> None:
+        self._depth += levels
 
 
 def render_ast(module: Module) -> str:

@@ -18,9 +18,9 @@ MAX_BYTES = 1 << 20
 INPUTS = tuple(suffix[1:] for suffix in FORMS)
 # For each format that can be run, the inputs whose calling convention it keeps.
 OUTPUTS = {
-    "ll": ("ll", "bc"),
-    "bc": ("ll", "bc"),
-    "spv": ("spv", "spvasm", "wgsl"),
+    "ll": ("ll", "bc", "c"),
+    "bc": ("ll", "bc", "c"),
+    "spv": ("spv", "spvasm", "wgsl", "glsl", "hlsl"),
     "cfg": ("cfg",),
 }
 

@@ -7,7 +7,7 @@ from arbitrary import edge_values
 from on_devices import device_or_skip
 
 from cfgcut.compiler import open_device, run, validate
-from cfgcut.compiler.emit import wgsl, xir
+from cfgcut.compiler.emit import source, xir
 from cfgcut.compiler.emit.llvm import payload as llvm
 from cfgcut.compiler.emit.spirv import payload as spirv
 from cfgcut.compiler.ir import (
@@ -67,7 +67,7 @@ def on_edges(type_, ops):
     return Module((block,), tuple(variables), (Buffer("out", Role.OUTPUT, count),))
 
 
-@pytest.mark.parametrize("emitter", [llvm, spirv, wgsl, xir])
+@pytest.mark.parametrize("emitter", [llvm, spirv, source, xir])
 def test_every_emitter_spells_every_operation(emitter):
     assert set(emitter.SPELLINGS) == set(Op)
 

@@ -1,0 +1,38 @@
+"""Modules as source text that a person might have written: GLSL, HLSL, WGSL, OpenCL C, CUDA and C.
+
+    scope ─▶ flow ─▶ layout ─▶ jumps ─▶ declarations ─▶ writer, expressions
+
+The first five raise a body to the statements of `syntax`, with the idioms that the module's recipe
+names and the language has. `languages` has a row for each language, and `program` drives the rest.
+
+A printed kernel is called as the devices' own kernels are, so they can run what a compiler makes
+of it. Buffers hold u32 words, and `work` is `Work.encoded`:
+
+    .glsl .hlsl .wgsl   `main`, in groups of 64 threads. `work` is binding 0 of set 0, and the
+                        module's buffers follow in order, each a read-write storage buffer.
+    .cu                 `extern "C" kernel(work, buffer, ...)`, in one dimension, in any groups.
+    .cl                 `compute(work, buffer, ...)`, likewise.
+    .c                  `kernel(id, buffer, ...)`, as on LLVM's host platform: each pointer is at
+                        the instance's own words, and a frame's field stride comes last.
+
+Thread `t` runs instance `id = work[3 + t]`, or returns at once if `t >= work[0]`. Word `k` of an
+input or output is at `id * length + k`, and of a uniform buffer at `k`.
+
+Poison is zero, `unreachable` returns, a suspend is a jump, and dead blocks are left out. Nothing
+bounds a loop: a caller that wants that prints the module that `devices.guard` gives.
+"""
+
+from ...analysis.collector import collector_paused
+from ...ir import Module
+from ...recipe import idioms_of
+from .languages import LANGUAGES, SPELLINGS, Language
+from .program import Program
+
+__all__ = ["LANGUAGES", "SPELLINGS", "Language", "emit_source"]
+
+
+@collector_paused()
+def emit_source(module: Module, language: Language, entry: str | None = None) -> str:
+    """Any valid module. `entry` renames the kernel and starts the name of every other function, so
+    that several texts in C, CUDA or OpenCL can be joined into one file."""
+    return Program(module, language, idioms_of(module.settings), entry).text()

@@ -1,0 +1,43 @@
+"""A structured body as it declares itself, statement for statement, with no idioms."""
+
+from ... import ir
+from ...ast import translate, tree
+from .scope import Scope
+from .syntax import BREAK, CONTINUE, Body, Case, If, Loop, Switch, Verbatim
+
+
+def as_declared(body: ir.Module, scope: Scope) -> Body:
+    opened = [Body()]
+    for event in tree.walk(translate(body, verified=True)):
+        out = opened[-1]
+        match event:
+            case tree.Run(label, instructions):
+                out += [Verbatim(f"// {label}"), *scope.statements(instructions)[0]]
+            case tree.If(condition):
+                opened.append([])
+                out.append(If(scope.read(condition), opened[-1]))
+            case tree.Else():
+                conditional = opened[-2][-1]
+                assert isinstance(conditional, If)
+                opened[-1] = conditional.otherwise
+            case tree.Switch(selector):
+                out.append(Switch(scope.read(selector), []))
+            case tree.Arm(values, is_default):
+                switch = out[-1]
+                assert isinstance(switch, Switch)
+                opened.append([])
+                switch.cases.append(Case(values, is_default, opened[-1]))
+            case tree.Loop(_, unroll):
+                opened.append([])
+                out.append(Loop(opened[-1], unroll=unroll))
+            case tree.End(tree.Arm()):
+                opened.pop().append(BREAK)
+            case tree.End(tree.If() | tree.Loop()):
+                opened.pop()
+            case tree.Break():
+                out.append(BREAK)
+            case tree.Continue():
+                out.append(CONTINUE)
+            case ir.Return() | ir.Unreachable():
+                out += scope.returning([scope.read(each) for each in ir.reads(event)])
+    return opened[0]

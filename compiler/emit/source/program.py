@@ -1,0 +1,172 @@
+"""Puts a module's functions, its kernel and the entry point around it together as one file."""
+
+from collections.abc import Callable
+
+from ... import ir
+from ...ir import TRUE, Op, Role, Type, u32
+from ...recipe import Idiom
+from ..widen import widen
+from .declarations import Mentions, take_starts
+from .declared import as_declared
+from .expressions import Speller
+from .flow import Flow, with_single_entries
+from .jumps import Jumps
+from .languages import Language
+from .layout import Layout
+from .scope import FRAME, ID, STRIDE, Identifiers, Scope
+from .syntax import (
+    Assign,
+    Body,
+    Element,
+    Expression,
+    If,
+    Invoke,
+    Loop,
+    Name,
+    Return,
+    Routine,
+    apply,
+    bodies,
+    falls,
+    negated,
+    written_by,
+)
+from .writer import Writer
+
+_WORK = "work"
+
+
+class Program:
+    def __init__(
+        self,
+        module: ir.Module,
+        language: Language,
+        idioms: frozenset[Idiom] | None,
+        entry: str | None = None,
+    ) -> None:
+        """With no idioms at all, the module is structured, and is written as it declares itself."""
+        self._module = module if Type.U8 in language.types else widen(module)
+        self._language, self._is_raised = language, idioms is not None
+        self._idioms = (frozenset({Idiom.HELPER}) if idioms is None else idioms) - language.lacks
+        self._entry, self._prefix = entry or language.entry, f"{entry}_" if entry else ""
+        identifiers = Identifiers()
+        self._functions = {
+            each.name: self._prefix + identifiers.claim(each.name, is_global=True)
+            for each in module.functions
+        }
+        self._spell = Speller(language, self._prefix)
+        self._writer = Writer(language, self._spell, self._idioms)
+
+    def text(self, ending: Callable[[Scope], Body] = lambda _: []) -> str:
+        """`ending` gives the entry point's last statements, which may use the kernel's buffers."""
+        language, writer, spell = self._language, self._writer, self._spell
+        functions = [writer.function(self._function(each)) for each in self._module.functions]
+        scope, kernel, used = self._routine(ir.Function(f"{self._prefix}run", self._module))
+        buffers = [scope.names[each.name] for each in self._module.buffers]
+        functions += self._kernel(kernel, buffers, used, ending(scope))
+        text = "\n\n".join([*map(writer.function, spell.helpers.values()), *functions])
+        named = " ".join(language.types[each].name for each in spell.types) + text
+        top = [line for line, need in language.heading if need in named]
+        for number, name in enumerate([_WORK, *buffers] if language.binding else ()):
+            top.append((language.binding or "").format(number=number, name=name))
+        return "\n".join([*top, *[""] * bool(top), text, ""])
+
+    def _function(self, function: ir.Function) -> Routine:
+        scope, routine, _ = self._routine(function)
+        routine.name = self._functions[function.name]
+        if self._language.dialect == "wgsl":
+            written = {n for body in bodies(routine.body) for s in body for n in written_by(s)}
+            for k, name in enumerate(routine.parameters):
+                if name in written:
+                    routine.parameters[k] = given = scope.fresh(f"p{k}", name.type)
+                    routine.body.insert(0, Assign(name, given, declares=True))
+        return routine
+
+    def _routine(self, function: ir.Function) -> tuple[Scope, Routine, set[str]]:
+        """Also the names that it mentions."""
+        module, idioms, results = function.body, self._idioms, function.results
+        if self._is_raised and Idiom.GOTO not in idioms:
+            module = with_single_entries(module)
+        scope = Scope(module, self._functions, idioms, results, self._language.thread is None)
+        if self._is_raised:
+            flow = Flow(module, scope, idioms)
+            body = Jumps(flow, scope, idioms).resolve(Layout(flow, idioms).body())
+            self._polish(body)
+            unwritten = flow.unwritten
+        else:
+            body, unwritten = as_declared(module, scope), set(scope.names.values())
+        if results and falls(body):
+            body += scope.returning(())
+        elif self._is_raised and not results and body and isinstance(body[-1], Return):
+            body.pop()
+        mentions, own = Mentions(body), scope.variables[function.arity :]
+        declared = mentions.declare({each.name for each in own if Idiom.SCOPED in idioms})
+        used = mentions.names - declared
+        routine = Routine(
+            function.name,
+            [scope.name(each.name) for each in function.parameters],
+            body,
+            results[0] if results else None,
+            scope.outs,
+            [(each, each.name in unwritten) for each in own if each.name in used],
+            function.inlining,
+        )
+        return scope, routine, mentions.names
+
+    def _polish(self, body: Body) -> None:
+        take_starts(body)
+        is_wgsl = self._language.dialect == "wgsl"
+        for each in (statement for part in bodies(body) for statement in part):
+            if isinstance(each, Loop) and not each.condition:
+                # WGSL refuses a `loop` that nothing leaves, and GCC a hint on `for (;;)`.
+                needs_one = not each.escapes if is_wgsl else each.unroll is not None
+                each.condition = TRUE if needs_one else None
+
+    def _kernel(
+        self, kernel: Routine, buffers: list[str], used: set[str], ending: Body
+    ) -> list[str]:
+        language, writer, word = self._language, self._writer, self._spell.type(Type.U32)
+        pointers = [
+            language.pointer.format(const="const " * each.role.is_read_only, type=word, name=name)
+            for each, name in zip(self._module.buffers, buffers, strict=True)
+            if not language.binding
+        ]
+        if language.thread is None:
+            has_frame = any(each.role is Role.FRAME for each in self._module.buffers)
+            parameters = [writer.parameter(ID), *pointers, *[writer.parameter(STRIDE)] * has_frame]
+            head = language.kernel.format(name=self._entry, parameters=", ".join(parameters))
+            return [writer.definition(head, kernel)]
+        work = language.pointer.format(const="const ", type=word, name=_WORK)
+        head = language.kernel.format(name=self._entry, parameters=", ".join([work, *pointers]))
+        needed = [
+            name for name in (ID, FRAME, STRIDE) if name.text in used or (ending and name is ID)
+        ]
+        opening = self._opening(language.thread, needed)
+        if Idiom.HELPER not in self._idioms:
+            kernel.body = [*opening, *kernel.body, *ending]
+            return [writer.definition(head, kernel)]
+        kernel.parameters = needed
+        passed = [*needed, *(Name(name, Type.U32) for name in buffers if pointers)]
+        main = Routine(
+            "", [], [*opening, Assign(None, Invoke(kernel.name, tuple(passed))), *ending]
+        )
+        return [writer.function(kernel, pointers), writer.definition(head, main)]
+
+    def _opening(self, position: str, needed: list[Name]) -> Body:
+        """Reads the work list."""
+
+        def work(index: Expression) -> Element:
+            return Element(_WORK, index, Type.U32)
+
+        thread, body = Name(position, Type.U32), Body()
+        if not self._language.binding:  # a kernel's position is too long to repeat
+            body.append(Assign(named := Name("thread", Type.U32), thread, declares=True))
+            thread = named
+        listed = apply(Op.ADD, thread, u32(3))
+        values = {
+            ID: work(listed),
+            FRAME: apply(Op.MUL, work(apply(Op.ADD, listed, work(u32(0)))), work(u32(1))),
+            STRIDE: work(u32(2)),
+        }
+        body.append(If(negated(apply(Op.LT, thread, work(u32(0)))), [Return()]))
+        return body + [Assign(name, values[name], declares=True) for name in needed]
