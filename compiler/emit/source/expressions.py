@@ -190,11 +190,11 @@ class Speller:
         one = Const(divisor.type, 1)
         if divisor == Const(divisor.type, 0):
             divisor = one
-        if language.divides_by_zero:
+        is_repeated = op is Op.SREM and not language.signed_remainder
+        if language.divides_by_zero and not is_repeated:
             return divisor
         if not op.signed:
             return divisor if isinstance(divisor, Const) else apply(Op.MAX, divisor, one)
-        is_repeated = op is Op.SREM and not language.signed_remainder
         if is_repeated and not isinstance(dividend, Name):
             return None
         is_safe = isinstance(divisor, Const) and as_signed(divisor.value, divisor.type) != -1
@@ -203,7 +203,7 @@ class Speller:
     def _helper(self, op: Op, type_: Type) -> str:
         name = f"{self._prefix}{op}_{type_}"
         if name not in self.helpers:
-            a, b = Name("a", type_), Name("b", type_)
+            a, b, by = (Name(text, type_) for text in "abd")
             self.helpers[name] = routine = Routine(name, [a, b], [], type_)
             if op in _ORDERINGS:
                 first, second = (a, b) if SPELLINGS[op] == "min" else (b, a)
@@ -217,8 +217,8 @@ class Speller:
                 overflows = Logic("&&", (apply(Op.EQ, a, least), apply(Op.EQ, b, minus_one)))
                 is_undefined = Logic("||", (apply(Op.EQ, b, zero), overflows))
                 routine.body = [
-                    Assign(b, apply(Op.SELECT, is_undefined, one, b)),
-                    Return(Apply(op, (a, b), type_, is_safe=True)),
+                    Assign(by, apply(Op.SELECT, is_undefined, one, b), declares=True),
+                    Return(Apply(op, (a, by), type_, is_safe=True)),
                 ]
         return name
 

@@ -205,6 +205,7 @@ WGSL = Language(
     spellings={Op.SELECT: "select"},
     casts=False,
     divides_by_zero=True,
+    signed_remainder=False,  # it is defined, but wrong through wgpu on NVIDIA's Vulkan driver
     amounts="u32",
     function="fn {name}({parameters}){arrow}",
     parameter="{name}: {type}",
