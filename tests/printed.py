@@ -11,6 +11,7 @@ from arbitrary import arbitrary
 
 from cfgcut.compiler.devices.dispatch import dispatch
 from cfgcut.compiler.emit.source import LANGUAGES, emit_source
+from cfgcut.compiler.ir import Buffer, Role
 from cfgcut.compiler.recipe import DEPARTURES, IDIOMS
 from cfgcut.fuzz.generator import generate
 from cfgcut.targets.expectation import Expectation, expect
@@ -36,6 +37,20 @@ _ON_HOST = {
         "static struct { unsigned x; } blockIdx, blockDim, threadIdx;\n"
         "#define position threadIdx.x",
     ),
+}
+IDIOM_PATTERNS = {
+    "for": r"for \([^;]*; [^;]+; [^;]+\) \{",
+    "while": r"\n *while \((?!true)",
+    "do ... while": r"\} while \((?!false)",
+    "do ... while (false)": r"\} while \(false\)",
+    "fall-through": r"\n *(?!break|continue|return|case|default)\S.*;\n *(case|default)",
+    "default in the middle": r"\n( *)default:.*\n(\1[ }].*\n)*\1case",
+    "continue in a switch": r"\n( *)switch .*\n(\1 (?! *(for|while|do) ).*\n)*\1 .*continue;",
+    "&& or || in a test": r"(if|while) \(.*(&&|\|\|)",
+    "?:": r"\n *(?!dice).* \? ",
+    "early return": r"\n    +return",
+    "helper": r"\n\}\n\n",
+    "flag": r"skip = true",
 }
 
 
@@ -84,7 +99,7 @@ def wrong_on_host(some, suffix, *compilers):
     with TemporaryDirectory() as folder:
         for compiler in compilers:
             program = f"{folder}/a.out"
-            tool([*compiler, *CHECKED, "-x", language, "-", "-o", program], text)
+            tool([compiler, *CHECKED, "-x", language, "-", "-o", program], text)
             wrong.update(map(int, tool([program]).split()))
     return sorted(wrong)
 
@@ -107,5 +122,21 @@ def through_glslang(module):
         return Path(folder, "a.spv").read_bytes()
 
 
-def difference_on(device, kernel, expected):
-    return expected.difference(dispatch(device, kernel, expected.instances)[0])
+def wrong_on_vulkan(some, device):
+    return _wrong_on(device, some, lambda m: device.load(through_glslang(m), m.buffers))
+
+
+def wrong_on_wgpu(some, device):
+    def load(module):
+        buffers = (*module.buffers, Buffer("status", Role.OUTPUT, 1))
+        return device._load(emit_source(module, LANGUAGES[".wgsl"]), buffers)
+
+    return _wrong_on(device, some, load)
+
+
+def _wrong_on(device, some, load):
+    return [
+        seed
+        for seed, module, expected in some
+        if expected.difference(dispatch(device, load(module), expected.instances)[0])
+    ]

@@ -69,6 +69,8 @@ class Speller:
                 return Text(value.text)
             case Const():
                 return self._literal(value)
+            case Element(array, Const(_, position)):
+                return Text(f"{array}[{position}]")
             case Element(array, index):
                 return Text(f"{array}[{self(index)}]")
             case Logic(symbol, (left, right)):

@@ -220,25 +220,22 @@ class Layout:
 
     def _fall_throughs(self, at: int) -> dict[int, int]:
         """By case, the follower that is a case too, and that no other case leads to."""
-        targets, followers, dominators = (
-            self._nodes[at].targets,
-            self._after_node[at],
-            self._dominators,
-        )
+        node, followers, dominators = self._nodes[at], self._after_node[at], self._dominators
         found: dict[int, int] = {}
-        cases = {to for to in targets if self._is_arm(at, to)}
-        is_wanted = len(set(targets)) > 2 or Idiom.FALL_ALWAYS in self._idioms
+        chain_lengths = {to: 1 for to in node.targets if self._is_arm(at, to)}
         for follower in followers if Idiom.FALL_THROUGH in self._idioms else ():
-            sources = {
-                dominators.ancestor(source, dominators.depth[at] + 1)
-                for source in self._sources[follower]
-            }
-            is_join = follower == followers[-1] and (self._size[follower] > _SMALL or not is_wanted)
-            if at in sources and len(sources) == 2 and follower != self._nodes[at].last_test:
-                (case,) = sources - {at}
-                if case in cases and case not in found and not is_join:
-                    found[case] = follower
-                    cases.add(follower)
+            depth = dominators.depth[at] + 1
+            sources = {dominators.ancestor(source, depth) for source in self._sources[follower]}
+            if at not in sources or len(sources) != 2 or follower == node.last_test:
+                continue
+            (case,) = sources - {at}
+            if case not in chain_lengths or case in found:
+                continue
+            length = chain_lengths[case] + 1
+            # What every case leads to, or what is long, reads better after the switch.
+            is_join = length == len(set(node.targets)) and Idiom.FALL_ALWAYS not in self._idioms
+            if follower != followers[-1] or not (is_join or self._size[follower] > _SMALL):
+                found[case], chain_lengths[follower] = follower, length
         return found
 
     def _write_cases(self, at: int, switch: Switch, falls_into: dict[int, int]) -> Call[None]:
