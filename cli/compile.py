@@ -16,7 +16,10 @@ def compile_module(
     file: Annotated[Path, typer.Argument(help="A .cfg module.")],
     emit: Annotated[
         str | None,
-        typer.Option(metavar="FORM", help="structured, ast, frame, ll, ptx, wgsl or spv."),
+        typer.Option(
+            metavar="FORM",
+            help="structured, ast, frame, ll, ptx, spv, wgsl, glsl, hlsl, cl, cu or c.",
+        ),
     ] = None,
     output: Annotated[
         Path | None,
@@ -46,6 +49,7 @@ def compile_module(
     """Write a module as the reference compiler lowers it."""
     from ..base.errors import UserError
     from ..base.files import STANDARD_OUTPUT, refuse_overwrite, write_atomically
+    from ..compiler.compiling import FORMS as LOWERINGS
     from ..compiler.compiling import Compilation
     from ..compiler.running import with_settings
     from ..targets.faults import passes_with
@@ -55,7 +59,7 @@ def compile_module(
     named = FORMS.get(output.suffix.lower())
     form = emit or (named.lowering if named else None)
     if form is None:
-        raise UserError("say what to write, with --emit structured|ast|frame|ll|ptx|wgsl|spv")
+        raise UserError(f"say what to write, with --emit {'|'.join(LOWERINGS)}")
     if form == "spv" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise UserError("SPIR-V is binary; write it with -o FILE.spv, or as text with FILE.spvasm")
     refuse_overwrite(output, file)

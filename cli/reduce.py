@@ -186,13 +186,14 @@ def _converter(
     document: "Document", file: Path, output: Path
 ) -> "Callable[[Document], bytes] | None":
     """If the output has another format's extension."""
-    from ..reducer.formats.table import SUFFIXES
-
     suffix, unchanged = output.suffix.lower(), (f".{document.format}", file.suffix.lower())
-    if suffix not in SUFFIXES or suffix in unchanged or document.format == "lines":
+    if suffix in unchanged or document.format == "lines":
         return None
     from ..targets.convert import convert, keeps_code
+    from ..targets.forms import FORMS
 
+    if suffix not in FORMS:
+        return None
     if not keeps_code(document, suffix):
         notify(f"{output} keeps only the shape; the tested file is in {output}.work")
     return partial(convert, suffix=suffix)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from .ast import render_ast
 from .coroutine import describe_frame, lower
@@ -9,6 +10,7 @@ from .devices.guard import guard
 from .devices.ptx import nvptx_ir, to_ptx
 from .emit.llvm import HOST, Amdgpu, Dialect, Nvptx, Vulkan, Wasm32, emit_llvm, emit_main
 from .emit.shader import structured
+from .emit.source import LANGUAGES, emit_source
 from .emit.spirv import emit_spirv
 from .emit.wgsl import emit_wgsl
 from .errors import UserError
@@ -112,6 +114,9 @@ class Compilation:
     def wgsl(self) -> str:
         return emit_wgsl(self._guarded(structured(self._one("state-machine"), self.passes)))
 
+    def source(self, suffix: str) -> str:
+        return emit_source(self._guarded(self._one("state-machine")), LANGUAGES[suffix])
+
     def spv(self) -> bytes:
         return emit_spirv(self._guarded(self._restructured(self._one("state-machine"))))
 
@@ -124,4 +129,5 @@ FORMS: dict[str, Callable[[Compilation], str | bytes]] = {
     "ptx": Compilation.ptx,
     "wgsl": Compilation.wgsl,
     "spv": Compilation.spv,
+    **{each[1:]: partial(Compilation.source, suffix=each) for each in LANGUAGES if each != ".wgsl"},
 }

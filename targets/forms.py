@@ -103,8 +103,8 @@ class LlvmIr(Form):
 class Source(Form):
     """In the language of this suffix, with the idioms that the module's recipe names."""
 
-    def __init__(self, suffix: str, entry: str = "main", lowering: str | None = None) -> None:
-        super().__init__(suffix, self._text, lowering)
+    def __init__(self, suffix: str, entry: str = "main") -> None:
+        super().__init__(suffix, self._text, suffix[1:])
         self.entry = entry
 
     def _text(self, module: Module) -> bytes:
@@ -165,7 +165,7 @@ FORMS = {
         Form(".spvasm", _spirv, "spv", _disassembled),
         Source(".glsl"),
         Source(".hlsl"),
-        Source(".wgsl", lowering="wgsl"),
+        Source(".wgsl"),
         Source(".cl", "compute"),
         Source(".cu", "kernel"),
         Source(".c", "kernel"),

@@ -32,6 +32,7 @@ def command(*arguments):
         (["--emit", "ll", "--main", "2"], "define i32 @main()"),
         (["--emit", "ptx"], ".entry stage0("),
         (["--emit", "wgsl", "--kernel", "1"], "* stride"),
+        (["--emit", "c", "--kernel", "1", "--fuel", "77"], "uint32_t stride)"),
     ],
 )
 def test_each_form_is_written(flags, mark):

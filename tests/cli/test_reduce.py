@@ -99,3 +99,16 @@ def test_a_real_crash_needs_no_script():
     assert done.returncode == 0 and "keeping: " in done.stderr
     assert json.loads(done.stdout)["after"]["blocks"] <= 3
     assert subprocess.run(tool.format("out.ll"), shell=True, capture_output=True).returncode
+
+
+def test_idioms_are_reduced_with_the_case_and_the_result_is_written_as_source(samples):
+    Path("mine.toml").write_text("""input = "glsl"\ncommand = "! grep -q 'while (false)'"\n""")
+    Path("m.cfg").write_text(
+        "cfg 1\nset recipe.idioms no-for,helper,once-always,else\noutput out[1]\nvar x: u32\n"
+        "var c: bool\na:\nx = id\nc = lt x, 5\nbranch c, b, e\nb:\nx = add x, 2\njump e\n"
+        "e:\nout[0] = x\nreturn\n"
+    )
+    for output in ("small.cfg", "small.cu"):
+        assert cfgcut("reduce", "m.cfg", "--target", "mine.toml", "-o", output).returncode == 0
+    assert "set recipe.idioms once-always\n" in Path("small.cfg").read_text()
+    assert "__global__" in (text := Path("small.cu").read_text()) and "while (false)" in text
