@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..base.errors import UserError
-from ..base.files import STANDARD_OUTPUT, read_bytes, refuse_overwrite, require_writable
+from ..base.files import STANDARD_OUTPUT, read_bytes, refuse_overwrite, require_writable, write_atomically
 from ..base.text import counted, printable
 from . import flags
 from .files import load_document, notify
@@ -87,6 +87,9 @@ def reduce(
     stats: Annotated[
         bool, typer.Option("--stats", help="Say what each pass cost and won, on standard error.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Stop at a candidate that its own verifier refuses.")
+    ] = False,
     _passes: Annotated[
         bool,
         typer.Option("--list-passes", is_eager=True, callback=_list_passes, help="Print and exit."),
@@ -94,7 +97,7 @@ def reduce(
     as_json: flags.Json = False,
 ) -> None:
     """Shrink a module while it keeps failing in the same way. Exits with 3 if it does not fail."""
-    from ..reducer.errors import DoesNotFail, ReducerError
+    from ..reducer.errors import DoesNotFail, InvalidCandidate, ReducerError
     from ..reducer.formats import lines
     from ..reducer.reduction import check_pass_names
     from ..reducer.running.command import Command
@@ -122,7 +125,7 @@ def reduce(
         lines.read(saved, str(file)) if by_lines else load_document(file, saved, not by_target)
     )
     if original.format == "lines" and not by_lines:
-        notify(f"{file} is in no format that cfgcut knows, so it is reduced by lines")
+        notify(f"{file} is in no format that cfgcut knows, so it is reduced as text")
     saver, journal = Output(output, file, notify), None
     _check_fixture(fixture, original)
     try:
@@ -151,7 +154,7 @@ def reduce(
             journal = Journal(saver.folder, digest(document) + judge.identity(), resume=not fresh)
             if journal.known:
                 notify(f"resuming, with {len(journal.known)} answers known (--fresh starts again)")
-            session = Session(judge, journal, saver.save, notify, retries)
+            session = Session(judge, journal, saver.save, notify, retries, strict)
             result = _with_progress(session, document, jobs, skipped)
             result = replace(result, best=saver.finish(result.best, session.holds))
             if test is not None and set(journal.known.values()) == {True}:
@@ -165,6 +168,9 @@ def reduce(
     except DoesNotFail as error:
         notify(str(error))
         raise typer.Exit(_DOES_NOT_FAIL) from None
+    except InvalidCandidate as error:
+        write_atomically(kept := saver.folder / f"invalid.{document.format}", error.data)
+        raise ReducerError(f"{error}; it is kept in {kept}") from None
     except KeyboardInterrupt:
         rest = f"; the best so far is {saver.best}, and the same command resumes" if journal else ""
         notify(f"interrupted{rest}")

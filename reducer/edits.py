@@ -71,14 +71,22 @@ class Aspect(Enum):
     """The kinds of part that a document may have besides its graph, from coarse to fine."""
 
     FUNCTIONS = auto()  # a function goes, or at least its body; listed smallest first
+    CALLS = auto()  # a function is inlined, which may make the document larger
     CONSTRUCTS = auto()  # a declared loop, selection or switch goes; those nested in it stay
     GLOBALS = auto()  # anything else at the top level: variables, declarations, types, buffers
     METADATA = auto()  # debug information, decorations, comments
     ATTRIBUTES = auto()  # flags, attributes, settings
+    LOCALS = auto()  # a variable becomes the values that it holds
+    CONSTANTS = auto()  # an operation on constants, or one that changes nothing, is folded
     EFFECTS = auto()  # a store, a call or an unused value goes, with all that only it needed
     STATEMENTS = auto()  # a statement goes, and its uses are given another value
     OPERANDS = auto()  # an operand or a statement is replaced by a simpler one
-    ARGUMENTS = auto()
+    INPUTS = auto()  # a value, or a variable's address, becomes a parameter
+    RESULTS = auto()  # a function returns an earlier value, or none
+    LITERALS = auto()  # a value or a condition becomes a constant
+    COMBINATIONS = auto()  # the format's own optimiser simplifies some statements
+    ARGUMENTS = auto()  # an unused parameter, result or member of a struct goes
+    TYPES = auto()
     NAMES = auto()
 
 

@@ -8,7 +8,7 @@ costly passes join in. The reduction ends when such a thorough round gains nothi
 from collections.abc import Callable, Collection, Sequence
 
 from .errors import DoesNotFail, ReducerError
-from .passes.table import COSTLY, GRAPH, OPENING, PASSES, PAYLOAD, Pass
+from .passes.table import COSTLY, GRAPH, OPENING, PASSES, PAYLOAD, SELDOM, Pass
 from .result import Cost, D, Reduction, Step
 from .search import OutOfBudget, Search
 
@@ -24,15 +24,23 @@ def reduce(
     on_step: Callable[[D, Step], None] | None = None,
     on_test: Callable[[int], None] | None = None,
     costs: dict[str, Cost] | None = None,
+    strict: bool = False,
 ) -> Reduction[D]:
     """Shrinks a document while `test` stays true of it. `DoesNotFail` if it is false at first.
 
     With several `jobs` the test is called from that many threads, and the result is the same.
     `on_step` sees the input and then each new best; `on_test` gets the count of tests so far.
-    What each pass takes and wins is added to `costs`, under its name.
+    What each pass takes and wins is added to `costs`, under its name. With `strict`, a candidate
+    that its format's verifier refuses raises `InvalidCandidate` before the test sees it.
     """
     check_pass_names(skip)
-    search = Search(document, test, jobs, max_tests, max_seconds, on_step, on_test)
+    check = None
+    if strict:
+        from .formats import verifiers
+
+        verifiers.require_valid_input(document)
+        check = verifiers.require_valid
+    search = Search(document, test, jobs, max_tests, max_seconds, on_step, on_test, check)
     try:
         if not search.input_fails():
             raise DoesNotFail("the input does not fail the test")
@@ -45,7 +53,7 @@ def reduce(
         raise
     search.close(wait=True)
     return Reduction(
-        best=search.best,
+        best=search.smallest,
         before=document.size(),
         tests=search.tests,
         seconds=search.seconds,
@@ -70,17 +78,20 @@ def _run_all(search: Search[D], skip: Collection[str], costs: dict[str, Cost]) -
                     entry.run(search)
         return len(search.history) > steps
 
-    def settle(graph_passes: Sequence[Pass]) -> None:
-        while gains(graph_passes) or gains(PAYLOAD):
+    def settle(*tiers: Sequence[Pass]) -> None:
+        """A tier runs only when those before it have nothing left to gain."""
+        while any(map(gains, tiers)):
             pass
 
     gains(OPENING)
-    settle(GRAPH)
+    settle(GRAPH, PAYLOAD, SELDOM)
     search.thorough, steps = True, 0
     while steps < len(search.history):
         steps = len(search.history)
         search.forget_refusals()
-        settle((*GRAPH, *COSTLY))
+        # One gain most often makes room for another of its kind.
+        was_graph = PASSES.get(search.history[-1].name) in (*GRAPH, *COSTLY)
+        settle(*((GRAPH, PAYLOAD) if was_graph else (PAYLOAD, GRAPH)), SELDOM, COSTLY)
 
 
 def _minimality(search: Search[D], skip: Collection[str]) -> str:

@@ -3,6 +3,9 @@
 A pass offers candidates lazily, each made on the assumption that all before it were refused, and
 the search takes the first that still fails. With several jobs it tests ahead, but reads the answers
 in order and learns from nothing else, so the result does not depend on the number of jobs.
+
+A detour works on a larger document for a while. It is kept only if it ends up smaller than where it
+began, and nothing on the way is reported as a step until it is.
 """
 
 import hashlib
@@ -43,8 +46,11 @@ class Search(Generic[D]):
         max_seconds: float | None = None,
         on_step: Callable[[D, Step], None] | None = None,
         on_test: Callable[[int], None] | None = None,
+        check: Callable[[D, str], None] | None = None,
     ) -> None:
-        self.best = document
+        self.best = document  # larger than the smallest only on a detour
+        self.smallest = document
+        self.moves = 0  # the candidates accepted, those of detours included
         self.history: list[Step] = []
         self.tests = 0
         self.pass_name = "input"
@@ -53,11 +59,11 @@ class Search(Generic[D]):
         self.refused: set[Hashable] = set()  # moves, by the passes' own names for them
         self.refused_before: set[Hashable] = set()
         self._test, self._jobs = test, jobs
-        self._on_step, self._on_test = on_step, on_test
+        self._on_step, self._on_test, self._check = on_step, on_test, check
         self._max_tests, self._max_seconds = max_tests, max_seconds
         self._started = time.monotonic()
         self._size = document.size()
-        self._traits = Traits(document.outline())
+        self.traits = Traits(document.outline())
         self._answers: dict[bytes, Future[bool]] = {}
         self._read: set[bytes] = set()
         self._pool = ThreadPoolExecutor(jobs, "cfgcut-test") if jobs > 1 else None
@@ -70,15 +76,20 @@ class Search(Generic[D]):
     def running(self, name: str, cost: Cost) -> Iterator[None]:
         """Credits a pass with the steps that are made meanwhile, and charges it for the tests."""
         self.pass_name = name
-        tests, seconds, steps, size = self.tests, self.seconds, len(self.history), self._size
+        tests, seconds, steps, size = (
+            self.tests,
+            self.seconds,
+            len(self.history),
+            self.smallest.size(),
+        )
         try:
             yield
         finally:
             cost.tests += self.tests - tests
             cost.seconds += self.seconds - seconds
             cost.steps += len(self.history) - steps
-            cost.blocks += size.blocks - self._size.blocks
-            cost.instructions += size.instructions - self._size.instructions
+            cost.blocks += size.blocks - self.smallest.size().blocks
+            cost.instructions += size.instructions - self.smallest.size().instructions
 
     def input_fails(self) -> bool:
         self.tests += 1
@@ -93,7 +104,7 @@ class Search(Generic[D]):
         ahead: deque[_Trial[D]] = deque()
         while True:
             while len(ahead) < self._jobs and (trial := next(trials, None)):
-                if not self._traits.objection(trial.changes, self.thorough):
+                if not self.traits.objection(trial.changes, self.thorough):
                     self._start(trial)
                 ahead.append(trial)
             if not ahead:
@@ -104,6 +115,22 @@ class Search(Generic[D]):
 
     def attempt(self, candidate: D | None) -> bool:
         return self.first([candidate]) is not None
+
+    def detour(self, candidate: D | None, clean_up: Callable[[], object]) -> None:
+        """Takes a candidate of any size that still fails, and judges it after `clean_up`."""
+        refused, steps = set(self.refused), len(self.history)
+        if candidate is not None:
+            self._size = max(
+                self._size, candidate.size()._replace(blocks=candidate.size().blocks + 1)
+            )
+        if self.attempt(candidate):
+            clean_up()
+        if self.best is not self.smallest:
+            self.best = self.smallest
+            self.traits.accept(self.best.outline(), frozenset())
+        if len(self.history) == steps:
+            self.refused = refused
+        self._size = self.best.size()
 
     def forget_refusals(self) -> None:
         """A move that was refused on a larger document may be accepted now."""
@@ -123,13 +150,15 @@ class Search(Generic[D]):
                 continue
             digest = hashlib.blake2b(candidate.render(), digest_size=16).digest()
             if digest not in self._read:
-                yield _Trial(position, candidate, digest, self._traits.changes(candidate.outline()))
+                yield _Trial(position, candidate, digest, self.traits.changes(candidate.outline()))
 
     def _start(self, trial: _Trial[D]) -> None:
         if trial.digest in self._answers:
             return
         if self._max_tests is not None and self.tests >= self._max_tests:
             raise OutOfBudget
+        if self._check:
+            self._check(trial.candidate, self.pass_name)
         self.tests += 1
         if self._pool:
             self._answers[trial.digest] = self._pool.submit(self._test, trial.candidate)
@@ -140,7 +169,7 @@ class Search(Generic[D]):
     def _judge(self, trial: _Trial[D]) -> bool:
         if trial.digest in self._read:
             return False
-        if objection := self._traits.objection(trial.changes, self.thorough):
+        if objection := self.traits.objection(trial.changes, self.thorough):
             self.withheld[objection] += 1
             return False
         answer = self._answers.pop(trial.digest)
@@ -151,11 +180,14 @@ class Search(Generic[D]):
         if self._on_test:
             self._on_test(self.tests)
         if not fails:
-            self._traits.refuse(trial.changes)
+            self.traits.refuse(trial.changes)
             return False
         self.best, self._size = trial.candidate, trial.candidate.size()
-        self._traits.accept(self.best.outline(), trial.changes)
-        self._record()
+        self.traits.accept(self.best.outline(), trial.changes)
+        self.moves += 1
+        if self._size < self.smallest.size():
+            self.smallest = self.best
+            self._record()
         return True
 
     def _record(self) -> None:

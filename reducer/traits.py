@@ -35,7 +35,7 @@ _PATIENCE = {
     Change.ENDLESS: (2, inf),
     Change.REDUCIBLE: (2, inf),
     Change.ACYCLIC: (2, inf),
-    Change.PARAMETERS: (4, 7),
+    Change.PARAMETERS: (3, 5),
 }
 
 
@@ -77,6 +77,9 @@ class Traits:
             if is_suspect and self._refused[change] >= (give_up if thorough else put_off):
                 return change
         return None
+
+    def has_accepted(self, change: Change) -> bool:
+        return change in self._accepted
 
     def refuse(self, changes: frozenset[Change]) -> None:
         self._refused.update(changes)

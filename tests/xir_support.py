@@ -11,6 +11,7 @@ def verify(text):
     """Luisa's rules, checked on the text with none of the adapter's code."""
     types = dict(re.findall(r'(?:constant|undefined|argument) (\d+) (?:\w+ )?"(.*?)"', text))
     types |= dict.fromkeys(re.findall(r"(?:special|function) (\d+)", text))
+    types |= dict.fromkeys(re.findall(r"special (\d+) warp_", text), "uint")
     assert int(re.search(r"globals (\d+)", text)[1]) == len(
         re.findall(r"^ *(?:constant|undefined|special) ", text, re.M)
     )

@@ -16,7 +16,6 @@ from ...reducer.formats.ssa.document import SsaDocument
 from ...reducer.formats.ssa.model import Exit, Function, Literal, Operand, Program, Statement
 from ...reducer.formats.table import parse_document
 from ...reducer.formats.xir.interchange import opcode_of
-from ...reducer.graph import Dominators
 from ...reducer.outline import Ending
 from ..fixture import Fixture
 from .script import Exported, description, identifier
@@ -147,7 +146,7 @@ def _type(quoted: str | None) -> str:
 
 
 def _value(operand: Operand | None) -> str:
-    return f"v{operand}" if isinstance(operand, str) else "nullptr"
+    return f"v{operand}" if operand and isinstance(operand, str) else "nullptr"
 
 
 def _calls(program: Program) -> Iterator[str]:
@@ -187,7 +186,7 @@ def _global(statement: Statement) -> Iterator[str]:
 
 
 def _body(function: Function) -> Iterator[str]:
-    order = dict.fromkeys((*Dominators(function.graph()).preorder, *function.blocks))
+    order = dict.fromkeys((*function.dominators().preorder, *function.blocks))
     pending = {s.result for block in function.blocks.values() for s in block.statements}
     phis = []
     for label in order:
@@ -205,7 +204,7 @@ def _body(function: Function) -> Iterator[str]:
             raise _NoCall
         yield from _terminator(block.exit)
     for phi in phis:
-        for value, label_ in zip(phi.operands[::2], phi.operands[1::2], strict=True):
+        for label_, value in phi.incoming().items():
             yield f"v{phi.result}->add_incoming({_value(value)}, b{label_});"
 
 

@@ -1,15 +1,21 @@
 """Passes over everything but the graph: functions, globals, statements, operands and the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 
 from ..edits import Abstract, Aspect, Part, Simplify, Strength
 from ..result import D
 from ..search import Search
-from .strategies import Move, bisect, one_by_one
+from ..traits import Change
+from .strategies import Move, bisect, halves, one_by_one
+from .surgery import straighten
 
 _WORTH_A_STAND_IN = 30  # instructions; fewer are as quick to reduce as any stand-in
 _BARE_GRAPH_STATEMENTS = 2  # just enough to give the branches an unknown value
+_SELDOM_ALL = (Aspect.STATEMENTS, Aspect.INPUTS, Aspect.OPERANDS)
+_FEW_PARTS = 6
+_WORTH_FLATTENING = 5000  # instructions; among more, cutting comes first
+_FLATTENINGS = (Aspect.CALLS, Aspect.LOCALS, Aspect.CONSTANTS)
 _TRIMMINGS = (Aspect.METADATA, Aspect.ATTRIBUTES, Aspect.ARGUMENTS, Aspect.GLOBALS, Aspect.NAMES)
 
 
@@ -17,7 +23,7 @@ def _untried(search: Search[D], aspect: Aspect) -> list[Part]:
     return [part for part in search.best.parts(aspect) if (aspect, part) not in search.refused]
 
 
-def _bisect(search: Search[D], aspect: Aspect, *chunks: list[Part], keep_a_body: bool) -> None:
+def _bisect(search: Search[D], aspect: Aspect, *chunks: Sequence[Part], keep_a_body: bool) -> None:
     def without(parts: Sequence[Part]) -> D | None:
         candidate = search.best.apply(Simplify(aspect, tuple(parts)))
         return None if candidate is None or (keep_a_body and not candidate.outline()) else candidate
@@ -27,14 +33,64 @@ def _bisect(search: Search[D], aspect: Aspect, *chunks: list[Part], keep_a_body:
 
 
 def simplify(aspect: Aspect, search: Search[D]) -> None:
-    def moves() -> list[Move]:
-        return [((aspect, p), partial(Simplify, aspect, (p,))) for p in _untried(search, aspect)]
-
     # A part that was needed on a larger document is likely to be needed still, so it goes alone.
     new = [p for p in _untried(search, aspect) if (aspect, p) not in search.refused_before]
-    _bisect(search, aspect, new, keep_a_body=False)
-    if search.thorough:
-        one_by_one(search, moves)
+    if aspect in _SELDOM_ALL and len(new) <= _FEW_PARTS:
+        singly(aspect, search, new)
+    else:
+        _bisect(search, aspect, *(halves(new) if aspect in _SELDOM_ALL else [new]), keep_a_body=False)
+    if search.thorough and aspect is not Aspect.EFFECTS:  # each of which is also a statement
+        singly(aspect, search)
+
+
+def singly(aspect: Aspect, search: Search[D], among: Container[Part] | None = None) -> None:
+    """For parts that are alternatives, or that seldom go together."""
+
+    def moves() -> list[Move]:
+        parts = [part for part in _untried(search, aspect) if among is None or part in among]
+        return [((aspect, part), partial(Simplify, aspect, (part,))) for part in parts]
+
+    one_by_one(search, moves)
+
+
+def literals(search: Search[D]) -> None:
+    """A parameter is a better stand-in than a constant, wherever the test allows one."""
+    if not (search.traits.has_accepted(Change.PARAMETERS) and search.best.parts(Aspect.INPUTS)):
+        singly(Aspect.LITERALS, search)
+
+
+def pump(
+    aspect: Aspect, search: Search[D], clean_up: Sequence[Callable[[Search[D]], None]]
+) -> None:
+    """Takes the moves that shrink the document at once. The last rounds try those that grow it."""
+
+    def tidy() -> None:
+        for run in clean_up:
+            run(search)
+
+    simplify(aspect, search)
+    for part in search.best.parts(aspect) if search.thorough else ():
+        if (name := (pump, part, search.best.size().instructions)) not in search.refused_before:
+            grown = search.best.apply(Simplify(aspect, (part,)))
+            if grown is not None and grown.size() >= search.best.size():
+                search.detour(grown, tidy)
+            search.refused.add(name)
+
+
+def _with_all(search: Search[D], document: D, aspects: Sequence[Aspect]) -> D:
+    """Every part of these aspects simplified, but for those that were ever refused."""
+    for aspect in aspects:
+        known = (search.refused, search.refused_before)
+        parts = [p for p in document.parts(aspect) if not any((aspect, p) in s for s in known)]
+        if parts:
+            document = document.apply(Simplify(aspect, tuple(parts))) or document
+    return document
+
+
+def flatten(search: Search[D]) -> None:
+    """These keep a program's meaning and are what an optimiser does first, so few failures mind."""
+    if search.best.size().instructions <= _WORTH_FLATTENING:
+        search.attempt(_with_all(search, search.best, _FLATTENINGS))
 
 
 def functions(search: Search[D]) -> None:
@@ -48,15 +104,11 @@ def functions(search: Search[D]) -> None:
 
 def trim(search: Search[D]) -> None:
     """Few failures depend on any of the trimmings, so one test usually removes them all."""
-    candidate, size = search.best, search.best.size()
+    size = search.best.size()
     is_bare = size.instructions <= size.blocks + _BARE_GRAPH_STATEMENTS
     # What goes in the first lap may leave more unused.
-    for aspect in (Aspect.OPERANDS,) * is_bare + _TRIMMINGS * 2:
-        known = (search.refused, search.refused_before)
-        parts = [p for p in candidate.parts(aspect) if not any((aspect, p) in s for s in known)]
-        if parts:
-            candidate = candidate.apply(Simplify(aspect, tuple(parts))) or candidate
-    search.attempt(candidate)
+    aspects = (Aspect.INPUTS, Aspect.OPERANDS) * is_bare + _TRIMMINGS * 2
+    search.attempt(_with_all(search, search.best, aspects))
 
 
 def strip(search: Search[D]) -> None:
@@ -70,15 +122,22 @@ def strip(search: Search[D]) -> None:
 
 
 def abstract(search: Search[D]) -> None:
-    """Tries the barest stand-in, then the richest, and those between only if that is accepted."""
+    """Asks whether the failure needs the payload, and then whether it needs the graph.
+
+    If it needs both, tries the richest stand-in, and those between only if that is accepted.
+    """
     size = search.best.size()
     name = (Abstract, size.blocks.bit_length() // 2)  # a refusal holds until a quarter is left
-    if name in search.refused or name in search.refused_before:
+    if name in search.refused or name in search.refused_before or size.edges < 2:
         return
     search.refused.add(name)
     if search.attempt(search.best.apply(Abstract(Strength.GRAPH))):
         return
-    if size.instructions < _WORTH_A_STAND_IN:
+    is_retry = Abstract in search.refused or Abstract in search.refused_before
+    search.refused.add(Abstract)
+    if size.instructions < _WORTH_A_STAND_IN * (4 if is_retry else 1):
+        return
+    if search.attempt(_straightened(search.best)):
         return
     for strength in (Strength.VALUES, Strength.PAYLOAD, Strength.CONDITIONS):
         candidate = search.best.apply(Abstract(strength))
@@ -87,3 +146,11 @@ def abstract(search: Search[D]) -> None:
             break
     if search.best.size() == size:
         search.attempt(search.best.apply(Abstract(Strength.SLICES)))
+
+
+def _straightened(document: D) -> D:
+    """With all the statements of each function in a row, and none of its control flow."""
+    for function in document.outline():
+        if edit := straighten(function):
+            document = document.apply(edit) or document
+    return document

@@ -40,7 +40,7 @@ def bisect(
     needed: list[T] = []
     while level:
         refused: list[Sequence[T]] = []
-        steps = len(search.history)
+        moves = search.moves
         while level := [entry for entry in level if len(entry[0]) >= smallest]:
             taken = search.first(without(chunk) for chunk, _ in level)
             if taken is None:
@@ -57,7 +57,7 @@ def bisect(
             ]
         needed += [chunk[0] for chunk in refused if len(chunk) == 1]
         level = []
-        dense = smallest == 1 and len(refused) > 1 and len(search.history) == steps
+        dense = smallest == 1 and len(refused) > 1 and search.moves == moves
         for chunk in refused:
             if len(chunk) > 1 and dense and len(chunk) <= _FEW:
                 level += [([item], False) for item in chunk]

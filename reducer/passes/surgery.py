@@ -15,6 +15,18 @@ from ..outline import Ending, Function
 _RESCUE_ROUNDS = 3
 
 
+def straighten(function: Function) -> Reshape | None:
+    """Moves all statements to the entry, which leads straight to the last return."""
+    entry, *others = function.blocks
+    last = next((block for block in reversed(others) if block.ending is Ending.RETURN), None)
+    gone = frozenset(block.label for block in others if block is not last)
+    if not (gone and entry.successors):
+        return None
+    slots = (last.label if last else None, *[None] * (len(entry.successors) - 1))
+    forward = dict.fromkeys((block.label for block in others if block is not last), entry.label)
+    return Reshape(function.name, {entry.label: slots}, gone, forward, keep_payload=True)
+
+
 class Surgeon:
     def __init__(self, function: Function) -> None:
         self.function = function
@@ -57,7 +69,7 @@ class Surgeon:
 
     def redirect(self, label: str, target: str, keep_payload: bool = False) -> Reshape | None:
         """Deletes one block, and leads its edges to another."""
-        if label in self.pinned or target in self.pinned:
+        if target in self.pinned and label not in self.pinned:
             return None
         entry = target if label == self.function.entry else None
         successors = self.diverted(label, target)

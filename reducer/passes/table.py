@@ -21,12 +21,20 @@ def _simplify(aspect: Aspect, summary: str) -> Pass:
     return Pass(aspect.name.lower(), partial(parts.simplify, aspect), summary)
 
 
+def _inline(search: Search[Any]) -> None:
+    parts.pump(Aspect.CALLS, search, [entry.run for entry in _CLEAN_UP])
+
+
 PASSES = {
     entry.name: entry
     for entry in (
         Pass("functions", parts.functions, "delete functions, or their bodies"),
         Pass("strip", parts.strip, "drop all debug information and unused globals at once"),
         Pass("abstract", parts.abstract, "keep the graph, and replace the payload by a stand-in"),
+        Pass("flatten", parts.flatten, "inline, promote locals and fold, all at once"),
+        Pass("calls", _inline, "inline a function, even if only the clean-up then gains by it"),
+        _simplify(Aspect.LOCALS, "turn local variables into values"),
+        _simplify(Aspect.CONSTANTS, "fold constants, and operations that change nothing"),
         _simplify(Aspect.CONSTRUCTS, "dissolve declared loops, selections and switches"),
         Pass("regions", regions.regions, "delete dominator subtrees, loops and runs of them"),
         Pass("join", endgame.join, "append blocks to their only predecessor"),
@@ -55,11 +63,16 @@ PASSES = {
             partial(nesting.cut_levels, (Cut.GROUP, Cut.CONTENTS, Cut.BRACKETS)),
             "in text, delete, empty or unwrap a pair of brackets",
         ),
+        _simplify(Aspect.INPUTS, "turn values, loads and globals into parameters"),
+        Pass("results", partial(parts.singly, Aspect.RESULTS), "return an earlier value, or none"),
         _simplify(Aspect.OPERANDS, "replace operands and instructions by simpler ones"),
+        Pass("literals", parts.literals, "make a value or a condition constant"),
+        Pass("combine", partial(parts.singly, Aspect.COMBINATIONS), "run LLVM's instcombine on part of a function"),
+        _simplify(Aspect.TYPES, "make types and addresses plainer"),
         Pass("trim", parts.trim, "try the five passes below all at once"),
         _simplify(Aspect.METADATA, "drop metadata, debug information and comments"),
         _simplify(Aspect.ATTRIBUTES, "drop attributes, flags and settings"),
-        _simplify(Aspect.ARGUMENTS, "drop unused arguments and struct members"),
+        _simplify(Aspect.ARGUMENTS, "drop unused parameters, results and struct members"),
         _simplify(Aspect.GLOBALS, "drop globals, declarations, types and initialisers"),
         _simplify(Aspect.NAMES, "shorten names"),
     )
@@ -70,10 +83,12 @@ def _order(names: str) -> tuple[Pass, ...]:
     return tuple(PASSES[name] for name in names.split())
 
 
-OPENING = _order("strip functions strip abstract constructs regions trim")
+OPENING = _order("strip functions strip abstract flatten constructs regions trim")
 GRAPH = _order("constructs regions join parallels blocks edges")
 PAYLOAD = _order(
-    "functions abstract unwrap effects trim groups statements brackets operands"
-    " trim metadata attributes arguments globals names"
+    "flatten functions abstract calls locals constants unwrap effects trim groups statements"
+    " brackets trim inputs trim metadata attributes arguments globals names types"
 )
+SELDOM = _order("results operands literals combine")
 COSTLY = _order("hoist")
+_CLEAN_UP = _order("constants constructs regions join blocks edges effects statements")

@@ -41,11 +41,12 @@ class Session:
         save: Callable[[Document], None] = lambda document: None,
         notify: Callable[[str], None] = lambda message: None,
         retries: int = 0,
+        strict: bool = False,
     ) -> None:
         self.runs = judge.runs
         self.costs: dict[str, Cost] = {}
         self._judge, self._journal = judge, journal or Journal()
-        self._save, self._notify = save, notify
+        self._save, self._notify, self._strict = save, notify, strict
         judge.on_other = self._journal.add_other
         self._tries = retries + 1
         """So many refusals settle an answer, or outweigh one yes."""
@@ -81,6 +82,7 @@ class Session:
                     on_step=self._on_step,
                     on_test=self._on_test,
                     costs=self.costs,
+                    strict=self._strict,
                 )
                 if not self._exact:
                     self._confirm()

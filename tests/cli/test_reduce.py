@@ -70,7 +70,7 @@ def test_bad_usage_exits_with_2(arguments, message):
 def test_an_unknown_format_is_reduced_by_lines_with_a_notice():
     Path("notes.txt").write_text("one\ntwo\nthree\n")
     done = cfgcut("reduce", "notes.txt", "--run", "cat", "--expect", "^two$")
-    assert done.returncode == 0 and "reduced by lines" in done.stderr
+    assert done.returncode == 0 and "reduced as text" in done.stderr
     assert Path("notes.reduced.txt").read_text() == "two\n"
 
 

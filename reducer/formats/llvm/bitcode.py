@@ -17,8 +17,9 @@ from ...document import Document, Size
 from ...edits import Aspect, Edit, Part
 from ...errors import FormatError, ReducerError
 from ...outline import Outline
+from ..ssa.document import SsaDocument
 from . import library
-from .document import LlvmDocument, read
+from .document import read
 
 _CHAR6 = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 _HEAD = 128  # bytes; the identification block comes first
@@ -26,7 +27,7 @@ _HEAD = 128  # bytes; the identification block comes first
 
 @dataclass(frozen=True, eq=False)
 class BitcodeDocument:
-    text: LlvmDocument
+    text: SsaDocument
     data: bytes
     assembler: Program | None  # llvmlite if None
 
@@ -65,7 +66,7 @@ def other_form(document: Document, suffix: str) -> bytes | None:
     """Text as bitcode, or bitcode as text, with nothing lost. None for any other conversion."""
     if isinstance(document, BitcodeDocument) and suffix == ".ll":
         return document.text.render()
-    if not (isinstance(document, LlvmDocument) and suffix == ".bc"):
+    if not (document.format == "ll" and suffix == ".bc"):
         return None
     data = _convert(_tools(None)[1], "assemble", document.render())
     if isinstance(data, str):

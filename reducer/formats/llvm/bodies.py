@@ -1,225 +1,290 @@
-"""Reads a function definition.
+"""Reads a function definition, and checks its names, labels and the shapes that edits rely on.
 
-Statements are found by how they start, so line breaks mean nothing. An instruction with an unknown
-opcode is carried as it is. Names, labels and the shapes that edits rely on are checked here.
+Most lines differ from an earlier one only in their names and numbers. Those take that line's
+form, and are not scanned again.
 """
 
 import re
-from collections.abc import Callable, Container
+import sys
+from collections.abc import Callable, Container, Iterable
+from itertools import repeat
+from typing import NamedTuple
 
 from ...errors import FormatError
-from .instructions import BINARY, CALLS, PADS, PURE, TERMINATORS, Instruction, is_void_call
-from .model import Block, Function, Parameter, Phi
-from .syntax import (
-    LOCAL,
-    NAME,
-    TYPE_SIGIL,
-    WORD_END,
-    WORD_START,
-    closing,
-    continues,
-    split,
-    type_span,
-)
+from ...outline import Ending
+from ..ssa.model import Block, Exit, Function, Literal, Operand, Statement
+from . import instructions
+from .instructions import OPCODE, OPCODES, TERMINATORS, Instruction, Malformed
+from .model import UNWINDS, Form, Head
+from .syntax import NAME, TYPE_SIGIL, closing, first_type, split, unmask
 
 Fail = Callable[[str, int], FormatError]
 """Makes the error for a cause at an offset in the file."""
 
-_CALL_MARK = r"(?:(?:tail|musttail|notail)\s+)?"
-_VOID = "|".join(sorted(TERMINATORS - PADS | {"call", "store", "fence", "uselistorder"}))
-_UNNAMED = "|".join(sorted(PURE | PADS | {"phi", "atomicrmw", "cmpxchg", "va_arg"}))
-_OPERATION = r"(?:(?<=atomicrmw)\s+(?:volatile\s+)?\w+)?"  # its `add` starts no instruction
-_STATEMENT = (
-    rf"(?P<result>%{NAME})\s*=\s*(?P<code>{_CALL_MARK}(?P<opcode>[a-z]\w*)){_OPERATION}"
-    rf"|{WORD_START}(?:(?<![(,] )(?<![(,])(?P<label>{NAME}):"
-    rf"|{_CALL_MARK}(?P<void>{_VOID}|#dbg_\w+){WORD_END})"
+_NEXT = re.compile(
+    rf"\s*+(?:(?P<label>{NAME}):|(?:(?P<result>%{NAME})\s*=\s*)?(?P<line>[^\n]{{0,2000}}+)"
+    rf"(?P<whole>(?=\n\s*+(?:%{NAME}\s*=|[-\w$.]+:|(?:store|br|ret|call|tail|switch|invoke)\s|\Z)))?)"
 )
-# Atomic rather than possessive: Python 3.11.2 keeps what a possessive group's failed round took.
-_CONSTANT_OPERANDS = r"(?>(?:\s++(?!addrspace|target)[a-z]++)*)\s*\("
-_UNNAMED_VALUE = rf"(?P<unnamed>{_UNNAMED}){WORD_END}(?!{_CONSTANT_OPERANDS}){_OPERATION}"
-ANYWHERE = re.compile(rf"(?P<start>{_STATEMENT})|{WORD_START}{_UNNAMED_VALUE}")
-ONE_TO_A_LINE = re.compile(rf"\n[ \t]*+(?:(?P<start>{_STATEMENT})|{_UNNAMED_VALUE})")
-"""Several times quicker, and enough for all that LLVM itself prints."""
-_LINE_START = re.compile(r"(?<![\s,=(\[{])[ \t]*\n\s*+([a-zA-Z]\w*)")
+_PRINTED_ATTACHMENTS = re.compile(r"(?:, ![-\w$.]+ !\d+)+$")
+_VARYING = re.compile(rf"(%{NAME}|(?<= )-?\d+(?![-\w$.]))")
+_NAMED_TYPE = re.compile(rf"{TYPE_SIGIL}{NAME}")
 _PARAMETER_NAME = re.compile(rf"(?<=\S)\s*(%{NAME})$")
-_BRANCH = re.compile(rf"br\s+(?:i1\s+\S.*,\s*label\s+%{NAME}\s*,\s*)?label\s+%{NAME}", re.DOTALL)
-_SWITCH = re.compile(rf"switch\s+i\d+\s+[^\[]+,\s*label\s+%{NAME}\s*\[(.*)\]", re.DOTALL)
-CASE = re.compile(rf"\s*i\d+\s+([-\w]+)\s*,\s*label\s+%{NAME}")
-_BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@{NAME}\s*,\s*)%")
-_BEFORE_A_TYPE = re.compile(
-    r"(?:[({<]|\b(?:x|to|alloca|inalloca|load|atomic|volatile|getelementptr|inbounds|nuw|nusw|phi"
-    r"|landingpad|call|invoke|define))\s*$"
-)
+_ONWARD = re.compile(r"(?:[\s,\[]|\b(?:to|unwind|label|caller)\b)*(?:%s.*)?$")
+_NOTES = {"@llvm.dbg.": "debug", "@llvm.lifetime.": "lifetime"}
+_NUMBERS = {"true": "1", "false": "0"}
 _WHOLE_MODULE = "if this is a dump of one function, make it again with -print-module-scope"
-_AFTER_A_VALUE = re.compile(r"\s*(?:[,)\]\[(]|to\b|unwind\b|$)")
 
 
-def mask_types(code: str, types: Container[str], values: Container[str] = ()) -> str:
-    """Tells types from values. Only a name that is both needs its context looked at."""
+class _Known(NamedTuple):
+    """How a line was read."""
 
-    def masked(match: re.Match[str]) -> str:
-        if match[0] not in types or (match[0] in values and not _stands_as_type(match)):
-            return match[0]
-        return TYPE_SIGIL + match[0][1:]
-
-    if "blockaddress" in code:
-        code = _BLOCK_ADDRESS.sub(rf"\1{TYPE_SIGIL}", code)
-    return LOCAL.sub(masked, code) if types and "%" in code else code
+    instruction: Instruction
+    operands: list[str]
+    places: list[tuple[int, int]]  # which operand is which of the line's names and numbers
 
 
-def _stands_as_type(match: re.Match[str]) -> bool:
-    code = match.string
-    before = code[max(0, match.start() - 40) : match.start()]
-    if _BEFORE_A_TYPE.search(before) or not _AFTER_A_VALUE.match(code, match.end()):
-        return True
-    bare_operands = code.split(None, 1)[0] in BINARY | {"icmp", "fcmp", "phi"}
-    return before.rstrip().endswith(",") and not bare_operands
-
-
-def _names_a_type(user: Instruction | Phi, name: str) -> bool:
-    uses = LOCAL.finditer(user.code) if isinstance(user, Instruction) else ()
-    return any(use[0] == name and _stands_as_type(use) for use in uses)
+_UNSEEN: tuple[list[int], dict[tuple[str, ...], _Known]] = ([], {})
 
 
 class BodyReader:
-    def __init__(
-        self, code: str, types: Container[str], fail: Fail, starts: re.Pattern[str]
-    ) -> None:
-        self._code, self._types, self._fail, self._starts = code, types, fail, starts
-        self._places: dict[str, int] = {}  # where each name and key is defined
-        self._number = 0  # what the next unnamed value is called
+    """For all the functions of one file."""
 
-    def read(self, start: int, name: re.Match[str], body: int, end: int, source: str) -> Function:
+    def __init__(self, code: str, types: Container[str], fail: Fail) -> None:
+        self._code, self._types, self._fail = code, types, fail
+        # By the text between a line's names and numbers: which of those are no operands, and how
+        # the line was read for each choice of them.
+        self._lines: dict[tuple[str, ...], tuple[list[int], dict[tuple[str, ...], _Known]]] = {}
+        self.bound = 0  # no value or block has this number, or a greater one
+
+    def read(self, start: int, name: re.Match[str], body: int, end: int) -> Function:
         """`name` matched up to the parameters' bracket; the braces are at `body` and `end`."""
+        self._places: dict[str, int] = {}  # where each name is defined
+        self._ends: dict[str, int] = {}  # where each block's terminator is
+        self._number = 0  # what the next unnamed value is called
         after = closing(self._code, name.end() - 1)
         pieces = split(self._code[name.end() : after - 1])
         variadic = pieces[-1:] == ["..."]
         parameters = tuple(self._parameter(p, start) for p in pieces[: len(pieces) - variadic])
-        blocks = self._blocks(body + 1, end)
-        function = Function(
-            name[1],
-            mask_types(self._code[start : name.start()], self._types),
-            parameters,
-            variadic,
-            mask_types(self._code[after:body].strip(), self._types),
-            tuple(self._finish(*block) for block in blocks),
-            source,
+        before = " ".join(self._code[start : name.start()].replace("%", TYPE_SIGIL).split())
+        head = Head(
+            before, " ".join(self._code[after:body].replace("%", TYPE_SIGIL).split()), variadic
         )
+        type_ = first_type(before) or before.split()[-1]
+        definition = Statement("define", name[1], type_, (), start, form=head)
+        blocks = self._blocks(body + 1, end)
+        function = Function(unmask(name[1][1:]), definition, parameters, blocks, next(iter(blocks)))
         self._check_names(function)
-        return function
+        return _with_types_from_uses(function)
 
-    def _parameter(self, code: str, place: int) -> Parameter:
+    def _parameter(self, code: str, place: int) -> Statement:
         name = _PARAMETER_NAME.search(code)
-        typed = mask_types(code[: name.start()] if name else code, self._types)
-        return Parameter(typed, self._define(name[1] if name else None, place))
+        text = " ".join((code[: name.start()] if name else code).replace("%", TYPE_SIGIL).split())
+        if not text:
+            raise self._fail("a parameter is missing", place)
+        result = self._define(name[1] if name else None, place)
+        type_ = first_type(text) or text.split()[0]
+        return Statement("argument", result, type_, (), result, form=Form(text))
 
     def _define(self, name: str | None, place: int) -> str:
-        name = name or f"%{self._number}"
-        if name[1:].isdecimal():
+        name = sys.intern(name or f"%{self._number}")
+        if name[1] <= "9" and name[1:].isdecimal():
             self._number = int(name[1:19]) + 1
+            self.bound = max(self.bound, self._number)
         if name in self._places:
             raise self._fail(f"{name} is defined twice", place)
         self._places[name] = place
         return name
 
-    def _blocks(self, start: int, end: int) -> list[tuple[str, list[Instruction]]]:
-        starts = list(self._starts.finditer(self._code, start, end))
-        stops = [match.start() for match in starts] + [end]
-        self._expect_blank(start, stops[0])
-        blocks: list[tuple[str, list[Instruction]]] = []
-        is_open = False
-        for match, stop in zip(starts, stops[1:], strict=True):
-            place = match.start("unnamed" if match["unnamed"] else "start")
+    def _blocks(self, at: int, end: int) -> dict[str, Block]:
+        blocks: dict[str, Block] = {}
+        label, body = None, list[Statement]()
+        while (match := _NEXT.match(self._code, at, end)) and any(match.groups()):
             if match["label"]:
-                if is_open:
-                    raise self._fail(f"block {blocks[-1][0]} has no terminator", place)
-                self._expect_blank(match.end(), stop)
-                blocks.append((self._define(f"%{match['label']}", place), []))
-                is_open = True
-            elif match["void"] != "uselistorder":
-                if not is_open:
-                    blocks.append((self._define(None, place), []))
-                blocks[-1][1].append(self._instruction(match, place, stop))
-                is_open = blocks[-1][1][-1].opcode not in TERMINATORS
-        if not blocks:
-            raise self._fail("the function has no blocks", end)
-        if is_open:
-            raise self._fail(f"block {blocks[-1][0]} has no terminator", end)
+                if label:
+                    raise self._fail(f"block {label} has no terminator", match.start("label"))
+                label, at = self._define(f"%{match['label']}", match.start("label")), match.end()
+                continue
+            place = match.start("result" if match["result"] else "line")
+            instruction, operands, note, at = self._instruction(match, place, end)
+            if instruction.op == "uselistorder":
+                continue
+            label = label or self._define(None, place)
+            statement = self._statement(match["result"], instruction, operands, note, place)
+            if instruction.op in TERMINATORS:
+                self._ends[_label(label)] = place
+                blocks[_label(label)] = Block(tuple(body), self._exit(statement, place))
+                label, body = None, []
+            else:
+                body.append(statement)
+        if label or not blocks:
+            raise self._fail(
+                f"block {label} has no terminator" if label else "the function has no blocks", end
+            )
         return blocks
 
-    def _expect_blank(self, start: int, end: int) -> None:
-        if found := self._code[start:end].lstrip():
-            raise self._fail("expected an instruction or a label", end - len(found))
+    def _instruction(
+        self, match: re.Match[str], place: int, limit: int
+    ) -> tuple[Instruction, list[str], str, int]:
+        """With its operands, its attachments, and where it ends."""
+        line, note, pieces = match["line"].rstrip(), "", None
+        if match["whole"] is not None:
+            if "!" in line and (attached := _PRINTED_ATTACHMENTS.search(line)):
+                line, note = line[: attached.start()], attached[0]
+            pieces = _VARYING.split(line)
+            varying = pieces[1::2]
+            fixed, choices = self._lines.get(tuple(pieces[::2]), _UNSEEN)
+            if known := choices.get(tuple([varying[index] for index in fixed])):
+                operands = known.operands.copy()
+                for operand, index in known.places:
+                    operands[operand] = sys.intern(varying[index])
+                return known.instruction, operands, note, match.end()
+        start = match.start("line")
+        opcode = OPCODE.match(self._code, start, limit)
+        if opcode is None:
+            raise self._fail("expected an instruction or a label", start)
+        if not (match["result"] or opcode[1] in OPCODES or opcode[1][0] == "#"):
+            raise self._fail(f"unknown instruction {opcode[1]}", start)
+        try:
+            end = instructions.end_of(self._code, opcode, limit)
+            code, note = instructions.parted(self._code[start:end].rstrip())
+            instruction = instructions.read(code)
+        except Malformed as error:
+            raise self._fail(str(error), start + error.offset if error.offset else place) from None
+        for name in _NAMED_TYPE.findall(instruction.form.text):
+            if f"%{name[1:]}" not in self._types:
+                where = self._code.find(f"%{name[1:]}", start)
+                raise self._fail(f"there is no type {name}; {_WHOLE_MODULE}", where)
+        operands = [_operand(code[begin:stop]) for begin, stop in instruction.spans]
+        if pieces and code == line:
+            self._remember(pieces, instruction, operands)
+        return instruction, operands, " ".join(note.replace("%", TYPE_SIGIL).split()), end
 
-    def _instruction(self, match: re.Match[str], place: int, stop: int) -> Instruction:
-        opcode = match["opcode"] or match["void"] or match["unnamed"]
-        start = match.start("code") if match["result"] else place
-        code = self._code[start:stop].rstrip()
-        for word in _LINE_START.finditer(code) if "\n" in code else ():
-            if not continues(code, word.start(1)):
-                raise self._fail(f"unknown instruction {word[1]}", start + word.start(1))
-        if code.count("(") != code.count(")") or code.count("[") != code.count("]"):
-            raise self._fail(f"this {opcode} has an unmatched bracket", place)
-        if match["void"] and (opcode not in CALLS or is_void_call(mask_types(code, self._types))):
-            key = str(place)
-            self._places[key] = place
-        else:
-            key = self._define(match["result"], place)
-        return Instruction(key, opcode, code)
+    def _remember(self, pieces: list[str], instruction: Instruction, operands: list[str]) -> None:
+        holes = {span: index for index, span in enumerate(instruction.spans)}
+        places, fixed, offset = [], [], 0
+        for index, (text, varying) in enumerate(zip(pieces[::2], pieces[1::2], strict=False)):
+            span = (offset + len(text), offset := offset + len(text) + len(varying))
+            if span in holes:
+                places.append((holes[span], index))
+            else:
+                fixed.append(index)
+        entry = self._lines.setdefault(tuple(pieces[::2]), (fixed, {}))
+        if entry[0] == fixed:
+            choice = tuple(pieces[2 * index + 1] for index in fixed)
+            entry[1][choice] = _Known(instruction, operands, places)
 
-    def _finish(self, label: str, instructions: list[Instruction]) -> Block:
-        *steps, terminator = (
-            step.rewritten(mask_types(step.code, self._types, self._places))
-            for step in instructions
+    def _statement(
+        self, name: str | None, instruction: Instruction, operands: list[str], note: str, place: int
+    ) -> Statement:
+        op, type_, form, _ = instruction
+        result = self._define(name, place) if name or type_ != "void" else None
+        sources = None
+        if op == "phi":
+            operands, sources = operands[::2], tuple(map(_label, operands[1::2]))
+        elif op == "call" and operands and operands[0].startswith("@llvm."):
+            op = next((kind for stem, kind in _NOTES.items() if operands[0].startswith(stem)), op)
+        elif op[0] == "#":
+            op = "record"
+        return Statement(op, result, type_, tuple(operands), result or place, note, sources, form)
+
+    def _exit(self, s: Statement, place: int) -> Exit:
+        types, ids = s.form.types, s.ids()
+        targets = tuple(
+            [_label(o) for o, type_ in zip(ids, types, strict=True) if type_ == "label"]
         )
-        self._check_terminator(terminator)
-        phis = tuple(self._phi(step) for step in steps if step.opcode == "phi")
-        return Block(label, phis, tuple(step for step in steps if step.opcode != "phi"), terminator)
-
-    def _phi(self, instruction: Instruction) -> Phi:
-        code, attachments = instruction.parted()
-        span = type_span(code)
-        if not span and (name := LOCAL.search(code.partition("[")[0])):
-            cause = f"there is no type {name[0]}; {_WHOLE_MODULE}"
-            raise self._fail(cause, self._places[instruction.key])
-        end = span[1] if span else len(code.partition("[")[0].rstrip())
-        pairs = [split(pair[1:-1]) for pair in split(code[end:])]
-        if (not span and not pairs) or any(len(pair) != 2 or not all(pair) for pair in pairs):
-            cause = "expected a phi of the form `phi TYPE [ VALUE, %label ], ...`"
-            raise self._fail(cause, self._places[instruction.key])
-        incoming = {label: value for value, label in pairs}
-        return Phi(instruction.key, code[:end], incoming, attachments)
-
-    def _check_terminator(self, terminator: Instruction) -> None:
-        code, count = terminator.parted()[0].rstrip(), len(terminator.targets)
-        match terminator.opcode:
-            case "br":
-                well_formed = count <= 2 and _BRANCH.fullmatch(code) is not None
-            case "switch":
-                switch = _SWITCH.fullmatch(code)
-                well_formed = switch is not None and len(CASE.findall(switch[1])) == count - 1
-            case "invoke":
-                well_formed = count == 2
-            case opcode:
-                well_formed = not count or opcode not in ("ret", "resume", "unreachable")
-        if not well_formed:
-            raise self._fail(f"malformed {terminator.opcode}", self._places[terminator.key])
+        match s.op, len(ids), len(targets):
+            case "br", 1, 1:
+                return Exit(Ending.JUMP, "", targets, note=s.note)
+            case "br", 3, 2 if types[0] == "i1":
+                return Exit(Ending.BRANCH, "", targets, ids[0], note=s.note, type="i1")
+            case "switch", count, _ if count and types == (types[0], "label") * len(targets):
+                cases = tuple(Literal(_NUMBERS.get(case, case)) for case in ids[2::2])
+                return Exit(Ending.SWITCH, "", targets, ids[0], cases, note=s.note, type=types[0])
+            case "ret", 1, 0:
+                return Exit(Ending.RETURN, value=ids[0], note=s.note, type=types[0])
+            case "ret", 0, 0 if s.form.text.split() == ["ret", "void"]:
+                return Exit(Ending.RETURN, note=s.note)
+            case "unreachable", 0, 0:
+                return Exit(Ending.UNREACHABLE, note=s.note)
+            case op, count, ways if count > ways and _fits(op, ways):
+                return _with_action(s, targets)
+        raise self._fail(f"malformed {s.op}", place)
 
     def _check_names(self, function: Function) -> None:
-        graph = function.graph
-        for value in function.definitions.values():
-            if isinstance(value, Phi):
-                labels = tuple(value.incoming)
-            elif value.is_record:
-                continue
-            else:
-                labels = value.targets if "label" in value.code else ()
-            missing = [("block", label) for label in labels if label not in graph]
-            missing += [("value", n) for n in value.uses if n not in self._places or n in graph]
-            if missing:
-                kind, name = missing[0]
-                place = self._places[value.key]
+        values, blocks = function.definitions(), function.blocks
+
+        def check(operands: Iterable[Operand], labels: Iterable[str], key: str | int) -> None:
+            missing = [("block", f"%{label}") for label in labels if label not in blocks]
+            missing += [("value", str(o)) for o in operands if o not in values and o[0] == "%"]
+            for kind, name in missing:
+                place = key if isinstance(key, int) else self._places[key]
                 cause = f"there is no {kind} {name} in {function.name}"
-                if kind == "value" and _names_a_type(value, name):
-                    cause = f"there is no type {name}; {_WHOLE_MODULE}"
                 raise self._fail(cause, max(place, self._code.find(name, place, place + 10_000)))
+
+        steps = [s for s in function.steps() if s.op != "record"]
+        used = {o for s in steps for o in s.operands}.union(
+            b.exit.value or "0" for b in blocks.values()
+        )
+        named = {label for s in steps if s.sources for label in s.sources}.union(
+            *function.graph().values()
+        )
+        if named <= blocks.keys() and all(o[0] != "%" for o in used - values.keys()):
+            return
+        for s in steps:
+            check(s.operands, s.sources or (), s.key)
+        for label, block in blocks.items():
+            check(block.exit.ids(), block.exit.targets, self._ends[label])
+
+
+def _label(name: str) -> str:
+    """As an outline shows it."""
+    return sys.intern(unmask(name[1:]))
+
+
+def _operand(code: str) -> str:
+    return sys.intern(code if code[0] == "%" else " ".join(code.replace("%", TYPE_SIGIL).split()))
+
+
+def _fits(op: str, targets: int) -> bool:
+    least, most = _TARGETS.get(op, (1, 0))
+    return least <= targets <= most
+
+
+_TARGETS = {
+    "invoke": (2, 2),
+    "catchret": (1, 1),
+    "cleanupret": (0, 1),
+    "resume": (0, 0),
+    "callbr": (1, sys.maxsize),
+    "catchswitch": (1, sys.maxsize),
+    "indirectbr": (0, sys.maxsize),
+}
+
+
+def _with_action(s: Statement, targets: tuple[str, ...]) -> Exit:
+    """The action has all but the labels. That of an invoke or a callbr is a plain call."""
+    count = len(s.operands) - len(targets)
+    pieces = s.form.text.split("%s")
+    text = "%s".join([*pieces[:count], _ONWARD.sub("", "%s".join(pieces[count:]), 1)])
+    op = s.op
+    if op in ("invoke", "callbr"):
+        op, text = "call", "call" + text.removeprefix(op)
+    form = s.form._replace(text=text, types=s.form.types[:count])
+    unwinds = s.op == "catchswitch" and "caller" not in s.form.text
+    action = s._replace(op=op, operands=s.operands[:count], form=form)
+    return Exit(Ending.OTHER, s.op, targets, rest=(UNWINDS,) * unwinds, action=action)
+
+
+def _with_types_from_uses(function: Function) -> Function:
+    """Some results have a type that only the module's type table gives, but each use spells it."""
+    untyped = {name for name, s in function.definitions().items() if s.type is None}
+    if not untyped:
+        return function
+    types = {block.exit.value: block.exit.type for block in function.blocks.values()}
+    for s in function.steps():
+        if not untyped.isdisjoint(s.operands):
+            given = s.form.types if s.sources is None else repeat(s.type)
+            types.update(pair for pair in zip(s.ids(), given, strict=False) if pair[1])
+    return function.rewritten(
+        lambda s: s._replace(type=types.get(s.result)) if s.result in untyped else s
+    )

@@ -1,155 +1,276 @@
-"""One instruction: its masked text, and what can be read off that."""
+"""Reads one instruction from a stream of tokens, so that spacing and line breaks mean nothing.
+
+An operand is a value that follows a type, or one of the few that stand alone. All else is kept as
+it was spelled, so flags, attributes, types and even opcodes need not be known to be carried.
+"""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
 
-from .syntax import LOCAL, NAME, closing, first_type, returned_type, split, type_span
+from .model import Form
+from .syntax import (
+    NAME,
+    TOKEN,
+    TYPE_SIGIL,
+    WORD_END,
+    WORD_START,
+    canonical,
+    closing,
+    returned_type,
+    split,
+    type_end,
+)
 
 
-def _opcodes(words: str) -> frozenset[str]:
+def _words(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
-TERMINATORS = _opcodes(
+TERMINATORS = _words(
     "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable"
 )
-PADS = _opcodes("landingpad catchpad cleanuppad catchswitch")
-CALLS = _opcodes("call invoke callbr")
-BINARY = _opcodes(
-    "add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem shl lshr ashr and or xor"
-)
-CASTS = _opcodes(
+PADS = _words("landingpad catchpad cleanuppad catchswitch")
+CALLS = _words("call invoke callbr")
+BINARY = _words("add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem shl lshr ashr and or xor")
+CASTS = _words(
     "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast "
     "addrspacecast"
 )
-_LIKE_FIRST_OPERAND = BINARY | _opcodes("fneg freeze load insertvalue insertelement")
-PURE = _opcodes("icmp fcmp select alloca getelementptr extractvalue extractelement shufflevector")
-PURE |= _LIKE_FIRST_OPERAND | CASTS
+_COMPARISONS = _words("icmp fcmp")
+_FOLDED = (
+    BINARY
+    | CASTS
+    | _COMPARISONS
+    | _words(
+        "fneg select getelementptr extractvalue insertvalue extractelement insertelement shufflevector"
+    )
+)
+"""Each of these is also, in some version, a constant expression."""
+PURE = _FOLDED | _words("freeze load alloca phi")
+OPCODES = (
+    PURE | TERMINATORS | PADS | _words("call store fence atomicrmw cmpxchg va_arg uselistorder")
+)
+_LIKE_FIRST_TYPE = BINARY | _words("fneg freeze load insertvalue insertelement landingpad phi")
+_TYPE_FIRST = _words("load alloca getelementptr")
+_CONSTANTS = _words("true false null none undef poison zeroinitializer")
+_EXPRESSIONS = _FOLDED | _words("blockaddress splat ptrauth")
+_JOINING = _words("to unwind catch filter within from")
 
-_LABEL = re.compile(rf"\blabel\s+(%{NAME})")
-_VALUE = re.compile(rf"\blabel\s+%{NAME}|(%{NAME})")
-_CALLEE = re.compile(rf"([@%]{NAME})\s*\(")
-_ATTACHMENTS = re.compile(r",\s*![-a-zA-Z$._][-\w$.]*\s+(?:!|distinct)")
+OPCODE = re.compile(
+    r"(?:(?:tail|musttail|notail)\s+)?(#dbg_\w+|[a-z]\w*)"
+    r"(?:(?<=atomicrmw)\s+(?:volatile\s+)?\w+)?"  # its `add` starts no instruction
+)
+_FLAGS = (
+    r"(?>(?:\s*(?:inbounds|nu[sw]+|nsw|exact|[uso]?(?:eq|ne|[lg][te])|ord|uno|true|false)\b)*)"
+)
+_BOUNDARY = re.compile(
+    rf"(?P<open>[(\[{{<])|(?P<close>[)\]}}>])|%{NAME}\s*=|#dbg_|{WORD_START}(?:{NAME}:"
+    rf"|(?:{'|'.join(sorted(OPCODES - _FOLDED))}|tail|musttail|notail){WORD_END}"
+    rf"|(?:{'|'.join(sorted(_FOLDED))}){WORD_END}(?!{_FLAGS}\s*(?:inrange\s*)?\())"
+)
+_ATTACHMENTS = re.compile(r",\s*![-a-zA-Z$._][-\w$.]*\s*(?:!|distinct)")
+_AFTER_A_VALUE = re.compile(r"\s*(?:[,)\]]|to\b|$)")
+_BEFORE_OPERANDS = re.compile(r"(?>(?:\s*(?:inrange\s*\([^)]*\)|[a-z]+))*)\s*")
+_ASSEMBLY = re.compile(r'[\w\s]*"[^"]*"\s*,\s*"[^"]*"')
+_GROUP = re.compile(r"\s*\(")
+_SIZED = re.compile(r"[\[<]\s*(?:vscale|\d+)\s*x\b")
 _VECTOR = re.compile(r"<((?:vscale x )?\d+ x )(.*)>")
-_IMPURE_INTRINSICS = ("@llvm.coro.", "@llvm.experimental.convergence.")
+_SPACE = re.compile(r"\s\s+|\n")
+
+_Hole = tuple[int, int, str | None]
+"""Where an operand starts and ends, and its type."""
 
 
-@dataclass(frozen=True, eq=False)
-class Instruction:
-    key: str  # unique in its function, and kept through edits; the result's name, if it has one
-    opcode: str
-    code: str  # all that follows `%result = `
-
-    @property
-    def result(self) -> str | None:
-        return self.key if self.key[0] == "%" else None
-
-    @cached_property
-    def uses(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, _VALUE.findall(self.code))))
-
-    @cached_property
-    def targets(self) -> tuple[str, ...]:
-        return tuple(_LABEL.findall(self.code))
-
-    @cached_property
-    def callee(self) -> str:
-        match = _CALLEE.search(self.code) if self.opcode in CALLS else None
-        return match[1] if match else ""
-
-    @property
-    def is_record(self) -> bool:
-        """A debug record, which is no instruction to LLVM."""
-        return self.opcode[0] == "#"
-
-    @cached_property
-    def is_debug(self) -> bool:
-        return self.is_record or self.callee.startswith("@llvm.dbg.")
-
-    @cached_property
-    def is_pure(self) -> bool:
-        """Whether it may go along with its last use."""
-        if self.result and self.opcode == "call" and self.callee.startswith("@llvm."):
-            return not self.callee.startswith(_IMPURE_INTRINSICS)
-        return self.opcode in PURE
-
-    @cached_property
-    def type(self) -> str | None:
-        """Of the result; None where only the module's type table could tell."""
-        return result_type(self.opcode, self.code) if self.result else None
-
-    @cached_property
-    def condition(self) -> str | None:
-        """What a branch or switch decides on."""
-        if self.opcode != "switch" and not (self.opcode == "br" and len(self.targets) == 2):
-            return None
-        first = split(self.code)[0]
-        span = type_span(first)
-        return first[span[1] :].strip() if span else None
-
-    def parted(self) -> tuple[str, str]:
-        """The instruction proper, and its metadata attachments from their first comma on."""
-        match = _ATTACHMENTS.search(self.code)
-        cut = match.start() if match else len(self.code)
-        return self.code[:cut], self.code[cut:]
-
-    def rewritten(self, code: str, opcode: str | None = None) -> "Instruction":
-        return self if code == self.code else Instruction(self.key, opcode or self.opcode, code)
-
-    def substituted(self, values: Mapping[str, str]) -> "Instruction":
-        if values.keys().isdisjoint(self.uses):
-            return self
-        return self.rewritten(LOCAL.sub(lambda name: values.get(name[0], name[0]), self.code))
-
-    def retargeted(self, targets: list[str]) -> "Instruction":
-        remaining = iter(targets)
-        return self.rewritten(_LABEL.sub(lambda _: f"label {next(remaining)}", self.code))
-
-    def type_at(self, name: str) -> str | None:
-        """The type that the text gives an operand."""
-        end = next(match for match in LOCAL.finditer(self.code) if match[0] == name)
-        if self.code[end.end() :].lstrip().startswith("("):
-            return None
-        depth, start = 0, end.start()
-        while start and (depth or self.code[start - 1] not in ",(["):
-            start -= 1
-            depth += (self.code[start] in ")]}>") - (self.code[start] in "([{<")
-        piece = self.code[start : end.start()]
-        return first_type(piece if piece.strip() else self.code)
+class Malformed(Exception):
+    def __init__(self, cause: str, offset: int = 0) -> None:
+        super().__init__(cause)
+        self.offset = offset  # from the instruction's start
 
 
-def result_type(opcode: str, code: str) -> str | None:
-    first = first_type(code)
-    if opcode in ("catchpad", "cleanuppad", "catchswitch"):
-        return "token"
-    if first is None or opcode in _LIKE_FIRST_OPERAND or opcode == "landingpad":
-        return first
-    if opcode in CALLS:
-        return returned_type(first)
-    vector = _VECTOR.fullmatch(first)
-    if opcode in ("icmp", "fcmp"):
-        return f"<{vector[1]}i1>" if vector else "i1"
-    if opcode == "extractelement":
-        return vector[2] if vector else None
-    operands = split(code)
-    if opcode in CASTS:
-        return first_type(re.split(r"\bto\s", operands[0])[-1])
-    if len(operands) < 2:
+class Instruction(NamedTuple):
+    op: str
+    type: str | None  # of the result; None where only its uses can tell
+    form: Form
+    spans: tuple[tuple[int, int], ...]  # of the operands; a phi's are value, label, value...
+
+
+def end_of(code: str, opcode: re.Match[str], limit: int) -> int:
+    """Where the next instruction or label starts."""
+    depth = 0
+    for match in _BOUNDARY.finditer(code, opcode.end(), limit):
+        if match.lastgroup:
+            depth += 1 if match["open"] else -1
+        elif not depth:
+            return match.start()
+        if depth < 0:
+            break
+    if depth:
+        raise Malformed(f"this {opcode[1]} has an unmatched bracket")
+    return limit
+
+
+def parted(code: str) -> tuple[str, str]:
+    """The instruction proper, and its metadata attachments from their first comma on."""
+    cut = match.start() if "!" in code and (match := _ATTACHMENTS.search(code)) else len(code)
+    return code[:cut].rstrip(), code[cut:]
+
+
+def read(code: str) -> Instruction:
+    """`code` runs from the opcode up to the attachments."""
+    opcode = OPCODE.match(code)
+    op, start = (opcode[1], opcode.end()) if opcode else ("", 0)
+    if op == "phi":
+        return _phi(code)
+    scan = _Scan(op, code, start)
+    holes = [hole for hole in scan.holes() if op != "landingpad"]  # whose clauses are constants
+    pieces, position = [], 0
+    for begin, end, _ in holes:
+        pieces.append(code[position:begin].replace("%", TYPE_SIGIL))
+        position = end
+    text = _SPACE.sub(" ", "%s".join([*pieces, code[position:].replace("%", TYPE_SIGIL)]))
+    types, arguments = [type_ for _, _, type_ in holes], 0
+    if op in CALLS and holes:
+        after = closing(code, holes[0][1])
+        types[0], arguments = None, sum(end < after for _, end, _ in holes[1:])
+    form = _shared(Form(text, tuple(types), arguments))
+    return Instruction(op, _result_type(op, scan.types, form), form, tuple(h[:2] for h in holes))
+
+
+@lru_cache(maxsize=4096)
+def _shared(form: Form) -> Form:
+    return form
+
+
+def _phi(code: str) -> Instruction:
+    spans, type_, head = [], None, len("phi")
+    while (token := TOKEN.match(code, head)) and (
+        token[1] != "[" or _SIZED.match(code, token.start(1))
+    ):
+        head = type_end(code, token.start(1)) or token.end()
+        type_ = canonical(code[token.start(1) : head])
+    position = head
+    for pair in split(code[head:]):
+        for operand in (both := split(pair[1:-1])):
+            position = code.index(operand, position) + len(operand)
+            spans.append((position - len(operand), position))
+        if len(both) != 2 or not all(both) or both[1][0] != "%" or pair[0] + pair[-1] != "[]":
+            type_ = None
+    if type_ is None or (not spans and len(split(code)) == 1 and type_[0] == TYPE_SIGIL):
+        raise Malformed("expected a phi of the form `phi TYPE [ VALUE, %label ], ...`")
+    text = _SPACE.sub(" ", code[:head].replace("%", TYPE_SIGIL))
+    return Instruction("phi", type_, _shared(Form(text)), tuple(spans))
+
+
+class _Scan:
+    def __init__(self, op: str, code: str, start: int) -> None:
+        self._op, self._code, self._at = op, code, start
+        self.types: list[str | None] = []  # all that it has passed; None for one that is unknown
+
+    def holes(self) -> Iterator[_Hole]:
+        code, previous = self._code, ""
+        while token := TOKEN.match(code, self._at):
+            word, start, self._at = token[1], token.start(1), token.end()
+            if previous in ("within", "from"):
+                yield start, self._at, "token"
+            elif word[0] == "@" or (word[0] == "%" and self._is_value(previous)):
+                if previous[:1].isalpha():  # a type of some later LLVM
+                    self.types.append(previous)
+                yield start, self._at, self.types[-1] if self.types else None
+            elif end := type_end(code, start):
+                self.types.append(canonical(code[start:end]))
+                self._at = end
+                yield from self._typed() if word != "metadata" else ()
+                word = ""
+            elif word == "," and not self.types:
+                self.types.append(None)
+            elif word[0].isalpha():
+                self._skip_keyword(token, previous)
+            previous = word
+
+    def _is_value(self, previous: str) -> bool:
+        """Of a `%name` that follows no type, and so is more often one itself."""
+        if previous == "to" or self._op == "va_arg" or (self._op in _TYPE_FIRST and not self.types):
+            return False
+        return _AFTER_A_VALUE.match(self._code, self._at) is not None
+
+    def _typed(self) -> Iterator[_Hole]:
+        if span := self._value():
+            yield *span, self.types[-1]
+            if self._op in BINARY or self._op in _COMPARISONS:
+                self._at = self._code.find(",", self._at) + 1 or self._at
+                if span := self._value():
+                    yield *span, self.types[-1]
+
+    def _skip_keyword(self, token: re.Match[str], previous: str) -> None:
+        code, word = self._code, token[1]
+        if group := _GROUP.match(code, self._at):
+            self._at = closing(code, group.end() - 1)
+        elif "\n" in token[0] and word not in _JOINING and previous != ",":
+            following = TOKEN.match(code, self._at)
+            is_complete = self.types or self._op in ("fence", "unreachable")
+            if is_complete and following and type_end(code, following.start(1)):
+                raise Malformed(f"unknown instruction {word}", token.start(1))
+
+    def _value(self) -> tuple[int, int] | None:
+        """The one that comes next, past any attributes."""
+        code, at = self._code, self._at
+        while token := TOKEN.match(code, at):
+            word, start, at = token[1], token.start(1), token.end()
+            if word in "[{<":
+                if _SIZED.match(code, start):
+                    return None
+                at = closing(code, start)
+            elif word in _EXPRESSIONS:
+                at = closing(code, _skip(_BEFORE_OPERANDS, code, at))
+            elif word in ("asm", "dso_local_equivalent", "no_cfi"):
+                at = _skip(_ASSEMBLY if word == "asm" else TOKEN, code, at)
+            elif not (
+                word[0] in "%@-0123456789"
+                or word in _CONSTANTS
+                or word.startswith(('c"', "u0x", "s0x"))
+            ):
+                if (
+                    word in _JOINING
+                    or type_end(code, start)
+                    or not (word[0].isalpha() or word[0] in '"=')
+                ):
+                    return None
+                if word == "align" or _GROUP.match(code, at):
+                    at = closing(code, at) if _GROUP.match(code, at) else _skip(TOKEN, code, at)
+                continue
+            self._at = at
+            return start, at
         return None
-    if opcode in ("select", "atomicrmw", "va_arg"):
-        return first_type(operands[1])
-    if opcode == "getelementptr":
-        base = first_type(operands[1]) or ""
-        vectors = any(operand.startswith("<") for operand in operands[2:])
-        return base if base.startswith("ptr") and not vectors else None
-    if opcode == "extractvalue" and first.startswith("{") and operands[1].isdecimal():
-        fields = split(first[1 : closing(first, 0) - 1])
-        nested = len(operands) > 2 and operands[2].isdecimal()
-        return None if nested else dict(enumerate(fields)).get(int(operands[1][:9]))
+
+
+def _skip(pattern: re.Pattern[str], code: str, at: int) -> int:
+    return match.end() if (match := pattern.match(code, at)) else at
+
+
+def _result_type(op: str, passed: list[str | None], form: Form) -> str | None:
+    if op in ("catchpad", "cleanuppad", "catchswitch"):
+        return "token"
+    if op in TERMINATORS - CALLS or op in ("store", "fence", "uselistorder") or op[:1] == "#":
+        return "void"
+    if not passed or (first := passed[0]) is None or op in _LIKE_FIRST_TYPE:
+        return passed[0] if passed else None
+    vector = _VECTOR.fullmatch(first)
+    if op in CALLS:
+        return returned_type(first)
+    if op in _COMPARISONS:
+        return f"<{vector[1]}i1>" if vector else "i1"
+    if op == "extractelement":
+        return vector[2] if vector else None
+    if op in CASTS or op in ("va_arg", "select", "atomicrmw"):
+        return passed[1] if len(passed) > 1 else None
+    is_scalar = all(type_ and type_[0] != "<" for type_ in form.types)
+    if (
+        op == "getelementptr"
+        and form.types
+        and is_scalar
+        and (form.types[0] or "").startswith("ptr")
+    ):
+        return form.types[0]
     return None
-
-
-def is_void_call(code: str) -> bool:
-    return returned_type(first_type(code) or "") == "void"

@@ -3,6 +3,7 @@
 They run in a forked child, since LLVM aborts on some of what it is asked about.
 """
 
+from functools import cached_property
 from typing import Any, Literal
 
 from ....base.forked import in_child
@@ -11,7 +12,7 @@ from ....base.process import Run
 MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 SECONDS = 600.0
 
-Question = Literal["verify", "assemble", "disassemble"]
+Question = Literal["verify", "assemble", "disassemble", "combine"]
 
 
 def parse(data: bytes) -> Any:
@@ -37,13 +38,40 @@ def ask(question: Question, data: bytes) -> bytes | str:
             module = parse(data)
         except RuntimeError as error:
             return str(error).strip()
+        if question == "combine":
+            return _combined(module)
         return bytes(module.as_bitcode()) if question == "assemble" else b""
 
     result = in_child(answer, SECONDS)
     return result.log.strip() or "LLVM crashed on it" if isinstance(result, Run) else result
 
 
+def _combined(module: Any) -> bytes:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    machine = llvm.Target.from_default_triple().create_target_machine()
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_instruction_combine_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
+    return str(module).encode()
+
+
 def objection(data: bytes) -> str | None:
     """Why the text or bitcode is not valid IR."""
     answer = ask("verify", data)
     return answer if isinstance(answer, str) else None
+
+
+class Verifier:
+    """LLVM's verifier, whose word counts for nothing if it also refuses the original."""
+
+    def __init__(self, original: str) -> None:
+        self._original = original
+
+    @cached_property
+    def is_fit(self) -> bool:
+        return objection(self._original.encode(errors="surrogateescape")) is None
+
+    def refuses(self, text: bytes) -> bool:
+        return self.is_fit and objection(text) is not None

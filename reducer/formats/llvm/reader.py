@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter
-from functools import partial
 
 from ...errors import FormatError
-from .bodies import ANYWHERE, ONE_TO_A_LINE, BodyReader, mask_types
-from .model import UNKNOWN, Dialect, Entity, Kind, Line, Module
-from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, continues, mask, unmask
+from ..ssa.model import Function, Program, Statement, keep
+from .bodies import BodyReader
+from .library import Verifier
+from .model import UNKNOWN, Kind, Setting, entity, source
+from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, mask, unmask
 
 OPENING = (
     r"; ModuleID = |source_filename *=|target (?:datalayout|triple) *=|module asm \""
@@ -27,13 +28,15 @@ _TYPE = re.compile(rf"(%{NAME})\s*=\s*type\b")
 _FUNCTION_NAME = re.compile(rf"(@{NAME})\s*\(")
 _BODY = re.compile(r"(?:prefix|prologue)\s*(?=<?\{)|\{|^\s*define\b", re.MULTILINE)
 _BRACE = re.compile(r"[{}]|\ndefine\b")
-_STRAY_LINE = re.compile(r"\n(?![\s\])}]|[^\n]*[\])},=]|[\d@%!#\"(\[{<])")
+_STRAY_LINE = re.compile(r"(?<![,(|])\n(?=(?:[A-Z]|[a-z]+:)[^\n)]*$)", re.MULTILINE)
+"""Starts as a log's line does, and as no keyword does."""
+_STACK = re.compile(r"[-\"]A(\d+)")
 _KINDS = {"@": Kind.VARIABLE, "%": Kind.TYPE, "$": Kind.COMDAT, "^": Kind.DIRECTIVE}
 _OPAQUE_POINTER = re.compile(rf"{WORD_START}ptr{WORD_END}")
 _MUTABLE = re.compile(r"=[^\"(\[{<]*?(addrspace\(\d+\) |)(?:externally_initialized )?global ")
 
 
-def read_module(text: str, path: str) -> Module:
+def read_module(text: str, path: str) -> Program:
     return _Reader(text, path).read()
 
 
@@ -41,25 +44,33 @@ class _Reader:
     def __init__(self, text: str, path: str) -> None:
         self._text, self._path, self._code = text, path, mask(text)
         self._types = frozenset(_TYPE.findall(self._code))
+        self._bodies = BodyReader(self._code, self._types, self._fail)
 
-    def read(self) -> Module:
+    def read(self) -> Program:
         code = self._code
         if code.count('"') % 2:
             raise self._fail("this string is never closed; is the file truncated?", code.rfind('"'))
-        entities: list[Entity] = []
-        defined: set[str] = set()
+        globals_: list[Statement] = []
+        functions: list[Function] = []
+        defined: set[str | None] = set()
         position, match = 0, _ENTITY.search(code)
         while match:
             self._expect_blank(position, match.start())
-            entity, position = self._entity(match, position)
-            if entity.kind is not Kind.DIRECTIVE and entity.kind is not Kind.NAMED_METADATA:
-                if entity.name in defined:
-                    raise self._fail(f"{entity.name} is defined twice", match.start())
-                defined.add(entity.name)
-            entities.append(entity)
+            if match["word"] == "define":
+                function, position = self._definition(match.start("word"), position)
+                functions.append(function)
+                head = function.definition
+            else:
+                head, position = self._entity(match, position)
+                globals_.append(head)
+            if head.result in defined and head.op not in (Kind.DIRECTIVE, Kind.NAMED_METADATA):
+                raise self._fail(f"{head.result} is defined twice", match.start())
+            defined.add(head.result)
             match = _ENTITY.search(code, position)
         self._expect_blank(position, len(code))
-        return Module(tuple(entities), _dialect(entities, code), self._text[position:])
+        spellings = _spellings(globals_, code)
+        setting = Setting(*spellings, self._text[position:], Verifier(self._text))
+        return Program(tuple(globals_), tuple(functions), self._bodies.bound, form=setting)
 
     def _fail(self, cause: str, offset: int) -> FormatError:
         return FormatError.at(unmask(cause), self._path, self._text, offset)
@@ -73,19 +84,15 @@ class _Reader:
         end = self._code.find("\n", offset) + 1 or len(self._code)
         return offset if self._code[offset:end].strip() else end
 
-    def _entity(self, match: re.Match[str], position: int) -> tuple[Entity, int]:
+    def _entity(self, match: re.Match[str], position: int) -> tuple[Statement, int]:
         """Its source runs from `position`, so it has the comments above it."""
-        if match["word"] == "define":
-            return self._definition(match.start("word"), position)
         if node := _PRINTED_NODE.match(self._code, match.start()):  # most lines of a debug build
-            code = mask_types(node[1], self._types)
-            source = self._text[position : node.end()]
-            return Line(Kind.NODE, match["name"], code, source), node.end()
+            code, text = node[1].replace("%", TYPE_SIGIL), self._text[position : node.end()]
+            return entity(Kind.NODE, match["name"], code, position, text), node.end()
         following = _ENTITY.search(self._code, match.end())
         code = self._code[match.start() : following.start() if following else None].rstrip()
-        for stray in _STRAY_LINE.finditer(code) if "\n" in code else ():
-            if not (code[stray.end()].islower() and continues(code, stray.end())):
-                self._expect_blank(match.start() + stray.end(), match.start() + len(code))
+        if "\n" in code and (stray := _STRAY_LINE.search(code)):
+            self._expect_blank(match.start() + stray.end(), match.start() + len(code))
         unbalanced = code.count("(") != code.count(")") or code.count("{") != code.count("}")
         if unbalanced or code.count("[") != code.count("]") or code.endswith(("=", ",")):
             if not following:
@@ -93,8 +100,8 @@ class _Reader:
             raise self._fail("this entry is incomplete", match.start())
         end = self._line_end(match.start() + len(code))
         kind, name = self._identify(match, code)
-        code = mask_types(code.lstrip(), self._types)
-        return Line(kind, name, code, self._text[position:end]), end
+        code = code.lstrip().replace("%", TYPE_SIGIL)
+        return entity(kind, name, code, position, self._text[position:end]), end
 
     def _identify(self, match: re.Match[str], code: str) -> tuple[Kind, str]:
         name = match["name"]
@@ -112,7 +119,7 @@ class _Reader:
             raise self._fail("this instruction is outside any function", match.start("name"))
         return _KINDS[name[0]], name.replace("%", TYPE_SIGIL)
 
-    def _definition(self, start: int, position: int) -> tuple[Entity, int]:
+    def _definition(self, start: int, position: int) -> tuple[Function, int]:
         code = self._code
         name = _FUNCTION_NAME.search(code, start)
         body = name and _BODY.search(code, closing(code, name.end() - 1))
@@ -131,25 +138,24 @@ class _Reader:
             depth += 1 if brace[0] == "{" else -1
             if not depth:
                 end = self._line_end(brace.end())
-                place = (start, name, body.start(), brace.start(), self._text[position:end])
-                reader = partial(BodyReader, code, self._types, self._fail)
-                try:
-                    return reader(ONE_TO_A_LINE).read(*place), end
-                except FormatError:
-                    return reader(ANYWHERE).read(*place), end
+                function = self._bodies.read(start, name, body.start(), brace.start())
+                keep(function, source, self._text[position:end])
+                return function, end
         raise FormatError.truncated(f"the body of {unmask(name[1])}", self._path, self._text)
 
 
-def _dialect(entities: list[Entity], code: str) -> Dialect:
+def _spellings(globals_: list[Statement], code: str) -> tuple[str, str, str]:
     """The unknown lives where the module's own variables do, unless that is workgroup memory."""
-    variables = [e.code for e in entities if e.kind is Kind.VARIABLE and e.name[1:6] != "llvm."]
+    variables = [s.form for s in globals_ if s.op is Kind.VARIABLE and s.form[1:6] != "llvm."]
     spaces = Counter(match[1] for match in map(_MUTABLE.search, variables) if match)
     del spaces["addrspace(3) "]
-    triple = "".join(unmask(entity.code) for entity in entities if entity.name == "target")
+    target = "".join(unmask(s.form) for s in globals_ if s.result == "target")
     usual = (
-        "addrspace(1) " if "amdgcn" in triple else "addrspace(10) " if "vulkan" in triple else ""
+        "addrspace(1) " if "amdgcn" in target else "addrspace(10) " if "vulkan" in target else ""
     )
     space = max(spaces, key=spaces.__getitem__, default=usual)
     linkage = "internal " if space == "addrspace(10) " else ""
     pointer = f"ptr {space}" if _OPAQUE_POINTER.search(code) else f"i32 {space}".strip() + "*"
-    return Dialect(f"{UNKNOWN} = {linkage}{space}global i32 0", pointer.strip())
+    stack = "".join(f"addrspace({number})" for number in _STACK.findall(target)[:1])
+    stack = stack or "addrspace(5)" * ("amdgcn" in target)
+    return f"{UNKNOWN} = {linkage}{space}global i32 0", pointer.strip(), stack

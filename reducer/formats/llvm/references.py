@@ -2,36 +2,35 @@
 
 import re
 
-from .model import Entity, Module
+from ..ssa.model import Program, Statement
+from .model import Kind, of_kind
 from .syntax import NAME, mask, split, unmask
+from .writer import code_of
 
 _RECOVER = "@llvm.localrecover"
-_RECOVERED = re.compile(rf"{_RECOVER}\s*\([^@]*(@{NAME}).*?\bi32\s+(\d{{1,9}})\s*\)", re.DOTALL)
-_ESCAPED = re.compile(r"@llvm\.localescape\s*\((.*)\)", re.DOTALL)
+_RECOVERED = re.compile(rf"{_RECOVER}\s*\([^@]*(@{NAME}).*?\bi32\s+(\d{{1,9}})\s*\)")
+_ESCAPED = re.compile(r"@llvm\.localescape\s*\((.*)\)")
 _SUMMARISED = re.compile(r'\bgv\s*:\s*\(\s*name\s*:\s*("[^"]*")')
 
 
-def is_summary(entity: Entity) -> bool:
-    return entity.name[0] == "^"
+def is_summary(entity: Statement) -> bool:
+    return entity.op is Kind.DIRECTIVE and entity.form[0] == "^"
 
 
-def without_stale_summary(module: Module) -> Module:
+def without_stale_summary(program: Program) -> Program:
     """A ThinLTO summary's entries refer to each other, so all go once one's global has gone."""
-    summary = "".join(entity.code for entity in module.entities if is_summary(entity))
+    summary = "".join(s.form for s in of_kind(program, Kind.DIRECTIVE) if is_summary(s))
     names = (mask(f"@{unmask(name)}").strip() for name in _SUMMARISED.findall(summary))
-    if all(name in module.names for name in names):
-        return module
-    return module.with_entities(entity for entity in module.entities if not is_summary(entity))
+    if all(name in program.definitions() for name in names):
+        return program
+    return program._replace(globals=tuple(s for s in program.globals if not is_summary(s)))
 
 
-def recovers_a_lost_slot(module: Module) -> bool:
+def recovers_a_lost_slot(program: Program) -> bool:
     """Whether some `llvm.localrecover` asks for a slot that its parent does not escape."""
-    if _RECOVER not in module.names:
+    if all(s.result != _RECOVER for s in of_kind(program, Kind.DECLARATION)):
         return False
-    slots, wanted = {}, []
-    for name, function in module.functions.items():
-        for step in function.instructions():
-            if escaped := _ESCAPED.search(step.code):
-                slots[name] = len(split(escaped[1]))
-            wanted += _RECOVERED.findall(step.code)
+    codes = {function.name: code_of(function) for function in program.functions}
+    slots = {name: len(split(m[1])) for name, code in codes.items() if (m := _ESCAPED.search(code))}
+    wanted = (pair for code in codes.values() for pair in _RECOVERED.findall(code))
     return any(int(index) >= slots.get(parent, 0) for parent, index in wanted)

@@ -1,4 +1,4 @@
-"""LLVM's lexical level: masking, brackets and types.
+"""LLVM's lexical level: masking, tokens, brackets and types.
 
 All editing is done on masked text, in which comments are blank and each character of a string is
 moved to a code point that no decoded file holds. So is the `%` of a named type. A regular
@@ -24,26 +24,15 @@ _STRING_OR_COMMENT = re.compile(r'"([^"]*)"(:?)|;[^\n]*|/\*.*?(?:\*/|\Z)', re.DO
 _PLAIN_NAME = re.compile(r"[-a-zA-Z$._][-a-zA-Z$._0-9]*")
 _BRACKET = re.compile(r"[][(){}<>]")
 _BRACKET_OR_COMMA = re.compile(r"[][(){}<>,]")
-_TYPE_WORD = (
-    r"[ib]\d+|void|ptr|half|b?float|double|(?:ppc_)?fp128|x86_(?:fp80|amx|mmx)"
-    r"|token|label|metadata|target"
+TOKEN = re.compile(
+    rf'\s*+((?:[%@!#{TYPE_SIGIL}]|c(?="))?(?:"[^"]*+"|[-\w$.\\]++(?:(?<=\d[eE])\+\d+)?)|\S)'
 )
-_TYPE_START = re.compile(
-    rf"{WORD_START}(?:(?:{_TYPE_WORD}){WORD_END}|{TYPE_SIGIL}{NAME})|\[(?=\s*\d+\s*x)|[<{{(]"
-    r"|(?P<operand>[,%@\[])"
+_TYPE = re.compile(
+    r"(?:[ib]\d+|void|ptr|half|b?float|double|(?:ppc_)?fp128|x86_(?:fp80|amx|mmx)|token|label"
+    rf"|metadata|target){WORD_END}|[%{TYPE_SIGIL}]{NAME}|(?P<bracket>\[(?=\s*\d+\s*x)|[<{{])"
 )
 _TYPE_SUFFIX = re.compile(r"\s*(?:\*|addrspace\s*\([^)]*\)|\()")
-_LAST_WORD = re.compile(rf"{WORD_START}[a-z]\w*\Z")
-_FINAL_WORD = re.compile(
-    r"(?:true|false|null|none|undef|poison|zeroinitializer|unordered|monotonic|acquire|release"
-    r"|acq_rel|seq_cst|ret\s+void|unreachable|caller|opaque)\Z"
-)
-_INNER_WORD = re.compile(
-    rf"(?:{_TYPE_WORD}|to|unwind|cleanup|catch|filter|align|addrspace|x|syncscope|section|comdat"
-    r"|global|constant|(?:local_)?unnamed_addr|no[a-z]+|signext|zeroext|inreg"
-    rf"|readonly|readnone|writeonly|convergent|memory|range|captures|dereferenceable\w*){WORD_END}"
-)
-_INTEGER = re.compile(r"i\d+")
+_TIGHT = re.compile(r"(?<=[(\[<]) | (?=[,)\]>*])|(?<=addrspace) |(?<=target) ")
 
 
 def mask(text: str) -> str:
@@ -90,33 +79,36 @@ def split(code: str) -> list[str]:
     return [*pieces, last] if pieces or last else []
 
 
-def continues(code: str, start: int) -> bool:
-    """Whether the word at `start` belongs to the statement before it, despite a line break."""
-    before = code[max(0, start - 200) : start].rstrip()
-    if _INNER_WORD.match(code, start) or _FINAL_WORD.match(code[start:].split(None, 1)[0]):
-        return True
-    return _LAST_WORD.search(before) is not None and not _FINAL_WORD.search(before)
+def type_end(code: str, start: int) -> int | None:
+    """Where the type ends that starts at this token, if one does."""
+    if not (match := _TYPE.match(code, start)):
+        return None
+    end = closing(code, start) if match["bracket"] else match.end()
+    while suffix := _TYPE_SUFFIX.match(code, end):
+        end = closing(code, suffix.end() - 1) if suffix[0].endswith("(") else suffix.end()
+    return end
 
 
 def type_span(code: str, start: int = 0) -> tuple[int, int] | None:
     """Where the first type stands, past any keywords and attributes. None if it is unknown."""
-    while match := _TYPE_START.search(code, start):
-        if match["operand"]:
-            return None
-        if match[0] != "(":
+    while (token := TOKEN.match(code, start)) and token[1][0] not in ",@":
+        if end := type_end(code, token.start(1)):
+            return token.start(1), end
+        if token[1] == "[":
             break
-        start = closing(code, match.start())
-    else:
-        return None
-    end = closing(code, match.start()) if match[0] in "[<{" else match.end()
-    while suffix := _TYPE_SUFFIX.match(code, end):
-        end = closing(code, suffix.end() - 1) if suffix[0].endswith("(") else suffix.end()
-    return match.start(), end
+        start = closing(code, token.start(1)) if token[1] == "(" else token.end()
+    return None
+
+
+@lru_cache(maxsize=4096)
+def canonical(type_: str) -> str:
+    """One spelling for a type, however it was spaced."""
+    return _TIGHT.sub("", " ".join(TOKEN.findall(type_.replace("%", TYPE_SIGIL))))
 
 
 def first_type(code: str) -> str | None:
     span = type_span(code)
-    return " ".join(code[span[0] : span[1]].split()) if span else None
+    return canonical(code[span[0] : span[1]]) if span else None
 
 
 def returned_type(type_: str) -> str:
@@ -130,21 +122,3 @@ def returned_type(type_: str) -> str:
             before = type_[:offset].rstrip()
             return type_ if before.endswith(("addrspace", "target")) else before
     return type_
-
-
-def is_integer(type_: str | None) -> bool:
-    return type_ is not None and _INTEGER.fullmatch(type_) is not None
-
-
-@lru_cache(maxsize=1024)
-def zero(type_: str | None) -> str | None:
-    """A defined constant, where the type has one."""
-    if type_ is None or type_ in ("void", "token", "label", "metadata", "x86_amx", "x86_mmx"):
-        return None
-    if is_integer(type_):
-        return "false" if type_ == "i1" else "0"
-    if type_.startswith("ptr") or type_.endswith("*"):
-        return "null"
-    if "target(" in type_:
-        return "poison"
-    return "0.0" if type_ in ("half", "bfloat", "float", "double") else "zeroinitializer"

@@ -1,38 +1,48 @@
 """Writes a module. Numbered values, blocks and globals are numbered afresh, with no gaps."""
 
 import re
-from collections import Counter
+from collections.abc import Sequence
 from itertools import count
-from weakref import WeakKeyDictionary
+from operator import itemgetter
 
-from ...graph import predecessors
-from .model import Entity, Function, Kind, Module, Phi
+from ...outline import Ending
+from ..ssa.model import Block, Exit, Function, Program, Statement, kept
+from .model import Kind, callee, source
 from .syntax import LOCAL, NAME, mask, unmask
 
 _BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*%({NAME})\s*\)")
 _NUMBERED_GLOBAL = re.compile(r"@\d+\b")
-_SPACED = (Kind.DEFINITION, Kind.DECLARATION)
-_written: WeakKeyDictionary[Function, str] = WeakKeyDictionary()
+_NUMBERED_LOCAL = re.compile(r"%\d")
+_NAME_MARK = "\0"
+_SPACED = ("define", Kind.DECLARATION)
 
 
-def write_module(module: Module) -> str:
-    edited = any(entity.source is None for entity in module.entities)
-    entities = [e for e in module.entities if not (edited and e.name.startswith("uselistorder"))]
-    numbered = [e.name for e in entities if e.name[0] == "@" and e.name[1:].isdecimal()]
+@kept
+def write_module(program: Program) -> bytes:
+    entities = [(s.key, s, s.note or None) for s in program.globals]
+    entities += [(f.definition.key, f.definition, source(f)) for f in program.functions]
+    entities.sort(key=itemgetter(0))
+    if any(text is None for _, _, text in entities):
+        entities = [e for e in entities if e[1].result not in ("uselistorder", "uselistorder_bb")]
+    names = (s.result or "" for _, s, _ in entities)
+    numbered = [name for name in names if name[0] == "@" and name[1:].isdecimal()]
     numbers = {name: f"@{k}" for k, name in enumerate(numbered) if name != f"@{k}"}
+    functions = {function.name: function for function in program.functions}
     texts, previous = [], None
-    for entity in entities:
-        text = entity.source
+    for _, head, text in entities:
         if text is None:
-            apart = previous is not None and (entity.kind in _SPACED or entity.kind is not previous)
-            text = "\n" * apart + write_entity(entity)
-        if numbers and entity.kind is not Kind.TYPE and "@" in text:
+            apart = previous is not None and (head.op in _SPACED or head.op != previous)
+            function = functions.get(head.result or "")
+            text = "\n" * apart + (
+                write_function(function) if function else unmask(head.form) + "\n"
+            )
+        if numbers and head.op is not Kind.TYPE and "@" in text:
             text = _respell(text, _NUMBERED_GLOBAL, numbers)
         if "blockaddress" in text:
-            text = _respell(text, _BLOCK_ADDRESS, _block_addresses(text, module, numbers))
+            text = _respell(text, _BLOCK_ADDRESS, _block_addresses(text, functions, numbers))
         texts.append(text)
-        previous = entity.kind
-    return "".join(texts) + module.trailer
+        previous = head.op
+    return "".join((*texts, program.form.trailer)).encode(errors="surrogateescape")
 
 
 def _respell(text: str, pattern: re.Pattern[str], spellings: dict[str, str]) -> str:
@@ -45,67 +55,117 @@ def _respell(text: str, pattern: re.Pattern[str], spellings: dict[str, str]) -> 
     return "".join(pieces) + text[position:]
 
 
-def _block_addresses(text: str, module: Module, numbers: dict[str, str]) -> dict[str, str]:
+def _block_addresses(
+    text: str, functions: dict[str, Function], numbers: dict[str, str]
+) -> dict[str, str]:
     """The address of a block that is gone, or that is now the entry, becomes null."""
     old_names = {new: old for old, new in numbers.items()}
-    spellings, names = {}, {}
+    spellings = {}
     for match in _BLOCK_ADDRESS.finditer(mask(text)):
-        function, label = module.functions.get(old_names.get(match[1], match[1])), f"%{match[2]}"
-        if function is None or label not in function.graph or label == function.blocks[0].label:
+        function, label = functions.get(old_names.get(match[1], match[1])), unmask(match[2])
+        if function is None or label not in function.blocks or label == function.entry:
             spellings[match[0]] = "null"
-        elif function.source is None:
-            if function not in names:
-                names[function] = _local_names(function)
-            spellings[match[0]] = f"blockaddress({match[1]}, {names[function].get(label, label)})"
+        elif source(function) is None:
+            name = _local_names(function).get(_name(label), _name(label))
+            spellings[match[0]] = f"blockaddress({match[1]}, {name})"
     return spellings
 
 
-def write_entity(entity: Entity) -> str:
-    if not isinstance(entity, Function):
-        return unmask(entity.code) + "\n"
-    if entity not in _written:
-        _written[entity] = unmask(_write_function(entity))
-    return _written[entity]
+@kept
+def write_function(function: Function) -> str:
+    head, code = function.definition.form, code_of(function)
+    names = _local_names(function) if head.short_names or _NUMBERED_LOCAL.search(code) else {}
+    if any(old != new for old, new in names.items()):
+        code = LOCAL.sub(lambda name: names.get(name[0], name[0]), code)
+    if (entry := names.get(_name(function.entry), "%entry"))[1:].isdecimal():
+        code = code.replace(f"{{\n{entry}:\n", "{\n", 1)
+    return unmask(code.replace(f"{_NAME_MARK}(", f"{function.name}(", 1).replace("\n%", "\n"))
 
 
-def _write_function(function: Function) -> str:
-    names = _local_names(function)
-    parameters = [f"{parameter.code} {parameter.name}" for parameter in function.parameters]
-    signature = f"{function.name}({', '.join(parameters + ['...'] * function.variadic)})"
-    lines = [" ".join(filter(None, (function.head.strip(), signature, function.tail, "{")))]
-    sources = predecessors(function.graph)
-    for number, block in enumerate(function.blocks):
-        label = names.get(block.label, block.label)[1:]
-        if number or not label.isdecimal():
-            lines.append("\n" * bool(number) + f"{label}:")
-        edges = Counter(sources[block.label]) if block.phis else Counter()
-        lines += [_write_phi(phi, edges) for phi in block.phis]
-        for step in (*block.body, block.terminator):
-            lines.append(f"  {step.key} = {step.code}" if step.result else f"  {step.code}")
-    code = "\n".join(lines) + "\n}\n"
-    return LOCAL.sub(lambda name: names.get(name[0], name[0]), code) if names else code
+@kept
+def code_of(function: Function) -> str:
+    """Masked, without its own name, and with a `%` before each label."""
+    head = function.definition.form
+    parameters = [f"{s.form.text} {s.result}" for s in function.parameters]
+    signature = f"{_NAME_MARK}({', '.join(parameters + ['...'] * head.variadic)})"
+    blocks = "\n".join([_block(block, label) for label, block in function.blocks.items()])
+    return " ".join(filter(None, (head.before, signature, head.after, f"{{\n{blocks}}}\n")))
 
 
-def _write_phi(phi: Phi, edges: Counter[str]) -> str:
-    pairs = [
-        f"[ {value}, {label} ]"
-        for label, value in phi.incoming.items()
-        for _ in range(edges[label] or 1)
-    ]
-    return f"  {phi.key} = {phi.head} {', '.join(pairs)}{phi.attachments}"
+def _name(label: str) -> str:
+    return mask(f"%{label}") if label[0] == '"' else f"%{label}"
 
 
+@kept
+def _block(block: Block, label: str) -> str:
+    lines = [f"{_name(label)}:", *map(write_statement, block.statements), write_exit(block.exit)]
+    return "\n  ".join(lines) + "\n"
+
+
+def write_statement(s: Statement, onward: str = "") -> str:
+    if s.sources is None:
+        code = s.form.text % s.operands
+    else:
+        pairs = zip(s.operands, s.sources, strict=True)
+        code = f"{s.form.text} {', '.join([f'[ {value}, {_name(b)} ]' for value, b in pairs])}"
+    return f"{s.result} = {code}{onward}{s.note}" if s.result else f"{code}{onward}{s.note}"
+
+
+def write_exit(exit_: Exit) -> str:
+    targets = [f"label {_name(target)}" for target in exit_.targets]
+    if action := exit_.action:
+        form = action.form._replace(
+            text=action.form.text.replace("call", exit_.op, action.op == "call")
+        )
+        return write_statement(action._replace(form=form), _onward(exit_, targets))
+    match exit_.ending:
+        case Ending.JUMP:
+            code = f"br {targets[0]}"
+        case Ending.BRANCH:
+            code = f"br i1 {exit_.value}, {targets[0]}, {targets[1]}"
+        case Ending.SWITCH:
+            cases = zip(exit_.cases, targets[1:], strict=True)
+            arms = "".join(f"    {exit_.type} {case.value!s}, {target}\n" for case, target in cases)
+            code = f"switch {exit_.type} {exit_.value}, {targets[0]} [\n{arms}  ]"
+        case Ending.RETURN:
+            code = f"ret {exit_.type} {exit_.value}" if exit_.value else "ret void"
+        case _:
+            code = "unreachable"
+    return code + exit_.note
+
+
+def _onward(exit_: Exit, targets: Sequence[str]) -> str:
+    match exit_.op:
+        case "invoke":
+            return f"\n          to {targets[0]} unwind {targets[1]}"
+        case "callbr":
+            return f"\n          to {targets[0]} [{', '.join(targets[1:])}]"
+        case "indirectbr":
+            return f", [{', '.join(targets)}]"
+        case "catchswitch":
+            *handlers, unwind = targets if exit_.rest else (*targets, "to caller")
+            return f" [{', '.join(handlers)}] unwind {unwind}"
+        case "catchret":
+            return f" to {targets[0]}"
+        case "cleanupret":
+            return f" unwind {targets[0] if targets else 'to caller'}"
+        case _:
+            return ""
+
+
+@kept
 def _local_names(function: Function) -> dict[str, str]:
-    order = [parameter.name for parameter in function.parameters]
-    for block in function.blocks:
-        order += (block.label, *[phi.key for phi in block.phis])
-        order += [step.key for step in (*block.body, block.terminator) if step.result]
+    order = [parameter.result or "" for parameter in function.parameters]
+    for label, block in function.blocks.items():
+        order += (_name(label), *[s.result for s in block.steps() if s.result])
     numbered = [name for name in order if name[1:].isdecimal()]
-    names = {}
-    if function.short_names:
-        blocks, values, graph = count(), count(), function.graph
-        names = {n: f"%b{next(blocks)}" if n in graph else f"%v{next(values)}" for n in order}
+    names, values = {}, function.definitions()
+    if function.definition.form.short_names:
+        blocks, others = count(), count()
+        names = {n: f"%v{next(others)}" if n in values else f"%b{next(blocks)}" for n in order}
         # A later LLVM may make an intrinsic void as it reads it, and then cannot have it named.
-        ignored = {s.key for s in function.instructions() if s.callee.startswith("@llvm.")}
-        numbered = [name for name in numbered if name in ignored and name not in function.used]
+        used = {o for s in function.steps() for o in s.operands}
+        used.update(block.exit.value or "" for block in function.blocks.values())
+        ignored = {name for name, s in values.items() if callee(s).startswith("@llvm.")} - used
+        numbered = [name for name in numbered if name in ignored]
     return names | {name: f"%{k}" for k, name in enumerate(numbered)}

@@ -7,10 +7,10 @@ from functools import partial
 
 from ...errors import FormatError
 from ..ssa.document import SsaDocument
-from ..ssa.model import Literal, Operand, Program, Statement
+from ..ssa.model import Function, Literal, Operand, Program, Statement, kept
 from .dialect import Spirv
 from .grammar import grammar
-from .layout import Malformed, build, flatten
+from .layout import Malformed, build, flatten_function
 
 _TOKEN = re.compile(r';[^\n]*|"(?:[^"\\]|\\.)*+"?|[^\s;"]+', re.DOTALL)
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
@@ -79,7 +79,14 @@ def _statement(tokens: list[str], index: int) -> Statement:
 
 
 def _write(comments: str, program: Program) -> bytes:
-    return (comments + listing(flatten(program))).encode(errors="surrogateescape")
+    functions = "".join(map(_function_listing, program.functions))
+    text = comments + listing(program.globals) + functions + listing(program.trailer)
+    return text.encode(errors="surrogateescape")
+
+
+@kept
+def _function_listing(function: Function) -> str:
+    return listing(flatten_function(function))
 
 
 def listing(statements: Iterable[Statement]) -> str:

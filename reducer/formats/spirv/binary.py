@@ -3,15 +3,15 @@
 import struct
 import sys
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
 from ...errors import FormatError
 from ..ssa.document import SsaDocument
-from ..ssa.model import Literal, Operand, Program, Statement
+from ..ssa.model import Function, Literal, Operand, Program, Statement, kept
 from .dialect import Spirv
 from .grammar import grammar
-from .layout import Malformed, build, flatten, string_of
+from .layout import Malformed, build, flatten_function, string_of
 
 MAGIC = b"\x03\x02\x23\x07"
 HEADER_BYTES = 20
@@ -149,16 +149,25 @@ class _Decoder:
 
 
 def _write(header: bytes, swapped: bool, program: Program) -> bytes:
-    by_name = grammar().by_name
-    pieces = [header[:12], program.bound.to_bytes(4, "little"), header[16:]]
-    for statement in flatten(program):
+    head = (header[:12], program.bound.to_bytes(4, "little"), header[16:], _words(program.globals))
+    data = b"".join((*head, *map(_function_words, program.functions), _words(program.trailer)))
+    return _swap(data) if swapped else data
+
+
+@kept
+def _function_words(function: Function) -> bytes:
+    return _words(flatten_function(function))
+
+
+def _words(statements: Iterable[Statement]) -> bytes:
+    by_name, pieces = grammar().by_name, list[bytes]()
+    for statement in statements:
         operands = (statement.type, statement.result, *statement.operands)
         body = b"".join([_encode(operand) for operand in operands if operand])
         entry = by_name.get(statement.op)
         opcode = entry.number if entry else int(statement.op[1:])
         pieces += (struct.pack("<HH", opcode, (len(body) // 4 + 1) & 0xFFFF), body)
-    data = b"".join(pieces)
-    return _swap(data) if swapped else data
+    return b"".join(pieces)
 
 
 def _encode(operand: Operand) -> bytes:
@@ -167,6 +176,8 @@ def _encode(operand: Operand) -> bytes:
     if isinstance(operand.value, bytes):
         return operand.value
     # An edit spells its literals as text: numbers, and the names of enumerants.
+    if operand.kind == "float":
+        return struct.pack("<f", float(operand.value))
     entries = grammar().values.get(operand.kind, {})
     named = [number for number, entry in entries.items() if entry.name == operand.value]
-    return (named[0] if named else int(operand.value)).to_bytes(4, "little")
+    return (named[0] if named else int(operand.value, 0)).to_bytes(4, "little")

@@ -5,12 +5,15 @@ continue that named it goes to the merge of the innermost construct that stays. 
 can so be removed in one linear step, which lets the search halve a shader as it would a list.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
+from itertools import product
 
-from ...edits import Part
+from ...edits import Aspect, Part
 from ...outline import Ending
-from ..ssa.model import Exit, Function
-from ..ssa.shape import without_orphans
+from ..ssa.dialect import Dialect, Simplifier
+from ..ssa.model import Exit, Function, Program
+from ..ssa.repair import settle
+from ..ssa.symbols import without_orphans
 from .structure import Construct, Kind, Nesting
 
 
@@ -41,7 +44,7 @@ def dissolve(function: Function, headers: Container[Part], *, keep_body: bool = 
         if around and is_latch and not exits[around.header].merge:  # the loop now runs once
             exit_ = exit_.becomes(Ending.JUMP, around.merge)
         exits[label] = _rerouted(exit_, owner, surviving[around], nesting)
-    return without_orphans(function, function.with_exits(exits))
+    return function.with_exits(exits)
 
 
 def _thinned(nesting: Nesting, construct: Construct, precious: set[str], keep_body: bool) -> Exit:
@@ -86,3 +89,46 @@ def _rerouted(
         return exit_
     onward = [target for target in exit_.targets if target not in owner]
     return exit_.becomes(Ending.JUMP, (onward or lapsed)[0])
+
+
+def _headers(dialect: Dialect) -> list[str]:
+    return [header for f in dialect.program.bodies().values() for header in Nesting(f).headed]
+
+
+def _arms(dialect: Dialect) -> list[tuple[str, int]]:
+    exits = ((label, block.exit) for label, block in dialect.program.blocks())
+    selections = (label for label, e in exits if e.ending is Ending.BRANCH and len(e.roles) == 1)
+    return list(product(selections, (0, 1)))
+
+
+def _dissolve_all(dialect: Dialect, headers: Sequence[str]) -> Program | None:
+    chosen = set(headers)
+    bodies = [f for f in dialect.program.bodies().values() if not chosen.isdisjoint(f.blocks)]
+    return _settled(dialect, [(function, dissolve(function, chosen)) for function in bodies])
+
+
+def _keep_arms(dialect: Dialect, arms: Sequence[tuple[str, int]]) -> Program | None:
+    """A switch with only a default keeps a selection's merge, which a jump cannot."""
+    slots, zero = dict(reversed(arms)), dialect.integer(dialect.word(), 0)
+    edits = []
+    for function in dialect.program.bodies().values():
+        shells = {
+            label: e._replace(
+                ending=Ending.SWITCH, targets=(e.targets[slots[label]],), value=zero, rest=()
+            )
+            for label, e in function.exits().items()
+            if label in slots
+        }
+        edits += [(function, function.with_exits(shells))] * bool(shells)
+    return _settled(dialect, edits)
+
+
+def _settled(dialect: Dialect, edits: list[tuple[Function, Function]]) -> Program | None:
+    functions = [settle(dialect, old, new, sweep=True) for old, new in edits]
+    if None in functions:
+        return None
+    return without_orphans(dialect, dialect.program.with_functions(filter(None, functions)))
+
+
+CONSTRUCTS = Simplifier(Aspect.CONSTRUCTS, _headers, _dissolve_all)
+LONE_ARMS = Simplifier(Aspect.OPERANDS, _arms, _keep_arms)

@@ -5,6 +5,7 @@ An instruction that is out of place in a function stays where it is, since that 
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from ...outline import Ending
 from ..ssa.model import Block, Exit, Function, Literal, Operand, Program, Statement, titles
@@ -129,9 +130,17 @@ def _function(statements: Sequence[Statement], start: int, title: str) -> tuple[
         elif op in ("OpLabel", "OpFunctionEnd", "OpFunction"):
             raise Malformed(f"block %{label} has no terminator before this {op}", index)
         else:
-            body.append(statement)
+            body.append(_as_phi(statement) if op == "OpPhi" else statement)
     cause = f"the file ends inside function {title}; it looks truncated"
     raise Malformed(cause, len(statements))
+
+
+def _as_phi(statement: Statement) -> Statement:
+    """One that is not a list of pairs is carried as any other instruction is."""
+    ids = statement.ids()
+    if len(ids) % 2 or len(ids) != len(statement.operands):
+        return statement
+    return statement._replace(operands=tuple(ids[::2]), sources=tuple(ids[1::2]))
 
 
 def _check_labels(blocks: dict[str, Block], places: dict[str, int]) -> None:
@@ -186,19 +195,25 @@ def _declared(exit_: Exit, merge: Statement, index: int) -> Exit:
 def flatten(program: Program) -> Iterator[Statement]:
     yield from program.globals
     for function in program.functions:
-        yield from (*function.preamble, function.definition, *function.parameters)
-        for label, block in function.blocks.items():
-            yield Statement("OpLabel", label, None, (), label)
-            yield from block.statements
-            exit_ = block.exit
-            if exit_.merge:
-                op = "OpLoopMerge" if exit_.continue_target else "OpSelectionMerge"
-                yield Statement(op, None, None, exit_.roles + exit_.controls, label)
-            op, operands = _terminator(exit_)
-            yield Statement(op, None, None, operands, label)
-            yield from block.trailer
-        yield Statement("OpFunctionEnd", None, None, (), function.title)
+        yield from flatten_function(function)
     yield from program.trailer
+
+
+def flatten_function(function: Function) -> Iterator[Statement]:
+    yield from (*function.preamble, function.definition, *function.parameters)
+    for label, block in function.blocks.items():
+        yield Statement("OpLabel", label, None, (), label)
+        for s in block.statements:
+            pairs = zip(s.operands, s.sources or (), strict=False)
+            yield s._replace(operands=tuple(chain(*pairs))) if s.sources else s
+        exit_ = block.exit
+        if exit_.merge:
+            op = "OpLoopMerge" if exit_.continue_target else "OpSelectionMerge"
+            yield Statement(op, None, None, exit_.roles + exit_.controls, label)
+        op, operands = _terminator(exit_)
+        yield Statement(op, None, None, operands, label)
+        yield from block.trailer
+    yield Statement("OpFunctionEnd", None, None, (), function.title)
 
 
 def _terminator(exit_: Exit) -> tuple[str, tuple[Operand, ...]]:

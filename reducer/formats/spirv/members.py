@@ -5,13 +5,14 @@ decorations and the operands of constructors follow. The cost is linear.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from itertools import count
 
-from ...edits import Part
+from ...edits import Aspect
 from ...graph import distances
-from ..ssa.dialect import Dialect
-from ..ssa.model import Literal, Operand, Statement
+from ..ssa.dialect import Dialect, Simplifier
+from ..ssa.model import Literal, Operand, Program, Statement, kept
+from ..ssa.symbols import without_orphans
 
 _PATHS = {
     "OpAccessChain": (0, 1),
@@ -36,9 +37,14 @@ _MATCHING = frozenset({"OpCopyLogical", "OpSpecConstantOp", "OpGroupMemberDecora
 """These tie the structs of their operands to something that is not rewritten."""
 
 
+@kept
+def _definitions(program: Program) -> dict[str, Statement]:
+    return {s.result: s for s in program.statements() if s.result}
+
+
 class Members:
     def __init__(self, dialect: Dialect) -> None:
-        self._dialect, self._definitions = dialect, dialect.definitions
+        self._dialect, self._definitions = dialect, _definitions(dialect.program)
         self._structs = {
             s.result: s for s in dialect.program.globals if s.result and s.op == "OpTypeStruct"
         }
@@ -84,8 +90,8 @@ class Members:
     def _number(self, operand: Operand) -> int | None:
         return self._dialect.constant(operand) if isinstance(operand, str) else operand.number()
 
-    def _selections(self, statement: Statement) -> Iterator[tuple[int, str, int]]:
-        """The place of each operand that selects a member, the struct, and the member's index."""
+    def _path(self, statement: Statement) -> Iterator[tuple[int, Statement, int]]:
+        """The place of each index among the operands, the type that it goes into, and its value."""
         base, first = _PATHS.get(statement.op, (0, len(statement.operands)))
         if first >= len(statement.operands):
             return
@@ -93,17 +99,23 @@ class Members:
         for place, operand in enumerate(statement.operands[first:], first):
             if type_ is None:
                 return
-            index = 0
-            if type_.result and type_.result in self._structs:
-                index = self._number(operand) or 0
-                yield place, type_.result, index
-            type_ = self._part(type_, index)
+            index = self._number(operand) or 0
+            yield place, type_, index
+            type_ = self._part(type_, index if type_.result in self._structs else 0)
 
-    def rewriter(
-        self, parts: Container[Part], constant: Callable[[str | None, int], str]
-    ) -> Callable[[Statement], Statement | None]:
-        """Gives each statement as it is without these members. `constant` makes a new index."""
-        doomed = {member for member in self.unused() if member in parts}
+    def _selections(self, statement: Statement) -> list[tuple[int, str, int]]:
+        path = self._path(statement)
+        return [
+            (place, t.result or "", index) for place, t, index in path if t.op == "OpTypeStruct"
+        ]
+
+    def length_at(self, statement: Statement, place: int) -> int | None:
+        """Of the array, vector or matrix that an operand indexes."""
+        types = (t for at, t, _ in self._path(statement) if at == place and t.op != "OpTypeStruct")
+        return next((self._number(t.operands[1]) for t in types if len(t.operands) > 1), None)
+
+    def without(self, members: Sequence[tuple[str, int]]) -> Program:
+        doomed, dialect = set(members), self._dialect
         renumbered: dict[Operand | None, dict[int | None, int]] = {}
         for name in {name for name, _ in doomed}:
             indices = range(len(self._structs[name].operands))
@@ -122,9 +134,16 @@ class Members:
             for place, struct, old in self._selections(s):
                 index, operand = renumbered.get(struct, {}).get(old, old), operands[place]
                 if index != old and isinstance(operand, str):
-                    operands[place] = constant(self._definitions[operand].type, index)
+                    operands[place] = dialect.integer(self._definitions[operand].type or "", index)
                 elif index != old:
                     operands[place] = Literal(str(index), "word")
-            return s._replace(operands=tuple(operands))
+            return s if tuple(operands) == s.operands else s._replace(operands=tuple(operands))
 
-        return rewritten
+        return without_orphans(dialect, dialect.program.rewritten(rewritten))
+
+
+MEMBERS = Simplifier(
+    Aspect.ARGUMENTS,
+    lambda dialect: Members(dialect).unused(),
+    lambda dialect, members: Members(dialect).without(members),
+)

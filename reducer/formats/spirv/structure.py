@@ -9,7 +9,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from ...graph import Dominators
 from ...outline import Ending
 from ..ssa.model import Exit, Function
 
@@ -37,7 +36,7 @@ class Construct:
 class Nesting:
     def __init__(self, function: Function) -> None:
         self.exits = function.exits()
-        self.dominators = Dominators(function.structural_graph())
+        self.dominators = function.structural_dominators()
         self.holder: dict[str, Construct | None] = {function.entry: None}
         self.headed: dict[str, Construct] = {}
         for label in self.dominators.preorder:

@@ -1,9 +1,47 @@
-"""A module in SSA form. Opcodes and literals are carried as the file spelled them."""
+"""A module in SSA form. Opcodes and literals are carried as the file spelled them.
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+Blocks, functions and programs never change, and each keeps what was worked out about it. An edit
+reuses those that it does not touch, so they are neither analysed nor printed again.
+"""
 
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import wraps
+from itertools import chain
+from operator import is_
+from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
+
+from ...graph import Dominators, predecessors
 from ...outline import Ending
+
+_Analysis = TypeVar("_Analysis", bound=Callable[..., Any])
+
+MISSING = ""
+"""An operand for which an edit has no value, and leaves the choice to the repair."""
+ADDED = -1
+"""The key of a parameter that an edit added, and that may therefore go with its last use."""
+
+
+def kept(analysis: _Analysis) -> _Analysis:
+    """Keeps the answer in the first argument. Other arguments must not bear on it."""
+
+    @wraps(analysis)
+    def recall(owner: Any, *context: Any) -> Any:
+        answers = owner.__dict__
+        if key not in answers:
+            answers[key] = analysis(owner, *context)
+        return answers[key]
+
+    key = _key(analysis)
+    return cast(_Analysis, recall)
+
+
+def keep(owner: object, analysis: Callable[..., Any], answer: object) -> None:
+    """Tells a `kept` analysis what its caller happens to know."""
+    owner.__dict__[_key(analysis)] = answer
+
+
+def _key(analysis: Callable[..., Any]) -> str:
+    return f"{analysis.__module__}.{analysis.__name__}"
 
 
 class Literal(NamedTuple):
@@ -22,19 +60,24 @@ class Literal(NamedTuple):
 
 
 Operand: TypeAlias = str | Literal
-"""A string is an id."""
+"""A string is a value: an id, or a constant of a format that writes its constants in place."""
 
 
 class Statement(NamedTuple):
     op: str
     result: str | None
     type: str | None
-    operands: tuple[Operand, ...]  # a phi's are value, label, value, label...
+    operands: tuple[Operand, ...]
     key: str | int  # names it through every edit: its result, or else its place in the first file
     note: str = ""  # metadata and comments
+    sources: tuple[str, ...] | None = None  # of a phi: the block from which each operand comes
+    form: Any = None  # whatever else the format needs to write it
 
     def ids(self) -> list[str]:
         return [operand for operand in self.operands if isinstance(operand, str)]
+
+    def incoming(self) -> dict[str, str]:
+        return dict(zip(self.sources or (), self.ids(), strict=False))
 
 
 class Exit(NamedTuple):
@@ -50,14 +93,29 @@ class Exit(NamedTuple):
     continue_target: str | None = None
     body: str | None = None
     controls: tuple[Operand, ...] = ()  # what the declaration holds besides its roles
-    result: str | None = None
+    result: str | None = None  # in a format that gives terminators an id
     note: str = ""
+    type: str | None = None  # of the value, in a format that writes it
+    action: Statement | None = None  # what it does besides branching: an invoke's call, say
 
     @property
     def roles(self) -> tuple[str, ...]:
         if self.merge is None:
             return ()
         return tuple(filter(None, (self.merge, self.continue_target, self.body)))
+
+    @property
+    def decides(self) -> bool:
+        return self.ending is Ending.BRANCH or self.ending is Ending.SWITCH
+
+    @property
+    def returns(self) -> bool:
+        return self.ending is Ending.RETURN and not self.op
+
+    def ids(self) -> list[str]:
+        """The values that it uses, apart from those of its action."""
+        ids = [self.value] if self.value else [MISSING] * self.decides
+        return ids + [o for o in self.rest if isinstance(o, str)] if self.rest else ids
 
     def becomes(self, ending: Ending, *targets: str) -> "Exit":
         return Exit(ending, targets=targets, result=self.result, note=self.note)
@@ -68,49 +126,141 @@ class Exit(NamedTuple):
         return self._replace(op="", merge=None, continue_target=None, body=None, controls=())
 
 
-class Block(NamedTuple):
+class _Block(NamedTuple):
     statements: tuple[Statement, ...]
     exit: Exit
     note: str = ""
     trailer: tuple[Statement, ...] = ()  # what stands between the terminator and the next block
 
 
-class Function(NamedTuple):
+class Block(_Block):
+    def steps(self) -> tuple[Statement, ...]:
+        """The statements, and the exit's action."""
+        return (*self.statements, self.exit.action) if self.exit.action else self.statements
+
+    def with_statements(self, statements: Iterable[Statement | None]) -> "Block":
+        """Skips None. The block itself, if they are those that it has."""
+        new = tuple(filter(None, statements))
+        return self if _same(new, self.statements) else Block(new, *self[1:])
+
+    def with_exit(self, exit_: Exit) -> "Block":
+        return self if exit_ is self.exit else Block(self.statements, exit_, *self[2:])
+
+    def rewritten(self, change: Callable[[Statement], Statement | None]) -> "Block":
+        """Each statement as `change` gives it, or dropped where that is None. An action stays."""
+        block, action = self.with_statements(map(change, self.statements)), self.exit.action
+        if action and (new := change(action) or action) is not action:
+            block = block.with_exit(self.exit._replace(action=new))
+        trailer = tuple(filter(None, map(change, self.trailer)))
+        return block if _same(trailer, self.trailer) else block._replace(trailer=trailer)
+
+
+class _Function(NamedTuple):
     title: str  # its name in the outline
     definition: Statement  # its type is the type returned
     parameters: tuple[Statement, ...]
-    blocks: dict[str, Block]  # in file order; never changed once the function is made
+    blocks: dict[str, Block]  # in file order
     entry: str  # empty for a function with no body
     preamble: tuple[Statement, ...] = ()
 
+
+class Function(_Function):
+    @property
+    def name(self) -> str:
+        """The id by which calls name it."""
+        return self.definition.result or ""
+
+    @kept
     def graph(self) -> dict[str, tuple[str, ...]]:
         """The entry comes first."""
         return {self.entry: (), **{label: b.exit.targets for label, b in self.blocks.items()}}
+
+    @kept
+    def sources(self) -> dict[str, list[str]]:
+        return predecessors(self.graph())
+
+    @kept
+    def dominators(self) -> Dominators:
+        return Dominators(self.graph())
+
+    @kept
+    def has_roles(self) -> bool:
+        return any(block.exit.merge for block in self.blocks.values())
 
     def structural_graph(self) -> dict[str, tuple[str, ...]]:
         """Counts declared roles as edges. They come first, so a merge is ordered after its arms."""
         edges = {label: b.exit.roles + b.exit.targets for label, b in self.blocks.items()}
         return {self.entry: (), **edges}
 
+    @kept
+    def structural_dominators(self) -> Dominators:
+        return Dominators(self.structural_graph()) if self.has_roles() else self.dominators()
+
+    @kept
+    def definitions(self) -> dict[str, Statement]:
+        """Of the parameters, and of the values that the blocks compute."""
+        return {s.result: s for s in chain(self.parameters, self.steps()) if s.result}
+
     def exits(self) -> dict[str, Exit]:
         return {label: block.exit for label, block in self.blocks.items()}
 
-    def with_exits(self, exits: Mapping[str, Exit]) -> "Function":
-        changed = {label: self.blocks[label]._replace(exit=new) for label, new in exits.items()}
-        return self._replace(blocks=self.blocks | changed)
+    def steps(self) -> Iterator[Statement]:
+        return chain.from_iterable(map(Block.steps, self.blocks.values()))
 
     def statements(self) -> Iterator[Statement]:
+        """All, in file order."""
         yield from (*self.preamble, self.definition, *self.parameters)
         for block in self.blocks.values():
-            yield from block.statements
+            yield from block.steps()
             yield from block.trailer
 
+    def with_blocks(self, blocks: Mapping[str, Block]) -> "Function":
+        """With these in the place of some of its blocks. The function itself, if none differs."""
+        changed = {label: b for label, b in blocks.items() if b is not self.blocks[label]}
+        if not changed:
+            return self
+        function = self._replace(blocks=self.blocks | changed)
+        if all(b.exit.targets == self.blocks[label].exit.targets for label, b in changed.items()):
+            vars(function).update((k, v) for k, v in vars(self).items() if k in _OF_THE_GRAPH)
+        return function
 
-class Program(NamedTuple):
+    def with_exits(self, exits: Mapping[str, Exit]) -> "Function":
+        return self.with_blocks({b: self.blocks[b].with_exit(new) for b, new in exits.items()})
+
+    def rewritten(self, change: Callable[[Statement], Statement | None]) -> "Function":
+        function = self.with_blocks(
+            {label: b.rewritten(change) for label, b in self.blocks.items()}
+        )
+        definition = change(self.definition) or self.definition
+        parameters = tuple(filter(None, map(change, self.parameters)))
+        preamble = tuple(filter(None, map(change, self.preamble)))
+        if (definition, parameters, preamble) == (self.definition, self.parameters, self.preamble):
+            return function
+        return function._replace(definition=definition, parameters=parameters, preamble=preamble)
+
+
+_OF_THE_GRAPH = {_key(each) for each in (Function.graph, Function.sources, Function.dominators)}
+
+
+class _Program(NamedTuple):
     globals: tuple[Statement, ...]
     functions: tuple[Function, ...]
     bound: int  # no id is this number or a greater one
     trailer: tuple[Statement, ...] = ()
+    form: Any = None  # whatever else the format knows of the whole file
+
+
+class Program(_Program):
+    @kept
+    def definitions(self) -> dict[str, Statement]:
+        """Of the globals and the functions."""
+        heads = (function.definition for function in self.functions)
+        return {s.result: s for s in chain(self.globals, heads) if s.result}
+
+    @kept
+    def bodies(self) -> dict[str, Function]:
+        """The functions that have blocks, by title."""
+        return {function.title: function for function in self.functions if function.blocks}
 
     def blocks(self) -> Iterator[tuple[str, Block]]:
         return (item for function in self.functions for item in function.blocks.items())
@@ -121,26 +271,25 @@ class Program(NamedTuple):
             yield from function.statements()
         yield from self.trailer
 
+    def with_functions(self, functions: Iterable[Function]) -> "Program":
+        """With each of these in the place of the one that has its title."""
+        new = {function.title: function for function in functions}
+        return self._replace(functions=tuple(new.get(f.title, f) for f in self.functions))
+
     def rewritten(self, change: Callable[[Statement], Statement | None]) -> "Program":
         """Each statement as `change` gives it, or dropped where that is None."""
-
-        def each(statements: tuple[Statement, ...]) -> tuple[Statement, ...]:
-            return tuple(filter(None, map(change, statements)))
-
-        def function(f: Function) -> Function:
-            blocks = {
-                label: b._replace(statements=each(b.statements), trailer=each(b.trailer))
-                for label, b in f.blocks.items()
-            }
-            definition = change(f.definition) or f.definition
-            parameters, preamble = each(f.parameters), each(f.preamble)
-            return Function(f.title, definition, parameters, blocks, f.entry, preamble)
-
-        functions = tuple(map(function, self.functions))
-        return Program(each(self.globals), functions, self.bound, each(self.trailer))
+        return self._replace(
+            globals=tuple(filter(None, map(change, self.globals))),
+            functions=tuple(function.rewritten(change) for function in self.functions),
+            trailer=tuple(filter(None, map(change, self.trailer))),
+        )
 
     def filtered(self, keep: Callable[[Statement], bool]) -> "Program":
         return self.rewritten(lambda statement: statement if keep(statement) else None)
+
+
+def _same(these: tuple[Statement, ...], those: tuple[Statement, ...]) -> bool:
+    return len(these) == len(those) and all(map(is_, these, those))
 
 
 def titles(names: dict[str, str]) -> dict[str, str]:

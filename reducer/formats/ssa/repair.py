@@ -1,194 +1,258 @@
-"""Makes an edited function valid SSA again.
+"""Makes an edited function valid again.
 
-Blocks are visited in dominator order. A use whose definition is gone, or no longer dominates it,
-takes an operand of that definition or else a constant. If it can take neither, as with a pointer,
-the user goes too. Each phi gets one value for each predecessor. The cost is linear.
+Each phi gets a value for each predecessor. Then the blocks are visited in dominator order, and a
+use whose definition is gone, or no longer dominates it, takes a stand-in. Where none will do, as
+for most tokens, the user goes too. A block that needs no repair costs one look at its inputs.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
 
-from ...graph import Dominators, predecessors
 from ...outline import Ending
 from .dialect import Dialect
-from .model import Exit, Function, Operand, Statement
+from .liveness import swept
+from .model import MISSING, Block, Exit, Function, Operand, Statement, keep, kept
+from .scope import Scope, flow, misused
+from .standins import StandIns
 
-_SEARCH_LIMIT = 12  # how many earlier values are tried in the place of a lost one
+
+def settle(
+    dialect: Dialect,
+    old: Function,
+    function: Function,
+    heirs: Mapping[str, str] | None = None,
+    *,
+    deleted: Collection[str] = (),
+    sweep: bool = False,
+) -> Function | None:
+    """None if the format's rules cannot be met.
+
+    `heirs` says which value takes a lost one's place, and `deleted` has the functions that went.
+    With `sweep`, the values that the edit left unused go as well.
+    """
+    heirs = heirs or {}
+    local = {*old.definitions(), *heirs, *deleted}
+    again = True
+    while again:
+        if (mended := dialect.mend(old, function)) is None:
+            return None
+        function = _with_locals(dialect, old, without_orphans(old, mended))
+        if not _is_well_formed(function, dialect) and _is_well_formed(old, dialect):
+            return None
+        function = _with_phi_sources(dialect, old, function, fold=sweep)
+        local.update(function.definitions())
+        repair = _Repair(dialect, old, function, heirs, local, deleted)
+        function, again = repair.run(), repair.again
+    function = swept(dialect, old, function) if sweep else function
+    if not misused(old, dialect):
+        keep(function, misused, frozenset())
+    return function
 
 
-class Repair:
+@kept
+def _is_well_formed(function: Function, dialect: Dialect) -> bool:
+    return dialect.well_formed(function)
+
+
+def without_orphans(old: Function, new: Function) -> Function:
+    """Drops the blocks that an edit has cut off. Those that were dead before it are data."""
+    live, was_live = new.structural_dominators(), old.structural_dominators()
+    dead = [label for label in new.blocks if label not in live]
+    spared = {label for label in dead if label in old.blocks and label not in was_live}
+    pending = list(spared)
+    while pending:
+        exit_ = new.blocks[pending.pop()].exit
+        found = {label for label in exit_.targets + exit_.roles if label not in live} - spared
+        spared |= found
+        pending += found
+    if len(spared) == len(dead):
+        return new
+    blocks = {label: b for label, b in new.blocks.items() if label in live or label in spared}
+    return new._replace(blocks=blocks)
+
+
+def _with_locals(dialect: Dialect, old: Function, function: Function) -> Function:
+    """A variable outlives its block, so one that is still used moves up when the block goes."""
+    lost = [s for label, s in _inner_locals(old, dialect) if label not in function.blocks]
+    if not lost:
+        return function
+    used = {o for block in function.blocks.values() for o in flow(block).inputs}
+    moved = [s for s in lost if s.result in used and s.result not in function.definitions()]
+    entry = function.blocks[function.entry]
+    return function.with_blocks(
+        {function.entry: entry.with_statements((*moved, *entry.statements))}
+    )
+
+
+@kept
+def _inner_locals(function: Function, dialect: Dialect) -> list[tuple[str, Statement]]:
+    blocks, local = function.blocks.items(), dialect.local
+    return [(label, s) for label, block in blocks for s in block.statements if s.op == local]
+
+
+def _with_phi_sources(dialect: Dialect, old: Function, function: Function, fold: bool) -> Function:
+    """With `fold`, a phi that the edit has left no choice goes."""
+
+    def sourced(phi: Statement, sources: list[str]) -> Statement | None:
+        if phi.sources is None or sorted(phi.sources) == sources:
+            return phi
+        incoming = phi.incoming()
+        if len(set(sources)) <= fold:
+            return None
+        through = next((v for s, v in incoming.items() if s not in function.blocks), MISSING)
+        place = {source: index for index, source in enumerate(incoming)}
+        order = sorted(sources, key=lambda source: place.get(source, len(place)))
+        values = [incoming.get(s) or _by_way_of(incoming, s, old) or through for s in order]
+        return phi._replace(operands=tuple(values), sources=tuple(order))
+
+    blocks = {}
+    for label, block in function.blocks.items():
+        if flow(block).phis:
+            edges = function.sources()[label]
+            sources = sorted(edges if dialect.phi_per_edge else set(edges))
+            blocks[label] = block.with_statements([sourced(s, sources) for s in block.statements])
+    return function.with_blocks(blocks)
+
+
+def _by_way_of(incoming: Mapping[str, str], source: str, old: Function) -> str | None:
+    """What reached a phi when `source` went there by way of another block."""
+    for middle in old.graph().get(source, ()):
+        if value := incoming.get(middle):
+            inner = next((s for s in old.blocks[middle].statements if s.result == value), None)
+            return inner.incoming().get(source, value) if inner else value
+    return None
+
+
+class _Repair:
     def __init__(
         self,
         dialect: Dialect,
         old: Function,
-        deleted: Container[str | None],
-        tolerated: Container[str],
+        function: Function,
+        heirs: Mapping[str, str],
+        local: set[str],
+        deleted: Collection[str],
     ) -> None:
-        """`deleted` holds the ids of functions that went; `tolerated`, values the input misused."""
-        self._dialect, self._old = dialect, old
-        self._deleted, self._tolerated = deleted, tolerated
-        self._locals = {s.result for b in old.blocks.values() for s in b.statements if s.result}
-        self._home: dict[str, str] = {}
+        self.again = False  # an exit or a phi went, which earlier blocks may depend on
+        self._dialect, self._function, self._deleted = dialect, function, deleted
+        self._blocks = dict(function.blocks)
+        excused = misused(old, dialect) & function.definitions().keys()
+        self._scope = Scope(dialect, function, local, excused)
+        self._stand_ins = StandIns(dialect, old, function, heirs, self._scope, self._blocks)
+        self._returned = None if dialect.is_void(type_ := function.definition.type) else type_
 
-    def run(self, function: Function) -> Function:
-        function = self._with_locals_at_entry(function)
-        graph = function.graph()
-        self._dominators = Dominators(graph)
-        sources = predecessors(graph)
-        order = self._dominators.preorder + [b for b in graph if b not in self._dominators]
-        blocks, phi = dict(function.blocks), self._dialect.phi
-        present = {s.result for b in blocks.values() for s in b.statements}
-        self._excused = {value for value in present if value and value in self._tolerated}
-        lost_phi = True
-        while lost_phi:
-            self._home, lost_phi = {}, False
-            for label in order:
-                block = blocks[label]
-                kept = (self._statement(s, label, bool(sources[label])) for s in block.statements)
-                blocks[label] = block._replace(statements=tuple(filter(None, kept)))
-            for label, block in blocks.items():
-                statements = block.statements
-                if any(s.op == phi for s in statements):
-                    above = list(dict.fromkeys(sources[label]))
-                    mended = [self._phi(s, above) if s.op == phi else s for s in statements]
-                    lost_phi |= None in mended
-                    statements = tuple(filter(None, mended))
-                blocks[label] = block._replace(
-                    statements=statements, exit=self._exit(block.exit, label)
-                )
-        return function._replace(blocks=blocks)
+    def run(self) -> Function:
+        function, blocks, scope = self._function, self._blocks, self._scope
+        has, with_phis = scope.has, []
+        for label in scope.labels():
+            block = blocks[label]
+            inputs = flow(block).inputs
+            if not all(map(has, inputs, repeat(label))) or self._lacks_result(block.exit):
+                block = self._mend_block(label, block)
+            scope.leave(label, block)
+            if flow(block).phis:
+                with_phis.append(label)
+        for label in with_phis:
+            block = blocks[label]
+            mended = [s if s.sources is None else self._phi(s, label) for s in block.statements]
+            self.again |= None in mended
+            blocks[label] = block.with_statements(mended)
+        made = self._stand_ins.made
+        entry = blocks[function.entry]
+        computed = [s for s in made if s.op != self._dialect.argument]
+        blocks[function.entry] = entry.with_statements((*entry.statements, *computed))
+        function = function.with_blocks(blocks)
+        if added := [s for s in made if s not in computed]:
+            function = function._replace(parameters=(*function.parameters, *added))
+        return function
 
-    def _with_locals_at_entry(self, function: Function) -> Function:
-        """A variable outlives its block, so one that is still used moves up when the block goes."""
-        local = self._dialect.local
-        entry = function.blocks[function.entry]
-        lost = [
-            statement
-            for label, block in self._old.blocks.items()
-            if label not in function.blocks
-            for statement in block.statements
-            if statement.op == local
-        ]
-        if not lost:
-            return function
-        used = {operand for s in function.statements() for operand in s.operands}
-        used -= {s.result for s in function.statements()}
-        moved = entry._replace(
-            statements=(*(s for s in lost if s.result in used), *entry.statements)
-        )
-        return function._replace(blocks={**function.blocks, function.entry: moved})
+    def _lacks_result(self, exit_: Exit) -> bool:
+        return exit_.value is None and exit_.returns and self._returned is not None
 
-    def _available(self, value: Operand, label: str) -> bool:
-        if not isinstance(value, str):
-            return True
-        home = self._home.get(value)
-        if home is None:
-            if value in self._locals:
-                return value in self._excused
-            return value not in self._deleted
-        dominated = label not in self._dominators or self._dominators.dominates(home, label)
-        return dominated or value in self._excused
+    def _mend_block(self, label: str, block: Block) -> Block:
+        earlier: list[Statement] = []
+        for old in block.statements:
+            if new := old if old.sources is not None else self._statement(old, label, earlier):
+                earlier.append(new)
+                if new.result:
+                    self._scope.home[new.result] = label
+            elif old.op in self._dialect.markers:
+                self.again = True
+        block = self._blocks[label] = block.with_statements(earlier)
+        exit_ = block.exit
+        if (new_exit := self._exit(exit_, label, earlier)) is None:
+            self.again = True
+            ending = Ending.JUMP if exit_.targets else Ending.UNREACHABLE
+            new_exit = exit_.becomes(ending, *exit_.targets[:1])
+        block = self._blocks[label] = block.with_exit(new_exit)
+        return block
 
-    def _earlier(self, values: Iterable[Operand], type_: str, label: str) -> str | None:
-        """The first of these, or of the values that they were computed from, that can be used."""
-        pending = list(values)
-        for index, value in enumerate(pending):
-            if index == _SEARCH_LIMIT:
-                break
-            definition = self._dialect.definitions.get(value) if isinstance(value, str) else None
-            if definition and definition.type == type_ and self._dialect.is_plain(definition):
-                if self._available(value, label):
-                    return definition.result
-                pending += definition.operands[:_SEARCH_LIMIT]
-        return None
+    def _candidates(
+        self, user: Statement, value: str, label: str, earlier: Sequence[Statement]
+    ) -> Iterable[str]:
+        if value in self._deleted:
+            return ()
+        if user.op in self._dialect.notes:
+            heir = self._stand_ins.heir(value)
+            return [heir] if self._scope.has(heir, label) else ()
+        heir = self._stand_ins.heir(value)
+        type_ = self._dialect.type_at(user, value) or self._dialect.type_at(user, heir)
+        return self._stand_ins.for_value(value, type_, label, earlier)
 
-    def _replacement(self, value: str, label: str, *, decides: bool = False) -> str | None:
-        definition = self._dialect.definitions[value]
-        if definition.type is None or not self._dialect.is_plain(definition):
+    def _statement(
+        self, user: Statement, label: str, earlier: Sequence[Statement]
+    ) -> Statement | None:
+        dialect = self._dialect
+        for index, value in reversed(list(enumerate(user.operands))):
+            if isinstance(value, str) and not self._scope.has(value, label):
+                found = self._candidates(user, value, label, earlier)
+                if new := next((v for v in found if dialect.accepts(user, index, v)), None):
+                    operands = (*user.operands[:index], new, *user.operands[index + 1 :])
+                    user = user._replace(operands=operands)
+                elif lighter := dialect.without_operand(user, index):
+                    user = lighter
+                else:
+                    return None
+        return user
+
+    def _phi(self, phi: Statement, label: str) -> Statement | None:
+        scope, values = self._scope, phi.ids()
+        for index, source in enumerate(phi.sources or ()):
+            if not scope.has(value := values[index], source, label):
+                if scope.has(new := self._stand_ins.heir(value), source, label):
+                    values[index] = new
+                    continue
+                earlier = self._blocks[source].statements
+                found = self._stand_ins.for_value(value, phi.type, source, earlier)
+                values[index] = next((v for v in found if self._dialect.accepts(phi, 0, v)), "")
+        if MISSING in values:
             return None
-        if found := self._earlier([value], definition.type, label):
-            return found
-        if decides:
-            return self._dialect.unknown(definition.type, self._old)
-        return self._dialect.stand_in(definition.type)
+        return phi if tuple(values) == phi.operands else phi._replace(operands=tuple(values))
 
-    def _operands(self, operands: tuple[Operand, ...], label: str) -> tuple[Operand, ...] | None:
-        mended: list[Operand] = []
-        for operand in operands:
-            if isinstance(operand, str) and not self._available(operand, label):
-                replacement = self._replacement(operand, label)
-                if replacement is None:
-                    return None
-                operand = replacement
-            mended.append(operand)
-        return tuple(mended)
+    def _exit(self, exit_: Exit, label: str, earlier: Sequence[Statement]) -> Exit | None:
+        """None if it cannot stay what it is."""
 
-    def _statement(self, statement: Statement, label: str, entered: bool) -> Statement | None:
-        if statement.op == self._dialect.phi:
-            if not entered:
-                return None
-        elif (operands := self._operands(statement.operands, label)) != statement.operands:
-            if operands is None:
-                return None
-            statement = statement._replace(operands=operands)
-        if statement.result:
-            self._home[statement.result] = label
-        return statement
+        def first(value: str, type_: str | None) -> str | None:
+            found = self._stand_ins.for_value(value, type_, label, earlier, decides=exit_.decides)
+            return next(found, None)
 
-    def _phi(self, phi: Statement, sources: list[str]) -> Statement | None:
-        incoming = dict(zip(phi.operands[1::2], phi.operands[::2], strict=False))
-        present = set(sources)
-        spare = [value for source, value in incoming.items() if source not in present]
-        spare = [*spare, *incoming.values()][:_SEARCH_LIMIT]
-        order = [source for source in incoming if isinstance(source, str) and source in present]
-        operands: list[Operand] = []
-        for source in order + [source for source in sources if source not in incoming]:
-            value = incoming.get(source)
-            if value is None or not self._available(value, source):
-                type_ = phi.type or ""
-                value = self._earlier(spare if value is None else [value], type_, source)
-                value = value or self._dialect.stand_in(type_)
-                if value is None:
-                    return None
-            operands += (value, source)
-        return phi._replace(operands=tuple(operands))
+        def mended(operands: Iterable[Operand]) -> Iterator[Operand | None]:
+            for o in operands:
+                yield first(o, None) if isinstance(o, str) and not self._scope.has(o, label) else o
 
-    def _exit(self, exit_: Exit, label: str) -> Exit:
-        dialect, value = self._dialect, exit_.value
-        if value is not None and not self._available(value, label):
-            value = self._replacement(value, label, decides=bool(exit_.targets))
-        if value is None and exit_.ending is Ending.BRANCH:
-            value = dialect.unknown(dialect.boolean(), self._old)
-        returned = self._old.definition.type
-        gives_value = exit_.ending is Ending.RETURN and not exit_.op
-        if value is None and gives_value and returned and not dialect.is_void(returned):
-            value = dialect.stand_in(returned)
-            if value is None:
-                return exit_.becomes(Ending.UNREACHABLE)
-        rest = self._operands(exit_.rest, label)
-        if rest is None or (value is None and exit_.value and exit_.ending is not Ending.SUSPEND):
-            if exit_.targets:
-                return exit_.becomes(Ending.JUMP, exit_.targets[0])
-            return exit_.becomes(Ending.UNREACHABLE)
-        if (value, rest) == (exit_.value, exit_.rest):
-            return exit_
-        return exit_._replace(value=value, rest=rest)
-
-
-def misused_values(function: Function, phi: str) -> set[str]:
-    """The values with a use that they do not dominate. That may be the very bug, so it stays."""
-    dominators = Dominators(function.graph())
-    home = {s.result: label for label, b in function.blocks.items() for s in b.statements}
-    misused = set()
-    for label, block in function.blocks.items():
-        uses: list[tuple[Operand | None, Operand]] = [(block.exit.value, label)]
-        for statement in block.statements:
-            if statement.op == phi:
-                uses += zip(statement.operands[::2], statement.operands[1::2], strict=False)
-            else:
-                uses += ((value, label) for value in statement.operands)
-        for value, place in uses:
-            if not (isinstance(value, str) and isinstance(place, str) and value in home):
-                continue
-            if place in dominators and not dominators.dominates(home[value], place):
-                misused.add(value)
-    return misused
+        dialect, value, type_ = self._dialect, exit_.value, exit_.type
+        if self._lacks_result(exit_):
+            type_ = self._returned
+            value = dialect.zero(type_ or "") or first(MISSING, type_)
+        elif value is None and exit_.decides:
+            type_ = type_ or (dialect.boolean if exit_.ending is Ending.BRANCH else dialect.word)()
+            value = first(MISSING, type_)
+        elif value is not None and not self._scope.has(value, label):
+            value = first(value, type_ or (self._returned if exit_.returns else None))
+        rest = list(mended(exit_.rest))
+        action = exit_.action and self._statement(exit_.action, label, earlier)
+        needs_value = exit_.decides or (exit_.returns and self._returned)
+        if None in rest or (exit_.action and not action) or (needs_value and value is None):
+            return None
+        new = exit_._replace(value=value, type=type_, rest=tuple(filter(None, rest)), action=action)
+        return exit_ if new == exit_ else new

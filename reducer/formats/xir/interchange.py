@@ -6,7 +6,7 @@ from functools import partial
 
 from ...outline import Ending
 from ..ssa.document import SsaDocument
-from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement
+from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement, kept
 from .dialect import Xir
 from .reader import NULL, VERSION, Reader
 from .suspend import values_and_tail
@@ -39,8 +39,13 @@ def _lines(program: Program) -> Iterator[str]:
         yield _line(1, s.op, s.result, s.type, *s.operands, s.note)
     yield f"  functions {len(program.functions)}"
     for function in program.functions:
-        yield from _function_lines(function)
+        yield _function_text(function)
     yield "}"
+
+
+@kept
+def _function_text(function: Function) -> str:
+    return "\n".join(_function_lines(function))
 
 
 def _function_lines(function: Function) -> Iterator[str]:
@@ -68,7 +73,7 @@ def _counted(aux: Sequence[Operand]) -> Literal:
 
 
 def _phi_record(phi: Statement) -> tuple[Operand, ...]:
-    return (NULL, *phi.operands[::2], _counted(phi.operands[1::2]))
+    return (NULL, *[value or NULL for value in phi.operands], _counted(phi.sources or ()))
 
 
 def opcode_of(exit_: Exit) -> str:

@@ -8,13 +8,13 @@ import re
 import sys
 from collections.abc import Container
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import islice
 from operator import itemgetter
 from typing import NamedTuple
 
 from ...errors import FormatError
 from ...outline import Ending
-from ..ssa.model import Block, Exit, Function, Literal, Operand, Program, Statement, titles
+from ..ssa.model import MISSING, Block, Exit, Function, Literal, Operand, Program, Statement, titles
 from . import suspend
 
 VERSION = 1
@@ -312,15 +312,17 @@ class Reader:
         if record.opcode in _TERMINATORS:
             raise self._error(f"this {record.opcode} is not the last of its block", record.at)
         self._check_values(record, record.operands, labels)
+        sources = None
         if record.opcode != "phi":
             operands = (_literal(record.word), *record.values, record.tail)
         elif len(record.operands) == len(record.aux):
             self._check_fixed_fields(record)
-            operands = tuple(chain(*zip(record.values, record.aux, strict=True)))
+            operands = tuple(MISSING if value == NULL else value for value in record.operands)
+            sources = tuple(record.aux)
         else:
             raise self._error("a phi needs one block for each value", record.at)
         result = record.result
-        return Statement(record.opcode, result, record.type, operands, result, record.note)
+        return Statement(record.opcode, result, record.type, operands, result, record.note, sources)
 
     def _exit(
         self, record: _Record, labels: dict[str, tuple[int, str]], resumes: dict[str, str]

@@ -8,9 +8,9 @@ that may have been written before it, as bits; the cost is blocks times the dept
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ....reducer.formats.llvm.instructions import Instruction
-from ....reducer.formats.llvm.model import Block
-from ....reducer.formats.llvm.syntax import first_type, split
+from ....reducer.formats.llvm.dialect import Llvm
+from ....reducer.formats.llvm.syntax import first_type
+from ....reducer.formats.ssa.model import Block, Statement
 
 
 class _Place(NamedTuple):
@@ -23,26 +23,29 @@ class _Place(NamedTuple):
         return self.local == other.local and not (self.type == other.type and apart)
 
 
-def unwritten_loads(blocks: Sequence[Block], graph: Mapping[str, Sequence[str]]) -> set[str]:
+def unwritten_loads(blocks: Mapping[str, Block], graph: Mapping[str, Sequence[str]]) -> set[str]:
     """`blocks` are the reachable ones, in reverse postorder."""
     places: dict[str, _Place] = {}
     bits: dict[_Place, int] = {}
-    events: dict[str, list[int | tuple[str, _Place]]] = {block.label: [] for block in blocks}
-    for block in blocks:
-        for step in (*block.body, block.terminator):
-            if step.opcode == "alloca":
-                places[step.key] = _Place(step.key)
-            elif step.is_debug or step.callee.startswith("@llvm.lifetime."):
-                continue
-            elif step.opcode == "getelementptr" and (field := _field(step, places)):
-                places[step.key] = field
-            elif step.opcode == "load":
-                events[block.label] += [(step.key, places[p]) for p in step.uses if p in places]
-            else:
-                written = _written(step, places)
-                events[block.label] += [bits.setdefault(p, 1 << len(bits)) for p in written]
+    events: dict[str, list[int | tuple[str, _Place]]] = {label: [] for label in blocks}
+    merged: list[str] = []
+    for label, block in blocks.items():
+        for step in block.steps():
+            name = step.result or ""
+            if step.op == "alloca":
+                places[name] = _Place(name)
+            elif step.op == "phi":
+                merged += step.ids()
+            elif step.op == "getelementptr" and (field := _field(step, places)):
+                places[name] = field
+            elif step.op == "load":
+                events[label] += [(name, places[p]) for p in step.ids() if p in places]
+            elif step.op not in Llvm.notes:
+                events[label] += [
+                    bits.setdefault(p, 1 << len(bits)) for p in _written(step, places)
+                ]
     # An address that goes through a phi is lost track of.
-    lost = {places[v].local for b in blocks for phi in b.phis for v in phi.uses if v in places}
+    lost = {places[value].local for value in merged if value in places}
     of_local: dict[str, list[_Place]] = {}
     for place in bits:
         of_local.setdefault(place.local, []).append(place)
@@ -59,21 +62,20 @@ def unwritten_loads(blocks: Sequence[Block], graph: Mapping[str, Sequence[str]])
     return found
 
 
-def _field(step: Instruction, places: Mapping[str, _Place]) -> _Place | None:
+def _field(step: Statement, places: Mapping[str, _Place]) -> _Place | None:
     """The place that an address names. Bytes are no fields, since an access may span several."""
-    head, base, *rest = split(step.parted()[0])
-    outer = places.get(base.rpartition(" ")[2])
-    if outer is None:
+    base, *indices = step.ids()
+    if (outer := places.get(base)) is None:
         return None
-    indices = tuple(index.rpartition(" ")[2] for index in rest)
-    if outer.type or len(indices) < 2 or head.endswith("i8]") or not "".join(indices).isdecimal():
+    type_ = first_type(step.form.text) or "?"
+    if outer.type or len(indices) < 2 or type_.endswith("i8]") or not "".join(indices).isdecimal():
         return _Place(outer.local, "?")
-    return _Place(outer.local, first_type(head) or "?", indices)
+    return _Place(outer.local, type_, tuple(indices))
 
 
-def _written(step: Instruction, places: Mapping[str, _Place]) -> list[_Place]:
-    used = [name for name in step.uses if name in places]
-    address = split(step.code)[1].rpartition(" ")[2] if used and step.opcode == "store" else None
+def _written(step: Statement, places: Mapping[str, _Place]) -> list[_Place]:
+    used = [name for name in step.ids() if name in places]
+    address = step.ids()[1] if step.op == "store" else None
     return [places[name] if name == address else _Place(places[name].local) for name in used]
 
 

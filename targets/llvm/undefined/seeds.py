@@ -11,10 +11,12 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import NamedTuple, TypeAlias
 
-from ....reducer.formats.llvm.control import constant_slot
-from ....reducer.formats.llvm.instructions import BINARY, CASTS, Instruction
-from ....reducer.formats.llvm.model import Block, Function
+from ....reducer.formats.llvm.dialect import Llvm
+from ....reducer.formats.llvm.instructions import BINARY, CASTS
 from ....reducer.formats.llvm.syntax import split, unmask
+from ....reducer.formats.llvm.writer import write_exit, write_statement
+from ....reducer.formats.ssa.model import Block, Function, Program, Statement
+from ....reducer.formats.ssa.outlining import constant_slot
 from ....reducer.graph import reverse_postorder
 from .locals import unwritten_loads
 
@@ -45,22 +47,24 @@ _SROA_MASK = re.compile(r"\.insert\.mask\d*$")
 _INSERTS, _EXTRACTS = ("insertvalue", "insertelement"), ("extractvalue", "extractelement")
 
 
-def uses(function: Function) -> Iterator[Use]:
-    graph = {block.label: _ways(block) for block in function.blocks}
-    by_label = {block.label: block for block in function.blocks}
-    blocks = [by_label[label] for label in reverse_postorder(graph)]
-    return _Flow(blocks, graph).uses()
-
-
-def _ways(block: Block) -> Sequence[str]:
-    slot, targets = constant_slot(block.terminator), block.terminator.targets
-    return targets if slot is None else targets[slot : slot + 1]
+def uses(program: Program, function: Function) -> Iterator[Use]:
+    dialect, graph = Llvm(program), {}
+    for label, block in function.blocks.items():
+        slot, targets = constant_slot(dialect, block.exit), block.exit.targets
+        graph[label] = targets if slot is None else targets[slot : slot + 1]
+    return _Flow(
+        {label: function.blocks[label] for label in reverse_postorder(graph)}, graph
+    ).uses()
 
 
 class _Flow:
-    def __init__(self, blocks: list[Block], graph: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, blocks: Mapping[str, Block], graph: Mapping[str, Sequence[str]]) -> None:
         self._blocks = blocks
-        self._edges = {(block.label, to) for block in blocks for to in graph[block.label]}
+        self._phis = {
+            label: {s.result or "": s.incoming() for s in block.statements if s.sources is not None}
+            for label, block in blocks.items()
+        }
+        self._edges = {(label, to) for label in blocks for to in graph[label]}
         self._unwritten = unwritten_loads(blocks, graph)
         self._values = dict(_LITERALS)
         seen: set[str] = set()
@@ -68,45 +72,42 @@ class _Flow:
             pass
 
     def uses(self) -> Iterator[Use]:
-        for block in self._blocks:
-            yield from _uses_in(block, self._values)
-        for block in self._blocks:
-            for source in block.phis[0].incoming if block.phis else ():
-                arriving = {p.key: self._values.get(p.incoming[source], {}) for p in block.phis}
-                if (source, block.label) in self._edges and any(arriving.values()):
+        for label, block in self._blocks.items():
+            yield from _uses_in(label, block, self._values)
+        for label, block in self._blocks.items():
+            phis = self._phis[label]
+            for source in next(iter(phis.values()), ()):
+                arriving = {name: self._values.get(phi[source], {}) for name, phi in phis.items()}
+                if (source, label) in self._edges and any(arriving.values()):
                     values = ChainMap(arriving, self._values)
                     self._run(block, values)
-                    yield from _uses_in(block, values)
+                    yield from _uses_in(label, block, values)
 
     def _sweep(self, seen: set[str]) -> bool:
         """A phi ignores the blocks that no sweep has been through. True if anything changed."""
         values, count, changed = self._values, len(seen), False
-        for block in self._blocks:
-            for phi in block.phis:
-                ways = [way for way in phi.incoming if way in seen]
-                arriving = [phi.incoming[way] for way in ways if (way, block.label) in self._edges]
-                new = _meet([values.get(value, {}) for value in arriving])
-                if phi.key not in values or _outline(new) != _outline(values[phi.key]):
-                    values[phi.key], changed = new, True
+        for label, block in self._blocks.items():
+            for name, phi in self._phis[label].items():
+                ways = [way for way in phi if way in seen and (way, label) in self._edges]
+                new = _meet([values.get(phi[way], {}) for way in ways])
+                if name not in values or _outline(new) != _outline(values[name]):
+                    values[name], changed = new, True
             self._run(block, values)
-            seen.add(block.label)
+            seen.add(label)
         return changed or len(seen) > count
 
     def _run(self, block: Block, values: MutableMapping[str, _Holes]) -> None:
-        for step in block.body:
-            if step.key in self._unwritten:
-                values[step.key] = _LITERALS["undef"]
-            elif step.result:
-                values[step.key] = _result(step, values)
+        for s in block.statements:
+            if s.result and s.sources is None:
+                is_unwritten = s.result in self._unwritten
+                values[s.result] = _LITERALS["undef"] if is_unwritten else _result(s, values)
 
 
-def _result(step: Instruction, values: Mapping[str, _Holes]) -> _Holes:
-    opcode, code = step.opcode, step.code
-    if not (any(map(values.get, step.uses)) or "poison" in code or "undef" in code):
+def _result(step: Statement, values: Mapping[str, _Holes]) -> _Holes:
+    opcode, holes = step.op, [values.get(value, {}) for value in step.ids()]
+    if not any(holes):
         return {}
-    words = [piece.rpartition(" to ")[0] or piece for piece in split(step.parted()[0])]
-    words = [word.rpartition(" ")[2] for word in words]
-    holes = [values.get(word, {}) for word in words]
+    words = [piece.rpartition(" ")[2] for piece in split(step.form.text % step.operands)]
     if opcode in _INSERTS and (path := _constant(words[2:])):
         kept = {at: seed for at, seed in holes[0].items() if at[: len(path)] != path}
         return _tidy({**kept, path: None, **{path + at: seed for at, seed in holes[1].items()}})
@@ -117,25 +118,22 @@ def _result(step: Instruction, values: Mapping[str, _Holes]) -> _Holes:
         return _meet(holes[1:])
     if opcode == "select":
         holes = holes[:1]
-    elif opcode not in _STRICT or _SROA_MASK.search(step.key):
+    elif opcode not in _STRICT or _SROA_MASK.search(step.result or ""):
         return {}
     seed = next(filter(None, map(_whole, holes)), None)
     return {(): Seed(seed.origin, seed.through or opcode)} if seed else {}
 
 
-def _uses_in(block: Block, values: Mapping[str, _Holes]) -> Iterator[Use]:
-    for step in (*block.body, block.terminator):
-        if step.opcode == "store":
-            what, holes = "store", values.get(split(step.code)[0].rpartition(" ")[2], {})
-        elif step.condition:
-            what, holes = "branch", values.get(step.condition, {})
-        else:
-            continue
-        computed = (seed for seed in holes.values() if seed and seed.through)
-        if seed := _whole(holes) or next(computed, None):
+def _uses_in(label: str, block: Block, values: Mapping[str, _Holes]) -> Iterator[Use]:
+    stores = [(s, values.get(s.ids()[0])) for s in block.statements if s.op == "store"]
+    branch = [(None, values.get(block.exit.value or ""))] * block.exit.decides
+    for store, holes in (*stores, *branch):
+        computed = (seed for seed in (holes or {}).values() if seed and seed.through)
+        if holes and (seed := _whole(holes) or next(computed, None)):
             base = f"`{seed.through}` of {seed.origin}" if seed.through else seed.origin
-            copied = what == "store" and not seed.through
-            yield Use(f"a {what} is built on {base}", block.label, unmask(step.code), copied)
+            code = unmask(write_statement(store) if store else write_exit(block.exit))
+            description = f"a {'store' if store else 'branch'} is built on {base}"
+            yield Use(description, label, code, copied=bool(store) and not seed.through)
 
 
 def _constant(indices: list[str]) -> _Path | None:

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 
 from ....base.process import Run
 from ....reducer.errors import ReducerError
-from ....reducer.formats.llvm.control import title
-from ....reducer.formats.llvm.model import Function
 from ....reducer.formats.llvm.reader import read_module
 from ...forms import FORMS
 from ...stages import Job, Stage
@@ -54,14 +52,14 @@ class _Search(Stage):
 
     def broken_promises(self, output: bytes) -> dict[str, Verdict]:
         try:
-            entities = read_module(output.decode(errors="replace"), "the module").entities
+            program = read_module(output.decode(errors="replace"), "the module")
         except ReducerError as error:
             return {"": invalid(str(error))}
-        found = ((use, f.name) for f in entities if isinstance(f, Function) for use in uses(f))
+        found = ((use, f.name) for f in program.functions for use in uses(program, f))
         worst = min(found, key=lambda each: each[0].copied, default=None)
         if worst is None:
             return {}
-        use, label = worst[0], title(worst[0].block)
+        use, label = worst[0], worst[0].block
         detail = f"in {worst[1]}, block {label}, once locals are values:\n  {use.code}"
         place = None if label.isdecimal() else label  # SROA renumbers
         return {worst[1]: failure(Kind.UNDEFINED_VALUE, use.description, detail, place)}

@@ -59,7 +59,7 @@ OpFunctionEnd
 def test_only_what_nothing_selects_goes_and_offsets_stay():
     document = parse_document(TEXT)
     parts = document.parts(Aspect.ARGUMENTS)
-    assert parts == ["spare", ("block", 0), ("inner", 0), ("outer", 0)]
+    assert parts == [("pick", "spare"), ("block", 0), ("inner", 0), ("outer", 0)]
     text = document.apply(Simplify(Aspect.ARGUMENTS, tuple(parts))).render().decode()
     assert "OpMemberDecorate %block 0 Offset 4\n" in text
     assert 'OpMemberName %block 0 "count"\n' in text

@@ -87,7 +87,8 @@ def is_valid(document):
 )
 def test_a_literal_of_an_extended_instruction_is_no_id(instruction):
     data = assemble(KERNEL.format(instruction).encode())
-    edited = parse_document(data).apply(Simplify(Aspect.STATEMENTS, ("2",)))
+    document = parse_document(data)
+    edited = document.apply(Simplify(Aspect.STATEMENTS, document.parts(Aspect.STATEMENTS)[:1]))
     assert array("I", edited.render())[-3] == 2
     assert len(edited.render()) == len(data) - 20
     assert assemble(disassemble(data).encode())[20:] == data[20:]

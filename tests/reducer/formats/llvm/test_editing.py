@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cfgcut.reducer.edits import Abstract, Aspect, Simplify, Strength
-from cfgcut.reducer.formats.llvm import document as llvm_document
+from cfgcut.reducer.formats.llvm import dialect as llvm_dialect
 from cfgcut.reducer.formats.llvm import library, other_form
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.passes.surgery import Surgeon
@@ -75,7 +75,7 @@ def wander(data, check, salts):
 @pytest.fixture
 def unaided(monkeypatch):
     """The repairs must be right without LLVM's verifier to turn their mistakes away."""
-    monkeypatch.setattr(llvm_document, "_DELICATE", ())
+    monkeypatch.setattr(llvm_dialect, "_DELICATE", ())
 
 
 def test_every_candidate_is_valid():

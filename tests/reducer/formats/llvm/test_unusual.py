@@ -97,7 +97,8 @@ def test_a_value_keeps_a_type_of_a_later_llvm(type_):
        ret {type_} %y
     }}"""
     for text in single_edits(module):
-        assert not re.search(rf"ptr %[xy]|{type_} (%p|null)|ret void", text)
+        assert not re.search(rf"ptr %[xy]|{type_} (%p|null)", text)
+        assert ("ret void" in text) == ("define void" in text)
 
 
 def test_a_dump_of_one_function_gets_a_hint():
@@ -113,7 +114,7 @@ def test_module_flags_go_one_by_one():
 !2 = !{i32 1, !"three", i32 1}
 """
     best = reduce(parse_document(text), lambda candidate: b"two" in candidate.render()).best
-    assert b"!llvm.module.flags = !{!1}" in best.render()
+    assert re.findall(rb"!\{.*", best.render()) == [b"!{!0}", b'!{i32 1, !"two", i32 1}']
 
 
 def test_a_list_of_debug_types_shrinks_to_the_one_needed():
@@ -124,7 +125,7 @@ def test_a_list_of_debug_types_shrinks_to_the_one_needed():
 !2 = !{{{", ".join(f"!{k}" for k in types)}}}
 """ + "".join(f'!{k} = !DIBasicType(name: "t{k}")\n' for k in types)
     best = reduce(parse_document(text.encode(), "x.ll"), lambda c: b"t33" in c.render()).best
-    assert b"!2 = !{!33}" in best.render()
+    assert best.render().endswith(b'!2 = !{!3}\n!3 = !DIBasicType(name: "t33")\n')
 
 
 @pytest.mark.parametrize(

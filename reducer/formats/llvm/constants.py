@@ -1,0 +1,129 @@
+"""LLVM's types and constants, and the globals that stand for what is not known."""
+
+import re
+from collections.abc import Sequence
+from itertools import count
+
+from ..ssa.dialect import Dialect
+from ..ssa.model import Function, Statement
+from .model import UNKNOWN, Form, Kind, entity
+from .syntax import returned_type
+
+_INTEGER = re.compile(r"i(\d{1,4})")
+_NUMBER = re.compile(r"-?\d{1,400}")
+_VECTOR = re.compile(r"<(\d{1,2}) x (\w+)>")
+_POINTER = re.compile(r"ptr ?(?P<space>addrspace\(\d+\))?|(?P<target>.+?) ?(addrspace\(\d+\))?\*")
+_FLOATS = ("half", "bfloat", "float", "double")
+_BOOLEANS = {"false": 0, "true": 1}
+_WITHOUT_CONSTANTS = ("void", "token", "label", "metadata", "x86_amx", "x86_mmx")
+
+
+class Constants(Dialect):
+    def fresh_value(self) -> str:
+        return f"%{self.fresh()}"
+
+    def void(self) -> str:
+        return "void"
+
+    def boolean(self) -> str:
+        return "i1"
+
+    def word(self) -> str:
+        return "i32"
+
+    def is_void(self, type_: str | None) -> bool:
+        return type_ == "void"
+
+    def width(self, type_: str | None) -> int | None:
+        return int(match[1]) if (match := _INTEGER.fullmatch(type_ or "")) else None
+
+    def constant(self, value: str) -> int | None:
+        return int(value) if _NUMBER.fullmatch(value) else _BOOLEANS.get(value)
+
+    def integer(self, type_: str, number: int) -> str:
+        width = self.width(type_) or 1
+        if width == 1:
+            return "true" if number else "false"
+        return str(number - (number >> (width - 1) << width))
+
+    def zero(self, type_: str) -> str | None:
+        if type_ in _WITHOUT_CONSTANTS or "target(" in type_:
+            return None
+        if self.width(type_):
+            return self.integer(type_, 0)
+        return (
+            "null"
+            if _POINTER.fullmatch(type_)
+            else "0.0"
+            if type_ in _FLOATS
+            else "zeroinitializer"
+        )
+
+    def one(self, type_: str) -> str | None:
+        if vector := _VECTOR.fullmatch(type_):
+            one = self.integer(vector[2], 1) if self.width(vector[2]) else self.one(vector[2])
+            return one and f"<{', '.join([f'{vector[2]} {one}'] * int(vector[1]))}>"
+        return "1.0" if type_ in _FLOATS else None
+
+    def address(self, type_: str) -> str | None:
+        """To follow null is undefined, and an optimiser would make use of that."""
+        setting = self.program.form
+        if type_ == setting.pointer:
+            return self._variable(UNKNOWN, setting.unknown)
+        if not (pointer := _POINTER.fullmatch(type_)):
+            return None
+        space, target = pointer["space"] or pointer[3] or "", pointer["target"] or "[0 x i8]"
+        if (space and space == setting.stack) or returned_type(target) != target:
+            return None
+        declaration = " ".join(filter(None, ("= external", space, "global", target)))
+        known = (*self.program.globals, *self.added)
+        names = {s.result: s.form for s in known if (s.result or "").startswith(f"{UNKNOWN}.")}
+        name = next((name for name, code in names.items() if code == f"{name} {declaration}"), None)
+        name = name or next(n for k in count() if (n := f"{UNKNOWN}.{k}") not in names)
+        return self._variable(name, f"{name} {declaration}")
+
+    def _variable(self, name: str, code: str) -> str:
+        if name not in self.program.definitions() and all(s.result != name for s in self.added):
+            place = self.program.functions[0].definition.key
+            self.added.append(entity(Kind.VARIABLE, name, code, place))
+        return name
+
+    def instruction(self, text: str, type_: str, *operands: tuple[str, str]) -> Statement:
+        """Each operand is a type and a value."""
+        key, (types, values) = self.fresh_value(), zip(*operands, strict=True)
+        result = None if type_ == "void" else key
+        return Statement(text.split()[0], result, type_, values, key, form=Form(text, types))
+
+    def _unknown_variable(self) -> tuple[str, str]:
+        return self.program.form.pointer, self._variable(UNKNOWN, self.program.form.unknown)
+
+    def sample(self) -> Statement:
+        variable = self._unknown_variable()
+        return self.instruction(f"load volatile i32, {variable[0]} %s", "i32", variable)
+
+    def store(self, scratch: Sequence[Statement], word: str) -> Statement:
+        variable = self._unknown_variable()
+        text = f"store volatile i32 %s, {variable[0]} %s"
+        return self.instruction(text, "void", ("i32", word), variable)
+
+    def compute(self, operation: str, left: str, right: str) -> Statement:
+        text, type_ = ("icmp ult", "i1") if operation == "ult" else (operation, "i32")
+        return self.instruction(f"{text} i32 %s, %s", type_, ("i32", left), ("i32", right))
+
+    def unknown(
+        self, type_: str, function: Function, known: Sequence[Statement]
+    ) -> tuple[str | None, Sequence[Statement]]:
+        """Made from an integer that the entry has, or else loaded."""
+        seeds = [s for s in known if s.result and (self.width(s.type) or 0) > 1]
+        made = [] if seeds else [self.sample()]
+        seed = (seeds or made)[0]
+        given, value, width = seed.type or "", seed.result or "", self.width(type_)
+        if width is None:
+            return None, ()
+        if width == 1:
+            text = f"icmp eq {given} %s, %s"
+            made.append(self.instruction(text, type_, (given, value), (given, "0")))
+        elif given != type_:
+            cast = "zext" if (self.width(given) or 0) < width else "trunc"
+            made.append(self.instruction(f"{cast} {given} %s to {type_}", type_, (given, value)))
+        return made[-1].result if made else value, made

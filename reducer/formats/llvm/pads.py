@@ -1,0 +1,61 @@
+"""Keeps exception pads and the edges that unwind to them in step.
+
+A pad that a plain edge enters becomes a plain block, and an edge that would unwind to a plain
+block becomes a plain edge. So any pad can be bypassed, and what it held can outlive it.
+"""
+
+from collections.abc import Sequence
+
+from ..ssa.dialect import Dialect
+from ..ssa.model import Block, Exit, Function
+from ..ssa.reshaping import plain_ending, with_plain_exit
+from .instructions import PADS
+from .model import UNWINDS
+
+
+def is_pad(block: Block) -> bool:
+    return block.exit.op == "catchswitch" or not PADS.isdisjoint([s.op for s in block.statements])
+
+
+def _unwinds(exit_: Exit, slot: int) -> bool:
+    return exit_.op in ("cleanupret", "catchswitch") or (exit_.op, slot) == ("invoke", 1)
+
+
+def with_matching_pads(dialect: Dialect, function: Function) -> Function:
+    blocks = dict(function.blocks)
+    pads = {label for label, block in blocks.items() if is_pad(block)}
+
+    def make_plain(label: str) -> None:
+        targets = blocks[label].exit.targets
+        blocks[label] = with_plain_exit(dialect, blocks[label], plain_ending(targets), *targets)
+        pending.append(label)
+
+    def strip(label: str) -> None:
+        pads.remove(label)
+        block = blocks[label]
+        blocks[label] = block.with_statements(s for s in block.statements if s.op not in PADS)
+        pending.extend(function.sources()[label])
+        if block.exit.op == "catchswitch":
+            make_plain(label)
+
+    pending = list(blocks)
+    if function.entry in pads:
+        strip(function.entry)
+    while pending:
+        exit_ = blocks[label := pending.pop()].exit
+        for slot, target in enumerate(exit_.targets):
+            if target in pads and not _unwinds(exit_, slot):
+                strip(target)
+            elif target not in pads and _unwinds(exit_, slot) and blocks[label].exit is exit_:
+                strip(label) if exit_.op == "catchswitch" else make_plain(label)
+    return function.with_blocks(blocks)
+
+
+def narrowed(exit_: Exit, slots: Sequence[str | None]) -> Exit | None:
+    targets = tuple(filter(None, slots))
+    if exit_.op == "catchswitch":
+        unwinds = bool(exit_.rest and slots[-1])
+        has_handler = len(targets) > unwinds
+        return exit_._replace(targets=targets, rest=(UNWINDS,) * unwinds) if has_handler else None
+    stays = exit_.op == "cleanupret" or (exit_.op == "indirectbr" and len(targets) > 1)
+    return exit_._replace(targets=targets) if stays else None

@@ -1,0 +1,147 @@
+"""Drops unused parameters and results, from a function and from its calls."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from ...edits import Aspect
+from .dialect import Dialect, Simplifier
+from .model import Function, Program, Statement, kept
+from .repair import settle
+from .statements import Site
+from .symbols import without_orphans
+
+
+class Result(NamedTuple):
+    function: str
+
+
+@kept
+def calls(function: Function, dialect: Dialect) -> dict[str, list[Statement]]:
+    """By callee."""
+    found: dict[str, list[Statement]] = {}
+    for statement in function.steps():
+        if call := dialect.call(statement):
+            found.setdefault(call[0], []).append(statement)
+    return found
+
+
+@kept
+def used(function: Function, dialect: Dialect) -> set[object]:
+    """By anything but a note."""
+    values: set[object] = {
+        o for s in function.steps() if s.op not in dialect.notes for o in s.operands
+    }
+    return values.union(*[block.exit.ids() for block in function.blocks.values()])
+
+
+@kept
+def open_signatures(
+    program: Program, dialect: Dialect
+) -> dict[str, list[tuple[Function, Statement]]]:
+    """The calls of each function that is only ever called, and as it is declared. By title."""
+    bodies = {function.name: function for function in program.bodies().values()}
+    sites: dict[str, list[tuple[Function, Statement]]] = {name: [] for name in bodies}
+    mentions: Counter[str] = Counter()
+    for caller in bodies.values():
+        symbols = dialect.symbols(caller)
+        for name in [name for name in symbols if name in bodies]:
+            mentions[name] += symbols[name]
+            sites[name] += ((caller, call) for call in calls(caller, dialect).get(name, ()))
+    named = dialect.named_by_globals()
+    return {
+        function.title: sites[name]
+        for name, function in bodies.items()
+        if name not in named
+        and mentions[name] == len(sites[name])
+        and not dialect.has_fixed_parameters(function)
+        and all(matches(dialect, call, function) for _, call in sites[name])
+    }
+
+
+def is_free(dialect: Dialect, function: Function) -> bool:
+    """Whether nothing calls it, so that its signature can change in any way."""
+    return open_signatures(dialect.program, dialect).get(function.title) == []
+
+
+def matches(dialect: Dialect, call: Statement, callee: Function) -> bool:
+    parameters = arguments_of(dialect, callee)
+    values = (dialect.call(call) or ())[1:]
+    return len(values) == len(parameters) and (call.type or "") == (callee.definition.type or "")
+
+
+def arguments_of(dialect: Dialect, function: Function) -> list[Statement]:
+    return [s for s in function.parameters if s.op == dialect.argument]
+
+
+def has_idle_result(dialect: Dialect, function: Function) -> bool:
+    """Whether it returns a value that no caller uses, and may stop doing so."""
+    sites = open_signatures(dialect.program, dialect).get(function.title)
+    if sites is None or dialect.is_void(function.definition.type):
+        return False
+    return not any(call.result and call.result in used(caller, dialect) for caller, call in sites)
+
+
+def _parts(dialect: Dialect) -> list[Site | Result]:
+    """A result that is computed is left to the pass over operands, as it is often what matters."""
+    parts: list[Site | Result] = []
+    for title in open_signatures(dialect.program, dialect):
+        function = dialect.program.bodies()[title]
+        parameters = arguments_of(dialect, function)
+        parts += [Site(title, s.result or "") for s in parameters if s.result not in used(function, dialect)]
+        computed = function.definitions().keys() - {s.result for s in parameters}
+        if has_idle_result(dialect, function) and not any(
+            block.exit.returns and block.exit.value in computed
+            for block in function.blocks.values()
+        ):
+            parts.append(Result(title))
+    return parts
+
+
+def returning(dialect: Dialect, function: Function, value: str | None, type_: str) -> Function:
+    exits = {
+        label: exit_._replace(value=value, type=type_)
+        for label, exit_ in function.exits().items()
+        if exit_.returns
+    }
+    function = function.with_exits(exits)
+    return dialect.with_signature(
+        function._replace(definition=function.definition._replace(type=type_))
+    )
+
+
+def narrow(dialect: Dialect, parts: Sequence[Site | Result]) -> Program | None:
+    program, chosen = dialect.program, set(parts)
+    old = program.bodies()
+    edited: dict[str, Function] = {}
+    changes: dict[str, tuple[list[bool], bool]] = {}  # by callee
+    for title in dict.fromkeys(part.function for part in parts):
+        function = old[title]
+        stays = [(title, s.result) not in chosen for s in arguments_of(dialect, function)]
+        changes[function.name] = stays, Result(title) in chosen
+        parameters = tuple(s for s in function.parameters if (title, s.result) not in chosen)
+        function = function._replace(parameters=parameters)
+        if Result(title) in chosen:
+            edited[title] = returning(dialect, function, None, dialect.void())
+        else:
+            edited[title] = dialect.with_signature(function)
+    for title in list(edited):
+        for caller, _ in open_signatures(program, dialect)[title]:
+            edited.setdefault(caller.title, caller)
+    functions = [settle(dialect, old[t], _recalled(dialect, f, changes)) for t, f in edited.items()]
+    if None in functions:
+        return None
+    return without_orphans(dialect, program.with_functions(filter(None, functions)))
+
+
+def _recalled(
+    dialect: Dialect, caller: Function, changes: Mapping[str, tuple[list[bool], bool]]
+) -> Function:
+    def change(s: Statement) -> Statement:
+        call = dialect.call(s)
+        return dialect.with_arguments(s, *changes[call[0]]) if call and call[0] in changes else s
+
+    return caller.rewritten(change)
+
+
+ARGUMENTS = Simplifier(Aspect.ARGUMENTS, _parts, narrow)

@@ -1,0 +1,93 @@
+"""Drops functions, and the globals that nothing needs."""
+
+from collections.abc import Container, Sequence
+
+from ...edits import Aspect
+from .dialect import Dialect, Simplifier
+from .model import Program, Statement, kept
+from .repair import settle
+
+_SMALL_MODULE = 2000  # globals; in a larger one, unused globals wait for their own pass
+
+
+def needed(dialect: Dialect, program: Program, doubtful: Container[object]) -> set[str]:
+    """The ids that are used by the functions, or by the globals that are not in doubt."""
+    found = set[str]().union(*map(dialect.symbols, program.functions))
+    for s in (*program.globals, *program.trailer, *dialect.added):
+        if s.result not in doubtful or dialect.is_essential(s):
+            found.update(dialect.needs(s), filter(None, [s.result]))
+    definitions = {s.result: s for s in program.globals}
+    pending = [name for name in found if name in doubtful]
+    while pending:
+        definition = definitions.get(pending.pop())
+        for name in dialect.needs(definition) if definition else ():
+            if name not in found:
+                found.add(name)
+                pending += [name] * (name in doubtful)
+    return found
+
+
+def without_unused(dialect: Dialect, program: Program, doubtful: set[str]) -> Program:
+    unused = doubtful - needed(dialect, program, doubtful)
+    return program._replace(globals=tuple(s for s in program.globals if s.result not in unused))
+
+
+@kept
+def _unused(program: Program, dialect: Dialect) -> dict[str, None]:
+    names = dict.fromkeys(s.result for s in program.globals if s.result)
+    found = needed(dialect, program, names)
+    return {name: None for name in names if name not in found}
+
+
+def without_orphans(dialect: Dialect, program: Program) -> Program:
+    """Drops the globals that an edit left unused, which saves a round of tests at the end."""
+    if len(program.globals) > _SMALL_MODULE:
+        return program
+    before = _unused(dialect.program, dialect)
+    incidental = (s.result for s in program.globals if dialect.is_incidental(s))
+    return without_unused(dialect, program, set(filter(None, incidental)).difference(before))
+
+
+def used_additions(dialect: Dialect, program: Program) -> list[Statement]:
+    """Of the globals that an edit made, those that it kept a use for."""
+    found = set[str]().union(*map(dialect.symbols, program.functions)) if dialect.added else set()
+    for statement in reversed(dialect.added):
+        found.update(dialect.needs(statement) if statement.result in found else ())
+    return [statement for statement in dialect.added if statement.result in found]
+
+
+def _functions(dialect: Dialect) -> list[str]:
+    """The smallest first, and entry points last."""
+    functions = sorted(
+        dialect.program.functions,
+        key=lambda f: (dialect.is_entry_point(f), len(f.blocks), len(f.definitions())),
+    )
+    return [function.title for function in functions]
+
+
+def drop_functions(dialect: Dialect, titles: Sequence[str], program: Program) -> Program | None:
+    chosen = set(titles)
+    gone = [function for function in program.functions if function.title in chosen]
+    left = tuple(function for function in program.functions if function.title not in chosen)
+    if (smaller := dialect.without_functions(program._replace(functions=left), gone)) is None:
+        return None
+    deleted = {function.name for function in gone} - smaller.definitions().keys()
+    functions = []
+    for old in smaller.bodies().values():
+        if not deleted.isdisjoint(dialect.symbols(old)):
+            if (function := settle(dialect, old, old, deleted=deleted)) is None:
+                return None
+            functions.append(function)
+    return smaller.with_functions(functions)
+
+
+FUNCTIONS = Simplifier(
+    Aspect.FUNCTIONS,
+    _functions,
+    lambda dialect, parts: drop_functions(dialect, parts, dialect.program),
+)
+GLOBALS = Simplifier(
+    Aspect.GLOBALS,
+    lambda dialect: list(_unused(dialect.program, dialect))[::-1],
+    lambda dialect, parts: without_unused(dialect, dialect.program, set(parts)),
+)
