@@ -13,7 +13,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..base.errors import UserError
-from ..base.files import STANDARD_OUTPUT, read_bytes, refuse_overwrite, require_writable, write_atomically
+from ..base.files import (
+    STANDARD_OUTPUT,
+    read_bytes,
+    refuse_overwrite,
+    require_writable,
+    write_atomically,
+)
 from ..base.text import counted, printable
 from . import flags
 from .files import load_document, notify

@@ -25,5 +25,7 @@ class InvalidCandidate(ReducerError):
     """In the strict mode: a pass made a file that its format's verifier refuses."""
 
     def __init__(self, pass_name: str, cause: str, data: bytes) -> None:
-        super().__init__(f"the pass {pass_name!r} made an invalid candidate, a bug in cfgcut: {cause}")
+        super().__init__(
+            f"the pass {pass_name!r} made an invalid candidate, a bug in cfgcut: {cause}"
+        )
         self.data = data

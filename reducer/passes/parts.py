@@ -38,7 +38,9 @@ def simplify(aspect: Aspect, search: Search[D]) -> None:
     if aspect in _SELDOM_ALL and len(new) <= _FEW_PARTS:
         singly(aspect, search, new)
     else:
-        _bisect(search, aspect, *(halves(new) if aspect in _SELDOM_ALL else [new]), keep_a_body=False)
+        _bisect(
+            search, aspect, *(halves(new) if aspect in _SELDOM_ALL else [new]), keep_a_body=False
+        )
     if search.thorough and aspect is not Aspect.EFFECTS:  # each of which is also a statement
         singly(aspect, search)
 

@@ -67,7 +67,11 @@ PASSES = {
         Pass("results", partial(parts.singly, Aspect.RESULTS), "return an earlier value, or none"),
         _simplify(Aspect.OPERANDS, "replace operands and instructions by simpler ones"),
         Pass("literals", parts.literals, "make a value or a condition constant"),
-        Pass("combine", partial(parts.singly, Aspect.COMBINATIONS), "run LLVM's instcombine on part of a function"),
+        Pass(
+            "combine",
+            partial(parts.singly, Aspect.COMBINATIONS),
+            "run LLVM's instcombine on part of a function",
+        ),
         _simplify(Aspect.TYPES, "make types and addresses plainer"),
         Pass("trim", parts.trim, "try the five passes below all at once"),
         _simplify(Aspect.METADATA, "drop metadata, debug information and comments"),

@@ -49,14 +49,21 @@ def _hidden(dialect: Dialect, function: Function, value: str) -> Program:
     definition, inner = function.definitions()[value], dialect.fresh_value()
     type_ = definition.type
     form = Form(f"call {type_} %s({type_} %s)", (None, type_), 1)
-    pair = (definition._replace(result=inner), Statement("call", value, type_, (_HIDE, inner), value, form=form))
+    pair = (
+        definition._replace(result=inner),
+        Statement("call", value, type_, (_HIDE, inner), value, form=form),
+    )
     blocks = {
-        label: b.with_statements(new for s in b.statements for new in (pair if s is definition else [s]))
+        label: b.with_statements(
+            new for s in b.statements for new in (pair if s is definition else [s])
+        )
         for label, b in function.blocks.items()
     }
     code = f"declare {type_} {_HIDE}({type_}) nounwind willreturn memory(none)"
     program = dialect.program.with_functions([function.with_blocks(blocks)])
-    return program._replace(globals=(*program.globals, entity(Kind.DECLARATION, _HIDE, code, 1 << 62)))
+    return program._replace(
+        globals=(*program.globals, entity(Kind.DECLARATION, _HIDE, code, 1 << 62))
+    )
 
 
 def _combine(dialect: Dialect, parts: Sequence[Barrier]) -> Program | None:
@@ -73,13 +80,19 @@ def _combine(dialect: Dialect, parts: Sequence[Barrier]) -> Program | None:
         return None
     dialect.bound = max(dialect.bound, output.bound)
     new = respelled_function(new, without_attributes)
-    parameters = (s._replace(form=own.form) for s, own in zip(new.parameters, old.parameters, strict=True))
+    parameters = (
+        s._replace(form=own.form) for s, own in zip(new.parameters, old.parameters, strict=True)
+    )
     new = new._replace(definition=old.definition, parameters=tuple(parameters))
     heirs = {s.result or "": s.ids()[1] for s in new.steps() if callee(s) == _HIDE}
     if (shown := settle(dialect, new, without(new, heirs), heirs)) is None:
         return None
-    declared = (s for s in of_kind(output, Kind.DECLARATION) if s.result not in program.definitions())
-    dialect.added += (respelled(s, without_attributes)._replace(key=1 << 62, note="") for s in declared)
+    declared = (
+        s for s in of_kind(output, Kind.DECLARATION) if s.result not in program.definitions()
+    )
+    dialect.added += (
+        respelled(s, without_attributes)._replace(key=1 << 62, note="") for s in declared
+    )
     return without_orphans(dialect, program.with_functions([shown]))
 
 

@@ -39,14 +39,8 @@ CASTS = _words(
     "addrspacecast"
 )
 _COMPARISONS = _words("icmp fcmp")
-_FOLDED = (
-    BINARY
-    | CASTS
-    | _COMPARISONS
-    | _words(
-        "fneg select getelementptr extractvalue insertvalue extractelement insertelement shufflevector"
-    )
-)
+_ELEMENTS = _words("extractvalue insertvalue extractelement insertelement shufflevector")
+_FOLDED = BINARY | CASTS | _COMPARISONS | _ELEMENTS | _words("fneg select getelementptr")
 """Each of these is also, in some version, a constant expression."""
 PURE = _FOLDED | _words("freeze load alloca phi")
 OPCODES = (
@@ -62,9 +56,8 @@ OPCODE = re.compile(
     r"(?:(?:tail|musttail|notail)\s+)?(#dbg_\w+|[a-z]\w*)"
     r"(?:(?<=atomicrmw)\s+(?:volatile\s+)?\w+)?"  # its `add` starts no instruction
 )
-_FLAGS = (
-    r"(?>(?:\s*(?:inbounds|nu[sw]+|nsw|exact|[uso]?(?:eq|ne|[lg][te])|ord|uno|true|false)\b)*)"
-)
+_PREDICATES = "[uso]?(?:eq|ne|[lg][te])|ord|uno|true|false"
+_FLAGS = rf"(?>(?:\s*(?:inbounds|nuw|nusw|nsw|exact|{_PREDICATES})\b)*)"
 _BOUNDARY = re.compile(
     rf"(?P<open>[(\[{{<])|(?P<close>[)\]}}>])|%{NAME}\s*=|#dbg_|{WORD_START}(?:{NAME}:"
     rf"|(?:{'|'.join(sorted(OPCODES - _FOLDED))}|tail|musttail|notail){WORD_END}"

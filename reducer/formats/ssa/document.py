@@ -7,7 +7,17 @@ from typing import Self
 from ...document import Size, remembered, size_of
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...outline import Outline
-from . import folding, inlining, literals, operands, promotion, results, signatures, statements, symbols
+from . import (
+    folding,
+    inlining,
+    literals,
+    operands,
+    promotion,
+    results,
+    signatures,
+    statements,
+    symbols,
+)
 from .abstraction import abstract
 from .dialect import Dialect, Simplifier
 from .joining import join

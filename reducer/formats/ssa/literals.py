@@ -43,7 +43,11 @@ def _decided(dialect: Dialect, function: Function, value: str) -> list[tuple[str
     """The branches on a value; and if there are few, those that are constant, which may change."""
     exits = [(b, e) for b, e in function.exits().items() if e.decides and e.value]
     own = [(b, e) for b, e in exits if e.value == value]
-    fixed = [(b, e) for b, e in exits if e.ending is Ending.BRANCH and dialect.constant(e.value or "") is not None]
+    fixed = [
+        (b, e)
+        for b, e in exits
+        if e.ending is Ending.BRANCH and dialect.constant(e.value or "") is not None
+    ]
     return own + fixed if len(own + fixed) <= _FEW_BRANCHES else own
 
 
@@ -58,7 +62,10 @@ def _parts(dialect: Dialect, function: Function) -> Iterator[_Part]:
         elif value not in conditions and not dialect.address(type_):
             yield Constant(function.title, value, is_zero=True)
             yield from [Constant(function.title, value, is_zero=False)] * bool(dialect.one(type_))
-            if statement.sources and (dialect.width(type_) or 0) >= len(statement.sources).bit_length():
+            if (
+                statement.sources
+                and (dialect.width(type_) or 0) >= len(statement.sources).bit_length()
+            ):
                 yield Numbering(function.title, value)
 
 

@@ -46,8 +46,12 @@ def _inputs(dialect: Dialect) -> list[Site]:
     parts, globals_ = [], dialect.program.definitions()
     for function in dialect.program.bodies().values():
         if is_free(dialect, function):
-            named = (globals_.get(n) for n in dialect.symbols(function) if n in used(function, dialect))
-            parts += [Site(function.title, s.result or "") for s in named if s and dialect.is_variable(s)]
+            named = (
+                globals_.get(n) for n in dialect.symbols(function) if n in used(function, dialect)
+            )
+            parts += [
+                Site(function.title, s.result or "") for s in named if s and dialect.is_variable(s)
+            ]
             parts += [Site(function.title, value) for value, _, _ in values(dialect, function)]
     return parts
 

@@ -88,7 +88,11 @@ def _parts(dialect: Dialect) -> list[Site | Result]:
     for title in open_signatures(dialect.program, dialect):
         function = dialect.program.bodies()[title]
         parameters = arguments_of(dialect, function)
-        parts += [Site(title, s.result or "") for s in parameters if s.result not in used(function, dialect)]
+        parts += [
+            Site(title, s.result or "")
+            for s in parameters
+            if s.result not in used(function, dialect)
+        ]
         computed = function.definitions().keys() - {s.result for s in parameters}
         if has_idle_result(dialect, function) and not any(
             block.exit.returns and block.exit.value in computed

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from ...edits import Aspect
 from ...outline import Ending
 from ..ssa.dialect import Dialect, Simplifier
-from ..ssa.model import Exit, Function, Literal, Program
+from ..ssa.model import Exit, Function, Program
 from . import suspend
-from .reader import NULL, resume_token
+from .reader import resume_token
 
 _Part = tuple[str | None, suspend.Part]
 
@@ -32,9 +32,7 @@ def with_suspends(
     return function.with_exits(exits)
 
 
-def with_paired_resumes(
-    old: Function, new: Function
-) -> Function | None:
+def with_paired_resumes(old: Function, new: Function) -> Function | None:
     """A resume follows its suspend's edge, and goes when the suspend goes."""
     paired = {exit_.rest[0] for exit_ in suspends(old)}
     if not paired:

@@ -57,7 +57,12 @@ def test_an_unknown_opcode_is_carried():
 
 
 def test_edited_text_keeps_friendly_names_strings_and_the_header():
-    text = sample("shader.spvasm").apply(Simplify(Aspect.STATEMENTS, (("twice", "y"),))).render().decode()
+    text = (
+        sample("shader.spvasm")
+        .apply(Simplify(Aspect.STATEMENTS, (("twice", "y"),)))
+        .render()
+        .decode()
+    )
     assert text.startswith("; SPIR-V\n; Version: 1.3\n")
     assert '%file = OpString "größe; \\"OpLabel\\"\ntwo lines"' in text
     assert "OpReturnValue %x" in text
