@@ -7,7 +7,7 @@ are brought into range, unless they plainly are. Brackets go where a careful per
 
 from typing import NamedTuple
 
-from ...ir import BITS, INTEGERS, NARROW, Const, Op, Right, Type, as_signed
+from ...ir import BITS, NARROW, Const, Op, Right, Type, as_signed
 from .languages import HELPER, SPELLINGS, Language
 from .scope import largest
 from .syntax import Apply, Assign, Element, Expression, Invoke, Logic, Name, Return, Routine, apply
@@ -17,11 +17,6 @@ _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">="}
 _PRODUCTS, _SUMS = ("*", "/", "%"), ("+", "-")
 _MAY_GROW = (Op.ADD, Op.SUB, Op.MUL, Op.SHL, Op.NOT)
-_ORDERINGS = {
-    **dict.fromkeys((Op.MIN, Op.MAX), Op.LT),
-    **dict.fromkeys((Op.SMIN, Op.SMAX), Op.SLT),
-    **dict.fromkeys((Op.FMIN, Op.FMAX), Op.FLT),
-}
 
 
 class Text(NamedTuple):
@@ -207,13 +202,11 @@ class Speller:
         if name not in self.helpers:
             a, b, by = (Name(text, type_) for text in "abd")
             self.helpers[name] = routine = Routine(name, [a, b], [], type_)
-            if op in _ORDERINGS:
+            if op.right is Right.VALUE:  # a minimum or a maximum
+                less = Op.FLT if type_ is Type.F32 else Op.SLT if op.signed else Op.LT
                 first, second = (a, b) if SPELLINGS[op] == "min" else (b, a)
-                routine.body = [
-                    Return(apply(Op.SELECT, apply(_ORDERINGS[op], a, b), first, second))
-                ]
+                routine.body = [Return(apply(Op.SELECT, apply(less, a, b), first, second))]
             else:
-                assert type_ in INTEGERS
                 top = 1 << BITS[type_]
                 least, minus_one, zero, one = (Const(type_, n) for n in (top // 2, top - 1, 0, 1))
                 overflows = Logic("&&", (apply(Op.EQ, a, least), apply(Op.EQ, b, minus_one)))
