@@ -45,22 +45,36 @@ def logged() -> str:
     return os.pread(2, os.fstat(2).st_size, 0).decode(errors="replace")
 
 
-def _scratch_file() -> io.FileIO:
+def scratch_file() -> io.FileIO:
     """In memory where that can be, since LLVM writes its log a word at a time."""
     with contextlib.suppress(AttributeError, OSError):
         return io.FileIO(os.memfd_create("log"), "r+")
     return tempfile.TemporaryFile(buffering=0)
 
 
+def fork(log: int) -> int:
+    """As `os.fork`. The child prints to `log`, dies of signals, and leaves no core."""
+    with warnings.catch_warnings():
+        # Python warns of forks beside threads. The child takes no lock that one could hold.
+        warnings.simplefilter("ignore", DeprecationWarning)
+        child = os.fork()
+    if child == 0:
+        gc.freeze()  # a collection would touch, and so copy, the whole heap
+        faulthandler.disable()
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        for number in _FATAL:
+            signal.signal(number, signal.SIG_DFL)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+    return child
+
+
 def _until_death(
     function: Callable[[Item], Result], items: Sequence[Item], seconds: Callable[[Item], float]
 ) -> list[Result | Run]:
-    with _scratch_file() as log:
+    with scratch_file() as log:
         reader, writer = os.pipe()
-        with warnings.catch_warnings():
-            # Python warns of forks beside threads. The child takes no lock that one could hold.
-            warnings.simplefilter("ignore", DeprecationWarning)
-            child = os.fork()
+        child = fork(log.fileno())
         if child == 0:
             os.close(reader)
             _serve(function, items, seconds, writer, log.fileno())
@@ -98,13 +112,6 @@ def _serve(
     log: int,
 ) -> NoReturn:
     try:
-        gc.disable()  # a collection would touch, and so copy, the whole heap
-        faulthandler.disable()
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        for number in _FATAL:
-            signal.signal(number, signal.SIG_DFL)
-        os.dup2(log, 1)
-        os.dup2(log, 2)
         with os.fdopen(writer, "wb") as pipe:
             for item in items:
                 os.ftruncate(log, 0)

@@ -82,6 +82,8 @@ _DRAWN = {
 _OPERATIONS = ["call", "vector", "cast", "select", *["plain"] * 12]
 _ONLY_NAMED = {"branch": ["callbr"]}
 _LISTS = ("passes", "prepare")
+_SETTINGS = {"input": ("glsl", "wgsl", "spv"), "level": ("1", "2", "3")}
+"""Of the targets that read source text, which no stored seed was ever drawn for."""
 
 
 class Recipe:
@@ -147,6 +149,9 @@ def choice_problem(key: str, word: str) -> str | None:
     what, dot, _ = key.removeprefix(PREFIX).partition(".")
     if what in _LISTS and not dot:
         return None
+    if what in _SETTINGS and not dot:
+        known = _SETTINGS[what]
+        return None if word in known else f"{key} must be {' or '.join(known)}, not {word}"
     if what != "escape" and not dot:
         return f"a recipe has no choice {what!r}"
     kinds = dict.fromkeys([*_DRAWN.get(what, _OPERATIONS), *_ONLY_NAMED.get(what, ())])

@@ -5,6 +5,9 @@ import re
 from .fixture import Fixture
 
 _LONGEST_QUOTE = 20_000
+_LANGUAGES = {"ll": "llvm", "cl": "c", "cu": "cuda"} | {
+    name: name for name in ("c", "glsl", "hlsl", "wgsl", "mlir")
+}
 
 
 def bug_report(fixture: Fixture) -> str:
@@ -16,10 +19,10 @@ def bug_report(fixture: Fixture) -> str:
         parts.append(f"Related report: {_inline(fixture.upstream)}")
     parts.append("## To reproduce")
     for name, data in fixture.reproducer_files:
-        if b"\0" in data or len(data) > _LONGEST_QUOTE:
+        if b"\0" in data or len(data) > _LONGEST_QUOTE or name.endswith(".py"):
             parts.append(f"`{name}` is attached ({len(data):,} bytes).")
         else:
-            language = "llvm" if name.endswith(".ll") else ""
+            language = _LANGUAGES.get(name.rpartition(".")[2], "")
             parts += [f"`{name}`:", _fenced(data.decode(errors="replace"), language)]
     parts += ["This exits with 0 once the bug is fixed:", _fenced(fixture.reproducer_command, "sh")]
     if fixture.output:

@@ -18,7 +18,8 @@ from ..compiler.ir.text import parse
 from .batch import Batch, Case
 from .expectation import Expectation, irreducibility
 from .forms import Form
-from .routes import Blame, Route, Router
+from .opinions import Suspect, consult
+from .routes import Blame, Route, Router, grouped
 from .runners.runner import Runner
 from .stages import Stage
 from .target import UNSEEN, Capture, Reproducer, Subject, Target, TargetSpec
@@ -42,6 +43,8 @@ class Chain(Target):
     title = "the compiler"
     """What a wrong result is blamed on where no pass is."""
     noun = "function"
+    takes_captures = True
+    """False where a refusal of a user's file could not be told from a fault of the compiler's."""
     compiles_undefined = False
     """A module that cannot be run is compiled all the same, and is invalid only if that passes."""
 
@@ -55,13 +58,21 @@ class Chain(Target):
         """With no form, the runner is a device that compiles the module itself."""
         super().__init__(spec)
         self.form, self.stages, self.runner = form, tuple(stages), runner
-        if form and form.suffix != ".cfg" and not self.captures:
+        if form and form.suffix != ".cfg" and self.takes_captures and not self.captures:
             self.captures = (form.suffix,)
         self._router = Router(self, runner, self.objection)
 
     def routes(self, subject: Subject) -> list[Route]:
         """Each is given the input, and the first that fails gives the verdict."""
         return [tuple(stage.for_case(subject) for stage in self.stages)]
+
+    def form_for(self, subject: Subject) -> Form | None:
+        """For a compiler that reads several. None of them may bundle."""
+        return self.form
+
+    def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
+        """The parts that may be at fault when the runner finds a failure, in the order to ask."""
+        return ()
 
     def precondition(self, subject: Subject) -> str | None:
         """Why the compiler need not take this."""
@@ -73,14 +84,16 @@ class Chain(Target):
 
     def objection(self, subject: Subject, data: bytes) -> str | None:
         """Why the file that the first stage gets is not valid."""
-        return self.form.objection(data) if self.form and isinstance(subject, Module) else None
+        form = self.form_for(subject)
+        return form.objection(data) if form and isinstance(subject, Module) else None
 
     def version(self) -> str:
         parts = [each.version() for each in (*self.stages, self.runner) if each]
-        return ", ".join(dict.fromkeys(filter(None, (*parts, UNSEEN.get(self.blind_to)))))
+        named = dict.fromkeys(filter(None, (*parts, UNSEEN.get(self.blind_to))))
+        return ", ".join(named).removeprefix("run on ")
 
     def probe(self) -> None:
-        if not self.stages:
+        if self.form is None:
             return
         for text in _TRIVIAL:
             verdict = self.check(parse(text))
@@ -94,7 +107,8 @@ class Chain(Target):
         return False
 
     def recipe(self, module: Module) -> dict[str, str]:
-        named = self.form.choices(module) if self.form else super().recipe(module)
+        form = self.form_for(module)
+        named = form.choices(module) if form else super().recipe(module)
         return named | {k: v for stage in self.stages for k, v in stage.choices(module).items()}
 
     def check(self, module: Module) -> Verdict:
@@ -116,6 +130,8 @@ class Chain(Target):
         if self.form is None:
             return self.runner.explain(subject, verdict) if self.runner else ""
         batch, route, found = self._failing_route(subject, verdict)
+        if self._is_disputed(subject, route, found):
+            return self._judged(batch, route, found)[1]
         (blame,) = self._router.blame([batch], {batch.cases[0]: Blame(route, found)}).values()
         maker = next(stage for stage in reversed(blame.route) if stage.output)
         guilty = blame.verdict.failure.guilty if blame.verdict.failure else ""
@@ -139,7 +155,7 @@ class Chain(Target):
         first = file = f"input{batch.suffix}"
         steps, makers = [], [stage for stage in route if stage.output]
         for k, stage in enumerate(route, 1):
-            output = f"{'output' if stage is makers[-1] else f'stage{k}'}{stage.output}"
+            output = f"{'output' if stage in makers[-1:] else f'stage{k}'}{stage.output}"
             shown = stage.showing(verdict) if stage.name == failing else stage
             steps.append(shown.command(file, output))
             file = output if stage.output else file
@@ -177,7 +193,8 @@ class Chain(Target):
             elif isinstance(case.expected, Verdict) and not self.compiles_undefined:
                 found[case] = case.expected
         routes = {case: self.routes(case.subject) for case in cases if case not in found}
-        batches = Batch.of(self.form, list(routes))
+        forms = grouped({case: self.form_for(case.subject) for case in routes})
+        batches = [batch for form, own in forms.items() for batch in Batch.of(form, own)]
         if sought and routes and (quick := self._shortcut(batches[0], routes[cases[0]], sought)):
             found[cases[0]] = quick
         # Counted from the end, so that the route which all the cases share is taken once.
@@ -197,10 +214,23 @@ class Chain(Target):
         blames |= self._router.blame(batches, divisible)
         batch_of = {case: batch for batch in batches for case in batch.cases}
         for case, blame in blames.items():
-            own = batch_of[case]
-            excuse = None if blame.is_cleared else self._excuse(own.only({case})[0], blame)
-            found[case] = excuse or self._worded(blame.verdict)
+            (own,) = batch_of[case].only({case})
+            if self._is_disputed(case.subject, blame.route, blame.verdict):
+                found[case] = self._worded(self._judged(own, blame.route, blame.verdict)[0])
+            else:
+                excuse = None if blame.is_cleared else self._excuse(own, blame)
+                found[case] = excuse or self._worded(blame.verdict)
         return found
+
+    def _is_disputed(self, subject: Subject, route: Route, verdict: Verdict) -> bool:
+        ran = self.runner and verdict.failure and verdict.failure.stage == self.runner.name
+        return bool(ran and isinstance(subject, Module) and self.suspects(subject, route))
+
+    def _judged(self, batch: Batch, route: Route, verdict: Verdict) -> tuple[Verdict, str]:
+        """With the guilty part, if second opinions can tell, and what those opinions were."""
+        suspects = self.suspects(batch.cases[0].module, route)
+        guilty, evidence = consult(self, batch, verdict, suspects)
+        return verdict.but(guilty=guilty, undecided=not guilty), evidence
 
     def _excuse(self, batch: Batch, blame: Blame) -> Verdict | None:
         """Looks for a fault of the input, or of the runner, in a failure that no step cleared."""
@@ -211,6 +241,11 @@ class Chain(Target):
         runner = self.runner if blame.verdict.kind is Kind.WRONG_RESULT else None
         if runner and runner.can_run(batch) and self._router.alone(batch, ()) != PASSED:
             return invalid(f"the {runner.name} device gets the input wrong too")
+        for other in runner.others if runner and not runner.can_run(batch) else ():
+            if Router(self, other, self.objection).alone(batch, blame.route) == PASSED:
+                return invalid(
+                    f"the device is at fault: the output is right when {other.version()}"
+                )
         return None
 
     def _worded(self, verdict: Verdict) -> Verdict:
@@ -223,7 +258,7 @@ class Chain(Target):
     def _shortcut(self, batch: Batch, routes: list[Route], sought: Verdict) -> Verdict | None:
         """Most of a reduction's candidates pass, and the route as far as the failure can tell."""
         wanted = sought.failure
-        if wanted is None or not self.stages:
+        if wanted is None or not all(routes):
             return None
         route = next((r for r in routes[::-1] if wanted.stage in [s.name for s in r]), routes[-1])
         ends = [k + 1 for k, stage in enumerate(route) if stage.name == wanted.stage]
@@ -237,7 +272,8 @@ class Chain(Target):
 
     def _failing_route(self, subject: Subject, verdict: Verdict) -> tuple[Batch, Route, Verdict]:
         subject = self.prepared(subject)
-        (batch,), routes = Batch.of(self.form, self._cases([subject])), self.routes(subject)
+        (batch,) = Batch.of(self.form_for(subject), self._cases([subject]))
+        routes = self.routes(subject)
         for route in routes[:-1]:
             if (found := self._router.alone(batch, route)) != PASSED:
                 return batch, route, found

@@ -16,6 +16,7 @@ from .target import Subject
 from .verdict import Verdict, invalid
 
 INSTANCES = 16
+_ROWS = 16
 
 _WHY = {
     Status.UNREACHABLE: "reaches `unreachable`",
@@ -51,6 +52,19 @@ class Expectation:
                     where = f"instance {at // length}: {name}[{at % length}]"
                     return f"{where} is {word:#x}, and should be {wanted:#x}"
         return None
+
+    def table(self, buffers: Sequence[Sequence[int]]) -> str:
+        """Given every buffer's words: `difference_in`, then a row for each word that is wrong."""
+        rows = [
+            f"{at // buffer.length:>8}  {f'{buffer.name}[{at % buffer.length}]':<8}  "
+            f"{wanted:#010x}  {word:#010x}"
+            for buffer, words in zip(self.buffers, buffers, strict=True)
+            for at, (word, wanted) in enumerate(zip(words, self.after(buffer), strict=True))
+            if word != wanted
+        ]
+        more = [f"and {len(rows) - _ROWS} more"] * (len(rows) > _ROWS)
+        head = [self.difference_in(buffers) or "", "", "instance  word      expected    actual"]
+        return "\n".join([*head, *rows[:_ROWS], *more])
 
     def all_before(self) -> list[Words]:
         return [self.before(buffer) for buffer in self.buffers]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _ENTITY = re.compile(rb"\n(?=de(?:fine|clare) |[@!])")
 _OWNER = re.compile(rb"define [^@\n]*@(f\d+)\b")
+_MLIR_FUNCTION = re.compile(rb"^func\.func [^@]*@(\w+).*?^}\n", re.M | re.S)
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,22 @@ class Source(Form):
         return emit_source(module, LANGUAGES[self.suffix]).encode()
 
 
+class MlirText(Form):
+    entry = "kernel"
+
+    def __init__(self, bundles: bool = False) -> None:
+        super().__init__(".mlir", lambda module: self.bundle({self.entry: module}))
+        self.bundles = bundles
+
+    def bundle(self, modules: Mapping[str, Module]) -> bytes:
+        from ..compiler.emit.mlir import emit_mlir
+
+        return emit_mlir(modules).encode()
+
+    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
+        return b"\n".join(f[0] for f in _MLIR_FUNCTION.finditer(bundle) if f[1].decode() in names)
+
+
 def _bitcode(text: bytes) -> bytes:
     from ..compiler.devices.native import bitcode
 
@@ -169,6 +186,7 @@ FORMS = {
         Source(".cl", "compute"),
         Source(".cu", "kernel"),
         Source(".c", "kernel"),
+        MlirText(),
         Form(".xir", _xir),
         Form(".dot", _dot),
     )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 from ..base.errors import Trouble
 from ..compiler.ir import Module
@@ -19,6 +19,7 @@ from .target import Subject, Target
 from .verdict import PASSED, Kind, Verdict, invalid
 
 Route: TypeAlias = tuple[Stage, ...]
+Key = TypeVar("Key")
 
 _FEW_STEPS = 8
 
@@ -43,8 +44,8 @@ class _Search:
         return self.bad - 1 if len(self.routes) <= _FEW_STEPS else (self.good + self.bad) // 2
 
 
-def _grouped(keys: Mapping[Case, Route]) -> dict[Route, list[Case]]:
-    groups: dict[Route, list[Case]] = {}
+def grouped(keys: Mapping[Case, Key]) -> dict[Key, list[Case]]:
+    groups: dict[Key, list[Case]] = {}
     for case, key in keys.items():
         groups.setdefault(key, []).append(case)
     return groups
@@ -67,7 +68,7 @@ class Router:
         They part ways for the stages, and meet again for one start of the runner.
         """
         found: dict[Case, Verdict] = {}
-        batches = [part for cases in _grouped(routes).values() for part in select(batches, cases)]
+        batches = [part for cases in grouped(routes).values() for part in select(batches, cases)]
         while batches:
             arrived, again = list[tuple[Batch, Batch]](), list[Batch]()
             for route, group in groupby(batches, lambda batch: routes[batch.cases[0]]):

@@ -2,7 +2,7 @@
 
 import shlex
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
@@ -119,6 +119,7 @@ class Command(Stage):
     piped: ClassVar[tuple[str, ...]] = ()
     named: ClassVar[tuple[str, ...]] = ()
     """A tool that takes streams or files: the last arguments for a run, and for a shell."""
+    environment: ClassVar[Mapping[str, str]] = {}
 
     def run(self, job: Job) -> Run:
         words = [self.program.path, *self.arguments, *self.piped]
@@ -132,7 +133,7 @@ class Command(Stage):
                 b"" if source else job.data,
                 job.limit.seconds,
                 cwd=box.folder if source or output else None,
-                env=TOOL_ENVIRONMENT,
+                env={**TOOL_ENVIRONMENT, **self.environment},
                 idle=job.limit.idle,
             )
             run = replace(run, log=run.log.replace(f"{box.folder}/", ""))
@@ -148,7 +149,8 @@ class Command(Stage):
             text += f" <{source}"
         if self.output and not any("{output}" in word for word in words):
             text += f" >{output}"
-        return Shell(text)
+        settings = "".join(f"env {key}={value} " for key, value in self.environment.items())
+        return Shell(settings + text)
 
     def version(self) -> str:
         return f"{self.program.name.rpartition('/')[2]} {self.program.release()}"

@@ -91,11 +91,44 @@ TARGETS = (
         "SPIRV-Cross to GLSL, compiled back and run",
         options=("tool", "validator", "adapter"),
     ),
+    Row(
+        "slang",
+        "source.slang:Slang",
+        "Slang, from HLSL to SPIR-V, validated and run",
+        options=("tool", "validator", "adapter"),
+    ),
+    Row(
+        "vulkan",
+        "source.vulkan:VulkanDriver",
+        "a Vulkan driver, given GLSL through glslang or cfgcut's own SPIR-V",
+        options=("adapter", "input", "tool", "validator"),
+    ),
+    Row(
+        "naga",
+        "source.naga:Naga",
+        "naga's SPIR-V and WGSL readers, run through wgpu",
+        options=("adapter", "input", "validator"),
+    ),
+    Row(
+        "nvrtc",
+        "source.nvrtc:Nvrtc",
+        "NVRTC and ptxas, from CUDA C++, run on the GPU",
+        options=("adapter", "level"),
+    ),
+    Row(
+        "opencl",
+        "source.opencl:OpenCl",
+        "an OpenCL platform, given OpenCL C",
+        options=("adapter",),
+    ),
+    Row("mlir", "source.mlir:Mlir", "MLIR's lifting of cf to scf, lowered again and run"),
 )
 
 _ROWS = {row.name: row for row in TARGETS}
 _PROGRAM_OPTIONS = ("tool", "validator")
-_STOCK_PROGRAM = re.compile(r"llvmlite|none|(opt|llc|spirv-(opt|val|cross))(-[0-9]+)?")
+_STOCK_PROGRAM = re.compile(
+    r"llvmlite|none|((mlir-)?opt|llc|slangc|glslang(Validator)?|spirv-(opt|val|cross))(-[0-9]+)?"
+)
 
 
 def open_target(spec: TargetSpec) -> Target:

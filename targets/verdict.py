@@ -36,6 +36,8 @@ class Failure:
     device: str = ""
     wording: str = ""
     """A template for the signature. By default it is the symptom, then the pass in brackets."""
+    undecided: bool = False
+    """Second opinions could not tell which part is guilty. On a smaller input they may."""
 
     def verdict(self, detail: str = "", place: str | None = None) -> "Verdict":
         wording = self.wording or ("{symptom} [{guilty}]" if self.guilty else "{symptom}")

@@ -4,8 +4,9 @@ from ..ast import translate, tree
 from ..ir import Module, Return, Unreachable
 from ..ir.calls import callees
 
-FUEL = 65_535 // 16
-"""It ends every loop once a vector of lanes has made 65,535 iterations in all."""
+ITERATIONS = 65_535
+"""It ends every loop once a vector of lanes has made so many in all."""
+FUEL = ITERATIONS // 16
 
 NESTING = 76
 """It ignores conditions that are nested over 80 deep, and a kernel's entry adds a few."""

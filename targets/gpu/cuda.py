@@ -1,11 +1,12 @@
 """LLVM's O2 pipeline and NVPTX back end, then the PTX compiler in NVIDIA's driver."""
 
-from importlib.resources import files
-
 from ...compiler.devices.cuda import CudaDevice
 from ...compiler.devices.guard import guard
 from ...compiler.devices.ptx import nvptx_ir, to_ptx
 from ...compiler.ir import Module
+from ..expectation import Expectation
+from ..runners.driver import scripted
+from ..standalone import nvidia
 from ..target import Capture, Reproducer, Subject
 from ..verdict import Kind, Verdict
 from .target import Gpu, GpuTarget
@@ -31,11 +32,10 @@ class _Nvidia(Gpu):
         finally:
             self.device.driver_level = usual
 
-    def standalone(self, module: Module, verdict: Verdict, case: bytes) -> Reproducer:
+    def standalone(self, module: Module, verdict: Verdict, wanted: Expectation) -> Reproducer:
         source = nvptx_ir({"kernel0": guard(module, self.device.limits.fuel)})
-        script = files(__package__).joinpath("run_ptx.py").read_bytes()
-        rest = (("kernel.ll", source.encode()), ("case.json", case), ("run_ptx.py", script))
-        command = "python3 run_ptx.py kernel.ptx case.json"
+        run = scripted("nvidia", nvidia, "kernel.ptx", wanted, ["", "kernel0"])
+        rest, command = (("kernel.ll", source.encode()), *run.scripts), run.command
         if verdict.kind is not Kind.CRASH and self._blames_driver(module):
             ptx = to_ptx(source, self.device.architecture)
             return Reproducer((("kernel.ptx", ptx.encode()), *rest), command)

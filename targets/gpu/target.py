@@ -12,7 +12,7 @@ from ...compiler.devices import BeyondLimits, Device, DeviceLost, Kernel, Reject
 from ...compiler.devices.dispatch import dispatch
 from ...compiler.emit.shader import structured
 from ...compiler.interpreter import Status
-from ...compiler.ir import Module
+from ...compiler.ir import Buffer, Module, Role
 from ...compiler.passes import PassError
 from ...reducer.symptoms import normalise
 from ..batch import Batch, Case
@@ -61,8 +61,8 @@ class Gpu(Runner):
     def open(self, adapter: str | None) -> Device: ...
 
     @abstractmethod
-    def standalone(self, module: Module, verdict: Verdict, case: bytes) -> Reproducer:
-        """Runs the module as the device does, on the buffers in the JSON text `case`."""
+    def standalone(self, module: Module, verdict: Verdict, wanted: Expectation) -> Reproducer:
+        """Runs the module as the device does."""
 
     def version(self) -> str:
         return self.device.version()
@@ -104,7 +104,7 @@ class Gpu(Runner):
             if isinstance(wanted, Verdict):
                 return None
             if verdict.kind is not Kind.WRONG_RESULT or self._differs(kernel, wanted):
-                return self.standalone(kernel, verdict, wanted.as_json(instances=instances))
+                return self.standalone(kernel, verdict, _with_statuses(wanted))
         return None
 
     def _differs(self, module: Module, wanted: Expectation) -> bool:
@@ -184,6 +184,13 @@ class Gpu(Runner):
         if not confirm:
             interpreted = replace(interpreted, instances=INSTANCES, outputs=wanted)
         return _compared(interpreted, found, stopped)
+
+
+def _with_statuses(wanted: Expectation) -> Expectation:
+    """A guarded kernel has one more buffer, which it writes only for an instance that it stops."""
+    statuses = Buffer("the statuses", Role.OUTPUT, 1)
+    outputs = {**wanted.outputs, statuses.name: wanted.before(statuses)}
+    return replace(wanted, buffers=(*wanted.buffers, statuses), outputs=outputs)
 
 
 def _compared(wanted: Expectation, found: dict[str, Words], stopped: dict[int, Status]) -> Verdict:

@@ -1,10 +1,10 @@
 """wgpu's WGSL compiler, naga, then the adapter's own shader compiler."""
 
-import shlex
-from importlib.resources import files
-
 from ...compiler.devices.webgpu import WgpuDevice
 from ...compiler.ir import Module
+from ..expectation import Expectation
+from ..runners.driver import scripted
+from ..standalone import webgpu
 from ..target import Reproducer
 from ..verdict import Verdict
 from .target import Gpu, GpuTarget
@@ -16,13 +16,10 @@ class _Adapter(Gpu):
     def open(self, adapter: str | None) -> WgpuDevice:
         return WgpuDevice(adapter)
 
-    def standalone(self, module: Module, verdict: Verdict, case: bytes) -> Reproducer:
+    def standalone(self, module: Module, verdict: Verdict, wanted: Expectation) -> Reproducer:
         shader = self.device.shader(module)[0].encode()
-        script = files(__package__).joinpath("run_wgsl.py").read_bytes()
-        return Reproducer(
-            (("shader.wgsl", shader), ("case.json", case), ("run_wgsl.py", script)),
-            f"python3 run_wgsl.py shader.wgsl case.json {shlex.quote(self.device.adapter_name)}",
-        )
+        run = scripted("webgpu", webgpu, "shader.wgsl", wanted, [self.device.adapter_name])
+        return Reproducer((("shader.wgsl", shader), *run.scripts), run.command)
 
 
 class Wgpu(GpuTarget):

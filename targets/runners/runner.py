@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 
 from ...compiler.clock import CompilerClock
 from ...compiler.ir import Module
@@ -21,8 +22,13 @@ class Runner(CompilerClock, ABC):
         return ""
 
     def can_run(self, source: Batch) -> bool:
-        """Whether it can run the compiler's input too, for a second opinion."""
+        """Whether it can run the compiler's input too."""
         return source.suffix in self.suffixes
+
+    @cached_property
+    def others(self) -> Sequence["Runner"]:
+        """Other devices that run the same files, for a second opinion."""
+        return ()
 
     def expect(self, module: Module) -> Expectation | Verdict | None:
         return expect(module)

@@ -20,7 +20,7 @@ from ..forms import FORMS, Form
 from ..stages import Stage
 from ..target import UNSEEN, Capture, Subject, TargetSpec
 from ..verdict import Kind, Verdict, failure
-from .tools import ENVIRONMENT, ShaderChain, ShaderTool, drawn_flags, required_validator
+from .tools import ENVIRONMENT, Glslang, ShaderChain, ShaderTool, drawn_flags, required_validator
 
 # Frozen: a `style` seed draws from these.
 _PREPARATIONS = (
@@ -58,15 +58,8 @@ class _Cross(ShaderTool):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Glslang(ShaderTool):
-    name: str = "glslang"
-    output: str = ".spv"
+class _Glslang(Glslang):
     trusted: bool = True
-
-    piped = named = ("{input}", "-o", "{output}")
-
-    def version(self) -> str:
-        return "glslang " + self.program.release(r"Glslang Version: (?:\d+:)?(\S+)")
 
     def for_case(self, subject: Subject) -> Stage:
         kind = _stage(subject.data) if isinstance(subject, Capture) else "comp"

@@ -50,6 +50,18 @@ class Validator(Command):
         return self.program.beside("spirv-val", name) or require(name, INSTALL)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Glslang(ShaderTool):
+    name: str = "glslang"
+    output: str = ".spv"
+    arguments: tuple[str, ...] = ("--target-env", ENVIRONMENT, "-S", "comp")
+
+    piped = named = ("{input}", "-o", "{output}")
+
+    def version(self) -> str:
+        return "glslang " + self.program.release(r"Glslang Version: (?:\d+:)?(\S+)")
+
+
 def required_validator(
     choice: str | None, environment: str, tool: Program | None = None
 ) -> Validator:

@@ -100,6 +100,14 @@ class FailureTest(Judge):
 
     def _is_sought(self, verdict: Verdict) -> bool:
         """Where a hang is stopped is chance, so any one will do."""
+        own, other = self.verdict.failure, verdict.failure
+        if (
+            own
+            and other
+            and own.undecided
+            and (own.kind, own.symptom) == (other.kind, other.symptom)
+        ):
+            return True
         return verdict.same_failure(self.verdict) or (self.hangs and verdict.kind is Kind.HANG)
 
     def _borrow(self) -> Worker:

@@ -48,7 +48,7 @@ def test_a_wrong_result_shows_on_the_driver_with_and_without_cfgcut(script, repr
     buggy = running("spirv-opt", tool=script("spirv-opt", MISCOMPILER))
     verdict = buggy.check(MODULE)
     assert verdict.kind is Kind.WRONG_RESULT
-    assert verdict.detail == "instance 0: out[0] is 0xea, and should be 0xe7"
+    assert verdict.detail.startswith("instance 0: out[0] is 0xea, and should be 0xe7\n")
     found = buggy.reproducer(MODULE, verdict)
     assert reproduce(found.files, found.command) == 1
     script("spirv-opt", 'exec spirv-opt "$@"')

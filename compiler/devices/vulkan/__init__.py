@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from ...emit.shader import WORKGROUP_SIZE, structured
+from ...emit.shader import structured
 from ...emit.spirv import emit_spirv
 from ...errors import MissingTool
 from ...interpreter import Status
@@ -39,9 +39,9 @@ class _Shader(Kernel):
         return {}
 
     def run(self, work: Work, memory: list[Memory]) -> None:
-        groups, words = -(-len(work.instances) // WORKGROUP_SIZE), [m.read() for m in memory]
+        words = [each.read() for each in memory]
         try:
-            _, *after = self._driver.dispatch(self._pipeline, [work.encoded(), *words], groups)
+            _, *after = self._driver.dispatch(self._pipeline, [work.encoded(), *words])
         except binding.VulkanError as error:
             raise DeviceLost(str(error)) from None
         for each, found in zip(memory, after, strict=True):

@@ -1,38 +1,30 @@
 """Runs a SPIR-V compute shader on a Vulkan driver, with the standard library alone.
 
 wgpu would translate the module through naga first, and naga's bugs would pass for the tool's.
-This file is also copied into reproducers, which must run with nothing installed. There it is a
-program:
-
-    python3 vulkan.py SHADER.spv CASE.json
-
-CASE.json holds `adapter`, `launches` (the words of binding 0 for each dispatch of one workgroup),
-`buffers` (the words of the other bindings) and `expected` (the same, afterwards). The exit status
-is 0 if the buffers end as expected.
+This file is also copied into reproducers, which must run with nothing installed.
 """
 
 import ctypes
 import ctypes.util
-import json
 import struct
-import sys
 from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
-from pathlib import Path
 
 _STORAGE_BUFFER, _COMPUTE_STAGE, _COMPUTE_QUEUE, _VISIBLE_AND_COHERENT = 7, 0x20, 2, 6
 _SHADER_INT64 = 40  # its position in VkPhysicalDeviceFeatures
 _NAME, _STAGE_BUFFERS = 20, 372  # their offsets in VkPhysicalDeviceProperties
-_VULKAN_1_1 = 1 << 22 | 1 << 12
+_DRIVER_INFO = 276  # its offset in VkPhysicalDeviceDriverProperties
+_VULKAN_1_3 = 1 << 22 | 3 << 12
+_WORKGROUP_SIZE = 64
 
 
-class VulkanError(Exception):
+class VulkanError(RuntimeError):
     pass
 
 
 class Vulkan:
-    """`adapter` is a device's position, or part of its name. `struct` lays out structures."""
+    """`adapter` is a device's position, or part of its `version`. `struct` lays out structures."""
 
     def __init__(self, adapter: str) -> None:
         try:
@@ -43,7 +35,8 @@ class Vulkan:
                 raise VulkanError("no Vulkan loader") from None
             self._library = ctypes.CDLL(found)
         self._kept: list[ctypes.Array[ctypes.c_char]] = []
-        application = self._pack("IPPIPII", 0, 0, 0, 0, 0, 0, _VULKAN_1_1)
+        self._loaded = ExitStack()
+        application = self._pack("IPPIPII", 0, 0, 0, 0, 0, 0, _VULKAN_1_3)
         about = self._pack("IPIPIPIP", 1, 0, 0, application, 0, 0, 0, 0)
         physical = self._choose(self._make("vkCreateInstance", about, 0), adapter)
         families = self._list("vkGetPhysicalDeviceQueueFamilyProperties", physical, "6I")
@@ -61,6 +54,11 @@ class Vulkan:
         self._do("vkGetDeviceQueue", self._device, self._family, 0, handle)
         (self._queue,) = _read("P", handle)
 
+    def load(self, code: bytes, count: int) -> tuple[int, int, int]:
+        """A pipeline that lasts until the next is loaded."""
+        self._loaded.close()
+        return self.pipeline(self._loaded, code, count)
+
     def pipeline(self, cleanup: ExitStack, code: bytes, count: int) -> tuple[int, int, int]:
         """For `main`, with so many buffers: the pipeline, its layout and that of its set."""
         rows = [field for k in range(count) for field in (k, _STORAGE_BUFFER, 1, _COMPUTE_STAGE, 0)]
@@ -77,9 +75,10 @@ class Vulkan:
         return pipeline, layout, set_layout
 
     def dispatch(
-        self, pipeline: tuple[int, int, int], buffers: Sequence[Sequence[int]], groups: int = 1
+        self, pipeline: tuple[int, int, int], buffers: Sequence[Sequence[int]]
     ) -> list["array[int]"]:
-        """Gives every buffer's words afterwards."""
+        """Gives every buffer's words afterwards. The very first word is the number of threads."""
+        groups = max(1, -(-buffers[0][0] // _WORKGROUP_SIZE))
         with ExitStack() as cleanup:
             cleanup.callback(self._kept.clear)
             made = [self._buffer(cleanup, words) for words in buffers]
@@ -98,7 +97,12 @@ class Vulkan:
             self._do("vkGetPhysicalDeviceProperties", physical, properties)
             self.name = ctypes.string_at(properties + _NAME).decode(errors="replace")
             (self.most_buffers,) = _read("I", properties + _STAGE_BUFFERS)
-            if adapter == str(k) or (len(adapter) != 1 and adapter.lower() in self.name.lower()):
+            driver = self._pack("IP520x", 1000196000, 0)  # VkPhysicalDeviceDriverProperties
+            outer = self._pack("IP1024x", 1000059001, driver)
+            self._do("vkGetPhysicalDeviceProperties2", physical, outer)
+            release = ctypes.string_at(driver + _DRIVER_INFO).decode(errors="replace")
+            self.version = ", ".join(filter(None, (self.name, release.partition(" (")[0])))
+            if adapter == str(k) or (len(adapter) != 1 and adapter.lower() in self.version.lower()):
                 return physical
         raise VulkanError(f"no Vulkan adapter matches {adapter!r}")
 
@@ -185,20 +189,5 @@ def _read(layout: str, address: int) -> tuple[int, ...]:
     return struct.unpack(layout, ctypes.string_at(address, struct.calcsize(layout)))
 
 
-def _main(shader: str, case_file: str) -> int:
-    case = json.loads(Path(case_file).read_text())
-    code = Path(shader).read_bytes()
-    driver, found = Vulkan(case["adapter"]), case["buffers"]
-    pipeline = driver.pipeline(ExitStack(), code, 1 + len(found))
-    for launch in case["launches"]:
-        found = driver.dispatch(pipeline, [launch, *found])[1:]
-    for binding, (words, expected) in enumerate(zip(found, case["expected"], strict=True), 1):
-        for index, (word, wanted) in enumerate(zip(words, expected, strict=True)):
-            if word != wanted:
-                print(f"binding {binding}, word {index}: {word:#x}, expected {wanted:#x}")
-                return 1
-    return 0
-
-
-if __name__ == "__main__":
-    sys.exit(_main(*sys.argv[1:]))
+Driver = Vulkan
+"""What a reproducer's `run.py` opens."""

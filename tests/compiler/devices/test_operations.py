@@ -7,7 +7,7 @@ from arbitrary import edge_values
 from on_devices import device_or_skip
 
 from cfgcut.compiler import open_device, run, validate
-from cfgcut.compiler.emit import source, xir
+from cfgcut.compiler.emit import mlir, source, xir
 from cfgcut.compiler.emit.llvm import payload as llvm
 from cfgcut.compiler.emit.spirv import payload as spirv
 from cfgcut.compiler.ir import (
@@ -27,6 +27,10 @@ from cfgcut.compiler.ir import (
     Variable,
     u32,
 )
+from cfgcut.targets import Outcome, TargetSpec
+from cfgcut.targets.expectation import expect
+from cfgcut.targets.table import open_target
+from support import needs
 
 EDGES = 8
 
@@ -67,7 +71,7 @@ def on_edges(type_, ops):
     return Module((block,), tuple(variables), (Buffer("out", Role.OUTPUT, count),))
 
 
-@pytest.mark.parametrize("emitter", [llvm, spirv, source, xir])
+@pytest.mark.parametrize("emitter", [llvm, mlir, spirv, source, xir])
 def test_every_emitter_spells_every_operation(emitter):
     assert set(emitter.SPELLINGS) == set(Op)
 
@@ -92,3 +96,16 @@ def test_devices_agree_with_the_interpreter(name, optimise, type_):
         return not wanted.stopped and found == wanted
 
     assert agree(ops), [op for op in ops if not agree([op])]
+
+
+@needs("mlir-opt-22")
+def test_mlir_agrees_with_the_interpreter():
+    target = open_target(TargetSpec("mlir"))
+    target.runner.expect = lambda module: expect(module, EDGES**2)
+    modules = [
+        on_edges(type_, [op for op in Op if type_ in op.types and op.result_types(type_)])
+        for type_ in Type
+    ]
+    assert [verdict.outcome for verdict in target.check_batch(modules)] == [Outcome.PASS] * len(
+        Type
+    )

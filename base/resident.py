@@ -1,0 +1,127 @@
+"""Keeps a forked child for native code that is slow to start, such as a driver, and may die.
+
+The child works in a folder of its own, since some compilers write dumps as they abort. Its time
+limit counts sleep too, because a thread that waits for a GPU uses no processor.
+"""
+
+import contextlib
+import os
+import pickle
+import shutil
+import signal
+import tempfile
+import weakref
+from collections.abc import Callable
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, Generic, NoReturn, TypeVar
+
+from .forked import fork, scratch_file
+from .process import Run
+from .usage import Stopwatch, signal_family
+
+State = TypeVar("State")
+Result = TypeVar("Result")
+
+_START_SECONDS = 60.0
+
+
+class Resident(Generic[State]):
+    """`start` makes the state, in each new child. A child is forked at the first call."""
+
+    def __init__(self, start: Callable[[], State]) -> None:
+        self._start = start
+        self._child: _Child | None = None
+
+    @property
+    def calls(self) -> int:
+        """How many the present child has answered."""
+        return self._child.calls if self._child and self._child.parent == os.getpid() else 0
+
+    def call(self, seconds: float, function: Callable[..., Result], *given: object) -> Result | Run:
+        """`function(state, *given)`, or the `Run` of a child that died. Both must pickle."""
+        try:
+            if self._child is None or not self.calls:
+                self._child = _Child(self._start)
+                if isinstance(death := self._child.reply(_START_SECONDS), Run):
+                    self.close()
+                    return death
+            result: Result | Run = self._child.ask((function, given), seconds)
+        except BaseException:
+            self.close()
+            raise
+        if not self._child.end.alive:
+            self.close()
+        return result
+
+    def close(self) -> None:
+        """The next call gets a new child."""
+        child, self._child = self._child, None
+        if child:
+            child.end()
+
+
+class _Child:
+    def __init__(self, start: Callable[[], object]) -> None:
+        self.parent, self.calls = os.getpid(), 0
+        self._channel, theirs = Pipe()
+        self._log, folder = scratch_file(), tempfile.mkdtemp(prefix="cfgcut-")
+        self._pid = fork(self._log.fileno())
+        if self._pid == 0:
+            self._channel.close()
+            _serve(start, theirs, folder)
+        theirs.close()
+        self.end = weakref.finalize(self, _end, self.parent, self._pid, folder, self._log.close)
+
+    def ask(self, request: object, seconds: float) -> Any:
+        with contextlib.suppress(ConnectionError):  # the loss shows when the reply is read
+            self._channel.send(request)
+        self.calls += 1
+        return self.reply(seconds)
+
+    def reply(self, seconds: float) -> Any:
+        watch = Stopwatch(self._pid)
+        while watch.seconds < seconds and not self._channel.poll(watch.until_sample(seconds)):
+            watch.sample()
+        try:
+            if watch.seconds >= seconds:
+                raise EOFError
+            raised, value = self._channel.recv()
+        except (EOFError, ConnectionError, pickle.UnpicklingError):
+            self._log.seek(0)
+            said = self._log.readall().decode(errors="replace")
+            return Run(self.end() or 0, log=said, timed_out=watch.seconds >= seconds)
+        if raised:
+            raise value
+        return value
+
+
+def _end(parent: int, pid: int, folder: str, close_log: Callable[[], None]) -> int:
+    """The child's exit status. A later fork of the parent leaves the child alone."""
+    close_log()
+    if os.getpid() != parent:
+        return 0
+    signal_family(pid, signal.SIGKILL)
+    status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    shutil.rmtree(folder, ignore_errors=True)
+    return status
+
+
+def _serve(start: Callable[[], object], channel: Connection, folder: str) -> NoReturn:
+    def attempt(function: Callable[..., object], *given: object) -> tuple[bool, object]:
+        os.ftruncate(2, 0)
+        os.lseek(2, 0, os.SEEK_SET)
+        try:
+            return False, function(*given)
+        except Exception as error:
+            return True, error
+
+    try:
+        os.environ["TMPDIR"] = os.environ["XDG_CACHE_HOME"] = tempfile.tempdir = folder
+        raised, state = attempt(start)  # the user may have named its files by relative paths
+        os.chdir(folder)
+        channel.send((raised, state if raised else None))
+        while True:
+            function, given = channel.recv()
+            channel.send(attempt(function, state, *given))
+    finally:
+        os._exit(1)

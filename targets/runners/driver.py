@@ -1,0 +1,205 @@
+"""Runs a kernel through one of the standalone driver scripts, in a child that may die.
+
+The child stays from case to case, since a driver is slow to start. Miscompiled code may damage it,
+so a failure counts only once a new child has shown it too.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from ...base.errors import MissingTool, Trouble
+from ...base.process import Run
+from ...base.resident import Resident
+from ...compiler.devices import BeyondLimits, Limits, Work, lavapipe
+from ...compiler.devices.guard import loop_heads
+from ...compiler.devices.vulkan import LAVAPIPE
+from ...compiler.emit.shader import structured
+from ...compiler.ir import Module
+from ..batch import Batch, Case
+from ..expectation import INSTANCES, Expectation, expect
+from ..stages import Shell, tool_failure
+from ..standalone import run
+from ..verdict import PASSED, Verdict, invalid
+from .runner import Runner, wrong_result
+
+_SECONDS = 10.0
+_MOST_CALLS = 1_000
+"""Drivers leak."""
+# No kernel is seen twice, so a cache would only fill the disk. Mesa's layer looks for a display.
+_ENVIRONMENT = {
+    "MESA_SHADER_CACHE_DISABLE": "true",
+    "__GL_SHADER_DISK_CACHE": "0",
+    "CUDA_CACHE_DISABLE": "1",
+    "POCL_KERNEL_CACHE": "0",
+    "PYOPENCL_NO_CACHE": "1",
+    "NODEVICE_SELECT": "1",
+}
+
+
+class Driver(Runner):
+    """`arguments` open the script's driver. In `environment`, an empty value unsets a variable."""
+
+    script: ModuleType
+    remedy: str
+    """What to install if it does not open."""
+    package = ""
+    """The slow import of the script's, which each child would otherwise repeat."""
+    instances = INSTANCES
+    tested = True
+    """If not, its crash is no finding."""
+    together = True
+    """If not, the instances run one at a time: divergence is where a driver errs."""
+
+    def __init__(self, *arguments: str, environment: Mapping[str, str] | None = None) -> None:
+        self.arguments, self.environment = arguments, environment or {}
+        with suppress(ImportError):  # the child says so
+            import_module(self.package or self.script.__name__)
+        start = partial(_open, self.script, arguments, self.environment, self.remedy)
+        self._child = Resident(start)
+        about = self._child.call(_SECONDS, _about)
+        self._child.close()  # a worker with a child could not be forked
+        if isinstance(about, Run):
+            raise MissingTool(f"the {self.name} driver dies as it starts; {self.remedy}")
+        self.about = about
+        """The driver's attributes that are text or numbers."""
+
+    def version(self) -> str:
+        return f"run on {self.about['version']}"
+
+    def expect(self, module: Module) -> Expectation | Verdict:
+        return self._refusal(module) or expect(module, self.instances)
+
+    def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
+        found = {}
+        for batch in batches:
+            (case,), was_used = batch.cases, self._child.calls
+            if refusal := self._refusal(case.module):  # another runner may have expected it
+                found[case] = refusal
+                continue
+            is_final = not (case.sought or case.screened)  # those are checked again
+            if (verdict := self._verdict(batch)).failed and was_used and is_final:
+                self._child.close()
+                verdict = self._verdict(batch)
+            if verdict != PASSED:
+                found[case] = self._beyond_limits(case) or verdict
+            if self._child.calls > _MOST_CALLS:
+                self._child.close()
+        return found
+
+    def command(self, file: str, case: Case) -> Shell:
+        wanted = case.expectation
+        return scripted(self.name, self.script, file, wanted, self.arguments, self.together)
+
+    def _refusal(self, module: Module) -> Verdict | None:
+        most = self.about.get("most_buffers")
+        limits = Limits(u64=self.about.get("has_u64", True), buffers=most and most - 1)
+        try:
+            limits.check(module, self.name)
+        except BeyondLimits as error:
+            return invalid(str(error))
+        return None
+
+    def _verdict(self, batch: Batch) -> Verdict:
+        wanted = batch.cases[0].expectation
+        before = wanted.all_before()
+        with self.compiling():
+            seconds = _SECONDS + len(batch.data) / 2e3
+            refusal = self._call(seconds, _load, batch.data, before)
+        if refusal:
+            return self._death(refusal, tool_failure(refusal))
+        after = self._call(_SECONDS, _dispatch, _launches(wanted, self.together), before)
+        if isinstance(after, Run):
+            how = "does not end" if after.timed_out else f"dies: {tool_failure(after).signature}"
+            return self._death(after, wrong_result(f"the compiled kernel {how}"))
+        return wrong_result(wanted.table(after)) if wanted.difference_in(after) else PASSED
+
+    def _call(self, seconds: float, *call: Any) -> Any:
+        try:
+            result = self._child.call(seconds, *call)
+        except RuntimeError as error:
+            result = Run(1, log=str(error))
+        except MissingTool as error:
+            raise Trouble(f"the {self.name} driver no longer starts: {error}") from None
+        if isinstance(result, Run) and not result.timed_out:
+            result.refuse_trouble(f"the {self.name} driver")
+        return result
+
+    def _death(self, death: Run, verdict: Verdict) -> Verdict:
+        said = death.messages[-200:]
+        return verdict if self.tested else invalid(f"the driver gives up on the output: {said}")
+
+    def _beyond_limits(self, case: Case) -> Verdict | None:
+        if LAVAPIPE not in self.about["name"]:
+            return None
+        # It also goes once round each loop that no lane enters.
+        if case.expectation.steps * len(loop_heads(case.module)) > lavapipe.ITERATIONS:
+            return invalid("lavapipe ends loops that run this long")
+        if lavapipe.predicated_depth(structured(case.module)) > lavapipe.NESTING:
+            return invalid("lavapipe ignores conditions that are nested this deep")
+        return None
+
+
+def scripted(
+    name: str,
+    script: ModuleType,
+    file: str,
+    wanted: Expectation,
+    arguments: Sequence[str],
+    together: bool = True,
+) -> Shell:
+    """For a reproducer: runs the file with a copy of the script, called `name`."""
+    case = wanted.as_json(open=arguments, launches=_launches(wanted, together))
+    files = (("case.json", case), copy_of(run, "run"), copy_of(script, name))
+    return Shell(f"timeout 60 python3 run.py {name} {file} case.json", files)
+
+
+def copy_of(script: ModuleType, name: str) -> tuple[str, bytes]:
+    return f"{name}.py", Path(script.__file__ or "").read_bytes()
+
+
+def _launches(wanted: Expectation, together: bool) -> list[list[int]]:
+    everyone = range(wanted.instances)
+    groups: Sequence[Sequence[int]] = [everyone] if together else [[k] for k in everyone]
+    return [list(Work(group).encoded()) for group in groups]
+
+
+class _Opened:
+    """What the child holds."""
+
+    def __init__(self, driver: Any) -> None:
+        self.driver, self.kernel = driver, None
+
+
+def _open(
+    script: ModuleType, arguments: Sequence[str], environment: Mapping[str, str], remedy: str
+) -> _Opened:
+    for key, value in {**_ENVIRONMENT, **environment}.items():
+        os.environ[key] = value
+        if not value:
+            del os.environ[key]
+    try:
+        return _Opened(script.Driver(*arguments))
+    except (ImportError, OSError, RuntimeError) as error:
+        raise MissingTool(f"{str(error).splitlines()[0]}; {remedy}") from None
+
+
+def _about(opened: _Opened) -> dict[str, Any]:
+    return {k: v for k, v in vars(opened.driver).items() if isinstance(v, str | int)}
+
+
+def _load(opened: _Opened, code: bytes, buffers: list[Sequence[int]]) -> None:
+    """Some drivers compile at the first dispatch, so one with no work is part of this."""
+    opened.kernel = opened.driver.load(code, 1 + len(buffers))
+    opened.driver.dispatch(opened.kernel, [Work(()).encoded(), *buffers])
+
+
+def _dispatch(opened: _Opened, launches: list[list[int]], buffers: list[Sequence[int]]) -> Any:
+    for launch in launches:
+        buffers = opened.driver.dispatch(opened.kernel, [launch, *buffers])[1:]
+    return buffers

@@ -1,0 +1,1 @@
+"""Targets that read source text, and MLIR."""

@@ -1,0 +1,101 @@
+"""What the targets that end on a Vulkan driver share."""
+
+from collections.abc import Sequence
+from random import Random
+
+from ...base.errors import UserError
+from ...base.programs import locate, require
+from ...compiler.ir import Module
+from ...compiler.recipe import Recipe
+from ..chain import REDUCIBLE_PROFILES, Chain
+from ..forms import FORMS, Form
+from ..opinions import Opinion, Suspect
+from ..routes import Route
+from ..runners.driver import Driver
+from ..runners.vulkan import Vulkan
+from ..spirv.tools import ENVIRONMENT, Glslang, required_validator
+from ..target import Subject, TargetSpec
+
+DRIVER = "the driver"
+
+
+class Choice:
+    """One of a few words: the user's option, or else what the case's recipe has under that name."""
+
+    def __init__(self, spec: TargetSpec, name: str, drawn: Sequence[str]) -> None:
+        """A seed draws a position in `drawn`, so that is frozen. The first is the plain one."""
+        self._name, self._drawn, self.option = name, drawn, spec.option(name)
+        if self.option not in (None, *drawn):
+            known = ", ".join(dict.fromkeys(drawn))
+            raise UserError(f"option {name} is one of {known}, not {self.option!r}")
+
+    def of(self, subject: Subject) -> str:
+        recipe = Recipe(subject.settings if isinstance(subject, Module) else ())
+        word = recipe.choose(
+            self._name, lambda seed: Random(f"{self._name} {seed}").choice(self._drawn)
+        )
+        return self.option or (word if word in self._drawn else self._drawn[0])
+
+    def named(self, module: Module) -> dict[str, str]:
+        word = self.of(module)
+        return {} if self.option or word == self._drawn[0] else {f"recipe.{self._name}": word}
+
+
+class OnVulkan(Chain):
+    """Source text has no `goto` here, so an irreducible graph would show only our own guards."""
+
+    batch_size = 8
+    profiles = REDUCIBLE_PROFILES
+    noun = "shader"
+    takes_captures = False
+    runner: Driver
+
+    @property
+    def vulkan(self) -> Vulkan:
+        """The same driver, with nothing in between."""
+        assert isinstance(self.runner, Vulkan)
+        return self.runner
+
+    def on_other_drivers(self, route: Route) -> list[Opinion]:
+        family = self.vulkan.about["name"].split()[0]
+        return [
+            Opinion(
+                f"On {other.about['version']}",
+                route,
+                other,
+                independent=not other.about["name"].startswith(family),
+            )
+            for other in self.vulkan.others
+        ]
+
+    def from_own_spirv(self) -> Opinion:
+        change = "From cfgcut's own SPIR-V for the module"
+        return Opinion(change, (), self.vulkan, FORMS[".spv"], is_fallback=True)
+
+
+class ManyInputs(OnVulkan):
+    """Each case is GLSL, which glslang makes SPIR-V of, or else is written in a form that runs."""
+
+    def __init__(self, spec: TargetSpec, inputs: Sequence[str], runner: Driver) -> None:
+        self.input = Choice(spec, "input", inputs)
+        self.validator = required_validator(spec.option("validator"), ENVIRONMENT)
+        self._routes: dict[str, Route] = {"spv": (), "wgsl": ()}
+        if self.input.option in (None, "glsl"):
+            remedy = "install it (on Debian: apt install glslang-tools), or use --option input=spv"
+            tool = spec.option("tool") or ("glslang" if locate("glslang") else "glslangValidator")
+            front_end = Glslang(program=require(tool, remedy), guilty="glslang")
+            self._routes["glsl"] = (front_end, self.validator)
+        first = self.input.option or inputs[0]
+        super().__init__(spec, FORMS[f".{first}"], self._routes[first], runner)
+
+    def form_for(self, subject: Subject) -> Form:
+        return FORMS[f".{self.input.of(subject)}"]
+
+    def routes(self, subject: Subject) -> list[Route]:
+        return [self._routes[self.input.of(subject)]]
+
+    def recipe(self, module: Module) -> dict[str, str]:
+        return super().recipe(module) | self.input.named(module)
+
+    def front_end(self, route: Route) -> list[Suspect]:
+        return [Suspect("glslang", [self.from_own_spirv()])] * bool(route)

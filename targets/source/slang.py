@@ -1,0 +1,74 @@
+"""Slang, from HLSL to SPIR-V: a `slangc`, or else the library that `slangpy` holds."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ...base.process import Run
+from ...base.programs import locate, require
+from ...compiler.ir import Module
+from ..forms import FORMS
+from ..opinions import Opinion, Suspect
+from ..routes import Route
+from ..runners.vulkan import Vulkan
+from ..spirv.tools import Glslang, required_validator
+from ..stages import Command, Stage
+from ..standalone import slangc
+from ..target import TargetSpec
+from ..verdict import Verdict
+from .library import Library
+from .shaders import DRIVER, OnVulkan
+
+_INSTALL = "put Slang's slangc on the PATH, or: pip install 'cfgcut[slang]'"
+_ARGUMENTS = ("-target", "spirv", "-entry", "main", "-stage", "compute")
+_WARNING = re.compile(r"^(?:\S+: )?warning.*\n(?:(?![^\n]*\berror\b).*\n?)*", re.M)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Slang(Stage):
+    name: str = "slangc"
+    output: str | None = ".spv"
+
+    def verdict(self, run: Run) -> Verdict:
+        return super().verdict(replace(run, log=_WARNING.sub("", run.log)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Program(_Slang, Command):
+    piped = named = ("{input}", "-o", "{output}")
+    environment = slangc.ENVIRONMENT
+
+    def seconds(self, length: int) -> float:
+        return 10 + super().seconds(10 * length)
+
+    def version(self) -> str:
+        return f"Slang {self.program.release(flag='-version')}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Linked(_Slang, Library):
+    pass
+
+
+class Slang(OnVulkan):
+    title = "Slang or the driver"
+
+    def __init__(self, spec: TargetSpec) -> None:
+        tool = spec.option("tool")
+        program = require(tool, _INSTALL) if tool else locate("slangc")
+        stage = (
+            _Program(program=program, arguments=_ARGUMENTS)
+            if program
+            else _Linked(script=slangc, arguments=_ARGUMENTS).opened(_INSTALL)
+        )
+        validator = required_validator(spec.option("validator"), "vulkan1.3")
+        runner = Vulkan(spec.option("adapter") or "")
+        super().__init__(spec, FORMS[".hlsl"], [stage, validator], runner)
+
+    def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
+        without = [self.from_own_spirv()]
+        if program := locate("glslang") or locate("glslangValidator"):
+            flags = ("-D", "-e", "main", *Glslang.arguments)
+            other = (Glslang(program=program, arguments=flags), *route[1:])
+            without.insert(0, Opinion("With glslang as the HLSL compiler", other, self.runner))
+        return [Suspect(DRIVER, self.on_other_drivers(route)), Suspect("Slang", without)]

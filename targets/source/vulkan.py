@@ -1,0 +1,35 @@
+"""A Vulkan driver's shader compiler, with instances that diverge."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...compiler.ir import Module
+from ..opinions import Opinion, Suspect
+from ..routes import Route
+from ..runners.vulkan import Vulkan
+from ..spirv.tools import ShaderTool
+from ..target import TargetSpec
+from .shaders import DRIVER, ManyInputs
+
+_INPUTS = (*["glsl"] * 7, "spv")
+
+
+class _UnderTest(Vulkan):
+    tested = together = True
+
+
+class VulkanDriver(ManyInputs):
+    title = "the driver or its front end"
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec, _INPUTS, _UnderTest(spec.option("adapter") or ""))
+
+    def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
+        opinions = self.on_other_drivers(route)
+        if program := self.validator.program.beside("spirv-val", "spirv-opt"):
+            optimiser = ShaderTool(
+                name="spirv-opt", output=".spv", program=program, arguments=("-O",)
+            )
+            after = Opinion("After spirv-opt -O", (*route, optimiser), self.vulkan)
+            opinions.append(replace(after, independent=False))
+        return [Suspect(DRIVER, opinions, likely=True), *self.front_end(route)]

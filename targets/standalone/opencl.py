@@ -1,0 +1,52 @@
+"""Builds and runs the one kernel of an OpenCL C program, with pyopencl alone."""
+
+import warnings
+from array import array
+from collections.abc import Sequence
+from typing import Any
+
+_GROUP_SIZE = 16
+
+
+class Driver:
+    """`adapter` is a position, or part of a device's name or version. `flags` are for the build."""
+
+    def __init__(self, adapter: str, flags: str = "") -> None:
+        import pyopencl as cl
+
+        warnings.simplefilter("ignore", cl.CompilerWarning)
+        self._cl, self._flags = cl, flags
+        try:
+            devices = [each for platform in cl.get_platforms() for each in platform.get_devices()]
+        except cl.Error as error:
+            raise RuntimeError(f"there is no OpenCL platform ({error})") from None
+        for k, device in enumerate(devices):
+            self.name = device.name.strip()
+            self.version = f"{self.name}, {device.platform.name} {device.driver_version}"
+            if adapter == str(k) or (len(adapter) != 1 and adapter.lower() in self.version.lower()):
+                break
+        else:
+            raise RuntimeError(f"no OpenCL device matches {adapter!r}")
+        self._context = cl.Context([device])
+        self._queue = cl.CommandQueue(self._context)
+
+    def load(self, code: bytes, count: int) -> Any:
+        try:
+            program = self._cl.Program(self._context, code.decode())
+            return program.build(self._flags, cache_dir=False).all_kernels()[0]
+        except self._cl.Error as error:
+            raise RuntimeError(str(error)) from None
+
+    def dispatch(self, kernel: Any, buffers: Sequence[Sequence[int]]) -> list["array[int]"]:
+        cl, host = self._cl, [array("I", words) for words in buffers]
+        threads = max(1, -(-host[0][0] // _GROUP_SIZE)) * _GROUP_SIZE
+        try:
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+            made = [cl.Buffer(self._context, flags, hostbuf=words) for words in host]
+            kernel.set_args(*made)
+            cl.enqueue_nd_range_kernel(self._queue, kernel, (threads,), (_GROUP_SIZE,))
+            for words, buffer in zip(host, made, strict=True):
+                cl.enqueue_copy(self._queue, words, buffer)
+        except cl.Error as error:
+            raise RuntimeError(str(error)) from None
+        return host
