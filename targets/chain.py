@@ -228,8 +228,14 @@ class Chain(Target):
 
     def _judged(self, batch: Batch, route: Route, verdict: Verdict) -> tuple[Verdict, str]:
         """With the guilty part, if second opinions can tell, and what those opinions were."""
+        from .source.control import control
+
+        twin = control(batch.suffix) if verdict.kind is Kind.WRONG_RESULT else None
+        if twin and (own := twin.on(self, batch)) and own.failed:
+            return invalid(f"cfgcut prints this module wrongly, a bug of its own: {own.detail}"), ""
         suspects = self.suspects(batch.cases[0].module, route)
         guilty, evidence = consult(self, batch, verdict, suspects)
+        evidence += f"\n{twin.change}, the result is right." if twin and own else ""
         return verdict.but(guilty=guilty, undecided=not guilty), evidence
 
     def _excuse(self, batch: Batch, blame: Blame) -> Verdict | None:

@@ -28,6 +28,13 @@ class Opinion:
     is_fallback: bool = False
     """It changes more than the suspect, so it is asked only if no earlier one ran the case."""
 
+    def on(self, target: Target, batch: Batch) -> Verdict | None:
+        """None if the case does not get as far as running."""
+        (own,) = Batch.of(self.form, batch.cases) if self.form else [batch]
+        verdict = Router(target, self.runner, lambda *_: None).alone(own, self.route)
+        ran = verdict.failure and verdict.failure.stage == self.runner.name
+        return verdict if ran or verdict == PASSED else None
+
 
 @dataclass(frozen=True, slots=True)
 class Suspect:
@@ -47,12 +54,10 @@ def consult(
         for opinion in suspect.opinions:
             if opinion.is_fallback and is_answered:
                 continue
-            (own,) = Batch.of(opinion.form, batch.cases) if opinion.form else [batch]
-            verdict = Router(target, opinion.runner, lambda *_: None).alone(own, opinion.route)
-            if verdict == PASSED:
+            if (verdict := opinion.on(target, batch)) == PASSED:
                 said.append(f"{opinion.change}, the result is right.")
                 return suspect.name, "\n".join([f"Guilty: {suspect.name}.", *said])
-            if not verdict.failure or verdict.failure.stage != opinion.runner.name:
+            if verdict is None:
                 said.append(f"{opinion.change}, the case does not get as far as running.")
                 continue
             is_answered = True

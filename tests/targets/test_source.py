@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cfgcut.base.errors import MissingTool, UserError
+from cfgcut.compiler.emit.source.program import Program
 from cfgcut.compiler.ir.text import parse
 from cfgcut.fuzz.generator import generate
 from cfgcut.targets.standalone import slangc
@@ -145,3 +146,11 @@ def test_what_is_missing_gets_one_message(name, lacking, remedy, tmp_path):
     done = cfgcut("fuzz", "--target", name, "--out", tmp_path / "out", env=os.environ | lacking)
     assert done.returncode == 2 and remedy in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+@needs("cc")
+def test_a_mistake_of_the_printer_is_no_finding(monkeypatch):
+    honest = Program.text
+    monkeypatch.setattr(Program, "text", lambda self: honest(self).replace("77", "78"))
+    verdict = target("vulkan").check(MODULE)
+    assert verdict.outcome is Outcome.INVALID and "cfgcut prints this" in verdict.detail
