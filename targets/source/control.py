@@ -1,7 +1,7 @@
 """Tests cfgcut's own printer on a case before a wrong result is blamed on anyone else.
 
 The module is printed as C with only the idioms that the target's language has, so with the same
-statements, and is compiled unoptimised for the host. With no `cc` on the PATH there is no such test.
+statements, and is compiled unoptimised for the host. Without a `cc` there is no such test.
 """
 
 import ctypes
@@ -25,7 +25,8 @@ from ..stages import Command
 class Driver:
     """As those in `standalone` are, for a shared library and every instance at once."""
 
-    name = version = platform.machine()
+    def __init__(self) -> None:
+        self.name = self.version = platform.machine()
 
     def load(self, code: bytes, count: int) -> Any:
         with tempfile.NamedTemporaryFile(suffix=".so") as file:
