@@ -102,15 +102,14 @@ class Scope:
         readers: dict[str, list[tuple[str, int]]] = defaultdict(list)
 
         def take(operands: Sequence[Operand], at: int) -> list[Expression]:
-            values, sizes[at] = [], 1
-            for operand in operands:
-                source = held.pop(operand, None)
-                if source is not None and sizes[at] + sizes[source] <= _MOST_OPERATIONS:
+            """Small values first, so that what stays a statement is worth one."""
+            sources = {each: held.pop(each) for each in operands if each in held}
+            moved, sizes[at] = {}, 1
+            for operand, source in sorted(sources.items(), key=lambda item: sizes[item[1]]):
+                if sizes[at] + sizes[source] <= _MOST_OPERATIONS:
                     sizes[at] += sizes[source]
-                    values.append(written.pop(source).value)
-                else:
-                    values.append(self.read(operand))
-            return values
+                    moved[operand] = written.pop(source).value
+            return [moved.get(each) or self.read(each) for each in operands]
 
         for at, step in enumerate(code):
             written[at] = statement = self._statement(step, take(ir.operands(step), at))
