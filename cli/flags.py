@@ -37,6 +37,10 @@ Timeout = Annotated[
         "--timeout", metavar="S", min=0.001, help="Seconds after which a case counts as a hang."
     ),
 ]
+Without = Annotated[
+    list[str] | None,
+    typer.Option(metavar="F", help="Leave out a generator feature, or `all`. Repeatable."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

@@ -44,6 +44,7 @@ def fuzz(
     blocks: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Blocks in a case. Default: it varies.")
     ] = None,
+    without: flags.Without = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
     guided: Annotated[
         bool | None,
@@ -90,6 +91,7 @@ def fuzz(
     from ..fuzz.campaign.run import run_campaign
     from ..fuzz.campaign.settings import RunOptions, Settings
     from ..fuzz.campaign.summary import read_summary
+    from ..fuzz.generator import features_without
     from ..targets.workers.worker import Limits
     from .campaign_output import Status, closing_summary, summary_fields
 
@@ -103,6 +105,7 @@ def fuzz(
         seed=seed,
         guided=guided,
         seeds=tuple(str(path.absolute()) for path in seeds or ()) or None,
+        features=features_without(without) if without else None,
     )
     options = RunOptions(
         seconds=time,

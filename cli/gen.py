@@ -6,12 +6,13 @@ from typing import Annotated
 import typer
 
 from ..base.files import STANDARD_OUTPUT, write_atomically
+from . import flags
 from .files import suffix_of
 
 
 def gen(
     seed: Annotated[int, typer.Option(help="One seed always gives one module.")] = 0,
-    blocks: Annotated[int, typer.Option(min=1, help="Exactly this many blocks.")] = 60,
+    blocks: Annotated[int, typer.Option(min=1, help="The kernel has exactly this many.")] = 60,
     profile: Annotated[
         str,
         typer.Option(
@@ -29,16 +30,18 @@ def gen(
             help="Every graph of up to --blocks blocks, numbered after -o: x-0.ll, x-1.ll, ...",
         ),
     ] = False,
+    without: flags.Without = None,
 ) -> None:
     """Generate a module that is defined and ends, in any format."""
-    from ..fuzz.generator import generate
+    from ..fuzz.generator import features_without, generate
     from ..targets.forms import render_module
 
     output = output or STANDARD_OUTPUT
     if exhaustive:
         _write_every_module(blocks, output)
     else:
-        write_atomically(output, render_module(generate(seed, blocks, profile), suffix_of(output)))
+        module = generate(seed, blocks, profile, features=features_without(without or ()))
+        write_atomically(output, render_module(module, suffix_of(output)))
 
 
 def _write_every_module(blocks: int, pattern: Path) -> None:

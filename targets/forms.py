@@ -85,19 +85,25 @@ class LlvmIr(Form):
         )
 
     def choices(self, module: Module) -> dict[str, str]:
-        from ..compiler.emit.llvm import HOST, named_choices
+        from ..compiler.emit.llvm import named_choices
 
-        return named_choices(module, self._platform or HOST)
+        return named_choices(module, self._host())
 
     def objection(self, data: bytes) -> str | None:
         from ..reducer.formats.llvm.library import objection
 
         return objection(data)
 
-    def _text(self, modules: Mapping[str, Module]) -> bytes:
-        from ..compiler.emit.llvm import HOST, Dialect, emit_llvm
+    def _host(self) -> "Platform":
+        """A file for the user has every spelling that its recipe names."""
+        from ..compiler.emit.llvm import AsmGoto
 
-        text = emit_llvm(modules, self._platform or HOST, Dialect(self.version))
+        return self._platform or AsmGoto()
+
+    def _text(self, modules: Mapping[str, Module]) -> bytes:
+        from ..compiler.emit.llvm import Dialect, emit_llvm
+
+        text = emit_llvm(modules, self._host(), Dialect(self.version))
         return (self._preamble + text).encode()
 
 

@@ -14,6 +14,7 @@ MOST_TRIPS = 256
 """Of a nest of these loops, all together."""
 _LARGEST_BOUND = 64
 _MOST_BLOCKS = 200
+_TESTS = (Op.LT, Op.SLT, Op.LE, Op.SLE)
 
 
 def counted_loops(body: Module, graph: Graph, forest: LoopForest) -> set[int]:
@@ -56,8 +57,9 @@ class _Search:
             test = _test(self.blocks[at])
             if test is None or self.forest.innermost[at] != loop:
                 continue
-            counter, limit = test.operands
-            if self.graph[at][1] in members or (bound := self._largest(limit, loop)) is None:
+            leaves = int(test.op in (Op.LT, Op.SLT))
+            counter, limit = test.operands if leaves else test.operands[::-1]
+            if self.graph[at][leaves] in members or (bound := self._largest(limit, loop)) is None:
                 continue
             inside = [(node, step) for node, step in self.writes[counter] if node in members]
             if len(inside) != 1 or not _is_increment(inside[0][1], counter):
@@ -112,11 +114,11 @@ class _Search:
 
 
 def _test(block: Block) -> Compute | None:
-    """The `i < n` that the block branches on."""
+    """The `i < n` or `n <= i` that the block branches on."""
     if not isinstance(end := block.terminator, Branch):
         return None
     last = next((s for s in reversed(block.instructions) if end.condition in results(s)), None)
-    return last if isinstance(last, Compute) and last.op in (Op.LT, Op.SLT) else None
+    return last if isinstance(last, Compute) and last.op in _TESTS else None
 
 
 def _is_increment(step: Instruction, counter: Operand) -> bool:

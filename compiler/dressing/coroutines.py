@@ -26,7 +26,8 @@ from ..ir import (
 )
 from ..settings import PoolLayout, Schedule, Scheduler
 from .mix import Mix
-from .payload import CONDITION, HASH, Payload
+from .payload import Payload
+from .values import CONDITION, HASH
 
 _BITS = "bits"
 _UNSET = "unset"

@@ -1,9 +1,11 @@
 """The generator's knobs, and the profiles that set them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from random import Random
 
 from ..errors import UserError
+from .features import Feature, draw_features
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,8 @@ class Mix:
     arrays: int = 1
     dormant: int = 2  # the usual number of u32 values that sleep in a coroutine's frame
 
+    features: frozenset[Feature] = frozenset()
+
 
 PROFILES = {
     "loops": Mix(loop=4.0, leave=3.5, switch=0.0),
@@ -73,8 +77,8 @@ def check_profile(profile: str) -> None:
         raise UserError(f"there is no profile {profile!r}; choose from {', '.join(PROFILE_NAMES)}")
 
 
-def draw_mix(rng: Random, profile: str = MIXED) -> Mix:
-    """A random variation on a profile."""
+def draw_mix(rng: Random, profile: str = MIXED, features: Collection[str] = tuple(Feature)) -> Mix:
+    """A random variation on a profile, with some of these features."""
     check_profile(profile)
     if profile == MIXED:
         profile = rng.choices(list(_MIXED_SHARES), list(_MIXED_SHARES.values()))[0]
@@ -97,4 +101,5 @@ def draw_mix(rng: Random, profile: str = MIXED) -> Mix:
         flags=rng.randint(base.flags // 3, base.flags + 1),
         wides=int(rng.random() < 0.3),
         arrays=int(rng.random() < 0.3),
+        features=draw_features(rng, features),
     )

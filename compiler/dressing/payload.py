@@ -9,8 +9,10 @@ from random import Random
 
 from ..ir import (
     Buffer,
+    Call,
     Compute,
     Const,
+    Function,
     Instruction,
     Load,
     Module,
@@ -22,11 +24,11 @@ from ..ir import (
     Variable,
     u32,
 )
+from ..recipe import PREFIX, Spelling
+from .features import Feature
 from .mix import Mix
+from .values import CONDITION, HASH, TEMPORARY, UNIFORM, Values
 
-HASH = "h"
-TEMPORARY = "t"
-CONDITION = "c"
 _ARRAY_LENGTH = 3
 _LOG_LENGTH = 3
 # These lose no information about their left operand, so values stay varied along any path.
@@ -46,6 +48,8 @@ class Payload:
         self._moves = [self._arithmetic] * 3 + [self._absorb] * 2 + [self._log, self._lossy]
         self._moves += [self._set_flag, self._choose] * bool(self.flags)
         self._moves += [self._widen] * bool(self.wides) + [self._index] * bool(self.arrays)
+        self.values = Values(rng, mix.features, self.words, self.flags)
+        self._moves += self.values.moves
 
     def variables(self) -> list[Variable]:
         return [
@@ -53,17 +57,38 @@ class Payload:
             *(Variable(name, Type.BOOL) for name in (CONDITION, *self.flags)),
             *(Variable(name, Type.U64) for name in self.wides),
             *(Variable(name, Type.U32, _ARRAY_LENGTH) for name in self.arrays),
+            *self.values.variables,
         ]
 
     def buffers(self) -> list[Buffer]:
-        return [Buffer("in", Role.INPUT, 2), Buffer("out", Role.OUTPUT, 1 + _LOG_LENGTH)]
+        buffers = [Buffer("in", Role.INPUT, 2), Buffer("out", Role.OUTPUT, 1 + _LOG_LENGTH)]
+        uniforms = len(self.values.uniforms)
+        return buffers + [Buffer(UNIFORM, Role.UNIFORM, uniforms)] * bool(uniforms)
 
     def settings(self) -> list[tuple[str, str]]:
         """A style has the LLVM emitter vary how it spells variables and instructions."""
-        return [("style", str(self.rng.getrandbits(16)))] if self.rng.random() < 0.75 else []
+        settings = [("style", str(self.rng.getrandbits(16)))] if self.rng.random() < 0.75 else []
+        if Feature.CALLBR in self.mix.features:
+            decider = self.rng.choice((CONDITION, CONDITION, TEMPORARY))
+            settings.append((f"{PREFIX}branch.{decider}", Spelling.CALLBR.value))
+        return settings
+
+    def trip_budget(self, loops: int) -> int:
+        """After this many iterations in all, an instance makes for a return."""
+        return 8 + 4 * loops
 
     def prologue(self) -> list[Instruction]:
         """Defines every variable but the two temporaries."""
+        first, code = self.words[0], self._sources()
+        for name in self.flags:
+            code += self._coin(name)
+        code += [Compute(name, Op.CAST, (first,)) for name in self.wides]
+        for name in self.arrays:
+            code += [Store(name, u32(k), self._value()) for k in range(_ARRAY_LENGTH)]
+        return code + self.values.prologue()
+
+    def _sources(self) -> list[Instruction]:
+        """Defines the hash and the words."""
         first = self.words[0]
         code: list[Instruction] = [Load(HASH, "in", u32(0)), Load(first, "in", u32(1))]
         for name in self.words[1:]:
@@ -71,11 +96,6 @@ class Payload:
             code.append(
                 Compute(name, Op.ID) if is_id else Compute(name, Op.MUL, (first, self._odd()))
             )
-        for name in self.flags:
-            code += self._coin(name)
-        code += [Compute(name, Op.CAST, (first,)) for name in self.wides]
-        for name in self.arrays:
-            code += [Store(name, u32(k), self._value()) for k in range(_ARRAY_LENGTH)]
         return code
 
     def body(self) -> list[Instruction]:
@@ -94,7 +114,25 @@ class Payload:
             code += self._fold_cast(name)
         for name in self.arrays:
             code += [Load(TEMPORARY, name, HASH), *self.fold(TEMPORARY)]
-        return [*code, Store("out", u32(0), HASH)]
+        return [*code, *self.values.epilogue(), *self._deliver()]
+
+    def _deliver(self) -> list[Instruction]:
+        return [Store("out", u32(0), HASH)]
+
+    def returned(self) -> tuple[Operand, ...]:
+        return ()
+
+    def call(self, function: Function) -> list[Instruction]:
+        """To one that `CalleePayload` dressed."""
+        rng = self.rng
+        flag = rng.choice([*self.flags, *self.values.booleans, CONDITION])
+        operands = (HASH, rng.choice((self._word(), self._value(), *self.values.uniforms)), flag)
+        results = (self._word(), flag)
+        code = self._coin(flag) if flag == CONDITION and function.arity > 2 else []
+        return [
+            *code,
+            Call(results[: len(function.results)], function.name, operands[: function.arity]),
+        ]
 
     def hint(self) -> Operand | None:
         """For a suspend."""
@@ -106,6 +144,8 @@ class Payload:
 
     def free_condition(self) -> tuple[list[Instruction], Operand]:
         """For a branch that may go either way without harm."""
+        if self.values.booleans and self.rng.random() < 0.9:
+            return [], self.rng.choice(self.values.booleans)
         if self.flags and self.rng.random() < 0.5:
             return [], self.rng.choice(self.flags)
         return [Compute(CONDITION, Op.LT, (self._word(), HASH))], CONDITION

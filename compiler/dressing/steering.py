@@ -3,15 +3,18 @@
 Idea: a branch rolls a die from the hash. Where it could keep an instance in a cycle, the roll is
 masked by `dice`, which drops to 0 once the instance has been round its loops often enough; a roll
 of 0 always takes the way that is nearest to a return. So no edge is added to the topology.
+A counted loop's test and a free fork roll no such die, and `routes` allows for them.
 
 Invariant: a way that cannot reach a return is never taken while another can.
 """
 
-from collections import deque
+from collections.abc import Sequence
 from random import Random
 
 from ..analysis.loops import NO_LOOP, find_loops
 from ..ir import (
+    FULLY,
+    NEVER,
     Branch,
     Compute,
     Const,
@@ -23,13 +26,16 @@ from ..ir import (
     Variable,
     u32,
 )
-from .payload import CONDITION, HASH, TEMPORARY, Payload
+from .counters import Counters
+from .features import Feature
+from .payload import Payload
+from .routes import FAR, distances, ways_out
 from .topology import End, Topology, plain_terminator
+from .values import CONDITION, HASH, TEMPORARY
 
 _TRIPS = "trips"
 _DICE = "dice"
 _SIDES = 1024
-_FAR = 1 << 30
 _MULTIPLIERS = (0x9E3779B1, 0x2C9277B5, 0x85EBCA6B, 0xC2B2AE35)
 
 
@@ -37,10 +43,19 @@ class Steering:
     def __init__(self, topology: Topology, rng: Random, payload: Payload) -> None:
         self._nodes, self._rng, self._payload = topology, rng, payload
         graph = [node.ways for node in topology]
-        self._forest = forest = find_loops(graph)
-        self._distance = self._distances_to_an_end()
-        self._counting = {self._next_decision(header) for header in forest.parent}
-        self._budget = u32(8 + 4 * len(forest.parent))
+        self.forest = forest = find_loops(graph)
+        self._features = payload.mix.features
+        self.counters = Counters(topology, forest, rng, payload)
+        self._distance = distances(topology, graph, set())
+        self._ways_out: Sequence[Sequence[int]] = graph
+        self._free: set[int] = set()
+        self._uniform: set[int] = set()
+        if self._features & {Feature.COUNTED, Feature.UNIFORM, Feature.BOOLEANS}:
+            self._plan_routes()
+        self.counters.write()
+        loops = [header for header in forest.parent if header not in self.counters.counted]
+        self._counting = {self._next_decision(header) for header in loops}
+        self._budget = u32(payload.trip_budget(len(loops)))
         # The longest way on from each block. Odds follow it, or few would get past early exits.
         self._ahead = ahead = [1] * len(topology)
         for node in reversed(forest.order):
@@ -49,13 +64,41 @@ class Steering:
             if (loop := forest.level(node)) != NO_LOOP:
                 ahead[node] = max(ahead[node], ahead[loop] * 3 // 4)
 
+    def _plan_routes(self) -> None:
+        """Settles which loops are counted, and which forks are free."""
+        nodes, rng, counters, plain = self._nodes, self._rng, self.counters, self._distance
+        live = [[way for way in node.ways if plain[way] < FAR] for node in nodes]
+        self._ways_out = ways_out(nodes, live, counters.counted.values())
+        if counters.counted and distances(nodes, self._ways_out, set()).count(FAR) > plain.count(
+            FAR
+        ):
+            counters.counted.clear()  # some block's only way out is a counted loop's other exit
+            self._ways_out = live
+        uniform = rng.choice((0.2, 0.5, 0.8)) if Feature.UNIFORM in self._features else 0.0
+        by_flag = 0.6 if Feature.BOOLEANS in self._features else 0.0
+        for at in self.forest.order:
+            if len(live[at]) > 1 and len(self._ways_out[at]) == len(live[at]):
+                if rng.random() < uniform:
+                    self._uniform.add(at)
+                if at in self._uniform or rng.random() < by_flag:
+                    self._free.add(at)
+        self._distance = distances(nodes, self._ways_out, self._free)
+
     def variables(self) -> list[Variable]:
-        return [Variable(_TRIPS, Type.U32), Variable(_DICE, Type.U32)] if self._counting else []
+        own = [Variable(_TRIPS, Type.U32), Variable(_DICE, Type.U32)] if self._counting else []
+        return own + self.counters.variables
 
     def prologue(self) -> list[Instruction]:
-        if not self._counting:
-            return []
-        return [Compute(_TRIPS, Op.COPY, (u32(0),)), Compute(_DICE, Op.COPY, (u32(_SIDES - 1),))]
+        own = [Compute(_TRIPS, Op.COPY, (u32(0),)), Compute(_DICE, Op.COPY, (u32(_SIDES - 1),))]
+        return [*own * bool(self._counting), *self.counters.prologue()]
+
+    def unroll(self, at: int) -> int | None:
+        """A block's hint."""
+        if Feature.UNROLL not in self._features or at not in self.forest.parent:
+            return None
+        if at in self.counters.counted:
+            return self._rng.choice((FULLY, FULLY, FULLY, FULLY, 2, NEVER, None))
+        return self._rng.choice((2, NEVER, None, None))
 
     def decide(self, at: int, labels: list[str]) -> tuple[list[Instruction], Terminator]:
         """The end of a block that branches or switches."""
@@ -66,22 +109,28 @@ class Steering:
             else:
                 literal = u32((node.constant - 1) % len(labels))
             return [], plain_terminator(node.end, labels, literal)
-        ways = node.successors
-        slots = sorted(range(len(ways)), key=lambda slot: distance[ways[slot]])
-        if distance[at] < _FAR:
-            slots = [slot for slot in slots if distance[ways[slot]] < _FAR]
-        may_stay = self._forest.innermost[at] != NO_LOOP
-        may_stay = may_stay and distance[ways[slots[-1]]] >= distance[at]
         code = self._count_trip() if at in self._counting else []
+        if at in self.counters.tests:
+            return code + self.counters.tests[at], Branch(CONDITION, labels[0], labels[1])
+        ways, out = node.successors, set(self._ways_out[at])
+        slots = sorted(range(len(ways)), key=lambda k: (ways[k] not in out, distance[ways[k]]))
+        if distance[at] < FAR:
+            slots = [slot for slot in slots if distance[ways[slot]] < FAR]
+        farthest = ways[slots[-1]]
+        may_stay = not self.counters.is_bounded(self.forest.innermost[at])
+        may_stay = may_stay and (distance[farthest] >= distance[at] or farthest not in out)
         if node.end is End.SWITCH:
-            return self._switch(code + self._roll(may_stay), slots, labels)
+            return self._switch(code + self._roll(at, may_stay), slots, labels)
+        if len(slots) == 1 and Feature.ENDLESS in self._features:
+            return code + self._never(1 - slots[0]), Branch(CONDITION, labels[0], labels[1])
         weights = [self._ahead[ways[slot]] for slot in slots]
         share = weights[0] / sum(weights)
-        if not may_stay and 0.35 < share < 0.65 and self._rng.random() < 0.4:
+        is_even = not may_stay and at not in self._uniform and 0.35 < share < 0.65
+        if is_even and (at in self._free or self._rng.random() < 0.4):
             test, condition = self._payload.free_condition()
             return code + test, Branch(condition, labels[0], labels[1])
         threshold = u32(max(1, round(_SIDES * share)))
-        code += self._roll(may_stay)
+        code += self._roll(at, may_stay)
         if slots[0] == 0:
             code.append(Compute(CONDITION, Op.LT, (TEMPORARY, threshold)))
         else:
@@ -103,8 +152,26 @@ class Steering:
         ]
         return code, Switch(TEMPORARY, labels[0], tuple(cases))
 
-    def _roll(self, masked: bool) -> list[Instruction]:
+    def _never(self, slot: int) -> list[Instruction]:
+        """No square is 5 modulo 8, so the branch never takes this slot. A plain roll is out of
+        range for it, which an optimiser sees, and then deletes what lies behind."""
+        value = self._rng.choice((HASH, *self._payload.values.uniforms))
+        return [
+            Compute(TEMPORARY, Op.MUL, (value, value)),
+            Compute(TEMPORARY, Op.AND, (TEMPORARY, u32(7))),
+            Compute(CONDITION, Op.NE if slot else Op.EQ, (TEMPORARY, u32(5))),
+        ]
+
+    def _roll(self, at: int, masked: bool) -> list[Instruction]:
         rng = self._rng
+        if at in self._uniform and not masked:
+            value = rng.choice(self._payload.values.uniforms)
+            step = self.counters.names.get(self.forest.innermost[at]) or u32(rng.getrandbits(10))
+            return [
+                Compute(TEMPORARY, Op.ADD, (value, step)),
+                Compute(TEMPORARY, Op.MUL, (TEMPORARY, u32(rng.getrandbits(32) | 1))),
+                Compute(TEMPORARY, Op.SHR, (TEMPORARY, u32(22))),
+            ]
         code: list[Instruction] = [
             Compute(HASH, Op.ADD, (HASH, u32(1 + rng.getrandbits(10)))),
             Compute(HASH, Op.MUL, (HASH, u32(rng.choice(_MULTIPLIERS)))),
@@ -121,29 +188,9 @@ class Steering:
 
     def _next_decision(self, node: int) -> int:
         """Trips are counted there, which lets a loop's header stay an empty forwarder."""
-        while self._distance[node] < _FAR and len(self._nodes[node].ways) == 1:
+        while self._distance[node] < FAR and len(self._nodes[node].ways) == 1:
             node = self._nodes[node].ways[0]
         return node
-
-    def _distances_to_an_end(self) -> list[int]:
-        """To a return, or, in a topology with no return in reach, to an `unreachable`."""
-        nodes = self._nodes
-        sources: list[list[int]] = [[] for _ in nodes]
-        for at, node in enumerate(nodes):
-            for way in node.ways:
-                sources[way].append(at)
-        for end in (End.RETURN, End.UNREACHABLE):
-            distance = [0 if node.end is end else _FAR for node in nodes]
-            queue = deque(at for at, node in enumerate(nodes) if node.end is end)
-            while queue:
-                at = queue.popleft()
-                for source in sources[at]:
-                    if distance[source] == _FAR:
-                        distance[source] = distance[at] + 1
-                        queue.append(source)
-            if distance[0] < _FAR:
-                break
-        return distance
 
 
 _TOP_BITS = Compute(TEMPORARY, Op.SHR, (HASH, u32(22)))

@@ -24,7 +24,13 @@ class History:
         self.guided, self.blocks = bool(settings.guided), settings.blocks
         (seed_modules,) = store.execute("SELECT seed_modules FROM campaign").fetchone()
         (profiles,) = self._column("SELECT profiles FROM targets WHERE name = ?")
-        self._plan = Plan(settings.seed or 0, tuple(profiles.split()), self.blocks, seed_modules)
+        self._plan = Plan(
+            settings.seed or 0,
+            tuple(profiles.split()),
+            self.blocks,
+            seed_modules,
+            settings.features or (),
+        )
         self._features = set(self._column("SELECT feature FROM features WHERE target = ?"))
         texts = self._column("SELECT topology FROM graphs WHERE target = ? ORDER BY rowid")
         self._graphs = [_topology(text) for text in texts]

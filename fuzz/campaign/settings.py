@@ -10,7 +10,7 @@ from ...base.limits import MAX_BLOCKS
 from ...targets.table import TARGETS
 from ...targets.target import TargetSpec
 from ...targets.workers.worker import DEFAULT_LIMITS, Limits
-from ..generator import check_profile
+from ..generator import Feature, check_profile
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +31,8 @@ class Settings:
     guided: bool | None = None
     seeds: tuple[str, ...] | None = None
     """Paths of modules, or folders of them, whose graphs guidance starts from."""
+    features: tuple[str, ...] | None = None
+    """The generator's. By default all of them, or on resuming, those that it started with."""
 
     def with_defaults(self) -> "Settings":
         if self.profile is not None:
@@ -44,10 +46,13 @@ class Settings:
             targets=self.targets or ("reference",),
             seed=self.seed or 0,
             guided=bool(self.guided or self.seeds),
+            features=tuple(Feature) if self.features is None else self.features,
         )
 
     def resuming(self, stored: "Settings", folder: Path) -> "Settings":
         wanted = stored if self == Settings() else self.with_defaults()
+        if self.features is None:
+            wanted = replace(wanted, features=stored.features)
         clashes = [
             f"{field.name} {_shown(old)}, not {_shown(new)}"
             for field in fields(self)
@@ -80,7 +85,8 @@ class Settings:
 
     @classmethod
     def from_json(cls, text: str) -> "Settings":
-        return cls(**{key: _frozen(value) for key, value in json.loads(text).items()})  # type: ignore[arg-type]
+        stored = {"features": [], **json.loads(text)}  # the first release had none
+        return cls(**{key: _frozen(value) for key, value in stored.items()})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,6 +128,8 @@ def _shown(value: object) -> str:
             return "unset"
         case bool():
             return "on" if value else "off"
+        case ():
+            return "none"
         case tuple():
             return ", ".join("=".join(item) if isinstance(item, tuple) else item for item in value)
         case _:

@@ -1,13 +1,17 @@
 """Random programs: grow a topology, then dress it. One seed always gives one module."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from random import Random
 
 from ...base.errors import UserError
 from ...base.limits import MAX_BLOCKS
+from ...compiler.dressing.callees import CalleePayload
 from ...compiler.dressing.dress import dress
+from ...compiler.dressing.features import Feature, features_without
 from ...compiler.dressing.mix import MIXED, PROFILE_NAMES, PROFILES, Mix, check_profile, draw_mix
 from ...compiler.dressing.topology import End, Node, Topology, topology_of
-from ...compiler.ir import Module
+from ...compiler.ir import Function, Module
 from .grow import grow
 
 __all__ = [
@@ -15,25 +19,53 @@ __all__ = [
     "PROFILES",
     "PROFILE_NAMES",
     "End",
+    "Feature",
     "Mix",
     "Node",
     "Topology",
     "check_profile",
     "draw_mix",
     "dress",
+    "features_without",
     "generate",
     "grow",
+    "program",
     "topology_of",
 ]
 
+_SMALLEST_CALLEE = 6
 
-def generate(seed: int, blocks: int = 60, profile: str = MIXED, mix: Mix | None = None) -> Module:
-    """A module of exactly `blocks` blocks, which every instance runs to a return.
 
-    Without a `mix`, one is drawn from the profile.
+def generate(
+    seed: int,
+    blocks: int = 60,
+    profile: str = MIXED,
+    mix: Mix | None = None,
+    features: Collection[str] = tuple(Feature),
+) -> Module:
+    """A kernel of exactly `blocks` blocks, which every instance runs to a return.
+
+    Without a `mix`, one is drawn from the profile, with some of the `features`.
     """
     if not 1 <= blocks <= MAX_BLOCKS:
         raise UserError(f"a module has 1 to {MAX_BLOCKS:,} blocks, not {blocks:,}")
     rng = Random(seed)
-    mix = mix or draw_mix(rng, profile)
-    return dress(grow(rng, blocks, mix), rng, mix)
+    mix = mix or draw_mix(rng, profile, features)
+    return program(grow(rng, blocks, mix), rng, mix)
+
+
+def program(topology: Topology, rng: Random, mix: Mix) -> Module:
+    """Dresses it as a kernel, and grows the functions that it calls."""
+    functions: list[Function] = []
+    if Feature.CALLS in mix.features and len(topology) >= _SMALLEST_CALLEE:
+        inner = replace(mix, suspend=0, tangle=0, loop=mix.loop + 1, early_return=1, block=0.3)
+        largest = _SMALLEST_CALLEE + min(len(topology) // 10, 12)
+        for number in range(rng.choice((1, 1, 2))):
+            graph, payload = (
+                grow(rng, rng.randint(_SMALLEST_CALLEE, largest), inner),
+                CalleePayload(rng, mix),
+            )
+            nested = tuple(functions) if rng.random() < 0.3 else ()
+            body = replace(dress(graph, rng, inner, payload, nested), functions=())
+            functions.append(payload.function(f"fn{number}", body))
+    return dress(topology, rng, mix, functions=tuple(functions))

@@ -3,8 +3,8 @@
 Idea: start from `entry -> return`, and keep replacing a site, a block with one way on, by a
 construct whose arms are new sites. A site knows the constructs around it, so exits can name any.
 
-Invariant: every live block but a trap can reach a return, and only `goto`, `tangle` and `knot` can
-give a cycle a second entry. Cost: linear.
+Invariant: every live block but a trap can reach a return, and a cycle gets a second entry only in a
+mix with `goto`, `tangle` or `knot`. Cost: linear.
 """
 
 from bisect import bisect
@@ -14,6 +14,7 @@ from itertools import accumulate
 from random import Random
 from typing import TypeAlias
 
+from ...compiler.dressing.features import Feature
 from ...compiler.dressing.mix import Mix
 from ...compiler.dressing.topology import End, Node, Topology
 
@@ -77,6 +78,7 @@ class _Grower:
             (mix.dead, 2, self._dead),
             (mix.goto, 2, self._goto),
             (mix.knot, 4, self._knot),
+            (0.5 * (Feature.ENDLESS in mix.features), 6, self._endless),
             tangle,
             suspend,
         ]
@@ -239,6 +241,20 @@ class _Grower:
         endless = self.rng.random() < 0.3
         trap = self._add(End.JUMP, [len(self.nodes)]) if endless else self._add(End.UNREACHABLE, [])
         self._branch(trap, rest)
+
+    def _endless(self, after: int) -> None:
+        """A trap of a few blocks in a ring, some of which fork. The first may stand before it."""
+        rng, mix = self.rng, self.mix
+        rest = self._arm(after)
+        ring = [self._add(End.JUMP, []) for _ in range(rng.randint(2, 5))]
+        first = rng.randrange(2)
+        for k, node in enumerate(ring):
+            onward = ring[k + 1] if node != ring[-1] else ring[first]
+            others = ring[first:] if mix.goto or mix.tangle else [*ring[first : k + 1], onward]
+            forks = rng.choice((0, 1, 1, 3 if mix.switch else 0))
+            self.nodes[node].end = {0: End.JUMP, 1: End.BRANCH}.get(forks, End.SWITCH)
+            self.nodes[node].successors = [onward, *rng.choices(others, k=forks)]
+        self._branch(ring[0], rest)
 
     def _dead(self, after: int) -> None:
         suspends = self.mix.suspend and self.rng.random() < 0.5

@@ -6,7 +6,7 @@ from functools import partial
 
 from ...base.errors import MissingTool, UserError
 from ...compiler.devices import native
-from ...compiler.emit.llvm import HOST, Amdgpu, Dialect, Function, Platform, Vulkan, Wasm32
+from ...compiler.emit.llvm import HOST, Amdgpu, AsmGoto, Dialect, Function, Platform, Vulkan, Wasm32
 from ...compiler.emit.llvm.coroutine import SwitchedResume
 from ...compiler.ir import Block, Module, Return
 from ..chain import REDUCIBLE_PROFILES, Chain
@@ -46,7 +46,7 @@ class Optimiser(LlvmChain):
 
 
 class LlvmO2(Optimiser):
-    platform = HOST
+    platform: Platform = AsmGoto()
     levels: tuple[int, ...] = (2,)
 
     def __init__(self, spec: TargetSpec) -> None:

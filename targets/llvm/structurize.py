@@ -79,12 +79,21 @@ class _OneReturn(Platform):
     """Does the work of `mergereturn`, which LLVM 23 lacks: `structurizecfg` needs one exit."""
 
     def leave(self, function: Function) -> None:
+        type_, _, value = function.returned.rpartition(" ")
+        if type_:
+            entry = f"[ {value}, {function.label} ]"
+            phi = function.values.get("phi")
+            function.values["phi"] = f"{phi}, {entry}" if phi else f"phi {type_} {entry}"
         function.emit(f"br label {function.values.setdefault('exit', function.fresh('exit'))}")
 
     def end(self, function: Function) -> None:
         if "exit" in function.values:
             function.start(function.values["exit"])
-            function.emit("ret void")
+            type_, phi = function.returned.rpartition(" ")[0], function.values.get("phi")
+            function.emit(f"ret {type_} {function.define('result', phi)}" if phi else "ret void")
+
+    def for_callees(self) -> Platform:
+        return self
 
 
 class LlvmStructurize(Optimiser):

@@ -1,0 +1,63 @@
+"""The table of generator features. A case has some of them, and a campaign may leave any out.
+
+A feature that is left out draws no random number, so a stored campaign, which names the features
+that it began with, goes on making the same cases when one is added here.
+"""
+
+from collections.abc import Collection, Iterable
+from enum import StrEnum
+from random import Random
+
+from ..errors import UserError
+from ..ir import Op, Type
+
+
+class Feature(StrEnum):
+    SIGNED = "signed"
+    NARROW = "narrow"
+    BOOLEANS = "booleans"
+    MINMAX = "minmax"
+    FLOATS = "floats"
+    UNIFORM = "uniform"
+    CALLS = "calls"
+    COUNTED = "counted"
+    UNROLL = "unroll"
+    ENDLESS = "endless"
+    CALLBR = "callbr"
+
+
+SHARES = {
+    Feature.SIGNED: 0.6,  # comparison, division, remainder, shifts and extension
+    Feature.NARROW: 0.45,  # u8 and u16
+    Feature.BOOLEANS: 0.45,  # many are live, and branches test them
+    Feature.MINMAX: 0.45,
+    Feature.FLOATS: 0.4,
+    Feature.UNIFORM: 0.5,  # values and branches, and loop counters that are read after the loop
+    Feature.CALLS: 0.4,
+    Feature.COUNTED: 0.5,  # loops with a constant or variable trip count
+    Feature.UNROLL: 0.5,  # hints on loops
+    Feature.ENDLESS: 0.25,  # cycles with no exit, behind a test that no compiler can see through
+    Feature.CALLBR: 0.1,
+}
+"""Of the cases that have each."""
+
+ALL = "all"
+
+
+def features_without(names: Iterable[str]) -> tuple[Feature, ...]:
+    names = set(names)
+    for name in sorted(names - {ALL, *Feature}):
+        raise UserError(f"there is no feature {name!r}; choose from {', '.join([*Feature, ALL])}")
+    return () if ALL in names else tuple(each for each in Feature if each not in names)
+
+
+def draw_features(rng: Random, allowed: Collection[str]) -> frozenset[Feature]:
+    return frozenset(each for each in Feature if each in allowed and rng.random() < SHARES[each])
+
+
+def needed_for(op: Op) -> set[Feature]:
+    """The features that a case must have to use the operation."""
+    if op.types == (Type.F32,) or op.gives is Type.F32:
+        return {Feature.FLOATS}
+    needs = {Feature.SIGNED: op.signed, Feature.MINMAX: op.meaning in (min, max)}
+    return {feature for feature, needed in needs.items() if needed}
