@@ -21,7 +21,6 @@ from .ir import (
     Operand,
     Role,
     Store,
-    Undef,
     u32,
 )
 from .memory import Words
@@ -91,15 +90,17 @@ class Machine:
         self._storage, self._callees = body.storage(), callees
         self._types = {variable.name: variable.type for variable in body.variables}
         self._arrays = [(v.name, v.length) for v in body.variables if v.length is not None]
-        self._registers: dict[Operand, int] = {n: k for k, n in enumerate(self._storage, _FIRST)}
+        self._registers: dict[object, int] = {n: k for k, n in enumerate(self._storage, _FIRST)}
+        """By a name, or by a literal's value."""
         self._initial: list[Any] = [None] * (_FIRST + len(self._storage))
 
     def register(self, operand: Operand) -> int:
-        register = self._registers.get(operand)
-        if register is None:
-            assert isinstance(operand, Const | Undef), f"{operand} is not declared"
-            register = self._registers[operand] = len(self._initial)
-            self._initial.append(operand.value if isinstance(operand, Const) else None)
+        if isinstance(operand, str):
+            return self._registers[operand]
+        value = operand.value if isinstance(operand, Const) else None
+        if (register := self._registers.get(value)) is None:
+            register = self._registers[value] = len(self._initial)
+            self._initial.append(value)
         return register
 
     def enter(self, trail: Trail, arguments: Sequence[Any] = ()) -> State:
@@ -125,7 +126,7 @@ class Machine:
         register, types = self.register, self._types
         for step in instructions:
             if isinstance(step, Compute):
-                sources = [register(operand) for operand in step.operands] or [_INSTANCE]
+                sources = [*map(register, step.operands)] or [_INSTANCE]
                 if len(sources) > 2:
                     code.append((_pair, _SCRATCH, sources[1], sources[2]))
                     sources[1:] = [_SCRATCH]

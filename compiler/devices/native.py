@@ -12,6 +12,8 @@ def binding() -> Any:
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
+    # It would print a warning for each unroll hint that LLVM does not follow.
+    llvm.set_option("cfgcut", "-opt-disable=transform-warning")
     return llvm
 
 

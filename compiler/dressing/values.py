@@ -52,7 +52,8 @@ class Values:
         self, rng: Random, features: frozenset[Feature], words: list[str], flags: list[str]
     ) -> None:
         """`words` and `flags` are the payload's own, which these feed and are fed by."""
-        self._rng, self._features, self._words, self._flags = rng, features, words, flags
+        self._rng, self._words, self._flags = rng, words, flags
+        self._features = features & {Feature.SIGNED, Feature.MINMAX, Feature.FLOATS}
         self.variables: list[Variable] = []
         self.moves: list[Callable[[], list[Instruction]]] = []
         self._named: dict[Type, list[str]] = {Type.U32: words}

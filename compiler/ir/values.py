@@ -7,6 +7,7 @@ when it is observed: as a condition, a selector, an index, or a value stored to 
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 from typing import TypeAlias
 
 from .operations import Op
@@ -62,6 +63,7 @@ TRUE = Const(Type.BOOL, 1)
 FALSE = Const(Type.BOOL, 0)
 
 
+@lru_cache(maxsize=2048)
 def u32(value: int) -> Const:
     return Const(Type.U32, value)
 

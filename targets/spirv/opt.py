@@ -9,6 +9,7 @@ from random import Random
 from ...base.errors import MissingTool, UserError
 from ...base.process import Run
 from ...base.programs import require
+from ...compiler.ir import Module
 from ..forms import FORMS
 from ..stages import Job, Recorded, Stage
 from ..target import Subject, TargetSpec
@@ -35,6 +36,8 @@ _PASSES = (
     *[("--loop-unswitch",), ("--redundancy-elimination",), ("--scalar-replacement",)],
     *[("--simplify-instructions",), ("--eliminate-local-single-store",)],
 )
+_UNROLLING = ("--ssa-rewrite", "--loop-unroll")
+_INLINING = ("--eliminate-dead-branches", "--merge-return", "--inline-entry-points-exhaustive")
 _BANNER = re.compile(r"^; IR (?:before pass (\S+)|after last pass)\n", re.M)
 
 
@@ -42,6 +45,26 @@ def _draw(rng: Random) -> Sequence[str]:
     if rng.random() < 0.25:
         return rng.choice(_STANDARD)
     return [flag for group in rng.choices(_PASSES, k=rng.randint(3, 9)) for flag in group]
+
+
+def _drawn(subject: Subject) -> tuple[tuple[str, ...], dict[str, str]]:
+    """A module that has hints or functions, as no released one has, meets the passes for them."""
+
+    def draw(rng: Random) -> Sequence[str]:
+        flags = tuple(_draw(rng))
+        if flags in _STANDARD or not isinstance(subject, Module):
+            return flags
+        blocks = subject.by_place().values()
+        wanted = {
+            _UNROLLING: any(b.unroll is not None for b in blocks),
+            _INLINING: subject.functions,
+        }
+        for group in (group for group, has_use in wanted.items() if has_use):
+            at = rng.choice((0, len(flags), None))
+            flags = flags if at is None else (*flags[:at], *group, *flags[at:])
+        return flags
+
+    return drawn_flags(subject, "passes", draw)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,10 +82,10 @@ class _Optimiser(ShaderTool):
         return f"spirv-opt {self.program.release()}"
 
     def for_case(self, subject: Subject) -> Stage:
-        return self._with(self.chosen or drawn_flags(subject, "passes", _draw)[0] or ("-O",))
+        return self._with(self.chosen or _drawn(subject)[0] or ("-O",))
 
     def choices(self, subject: Subject) -> dict[str, str]:
-        return {} if self.chosen else drawn_flags(subject, "passes", _draw)[1]
+        return {} if self.chosen else _drawn(subject)[1]
 
     def simpler(self) -> Sequence[Stage]:
         flags = self.arguments[1:]

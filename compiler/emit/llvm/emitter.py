@@ -68,7 +68,9 @@ class _Writer:
         self._tokens: dict[int, str] = {}
         """By loop. Empty if a cycle has two entries, since no block of it could hold one."""
         self._loop_ids: dict[int, str] = {}
-        self._rank = {node: k for k, node in enumerate(self._plan.forest.order)}
+        is_hinted = any(block.unroll is not None for block in function.module.blocks)
+        self._rank = {node: k for k, node in enumerate(self._plan.forest.order * is_hinted)}
+        """In reverse postorder, if any loop has a hint."""
 
     def text(self) -> str:
         function, blocks = self._function, self._function.module.blocks
@@ -185,9 +187,9 @@ class _Writer:
     def _hint(self, at: int) -> str:
         """LLVM reads a loop's hint from its latches."""
         blocks, rank = self._function.module.blocks, self._rank
-        for header in self._plan.successors[at]:
+        for header in self._plan.successors[at] if at in rank else ():
             unroll = blocks[header].unroll
-            if unroll is not None and at in rank and rank[header] <= rank[at]:
+            if unroll is not None and rank[header] <= rank[at]:
                 if header not in self._loop_ids:
                     self._loop_ids[header] = self._function.unit.loop_id(unroll)
                 return f", !llvm.loop {self._loop_ids[header]}"

@@ -4,6 +4,8 @@ Every spelling refines the IR's meaning: it gives the same defined values, and n
 that is not observed into undefined behaviour.
 """
 
+from collections.abc import Callable
+
 from ...ir import (
     BITS,
     Buffer,
@@ -67,6 +69,10 @@ SPELLINGS: dict[Op, str | None] = {
     Op.FLT: "fcmp olt",
     Op.FLE: "fcmp ole",
 }
+_LITERALS: dict[Type, Callable[[int], str]] = {
+    Type.BOOL: ("false", "true").__getitem__,
+    Type.F32: "{}.0".format,
+}
 
 
 class Payload:
@@ -108,9 +114,7 @@ class Payload:
         if not isinstance(operand, str):
             if not isinstance(operand, Const):
                 return "poison"
-            if operand.value < 2 and operand.type is Type.BOOL:
-                return "true" if operand.value else "false"
-            return f"{operand.value}.0" if operand.type is Type.F32 else str(operand.value)
+            return _LITERALS.get(operand.type, str)(operand.value)
         if operand in self._plain:
             return self.current[operand]
         home = self._homes[operand]
@@ -260,8 +264,10 @@ class Payload:
             right, spelling = self._divisor(name, right), Spelling.PLAIN
             if op.signed:
                 left, right = self._without_overflow(type_, left, right)
-        if spelling is Spelling.PLAIN or opcode[0] == "@":
+        if opcode[0] == "@":
             return self._define(result, self._applied(opcode, name, left, right))
+        if spelling is Spelling.PLAIN:
+            return self._define(result, f"{opcode} {name} {left}, {right}")
         gives = TYPES[self._types[result]]
         if spelling is Spelling.CALL:
             body = f"{opcode} {name} %a, %b"
