@@ -146,6 +146,9 @@ class _Grower:
 
     def _loop(self, after: int) -> None:
         """Tested at the top, at the bottom, at both ends, or one block that repeats itself."""
+        if Feature.COUNTED in self.mix.features and self.rng.random() < 0.4:
+            self._for_loop(after)
+            return
         exit_ = self._join(after)
         form = self.rng.choice(("top", "top", "top", "bottom", "bottom", "both", "self"))
         header = self._add(End.JUMP, [])
@@ -164,6 +167,15 @@ class _Grower:
         else:
             self._test_at(header, body, exit_)
         self._end(End.JUMP, [header])
+
+    def _for_loop(self, after: int) -> None:
+        """As unrollers like it: tested at the top, with no break or continue in its body."""
+        exit_ = self._arm(after)
+        latch = self._add(End.JUMP, [])
+        body = self._arm(latch)
+        self.nodes[body].loops = self.nodes[body].joins = None
+        self.nodes[latch].successors = [self._add(End.BRANCH, [body, exit_])]
+        self._end(End.JUMP, self.nodes[latch].successors.copy())
 
     def _test_at(self, node: int, stay: int, exit_: int) -> None:
         self.nodes[node].end = End.BRANCH
@@ -254,6 +266,9 @@ class _Grower:
             forks = rng.choice((0, 1, 1, 3 if mix.switch else 0))
             self.nodes[node].end = {0: End.JUMP, 1: End.BRANCH}.get(forks, End.SWITCH)
             self.nodes[node].successors = [onward, *rng.choices(others, k=forks)]
+        if rng.random() < 0.4:  # `while (true)` before any folding: an exit that is never taken
+            last = self.nodes[ring[-1]]
+            last.end, last.successors, last.constant = End.BRANCH, [ring[first], rest], 0
         self._branch(ring[0], rest)
 
     def _dead(self, after: int) -> None:
