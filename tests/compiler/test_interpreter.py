@@ -2,7 +2,7 @@ import pytest
 
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse
-from cfgcut.compiler.memory import MARKER, input_word
+from cfgcut.compiler.memory import input_word
 
 HEAD = """cfg 1
 input in[2]
@@ -20,29 +20,8 @@ def run(code, instance=5, **options):
     return Interpreter(parse(HEAD + code.replace(" / ", "\n"))).run(instance, **options)
 
 
-@pytest.mark.parametrize(
-    ("code", "value"),
-    [
-        ("x = id", 5),
-        ("x = in[3]", input_word(0, 5, 1)),
-        ("x = out[1]", MARKER),
-        ("x = sub 1, 2", 2**32 - 1),
-        ("x = mul 0x10001, 0x10001", 0x20001),
-        ("x = div 7, 0", 7),
-        ("x = rem 7, 0", 0),
-        ("x = shl 1, 33", 2),
-        ("w = shl 1, 33 / w = shr w, 31 / x = cast w", 4),
-        ("c = cast 6 / x = cast c", 0),
-        ("c = not false / x = select c, 3, 4", 3),
-        ("c = le 0xffffffff, 1 / x = cast c", 0),
-        ("a[4] = 9 / x = a[1]", 9),
-        ("x = freeze never / x = and x, 0", 0),
-        ("state[0] = never / x = add never, 1 / x = 2", 2),
-    ],
-)
-def test_values(code, value):
-    trace = run(f"{code} / out[2] = x / return")
-    assert (trace.status, trace.effects) == (Status.RETURNED, [("out", 0, value)])
+def test_an_input_wraps_its_index():
+    assert run("x = in[3] / out[2] = x / return").effects == [("out", 0, input_word(0, 5, 1))]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
+import hashlib
 import itertools
+import re
 import statistics
 from dataclasses import replace
 
@@ -9,11 +11,19 @@ from cfgcut.compiler.analysis.loops import find_loops
 from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir import Switch
-from cfgcut.compiler.ir.text import load, parse
+from cfgcut.compiler.ir.text import load, parse, render
 from cfgcut.compiler.ir.validate import validate
-from cfgcut.fuzz.generator import PROFILE_NAMES, End, generate, topology_of
+from cfgcut.fuzz.generator import (
+    PROFILE_NAMES,
+    End,
+    Feature,
+    features_without,
+    generate,
+    topology_of,
+)
 from cfgcut.fuzz.generator.exhaustive import every_topology
 from cfgcut.fuzz.strategies import modules, topologies
+from cfgcut.targets.forms import render_module
 from support import cfgcut
 
 
@@ -67,12 +77,45 @@ def test_instances_diverge_and_results_follow_paths_and_values():
         traces = [Interpreter(module).run(k) for k in range(16)]
         paths.append(len({tuple(trace.path) for trace in traces}))
         assert len({trace.memory["out"][0] for trace in traces}) > 8
-        at = next(k for k, b in enumerate(module.blocks) if b.label == traces[0].path[-2])
+        label = [place for place in traces[0].path if ":" not in place][-2]
+        at = next(k for k, b in enumerate(module.blocks) if b.label == label)
         damaged = replace(module.blocks[at], instructions=module.blocks[at].instructions[1:])
         changed = replace(module, blocks=(*module.blocks[:at], damaged, *module.blocks[at + 1 :]))
         if changed != module:
             noticed.append(Interpreter(changed).run(0).memory != traces[0].memory)
     assert statistics.median(paths) >= 8 and statistics.mean(noticed) > 0.7
+
+
+MARKS = {
+    Feature.SIGNED: "= sdiv ",
+    Feature.NARROW: "= (add|sub|mul) i(8|16) ",
+    Feature.BOOLEANS: "br i1 %b\\d",
+    Feature.MINMAX: "@llvm.[su]m(in|ax)",
+    Feature.FLOATS: "= f(add|sub|mul) float %f",
+    Feature.UNIFORM: "%args",
+    Feature.CALLS: "define internal [^\\n]*fn0[^}]*br i1",
+    Feature.COUNTED: "icmp [su]l[te] i32 %i\\d",
+    Feature.UNROLL: "llvm.loop.unroll",
+    Feature.ENDLESS: "mul i32 (%\\S+), \\1\\n[^\\n]* and i32 \\S+, 7",
+    Feature.CALLBR: "callbr",
+}
+
+
+def test_each_feature_is_drawn_by_default_and_can_be_left_out():
+    def shown(features):
+        modules = (generate(seed, 60, "reducible", features=features) for seed in range(40))
+        text = b"".join(render_module(module, ".ll") for module in modules).decode()
+        return {feature for feature, mark in MARKS.items() if re.search(mark, text)}
+
+    assert shown(features_without([])) == set(Feature)
+    assert shown(features_without(["all"])) == set()
+    with pytest.raises(UserError, match="no feature 'float'; choose from signed"):
+        features_without(["float"])
+
+
+def test_with_no_feature_a_seed_gives_what_it_gave_in_the_first_release():
+    text = "".join(render(generate(seed, 5 + seed % 70, features=())) for seed in range(0, 300, 9))
+    assert hashlib.sha256(text.encode()).hexdigest()[:12] == "ee04d60e0a61"
 
 
 def test_exhaustive_mode_matches_brute_force_up_to_renaming():

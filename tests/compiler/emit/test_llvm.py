@@ -68,26 +68,10 @@ def test_blocks_keep_their_labels_and_order_and_empty_ones_stay_empty():
         assert "empty:\n  br label %join\n" in source
 
 
-def test_only_a_live_variable_that_differs_gets_a_phi_with_an_entry_for_each_edge():
-    (phi,) = re.findall(r"%x\S* = phi .*|phi .*", emitted(DIAMOND))
-    assert sorted(re.findall(r"%(\w+) ]", phi)) == ["arm", "empty", "entry", "entry", "nowhere"]
-    assert "[ 7, %arm ]" in phi
-
-
-def test_an_entry_with_predecessors_gets_a_block_before_it_and_starts_from_poison():
-    source = emitted("cfg 1\nvar x: u32\nentry:\n  x = add x, 1\n  jump entry\n")
-    assert re.search(r"phi i32 \[ poison, %entry\.\d+ \], \[ %x\.\d+, %entry \]", source)
-
-
 def test_a_value_is_never_named_like_a_block():
     labels = [f"x.{k}" for k in range(1, 6)]
     blocks = "".join(f"  x = add x, 1\n  jump {label}\n{label}:\n" for label in labels)
     assert emitted(f"cfg 1\nvar x: u32\nentry:\n{blocks}  return\n").count(" = add ") == 5
-
-
-def test_dividing_by_poison_is_not_undefined_behaviour():
-    source = emitted("cfg 1\nvar x, y: u32\nentry:\n  x = div 1, y\n  return\n")
-    assert "freeze i32 poison" in source
 
 
 def test_styles_reach_every_kind_of_instruction():

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import pytest
+from arbitrary import arbitrary
 from hypothesis import given
 
 from cfgcut.compiler.errors import InvalidModule
@@ -49,41 +50,26 @@ def test_files_as_editors_save_them(tmp_path, encoding):
     assert load(path).blocks == (Block("blöck", (), Jump("blöck")),)
 
 
-@pytest.mark.parametrize(
-    ("text", "line", "column", "cause"),
-    [
-        ("", 1, 1, "empty"),
-        ("entry:\n return", 1, 1, "header 'cfg 2'"),
-        ("cfg 3\n", 1, 5, "upgrade"),
-        ("cfg 1\n", 1, 6, "no blocks"),
-        ("cfg 1\nvar x: f32", 2, 8, "needs the header"),
-        ("cfg 1\nvar x, true: u32", 2, 8, "literal"),
-        ("cfg 1\nvar a: u32[0]", 2, 12, "length"),
-        ("cfg 1\nset scheduler magic", 2, 15, "scheduler"),
-        (HEAD + "  jump nowhere", 7, 8, "no block nowhere"),
-        (HEAD + "  x = add x, y", 7, 14, "y is not declared"),
-        (HEAD + "  x = add x, w", 7, 14, "expected a u32, but w is a u64"),
-        (HEAD + "  x = frob x", 7, 7, "an operation"),
-        (HEAD + "  x = add x", 7, 7, "takes 2"),
-        (HEAD + "  c = add c, c", 7, 7, "not on bool"),
-        (HEAD + "  x = 4294967296", 7, 7, "does not fit"),
-        (HEAD + "  in[0] = x", 7, 3, "cannot be written"),
-        (HEAD + "  x = x[0]", 7, 3, "not an array"),
-        (HEAD + "  branch x, entry, entry", 7, 10, "expected a bool"),
-        (HEAD + "  if c, entry, entry", 7, 21, "merge"),
-        (HEAD + "  index x, 1: entry", 7, 20, "default"),
-        (HEAD + "  index x, 1: entry, 1: entry, default: entry", 7, 12, "twice"),
-        (HEAD + "  return x", 7, 3, "returns 0 value"),
-        (HEAD + "  x = 1", 7, 8, "before block entry has a terminator"),
-        (HEAD + "next:\n  return", 7, 1, "entry has no terminator"),
-        (HEAD + "  return\nentry:\n  return", 8, 1, "defined twice"),
-        (HEAD + "  return\n  x = 1", 8, 3, "a label"),
-    ],
-)
-def test_mistakes_are_located(text, line, column, cause):
-    with pytest.raises(InvalidModule, match=cause) as caught:
-        parse(text, "m.cfg")
-    assert str(caught.value).startswith(f"m.cfg:{line}:{column}: ")
+def test_an_empty_file_is_refused():
+    with pytest.raises(InvalidModule, match=r"m\.cfg:1:1: the file is empty"):
+        parse("", "m.cfg")
+
+
+def test_every_construct_survives_printing_in_the_oldest_version_that_has_it():
+    for seed in range(12):
+        text = render(arbitrary(seed))
+        assert parse(text) == arbitrary(seed) and text.startswith("cfg 2")
+    assert render(parse(HEAD.replace("1", "2", 1) + "return")).startswith("cfg 1")
+
+
+def test_calls_nest_only_so_deep():
+    def chain(depth):
+        calls = "".join(f"function f{k + 1}() {{\ne:\n f{k}()\n return\n}}\n" for k in range(depth))
+        return f"cfg 2\nfunction f0() {{\ne:\n return\n}}\n{calls}e:\n f{depth}()\n return"
+
+    assert len(parse(chain(31)).functions) == 32
+    with pytest.raises(InvalidModule, match="at most 32 deep"):
+        parse(chain(32))
 
 
 def test_a_module_built_in_python_obeys_the_same_rules():

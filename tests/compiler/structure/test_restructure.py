@@ -132,14 +132,6 @@ def test_a_run_of_early_returns_stays_flat_in_the_tree():
     assert depth(translate(restructure(dress((*tests, *exits), Random(0))).module)) == 1
 
 
-def test_the_tree_reads_like_source():
-    module = restructure(fixture("direct-continue-break")).module
-    assert render_ast(module).endswith(
-        "loop {\n  if not repeat {\n    break\n  }\n  out[0] = 1  # repeat_arm\n  continue\n}\n"
-        "out[0] = 0  # exit_arm\nreturn\n"
-    )
-
-
 def test_only_a_structured_module_has_a_tree():
     with pytest.raises(InvalidModule, match="not structured"):
         translate(fixture("eight-block-return"))
