@@ -43,7 +43,7 @@ def test_the_tool_alone_agrees_with_the_target(name, reproduce):
     ("name", "blamed"),
     [
         ("llvm-spirv-selector-not-dominating", "Guilty pass: structurize SPIRV"),
-        ("llvm-spirv-merge-not-dominated", "The tool stops in structurize SPIRV"),
+        ("llvm-spirv-no-candidate", "The tool stops in structurize SPIRV"),
     ],
 )
 def test_a_back_end_is_blamed_from_its_dumps(name, blamed):
