@@ -269,6 +269,8 @@ class Chain(Target):
         route = next((r for r in routes[::-1] if wanted.stage in [s.name for s in r]), routes[-1])
         ends = [k + 1 for k, stage in enumerate(route) if stage.name == wanted.stage]
         short = route[: ends[0]] if ends else route
+        if wanted.kind is Kind.INVALID_OUTPUT:  # it may take the checks after the stage to tell
+            short += tuple(takewhile(lambda stage: not stage.output, route[len(short) :]))
         short = (short[0].as_far_as(wanted.guilty), *short[1:])
         if short == route and not (ends and self.runner):
             return None
