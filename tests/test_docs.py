@@ -58,6 +58,8 @@ def test_links_lead_somewhere(page):
 def test_the_worked_operation_is_in_the_source_as_shown():
     page = (ROOT / "docs" / "architecture.md").read_text()
     rows = re.findall(r"^\| `(\S+\.py)` \| `(.*FLE.*)` \|$", page, re.MULTILINE)
-    mentions = {p for p in (ROOT / "compiler").rglob("*.py") if re.search(r"\bFLE\b", p.read_text())}
+    mentions = {
+        p for p in (ROOT / "compiler").rglob("*.py") if re.search(r"\bFLE\b", p.read_text())
+    }
     assert mentions == {ROOT / "compiler" / name for name, _ in rows}
     assert all(line in (ROOT / "compiler" / name).read_text() for name, line in rows)

@@ -117,7 +117,7 @@ def test_deleting_blocks_leaves_the_rest_reachable_and_with_a_way_out():
         document = CfgDocument(generate(seed, 40, "mixed"))
         surgeon = Surgeon(document.outline()[0])
         doomed = set(Random(seed).sample(list(surgeon.graph), len(surgeon.graph) // 2))
-        (function,) = document.apply(surgeon.delete(doomed)).outline()
+        function = document.apply(surgeon.delete(doomed)).outline()[0]
         returns = [block.label for block in function.blocks if block.ending is Ending.RETURN]
         survivors = surgeon.depth.keys() - doomed
         assert survivors <= reachable(function.graph())

@@ -6,7 +6,7 @@ from formats_support import sample, shape
 from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse, render
-from cfgcut.fuzz.generator import generate, topology_of
+from cfgcut.fuzz.generator import features_without, generate, topology_of
 from cfgcut.reducer.errors import ReducerError
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.targets.convert import SUFFIXES, convert, module_of, render_module
@@ -27,7 +27,7 @@ def test_every_format_is_read_back_as_a_module_that_runs(suffix):
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("suffix", [".dot", ".xir", ".ll"])
 def test_order_edges_and_constant_predicates_survive_a_round_trip(suffix, seed):
-    module = generate(seed, 30, "irreducible")
+    module = generate(seed, 30, "irreducible", features=features_without(["callbr"]))
     back = module_of(parse_document(render_module(module, suffix)))
     assert [(n.end, n.successors, n.constant) for n in topology_of(back)] == [
         (n.end, n.successors, n.constant) for n in topology_of(module)

@@ -89,7 +89,7 @@ def test_the_reference_compiler_passes_with_no_fault():
 
 
 def test_one_bad_conditional_among_2027_blocks_is_reduced_to_a_few():
-    module, fault = generate(197, 2027, "switches"), find_fault("epoch-merge").passes
+    module, fault = generate(197, 2027, "switches", features=()), find_fault("epoch-merge").passes
     assert restructure(module).report.succeeded
     assert list(restructure(module, fault).report.counters.values()) == [0, 1, 0, 0]
 

@@ -1,7 +1,8 @@
 import pytest
 
 from cfgcut.compiler.errors import MissingTool, UserError
-from cfgcut.compiler.ir.text import parse
+from cfgcut.compiler.ir.text import load, parse
+from cfgcut.corpus.store import BUILT_IN
 from cfgcut.targets.convert import render_module
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import Capture, TargetSpec
@@ -69,3 +70,10 @@ def test_option_passes_takes_only_passes(passes):
 def test_a_named_adapter_must_exist():
     with pytest.raises(MissingTool, match="apt install mesa-vulkan-drivers"):
         target("spirv-opt", adapter="no such card")
+
+
+def test_a_candidate_is_validated_when_invalid_output_is_sought():
+    module = load(BUILT_IN / "spirv-opt-unroll-stale-phi" / "module.cfg")
+    chosen = target("spirv-opt", adapter="none")
+    verdict = chosen.check(module)
+    assert chosen.check_for(module, verdict).signature == verdict.signature

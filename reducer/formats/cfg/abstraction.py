@@ -14,13 +14,19 @@ from .flow import names_used
 
 _SEED, _FLAG, _WAY, _VALUE, _OUTPUT = "s", "c", "t", "v", "out"
 _SPREAD = ir.u32(0x9E3779B1)
+_NEVER = ir.u32(0xFFFFFFFF)  # the number starts as this for no instance below a billion
 
 
 def abstract(module: ir.Module, function: Function, strength: Strength) -> ir.Module | None:
     if strength is Strength.SLICES:
         return None
     returns = [block.label for block in function.blocks if block.ending is Ending.RETURN]
-    to_exit = distances(predecessors(function.graph()), returns)
+    ways = {
+        b.label: b.successors if b.constant is None else (b.successors[b.constant],)
+        for b in function.blocks
+    }
+    to_exit = distances(predecessors(ways), returns)
+    ending = distances(predecessors(ways), [label for label in ways if not ways[label]])
     blocks: list[ir.Block] = []
     for number, (block, outline) in enumerate(zip(module.blocks, function.blocks, strict=True)):
         code = [] if blocks else _prologue(function, strength)
@@ -33,8 +39,12 @@ def abstract(module: ir.Module, function: Function, strength: Strength) -> ir.Mo
                 terminator, (_FLAG if outline.ending is Ending.BRANCH else _SEED,)
             )
         elif _chooses(outline):
-            ways = [to_exit.get(target, len(module.blocks)) for target in outline.successors]
-            decision, terminator = _decide(terminator, ways.index(min(ways)))
+            steps = [to_exit.get(target, len(module.blocks)) for target in outline.successors]
+            endless = [target not in ending for target in outline.successors]
+            if outline.ending is Ending.BRANCH and endless[0] != endless[1]:
+                decision, terminator = _avoid(terminator, endless.index(True))
+            else:
+                decision, terminator = _decide(terminator, steps.index(min(steps)))
             code += decision
         blocks.append(ir.Block(block.label, tuple(code), terminator, block.unroll))
 
@@ -75,6 +85,12 @@ def _payload(block: Block, number: int, strength: Strength) -> list[ir.Instructi
     if block.ending is Ending.RETURN and strength is Strength.VALUES:
         code.append(ir.Store(_OUTPUT, ir.u32(0), _VALUE))
     return code
+
+
+def _avoid(branch: ir.Terminator, slot: int) -> tuple[list[ir.Instruction], ir.Terminator]:
+    """For a way into a cycle with no exit."""
+    test = ir.Compute(_FLAG, ir.Op.NE if slot else ir.Op.EQ, (_SEED, _NEVER))
+    return [test], ir.with_reads(branch, (_FLAG,))
 
 
 def _decide(fork: ir.Terminator, way_out: int) -> tuple[list[ir.Instruction], ir.Terminator]:

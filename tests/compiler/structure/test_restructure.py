@@ -66,7 +66,7 @@ def test_only_a_transaction_undoes_a_failure():
 
 
 def test_the_iteration_limit_is_counted():
-    module = generate(1, 30)
+    module = generate(1, 30, features=())
     stopped = restructure(module, iteration_limit=5)
     assert (stopped.report.iteration_limit, stopped.module) == (1, module)
     assert restructure(module, iteration_limit=4 * 3 * 30).report.succeeded
