@@ -8,6 +8,7 @@ import ctypes
 import platform
 from array import array
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -67,7 +68,8 @@ class CpuDevice(Device):
         return f"{platform.machine()}, {native.llvm_version()} at {level}"
 
     def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
-        guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(modules)}
+        plain = (module.with_bodies(_without_hints) for module in modules)
+        guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(plain)}
         engine = self._build(emit_llvm(guarded))
         functions = [_Function(engine, name, each.buffers) for name, each in guarded.items()]
         return [GuardedKernel(self, function.buffers, function.run) for function in functions]
@@ -90,6 +92,13 @@ class CpuDevice(Device):
 
     def upload(self, words: Words) -> Memory:
         return HostMemory(words[:])
+
+
+def _without_hints(body: Module) -> Module:
+    """LLVM can move a hint to a guarded loop, whose fuel it takes for a trip count, and then spend
+    minutes unrolling that. Here LLVM is the judge, and not the compiler under test."""
+    blocks = (b if b.unroll is None else replace(b, unroll=None) for b in body.blocks)
+    return replace(body, blocks=tuple(blocks))
 
 
 def _jit(source: str | bytes, optimise: bool) -> Any:
