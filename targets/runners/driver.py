@@ -58,6 +58,7 @@ class Driver(Runner):
 
     def __init__(self, *arguments: str, environment: Mapping[str, str] | None = None) -> None:
         self.arguments, self.environment = arguments, environment or {}
+        os.environ.update(_ENVIRONMENT)
         with suppress(ImportError):  # the child says so
             import_module(self.package or self.script.__name__)
         start = partial(_open, self.script, arguments, self.environment, self.remedy)
@@ -179,7 +180,7 @@ class _Opened:
 def _open(
     script: ModuleType, arguments: Sequence[str], environment: Mapping[str, str], remedy: str
 ) -> _Opened:
-    for key, value in {**_ENVIRONMENT, **environment}.items():
+    for key, value in environment.items():
         os.environ[key] = value
         if not value:
             del os.environ[key]
