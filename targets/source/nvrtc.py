@@ -23,10 +23,11 @@ class _Gpu(Driver):
     suffixes = (".cubin",)
     script, remedy = nvidia, f"this needs an NVIDIA GPU and its driver, and {_INSTALL}"
     package = "cuda.bindings.driver"
-    instances = 64  # two warps
+    instances = 128  # four warps
 
 
 class Nvrtc(Chain):
+    profiles = ("irreducible", "loops")  # the first has switches too
     title = "NVRTC"
     noun = "kernel"
     takes_captures = False
