@@ -79,7 +79,7 @@ class _Graph(Executor):
     def execute(self, state: State) -> Sequence[int]:
         blocks, path, fuel = self._blocks, state.trail.path, state.trail.fuel
         way: str | list[int] | None = self._entry
-        idle = 0
+        registers, idle = state.registers, 0
         while isinstance(way, str):
             where, code, burns, register, cases, way = blocks[way]
             if burns and len(path) < fuel:
@@ -90,7 +90,9 @@ class _Graph(Executor):
             if code:
                 state.execute(code)
             if register is not None:
-                way = cases.get(state.observe(register, "a condition"), way)
+                if (value := registers[register]) is None:
+                    raise Stopped(Status.UNDEFINED, "a condition")
+                way = cases.get(value, way)
         if way is None:
             raise Stopped(Status.UNREACHABLE)
         return way

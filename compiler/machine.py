@@ -123,7 +123,7 @@ class Machine:
 
     def decode(self, instructions: Iterable[Instruction]) -> Code:
         code: Code = []
-        register, types = self.register, self._types
+        register, types, named = self.register, self._types, self._registers
         for step in instructions:
             if isinstance(step, Compute):
                 sources = [*map(register, step.operands)] or [_INSTANCE]
@@ -133,7 +133,7 @@ class Machine:
                 last = step.operands[-1] if step.operands else step.result
                 shared = types[last] if isinstance(last, str) else last.type
                 function = step.op.on(shared, types[step.result])
-                code.append((function, register(step.result), sources[0], sources[-1]))
+                code.append((function, named[step.result], sources[0], sources[-1]))
             elif isinstance(step, Load):
                 into = register(step.result)
                 code.append((_load, into, register(step.source), register(step.index)))

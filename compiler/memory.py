@@ -1,5 +1,6 @@
 """What an instance's buffers hold when a dispatch starts, on every device."""
 
+from functools import lru_cache
 from typing import TypeAlias
 
 from .ir import Module, Role
@@ -13,6 +14,7 @@ Words: TypeAlias = list[int | None]
 _MASK = 0xFFFFFFFF
 
 
+@lru_cache(maxsize=4096)
 def input_word(seed: int, instance: int, index: int) -> int:
     """Well-mixed bits, so that instances diverge and each seed gives other truth values."""
     word = (instance * 0x9E3779B1 + index * 0x7FEB352D + seed * 0x846CA68B + 0x2545F491) & _MASK

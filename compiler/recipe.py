@@ -31,6 +31,7 @@ class Spelling(StrEnum):
 
 
 ALL_SPELLINGS = frozenset(Spelling)
+_SPELLINGS = {each.value: each for each in Spelling}
 USUAL_SPELLINGS = ALL_SPELLINGS - {Spelling.CALLBR}
 """Many passes and back ends make no promise about `callbr`."""
 
@@ -118,7 +119,7 @@ class Recipe:
         """
         if (spelling := self._spellings.get((what, variable))) is None:
             chosen = self.choose(f"{what}.{variable}", lambda _: self._drawn(what, variable))
-            spelling = Spelling(chosen) if chosen in self._allowed else Spelling.PLAIN
+            spelling = _SPELLINGS[chosen] if chosen in self._allowed else Spelling.PLAIN
             self._spellings[what, variable] = spelling
         return spelling
 
@@ -129,6 +130,8 @@ class Recipe:
         """
         kinds = _DRAWN.get(what, _OPERATIONS)
         kind = kinds[self._below(len(kinds), f"{what} {variable}")]
+        if kind == "plain":
+            return kind
         is_on = self._below(4, kind) < (1 if kind in ("struct", "vector") else 3)
         return kind if is_on and kind in self._allowed else "plain"
 

@@ -82,7 +82,8 @@ class Steering:
                     self._uniform.add(at)
                 if at in self._uniform or rng.random() < by_flag:
                     self._free.add(at)
-        self._distance = distances(nodes, self._ways_out, self._free)
+        if self._free or counters.counted:
+            self._distance = distances(nodes, self._ways_out, self._free)
 
     def variables(self) -> list[Variable]:
         own = [Variable(_TRIPS, Type.U32), Variable(_DICE, Type.U32)] if self._counting else []

@@ -86,15 +86,11 @@ Terminator: TypeAlias = (
 
 def successors(terminator: Terminator) -> tuple[str, ...]:
     """One label per slot. A switch's default is slot 0."""
-    match terminator:
-        case Branch():
-            return (terminator.then, terminator.otherwise)
-        case Switch():
-            return (terminator.default, *[label for _, label in terminator.cases])
-        case Return() | Unreachable():
-            return ()
-        case _:
-            return (terminator.target,)
+    if isinstance(terminator, Branch):
+        return (terminator.then, terminator.otherwise)
+    if isinstance(terminator, Switch):
+        return (terminator.default, *[label for _, label in terminator.cases])
+    return () if isinstance(terminator, (Return, Unreachable)) else (terminator.target,)
 
 
 def with_successors(terminator: Terminator, labels: Sequence[str]) -> Terminator:
@@ -121,15 +117,11 @@ def merge_of(terminator: Terminator) -> str | None:
 
 def operand_of(terminator: Terminator) -> Operand | None:
     """The condition, selector or hint."""
-    match terminator:
-        case Branch():
-            return terminator.condition
-        case Switch():
-            return terminator.selector
-        case Suspend():
-            return terminator.hint
-        case _:
-            return None
+    if isinstance(terminator, Branch):
+        return terminator.condition
+    if isinstance(terminator, Switch):
+        return terminator.selector
+    return terminator.hint if isinstance(terminator, Suspend) else None
 
 
 def reads(terminator: Terminator) -> tuple[Operand, ...]:

@@ -6,6 +6,7 @@ from random import Random
 
 from ...base.errors import UserError
 from ...base.limits import MAX_BLOCKS
+from ...compiler.analysis.collector import collector_paused
 from ...compiler.dressing.callees import CalleePayload
 from ...compiler.dressing.dress import dress
 from ...compiler.dressing.features import Feature, features_without
@@ -36,6 +37,7 @@ __all__ = [
 _SMALLEST_CALLEE = 6
 
 
+@collector_paused()
 def generate(
     seed: int,
     blocks: int = 60,

@@ -7,6 +7,7 @@ predecessors, which LLVM forbids, and one after each `callbr`. Linear in the tex
 
 from collections.abc import Mapping
 
+from ...analysis.collector import collector_paused
 from ...analysis.loops import NO_LOOP
 from ...ir import Block, Branch, Inlining, Module, Return, Suspend, Switch, Unreachable, operand_of
 from ...ir import Function as Callee
@@ -21,6 +22,7 @@ _INLINING = {None: "", Inlining.ALWAYS: " alwaysinline", Inlining.NEVER: " noinl
 _TOKEN = "token @llvm.experimental.convergence"
 
 
+@collector_paused()
 def emit_llvm(
     functions: Mapping[str, Module], platform: Platform = HOST, dialect: Dialect = LATEST
 ) -> str:
@@ -147,7 +149,7 @@ class _Writer:
     def _terminate(self, at: int, block: Block) -> None:
         function, read = self._function, self._payload.read
         emit, label, terminator = function.emit, function.block, block.terminator
-        if isinstance(terminator, Branch | Switch):
+        if isinstance(terminator, (Branch, Switch)):
             self._asm_goto(at, block)
         match terminator:
             case Branch(condition, then, otherwise):

@@ -63,7 +63,11 @@ class Function:
         self.lines.append(f"  {instruction}")
 
     def define(self, stem: str, instruction: str) -> str:
-        value = self.fresh(stem)
+        value = f"%{stem}.{self._count + 1}"
+        if value[1:] in self._labels or not stem.isascii():
+            value = self.fresh(stem)
+        else:  # the usual case, which is worth a call saved
+            self._count += 1
         self.lines.append(f"  {value} = {instruction}")
         return value
 

@@ -69,6 +69,7 @@ SPELLINGS: dict[Op, str | None] = {
     Op.FLT: "fcmp olt",
     Op.FLE: "fcmp ole",
 }
+_PLAIN, _AMOUNT, _DIVISOR = Spelling.PLAIN, Right.AMOUNT, Right.DIVISOR  # slow to look up
 _LITERALS: dict[Type, Callable[[int], str]] = {
     Type.BOOL: ("false", "true").__getitem__,
     Type.F32: "{}.0".format,
@@ -207,8 +208,9 @@ class Payload:
     def _compute(self, compute: Compute) -> str:
         result, op, operands = compute.result, compute.op, compute.operands
         if len(operands) == 2:
-            left, right = self.read(operands[0]), self.read(operands[1])
-            return self._binary(result, op, self._type(operands[0]), left, right)
+            first, second = operands
+            shared = self._types[first] if isinstance(first, str) else first.type
+            return self._binary(result, op, shared, self.read(first), self.read(second))
         type_ = self._types[result]
         name = TYPES[type_]
         values = [self.read(operand) for operand in operands]
@@ -258,15 +260,15 @@ class Payload:
         name, opcode = TYPES[type_], SPELLINGS[op]
         assert opcode
         spelling = self._spelling(op, result)
-        if op.right is Right.AMOUNT:
+        if op.right is _AMOUNT:
             right = self._wrapped(right, BITS[type_], name)
-        elif op.right is Right.DIVISOR:
+        elif op.right is _DIVISOR:
             right, spelling = self._divisor(name, right), Spelling.PLAIN
             if op.signed:
                 left, right = self._without_overflow(type_, left, right)
         if opcode[0] == "@":
             return self._define(result, self._applied(opcode, name, left, right))
-        if spelling is Spelling.PLAIN:
+        if spelling is _PLAIN:
             return self._define(result, f"{opcode} {name} {left}, {right}")
         gives = TYPES[self._types[result]]
         if spelling is Spelling.CALL:
