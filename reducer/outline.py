@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
+
+from .graph import Dominators, Loops, distances, find_loops, predecessors
 
 
 class Ending(StrEnum):
@@ -35,13 +38,13 @@ class Block:
     pinned: bool = False  # only the edges that it has now may lead here (a landing pad, say)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Function:
     """Blocks are in file order, unreachable ones included. The first is the entry."""
 
     name: str
     blocks: tuple[Block, ...]
-    parameters: int = 0  # may be left at 0 by a format whose edits never change them
+    parameters: int = 0  # and results; may be left at 0 by a format whose edits never change them
 
     @property
     def entry(self) -> str:
@@ -49,6 +52,22 @@ class Function:
 
     def graph(self) -> dict[str, tuple[str, ...]]:
         return {block.label: block.successors for block in self.blocks}
+
+    @cached_property
+    def dominators(self) -> Dominators:
+        return Dominators(self.graph())
+
+    @cached_property
+    def loops(self) -> Loops:
+        return find_loops(self.graph(), self.dominators)
+
+    @cached_property
+    def is_endless(self) -> bool:
+        """Whether some reachable block has no way out."""
+        exits = [block.label for block in self.blocks if not block.successors]
+        return not distances(predecessors(self.graph()), exits).keys() >= {
+            *self.dominators.preorder
+        }
 
 
 Outline = tuple[Function, ...]

@@ -10,8 +10,7 @@ from enum import Enum
 from math import inf
 from typing import NamedTuple
 
-from .graph import distances, find_loops, predecessors, reachable
-from .outline import Function, Outline
+from .outline import Outline
 
 
 class Shape(NamedTuple):
@@ -39,26 +38,27 @@ _PATIENCE = {
 }
 
 
-def _shape(function: Function) -> Shape:
-    graph = function.graph()
-    loops = find_loops(graph)
-    cyclic = bool(loops.back_edges or loops.irreducible_edges)
-    exits = [label for label, targets in graph.items() if not targets]
-    endless = cyclic and not reachable(graph) <= distances(predecessors(graph), exits).keys()
-    return Shape(cyclic, not loops.reducible, endless, function.parameters)
+def _shape(outline: Outline) -> Shape:
+    cyclic = [f for f in outline if f.loops.back_edges or f.loops.irreducible_edges]
+    return Shape(
+        bool(cyclic),
+        not all(function.loops.reducible for function in cyclic),
+        any(function.is_endless for function in cyclic),
+        sum(function.parameters for function in outline),
+    )
 
 
 class Traits:
     def __init__(self, outline: Outline) -> None:
         self._refused: Counter[Change] = Counter()
         self._accepted: set[Change] = set()
-        self._known: dict[str, tuple[Function, Shape]] = {}
         self.accept(outline, frozenset())
 
     def changes(self, outline: Outline) -> frozenset[Change]:
         """How a candidate differs from the best document."""
-        before = self._whole
-        after = _combined([self._shape(function) for function in outline])
+        if len(outline) != self._functions:  # the loss of a function says little of its shape
+            return frozenset()
+        before, after = self._shape, _shape(outline)
         happened = {
             Change.IRREDUCIBLE: after.irreducible and not before.irreducible,
             Change.ENDLESS: after.endless and not before.endless,
@@ -66,8 +66,6 @@ class Traits:
             Change.ACYCLIC: before.cyclic and not after.cyclic,
             Change.PARAMETERS: before.parameters != after.parameters,
         }
-        if len(outline) != len(self._known):  # the loss of a function says little of its shape
-            return frozenset()
         return frozenset(change for change, found in happened.items() if found)
 
     def objection(self, changes: frozenset[Change], thorough: bool) -> Change | None:
@@ -86,18 +84,4 @@ class Traits:
 
     def accept(self, outline: Outline, changes: frozenset[Change]) -> None:
         self._accepted |= changes
-        self._known = {function.name: (function, self._shape(function)) for function in outline}
-        self._whole = _combined([shape for _, shape in self._known.values()])
-
-    def _shape(self, function: Function) -> Shape:
-        known = self._known.get(function.name)
-        return known[1] if known and known[0] == function else _shape(function)
-
-
-def _combined(shapes: list[Shape]) -> Shape:
-    return Shape(
-        any(shape.cyclic for shape in shapes),
-        any(shape.irreducible for shape in shapes),
-        any(shape.endless for shape in shapes),
-        sum(shape.parameters for shape in shapes),
-    )
+        self._functions, self._shape = len(outline), _shape(outline)

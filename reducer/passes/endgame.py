@@ -8,7 +8,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from ..edits import Join, Reshape, Unwrap
-from ..graph import find_loops
 from ..outline import Block, Ending, Function
 from ..result import D
 from ..search import Search
@@ -137,7 +136,7 @@ def _drop_parallels(search: Search[D], name: str) -> None:
 
 def _unrolls(surgeon: Surgeon) -> Iterator[Move]:
     """Lets a loop run once: its back edges lead out, in place of the edge that did."""
-    loops = find_loops(surgeon.graph)
+    loops = surgeon.function.loops
     latches: dict[str, list[str]] = {}
     for latch, target in loops.back_edges:
         latches.setdefault(target, []).append(latch)

@@ -16,6 +16,14 @@ from .surgery import Surgeon
 
 _WORTH_CHUNKS = 10  # blocks; below this, single moves take fewer tests
 _SMALLEST_CHUNK = 2
+_LARGE_CHUNK = 1000  # blocks
+
+
+def bulk(search: Search[D]) -> None:
+    """Only large chunks, since any move that leaves a huge function huge is slow."""
+    for function in search.best.outline():
+        if len(function.blocks) > 4 * _LARGE_CHUNK:
+            _cut(search, function, _LARGE_CHUNK)
 
 
 def regions(search: Search[D]) -> None:
@@ -24,10 +32,10 @@ def regions(search: Search[D]) -> None:
         name = (regions, function.name, len(function.blocks).bit_length())
         if name not in search.refused and name not in search.refused_before:
             search.refused.add(name)
-            _cut(search, function)
+            _cut(search, function, _SMALLEST_CHUNK)
 
 
-def _cut(search: Search[D], function: Function) -> None:
+def _cut(search: Search[D], function: Function, smallest: int) -> None:
     surgeon = Surgeon(function)
     order = list(surgeon.position)
     position = surgeon.position
@@ -54,9 +62,9 @@ def _cut(search: Search[D], function: Function) -> None:
         return (labels[middle:], labels[:middle])
 
     dead = [label for label in surgeon.graph if label not in position]
-    bisect(search, [dead], without, remaining, smallest=_SMALLEST_CHUNK)
+    bisect(search, [dead], without, remaining, smallest=smallest)
     if len(order) >= _WORTH_CHUNKS:
-        bisect(search, split(order[1:]), without, remaining, split, _SMALLEST_CHUNK)
+        bisect(search, split(order[1:]), without, remaining, split, smallest)
 
 
 def _crossing(graph: Graph, position: dict[str, int]) -> list[int]:

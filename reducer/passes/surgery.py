@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from functools import cached_property
 
 from ..edits import Reshape
-from ..graph import Dominators, distances, find_loops, predecessors, reachable, representative
+from ..graph import distances, predecessors, reachable, representative
 from ..outline import Ending, Function
 
 _RESCUE_ROUNDS = 3
@@ -109,15 +109,16 @@ class Surgeon:
     @cached_property
     def position(self) -> dict[str, int]:
         """The reachable blocks in dominator-tree order, with a loop's body before what follows."""
-        dominators = Dominators(self.graph)
-        loops = find_loops(self.graph, dominators)
+        dominators, loops = self.function.dominators, self.function.loops
         order: dict[str, int] = {}
         stack = [self.function.entry]
         while stack:
             label = stack.pop()
             order[label] = len(order)
             children = dominators.children[label]
-            stack += sorted(children, key=loops.depth_around, reverse=True)[::-1]
+            if len(children) > 1:
+                children = sorted(children, key=loops.depth_around, reverse=True)[::-1]
+            stack += children
         return order
 
     def _ways_onward(self, doomed: set[str], way: dict[str, str]) -> None:

@@ -30,6 +30,7 @@ PASSES = {
     for entry in (
         Pass("functions", parts.functions, "delete functions, or their bodies"),
         Pass("strip", parts.strip, "drop all debug information and unused globals at once"),
+        Pass("bulk", regions.bulk, "delete thousands of blocks at a time"),
         Pass("abstract", parts.abstract, "keep the graph, and replace the payload by a stand-in"),
         Pass("flatten", parts.flatten, "inline, promote locals and fold, all at once"),
         Pass("calls", _inline, "inline a function, even if only the clean-up then gains by it"),
@@ -87,7 +88,7 @@ def _order(names: str) -> tuple[Pass, ...]:
     return tuple(PASSES[name] for name in names.split())
 
 
-OPENING = _order("strip functions strip abstract flatten constructs regions trim")
+OPENING = _order("strip functions strip bulk abstract flatten constructs regions trim")
 GRAPH = _order("constructs regions join parallels blocks edges")
 PAYLOAD = _order(
     "flatten functions abstract calls locals constants unwrap effects trim groups statements"

@@ -13,14 +13,15 @@ from typing import NamedTuple
 
 from ..ssa.model import Block, Function, Literal, Operand, Program, Statement, kept
 from .library import Verifier
-from .syntax import NAME, TYPE_SIGIL
+from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START
 
 UNKNOWN = "@cfgcut.any"
 """The variable from which unknown values are loaded."""
 UNWINDS = Literal("unwind")
 """In the `rest` of a catchswitch whose last target is not a handler."""
 
-_SYMBOL = re.compile(rf"[@{TYPE_SIGIL}]{NAME}|(?<![-\w$.%])(?:\${NAME}|[!#]\d+|comdat\b(?!\s*\())")
+_SYMBOL = re.compile(rf"[@{TYPE_SIGIL}$!#]{NAME}")
+_OWN_COMDAT = re.compile(rf"{WORD_START}comdat{WORD_END}(?!\s*\()")
 
 
 class Kind(StrEnum):
@@ -86,9 +87,14 @@ def with_head(function: Function, **changes: object) -> Function:
 
 
 def symbols_in(code: str, owner: str | None) -> list[str]:
-    """The globals, types, comdats, attribute groups and metadata nodes that some code names."""
+    """At least the globals, types, comdats, attribute groups and nodes that some code names."""
     found = _SYMBOL.findall(code)
-    return [*found, f"${owner[1:]}"] if owner and "comdat" in found else found
+    return [*found, f"${owner[1:]}"] if owner and has_own_comdat(code) else found
+
+
+def has_own_comdat(code: str) -> bool:
+    """One that goes by the name of its owner."""
+    return "comdat" in code and _OWN_COMDAT.search(code) is not None
 
 
 def respelled(old: Statement, change: Callable[[str], str]) -> Statement:

@@ -7,7 +7,7 @@ from itertools import count
 from ...edits import Aspect
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Program, Statement
-from .model import Kind, of_kind, respelled_program, symbols_in, with_head
+from .model import Kind, has_own_comdat, of_kind, respelled_program, with_head
 from .syntax import NAME, TYPE_SIGIL
 
 _SYMBOL = re.compile(rf"[@{TYPE_SIGIL}]{NAME}|![0-9]+")
@@ -31,7 +31,7 @@ def _parts(dialect: Dialect) -> list[str]:
         if name
         and len(name) > _LONG_NAME
         and not name.startswith("@llvm.")
-        and "comdat" not in symbols_in(code, None)
+        and not has_own_comdat(code)
     ]
 
 

@@ -14,7 +14,9 @@ _PLAIN = (Ending.JUMP, Ending.BRANCH, Ending.RETURN)
 def outline_of(function: Function, dialect: Dialect) -> outline.Function:
     blocks = [_block(function.blocks[label], label, dialect) for label in function.graph()]
     signature = len(function.parameters) + (not dialect.is_void(function.definition.type))
-    return outline.Function(function.title, tuple(blocks), signature)
+    outlined = outline.Function(function.title, tuple(blocks), signature)
+    vars(outlined)["dominators"] = function.dominators()  # which each repair needs anyway
+    return outlined
 
 
 @kept

@@ -44,7 +44,7 @@ def settle(
         repair = _Repair(dialect, old, function, heirs, local, deleted)
         function, again = repair.run(), repair.again
     function = swept(dialect, old, function) if sweep else function
-    if not misused(old, dialect):
+    if not repair.scope.has_excused:
         keep(function, misused, frozenset())
     return function
 
@@ -136,13 +136,12 @@ class _Repair:
         self.again = False  # an exit or a phi went, which earlier blocks may depend on
         self._dialect, self._function, self._deleted = dialect, function, deleted
         self._blocks = dict(function.blocks)
-        excused = misused(old, dialect) & function.definitions().keys()
-        self._scope = Scope(dialect, function, local, excused)
-        self._stand_ins = StandIns(dialect, old, function, heirs, self._scope, self._blocks)
+        self.scope = Scope(dialect, function, local, old)
+        self._stand_ins = StandIns(dialect, old, function, heirs, self.scope, self._blocks)
         self._returned = None if dialect.is_void(type_ := function.definition.type) else type_
 
     def run(self) -> Function:
-        function, blocks, scope = self._function, self._blocks, self._scope
+        function, blocks, scope = self._function, self._blocks, self.scope
         has, with_phis = scope.has, []
         for label in scope.labels():
             block = blocks[label]
@@ -175,7 +174,7 @@ class _Repair:
             if new := old if old.sources is not None else self._statement(old, label, earlier):
                 earlier.append(new)
                 if new.result:
-                    self._scope.home[new.result] = label
+                    self.scope.home[new.result] = label
             elif old.op in self._dialect.markers:
                 self.again = True
         block = self._blocks[label] = block.with_statements(earlier)
@@ -194,7 +193,7 @@ class _Repair:
             return ()
         if user.op in self._dialect.notes:
             heir = self._stand_ins.heir(value)
-            return [heir] if self._scope.has(heir, label) else ()
+            return [heir] if self.scope.has(heir, label) else ()
         heir = self._stand_ins.heir(value)
         type_ = self._dialect.type_at(user, value) or self._dialect.type_at(user, heir)
         return self._stand_ins.for_value(value, type_, label, earlier)
@@ -204,7 +203,7 @@ class _Repair:
     ) -> Statement | None:
         dialect = self._dialect
         for index, value in reversed(list(enumerate(user.operands))):
-            if isinstance(value, str) and not self._scope.has(value, label):
+            if isinstance(value, str) and not self.scope.has(value, label):
                 found = self._candidates(user, value, label, earlier)
                 if new := next((v for v in found if dialect.accepts(user, index, v)), None):
                     operands = (*user.operands[:index], new, *user.operands[index + 1 :])
@@ -216,7 +215,7 @@ class _Repair:
         return user
 
     def _phi(self, phi: Statement, label: str) -> Statement | None:
-        scope, values = self._scope, phi.ids()
+        scope, values = self.scope, phi.ids()
         for index, source in enumerate(phi.sources or ()):
             if not scope.has(value := values[index], source, label):
                 if scope.has(new := self._stand_ins.heir(value), source, label):
@@ -238,7 +237,7 @@ class _Repair:
 
         def mended(operands: Iterable[Operand]) -> Iterator[Operand | None]:
             for o in operands:
-                yield first(o, None) if isinstance(o, str) and not self._scope.has(o, label) else o
+                yield first(o, None) if isinstance(o, str) and not self.scope.has(o, label) else o
 
         dialect, value, type_ = self._dialect, exit_.value, exit_.type
         if self._lacks_result(exit_):
@@ -247,7 +246,7 @@ class _Repair:
         elif value is None and exit_.decides:
             type_ = type_ or (dialect.boolean if exit_.ending is Ending.BRANCH else dialect.word)()
             value = first(MISSING, type_)
-        elif value is not None and not self._scope.has(value, label):
+        elif value is not None and not self.scope.has(value, label):
             value = first(value, type_ or (self._returned if exit_.returns else None))
         rest = list(mended(exit_.rest))
         action = exit_.action and self._statement(exit_.action, label, earlier)

@@ -173,7 +173,9 @@ def _hoist_payload(
     """Moves the statements of blocks that go to the end of the nearest dominator that stays."""
     tree = old.dominators()
     up = {label: above for label, above in tree.parent.items() if label not in kept}
-    for label in tree.preorder:
+    gained: dict[str, list[Statement]] = {}
+    for label in tree.reverse_postorder:
         if label in moved and (home := representative(up, label)) in kept and home != label:
-            gained = _movable(dialect, old.blocks[label])
-            kept[home] = kept[home].with_statements((*kept[home].statements, *gained))
+            gained.setdefault(home, []).extend(_movable(dialect, old.blocks[label]))
+    for home, statements in gained.items():
+        kept[home] = kept[home].with_statements((*kept[home].statements, *statements))

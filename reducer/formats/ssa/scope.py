@@ -38,11 +38,12 @@ class Scope:
     """A value is available once the walk has passed its definition, where that dominates."""
 
     def __init__(
-        self, dialect: Dialect, function: Function, local: Container[str], excused: Container[str]
+        self, dialect: Dialect, function: Function, local: Container[str], old: Function | None
     ) -> None:
-        """`local` has each value that needs a definition. The `excused` are available anywhere."""
+        """`local` has each value that needs a definition. What `old` misused is excused."""
         self._dialect, self._function = dialect, function
-        self._local, self._excused = local, excused
+        self._local, self._old = local, old
+        self.has_excused = False
         self._tree = function.dominators()
         self.home = {s.result: function.entry for s in function.parameters if s.result}
         self._calls: set[str] = set()  # the results that exist only beyond their exit's first edge
@@ -64,7 +65,7 @@ class Scope:
         """For a phi, `label` is the source of an edge and `onward` its target."""
         home = self.home.get(value)
         if home is None:
-            return value in self._excused or (value != MISSING and value not in self._local)
+            return (value != MISSING and value not in self._local) or self._excuses(value)
         tree = self._tree
         if value in self._calls and label in tree:
             normal = self._function.graph()[home][0]
@@ -72,14 +73,21 @@ class Scope:
                 s for s in self._function.sources()[normal] if not tree.dominates(normal, s)
             ]
             is_beyond = entering == [home] and tree.dominates(normal, label)
-            return is_beyond or (label, onward) == (home, normal) or value in self._excused
-        return tree.dominates(home, label) or label not in tree or value in self._excused
+            return is_beyond or (label, onward) == (home, normal) or self._excuses(value)
+        return tree.dominates(home, label) or label not in tree or self._excuses(value)
+
+    def _excuses(self, value: str) -> bool:
+        if self._old is None or value not in self._function.definitions():
+            return False
+        is_excused = value in misused(self._old, self._dialect)
+        self.has_excused |= is_excused
+        return is_excused
 
 
 @kept
 def misused(function: Function, dialect: Dialect) -> frozenset[str]:
     """The values with a use that they do not dominate. That may be the very bug, so it stays."""
-    scope = Scope(dialect, function, function.definitions(), ())
+    scope = Scope(dialect, function, function.definitions(), None)
     found: list[str] = []
     for label in scope.labels():
         block = function.blocks[label]
