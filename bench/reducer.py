@@ -1,9 +1,10 @@
-"""cfgcut against llvm-reduce, one test at a time, behind the same counting wrapper.
+"""cfgcut against llvm-reduce and spirv-reduce, one test at a time, behind one counting wrapper.
 
     python bench/reducer.py [CASES] [--only TEXT] [--no-peer] [--large MODULE.ll] [--corpus FOLDER]
 
-CASES holds a folder for each case, with `input.ll` and a `test.sh FILE` that exits with 0 while the
-failure is there and with 2 on invalid IR. Without it, one generated case is used.
+CASES holds a folder for each case, with `input.ll` or `input.spv`, and a `test.sh FILE` that exits
+with 0 while the failure is there and with 2 on invalid input. Without it, those of
+`own_captures.py` are used.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from measure import table
+from own_captures import make
 
 from cfgcut.reducer.formats.table import read_document
 
@@ -43,6 +45,7 @@ class Outcome(NamedTuple):
     own_seconds: float
     blocks: int
     instructions: int
+    bytes: int
 
 
 def script(path: Path, text: str) -> Path:
@@ -61,11 +64,16 @@ def measure(reducer: str, module: Path, test: Path) -> tuple[Outcome, int]:
     """With the peak memory, in MB, of the largest process."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        log, output = folder / "log", folder / "out.ll"
+        log, output = folder / "log", folder / f"out{module.suffix}"
         wrapping = WRAPPER.format(test=shlex.quote(str(test)), log=shlex.quote(str(log)))
         wrapper = script(folder / "wrapper.sh", wrapping)
-        program = [sys.executable, "-m", "cfgcut.cli", "reduce"] if reducer == "cfgcut" else [PEER]
-        command = [*program, module, f"--test={wrapper}", "-j", "1", "-o", output]
+        options = [module, f"--test={wrapper}", "-j", "1", "-o", output]
+        if reducer == "cfgcut":
+            command = [sys.executable, "-m", "cfgcut.cli", "reduce", *options]
+        elif module.suffix == ".spv":
+            command = ["spirv-reduce", module, "-o", output, "--", wrapper]
+        else:
+            command = [PEER, *options]
         started = time.monotonic()
         with (folder / "said").open("w") as said:
             process = subprocess.Popen(command, cwd=folder, stdout=said, stderr=said)
@@ -77,7 +85,8 @@ def measure(reducer: str, module: Path, test: Path) -> tuple[Outcome, int]:
         in_tests = sum(float(end) - float(start) for _, _, start, end in runs)
         distinct, invalid = len({run[0] for run in runs}), sum(run[1] == "2" for run in runs)
         size = read_document(output).size()
-        outcome = Outcome(len(runs), distinct, invalid, seconds, seconds - in_tests, *size[:2])
+        costs = (len(runs), distinct, invalid, seconds, seconds - in_tests)
+        outcome = Outcome(*costs, *size[:2], output.stat().st_size)
         return outcome, usage.ru_maxrss >> 10
 
 
@@ -93,8 +102,8 @@ def compare(cases: list[tuple[str, Path, Path]], reducers: list[str]) -> None:
         for reducer, found in outcomes.items() if len(cases) > 1 else ():
             yield ("total", reducer, *map(sum, zip(*found, strict=True)), "")
 
-    header = "Case|Reducer|Calls|Distinct|Invalid|Seconds|Outside tests|Blocks|Instructions|Peak MB"
-    table(header.split("|"), rows())
+    header = "Case|Reducer|Calls|Distinct|Invalid|Seconds|Outside tests|Blocks|Instructions|Bytes"
+    table([*header.split("|"), "Peak MB"], rows())
 
 
 def corpus(folder: Path, scratch: Path) -> None:
@@ -109,37 +118,33 @@ def corpus(folder: Path, scratch: Path) -> None:
     table(header, [(len(files), same, len(valid), len(outcomes), calls, invalid)])
 
 
-def generated_case(scratch: Path) -> tuple[str, Path, Path]:
-    module = scratch / "generated.ll"
-    gen = [sys.executable, "-m", "cfgcut.cli", "gen", "--blocks", "200", "--profile", "switches"]
-    subprocess.run([*gen, "--seed", "1", "-o", module], check=True, capture_output=True)
-    return "generated, keeping a switch", module, verifying_test(scratch, "^ +switch ")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="?", type=lambda text: Path(text).resolve())
     parser.add_argument("--only", default="", help="just the cases with this in their name")
-    parser.add_argument("--no-peer", action="store_true", help="leave llvm-reduce out")
+    parser.add_argument("--no-peer", action="store_true", help="leave the peers out")
     parser.add_argument("--large", type=Path, help="a big module, reduced while it has a switch")
     parser.add_argument("--corpus", type=Path, help="a folder of .ll files to read and reduce")
     options = parser.parse_args()
     if not (PEER and OPT):
         print("skipped: llvm-reduce-22 and opt-22 are not both on the PATH")
         return
-    reducers = ["cfgcut"] + ["llvm-reduce"] * (not options.no_peer)
+    reducers = ["cfgcut"] + ["peer"] * (not options.no_peer)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
+        if not (options.cases or options.large or options.corpus):
+            make(scratch)
+            options.cases = scratch
         if options.cases:
-            inputs = sorted(options.cases.glob(f"*{options.only}*/input.ll".replace("**", "*")))
+            inputs = sorted(
+                p for p in options.cases.glob("*/input.*") if options.only in p.parent.name
+            )
             compare([(p.parent.name, p, p.with_name("test.sh")) for p in inputs], reducers)
         if options.large:
             test = verifying_test(scratch, "^ +switch ")
             compare([(options.large.name, options.large.resolve(), test)], reducers)
         if options.corpus:
             corpus(options.corpus.resolve(), scratch)
-        if not (options.cases or options.large or options.corpus):
-            compare([generated_case(scratch)], reducers)
 
 
 if __name__ == "__main__":

@@ -78,6 +78,7 @@ class Aspect(Enum):
     ATTRIBUTES = auto()  # flags, attributes, settings
     LOCALS = auto()  # a variable becomes the values that it holds
     CONSTANTS = auto()  # an operation on constants, or one that changes nothing, is folded
+    SELECTS = auto()  # a branch that only chooses between values becomes a select
     EFFECTS = auto()  # a store, a call or an unused value goes, with all that only it needed
     STATEMENTS = auto()  # a statement goes, and its uses are given another value
     OPERANDS = auto()  # an operand or a statement is replaced by a simpler one

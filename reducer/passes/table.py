@@ -36,6 +36,7 @@ PASSES = {
         Pass("calls", _inline, "inline a function, even if only the clean-up then gains by it"),
         _simplify(Aspect.LOCALS, "turn local variables into values"),
         _simplify(Aspect.CONSTANTS, "fold constants, and operations that change nothing"),
+        _simplify(Aspect.SELECTS, "turn a branch that only chooses between values into a select"),
         _simplify(Aspect.CONSTRUCTS, "dissolve declared loops, selections and switches"),
         Pass("regions", regions.regions, "delete dominator subtrees, loops and runs of them"),
         Pass("join", endgame.join, "append blocks to their only predecessor"),
@@ -91,8 +92,8 @@ def _order(names: str) -> tuple[Pass, ...]:
 OPENING = _order("strip functions strip bulk abstract flatten constructs regions trim")
 GRAPH = _order("constructs regions join parallels blocks edges")
 PAYLOAD = _order(
-    "flatten functions abstract calls locals constants unwrap effects trim groups statements"
-    " brackets trim inputs trim metadata attributes arguments globals names types"
+    "flatten functions abstract calls locals constants selects unwrap effects trim groups"
+    " statements brackets trim inputs trim metadata attributes arguments globals names types"
 )
 SELDOM = _order("results operands literals combine")
 COSTLY = _order("hoist")

@@ -12,10 +12,11 @@ from .attributes import ATTRIBUTES
 from .combining import COMBINATIONS
 from .constants import Constants
 from .instructions import BINARY, CASTS, PADS, PURE
+from .layout import length_at
 from .model import UNKNOWN, Form, Kind, callee, of_kind, source, symbols_in
 from .names import NAMES
 from .syntax import mask
-from .types import TYPES, length_at
+from .types import TYPES
 from .writer import code_of, write_function, write_module
 
 # Constructs with rules beyond SSA form, on which LLVM's own verifier has the last word.
@@ -86,6 +87,10 @@ class Llvm(Constants):
 
     def call(self, statement: Statement) -> Sequence[str] | None:
         return statement.ids()[: 1 + statement.form.arguments] if statement.op == "call" else None
+
+    def select(self, type_: str, condition: str, if_true: str, if_false: str) -> Statement | None:
+        operands = ("i1", condition), (type_, if_true), (type_, if_false)
+        return self.instruction(f"select i1 %s, {type_} %s, {type_} %s", type_, *operands)
 
     def phi(self, result: str, type_: str | None) -> Statement:
         return Statement("phi", result, type_, (), result, "", (), Form(f"phi {type_}"))

@@ -9,13 +9,12 @@ from ...edits import Aspect
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Program, Statement
 from ..ssa.symbols import without_orphans
+from . import layout
 from .model import Form, Kind, of_kind, respelled, respelled_program
-from .syntax import TYPE_SIGIL, WORD_END, first_type, split
+from .syntax import TYPE_SIGIL, WORD_END, split
 from .writer import code_of, write_module
 
-_SEQUENCE = re.compile(r"[\[<](\d{1,18}) x (.*)[\]>]")
 _INNERMOST = re.compile(r"<\d+ x [^<>]+>|\[\d+ x [^][]+\]")
-_STRUCT = re.compile(r"(<?\{)(.*)(\}>?)")
 _SMALL = 50_000  # bytes; on more, each use of the verifier is slow, and most types still fit none
 
 
@@ -34,39 +33,6 @@ class LastIndex(NamedTuple):
     key: str | int
 
 
-def _body(program: Program, type_: str) -> str:
-    definition = program.definitions().get(type_)
-    return first_type(definition.form.partition("=")[2]) or "" if definition else type_
-
-
-def _members(program: Program, type_: str) -> list[str]:
-    struct = _STRUCT.fullmatch(_body(program, type_))
-    return split(struct[2]) if struct else []
-
-
-def _path(program: Program, address: Statement) -> Iterator[tuple[int, str]]:
-    """Of a getelementptr: each operand that indexes into a type, and that type."""
-    type_ = first_type(address.form.text.removeprefix("getelementptr")) or ""
-    for place, index in enumerate(address.ids()[2:], 2):
-        yield place, type_
-        if sequence := _SEQUENCE.fullmatch(_body(program, type_)):
-            type_ = sequence[2]
-        else:
-            type_ = dict(zip(map(str, range(1000)), _members(program, type_), strict=False)).get(
-                index, ""
-            )
-
-
-def length_at(program: Program, user: Statement, index: int) -> int | None:
-    """Of the array or vector that an operand indexes."""
-    type_ = ""
-    if user.op == "getelementptr":
-        type_ = dict(_path(program, user)).get(index, "")
-    elif (user.op, index) in (("extractelement", 1), ("insertelement", 2)):
-        type_ = user.form.types[0] or ""
-    return int(match[1]) if (match := _SEQUENCE.fullmatch(type_)) else None
-
-
 def _addresses(program: Program) -> Iterator[tuple[str, Statement]]:
     return ((f.title, s) for f in program.functions for s in f.steps() if s.op == "getelementptr")
 
@@ -75,19 +41,25 @@ def _parts(dialect: Dialect) -> list[Retype | Member | LastIndex]:
     program = dialect.program
     if len(write_module(program)) > _SMALL:
         return []
-    selected = {(t, s.operands[at]) for _, s in _addresses(program) for at, t in _path(program, s)}
+    selected = {
+        (t, s.operands[at]) for _, s in _addresses(program) for at, t in layout.path(program, s)
+    }
     indexed = {type_ for type_, _ in selected}
     structs = [s.result or "" for s in of_kind(program, Kind.TYPE)]
     codes = [*map(code_of, program.functions), *[s.form for s in program.globals]]
     sequences = dict.fromkeys(_INNERMOST.findall("\n".join(codes)))
     parts: list[Retype | Member | LastIndex] = []
     for name in structs:
-        members = _members(program, name)
-        parts += [Retype(name, members[0] if len(members) == 1 else "i8")] * (name not in indexed)
+        members = layout.members(program, name)
+        if name not in indexed:
+            largest = max(members, key=partial(layout.size, program), default="i8")
+            parts += [Retype(name, new) for new in dict.fromkeys(("i8", largest))]
         unused = [k for k in range(len(members)) if (name, str(k)) not in selected]
         parts += [Member(name, k) for k in unused[len(unused) == len(members) :]]
     parts += [
-        Retype(t, m[2]) for t in sequences if t not in indexed and (m := _SEQUENCE.fullmatch(t))
+        Retype(t, m[2])
+        for t in sequences
+        if t not in indexed and (m := layout.SEQUENCE.fullmatch(t))
     ]
     opaque = ((title, s) for title, s in _addresses(program) if (s.type or "").startswith("ptr"))
     parts += [LastIndex(title, s.key) for title, s in opaque if len(s.operands) > 2]
@@ -101,9 +73,9 @@ def _simplify(dialect: Dialect, parts: Sequence[Retype | Member | LastIndex]) ->
         if s.op != "getelementptr":
             return s
         operands = s.ids()
-        for at, type_ in _path(old, s):
-            if operands[at].isdecimal() and _members(old, type_):
-                earlier = range(min(int(operands[at][:9]), len(_members(old, type_))))
+        for at, type_ in layout.path(old, s):
+            if operands[at].isdecimal() and layout.members(old, type_):
+                earlier = range(min(int(operands[at][:9]), len(layout.members(old, type_))))
                 operands[at] = str(sum(Member(type_, k) not in chosen for k in earlier))
         if LastIndex(title, s.key) in chosen:
             form = Form(", ".join(split(s.form.text)[:-1]), s.form.types[:-1])
@@ -112,10 +84,14 @@ def _simplify(dialect: Dialect, parts: Sequence[Retype | Member | LastIndex]) ->
 
     def thinned(s: Statement) -> Statement:
         name = s.result or ""
-        members = [m for k, m in enumerate(_members(old, name)) if Member(name, k) not in chosen]
-        if members == _members(old, name):
+        members = [
+            m for k, m in enumerate(layout.members(old, name)) if Member(name, k) not in chosen
+        ]
+        if members == layout.members(old, name):
             return s
-        body = _STRUCT.sub(lambda m: f"{m[1]} {', '.join(members)} {m[3]}", _body(old, name))
+        body = layout.STRUCT.sub(
+            lambda m: f"{m[1]} {', '.join(members)} {m[3]}", layout.body(old, name)
+        )
         return respelled(s, lambda _: f"{name} = type {body}")
 
     program = old._replace(
@@ -126,7 +102,9 @@ def _simplify(dialect: Dialect, parts: Sequence[Retype | Member | LastIndex]) ->
         if isinstance(part, Retype):
             program = _retyped(program, part)
     program = without_orphans(dialect, program)
-    return None if old.form.verifier.refuses(write_module(program)) else program
+    if layout.overruns(old, program) or old.form.verifier.refuses(write_module(program)):
+        return None
+    return program
 
 
 def _retyped(program: Program, part: Retype) -> Program:

@@ -77,7 +77,9 @@ def write_function(function: Function) -> str:
     names = _local_names(function) if head.short_names or _NUMBERED_LOCAL.search(code) else {}
     if any(old != new for old, new in names.items()):
         code = LOCAL.sub(lambda name: names.get(name[0], name[0]), code)
-    if (entry := names.get(_name(function.entry), "%entry"))[1:].isdecimal():
+    entry = names.get(_name(function.entry), "%entry")
+    is_needless = head.short_names and len(function.blocks) == 1 and "%0" not in names.values()
+    if is_needless or entry[1:].isdecimal():
         code = code.replace(f"{{\n{entry}:\n", "{\n", 1)
     return unmask(code.replace(f"{_NAME_MARK}(", f"{function.name}(", 1).replace("\n%", "\n"))
 

@@ -8,6 +8,7 @@ from ...outline import Ending
 from ..ssa.model import Function, Literal, Operand, Program, Statement
 from ..ssa.repair import without_orphans
 from ..ssa.reshaping import jump_within
+from .adoption import ADOPTIONS
 from .annotations import METADATA
 from .constants import Constants
 from .dissolve import CONSTRUCTS, LONE_ARMS, dissolve
@@ -60,7 +61,7 @@ class Spirv(Constants):
     local = "OpVariable"
     argument = "OpFunctionParameter"
     markers = LINES
-    simplifiers = (CONSTRUCTS, LONE_ARMS, MEMBERS, METADATA)
+    simplifiers = (ADOPTIONS, CONSTRUCTS, LONE_ARMS, MEMBERS, METADATA)
 
     def is_plain(self, definition: Statement) -> bool:
         return definition.op != "OpFunction" and definition.type in self.plain_types
@@ -94,6 +95,13 @@ class Spirv(Constants):
     def compute(self, operation: str, left: str, right: str) -> Statement:
         type_ = self.boolean() if operation == "ult" else self.word()
         return self._statement(_OPCODES[operation], type_, left, right)
+
+    def select(self, type_: str, condition: str, if_true: str, if_false: str) -> Statement | None:
+        """Before version 1.4, one condition selects only between scalars."""
+        is_scalar = self.definition(type_).op in ("OpTypeBool", "OpTypeInt", "OpTypeFloat")
+        return (
+            self._statement("OpSelect", type_, condition, if_true, if_false) if is_scalar else None
+        )
 
     def phi(self, result: str, type_: str | None) -> Statement:
         return Statement("OpPhi", result, type_, (), result, sources=())

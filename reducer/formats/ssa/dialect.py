@@ -133,6 +133,11 @@ class Dialect(ABC):
         """`add`, `xor` or `ult`, of two words."""
 
     @abstractmethod
+    def select(
+        self, type_: str, condition: str, if_true: str, if_false: str
+    ) -> Statement | None: ...
+
+    @abstractmethod
     def phi(self, result: str, type_: str | None) -> Statement:
         """With no operands yet."""
 

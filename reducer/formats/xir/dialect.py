@@ -145,6 +145,11 @@ class Xir(Dialect):
         type_, word = (_BOOL, "binary_less") if operation == "ult" else (_UINT, _WORDS[operation])
         return self._statement("arithmetic", type_, Literal(word), left, right)
 
+    def select(self, type_: str, condition: str, if_true: str, if_false: str) -> Statement | None:
+        if type_[1:-1] not in _SCALAR_BYTES:
+            return None
+        return self._statement("arithmetic", type_, Literal("select"), if_false, if_true, condition)
+
     def phi(self, result: str, type_: str | None) -> Statement:
         return Statement("phi", result, type_, (), result, sources=())
 

@@ -2,11 +2,14 @@
 
 import re
 import subprocess
+from pathlib import Path
+from random import Random
 
 import pytest
 
 from cfgcut.reducer.edits import Aspect, Simplify
 from cfgcut.reducer.errors import FormatError
+from cfgcut.reducer.formats.llvm.writer import code_of
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
 from support import needs
@@ -157,3 +160,31 @@ exit: ret void
 }}"""
     call = f"call void {use.partition('(')[0]}".encode()
     assert reduce(parse_document(text.encode()), lambda c: call in c.render()).after.blocks == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_spacing_between_tokens_gives_the_same_module(seed):
+    def rewritten(text):
+        document = parse_document(text.encode(), "x.ll")
+        names = document.apply(Simplify(Aspect.NAMES, ("locals",)))
+        return [re.sub(r"\s", "", code_of(f)) for f in names.program.functions]
+
+    rng, text = Random(seed), Path(__file__).with_name("features.ll").read_text()
+    head, _, rest = text.partition("declare")
+    spaces = ["\n", " ", "\t", "\n\n  ", " ; a comment\n"]
+    respaced = re.sub(
+        r'"[^"]*"|\s+', lambda m: rng.choice(spaces) if m[0].isspace() else m[0], rest
+    )
+    assert rewritten(f"{head}declare{respaced}") == rewritten(text)
+
+
+def test_an_attribute_that_a_calling_convention_needs_stays():
+    text = """declare void @llvm.amdgcn.cs.chain(ptr, i32, i32, i32, i32, ...)
+define amdgpu_cs_chain void @f(i32 inreg noundef %s, ptr inreg %next) {
+  call void (ptr, i32, i32, i32, i32, ...) @llvm.amdgcn.cs.chain(
+    ptr %next, i32 -1, i32 inreg %s, i32 0, i32 0)
+  unreachable
+}"""
+    document = parse_document(text.encode(), "x.ll")
+    plain = document.apply(Simplify(Aspect.ATTRIBUTES, tuple(document.parts(Aspect.ATTRIBUTES))))
+    assert plain.render().count(b"inreg") == 3 and b"noundef" not in plain.render()

@@ -1,0 +1,57 @@
+"""Gives an empty entry point, which must stay, the body of a function that nothing calls."""
+
+from collections.abc import Sequence
+
+from ...edits import Aspect
+from ..ssa.dialect import Dialect, Simplifier
+from ..ssa.model import Function, Program
+from ..ssa.repair import settle
+from ..ssa.signatures import is_free
+from ..ssa.symbols import without_orphans
+from .layout import enumerant
+
+
+def _is_empty(function: Function) -> bool:
+    return len(function.blocks) == 1 and not any(function.steps())
+
+
+def _parts(dialect: Dialect) -> list[tuple[str, str]]:
+    """Only where the entry point's interface lists all the variables that may be used."""
+    program, bodies = dialect.program, dialect.program.bodies().values()
+    listed = {name for s in program.globals if s.op == "OpEntryPoint" for name in s.ids()}
+    variables = [s for s in program.globals if s.op == "OpVariable" and s.operands]
+    varying = {s.result for s in variables if enumerant(s.operands[0]) in ("Input", "Output")}
+    lists_all = any(s.result in listed - varying for s in variables)
+    unlisted = ({s.result for s in variables} if lists_all else varying) - listed
+    entries = [function for function in bodies if dialect.is_entry_point(function)]
+    if len(entries) != 1 or not _is_empty(entries[0]):
+        return []
+    orphans = (f for f in bodies if is_free(dialect, f) and unlisted.isdisjoint(dialect.symbols(f)))
+    return [(entries[0].title, function.title) for function in orphans]
+
+
+def _adopt(dialect: Dialect, parts: Sequence[tuple[str, str]]) -> Program | None:
+    program = dialect.program
+    entry, orphan = (program.bodies()[title] for title in parts[0])
+    types = program.definitions()
+    variables = [
+        s._replace(op="OpVariable", operands=pointer.operands[:1])
+        for s in orphan.parameters
+        if (pointer := types.get(s.type or "")) and pointer.op == "OpTypePointer"
+        if enumerant(pointer.operands[0]) == "Function"
+    ]
+    first = orphan.blocks[orphan.entry]
+    body = orphan.with_blocks(
+        {orphan.entry: first.with_statements((*variables, *first.statements))}
+    )
+    body = body.with_exits(
+        {b: e._replace(value=None) for b, e in body.exits().items() if e.returns}
+    )
+    function = settle(dialect, orphan, entry._replace(blocks=body.blocks, entry=body.entry))
+    if function is None:
+        return None
+    functions = tuple(function if f is entry else f for f in program.functions if f is not orphan)
+    return without_orphans(dialect, program._replace(functions=functions))
+
+
+ADOPTIONS = Simplifier(Aspect.CALLS, _parts, _adopt)
