@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PACKAGES := base compiler reducer targets corpus fuzz cli
-BENCHMARKS ?= startup generator throughput real_bugs reducer captures restructure formats faults campaigns \
+BENCHMARKS ?= startup generator throughput real_bugs reducer reducer_scaling text captures restructure formats faults campaigns \
 	devices coroutines parsers totality
 
 .PHONY: demo test lint types bench

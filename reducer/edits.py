@@ -92,13 +92,15 @@ class Aspect(Enum):
 
 
 class Cut(Enum):
-    """What goes of a bracket group in a text."""
+    """What goes of a text: of a bracket group, or of an expression."""
 
     ITEM = auto()  # a balanced run of lines: the group, with the lines on which it opens and closes
     FRAME = auto()  # the first and last lines of such a run
     GROUP = auto()  # the brackets and what they hold
     CONTENTS = auto()
     BRACKETS = auto()
+    LAST_TERM = auto()  # an operator or a comma, and the word after it
+    FIRST_TERM = auto()  # a word, and the operator, comma or colon after it
 
 
 Part: TypeAlias = Hashable

@@ -4,6 +4,7 @@ A part is a line's number, or the ranges of text that one cut removes. A range i
 numbers, so it outlives edits elsewhere; a line that is edited gets a new number.
 """
 
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +20,11 @@ from ..outline import Outline
 from . import brackets
 
 _Span: TypeAlias = tuple[int, int]
+_OPERATOR = rb"(?:[-+*/%&|^<>=!]++|[,:.])"
+_TERMS = {
+    Cut.LAST_TERM: re.compile(rb"(?<=[\w)\]]) *+" + _OPERATOR + rb" *+\w++(?![(\[])"),
+    Cut.FIRST_TERM: re.compile(rb"(?<![\w.])(?:case )?\w++ *+" + _OPERATOR + rb" *+"),
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,12 @@ class Lines:
 
     def cuts(self, cut: Cut, depth: int) -> Sequence[Part] | None:
         by_line = cut in (Cut.ITEM, Cut.FRAME)
-        levels = self._items if by_line else [] if self.whole else self._brackets
+        if by_line or self.whole:
+            levels = self._items if by_line else []
+        elif cut in _TERMS:
+            levels = [[term.span() for term in _TERMS[cut].finditer(self.render())]]
+        else:
+            levels = self._brackets
         if depth >= len(levels):
             return None
         found = (self._ranges(cut, *span) for span in levels[depth])
@@ -93,7 +104,7 @@ class Lines:
             case Cut.FRAME if end - start > 2:
                 body = start + 1 + self._is_lone_brace(start + 1)
                 return [(at[start], at[body]), (at[end - 1], at[end])]
-            case Cut.GROUP:
+            case Cut.GROUP | Cut.LAST_TERM | Cut.FIRST_TERM:
                 return [(start, end)]
             case Cut.CONTENTS if end - start > 2:
                 return [(start + 1, end - 1)]

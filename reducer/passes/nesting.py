@@ -9,6 +9,8 @@ from ..result import D
 from ..search import Search
 from .strategies import bisect
 
+_APART = (Cut.LAST_TERM, Cut.FIRST_TERM)  # several at once seldom leave valid syntax
+
 
 @runtime_checkable
 class Nested(Protocol):
@@ -33,7 +35,7 @@ def _cut_level(search: Search[D], cut: Cut, depth: int) -> bool:
     if (parts := offered()) is None:
         return False
     untried = [part for part in parts if (cut, part) not in search.refused]
-    chunks = [[part] for part in untried] if search.thorough else [untried]
+    chunks = [[part] for part in untried] if search.thorough or cut in _APART else [untried]
     needed = bisect(search, chunks, without, lambda: set(offered() or ()))
     search.refused.update((cut, part) for part in needed)
     return True

@@ -65,6 +65,11 @@ PASSES = {
             partial(nesting.cut_levels, (Cut.GROUP, Cut.CONTENTS, Cut.BRACKETS)),
             "in text, delete, empty or unwrap a pair of brackets",
         ),
+        Pass(
+            "terms",
+            partial(nesting.cut_levels, (Cut.LAST_TERM, Cut.FIRST_TERM)),
+            "in text, delete an operator and a word beside it",
+        ),
         _simplify(Aspect.INPUTS, "turn values, loads and globals into parameters"),
         Pass("results", partial(parts.singly, Aspect.RESULTS), "return an earlier value, or none"),
         _simplify(Aspect.OPERANDS, "replace operands and instructions by simpler ones"),
@@ -95,6 +100,6 @@ PAYLOAD = _order(
     "flatten functions abstract calls locals constants selects unwrap effects trim groups"
     " statements brackets trim inputs trim metadata attributes arguments globals names types"
 )
-SELDOM = _order("results operands literals combine")
+SELDOM = _order("results operands literals combine terms")
 COSTLY = _order("hoist")
 _CLEAN_UP = _order("constants constructs regions join blocks edges effects statements")

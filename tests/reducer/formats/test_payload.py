@@ -143,7 +143,7 @@ def test_no_candidate_follows_null_or_uses_poison():
 
 
 def test_a_type_shrinks_only_as_far_as_its_accesses_allow():
-    text = """%pair = type { i8, [9 x i16], i64 }
+    text = """%pair = type { i8, [3 x i16], i64 }
     define void @f() { %v = alloca %pair
       %p = getelementptr %pair, ptr %v, i32 0, i32 2  store i64 1, ptr %p ret void }"""
     best = reduced(text, r"(%\w+) = alloca.*store i64 1").best.render()

@@ -1,5 +1,6 @@
 """Files that are reduced as text."""
 
+import re
 from contextlib import closing
 
 import pytest
@@ -63,3 +64,11 @@ def test_a_crash_is_another_failure_and_a_syntax_error_is_not(tmp_path):
         test.start(lines.read(b"a\n"))
         assert not any(test(lines.read(data)) for data in (b"b\n", b"c\n", b"d\n"))
     assert others == ["memory fault", "in fold"]
+
+
+def test_an_expression_loses_the_terms_that_do_not_matter():
+    def fails(candidate):
+        return re.fullmatch(rb"f\((\w+ \+ )?b / c( >> 2)?(, d)?\);\n", candidate.render())
+
+    document = parse_document(b"f(a + b / c >> 2, d);\n", "x.c", fallback=True)
+    assert reduce(document, fails).best.render() == b"f(b / c);\n"
