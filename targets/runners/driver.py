@@ -29,6 +29,7 @@ from ..verdict import PASSED, Verdict, invalid
 from .runner import Runner, wrong_result
 
 _SECONDS = 10.0
+_WIDEST_VECTOR = 16
 _MOST_CALLS = 1_000
 """Drivers leak."""
 # No kernel is seen twice, so a cache would only fill the disk. Mesa's layer looks for a display.
@@ -139,7 +140,8 @@ class Driver(Runner):
         if LAVAPIPE not in self.about["name"]:
             return None
         # It also goes once round each loop that no lane enters.
-        if case.expectation.steps * len(loop_heads(case.module)) > lavapipe.ITERATIONS:
+        steps = case.expectation.steps * _WIDEST_VECTOR // case.expectation.instances
+        if steps * len(loop_heads(case.module)) > lavapipe.ITERATIONS:
             return invalid("lavapipe ends loops that run this long")
         if lavapipe.predicated_depth(structured(case.module)) > lavapipe.NESTING:
             return invalid("lavapipe ignores conditions that are nested this deep")

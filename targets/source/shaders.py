@@ -1,9 +1,11 @@
 """What the targets that end on a Vulkan driver share."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from random import Random
 
 from ...base.errors import UserError
+from ...base.process import Run
 from ...base.programs import locate, require
 from ...compiler.ir import Module
 from ...compiler.recipe import Recipe
@@ -14,9 +16,21 @@ from ..routes import Route
 from ..runners.driver import Driver
 from ..runners.vulkan import Vulkan
 from ..spirv.tools import ENVIRONMENT, Glslang, required_validator
-from ..target import Subject, TargetSpec
+from ..target import Reproducer, Subject, TargetSpec
+from ..verdict import Verdict, invalid
 
 DRIVER = "the driver"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FrontEnd(Glslang):
+    guilty: str = "glslang"
+
+    def verdict(self, run: Run) -> Verdict:
+        """A plain refusal is far more likely our printer's fault than glslang's."""
+        if run.status > 0 and not run.timed_out:
+            return invalid(f"glslang refuses cfgcut's GLSL: {run.messages}")
+        return super().verdict(run)
 
 
 class Choice:
@@ -83,7 +97,7 @@ class ManyInputs(OnVulkan):
         if self.input.option in (None, "glsl"):
             remedy = "install it (on Debian: apt install glslang-tools), or use --option input=spv"
             tool = spec.option("tool") or ("glslang" if locate("glslang") else "glslangValidator")
-            front_end = Glslang(program=require(tool, remedy), guilty="glslang")
+            front_end = _FrontEnd(program=require(tool, remedy))
             self._routes["glsl"] = (front_end, self.validator)
         first = self.input.option or inputs[0]
         super().__init__(spec, FORMS[f".{first}"], self._routes[first], runner)
@@ -96,6 +110,13 @@ class ManyInputs(OnVulkan):
 
     def recipe(self, module: Module) -> dict[str, str]:
         return super().recipe(module) | self.input.named(module)
+
+    def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
+        found = super().reproducer(subject, verdict)
+        if found and isinstance(subject, Module) and self.input.of(subject) == "spv":
+            readable = ("input.spvasm", FORMS[".spvasm"].write(subject))
+            return Reproducer((found.files[0], readable, *found.files[1:]), found.command)
+        return found
 
     def front_end(self, route: Route) -> list[Suspect]:
         return [Suspect("glslang", [self.from_own_spirv()])] * bool(route)

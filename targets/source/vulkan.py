@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...compiler.emit.shader import WORKGROUP_SIZE
 from ...compiler.ir import Module
 from ..opinions import Opinion, Suspect
 from ..routes import Route
@@ -16,6 +17,7 @@ _INPUTS = (*["glsl"] * 7, "spv")
 
 class _UnderTest(Vulkan):
     tested = together = True
+    instances = WORKGROUP_SIZE
 
 
 class VulkanDriver(ManyInputs):
