@@ -84,7 +84,7 @@ class Aspect(Enum):
     OPERANDS = auto()  # an operand or a statement is replaced by a simpler one
     INPUTS = auto()  # a value, or a variable's address, becomes a parameter
     RESULTS = auto()  # a function returns an earlier value, or none
-    LITERALS = auto()  # a value or a condition becomes a constant
+    LITERALS = auto()  # a value that could be a parameter, or a condition, becomes a constant
     COMBINATIONS = auto()  # the format's own optimiser simplifies some statements
     ARGUMENTS = auto()  # an unused parameter, result or member of a struct goes
     TYPES = auto()

@@ -57,7 +57,7 @@ def singly(aspect: Aspect, search: Search[D], among: Container[Part] | None = No
 
 def literals(search: Search[D]) -> None:
     """A parameter is a better stand-in than a constant, wherever the test allows one."""
-    if not (search.traits.has_accepted(Change.PARAMETERS) and search.best.parts(Aspect.INPUTS)):
+    if not search.traits.has_accepted(Change.PARAMETERS):
         singly(Aspect.LITERALS, search)
 
 

@@ -213,8 +213,9 @@ class Llvm(Constants):
         """A test may well supply the body of a function that is declared."""
         return statement.op is not Kind.DECLARATION or (statement.result or "").startswith("@llvm.")
 
-    def is_variable(self, statement: Statement) -> bool:
-        return statement.op is Kind.VARIABLE
+    def is_global(self, value: str) -> bool:
+        definition = self.program.definitions().get(value)
+        return definition.op is Kind.VARIABLE if definition else "@" in value
 
     def without_functions(self, program: Program, gone: Sequence[Function]) -> Program | None:
         return symbols.without_functions(self, program, gone)

@@ -6,5 +6,9 @@ from .reader import read_module
 from .writer import write_module
 
 
-def read(text: str, path: str) -> SsaDocument:
-    return SsaDocument("ll", read_module(text, path), Llvm, write_module)
+class LlvmDocument(SsaDocument):
+    """One in LLVM's text form."""
+
+
+def read(text: str, path: str) -> LlvmDocument:
+    return LlvmDocument("ll", read_module(text, path), Llvm, write_module)

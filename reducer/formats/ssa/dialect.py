@@ -254,8 +254,8 @@ class Dialect(ABC):
         """Whether a global may go along with its last use."""
         return True
 
-    def is_variable(self, statement: Statement) -> bool:
-        """Whether a parameter could take a global's place."""
+    def is_global(self, value: str) -> bool:
+        """Whether a value is made from a global's address, and a parameter could take its place."""
         return False
 
     def without_functions(self, program: Program, gone: Sequence[Function]) -> Program | None:

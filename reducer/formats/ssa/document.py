@@ -41,7 +41,8 @@ _SIMPLIFIERS = (
     operands.INPUTS,
     results.EARLIER,
     results.NONE,
-    literals.LITERALS,
+    literals.LAST_RESORT,
+    literals.FIXED_SIGNATURE,
     signatures.ARGUMENTS,
 )
 

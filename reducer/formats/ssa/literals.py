@@ -95,8 +95,10 @@ def _numbered(dialect: Dialect, value: str, phi: Statement) -> Statement:
     return phi._replace(operands=tuple(numbers))
 
 
-LITERALS = Simplifier(
-    Aspect.LITERALS,
-    lambda dialect: [p for f in dialect.program.bodies().values() for p in _parts(dialect, f)],
-    sweeping(_apply),
-)
+def _all_parts(free: bool, dialect: Dialect) -> list[_Part]:
+    functions = [f for f in dialect.program.bodies().values() if is_free(dialect, f) == free]
+    return [part for function in functions for part in _parts(dialect, function)]
+
+
+LAST_RESORT = Simplifier(Aspect.LITERALS, partial(_all_parts, True), sweeping(_apply))
+FIXED_SIGNATURE = Simplifier(Aspect.OPERANDS, partial(_all_parts, False), sweeping(_apply))

@@ -36,22 +36,16 @@ def _forwards(dialect: Dialect) -> list[Forward]:
 
 
 def _forward(dialect: Dialect, old: Function, parts: Sequence[Forward]) -> Function | None:
-    reachable = old.dominators().preorder
-    acyclic = {s.result for label in reachable for s in old.blocks[label].statements}
-    heirs = {part.value: part.operand for part in reversed(parts) if part.value in acyclic}
+    heirs = {part.value: part.operand for part in reversed(parts)}
     return settle_payload(dialect, old, without(old, heirs), heirs)
 
 
 def _inputs(dialect: Dialect) -> list[Site]:
-    parts, globals_ = [], dialect.program.definitions()
+    parts = []
     for function in dialect.program.bodies().values():
         if is_free(dialect, function):
-            named = (
-                globals_.get(n) for n in dialect.symbols(function) if n in used(function, dialect)
-            )
-            parts += [
-                Site(function.title, s.result or "") for s in named if s and dialect.is_variable(s)
-            ]
+            operands = dict.fromkeys(value for s in function.steps() for value in s.ids())
+            parts += [Site(function.title, value) for value in operands if dialect.is_global(value)]
             parts += [Site(function.title, value) for value, _, _ in values(dialect, function)]
     return parts
 

@@ -11,6 +11,7 @@ from ...graph import representative
 from .dialect import Dialect, Simplifier
 from .model import MISSING, Function, Statement, kept
 from .repair import settle
+from .standins import inherit
 from .statements import Site, sweeping, without
 
 _Accesses = list[tuple[str, Statement, str | None]]
@@ -72,10 +73,6 @@ def _connect(
 ) -> list[tuple[str, Statement]]:
     """Names an heir for each load, and gives the phis that those need, with their blocks."""
 
-    def inherit(value: str, heir: str) -> None:
-        is_circular = representative(heirs, heir) == value  # only dead code can be
-        heirs[value] = MISSING if is_circular else heir
-
     def at_start(label: str) -> str:
         if (tentative := f"{name} at {label}") not in live:
             live[tentative] = label
@@ -89,7 +86,7 @@ def _connect(
         if stored:
             last[label] = stored
         else:
-            inherit(statement.result or "", last.get(label) or at_start(label))
+            inherit(heirs, statement.result or "", last.get(label) or at_start(label))
     incoming: dict[str, list[str]] = {}
     while pending:
         label = pending.pop()
@@ -102,7 +99,7 @@ def _connect(
         for tentative in list(reversed(incoming)):
             values = {representative(heirs, value) for value in incoming[tentative]} - {tentative}
             if len(values) < 2:
-                inherit(tentative, values.pop() if values else initial)
+                inherit(heirs, tentative, values.pop() if values else initial)
                 del incoming[tentative]
     phis = []
     for tentative, operands in incoming.items():

@@ -11,10 +11,15 @@ from itertools import islice
 
 from ...graph import representative
 from .dialect import Dialect
-from .model import Block, Function, Statement, kept
+from .model import MISSING, Block, Function, Statement, kept
 from .scope import Scope
 
 _REACH = 24  # how many ancestors, or earlier statements of one block, are looked at
+
+
+def inherit(heirs: dict[str, str], value: str, heir: str) -> None:
+    """Dead or invalid code can make a value its own heir, and it then has none."""
+    heirs[value] = MISSING if representative(heirs, heir) == value else heir
 
 
 class StandIns:
@@ -29,7 +34,10 @@ class StandIns:
     ) -> None:
         """`blocks` has the repaired form of each block that `scope` has left."""
         self._dialect, self._old, self._function = dialect, old, function
-        self._heirs, self._scope, self._blocks = dict(heirs), scope, blocks
+        self._scope, self._blocks = scope, blocks
+        self._heirs: dict[str, str] = {}
+        for value, heir in heirs.items():
+            inherit(self._heirs, value, heir)
         self._above: dict[tuple[str, str], str | None] = {}
         self._unknowns: dict[str, str | None] = {}
         self.made: list[Statement] = []  # for the entry's end, or new parameters

@@ -225,3 +225,11 @@ def test_debug_information_stays_valid_through_inlining_and_thinning():
         )
     assert len(document.outline()) == 1
     assert b"inlinedAt" in document.render() and b"DILexicalBlock" not in document.render()
+
+
+def test_values_that_feed_each_other_in_dead_code_can_be_forwarded():
+    text = b"""define i8 @f() { ret i8 0
+      dead: %a = add i8 %b, 0  %b = add i8 %a, 0  ret i8 %b }"""
+    document = parse_document(text, "x.ll")
+    edited = document.apply(Simplify(Aspect.OPERANDS, tuple(document.parts(Aspect.OPERANDS))))
+    assert edited.size().instructions == 2 and objection(edited) is None
