@@ -22,6 +22,7 @@ from ..ir import (
     Const,
     Continue,
     Function,
+    Inlining,
     Instruction,
     Load,
     Loop,
@@ -116,9 +117,9 @@ class _Unit:
         self.callables: dict[str, int] = {}
 
 
-def _named(name: str) -> str:
+def _named(name: str, no_inline: bool = False) -> str:
     identifier = re.sub(r"\W", "_", name, flags=re.ASCII)
-    return f' metadata 1 md name "{identifier}"'
+    return f' metadata {1 + no_inline}{" md no_inline" * no_inline} md name "{identifier}"'
 
 
 class _Writer:
@@ -183,7 +184,8 @@ class _Writer:
             return 'function 0 kernel "void" 64 1 1 {' + _named("kernel")
         self._callables[function.name] = id_ = next(self._ids)
         gives = _TYPES[function.results[0]] if len(function.results) == 1 else "void"
-        return f'function {id_} callable "{gives}" 0 0 0 {{{_named(function.name)}'
+        metadata = _named(function.name, function.inlining is Inlining.NEVER)
+        return f'function {id_} callable "{gives}" 0 0 0 {{{metadata}'
 
     def _resumes_in_place(self, suspend: Suspend) -> bool:
         return self._edges_to[suspend.target] == 1 and suspend.target != self._module.entry

@@ -2,12 +2,13 @@
 
 The module is built by XIRBuilder calls. Blocks are created in owned order, which can decide a
 failure, and filled in dominator order, so that each C++ variable is declared before its use. A
-module with an instruction that has no call here is parsed from its text instead.
+module with an instruction or metadata that has no call here is parsed from its text instead.
 """
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from textwrap import indent
 
 from ...base.errors import UserError
 from ...compiler.emit.xir import emit_xir
@@ -16,8 +17,8 @@ from ...reducer.formats.ssa.document import SsaDocument
 from ...reducer.formats.ssa.model import Exit, Function, Literal, Operand, Program, Statement
 from ...reducer.formats.table import parse_document
 from ...reducer.formats.xir.interchange import opcode_of
-from ...reducer.outline import Ending
 from ..fixture import Fixture
+from .luisa_checks import checks_for
 from .script import Exported, description, identifier
 
 DRIVER = "cfgcut_replay.cpp"
@@ -42,11 +43,7 @@ _TEST = """\
 #include "ut/ut.hpp"
 
 #include <luisa/ast/type_registry.h>
-#include <luisa/xir/builder.h>
-#include <luisa/xir/module.h>
 {headers}
-#include <luisa/xir/translators/xir_interchange.h>
-#include <luisa/xir/verifier.h>
 
 using namespace luisa;
 using namespace luisa::compute;
@@ -63,33 +60,8 @@ int main() {{
     }};
 }}
 """
-_RESTRUCTURE = """\
-        for (auto mode : {RestructureCFGMutationMode::TRANSACTIONAL,
-                          RestructureCFGMutationMode::IN_PLACE_DISCARDABLE}) {
-            auto m = build();
-            expect(fatal(m != nullptr));
-            expect(xir_verify_module(&*m).succeeded());
-            auto run = [&] {
-                return restructure_cfg_pass_run_on_module(&*m, nullptr, {.mutation_mode = mode});
-            };
-            auto info = run();
-            expect(info.irreducible_region_count == 0u);
-            expect(info.unstructured_branch_count == 0u);
-            expect(info.invalid_construct_count == 0u);
-            expect(info.iteration_limit_count == 0u);
-            expect(xir_verify_module(&*m, {.require_unique_merge_blocks = true,
-                                               .require_canonical_break_continue_targets = true})
-                       .succeeded());
-            expect(!run().changed());
-        }"""
-_SPLIT = """\
-        auto m = build();
-        expect(fatal(m != nullptr));
-        expect(xir_verify_module(&*m).succeeded());
-        auto cfg = coro_cfg_distill_pass_run_on_function(*m->function_list().begin());
-        auto split = coro_split_pass_run_on_module_with_cfg_and_frame_info(&*m, cfg, nullptr);
-        expect(!split.subroutines.empty());
-        static_cast<void>(coro_materialize_pass_run_on_module_with_cfg(&*m, cfg, split));"""
+_HEADERS = ("builder", "module", "translators/xir_interchange", "verifier")
+_ONLY_FOR_PEOPLE = re.compile(r'"(?:[^"\\]|\\.)*"|;.*|md (?:name|comment|location)')
 
 
 class _NoCall(Exception):
@@ -108,16 +80,13 @@ def as_luisa(fixture: Fixture, name: str) -> Exported:
         text = [_string(line + b"\n") for line in document.render().splitlines()]
         lines = ["auto parsed = xir_from_interchange_text(", *(f"    {row}" for row in text), ");"]
         lines.append("return std::move(parsed.module);")
-    suspends = any(b.ending is Ending.SUSPEND for f in document.outline() for b in f.blocks)
-    passes = (
-        ("coro_cfg_distill", "coro_materialize", "coro_split") if suspends else ("restructure_cfg",)
-    )
+    checks = checks_for(document.program)
     test = _TEST.format(
         comments="".join(f"// {line}\n" for line in description(fixture)),
-        headers="\n".join(f"#include <luisa/xir/passes/{header}.h>" for header in passes),
+        headers="\n".join(f"#include <luisa/xir/{h}.h>" for h in sorted(_HEADERS + checks.headers)),
         build="\n".join(f"    {line}".rstrip() for line in lines),
         name=identifier(name),
-        checks=_SPLIT if suspends else _RESTRUCTURE,
+        checks=indent(checks.text, " " * 8),
     )
     driver = Path(__file__).with_name(DRIVER).read_text()
     return Exported(f"test_xir_{identifier(name)}.cpp", test, companions=((DRIVER, driver),))
@@ -153,6 +122,10 @@ def _calls(program: Program) -> Iterator[str]:
     if len(program.functions) != 1 or not program.functions[0].blocks:
         raise _NoCall
     (function,) = program.functions
+    notes = [s.note for s in (*program.globals, function.definition, *function.statements())]
+    notes += [part.note for block in function.blocks.values() for part in (block, block.exit)]
+    if any("md " in _ONLY_FOR_PEOPLE.sub("", note) for note in notes):  # `no_inline`, say
+        raise _NoCall
     yield "auto m = luisa::make_unique<Module>();"
     for statement in program.globals[1:]:
         yield from _global(statement)

@@ -51,6 +51,10 @@ def identifier(name: str) -> str:
     return "_".join(re.findall(r"[A-Za-z0-9]+", name)).lower() or "fixture"
 
 
+def lit_word(word: str) -> str:
+    return shlex.quote(word).replace("%", "%%")
+
+
 def description(fixture: Fixture) -> list[str]:
     """Lines that are safe in a comment of any form: printable, with no line continuation."""
     failure = ": ".join(filter(None, (fixture.kind, fixture.signature)))

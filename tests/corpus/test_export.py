@@ -10,10 +10,15 @@ import pytest
 from formats_support import SAMPLES, sample
 
 from cfgcut.compiler.errors import UserError
+from cfgcut.compiler.ir import successors
+from cfgcut.compiler.ir.text import parse
+from cfgcut.compiler.structure import Mode, restructure
 from cfgcut.corpus.export import FORMS, write_exported
 from cfgcut.corpus.fixture import Fixture, Source
+from cfgcut.corpus.store import BUILT_IN, read_fixture
 from cfgcut.fuzz.generator import generate
 from cfgcut.targets.convert import convert, render_module
+from cfgcut.targets.faults import passes_with
 from support import CFGCUT, needs, needs_package
 
 EIGHT = "eight-block-return.interchange.xir"
@@ -101,17 +106,56 @@ def test_a_reducers_test_is_turned_round_and_must_be_able_to_start(tmp_path):
     assert not passes("lit", test)
 
 
-def test_a_plain_reproducer_is_a_run_line_over_its_own_ir():
+CAPTURED = b"""; RUN: false
+@text = constant [4 x i8] c"%1;\\00"
+define i32 @f(i32 %0, i1 %v1) {
+  br i1 %v1, label %2, label %4 ; CHECK: nothing
+2:
+  %3 = add i32 %0, 1
+  br label %4
+4:
+  %5 = phi i32 [ %3, %2 ], [ 0, %1 ]
+  ret i32 %5
+}
+"""
+
+
+@needs("opt-22", "FileCheck-22")
+@needs_package("lit")
+@pytest.mark.parametrize(
+    "command", ["opt-22 -passes=sroa input.ll -disable-output", "llc-22 -O0 input.ll -o out.s"]
+)
+def test_a_capture_becomes_one_run_line_with_named_values(tmp_path, command):
     fixture = Fixture(
-        Source(".cfg", b""),
-        "llvm-spirv",
-        reproducer_files=(("input.ll", IR),),
-        reproducer_command="llc-22 -O0 input.ll -o out.spv",
+        Source(".ll", CAPTURED),
+        summary="CHECK: this, RUN: that",
+        reproducer_files=(("input.ll", CAPTURED),),
+        reproducer_command=command,
     )
-    test = FORMS["lit"](fixture, "x")
-    assert test.name == "x.ll"
-    assert '; RUN: llc-22 -O0 "%s" -o out.spv\n; END.\n' in test.text
-    assert test.text.endswith(IR.decode())
+    test = exported("lit", fixture, tmp_path / "suite")
+    text = test.read_text()
+    assert text.count("RUN:") == 1 and 'c"%1;' in text
+    assert "%v5_ = phi i32 [ %v3_, %bb2_ ], [ 0, %bb1_ ]" in text
+    assert passes("lit", test)
+    test.write_text(text.replace("define i32 @f(", "define i32 @g(").replace("DAG: f", "DAG: f:"))
+    assert not passes("lit", test)
+
+
+@needs("opt-14", "opt-19", "opt-22", "FileCheck-22")
+@needs_package("lit")
+@pytest.mark.parametrize(
+    ("name", "sound"),
+    [
+        ("structurizecfg-hoisted-value", "opt-19"),
+        ("fix-irreducible-cycle-left", "opt-19"),
+        ("amdgpu-14-coalescer-subregister", "opt-22"),
+    ],
+)
+def test_a_lit_test_fails_with_the_bug_and_passes_without(tmp_path, name, sound):
+    test = exported("lit", read_fixture(BUILT_IN / name), tmp_path / "suite")
+    assert test.read_text().count("RUN:") == 1 and "; CHECK" in test.read_text()
+    assert not passes("lit", test)
+    assert passes("lit", test, LIT_OPTS=f"--param opt={sound}")
 
 
 def test_a_suite_that_exists_is_not_configured_nor_its_driver_replaced(tmp_path):
@@ -130,7 +174,7 @@ def test_a_suite_that_exists_is_not_configured_nor_its_driver_replaced(tmp_path)
 
 
 @needs("g++")
-def test_a_luisa_test_builds_its_blocks_in_owned_order(tmp_path):
+def test_a_luisa_test_builds_its_blocks_in_owned_order_and_judges_the_output(tmp_path):
     test = exported("luisa", Fixture(Source(".xir", (SAMPLES / EIGHT).read_bytes())), tmp_path)
     assert "xir_from_interchange_text" in (tmp_path / "cfgcut_replay.cpp").read_text()
     test.write_text(re.sub("#include .*", "", test.read_text()))
@@ -141,6 +185,39 @@ def test_a_luisa_test_builds_its_blocks_in_owned_order(tmp_path):
         *("0 -> 1", "1 -> 2", "2 default 3", "2 case 5", "2 case 7"),
         *("3 stores 3", "3 -> 4", "4 -> 1", "5 -> 6", "6 returns 6", "7 -> 3"),
     }
+
+    def accepts(fault, **otherwise):
+        module = parse(convert(sample(EIGHT), ".cfg").decode())
+        result = restructure(module, passes_with(fault), Mode.IN_PLACE)
+        forks = [b.terminator for b in result.module.blocks if len(successors(b.terminator)) > 1]
+        facts = {
+            "BLOCKS": len(result.module.blocks),
+            "RAW": sum(fork.merge is None for fork in forks),
+            "COUNTED": result.report.counters["unstructured"],
+        }
+        told = {key: str(value) for key, value in (facts | otherwise).items()}
+        return subprocess.call(tmp_path / "a.out", env=told, stdout=subprocess.DEVNULL) == 0
+
+    assert accepts(None)
+    assert not accepts("epoch-merge")
+    assert not accepts("epoch-merge", COUNTED=0)  # a pass that reports success
+    assert not any(accepts(None, **{key: 100}) for key in ("BLOCKS", "MOVED", "NO_AST"))
+
+
+def test_the_strict_verifier_is_left_off_where_a_raw_conditional_is_legal():
+    loop = b"cfg 1\nvar c: bool\na:\nc = true\njump b\nb:\nbranch c, b, e\ne:\nreturn\n"
+    for module, strict in ((loop, "false"), (loop.replace(b"c, b, e", b"c, e, e"), "true")):
+        text = FORMS["luisa"](Fixture(Source(".cfg", module)), "x").text
+        assert f"require_no_unstructured_control_flow = {strict}" in text
+
+
+def test_a_luisa_test_keeps_no_inline():
+    text = (SAMPLES / EIGHT).read_text()
+    marked = re.sub(r"(function .*\{).*", r"\1 metadata 1 md no_inline", text)
+    modules = (generate(seed, 12, "loops") for seed in range(200))
+    calling = next(m for m in modules if any(f.inlining == "noinline" for f in m.functions))
+    for source in (Source(".xir", marked.encode()), Source(".cfg", render_module(calling, ".cfg"))):
+        assert "md no_inline" in FORMS["luisa"](Fixture(source), "x").text
 
 
 @pytest.mark.parametrize("profile", ["irreducible", "coroutines"])
