@@ -14,7 +14,7 @@ import typer
 from ..base.errors import UserError
 from ..base.limits import GC_THRESHOLD
 from ..base.text import printable
-from . import check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
+from . import bisect, check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
 
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
@@ -28,6 +28,7 @@ app.command()(fuzz.fuzz)
 app.command()(reduce.reduce)
 app.command()(check.check)
 app.command()(replay.replay)
+app.command()(bisect.bisect)
 app.command("compile")(compile.compile_module)
 app.command()(run.run)
 app.command()(show.convert)

@@ -47,6 +47,8 @@ class Request:
     """Judges the fixtures that have no target, and exits with 0 on a module that fails."""
     original: bool = False
     limits: Limits = DEFAULT_LIMITS
+    probe: bool = False
+    """Skips a failure if the tool fails on an empty module too, as one for another target does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +95,11 @@ def _replay(folder: Path, request: Request, crew: Crew) -> Replayed:
     with crew.worker(TargetSpec(name, request.fault, options)) as worker:
         same_version = worker.info.version == fixture.target_version
         held = _hold(folder, fixture, request, partial(_by_target, worker, fixture), same_version)
+        if request.probe and held.verdict and held.verdict.failed:
+            try:
+                worker.probe()
+            except Trouble as trouble:
+                return Replayed(folder, Result.SKIPPED, str(trouble))
         is_pass = held.result in (Result.PASSED, Result.NOW_PASSES)
         if is_pass and fixture.kind and fixture.kind == worker.info.blind_to:
             return Replayed(
@@ -149,7 +156,7 @@ def _hold(
                 note = _joined(note, "the original passes too")
             else:
                 result = Result.FAILED
-                note = f"the reduced module passes, but not the original: {_described(verdict)}"
+                note = f"the reduced module passes, but not the original: {described(verdict)}"
     return Replayed(folder, result, note, verdict, same_version)
 
 
@@ -184,14 +191,14 @@ def _judge(
         return Result.PASSED, ""
     if verdict.failed and is_open and request.fault is None:
         if verdict.kind is None or is_recorded(verdict, fixture):
-            return Result.OPEN, _described(verdict)
+            return Result.OPEN, described(verdict)
         if not same_version:
-            return Result.OPEN, f"fails otherwise with these tools: {_described(verdict)}"
-        return Result.FAILED, f"not the recorded failure: {_described(verdict)}"
-    return Result.FAILED, _described(verdict)
+            return Result.OPEN, f"fails otherwise with these tools: {described(verdict)}"
+        return Result.FAILED, f"not the recorded failure: {described(verdict)}"
+    return Result.FAILED, described(verdict)
 
 
-def _described(verdict: Verdict) -> str:
+def described(verdict: Verdict) -> str:
     if verdict.failed:
         return f"{verdict.kind}: {verdict.signature}" if verdict.kind else "the test says it fails"
     return f"invalid for its target, so it tests nothing: {verdict.detail}"
