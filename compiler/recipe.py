@@ -83,7 +83,7 @@ _DRAWN = {
 _OPERATIONS = ["call", "vector", "cast", "select", *["plain"] * 12]
 _ONLY_NAMED = {"branch": ["callbr"]}
 _LISTS = ("passes", "prepare")
-_SETTINGS = {"input": ("glsl", "wgsl", "spv"), "level": ("1", "2", "3")}
+_SETTINGS = {"input": ("glsl", "wgsl", "spv"), "level": ("0", "1", "2", "3")}
 """Of the targets that read source text, which no stored seed was ever drawn for."""
 
 

@@ -95,7 +95,7 @@ TARGETS = (
         "slang",
         "source.slang:Slang",
         "Slang, from HLSL to SPIR-V, validated and run",
-        options=("tool", "validator", "adapter"),
+        options=("tool", "level", "validator", "adapter"),
     ),
     Row(
         "vulkan",

@@ -14,13 +14,15 @@ from ..runners.vulkan import Vulkan
 from ..spirv.tools import Glslang, required_validator
 from ..stages import Command, Stage
 from ..standalone import slangc
-from ..target import TargetSpec
+from ..target import Subject, TargetSpec
 from ..verdict import Verdict
 from .library import Library
-from .shaders import DRIVER, OnVulkan
+from .shaders import DRIVER, Choice, OnVulkan
 
 _INSTALL = "put Slang's slangc on the PATH, or: pip install 'cfgcut[slang]'"
 _ARGUMENTS = ("-target", "spirv", "-entry", "main", "-stage", "compute")
+_LEVELS = ("1", "1", "0", "0", "0", "2")
+"""Above 0 Slang runs spirv-opt, which mends some of its mistakes and makes others worse."""
 _WARNING = re.compile(r"^(?:\S+: )?warning.*\n(?:(?![^\n]*\berror\b).*\n?)*", re.M)
 
 
@@ -54,9 +56,10 @@ class Slang(OnVulkan):
     title = "Slang or the driver"
 
     def __init__(self, spec: TargetSpec) -> None:
+        self._level = Choice(spec, "level", _LEVELS)
         tool = spec.option("tool")
         program = require(tool, _INSTALL) if tool else locate("slangc")
-        stage = (
+        self._stage = stage = (
             _Program(program=program, arguments=_ARGUMENTS)
             if program
             else _Linked(script=slangc, arguments=_ARGUMENTS).opened(_INSTALL)
@@ -64,6 +67,13 @@ class Slang(OnVulkan):
         validator = required_validator(spec.option("validator"), "vulkan1.3")
         runner = Vulkan(spec.option("adapter") or "")
         super().__init__(spec, FORMS[".hlsl"], [stage, validator], runner)
+
+    def routes(self, subject: Subject) -> list[Route]:
+        arguments = (*_ARGUMENTS, f"-O{self._level.of(subject)}")
+        return [(replace(self._stage, arguments=arguments), *self.stages[1:])]
+
+    def recipe(self, module: Module) -> dict[str, str]:
+        return super().recipe(module) | self._level.named(module)
 
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         without = [self.from_own_spirv()]
