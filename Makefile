@@ -5,7 +5,7 @@ PACKAGES := base compiler reducer targets corpus fuzz cli
 BENCHMARKS ?= startup generator throughput real_bugs reducer reducer_scaling text captures restructure formats faults campaigns \
 	devices coroutines parsers totality
 
-.PHONY: demo test lint types bench
+.PHONY: demo test test-lowest lint types bench
 
 # Status 1 from `fuzz` means that it found something, which here is success.
 demo: $(VENV)/.core
@@ -16,6 +16,15 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.dev
 	"$(BIN)/pytest" -n auto
+
+# The tests, with each dependency at the lowest version that pyproject.toml allows.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	grep -oE '"[a-z][][a-z0-9-]*>=[0-9.]+' pyproject.toml | tr -d '"' | \
+	sed -e 's/\[.*\]//' -e 's/>=/~=/' -e 's/~=[0-9]*$$/&.0/' -e 's/~=[0-9]*\.[0-9]*$$/&.0/' \
+	>.venv-lowest/constraints.txt
+	.venv-lowest/bin/pip install --quiet -c .venv-lowest/constraints.txt --editable '.[dev]'
+	.venv-lowest/bin/pytest -n auto
 
 lint: $(VENV)/.dev types
 	"$(BIN)/ruff" check .

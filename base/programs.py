@@ -1,6 +1,7 @@
 """Finding other people's programs, and asking them short questions."""
 
 import contextlib
+import math
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from .process import Run, sandbox
 
 # Symbolising one LLVM stack dump costs ten compilations, and exported names print without it.
 TOOL_ENVIRONMENT = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LC_ALL": "C"}
+ALARM = 142
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,14 @@ def require(name: str, remedy: str = "install it") -> Program:
         cause = "is not an executable file" if os.sep in name else "is not on the PATH"
         raise MissingTool(f"{name} {cause}; {remedy}")
     return program
+
+
+def limited(command: str, seconds: float) -> str:
+    """For a script that cfgcut writes: ends with the status `ALARM` once the time is up.
+
+    macOS has no `timeout`, but it has Perl, as every Linux does.
+    """
+    return f"perl -e 'alarm {math.ceil(seconds)}; exec @ARGV or exit 127' {command}"
 
 
 def head_of(path: Path) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...base.process import Run
-from ...base.programs import head_of, refuse_crlf
+from ...base.programs import ALARM, head_of, limited, refuse_crlf
 from ..document import Document
 from ..errors import DoesNotFail, ReducerError
 from ..formats import lines
@@ -21,6 +21,8 @@ _TIMED_OUT = "timed out"
 _FIRST_TRIES, _NOISY_RUNS = 3, 4
 _TIMEOUT_FACTOR, _TIMEOUT_MARGIN = 4, 3.0
 _SHOWN_LINES = 40
+
+_SEARCH = "import re, sys; sys.exit(not re.search(sys.argv[1], sys.stdin.read(), re.MULTILINE))"
 
 
 class ExternalTest(Judge):
@@ -91,11 +93,12 @@ class ExternalTest(Judge):
             return shlex.join(words[:-1])
         script = shlex.join(words).replace("{}", "'\"$1\"'")
         if self.hangs:
-            script = f"timeout {self.timeout:g} {script}; test $? = 124"
+            script = f"{limited(script, self.timeout)}; test $? = {ALARM}"
         elif self._learn or self._expect:
             joint = " &&" if self.signature or not self._learn else ";"
-            pattern = shlex.quote(self._expect.pattern if self._expect else "")
-            script = f'said=$({script} 2>&1){joint} echo "$said" | grep -qP -- {pattern}'
+            pattern = self._expect.pattern if self._expect else ""
+            search = shlex.join(["python3", "-c", _SEARCH, pattern])
+            script = f'said=$({script} 2>&1){joint} printf %s "$said" | {search}'
             script = "! " * bool(self.signature) + script
         return shlex.join(["sh", "-c", script, "test"])
 

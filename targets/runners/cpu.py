@@ -13,7 +13,7 @@ from typing import Any
 from ...base.errors import Trouble
 from ...base.forked import each_in_child
 from ...base.process import Run
-from ...base.programs import locate
+from ...base.programs import limited, locate
 from ...compiler.devices import native
 from ...compiler.devices.base import Kernel, Rejected
 from ...compiler.devices.cpu import CpuDevice
@@ -71,7 +71,7 @@ class Cpu(Runner):
         name = f"lli-{self._dialect.version}"
         run = self._lli("main.ll", file) if self._lli else lli(name, "main.ll", file)
         main = ("main.ll", driver(case.entry, case.expectation, self._dialect))
-        return Shell(f"timeout 10 {run.command}", (main, *run.scripts))
+        return Shell(limited(run.command, 10), (main, *run.scripts))
 
     def _warm(self, buffers: Sequence[Buffer]) -> None:
         """The device compiles a launcher at first use, which every child would otherwise repeat."""

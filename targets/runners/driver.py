@@ -15,6 +15,7 @@ from typing import Any
 
 from ...base.errors import MissingTool, Trouble
 from ...base.process import Run
+from ...base.programs import limited
 from ...base.resident import Resident
 from ...compiler.devices import BeyondLimits, Limits, Work, lavapipe
 from ...compiler.devices.guard import loop_heads
@@ -159,7 +160,7 @@ def scripted(
     """For a reproducer: runs the file with a copy of the script, called `name`."""
     case = wanted.as_json(open=arguments, launches=_launches(wanted, together))
     files = (("case.json", case), copy_of(run, "run"), copy_of(script, name))
-    return Shell(f"timeout 60 python3 run.py {name} {file} case.json", files)
+    return Shell(limited(f"python3 run.py {name} {file} case.json", 60), files)
 
 
 def copy_of(script: ModuleType, name: str) -> tuple[str, bytes]:

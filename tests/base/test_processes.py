@@ -16,7 +16,9 @@ from cfgcut.targets.stages import tool_failure
 from cfgcut.targets.verdict import Kind
 from support import eventually, is_gone
 
-ESCAPES = ["sleep 600 &", "setsid sleep 600 &", "(trap '' TERM HUP; exec setsid sleep 600) &"]
+ESCAPES = ["sleep 600 &"]
+if sys.platform == "linux":  # only there can a process adopt orphans
+    ESCAPES += ["setsid sleep 600 &", "(trap '' TERM HUP; exec setsid sleep 600) &"]
 
 
 def act(word):

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,7 +29,8 @@ def stalling(condition):
     """Shell text that waits for ever, once the condition holds and while the file `wait` exists."""
     Path("wait").touch()
     calls, wait, stalled = (Path(name).absolute() for name in ("calls", "wait", "stalled"))
-    stall = f"{{ setsid sleep 600 & echo $! $PWD > {stalled}; wait; }}"
+    escape = "setsid" if sys.platform == "linux" else ""
+    stall = f"{{ {escape} sleep 600 & echo $! $PWD > {stalled}; wait; }}"
     return f"echo >> {calls}; n=$(wc -l < {calls}); [ -e {wait} ] && {condition} && {stall}"
 
 

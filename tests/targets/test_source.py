@@ -24,7 +24,7 @@ MODULE = parse(
     "b:\n x = add x, 77\n c = lt x, 200\n branch c, b, e\ne:\n out[0] = x\n return\n"
 )
 WRONG = "instance 0: out[0] is 0xea, and should be 0xe7\n"
-LIE = "sed -i 's/77/78/' input.*"
+LIE = "perl -pi -e 's/77/78/' input.*"
 
 
 def target(name, **options):

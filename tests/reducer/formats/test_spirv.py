@@ -141,7 +141,7 @@ def test_our_structure_check_accepts_only_what_spirv_val_does():
 def test_a_real_spirv_cross_assertion_reduces_to_a_few_blocks(tmp_path):
     def asserts(document):
         (tmp_path / "a.spv").write_bytes(document.render())
-        command = ["sh", "-c", "ulimit -c 0; exec timeout 5 spirv-cross -V a.spv"]
+        command = ["sh", "-c", "ulimit -c 0; ulimit -t 5; exec spirv-cross -V a.spv"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
         return b"loop_header_block.merge == SPIRBlock::MergeLoop" in done.stderr
 
