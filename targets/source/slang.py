@@ -21,7 +21,7 @@ from .shaders import DRIVER, Choice, OnVulkan
 
 _INSTALL = "put Slang's slangc on the PATH, or: pip install 'cfgcut[slang]'"
 _ARGUMENTS = ("-target", "spirv", "-entry", "main", "-stage", "compute")
-_LEVELS = ("1", "1", "0", "0", "0", "2")
+_LEVELS = ("1", "1", "1", "1", "0", "2")
 """Above 0 Slang runs spirv-opt, which mends some of its mistakes and makes others worse."""
 _WARNING = re.compile(r"^(?:\S+: )?warning.*\n(?:(?![^\n]*\berror\b).*\n?)*", re.M)
 
