@@ -106,7 +106,7 @@ class Jumps:
                 guard.then += written
             elif written:
                 pieces.append([guard := If(negated(self._any(pending)), written)])
-            if not more <= pending:
+            if more:  # even a flag that the open guard tests: it may have been set since
                 pending, guard = pending | more, None
         flagged |= pending
         return list(chain.from_iterable(pieces))

@@ -146,6 +146,14 @@ def test_idioms(blocks, idioms, text):
     assert printed(blocks, idioms) == text
 
 
+def test_a_flag_that_is_set_inside_its_own_guard_is_tested_again():
+    blocks = (
+        "a:; if 1 b d; b:; x+2; if 2 e d; d:; x+3; if 3 f g; f:; x+4; if 4 e g; "
+        "g:; x+5; jump e; e:; END"
+    )
+    assert printed(blocks, "no-once").endswith("} if (!skip) { x += 5u; } OUT")
+
+
 def test_a_cycle_keeps_its_two_entries_only_where_there_is_goto():
     assert printed(TANGLED, suffix=".c").count("goto") == 1
     for text in (printed(TANGLED), printed(TANGLED, "no-goto", ".c")):
