@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PACKAGES := base compiler reducer targets corpus fuzz cli
 BENCHMARKS ?= startup generator throughput real_bugs reducer reducer_scaling text captures restructure formats faults campaigns \
-	devices coroutines parsers totality
+	devices source coroutines parsers totality
 
 .PHONY: demo test test-lowest lint types bench
 

@@ -102,7 +102,8 @@ class Counters:
                     self.after[at] += start
             word = rng.choice(self._payload.words)
             use = Compute(word, Op.ADD, (word, counter))
-            self.before[rng.choice(sorted(members))].append(use)
+            is_bare = Feature.IDIOMS in self._payload.mix.features and len(members) > 1
+            self.before[rng.choice(sorted(members - {loop} if is_bare else members))].append(use)
             exits = sorted({way for at in members for way in nodes[at].ways} - members)
             if uniforms and exits:
                 self.before[rng.choice(exits)].append(use)

@@ -24,6 +24,7 @@ class Feature(StrEnum):
     UNROLL = "unroll"
     ENDLESS = "endless"
     CALLBR = "callbr"
+    IDIOMS = "idioms"
 
 
 SHARES = {
@@ -38,6 +39,7 @@ SHARES = {
     Feature.UNROLL: 0.5,  # hints on loops
     Feature.ENDLESS: 0.25,  # cycles with no exit, behind a test that no compiler can see through
     Feature.CALLBR: 0.1,
+    Feature.IDIOMS: 0.75,  # tests that fit `while` and `&&`, and a choice of source idioms
 }
 """Of the cases that have each."""
 

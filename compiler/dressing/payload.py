@@ -24,7 +24,7 @@ from ..ir import (
     Variable,
     u32,
 )
-from ..recipe import PREFIX, Spelling
+from ..recipe import DEPARTURES, IDIOMS, PREFIX, USUAL_IDIOMS, Spelling
 from .features import Feature
 from .mix import Mix
 from .values import CONDITION, HASH, TEMPORARY, UNIFORM, Values
@@ -71,6 +71,10 @@ class Payload:
         if Feature.CALLBR in self.mix.features:
             decider = self.rng.choice((CONDITION, CONDITION, TEMPORARY))
             settings.append((f"{PREFIX}branch.{decider}", Spelling.CALLBR.value))
+        if Feature.IDIOMS in self.mix.features:
+            odds = {word: 0.1 if each in USUAL_IDIOMS else 0.3 for word, each in DEPARTURES.items()}
+            words = [word for word, share in odds.items() if self.rng.random() < share]
+            settings += [(IDIOMS, ",".join(words))] * bool(words)
         return settings
 
     def trip_budget(self, loops: int) -> int:

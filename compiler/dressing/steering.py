@@ -54,8 +54,9 @@ class Steering:
             self._plan_routes()
         self.counters.write()
         loops = [header for header in forest.parent if header not in self.counters.counted]
-        self._counting = {self._next_decision(header) for header in loops}
         self._budget = u32(payload.trip_budget(len(loops)))
+        self._has_budget = bool(loops)
+        self._counting = {self._next_decision(h) for h in loops if not self._counts_in_body(h)}
         # The longest way on from each block. Odds follow it, or few would get past early exits.
         self._ahead = ahead = [1] * len(topology)
         for node in reversed(forest.order):
@@ -63,6 +64,19 @@ class Steering:
         for node in forest.order:
             if (loop := forest.level(node)) != NO_LOOP:
                 ahead[node] = max(ahead[node], ahead[loop] * 3 // 4)
+
+    def _is_bare(self, at: int) -> bool:
+        """A fork that changes nothing, and so can be written as a `while` or after `&&`."""
+        return Feature.IDIOMS in self._features and not self._nodes[at].payload
+
+    def _counts_in_body(self, loop: int) -> bool:
+        """If its header is a bare test, the one block that follows it in the loop counts trips."""
+        node = self._nodes[loop]
+        inside = [way for way in node.ways if loop in (way, self.forest.level(way))]
+        if not self._is_bare(loop) or len(node.ways) != 2 or len(inside) != 1 or loop in inside:
+            return False
+        self.counters.before[inside[0]] += [*self._count_trip(), *self._stir()]
+        return True
 
     def _plan_routes(self) -> None:
         """Settles which loops are counted, and which forks are free."""
@@ -86,12 +100,12 @@ class Steering:
             self._distance = distances(nodes, self._ways_out, self._free)
 
     def variables(self) -> list[Variable]:
-        own = [Variable(_TRIPS, Type.U32), Variable(_DICE, Type.U32)] if self._counting else []
+        own = [Variable(_TRIPS, Type.U32), Variable(_DICE, Type.U32)] * self._has_budget
         return own + self.counters.variables
 
     def prologue(self) -> list[Instruction]:
         own = [Compute(_TRIPS, Op.COPY, (u32(0),)), Compute(_DICE, Op.COPY, (u32(_SIDES - 1),))]
-        return [*own * bool(self._counting), *self.counters.prologue()]
+        return [*own * self._has_budget, *self.counters.prologue()]
 
     def unroll(self, at: int) -> int | None:
         """A block's hint."""
@@ -173,12 +187,21 @@ class Steering:
                 Compute(TEMPORARY, Op.MUL, (TEMPORARY, u32(rng.getrandbits(32) | 1))),
                 Compute(TEMPORARY, Op.SHR, (TEMPORARY, u32(22))),
             ]
-        code: list[Instruction] = [
-            Compute(HASH, Op.ADD, (HASH, u32(1 + rng.getrandbits(10)))),
-            Compute(HASH, Op.MUL, (HASH, u32(rng.choice(_MULTIPLIERS)))),
-            _TOP_BITS,
-        ]
+        code: list[Instruction]
+        if self._is_bare(at) and at not in self._counting:
+            code = [
+                Compute(TEMPORARY, Op.MUL, (HASH, u32(rng.getrandbits(32) | 1))),
+                Compute(TEMPORARY, Op.SHR, (TEMPORARY, u32(22))),
+            ]
+        else:
+            code = [*self._stir(), _TOP_BITS]
         return [*code, _MASKED] if masked else code
+
+    def _stir(self) -> list[Instruction]:
+        return [
+            Compute(HASH, Op.ADD, (HASH, u32(1 + self._rng.getrandbits(10)))),
+            Compute(HASH, Op.MUL, (HASH, u32(self._rng.choice(_MULTIPLIERS)))),
+        ]
 
     def _count_trip(self) -> list[Instruction]:
         return [

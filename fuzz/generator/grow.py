@@ -52,6 +52,8 @@ class _Grower:
         self.nodes = [_Sketch(End.RETURN, [], None, None)]
         self.sites: list[int] = []
         self.dead: set[int] = set()
+        self.bare: set[int] = set()
+        """Tests that source text writes as a condition, where no payload fits."""
         self.site = 0
         self.suspends: list[_Sketch] = []
 
@@ -142,7 +144,12 @@ class _Grower:
         join = self._join(after)
         shared = self._arm(join, join) if self.rng.random() < 0.7 else join
         second = self._add(End.BRANCH, self._either_order(self._arm(join, join), shared))
+        self._keep_bare(second)
         self._branch(second, shared)
+
+    def _keep_bare(self, test: int) -> None:
+        if Feature.IDIOMS in self.mix.features and self.rng.random() < 0.8:
+            self.bare.add(test)
 
     def _loop(self, after: int) -> None:
         """Tested at the top, at the bottom, at both ends, or one block that repeats itself."""
@@ -166,6 +173,7 @@ class _Grower:
             self.nodes[header].successors = [body]
         else:
             self._test_at(header, body, exit_)
+            self._keep_bare(header)
         self._end(End.JUMP, [header])
 
     def _for_loop(self, after: int) -> None:
@@ -175,6 +183,7 @@ class _Grower:
         body = self._arm(latch)
         self.nodes[body].loops = self.nodes[body].joins = None
         self.nodes[latch].successors = [self._add(End.BRANCH, [body, exit_])]
+        self._keep_bare(self.nodes[latch].successors[0])
         self._end(End.JUMP, self.nodes[latch].successors.copy())
 
     def _test_at(self, node: int, stay: int, exit_: int) -> None:
@@ -320,6 +329,9 @@ class _Grower:
     def _here(self) -> _Sketch:
         return self.nodes[self.site]
 
+    def _has_payload(self, node: int) -> bool:
+        return node not in self.bare and self.rng.random() >= self.mix.forward
+
     def _finish(self) -> Topology:
         rng = self.rng
         order: list[int] = []
@@ -336,7 +348,7 @@ class _Grower:
                 labels[node],
                 sketch.end,
                 tuple([position[successor] for successor in sketch.successors]),
-                node == 0 or sketch.end is End.RETURN or rng.random() >= self.mix.forward,
+                node == 0 or sketch.end is End.RETURN or self._has_payload(node),
                 sketch.constant,
             )
             for node in order

@@ -98,13 +98,15 @@ MARKS = {
     Feature.UNROLL: "llvm.loop.unroll",
     Feature.ENDLESS: "mul i32 (%\\S+), \\1\\n[^\\n]* and i32 \\S+, 7",
     Feature.CALLBR: "callbr",
+    Feature.IDIOMS: "recipe.idioms",
 }
 
 
 def test_each_feature_is_drawn_by_default_and_can_be_left_out():
     def shown(features):
-        modules = (generate(seed, 60, "reducible", features=features) for seed in range(40))
+        modules = [generate(seed, 60, "reducible", features=features) for seed in range(40)]
         text = b"".join(render_module(module, ".ll") for module in modules).decode()
+        text += str([module.settings for module in modules])
         return {feature for feature, mark in MARKS.items() if re.search(mark, text)}
 
     assert shown(features_without([])) == set(Feature)

@@ -7,13 +7,22 @@ from itertools import islice
 
 import pytest
 from on_devices import device_or_skip
-from printed import cases, tool, with_idioms, wrong_on_host, wrong_on_vulkan, wrong_on_wgpu
+from printed import (
+    IDIOM_PATTERNS,
+    cases,
+    tool,
+    with_idioms,
+    wrong_on_host,
+    wrong_on_vulkan,
+    wrong_on_wgpu,
+)
 
 from cfgcut.compiler.emit.source import LANGUAGES, emit_source
 from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.ir import Block, Branch, Compute, Op, Return, u32
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.recipe import Idiom
+from cfgcut.fuzz.generator import generate
 from cfgcut.targets.expectation import expect
 from support import needs
 
@@ -200,3 +209,9 @@ def test_nesting_is_not_bounded_by_the_stack():
     last = Block(f"d{depth}", step, Branch("c", *[f"u{depth - 1}"] * 2))
     module = replace(module, blocks=(*down, last, *up, Block("u0", step, Return())))
     assert emit_source(module, LANGUAGES[".glsl"]).count("if (x < 9u) {") == 2 * depth
+
+
+def test_generated_graphs_often_fit_each_idiom():
+    texts = [emit_source(generate(seed, 40, "reducible"), LANGUAGES[".glsl"]) for seed in range(60)]
+    for name, pattern in IDIOM_PATTERNS.items():
+        assert sum(bool(re.search(pattern, text)) for text in texts) >= 4, name
