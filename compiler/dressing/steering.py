@@ -56,6 +56,7 @@ class Steering:
         loops = [header for header in forest.parent if header not in self.counters.counted]
         self._budget = u32(payload.trip_budget(len(loops)))
         self._has_budget = bool(loops)
+        self._conditions = self._fit_for_conditions() if Feature.IDIOMS in self._features else ()
         self._counting = {self._next_decision(h) for h in loops if not self._counts_in_body(h)}
         # The longest way on from each block. Odds follow it, or few would get past early exits.
         self._ahead = ahead = [1] * len(topology)
@@ -67,7 +68,14 @@ class Steering:
 
     def _is_bare(self, at: int) -> bool:
         """A fork that changes nothing, and so can be written as a `while` or after `&&`."""
-        return Feature.IDIOMS in self._features and not self._nodes[at].payload
+        return at in self._conditions and not self._nodes[at].payload
+
+    def _fit_for_conditions(self) -> set[int]:
+        """Loop headers and second tests. Other forks stir the hash, so that a wrong way shows."""
+        nodes = self._nodes
+        branches = (node.ways for node in nodes if node.end is End.BRANCH)
+        seconds = (to for ways in branches for to in ways if set(ways) & set(nodes[to].ways))
+        return {*self.forest.parent, *seconds}
 
     def _counts_in_body(self, loop: int) -> bool:
         """If its header is a bare test, the one block that follows it in the loop counts trips."""

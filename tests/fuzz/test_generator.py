@@ -73,10 +73,12 @@ def test_the_awkward_shapes_all_occur():
 
 def test_instances_diverge_and_results_follow_paths_and_values():
     paths, noticed = [], []
-    for module in (generate(seed, 40, "reducible") for seed in range(20)):
-        traces = [Interpreter(module).run(k) for k in range(16)]
-        paths.append(len({tuple(trace.path) for trace in traces}))
-        assert len({trace.memory["out"][0] for trace in traces}) > 8
+    for seed in range(200):  # the share that is noticed needs many more cases than the paths do
+        module = generate(seed, 40, "reducible")
+        traces = [Interpreter(module).run(k) for k in range(16 if seed < 20 else 1)]
+        if seed < 20:
+            paths.append(len({tuple(trace.path) for trace in traces}))
+            assert len({trace.memory["out"][0] for trace in traces}) > 8
         label = [place for place in traces[0].path if ":" not in place][-2]
         at = next(k for k, b in enumerate(module.blocks) if b.label == label)
         damaged = replace(module.blocks[at], instructions=module.blocks[at].instructions[1:])
