@@ -98,27 +98,32 @@ class BodyReader:
     def _blocks(self, at: int, end: int) -> dict[str, Block]:
         blocks: dict[str, Block] = {}
         label, body = None, list[Statement]()
-        while (match := _NEXT.match(self._code, at, end)) and any(match.groups()):
-            if match["label"]:
+        while match := _NEXT.match(self._code, at, end):
+            opening, result, line, _ = match.groups()
+            if opening:
                 if label:
-                    raise self._fail(f"block {label} has no terminator", match.start("label"))
-                label, at = self._define(f"%{match['label']}", match.start("label")), match.end()
+                    raise self._fail(f"block %{label} has no terminator", match.start("label"))
+                self._define(f"%{opening}", match.start("label"))
+                label, at = _label(f"%{opening}"), match.end()
                 continue
-            place = match.start("result" if match["result"] else "line")
+            if not (result or line):
+                break
+            place = match.start("result" if result else "line")
             instruction, operands, note, at = self._instruction(match, place, end)
             if instruction.op == "uselistorder":
                 continue
-            label = label or self._define(None, place)
-            statement = self._statement(match["result"], instruction, operands, note, place)
-            if instruction.op in TERMINATORS:
-                self._ends[_label(label)] = place
-                blocks[_label(label)] = Block(tuple(body), self._exit(statement, place))
-                label, body = None, []
-            else:
-                body.append(statement)
+            label = label or _label(self._define(None, place))
+            if instruction.op not in TERMINATORS:
+                body.append(self._statement(result, instruction, operands, note, place))
+                continue
+            self._ends[label] = place
+            blocks[label] = Block(
+                tuple(body), self._exit(result, instruction, operands, note, place)
+            )
+            label, body = None, []
         if label or not blocks:
             raise self._fail(
-                f"block {label} has no terminator" if label else "the function has no blocks", end
+                f"block %{label} has no terminator" if label else "the function has no blocks", end
             )
         return blocks
 
@@ -187,28 +192,28 @@ class BodyReader:
             op = "record"
         return Statement(op, result, type_, tuple(operands), result or place, note, sources, form)
 
-    def _exit(self, s: Statement, place: int) -> Exit:
-        types, ids = s.form.types, s.ids()
-        targets = tuple(
-            [_label(o) for o, type_ in zip(ids, types, strict=True) if type_ == "label"]
-        )
-        match s.op, len(ids), len(targets):
-            case "br", 1, 1:
-                return Exit(Ending.JUMP, "", targets, note=s.note)
+    def _exit(
+        self, name: str | None, instruction: Instruction, ids: list[str], note: str, place: int
+    ) -> Exit:
+        op, _, (text, types, _), _ = instruction
+        if op == "br" and types == ("label",):
+            return Exit(Ending.JUMP, "", (_label(ids[0]),), note=note)
+        targets = tuple([_label(o) for o, t in zip(ids, types, strict=True) if t == "label"])
+        match op, len(ids), len(targets):
             case "br", 3, 2 if types[0] == "i1":
-                return Exit(Ending.BRANCH, "", targets, ids[0], note=s.note, type="i1")
+                return Exit(Ending.BRANCH, "", targets, ids[0], note=note, type="i1")
             case "switch", count, _ if count and types == (types[0], "label") * len(targets):
                 cases = tuple(Literal(_NUMBERS.get(case, case)) for case in ids[2::2])
-                return Exit(Ending.SWITCH, "", targets, ids[0], cases, note=s.note, type=types[0])
+                return Exit(Ending.SWITCH, "", targets, ids[0], cases, note=note, type=types[0])
             case "ret", 1, 0:
-                return Exit(Ending.RETURN, value=ids[0], note=s.note, type=types[0])
-            case "ret", 0, 0 if s.form.text.split() == ["ret", "void"]:
-                return Exit(Ending.RETURN, note=s.note)
+                return Exit(Ending.RETURN, value=ids[0], note=note, type=types[0])
+            case "ret", 0, 0 if text.split() == ["ret", "void"]:
+                return Exit(Ending.RETURN, note=note)
             case "unreachable", 0, 0:
-                return Exit(Ending.UNREACHABLE, note=s.note)
-            case op, count, ways if count > ways and _fits(op, ways):
-                return _with_action(s, targets)
-        raise self._fail(f"malformed {s.op}", place)
+                return Exit(Ending.UNREACHABLE, note=note)
+            case _, count, ways if count > ways and _fits(op, ways):
+                return _with_action(self._statement(name, instruction, ids, note, place), targets)
+        raise self._fail(f"malformed {op}", place)
 
     def _check_names(self, function: Function) -> None:
         values, blocks = function.definitions(), function.blocks
@@ -238,7 +243,7 @@ class BodyReader:
 
 def _label(name: str) -> str:
     """As an outline shows it."""
-    return sys.intern(unmask(name[1:]))
+    return sys.intern(name[1:] if name.isascii() else unmask(name[1:]))
 
 
 def _operand(code: str) -> str:

@@ -77,9 +77,10 @@ def deciding(block: Block) -> list[Statement]:
 
 def has_payload(dialect: Dialect, block: Block) -> bool:
     wanted: set[object] = {block.exit.value} if block.exit.decides else set()
+    local = dialect.local
     for s in reversed(block.statements):
         if s.result and s.result in wanted:
             wanted.update(s.operands)
-        elif not (s.sources or s.op == dialect.local or s.op in dialect.markers | dialect.notes):
+        elif not (s.sources or s.op in dialect.markers or s.op in dialect.notes or s.op == local):
             return True
     return False
