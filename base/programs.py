@@ -14,7 +14,6 @@ from .process import Run, sandbox
 
 # Symbolising one LLVM stack dump costs ten compilations, and exported names print without it.
 TOOL_ENVIRONMENT = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LC_ALL": "C"}
-ALARM = 142
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +59,15 @@ def require(name: str, remedy: str = "install it") -> Program:
 
 
 def limited(command: str, seconds: float) -> str:
-    """For a script that cfgcut writes: ends with the status `ALARM` once the time is up.
-
-    macOS has no `timeout`, but it has Perl, as every Linux does.
-    """
+    """For a script that cfgcut writes. macOS has no `timeout`, but it has Perl, as Linux does."""
     return f"perl -e 'alarm {math.ceil(seconds)}; exec @ARGV or exit 127' {command}"
+
+
+def outlasts(command: str, seconds: float) -> str:
+    """Likewise: exits with 0 if the command is still running by then, and ends all of it."""
+    start = "$child = fork or setpgrp(0, 0), exec @ARGV"
+    stop = "$SIG{ALRM} = sub { kill 9, -$child; exit }"
+    return f"perl -e '{start}; {stop}; alarm {math.ceil(seconds)}; wait; exit 1' {command}"
 
 
 def head_of(path: Path) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ...base.process import Run
-from ...base.programs import ALARM, head_of, limited, refuse_crlf
+from ...base.programs import head_of, outlasts, refuse_crlf
 from ..document import Document
 from ..errors import DoesNotFail, ReducerError
 from ..formats import lines
@@ -93,7 +93,7 @@ class ExternalTest(Judge):
             return shlex.join(words[:-1])
         script = shlex.join(words).replace("{}", "'\"$1\"'")
         if self.hangs:
-            script = f"{limited(script, self.timeout)}; test $? = {ALARM}"
+            script = outlasts(script, self.timeout or 0)
         elif self._learn or self._expect:
             joint = " &&" if self.signature or not self._learn else ";"
             pattern = self._expect.pattern if self._expect else ""

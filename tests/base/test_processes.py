@@ -10,7 +10,7 @@ import pytest
 from cfgcut.base.errors import MissingTool, Trouble
 from cfgcut.base.forked import each_in_child
 from cfgcut.base.process import Run, sandbox
-from cfgcut.base.programs import require
+from cfgcut.base.programs import outlasts, require
 from cfgcut.base.usage import Stopwatch
 from cfgcut.targets.stages import tool_failure
 from cfgcut.targets.verdict import Kind
@@ -99,3 +99,12 @@ def test_the_machines_trouble_is_told_from_the_tools(run, cause):
 def test_a_missing_program_says_what_to_do():
     with pytest.raises(MissingTool, match="no-such-opt is not on the PATH; get it"):
         require("no-such-opt", "get it")
+
+
+def test_a_script_tells_a_hang_and_ends_all_of_it(tmp_path):
+    def status(command):
+        return subprocess.run(outlasts(command, 1), shell=True, cwd=tmp_path).returncode
+
+    assert (status("true"), status("false"), status("./missing")) == (1, 1, 1)
+    assert status("sh -c 'sleep 600 & echo $! > child; wait'") == 0
+    assert eventually(lambda: is_gone((tmp_path / "child").read_text()))
