@@ -16,7 +16,7 @@ from ..ssa.model import Block, Exit, Function, Literal, Operand, Statement
 from . import instructions
 from .instructions import OPCODE, OPCODES, TERMINATORS, Instruction, Malformed
 from .model import UNWINDS, Form, Head
-from .syntax import NAME, TYPE_SIGIL, closing, first_type, split, unmask
+from .syntax import NAME, TYPE_SIGIL, closing, first_type, spaced, split, unmask
 
 Fail = Callable[[str, int], FormatError]
 """Makes the error for a cause at an offset in the file."""
@@ -65,10 +65,8 @@ class BodyReader:
         pieces = split(self._code[name.end() : after - 1])
         variadic = pieces[-1:] == ["..."]
         parameters = tuple(self._parameter(p, start) for p in pieces[: len(pieces) - variadic])
-        before = " ".join(self._code[start : name.start()].replace("%", TYPE_SIGIL).split())
-        head = Head(
-            before, " ".join(self._code[after:body].replace("%", TYPE_SIGIL).split()), variadic
-        )
+        before = _piece(self._code[start : name.start()])
+        head = Head(before, _piece(self._code[after:body]), variadic)
         type_ = first_type(before) or before.split()[-1]
         definition = Statement("define", name[1], type_, (), start, form=head)
         blocks = self._blocks(body + 1, end)
@@ -78,7 +76,7 @@ class BodyReader:
 
     def _parameter(self, code: str, place: int) -> Statement:
         name = _PARAMETER_NAME.search(code)
-        text = " ".join((code[: name.start()] if name else code).replace("%", TYPE_SIGIL).split())
+        text = _piece(code[: name.start()] if name else code)
         if not text:
             raise self._fail("a parameter is missing", place)
         result = self._define(name[1] if name else None, place)
@@ -153,6 +151,8 @@ class BodyReader:
             end = instructions.end_of(self._code, opcode, limit)
             code, note = instructions.parted(self._code[start:end].rstrip())
             instruction = instructions.read(code)
+            if (tidy := spaced(code)) != code:
+                instruction = instructions.read(code := tidy)
         except Malformed as error:
             raise self._fail(str(error), start + error.offset if error.offset else place) from None
         for name in _NAMED_TYPE.findall(instruction.form.text):
@@ -162,7 +162,7 @@ class BodyReader:
         operands = [_operand(code[begin:stop]) for begin, stop in instruction.spans]
         if pieces and code == line:
             self._remember(pieces, instruction, operands)
-        return instruction, operands, " ".join(note.replace("%", TYPE_SIGIL).split()), end
+        return instruction, operands, _piece(note), end
 
     def _remember(self, pieces: list[str], instruction: Instruction, operands: list[str]) -> None:
         holes = {span: index for index, span in enumerate(instruction.spans)}
@@ -246,8 +246,13 @@ def _label(name: str) -> str:
     return sys.intern(name[1:] if name.isascii() else unmask(name[1:]))
 
 
+def _piece(code: str) -> str:
+    """Of code in which each `%name` is a type."""
+    return spaced(code).replace("%", TYPE_SIGIL)
+
+
 def _operand(code: str) -> str:
-    return sys.intern(code if code[0] == "%" else " ".join(code.replace("%", TYPE_SIGIL).split()))
+    return sys.intern(code if code[0] == "%" else _piece(code))
 
 
 def _fits(op: str, targets: int) -> bool:

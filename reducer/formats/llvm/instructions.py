@@ -70,7 +70,6 @@ _ASSEMBLY = re.compile(r'[\w\s]*"[^"]*"\s*,\s*"[^"]*"')
 _GROUP = re.compile(r"\s*\(")
 _SIZED = re.compile(r"[\[<]\s*(?:vscale|\d+)\s*x\b")
 _VECTOR = re.compile(r"<((?:vscale x )?\d+ x )(.*)>")
-_SPACE = re.compile(r"\s\s+|\n")
 
 _Hole = tuple[int, int, str | None]
 """Where an operand starts and ends, and its type."""
@@ -122,7 +121,7 @@ def read(code: str) -> Instruction:
     for begin, end, _ in holes:
         pieces.append(code[position:begin].replace("%", TYPE_SIGIL))
         position = end
-    text = _SPACE.sub(" ", "%s".join([*pieces, code[position:].replace("%", TYPE_SIGIL)]))
+    text = "%s".join([*pieces, code[position:].replace("%", TYPE_SIGIL)])
     types, arguments = [type_ for _, _, type_ in holes], 0
     if op in CALLS and holes:
         after = closing(code, holes[0][1])
@@ -152,7 +151,7 @@ def _phi(code: str) -> Instruction:
             type_ = None
     if type_ is None or (not spans and len(split(code)) == 1 and type_[0] == TYPE_SIGIL):
         raise Malformed("expected a phi of the form `phi TYPE [ VALUE, %label ], ...`")
-    text = _SPACE.sub(" ", code[:head].replace("%", TYPE_SIGIL))
+    text = code[:head].replace("%", TYPE_SIGIL)
     return Instruction("phi", type_, _shared(Form(text)), tuple(spans))
 
 

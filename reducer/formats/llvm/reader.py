@@ -8,7 +8,7 @@ from ..ssa.model import Function, Program, Statement, keep
 from .bodies import BodyReader
 from .library import Verifier
 from .model import UNKNOWN, Kind, Setting, entity, source
-from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, mask, unmask
+from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, mask, spaced, unmask
 
 OPENING = (
     r"; ModuleID = |source_filename *=|target (?:datalayout|triple) *=|module asm \""
@@ -100,7 +100,7 @@ class _Reader:
             raise self._fail("this entry is incomplete", match.start())
         end = self._line_end(match.start() + len(code))
         kind, name = self._identify(match, code)
-        code = code.lstrip().replace("%", TYPE_SIGIL)
+        code = spaced(code).replace("%", TYPE_SIGIL)
         return entity(kind, name, code, position, self._text[position:end]), end
 
     def _identify(self, match: re.Match[str], code: str) -> tuple[Kind, str]:

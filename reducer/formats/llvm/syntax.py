@@ -32,6 +32,7 @@ _TYPE = re.compile(
     rf"|metadata|target){WORD_END}|[%{TYPE_SIGIL}]{NAME}|(?P<bracket>\[(?=\s*\d+\s*x)|[<{{])"
 )
 _TYPE_SUFFIX = re.compile(r"\s*(?:\*|addrspace\s*\([^)]*\)|\()")
+_ADJOINING = re.compile(r'(?<=[\w)>\]}*])(?=[%@<{\[])|(?<=")(?=[%@])|(?<=[)>\]}*])(?=[-\w])')
 _TIGHT = re.compile(r"(?<=[(\[<]) | (?=[,)\]>*])|(?<=addrspace) |(?<=target) ")
 
 
@@ -54,6 +55,11 @@ def _masked(match: re.Match[str]) -> str:
 
 def unmask(code: str) -> str:
     return code if code.isascii() else code.translate(_UNMASK)
+
+
+def spaced(code: str) -> str:
+    """With single spaces, and one between any two tokens that an edit could make run together."""
+    return " ".join(_ADJOINING.sub(" ", code).split())
 
 
 def closing(code: str, opening: int) -> int:

@@ -46,6 +46,11 @@ define void @keep() { ret void }
 ^1 = gv: (name: "gone")
 ^2 = gv: (name: "keep")
 """,
+    "no spaces": """
+%pair=type{i8,<2 x i8>}@g=global%pair{i8 1,<2 x i8>zeroinitializer}
+define<2 x i8>@keep(ptr%p,i8%k){%x=load i8,ptr%p%y=add i8%x,%k%a=alloca%pair
+store i8%y,ptr%a%w=load%pair,ptr@g%v=extractvalue%pair%w,1 ret<2 x i8>%v}
+""",
     "unnamed values": """
 declare i32 @handler(...) declare void @may_throw() @g = global
 i32 0
