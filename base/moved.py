@@ -16,6 +16,7 @@ _MOVED = {
     "compiler.emit.llvm.style": "compiler.recipe",
     "reducer.files": "base.files",
     "reducer.formats.limits": "base.limits",
+    "reducer.passes.surgery": "reducer.passes.planning",
     "fuzz.convert": "targets.convert",
     "fuzz.convert.rendering": "targets.forms",
     "fuzz.faults": "targets.faults",
@@ -41,6 +42,7 @@ _MOVED = {
     "fuzz.triage.shape": "fuzz.campaign.shape",
     "fuzz.workers": "targets.workers",
 }
+_OLD_NAMES = {"Planner": "Surgeon"}
 
 
 class _Finder:
@@ -60,6 +62,7 @@ class _Finder:
         assert module.__spec__
         for home in map(import_module, module.__spec__.loader_state):
             names = {k: v for k, v in vars(home).items() if not isinstance(v, ModuleType)}
+            names |= {old: names[new] for new, old in _OLD_NAMES.items() if new in names}
             vars(module).update({k: v for k, v in names.items() if not k.startswith("__")})
 
 

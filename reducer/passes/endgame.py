@@ -11,20 +11,20 @@ from ..edits import Join, Reshape, Unwrap
 from ..outline import Block, Ending, Function
 from ..result import D
 from ..search import Search
+from .planning import Planner
 from .strategies import Move, bisect, one_by_one
-from .surgery import Surgeon
 
 _WORTH_A_BATCH = 3  # parallel edges; fewer go one by one
-_Moves = Callable[[Surgeon], Iterator[Move]]
+_Moves = Callable[[Planner], Iterator[Move]]
 
 
 def _pass(*kinds: _Moves) -> Callable[[Search[D]], None]:
     def run(search: Search[D]) -> None:
         def moves() -> Iterator[Move]:
             for function in search.best.outline():
-                surgeon = Surgeon(function)
+                planner = Planner(function)
                 for kind in kinds:
-                    for name, make in kind(surgeon):
+                    for name, make in kind(planner):
                         yield (kind, function.name, name), make
 
         one_by_one(search, moves)
@@ -32,57 +32,57 @@ def _pass(*kinds: _Moves) -> Callable[[Search[D]], None]:
     return run
 
 
-def _deletions(surgeon: Surgeon) -> Iterator[Move]:
+def _deletions(planner: Planner) -> Iterator[Move]:
     """Of the blocks that cannot be bypassed: the unreachable and the pinned."""
-    for block in surgeon.function.blocks:
-        if block.pinned or block.label not in surgeon.depth:
-            yield block.label, partial(surgeon.delete, [block.label])
+    for block in planner.function.blocks:
+        if block.pinned or block.label not in planner.depth:
+            yield block.label, partial(planner.delete, [block.label])
 
 
-def _bypasses(surgeon: Surgeon) -> Iterator[Move]:
+def _bypasses(planner: Planner) -> Iterator[Move]:
     """Only of blocks with one way on. A fork first loses an edge, which tells more for a test."""
-    for label, targets in surgeon.graph.items():
+    for label, targets in planner.graph.items():
         ways = set(targets) - {label}
         if len(ways) == 1:
-            yield label, partial(surgeon.redirect, label, ways.pop())
+            yield label, partial(planner.redirect, label, ways.pop())
 
 
-def _hoists(surgeon: Surgeon) -> Iterator[Move]:
+def _hoists(planner: Planner) -> Iterator[Move]:
     """The entry's statements survive other moves, so it is left until it has one block to join."""
-    blocks = surgeon.function.blocks
+    blocks = planner.function.blocks
     for block in blocks[len(blocks) > 2 :]:
         for target in dict.fromkeys(block.successors if block.statements else ()):
             if target != block.label:
-                move = partial(surgeon.redirect, block.label, target, keep_payload=True)
+                move = partial(planner.redirect, block.label, target, keep_payload=True)
                 yield (block.label, target), move
 
 
-def _shifts(surgeon: Surgeon) -> Iterator[Move]:
+def _shifts(planner: Planner) -> Iterator[Move]:
     """Moves a suspend to the end of a block that jumps to the same place."""
-    blocks = {block.label: block for block in surgeon.function.blocks}
-    for block in surgeon.function.blocks[1:]:
+    blocks = {block.label: block for block in planner.function.blocks}
+    for block in planner.function.blocks[1:]:
         if block.ending is Ending.SUSPEND and len(block.successors) == 1:
-            for source in surgeon.sources[block.successors[0]]:
+            for source in planner.sources[block.successors[0]]:
                 if blocks[source].ending is Ending.JUMP:
-                    yield (block.label, source), partial(_shift, surgeon, block, source)
+                    yield (block.label, source), partial(_shift, planner, block, source)
 
 
-def _shift(surgeon: Surgeon, block: Block, host: str) -> tuple[Reshape, Join] | None:
+def _shift(planner: Planner, block: Block, host: str) -> tuple[Reshape, Join] | None:
     label, target = block.label, block.successors[0]
     if label == target:
         return None
-    joining = Join(surgeon.function.name, frozenset([label]))
-    return surgeon.rewire({**surgeon.diverted(label, target), host: (label,)}), joining
+    joining = Join(planner.function.name, frozenset([label]))
+    return planner.rewire({**planner.diverted(label, target), host: (label,)}), joining
 
 
-def _twins(surgeon: Surgeon) -> Iterator[Move]:
+def _twins(planner: Planner) -> Iterator[Move]:
     """Identifies blocks that go to the same places. Exits are all twins."""
     earlier: dict[frozenset[str], str] = {}
-    for block in surgeon.function.blocks[1:]:
+    for block in planner.function.blocks[1:]:
         key = frozenset(block.successors)
         if key in earlier:
             for pair in ((block.label, earlier[key]), (earlier[key], block.label)):
-                yield pair, partial(surgeon.redirect, *pair)
+                yield pair, partial(planner.redirect, *pair)
         earlier[key] = block.label
 
 
@@ -94,22 +94,22 @@ def _edges(block: Block) -> Iterator[tuple[str, str, int]]:
         seen[target] += 1
 
 
-def _without_edges(surgeon: Surgeon, edges: Collection[tuple[str, str, int]]) -> Reshape:
+def _without_edges(planner: Planner, edges: Collection[tuple[str, str, int]]) -> Reshape:
     sources = {source for source, _, _ in edges}
-    return surgeon.rewire(
+    return planner.rewire(
         {
             block.label: tuple(None if edge in edges else edge[1] for edge in _edges(block))
-            for block in surgeon.function.blocks
+            for block in planner.function.blocks
             if block.label in sources
         }
     )
 
 
-def _edge_drops(surgeon: Surgeon) -> Iterator[Move]:
-    for block in surgeon.function.blocks:
+def _edge_drops(planner: Planner) -> Iterator[Move]:
+    for block in planner.function.blocks:
         if len(block.successors) > 1:
             for edge in reversed(list(_edges(block))):
-                yield edge, partial(_without_edges, surgeon, {edge})
+                yield edge, partial(_without_edges, planner, {edge})
 
 
 def parallels(search: Search[D]) -> None:
@@ -127,79 +127,79 @@ def _drop_parallels(search: Search[D], name: str) -> None:
         return [edge for edge in edges if (_edge_drops, name, edge) not in search.refused]
 
     def without(edges: Sequence[tuple[str, str, int]]) -> D | None:
-        return search.best.apply(_without_edges(Surgeon(function()), set(edges)))
+        return search.best.apply(_without_edges(Planner(function()), set(edges)))
 
     if len(edges := repeats()[::-1]) >= _WORTH_A_BATCH:
         needed = bisect(search, [edges], without, lambda: set(repeats()))
         search.refused.update((_edge_drops, name, edge) for edge in needed)
 
 
-def _unrolls(surgeon: Surgeon) -> Iterator[Move]:
+def _unrolls(planner: Planner) -> Iterator[Move]:
     """Lets a loop run once: its back edges lead out, in place of the edge that did."""
-    loops = surgeon.function.loops
+    loops = planner.function.loops
     latches: dict[str, list[str]] = {}
     for latch, target in loops.back_edges:
         latches.setdefault(target, []).append(latch)
-    for block in surgeon.function.blocks:
+    for block in planner.function.blocks:
         header = loops.innermost.get(block.label)
         if header is None or latches[header] == [block.label]:  # a plain drop does as much
             continue
         for edge in _edges(block):
             if edge[1] != header and loops.depth_around(edge[1]) < loops.depth[header]:
-                yield edge, partial(_unroll, surgeon, block, edge, header, latches[header])
+                yield edge, partial(_unroll, planner, block, edge, header, latches[header])
 
 
 def _unroll(
-    surgeon: Surgeon, block: Block, exit_: tuple[str, str, int], header: str, latches: list[str]
+    planner: Planner, block: Block, exit_: tuple[str, str, int], header: str, latches: list[str]
 ) -> Reshape | None:
-    if exit_[1] in surgeon.pinned or header in surgeon.pinned:
+    if exit_[1] in planner.pinned or header in planner.pinned:
         return None
-    slots: dict[str, tuple[str | None, ...]] = {latch: surgeon.graph[latch] for latch in latches}
+    slots: dict[str, tuple[str | None, ...]] = {latch: planner.graph[latch] for latch in latches}
     slots[block.label] = tuple(None if edge == exit_ else edge[1] for edge in _edges(block))
     for latch in latches:
         slots[latch] = tuple(exit_[1] if target == header else target for target in slots[latch])
-    return surgeon.rewire(slots)
+    return planner.rewire(slots)
 
 
-def _returns(surgeon: Surgeon) -> Iterator[Move]:
-    for block in surgeon.function.blocks[1:]:
+def _returns(planner: Planner) -> Iterator[Move]:
+    for block in planner.function.blocks[1:]:
         if len(block.successors) == 1:
-            yield block.label, partial(surgeon.rewire, {block.label: (None,)})
+            yield block.label, partial(planner.rewire, {block.label: (None,)})
 
 
-def _contractions(surgeon: Surgeon) -> Iterator[Move]:
+def _contractions(planner: Planner) -> Iterator[Move]:
     """Folds a fork into the fork before it, which becomes a switch."""
     forks = {
         block.label: block
-        for block in surgeon.function.blocks
+        for block in planner.function.blocks
         if block.ending in (Ending.BRANCH, Ending.SWITCH)
     }
     for label, block in forks.items():
-        sources = surgeon.sources[label]
+        sources = planner.sources[label]
         if len(sources) == 1 and sources[0] in forks and sources[0] != label:
-            yield label, partial(_contract, surgeon, forks[sources[0]], block)
+            yield label, partial(_contract, planner, forks[sources[0]], block)
 
 
-def _contract(surgeon: Surgeon, above: Block, below: Block) -> Reshape | None:
-    if below.label == surgeon.function.entry:
+def _contract(planner: Planner, above: Block, below: Block) -> Reshape | None:
+    if below.label == planner.function.entry:
         return None
     first, *rest = below.successors
     slots = (*[first if target == below.label else target for target in above.successors], *rest)
-    return surgeon.rewire({above.label: slots}, [below.label], {below.label: above.label})
+    return planner.rewire({above.label: slots}, [below.label], {below.label: above.label})
 
 
-def _unwraps(surgeon: Surgeon) -> Iterator[Move]:
-    for block in surgeon.function.blocks:
+def _unwraps(planner: Planner) -> Iterator[Move]:
+    for block in planner.function.blocks:
         if block.merge is not None or block.ending not in (Ending.JUMP, Ending.RETURN):
-            yield block.label, partial(Unwrap, surgeon.function.name, frozenset([block.label]))
+            yield block.label, partial(Unwrap, planner.function.name, frozenset([block.label]))
 
 
 def _joinable(function: Function) -> list[str]:
-    surgeon = Surgeon(function)
+    planner = Planner(function)
     return [
         label
-        for label in list(surgeon.depth)[1:]
-        if len(sources := surgeon.sources[label]) == 1 and len(surgeon.graph[sources[0]]) == 1
+        for label in list(planner.depth)[1:]
+        if len(sources := planner.sources[label]) == 1 and len(planner.graph[sources[0]]) == 1
     ]
 
 

@@ -7,8 +7,8 @@ from ..edits import Abstract, Aspect, Part, Simplify, Strength
 from ..result import D
 from ..search import Search
 from ..traits import Change
+from .planning import straighten
 from .strategies import Move, bisect, halves, one_by_one
-from .surgery import straighten
 
 _WORTH_A_STAND_IN = 30  # instructions; fewer are as quick to reduce as any stand-in
 _BARE_GRAPH_STATEMENTS = 2  # just enough to give the branches an unknown value

@@ -11,8 +11,8 @@ from ..graph import Graph
 from ..outline import Function
 from ..result import D
 from ..search import Search
+from .planning import Planner
 from .strategies import bisect
-from .surgery import Surgeon
 
 _WORTH_CHUNKS = 10  # blocks; below this, single moves take fewer tests
 _SMALLEST_CHUNK = 2
@@ -36,22 +36,22 @@ def regions(search: Search[D]) -> None:
 
 
 def _cut(search: Search[D], function: Function, smallest: int) -> None:
-    surgeon = Surgeon(function)
-    order = list(surgeon.position)
-    position = surgeon.position
-    crossing = _crossing(surgeon.graph, position)
+    planner = Planner(function)
+    order = list(planner.position)
+    position = planner.position
+    crossing = _crossing(planner.graph, position)
 
     def without(labels: Sequence[str]) -> D | None:
-        if len(surgeon.graph) < _WORTH_CHUNKS and labels[0] in position:
+        if len(planner.graph) < _WORTH_CHUNKS and labels[0] in position:
             return None
-        edit = surgeon.delete(labels)
+        edit = planner.delete(labels)
         return None if edit is None else search.best.apply(edit)
 
     def remaining() -> Graph:
-        nonlocal surgeon
+        nonlocal planner
         found = [other for other in search.best.outline() if other.name == function.name]
-        surgeon = Surgeon(found[0]) if found else surgeon
-        return surgeon.graph if found else {}
+        planner = Planner(found[0]) if found else planner
+        return planner.graph if found else {}
 
     def split(labels: Sequence[str]) -> Sequence[Sequence[str]]:
         count = len(labels)
@@ -61,7 +61,7 @@ def _cut(search: Search[D], function: Function, smallest: int) -> None:
         )
         return (labels[middle:], labels[:middle])
 
-    dead = [label for label in surgeon.graph if label not in position]
+    dead = [label for label in planner.graph if label not in position]
     bisect(search, [dead], without, remaining, smallest=smallest)
     if len(order) >= _WORTH_CHUNKS:
         bisect(search, split(order[1:]), without, remaining, split, smallest)

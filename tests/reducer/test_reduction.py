@@ -17,7 +17,7 @@ from cfgcut.reducer.formats import lines
 from cfgcut.reducer.formats.cfg import CfgDocument
 from cfgcut.reducer.graph import distances, find_loops, is_reducible, predecessors, reachable
 from cfgcut.reducer.outline import Ending
-from cfgcut.reducer.passes.surgery import Surgeon
+from cfgcut.reducer.passes.planning import Planner
 from cfgcut.reducer.reduction import reduce
 
 
@@ -115,14 +115,14 @@ def test_a_stand_in_payload_is_defined_and_ends(strength):
 def test_deleting_blocks_leaves_the_rest_reachable_and_with_a_way_out():
     for seed in range(40):
         document = CfgDocument(generate(seed, 40, "mixed"))
-        surgeon = Surgeon(document.outline()[0])
-        doomed = set(Random(seed).sample(list(surgeon.graph), len(surgeon.graph) // 2))
-        function = document.apply(surgeon.delete(doomed)).outline()[0]
+        planner = Planner(document.outline()[0])
+        doomed = set(Random(seed).sample(list(planner.graph), len(planner.graph) // 2))
+        function = document.apply(planner.delete(doomed)).outline()[0]
         returns = [block.label for block in function.blocks if block.ending is Ending.RETURN]
-        survivors = surgeon.depth.keys() - doomed
+        survivors = planner.depth.keys() - doomed
         assert survivors <= reachable(function.graph())
         free = distances(predecessors(function.graph()), returns)
-        assert survivors & surgeon.to_exit.keys() <= free.keys()
+        assert survivors & planner.to_exit.keys() <= free.keys()
 
 
 def test_a_test_that_insists_on_reducibility_is_soon_spared_the_question():

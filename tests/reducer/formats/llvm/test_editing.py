@@ -9,7 +9,7 @@ from cfgcut.reducer.edits import Abstract, Aspect, Simplify, Strength
 from cfgcut.reducer.formats.llvm import dialect as llvm_dialect
 from cfgcut.reducer.formats.llvm import library, other_form
 from cfgcut.reducer.formats.table import parse_document
-from cfgcut.reducer.passes.surgery import Surgeon
+from cfgcut.reducer.passes.planning import Planner
 from cfgcut.reducer.reduction import reduce
 from support import needs
 
@@ -148,7 +148,7 @@ def test_a_bypassed_block_hands_its_value_on_to_a_phi():
       e: %q = phi i32 [ %p, %m ]
          ret i32 %q
     }""")
-    edited = document.apply(Surgeon(document.outline()[0]).redirect("m", "e"))
+    edited = document.apply(Planner(document.outline()[0]).redirect("m", "e"))
     assert b"%q = phi i32 [ %x, %a ], [ %y, %b ]" in edited.render()
 
 

@@ -27,7 +27,9 @@ def straighten(function: Function) -> Reshape | None:
     return Reshape(function.name, {entry.label: slots}, gone, forward, keep_payload=True)
 
 
-class Surgeon:
+class Planner:
+    """Plans edits of one function's graph."""
+
     def __init__(self, function: Function) -> None:
         self.function = function
         self.graph = function.graph()
