@@ -1,7 +1,7 @@
 """Keeps a forked child for native code that is slow to start, such as a driver, and may die.
 
 The child works in a folder of its own, since some compilers write dumps as they abort. Its time
-limit counts sleep too, because a thread that waits for a GPU uses no processor.
+limit counts some sleep too, because a thread that waits for a GPU uses no processor.
 """
 
 import contextlib
@@ -23,6 +23,7 @@ State = TypeVar("State")
 Result = TypeVar("Result")
 
 _START_SECONDS = 60.0
+_IDLE = 0.2
 
 
 class Resident(Generic[State]):
@@ -79,7 +80,7 @@ class _Child:
         return self.reply(seconds)
 
     def reply(self, seconds: float) -> Any:
-        watch = Stopwatch(self._pid)
+        watch = Stopwatch(self._pid, _IDLE)
         while watch.seconds < seconds and not self._channel.poll(watch.until_sample(seconds)):
             watch.sample()
         try:

@@ -231,10 +231,10 @@ class Chain(Target):
         from .source.control import control
 
         twin = control(batch.suffix) if verdict.kind is Kind.WRONG_RESULT else None
-        if twin and (own := twin.on(self, batch)) and own.failed:
+        if twin and (own := twin.on(self._router, batch)) and own.failed:
             return invalid(f"cfgcut prints this module wrongly, a bug of its own: {own.detail}"), ""
         suspects = self.suspects(batch.cases[0].module, route)
-        guilty, evidence = consult(self, batch, verdict, suspects)
+        guilty, evidence = consult(self._router, batch, verdict, suspects)
         evidence += f"\n{twin.change}, the result is right." if twin and own else ""
         return verdict.but(guilty=guilty, undecided=not guilty), evidence
 
@@ -248,7 +248,7 @@ class Chain(Target):
         if runner and runner.can_run(batch) and self._router.alone(batch, ()) != PASSED:
             return invalid(f"the {runner.name} device gets the input wrong too")
         for other in runner.others if runner and not runner.can_run(batch) else ():
-            if Router(self, other, self.objection).alone(batch, blame.route) == PASSED:
+            if self._router.with_runner(other).alone(batch, blame.route) == PASSED:
                 return invalid(
                     f"the device is at fault: the output is right when {other.version()}"
                 )

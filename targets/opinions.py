@@ -11,7 +11,6 @@ from .batch import Batch
 from .forms import Form
 from .routes import Route, Router
 from .runners.runner import Runner
-from .target import Target
 from .verdict import PASSED, Verdict
 
 
@@ -28,10 +27,10 @@ class Opinion:
     is_fallback: bool = False
     """It changes more than the suspect, so it is asked only if no earlier one ran the case."""
 
-    def on(self, target: Target, batch: Batch) -> Verdict | None:
+    def on(self, router: Router, batch: Batch) -> Verdict | None:
         """None if the case does not get as far as running."""
         (own,) = Batch.of(self.form, batch.cases) if self.form else [batch]
-        verdict = Router(target, self.runner, lambda *_: None).alone(own, self.route)
+        verdict = router.with_runner(self.runner).alone(own, self.route)
         ran = verdict.failure and verdict.failure.stage == self.runner.name
         return verdict if ran or verdict == PASSED else None
 
@@ -45,7 +44,7 @@ class Suspect:
 
 
 def consult(
-    target: Target, batch: Batch, failure: Verdict, suspects: Sequence[Suspect]
+    router: Router, batch: Batch, failure: Verdict, suspects: Sequence[Suspect]
 ) -> tuple[str, str]:
     """The guilty part's name, empty if the opinions cannot tell, and what they were."""
     said = []
@@ -54,7 +53,7 @@ def consult(
         for opinion in suspect.opinions:
             if opinion.is_fallback and is_answered:
                 continue
-            if (verdict := opinion.on(target, batch)) == PASSED:
+            if (verdict := opinion.on(router, batch)) == PASSED:
                 said.append(f"{opinion.change}, the result is right.")
                 return suspect.name, "\n".join([f"Guilty: {suspect.name}.", *said])
             if verdict is None:

@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from ..base.errors import Trouble
+from ..base.process import Run
 from ..compiler.ir import Module
 from .batch import Batch, Case, select
 from .runners.runner import Runner
@@ -59,6 +60,14 @@ class Router:
         objection: Callable[[Subject, bytes], str | None],
     ) -> None:
         self._target, self._runner, self._objection = target, runner, objection
+        self._latest: dict[tuple[Stage, bytes], Run] = {}
+        self._known: Mapping[tuple[Stage, bytes], Run] = {}
+
+    def with_runner(self, runner: Runner) -> "Router":
+        """For a second opinion. It does not repeat the runs that led this one to its verdicts."""
+        other = Router(self._target, runner, lambda *_: None)
+        other._known = self._latest
+        return other
 
     def judge(
         self, batches: Sequence[Batch], routes: Mapping[Case, Route], run: bool = True
@@ -68,6 +77,7 @@ class Router:
         They part ways for the stages, and meet again for one start of the runner.
         """
         found: dict[Case, Verdict] = {}
+        self._latest = {}
         batches = [part for cases in grouped(routes).values() for part in select(batches, cases)]
         while batches:
             arrived, again = list[tuple[Batch, Batch]](), list[Batch]()
@@ -138,8 +148,13 @@ class Router:
     ) -> list[tuple[Batch, Batch]]:
         """Each pair is a batch as it was written, and as the stages so far have left it."""
         is_tested = stage.output and not stage.trusted
-        with self._target.compiling() if is_tested else nullcontext():
-            runs = stage.run_all([self._job(stage, now) for _, now in flowing])
+        keys = [(stage, now.data) for _, now in flowing]
+        if all(key in self._known for key in keys):
+            runs = [self._known[key] for key in keys]
+        else:
+            with self._target.compiling() if is_tested else nullcontext():
+                runs = stage.run_all([self._job(stage, now) for _, now in flowing])
+        self._latest.update(zip(keys, runs, strict=True))
         survivors = []
         for (source, now), run in zip(flowing, runs, strict=True):
             if run.ok:

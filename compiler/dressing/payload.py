@@ -72,7 +72,8 @@ class Payload:
             decider = self.rng.choice((CONDITION, CONDITION, TEMPORARY))
             settings.append((f"{PREFIX}branch.{decider}", Spelling.CALLBR.value))
         if Feature.IDIOMS in self.mix.features:
-            odds = {word: 0.1 if each in USUAL_IDIOMS else 0.3 for word, each in DEPARTURES.items()}
+            odd = self.rng.choice((0.15, 0.4, 0.8))  # some authors have many habits at once
+            odds = {word: 0.1 if each in USUAL_IDIOMS else odd for word, each in DEPARTURES.items()}
             words = [word for word, share in odds.items() if self.rng.random() < share]
             settings += [(IDIOMS, ",".join(words))] * bool(words)
         return settings

@@ -29,7 +29,9 @@ from ..standalone import run
 from ..verdict import PASSED, Verdict, invalid
 from .runner import Runner, wrong_result
 
-_SECONDS = 10.0
+_RUN_SECONDS = 1.0
+IMPATIENT = 1.0
+"""`compile_seconds` for a second opinion. Invalid code can make a driver loop for ever."""
 _WIDEST_VECTOR = 16
 _MOST_CALLS = 1_000
 """Drivers leak."""
@@ -53,6 +55,8 @@ class Driver(Runner):
     package = ""
     """The slow import of the script's, which each child would otherwise repeat."""
     instances = INSTANCES
+    compile_seconds = 20.0
+    """After which it hangs on a small kernel."""
     tested = True
     """If not, its crash is no finding."""
     together = True
@@ -65,7 +69,7 @@ class Driver(Runner):
             import_module(self.package or self.script.__name__)
         start = partial(_open, self.script, arguments, self.environment, self.remedy)
         self._child = Resident(start)
-        about = self._child.call(_SECONDS, _about)
+        about = self._child.call(_RUN_SECONDS, _about)
         self._child.close()  # a worker with a child could not be forked
         if isinstance(about, Run):
             raise MissingTool(f"the {self.name} driver dies as it starts; {self.remedy}")
@@ -112,11 +116,11 @@ class Driver(Runner):
         wanted = batch.cases[0].expectation
         before = wanted.all_before()
         with self.compiling():
-            seconds = _SECONDS + len(batch.data) / 2e3
+            seconds = self.compile_seconds * (1 + len(batch.data) / 40e3)
             refusal = self._call(seconds, _load, batch.data, before)
         if refusal:
             return self._death(refusal, tool_failure(refusal))
-        after = self._call(_SECONDS, _dispatch, _launches(wanted, self.together), before)
+        after = self._call(_RUN_SECONDS, _dispatch, _launches(wanted, self.together), before)
         if isinstance(after, Run):
             how = "does not end" if after.timed_out else f"dies: {tool_failure(after).signature}"
             return self._death(after, wrong_result(f"the compiled kernel {how}"))

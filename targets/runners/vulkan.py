@@ -9,7 +9,7 @@ from typing import Self
 
 from ...base.errors import MissingTool
 from ...compiler.devices.vulkan import INSTALL, LAVAPIPE, binding
-from .driver import Driver
+from .driver import IMPATIENT, Driver
 
 _CHOICE = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_LOADER_DRIVERS_SELECT")
 _BROWSERS = ("/usr/lib/chromium", "/usr/lib64/chromium-browser", "/opt/google/chrome")
@@ -22,6 +22,7 @@ class Vulkan(Driver):
     name = "vulkan"
     suffixes = (".spv",)
     script, remedy = binding, INSTALL
+    compile_seconds = 10.0
     tested = together = False
 
     def __init__(
@@ -43,6 +44,7 @@ class Vulkan(Driver):
         for adapter, environment in (*choices, (LAVAPIPE, unset)):
             with suppress(MissingTool):
                 if (other := type(self)(adapter, environment)).version() != self.version():
+                    other.compile_seconds = IMPATIENT
                     found.append(other)
         return found
 

@@ -10,7 +10,7 @@ from ...compiler.devices.vulkan import INSTALL
 from ...compiler.ir import Module
 from ..opinions import Opinion, Suspect
 from ..routes import Route
-from ..runners.driver import Driver
+from ..runners.driver import IMPATIENT, Driver
 from ..runners.vulkan import Vulkan
 from ..standalone import webgpu
 from ..target import TargetSpec
@@ -23,6 +23,7 @@ class _Wgpu(Driver):
     name = "webgpu"
     suffixes = (".spv", ".wgsl")
     package = "wgpu.backends.wgpu_native"
+    compile_seconds = 10.0
     together = False
     script, remedy = webgpu, f"pip install 'cfgcut[wgpu]', and {INSTALL}"
 
@@ -56,7 +57,9 @@ class Naga(ManyInputs):
     def _through_wgpu(self) -> list[Driver | None]:
         def opened(other: Vulkan) -> Driver | None:
             with suppress(MissingTool):
-                return _Wgpu(other.about["name"], environment=other.environment)
+                runner = _Wgpu(other.about["name"], environment=other.environment)
+                runner.compile_seconds = IMPATIENT
+                return runner
             return None
 
         return list(map(opened, self.vulkan.others))
