@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..base.text import counted, printable
+from ..fuzz.campaign.causes import Cause
 from ..fuzz.campaign.folder import FIXTURES, FLAKY
 from ..fuzz.campaign.run import Observer
 from ..fuzz.campaign.settings import RunOptions
@@ -94,22 +95,23 @@ class Status(Observer):
 
 
 def _findings(summary: Summary) -> str:
-    known = len(summary.findings) - len(summary.new_findings)
+    known = len(summary.causes) - len(summary.new_causes)
     text = counted(len(summary.new_findings), "finding")
+    text += f", {counted(len(summary.new_causes), 'cause')}"
     return f"{text} and {known} known" if known else text
 
 
 def closing_summary(summary: Summary) -> str:
     rate = summary.cases / max(summary.seconds, 1e-3)
-    shapes = f", {counted(summary.shapes, 'distinct reduced case')}" if summary.shapes else ""
     lines = [
         f"{counted(summary.cases, 'case')} in {duration(summary.seconds)} ({per_second(rate)}): "
-        f"{_findings(summary)}{shapes}"
+        f"{_findings(summary)}"
     ]
-    ranked = sorted(summary.findings, key=lambda f: (f.known is not None, f.blocks, -f.count))
     for tally in summary.targets:
-        findings = [finding for finding in ranked if finding.target == tally.name]
-        lines += ["", *_about_target(summary, tally), *_table(findings)]
+        causes = [cause for cause in summary.causes if cause.first.target == tally.name]
+        unreduced = [finding for finding in summary.unreduced if finding.target == tally.name]
+        lines += ["", *_about_target(summary, tally), *_table(causes, unreduced)]
+    ranked = sorted(summary.findings, key=lambda f: (f.known is not None, f.blocks, -f.count))
     lines += ["", "Next:", *(f"  {step}" for step in _next_steps(summary, ranked))]
     return printable("\n".join(lines))
 
@@ -130,15 +132,17 @@ def _about_target(summary: Summary, tally: Tally) -> list[str]:
     return lines
 
 
-def _table(findings: list[Finding]) -> list[str]:
-    lines = ["   cases  blocks  failure"] if findings else []
-    for finding in findings[:_LISTED_FINDINGS]:
-        state = "(known) " if finding.known else "" if finding.shapes else "(unreduced) "
-        lines.append(
-            f"{finding.count:>8,}{finding.blocks:>8,}  {state}{finding.kind}: {finding.signature}"
-        )
-    if len(findings) > _LISTED_FINDINGS:
-        lines.append(f"  and {len(findings) - _LISTED_FINDINGS:,} more in the report")
+def _table(causes: list[Cause], unreduced: list[Finding]) -> list[str]:
+    rows = []
+    for cause in causes:
+        first = f"{cause.first.kind}: {cause.first.signature}"
+        text = "".join(f"\n{'':20}{note}" for note in [*cause.lines(), f"Fixture: {cause.fixture}"])
+        rows.append((cause.count, cause.blocks, "(known) " * cause.known + first + text))
+    rows += [(f.count, f.blocks, f"(unreduced) {f.kind}: {f.signature}") for f in unreduced]
+    lines = ["   cases  blocks  failure"] if rows else []
+    lines += [f"{count:>8,}{blocks:>8,}  {text}" for count, blocks, text in rows[:_LISTED_FINDINGS]]
+    if len(rows) > _LISTED_FINDINGS:
+        lines.append(f"  and {len(rows) - _LISTED_FINDINGS:,} more in the report")
     return lines
 
 
@@ -160,10 +164,24 @@ def summary_fields(summary: Summary) -> dict[str, object]:
     return {
         "cases": summary.cases,
         "seconds": round(summary.seconds, 3),
+        "causes": [_cause_fields(cause) for cause in summary.causes],
         "findings": [_finding_fields(finding) for finding in summary.findings],
         "reduced_cases": summary.shapes,
         "targets": [asdict(tally) for tally in summary.targets],
         "report": str((summary.folder / REPORT).absolute()),
+    }
+
+
+def _cause_fields(cause: Cause) -> dict[str, object]:
+    return {
+        "target": cause.first.target,
+        "fixture": str(cause.fixture.absolute()),
+        "count": cause.count,
+        "blocks": cause.blocks,
+        "known": cause.known,
+        **cause.evidence.fields(),
+        "signatures": [{"kind": f.kind, "signature": f.signature} for f in cause.findings],
+        "fixtures": [str(shape.fixture.absolute()) for shape in cause.shapes],
     }
 
 

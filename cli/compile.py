@@ -65,7 +65,7 @@ def compile_module(
     refuse_overwrite(output, file)
     module = with_settings(load_module(file), flags.key_values(setting, "--set"))
     compilation = Compilation(
-        module, passes_with(fault), kernel, fuel, platform, llvm_version, main
+        module, passes_with(flags.faults(fault)), kernel, fuel, platform, llvm_version, main
     )
     with compiler_failures(file):
         data = compilation.emit(form)

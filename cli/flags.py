@@ -12,8 +12,10 @@ TARGET_HELP = "A name from `cfgcut targets`, or the path of a .toml file."
 
 Target = Annotated[str | None, typer.Option("--target", metavar="T", help=TARGET_HELP)]
 Fault = Annotated[
-    str | None,
-    typer.Option("--fault", metavar="F", help="Put a bug from `cfgcut faults` into the compiler."),
+    list[str] | None,
+    typer.Option(
+        "--fault", metavar="F", help="Put a bug from `cfgcut faults` into the compiler. Repeatable."
+    ),
 ]
 Tool = Annotated[
     str | None,
@@ -54,9 +56,14 @@ def key_values(pairs: list[str] | None, flag: str, may_be_empty: bool = False) -
     return values
 
 
+def faults(names: list[str] | None) -> str | None:
+    """Several are one word, the same in whatever order they were given."""
+    return ",".join(sorted({name for word in names or () for name in word.split(",")})) or None
+
+
 def target_spec(
     target: str | None,
-    fault: str | None = None,
+    fault: list[str] | None = None,
     tool: str | None = None,
     adapter: str | None = None,
     option: list[str] | None = None,
@@ -67,7 +74,7 @@ def target_spec(
     name = target or "reference"
     if TargetSpec(name).is_file:
         name = str(Path(name).absolute())
-    return TargetSpec(name, fault, target_options(tool, adapter, option))
+    return TargetSpec(name, faults(fault), target_options(tool, adapter, option))
 
 
 def target_options(

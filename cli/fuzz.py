@@ -48,11 +48,18 @@ def fuzz(
     seed: Annotated[int | None, typer.Option(metavar="N", help="Default: 0.")] = None,
     guided: Annotated[
         bool | None,
-        typer.Option("--guided/--unguided", help="Mutate the graphs that show new features."),
+        typer.Option("--guided/--unguided", help="Steer away from the causes found so far."),
     ] = None,
     seeds: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", help="Modules of your own to mutate. Repeatable."),
+    ] = None,
+    versus: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PROGRAM|K=V",
+            help="Another tool or option to try on each reduced case, as evidence. Repeatable.",
+        ),
     ] = None,
     time: Annotated[
         float | None,
@@ -98,7 +105,7 @@ def fuzz(
     names = [flags.target_spec(name).name for name in target or ()]
     settings = Settings(
         targets=tuple(dict.fromkeys(names)) or None,
-        fault=fault,
+        fault=flags.faults(fault),
         options=flags.target_options(tool, adapter, option) or None,
         profile=profile,
         blocks=blocks,
@@ -106,6 +113,11 @@ def fuzz(
         guided=guided,
         seeds=tuple(str(path.absolute()) for path in seeds or ()) or None,
         features=features_without(without) if without else None,
+        versus=tuple(
+            flags.target_options(None, None, [word if "=" in word else f"tool={word}"])[0]
+            for word in versus or ()
+        )
+        or None,
     )
     options = RunOptions(
         seconds=time,

@@ -53,7 +53,9 @@ def replay(
     if not folders:
         raise UserError(f"{root}: holds no fixture (a folder with a fixture.toml)")
     spec = flags.target_spec(target, fault, tool, adapter, option)
-    request = Request(target and spec.name, fault, spec.options, test, original, Limits(timeout))
+    request = Request(
+        target and spec.name, spec.fault, spec.options, test, original, Limits(timeout)
+    )
     alone, results = folders == [root], []
     for replayed in replaying.replay(folders, request):
         results.append(replayed)

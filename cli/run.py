@@ -43,7 +43,7 @@ def run(
     from ..compiler.devices import open_device
     from ..targets.faults import passes_with
 
-    module, passes = load_module(file), passes_with(fault)
+    module, passes = load_module(file), passes_with(flags.faults(fault))
     settings = flags.key_values(setting, "--set")
     if scheduler is not None:
         settings["scheduler"] = scheduler

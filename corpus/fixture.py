@@ -80,6 +80,7 @@ class Fixture:
     @property
     def default_name(self) -> str:
         judge = self.fault or PurePath(self.target or "test").stem  # a target may be a TOML file
+        judge = "faults" if "," in judge else judge
         words = f"{judge} {self.kind or ''}".lower()
         return "-".join([*re.findall(r"[a-z0-9]{1,24}", words)[-6:], self.identity[:8]])
 

@@ -63,9 +63,9 @@ class Replayed:
 
 def replay(folders: Sequence[Path], request: Request) -> Iterator[Replayed]:
     if request.fault is not None:
-        from ..targets.faults import find_fault
+        from ..targets.faults import passes_with
 
-        find_fault(request.fault)
+        passes_with(request.fault)
     with closing(Crew(request.limits)) as crew:
         for folder in folders:
             yield replay_fixture(folder, request, crew)

@@ -13,6 +13,7 @@ from ..compiler.passes import Passes
 from .batch import Batch, Case
 from .chain import Chain
 from .coroutines import check_coroutine, explain_coroutine
+from .coroutines.isolation import badly_restructured
 from .faults import passes_with
 from .gates import STAGE, Gates
 from .runners.runner import Runner
@@ -31,6 +32,11 @@ class Reference(Chain):
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, None, runner=_OwnCompiler(passes_with(spec.fault)))
+
+    def isolate(self, module: Module, verdict: Verdict) -> Module | None:
+        if not module.is_coroutine or (verdict.failure and verdict.failure.stage == STAGE):
+            return None
+        return badly_restructured(module, passes_with(self.spec.fault))
 
 
 class _OwnCompiler(Runner):

@@ -141,5 +141,9 @@ class Target(CompilerClock, ABC):
         """A slower look at a reduced failure: the guilty pass, or the stale frame field."""
         return ""
 
+    def isolate(self, module: Module, verdict: Verdict) -> Module | None:
+        """A simpler module that meets the guilty pass directly, and fails too."""
+        return None
+
     def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
         return None

@@ -1,16 +1,19 @@
 """Case number N of a campaign, as a small recipe from which any process can build the module."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 
 from ...compiler.dressing.features import ALL
 from ...compiler.ir import Module
 from ..generator import Feature, Topology, draw_mix, generate, program
+from ..guidance.avoidance import Advice, avoiding
 from ..guidance.mutation import fit, mutate
 
 _SMALLEST, _LARGEST = 8, 120
 _MUTANT_SHARE = 0.5
+_AVOIDING_SHARE = 0.9
+_LARGEST_AVOIDING = 28  # a larger case seldom lacks every known bug, and is slow to reduce
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +24,17 @@ class Case:
     """Exact for a fresh case, and a guess for a mutant."""
     profile: str
     kept: int = 0
-    """How many graphs had been kept when it was drawn: all that it depends on but its number."""
+    """How many graphs had been kept when it was drawn."""
     parents: tuple[Topology, ...] = ()
     """None for a fresh case, one for a user's seed as it is, and two for a mutant."""
     features: tuple[str, ...] = tuple(Feature)
+    advised: int = 0
+    """How often the advice had changed when it was drawn."""
+    avoids: Advice | None = None
 
     def build(self) -> Module:
+        if self.avoids is not None:
+            return avoiding(self.avoids, self.seed, self.blocks, self.profile, self.features)
         if self.parents:
             rng = Random(self.seed)
             first, *second = self.parents
@@ -39,7 +47,7 @@ class Case:
 
     @property
     def origin(self) -> str:
-        if self.parents:
+        if self.parents or self.avoids is not None:
             return f"case {self.number} of a guided campaign"
         missing = (
             [name for name in Feature if name not in self.features] if self.features else [ALL]
@@ -59,21 +67,27 @@ class Plan:
     """The first graphs kept are the user's, and the first cases run them unchanged."""
     features: tuple[str, ...] = tuple(Feature)
 
-    def case(self, number: int, graphs: Sequence[Topology], kept: int) -> Case:
-        """`graphs` only grows, and the first `kept` of them may be parents."""
+    def case(
+        self, number: int, graphs: Sequence[Topology], kept: int, advice: Sequence[Advice] = ()
+    ) -> Case:
+        """The first `kept` of the graphs may be parents, and the last advice holds."""
         rng = Random(f"{self.seed}/{number}")
-        seed, profile = rng.getrandbits(48), rng.choice(self.profiles)
-        varied = round(_SMALLEST * (_LARGEST / _SMALLEST) ** rng.random())
-        blocks = self.blocks or varied
+        seed, profile, size = rng.getrandbits(48), rng.choice(self.profiles), rng.random()
+        blocks = self._size(size, _LARGEST)
+        fresh = Case(number, seed, blocks, profile, kept, (), self.features, len(advice))
         if number < self.seed_modules:
-            return Case(
-                number, seed, len(graphs[number]), profile, kept, (graphs[number],), self.features
-            )
+            return replace(fresh, blocks=len(graphs[number]), parents=(graphs[number],))
+        share = _AVOIDING_SHARE
+        if self.seed_modules:
+            share = share / 2 if advice and advice[-1] else 0.0
+        if advice and rng.random() < share:
+            return replace(fresh, blocks=self._size(size, _LARGEST_AVOIDING), avoids=advice[-1])
         if kept and rng.random() < _MUTANT_SHARE:
             from_user = self.seed_modules and rng.random() < 0.5
             first = graphs[rng.randrange(self.seed_modules if from_user else kept)]
             parents = (first, graphs[rng.randrange(kept)])
-            return Case(
-                number, seed, min(len(first), _LARGEST), profile, kept, parents, self.features
-            )
-        return Case(number, seed, blocks, profile, kept, (), self.features)
+            return replace(fresh, blocks=min(len(first), _LARGEST), parents=parents)
+        return fresh
+
+    def _size(self, draw: float, largest: int) -> int:
+        return self.blocks or round(float(_SMALLEST * (largest / _SMALLEST) ** draw))

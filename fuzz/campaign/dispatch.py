@@ -1,7 +1,7 @@
 """Decides what each free worker does next: search, reduce a new finding, or reduce one again.
 
 While the search lasts, reducing takes at most half of the workers. New findings get as much time
-as the search has had, and further samples of old ones a fifth of it. New findings get all the
+as the search has had, and further samples of old ones two fifths of it. New findings get all the
 workers after the search, and in the last quarter of a timed run if they need them; a short grace
 follows the time limit. What is still waiting then is left for another run.
 """
@@ -18,13 +18,15 @@ from .settings import RunOptions
 from .stream import Stream
 
 _HEAD_START_SECONDS = 5.0
-_FURTHER_SHARE = 0.2
+_FURTHER_SHARE = 0.4
 _LONGEST_REDUCTION = 300.0
 _SHORTEST_REDUCTION = 10.0
 _SECONDS_TO_EXPLAIN = 3.0
 _LEAST_GRACE_SECONDS = 20.0
 _GRACE_SHARE = 0.1
 _RESERVE_SHARE = 0.25
+_ADVICE_SECONDS = 3.0
+_ADVICE_SHARE = 0.02
 
 
 class Dispatcher:
@@ -46,6 +48,7 @@ class Dispatcher:
         self._spent = {True: 0.0, False: 0.0}
         """Seconds of finished reductions, by whether they were a finding's first."""
         self._firsts = 0
+        self._start = self._next_advice = time.monotonic()
 
     @property
     def searching(self) -> bool:
@@ -57,6 +60,7 @@ class Dispatcher:
 
     def step(self, timeout: float) -> bool:
         """Hands out jobs, and records those that end within the timeout. False once all is done."""
+        self._advise()
         while self._running < self._pool.slots and (job := self._next_job()):
             self._pool.submit(job)
             self._running += 1
@@ -69,6 +73,7 @@ class Dispatcher:
                 self._spent[sample.first] += time.monotonic() - since
                 self._firsts += sample.first
                 self._ledger.record_reduction(job, result)
+                self._next_advice = 0.0 if sample.first else self._next_advice
             elif isinstance(job, Search):
                 stream = self._streams[job.spec.name]
                 for done, searched in stream.accept(job, result):
@@ -76,6 +81,13 @@ class Dispatcher:
                         most = self._options.max_findings
                         self._ledger.record_search(stream.history, done.cases, searched, most)
         return True
+
+    def _advise(self) -> None:
+        if (now := time.monotonic()) >= self._next_advice:
+            self._next_advice = now + max(_ADVICE_SECONDS, _ADVICE_SHARE * (now - self._start))
+            for stream in self._streams.values():
+                if stream.history.guided:
+                    self._ledger.advise(stream.history)
 
     def _enough_findings(self) -> bool:
         most = self._options.max_findings
@@ -94,14 +106,8 @@ class Dispatcher:
         if sample := self._due_sample():
             now, stream = time.monotonic(), self._streams[sample.target]
             self._reducing[sample.finding] = (sample, now)
-            return Reduce(
-                stream.spec,
-                sample.finding,
-                stream.history.recall(sample.number),
-                sample.failure,
-                self._ledger.shapes(sample.finding),
-                min(_LONGEST_REDUCTION, self._last_moment - now - _SECONDS_TO_EXPLAIN),
-            )
+            seconds = min(_LONGEST_REDUCTION, self._last_moment - now - _SECONDS_TO_EXPLAIN)
+            return self._ledger.job_for(sample, stream.spec, stream.history, seconds)
         streams = [stream for stream in self._streams.values() if stream.has_work]
         if streams and self.searching:
             return min(streams, key=lambda stream: stream.seconds).next_job()

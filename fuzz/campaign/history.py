@@ -8,6 +8,7 @@ from typing import Any
 from ...base.errors import UserError
 from ...compiler.ir import Module
 from ..generator import End, Node, Topology, topology_of
+from ..guidance.avoidance import Advice
 from .cases import Case, Plan
 from .store import reading, stored_settings
 
@@ -15,13 +16,14 @@ _MOST_GRAPHS = 2000
 
 
 class History:
-    """Mirrors the store's record of the features seen, and of the graphs kept for them."""
+    """Mirrors the store's record of the features seen, the graphs kept, and the advice."""
 
     def __init__(self, store: sqlite3.Connection, target: str) -> None:
         self._store, self.target = store, target
         settings = stored_settings(store)
         assert settings is not None
         self.guided, self.blocks = bool(settings.guided), settings.blocks
+        self.versus = settings.versus_for(target)
         (seed_modules,) = store.execute("SELECT seed_modules FROM campaign").fetchone()
         (profiles,) = self._column("SELECT profiles FROM targets WHERE name = ?")
         self._plan = Plan(
@@ -34,6 +36,10 @@ class History:
         self._features = set(self._column("SELECT feature FROM features WHERE target = ?"))
         texts = self._column("SELECT topology FROM graphs WHERE target = ? ORDER BY rowid")
         self._graphs = [_topology(text) for text in texts]
+        self._advice: list[Advice] = []
+        if store.execute("SELECT 1 FROM sqlite_master WHERE name = 'advice'").fetchone():
+            texts = self._column("SELECT causes FROM advice WHERE target = ? ORDER BY rowid")
+            self._advice = [tuple((s, tuple(n)) for s, n in json.loads(text)) for text in texts]
         self._kept = self._kept_at(self.recorded)
 
     @property
@@ -41,17 +47,25 @@ class History:
         return int(self._column("SELECT cases FROM targets WHERE name = ?")[0])
 
     def draw(self, number: int) -> Case:
-        return self._plan.case(number, self._graphs, len(self._graphs))
+        return self._plan.case(number, self._graphs, len(self._graphs), self._advice)
 
     def recall(self, number: int) -> Case:
-        return self._plan.case(number, self._graphs, self._kept_at(number))
+        kept, advised = self._kept_at(number)
+        return self._plan.case(number, self._graphs, kept, self._advice[:advised])
+
+    def advise(self, advice: Advice) -> None:
+        """Holds for the cases that are drawn from now on."""
+        if [advice] != self._advice[-1:]:
+            self._store.execute(
+                "INSERT INTO advice VALUES (?, ?)", (self.target, json.dumps(advice))
+            )
+            self._advice.append(advice)
 
     def record(self, case: Case, features: frozenset[int]) -> None:
-        if case.kept != self._kept:
-            self._kept = case.kept
-            self._store.execute(
-                "INSERT INTO kept VALUES (?, ?, ?)", (self.target, case.number, case.kept)
-            )
+        if (case.kept, case.advised) != self._kept:
+            self._kept = (case.kept, case.advised)
+            row = (self.target, case.number, *self._kept)
+            self._store.execute("INSERT INTO kept VALUES (?, ?, ?, ?)", row)
         if new := features - self._features:
             self._features |= new
             rows = [(self.target, feature) for feature in new]
@@ -60,12 +74,12 @@ class History:
                 self._graphs.append(topology_of(case.build()))
                 keep_graph(self._store, self.target, self._graphs[-1])
 
-    def _kept_at(self, number: int) -> int:
+    def _kept_at(self, number: int) -> tuple[int, int]:
         row = self._store.execute(
-            "SELECT count FROM kept WHERE target = ? AND from_case <= ? ORDER BY from_case DESC",
+            "SELECT * FROM kept WHERE target = ? AND from_case <= ? ORDER BY from_case DESC",
             (self.target, number),
         ).fetchone()
-        return int(row[0]) if row else 0
+        return (row["count"], dict(row).get("advice", 0)) if row else (0, 0)
 
     def _column(self, query: str) -> list[Any]:
         return [row[0] for row in self._store.execute(query, (self.target,))]

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import re
 import sqlite3
 import time
@@ -15,13 +16,18 @@ from ...base.files import write_atomically
 from ...base.text import printable
 from ...compiler.ir.text import render
 from ...corpus.store import add_fixture
+from ...targets.target import TargetSpec
 from ...targets.verdict import Kind, Outcome, Verdict, failure
+from ..causes.evidence import VAGUE, Evidence
+from ..guidance.avoidance import remedies
 from .cases import Case
+from .causes import causes_of
 from .folder import FIXTURES, FLAKY, STAGING, is_whole, publish, recover
 from .history import History
-from .reduction import NotReduced, Reduce, Reduced
+from .reduction import NotReduced, Reduce, Reduced, Repeat
 from .search import Searched, absorbed, key_of
 from .store import FINDINGS
+from .summary import read_findings
 
 Known: TypeAlias = Mapping[tuple[str, str, str], Path]
 """From a target, kind and signature to the open fixture that has them."""
@@ -30,23 +36,28 @@ _MOST_FLAKY_FILES = 20
 # A busy machine can do these to any case.
 _BY_LOAD = re.compile("SIGKILL|memory limit|out of memory|bad_alloc|MemoryError", re.I)
 _TIMELINE_STEP = 0.01
-# A crash's signature says much about its cause. These kinds' say little, so more are reduced.
-_VAGUE = (Kind.WRONG_RESULT, Kind.REPLAY_MISMATCH, Kind.UNDEFINED_VALUE)
+_SMALL_CASE = 30
+_MOST_AVOIDED = 24
+_TRIES = 4
+_SPECIFIC = (Kind.CRASH, Kind.HANG)
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
     finding: int
     target: str
-    number: int
     failure: Verdict
     first: bool
     """The finding has no fixture yet, or has lost one."""
 
 
-def is_sampled(hit: int, kind: str) -> bool:
-    """Hits 1, 2, 4, 8 and so on; of a vague kind, four in each doubling."""
-    return hit.bit_length() - (hit & -hit).bit_length() < (3 if kind in _VAGUE else 1)
+def is_sampled(hit: int, kind: str, is_small: bool = False) -> bool:
+    """Hits 1, 2, 4, 8 and so on; of a vague kind, four in each doubling.
+
+    A small case is cheap to examine and seldom holds two bugs, so those are sampled more densely.
+    """
+    digits = (3 if kind in VAGUE else 1) + (4 if is_small and kind not in _SPECIFIC else 0)
+    return hit.bit_length() - (hit & -hit).bit_length() < digits
 
 
 def _file_name(key: tuple[str, str, str]) -> str:
@@ -105,7 +116,7 @@ class Ledger:
                 elif is_flaky:
                     self._keep_flaky(history.target, case, verdict)
                 elif verdict.failed:
-                    self._count(history.target, case, verdict, news)
+                    self._count(history, case, verdict, news)
                     if most_findings and self.findings >= most_findings:
                         break
             counts = [sums[key] for key in ("cases", "invalid", "flaky", "edges", "edges_executed")]
@@ -122,24 +133,71 @@ class Ledger:
             self._tell(line)
 
     def samples(self) -> list[Sample]:
-        """The earliest of each finding; those of findings with fewer reductions come first."""
+        """One for each finding that has any. Those with fewer reductions come first."""
         rows = self._store.execute(
-            """SELECT id, target, min(number), kind, signature,
+            """SELECT id, target, kind, signature,
                 (SELECT total(count) * min(fixture != '') FROM shapes WHERE shapes.finding = id)
                 AS reductions
             FROM samples JOIN findings ON id = samples.finding WHERE known IS NULL
             GROUP BY id ORDER BY reductions, id"""
         )
         return [
-            Sample(finding, target, number, failure(Kind(kind), signature), not reductions)
-            for finding, target, number, kind, signature, reductions in rows
+            Sample(finding, target, failure(Kind(kind), signature), not reductions)
+            for finding, target, kind, signature, reductions in rows
         ]
 
     def shapes(self, finding: int) -> frozenset[str]:
         query = "SELECT shape FROM shapes WHERE finding = ? AND fixture != ''"
         return frozenset(row[0] for row in self._store.execute(query, (finding,)))
 
-    def record_reduction(self, job: Reduce, reduced: Reduced | NotReduced) -> None:
+    def job_for(self, sample: Sample, spec: TargetSpec, history: History, seconds: float) -> Reduce:
+        """On the smallest case that waits.
+
+        Unguided, one repeat is reduced in each doubling, lest a cause hide another.
+        """
+        findings, key = read_findings(self._folder, self._store), key_of(sample.failure)
+        (finding,) = (f for f in findings if (f.target, f.kind, f.signature) == (spec.name, *key))
+        causes: dict[Evidence, str] = {}
+        for cause in () if sample.first else causes_of(findings):
+            for shape in [shape for shape in cause.shapes if shape in finding.shapes][:1]:
+                # Any case with a crash's signature repeats it, whatever it has.
+                causes[Evidence() if finding.kind in _SPECIFIC else cause.evidence] = (
+                    shape.fixture.name
+                )
+        is_due = sum(shape.count for shape in finding.shapes) < finding.count.bit_length()
+        query = "SELECT number FROM samples WHERE finding = ? ORDER BY number LIMIT 64"
+        waiting = [history.recall(row[0]) for row in self._store.execute(query, (sample.finding,))]
+        lost = [case for case in waiting if sample.first and case.number in self._lost(sample)]
+        return Reduce(
+            spec,
+            sample.finding,
+            min(lost or waiting, key=lambda case: case.blocks),
+            sample.failure,
+            self.shapes(sample.finding),
+            seconds,
+            causes,
+            is_due and not history.guided,
+            history.versus,
+        )
+
+    def _lost(self, sample: Sample) -> list[int]:
+        """The cases whose fixtures are to be made again."""
+        query = "SELECT number FROM shapes WHERE finding = ? AND fixture = ''"
+        return [row[0] for row in self._store.execute(query, (sample.finding,))]
+
+    def advise(self, history: History) -> None:
+        """Shares are rounded up to powers of two, so that the advice seldom changes."""
+        causes = causes_of(read_findings(self._folder, self._store))
+        causes = tuple(cause for cause in causes if cause.first.target == history.target)
+        total = max(1, sum(cause.count for cause in causes))
+        advice = [
+            (2.0 ** math.ceil(math.log2(max(1, c.count) / total)), remedies(c.evidence))
+            for c in causes[:_MOST_AVOIDED]
+        ]
+        with self._store:
+            history.advise(tuple(sorted(advice, reverse=True)))
+
+    def record_reduction(self, job: Reduce, reduced: Reduced | Repeat | NotReduced) -> None:
         name, sample = "", (job.finding, job.case.number)
         with self._store as store:
             store.execute("DELETE FROM samples WHERE (finding, number) = (?, ?)", sample)
@@ -150,13 +208,23 @@ class Ledger:
             if isinstance(reduced, NotReduced):
                 self._tell(f"case {job.case.number} was not reduced: {reduced.reason}")
                 return
+            if isinstance(reduced, Repeat):
+                query = "UPDATE shapes SET repeats = repeats + 1 WHERE (finding, fixture) = (?, ?)"
+                store.execute(query, (job.finding, reduced.fixture))
+                return
             if reduced.fixture is not None:
                 name = add_fixture(self._folder / STAGING, reduced.fixture).name
+            curve, evidence = json.dumps(reduced.curve), reduced.evidence.to_json()
+            # A shape that an earlier release named may be this very fixture.
+            query = """UPDATE OR IGNORE shapes SET shape = ?, evidence = ?
+                WHERE (finding, fixture) = (?, ?)"""
+            if name:
+                store.execute(query, (reduced.shape, evidence, job.finding, name))
             store.execute(
-                """INSERT INTO shapes (finding, number, shape, fixture, curve, seconds)
-                VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (finding, shape)
+                """INSERT INTO shapes (finding, number, shape, fixture, curve, seconds, evidence)
+                VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (finding, shape)
                 DO UPDATE SET count = count + 1, fixture = max(fixture, excluded.fixture)""",
-                (*sample, reduced.shape, name, json.dumps(reduced.curve), reduced.seconds),
+                (*sample, reduced.shape, name, curve, reduced.seconds, evidence),
             )
         if name:
             publish(self._folder, name)
@@ -192,7 +260,8 @@ class Ledger:
                 )
                 store.execute("INSERT OR IGNORE INTO samples VALUES (?, ?)", (finding, number))
 
-    def _count(self, target: str, case: Case, verdict: Verdict, news: list[str]) -> None:
+    def _count(self, history: History, case: Case, verdict: Verdict, news: list[str]) -> None:
+        target = history.target
         kind, signature = key_of(absorbed(verdict, self.confirmed(target)))
         key = (target, kind, signature)
         known = self._known.get(key)
@@ -206,7 +275,8 @@ class Ledger:
         finding, count, blocks = self._store.execute(query, key).fetchone()
         if count == 1:
             news.append(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
-        if is_sampled(count, kind):
+        is_repeat = history.guided and kind in _SPECIFIC and count > _TRIES
+        if not is_repeat and is_sampled(count, kind, case.blocks <= _SMALL_CASE):
             self._store.execute("INSERT INTO samples VALUES (?, ?)", (finding, case.number))
         if count == 1 or case.blocks < blocks:
             module = case.build()

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,10 @@ def run_campaign(
             seeds = [] if stored else seed_graphs(settings.seeds or ())
             _wait_for_a_worker(pool, observer)
             infos = {spec: _finished(pool, Describe(spec)) for spec in specs}
+            for spec in specs:  # so that a mistyped one is refused now
+                for option in settings.versus_for(spec.name):
+                    options_then = tuple(dict((*spec.options, option)).items())
+                    _finished(pool, Describe(replace(spec, options=options_then)))
             known = _known(pool, rechecks, observer)
             with store:
                 if stored is None:

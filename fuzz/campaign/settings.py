@@ -33,6 +33,8 @@ class Settings:
     """Paths of modules, or folders of them, whose graphs guidance starts from."""
     features: tuple[str, ...] | None = None
     """The generator's. By default all of them, or on resuming, those that it started with."""
+    versus: tuple[tuple[str, str], ...] | None = None
+    """Other values of options, such as an older tool, to try on each reduced case."""
 
     def with_defaults(self) -> "Settings":
         if self.profile is not None:
@@ -79,6 +81,13 @@ class Settings:
             )
             for name in names
         ]
+
+    def versus_for(self, target: str) -> tuple[tuple[str, str], ...]:
+        """Each goes where it would as an option."""
+        specs = [replace(self, options=(option,)).specs() for option in self.versus or ()]
+        return tuple(
+            o for each in specs for spec in each if spec.name == target for o in spec.options
+        )
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))

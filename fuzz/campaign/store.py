@@ -10,7 +10,7 @@ from .settings import Settings
 
 STORE = "campaign.sqlite"
 REPORT, JUNIT, FINDINGS = "report.html", "junit.xml", "findings"
-VERSION = 2
+VERSION = 3
 
 _SCHEMA = """
 CREATE TABLE campaign (
@@ -33,8 +33,10 @@ CREATE TABLE targets (
 CREATE TABLE versions (target TEXT, from_case INTEGER, cfgcut TEXT, tools TEXT);
 CREATE TABLE features (target TEXT, feature INTEGER, PRIMARY KEY (target, feature)) WITHOUT ROWID;
 CREATE TABLE graphs (target TEXT, topology TEXT);  -- kept by guidance, in rowid order
-CREATE TABLE kept (  -- how many of those graphs the cases from this number on could draw on
-    target TEXT, from_case INTEGER, count INTEGER, PRIMARY KEY (target, from_case)
+CREATE TABLE advice (target TEXT, causes TEXT);  -- JSON: what guidance avoids, in rowid order
+CREATE TABLE kept (  -- how many graphs and rows of advice the cases from this number on had
+    target TEXT, from_case INTEGER, count INTEGER, advice INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (target, from_case)
 ) WITHOUT ROWID;
 CREATE TABLE findings (
     id INTEGER PRIMARY KEY,
@@ -61,12 +63,23 @@ CREATE TABLE shapes (
     curve TEXT NOT NULL,  -- JSON: tests, blocks and instructions at each step
     seconds REAL NOT NULL,
     number INTEGER,       -- of the case that was reduced to it; version 1 has none
+    evidence TEXT,        -- JSON; versions 1 and 2 have none
+    repeats INTEGER NOT NULL DEFAULT 0,  -- cases taken for this one without being reduced
     UNIQUE (finding, shape)
 );
 CREATE TABLE timeline (
     seconds REAL, cases INTEGER, features INTEGER, edges INTEGER, edges_executed INTEGER
 );
 """
+_UPGRADES = {
+    1: ["ALTER TABLE shapes ADD COLUMN number INTEGER"],
+    2: [
+        "ALTER TABLE shapes ADD COLUMN evidence TEXT",
+        "ALTER TABLE shapes ADD COLUMN repeats INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE kept ADD COLUMN advice INTEGER NOT NULL DEFAULT 0",
+        "CREATE TABLE advice (target TEXT, causes TEXT)",
+    ],
+}
 
 
 class _Damage(sqlite3.DatabaseError):
@@ -114,9 +127,11 @@ def refuse_damage(store: sqlite3.Connection) -> None:
 
 def upgrade(store: sqlite3.Connection) -> None:
     """Within the caller's transaction. To be read, a store needs no upgrade."""
-    if store.execute("PRAGMA user_version").fetchone()[0] == 1:
+    if (version := store.execute("PRAGMA user_version").fetchone()[0]) < VERSION:
         store.execute("BEGIN")
-        store.execute("ALTER TABLE shapes ADD COLUMN number INTEGER")
+        for step in range(version, VERSION):
+            for statement in _UPGRADES[step]:
+                store.execute(statement)
         store.execute(f"PRAGMA user_version = {VERSION}")
 
 

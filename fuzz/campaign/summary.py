@@ -5,6 +5,8 @@ import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..causes.evidence import Evidence
+from .causes import Cause, causes_of
 from .folder import FIXTURES, is_whole
 from .settings import Settings
 from .store import FINDINGS, reading, stored_settings
@@ -29,6 +31,9 @@ class Shape:
     curve: tuple[tuple[int, int, int], ...]
     """Tests so far, blocks and instructions, at each step of its reduction."""
     seconds: float
+    evidence: Evidence | None = None
+    repeats: int = 0
+    """How many more samples had its needs and cures, and were not reduced."""
 
     @property
     def blocks(self) -> int:
@@ -105,6 +110,11 @@ class Summary:
     targets: tuple[Tally, ...]
     findings: tuple[Finding, ...]
     timeline: tuple[Moment, ...]
+    causes: tuple[Cause, ...] = ()
+
+    @property
+    def new_causes(self) -> list[Cause]:
+        return [cause for cause in self.causes if not cause.known]
 
     @property
     def cases(self) -> int:
@@ -135,12 +145,7 @@ def read_summary(folder: Path) -> Summary:
 def summarise(folder: Path, store: sqlite3.Connection) -> Summary:
     settings = stored_settings(store)
     assert settings is not None
-    shapes: dict[int, list[Shape]] = {}
-    for row in store.execute("SELECT * FROM shapes ORDER BY rowid"):
-        curve = tuple(map(tuple, json.loads(row["curve"])))
-        shape = Shape(folder / FIXTURES / row["fixture"], row["count"], curve, row["seconds"])
-        if is_whole(shape.fixture):
-            shapes.setdefault(row["finding"], []).append(shape)
+    findings = read_findings(folder, store)
     return Summary(
         folder,
         settings,
@@ -149,12 +154,27 @@ def summarise(folder: Path, store: sqlite3.Connection) -> Summary:
             Tally(name, version, tuple(profiles.split()), *counts)
             for name, version, profiles, *counts in store.execute(_TALLIES)
         ),
-        tuple(
-            _finding(folder, row, shapes.get(row["id"], []))
-            for row in store.execute("SELECT * FROM findings ORDER BY id")
-        ),
+        findings,
         tuple(Moment(*row) for row in store.execute("SELECT * FROM timeline ORDER BY rowid")),
+        causes_of(findings),
     )
+
+
+def read_findings(folder: Path, store: sqlite3.Connection) -> tuple[Finding, ...]:
+    shapes: dict[int, list[Shape]] = {}
+    for row in map(dict, store.execute("SELECT * FROM shapes ORDER BY rowid")):
+        shape = Shape(
+            folder / FIXTURES / row["fixture"],
+            row["count"],
+            tuple(map(tuple, json.loads(row["curve"]))),
+            row["seconds"],
+            Evidence.from_json(row["evidence"]) if row.get("evidence") else None,
+            row.get("repeats", 0),
+        )
+        if is_whole(shape.fixture):
+            shapes.setdefault(row["finding"], []).append(shape)
+    rows = store.execute("SELECT * FROM findings ORDER BY id")
+    return tuple(_finding(folder, row, shapes.get(row["id"], [])) for row in rows)
 
 
 def _finding(folder: Path, row: sqlite3.Row, shapes: list[Shape]) -> Finding:

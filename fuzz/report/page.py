@@ -5,6 +5,7 @@ a fixture's SVG may have come from anyone.
 """
 
 import base64
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -18,6 +19,7 @@ from ...corpus.record import InvalidFixture
 from ...corpus.store import PICTURE, module_path, read_fixture
 from ...targets.target import TargetSpec
 from ...targets.triage.commands import check_command
+from ..campaign.causes import Cause
 from ..campaign.summary import Finding, Shape, Summary
 from . import charts
 from .charts import Chart
@@ -46,13 +48,34 @@ class Exhibit:
     curve: Chart | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A cause, or a finding that is not yet reduced."""
+
+    finding: Finding
+    cause: Cause | None
+    exhibits: list[Exhibit]
+
+    @property
+    def whole(self) -> Cause | Finding:
+        return self.cause or self.finding
+
+    @property
+    def anchor(self) -> str:
+        return self.cause.fixture.name if self.cause else self.finding.example.stem
+
+
 def report_page(summary: Summary) -> bytes:
     specs = {spec.name: spec for spec in summary.settings.specs()}
+    rows = [*((c.first, c) for c in summary.causes), *((f, None) for f in summary.unreduced)]
+    entries = [
+        Entry(
+            f, cause, _exhibits(summary.folder, specs[f.target], f, cause.shapes if cause else ())
+        )
+        for f, cause in rows
+    ]
     order = list(specs)
-    findings = sorted(
-        summary.findings, key=lambda f: (order.index(f.target), f.kind, f.blocks, -f.count)
-    )
-    entries = [(f, _exhibits(summary.folder, specs[f.target], f)) for f in findings]
+    entries.sort(key=lambda e: (order.index(e.finding.target), e.finding.kind, e.whole.blocks))
     page = _template().render(summary=summary, entries=entries, charts=_charts(summary))
     return page.encode(errors="replace")
 
@@ -80,10 +103,12 @@ def _template() -> "Template":
     return environment.get_template("page.html.jinja")
 
 
-def _exhibits(root: Path, spec: TargetSpec, finding: Finding) -> list[Exhibit]:
+def _exhibits(
+    root: Path, spec: TargetSpec, finding: Finding, shapes: Sequence[Shape]
+) -> list[Exhibit]:
     """The user may have moved fixtures away since, so the unreduced example is the last resort."""
     sources: list[tuple[Path, Shape | None]]
-    sources = [(shape.fixture, shape) for shape in finding.shapes[:_SHAPES_SHOWN]]
+    sources = [(shape.fixture, shape) for shape in shapes[:_SHAPES_SHOWN]]
     exhibits = []
     for folder, shape in sources or ([(finding.known, None)] if finding.known else []):
         with suppress(InvalidFixture, OSError):

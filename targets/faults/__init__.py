@@ -1,6 +1,8 @@
 """The table of faults."""
 
 from difflib import get_close_matches
+from functools import cache
+from itertools import combinations
 
 from ...base.errors import UserError
 from ...compiler.passes import STANDARD, Passes
@@ -22,5 +24,19 @@ def find_fault(name: str) -> Fault:
     return by_name[name]
 
 
+@cache
 def passes_with(fault: str | None) -> Passes:
-    return find_fault(fault).passes if fault else STANDARD
+    """`fault` may name several, joined by commas. Those of one pass become one class."""
+    of_pass: dict[type, list[Fault]] = {}
+    for each in map(find_fault, dict.fromkeys(fault.split(",")) if fault else ()):
+        of_pass.setdefault(each.replacement.__mro__[1], []).append(each)
+    return Passes(tuple(map(_combined, of_pass.values()))) if of_pass else STANDARD
+
+
+def _combined(faults: list[Fault]) -> type:
+    for one, other in combinations(faults, 2):
+        shared = vars(one.replacement).keys() & vars(other.replacement).keys()
+        if any(not rule.startswith("_") for rule in shared):
+            raise UserError(f"{one.name} and {other.name} replace the same rule; choose one")
+    classes = tuple(fault.replacement for fault in faults)
+    return type(classes[0].__name__, classes, {}) if classes[1:] else classes[0]

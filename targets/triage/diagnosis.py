@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from ...base.errors import Trouble
+from ...compiler.ir import Module
 from ..target import Reproducer, Subject, Target
 from ..verdict import Verdict
 from ..workers.protocol import Died
@@ -20,6 +21,17 @@ def explain(worker: Worker, subject: Subject, verdict: Verdict) -> str:
 
 def reproducer(worker: Worker, subject: Subject, verdict: Verdict) -> Reproducer | None:
     return _ask(worker, _reproducer, subject, verdict)
+
+
+def isolated(worker: Worker, module: Module, verdict: Verdict) -> Module | None:
+    return _ask(worker, _isolation, module, verdict)
+
+
+def _isolation(target: Target, subject: Subject, verdict: Verdict) -> Module | None:
+    try:
+        return target.isolate(subject, verdict) if isinstance(subject, Module) else None
+    except Exception:  # the failure itself may be an exception in an earlier pass
+        return None
 
 
 def _ask(

@@ -133,8 +133,21 @@ def test_a_mistyped_target_leaves_nothing_behind(tmp_path):
 def test_samples_thin_out():
     assert [n for n in range(1, 40) if ledger.is_sampled(n, "crash")] == [1, 2, 4, 8, 16, 32]
     assert sum(ledger.is_sampled(n, "wrong-result") for n in range(1024, 2048)) == 4
+    assert sum(ledger.is_sampled(n, "wrong-result", True) for n in range(1024, 2048)) == 64
 
 
 def test_among_several_targets_an_option_goes_to_those_that_have_it():
     settings = Settings(targets=("reference", "llvm-o2"), options=(("tool", "opt-19"),))
     assert [spec.option("tool") for spec in settings.specs()] == [None, "opt-19"]
+
+
+def test_guidance_gets_past_a_cause_and_its_cases_can_be_rebuilt(tmp_path):
+    settings = replace(TOY, guided=True, blocks=8)
+    first = run(tmp_path, settings, max_findings=1, reduce=True)
+    (cause,) = first.causes
+    assert "switch" in cause.evidence.needs and cause.count == first.findings[0].count
+    summary = run(tmp_path, Settings(), cases=80, reduce=True)
+    assert {f.kind: f.count for f in summary.findings} == rebuilt_counts(tmp_path, 80)
+    plain = run(tmp_path / "plain", replace(settings, guided=False), cases=80)
+    assert 2 * summary.findings[0].count < plain.findings[0].count
+    assert sum(shape.count for shape in summary.findings[0].shapes) == 1

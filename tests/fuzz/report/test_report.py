@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import pytest
 from toy_target import MARKUP
 
+from cfgcut.fuzz.campaign.causes import causes_of
 from cfgcut.fuzz.campaign.run import run_campaign
 from cfgcut.fuzz.campaign.settings import RunOptions, Settings
 from cfgcut.fuzz.campaign.summary import read_summary
@@ -56,7 +57,7 @@ def test_chromium_opens_a_linked_finding_and_runs_only_our_script(campaign, tmp_
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
     flags += ["--disable-background-networking", "--disable-component-update"]
     flags += [f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
-    page, anchor = tmp_path / "closed.html", campaign.findings[0].example.stem
+    page, anchor = tmp_path / "closed.html", campaign.causes[0].fixture.name
     page.write_text((campaign.folder / "report.html").read_text().replace('" open>', '">'))
     command = ["chromium", *flags, "--dump-dom", f"{page.as_uri()}#{anchor}"]
     dom = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -73,9 +74,12 @@ def test_junit_fails_for_a_new_finding_and_skips_a_known_one(campaign):
     root = ElementTree.parse(campaign.folder / "junit.xml").getroot()
     assert (root.get("tests"), root.get("failures")) == ("2", "1")
     assert root.find(".//failure").get("message").startswith(SCRIPT)
+    assert "Needs: " in root.find(".//failure").text
 
     known = replace(campaign.findings[0], known=campaign.findings[0].fixture)
-    root = ElementTree.fromstring(junit_xml(replace(campaign, findings=(known,))))
+    root = ElementTree.fromstring(
+        junit_xml(replace(campaign, findings=(known,), causes=causes_of([known])))
+    )
     assert (root.get("failures"), root.get("skipped"), root.find(".//failure")) == ("0", "1", None)
 
 

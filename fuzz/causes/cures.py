@@ -1,0 +1,120 @@
+"""Rewrites that keep what a module computes, and take one thing out of its graph.
+
+Those after which a reduced case passes are its cures. A rewrite that has nothing to do returns an
+equal module. Only the graph matters here, so no rewrite looks at the payload.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...compiler.analysis.edges import block_graph, reachable
+from ...compiler.analysis.loops import find_loops
+from ...compiler.ir import (
+    TRUE,
+    Block,
+    Branch,
+    Compute,
+    Jump,
+    Module,
+    Names,
+    Op,
+    Return,
+    Switch,
+    Type,
+    Variable,
+    successors,
+    u32,
+    with_successors,
+)
+
+
+def _with_condition(body: Module) -> tuple[Module, str]:
+    name = Names(body.storage()).fresh("test")
+    return replace(body, variables=(*body.variables, Variable(name, Type.BOOL))), name
+
+
+def _negated(body: Module) -> Module:
+    extended, test = _with_condition(body)
+    blocks = tuple(
+        replace(
+            block,
+            instructions=(*block.instructions, Compute(test, Op.NE, (end.condition, TRUE))),
+            terminator=Branch(test, end.otherwise, end.then),
+        )
+        if isinstance(end := block.terminator, Branch)
+        else block
+        for block in body.blocks
+    )
+    return body if blocks == body.blocks else replace(extended, blocks=blocks)
+
+
+def _switches_lowered(body: Module) -> Module:
+    (extended, test), labels, blocks = _with_condition(body), Names(body.by_label()), []
+    for block in body.blocks:
+        if isinstance(end := block.terminator, Switch):
+            for value, target in end.cases:
+                code = (*block.instructions, Compute(test, Op.EQ, (end.selector, u32(value))))
+                onward = labels.fresh("next")
+                way = Branch(test, target, onward)
+                blocks.append(replace(block, instructions=code, terminator=way))
+                block = Block(onward, (), end)
+        blocks.append(
+            replace(block, terminator=Jump(end.default)) if isinstance(end, Switch) else block
+        )
+    return body if tuple(blocks) == body.blocks else replace(extended, blocks=tuple(blocks))
+
+
+def _split(body: Module, wanted: Callable[[Block, str], bool], shared: bool = False) -> Module:
+    """Puts a block on each edge that is wanted, or one on all those to a target."""
+    labels, blocks, stubs = Names(body.by_label()), [], dict[object, Block]()
+    for block in body.blocks:
+        targets = list(successors(block.terminator))
+        for slot, target in enumerate(targets):
+            if wanted(block, target):
+                key = target if shared else (block.label, slot)
+                if key not in stubs:
+                    stubs[key] = Block(labels.fresh("edge"), (), Jump(target))
+                targets[slot] = stubs[key].label
+        blocks.append(replace(block, terminator=with_successors(block.terminator, targets)))
+    return replace(body, blocks=(*blocks, *stubs.values()))
+
+
+def _parallel_edges_split(body: Module) -> Module:
+    return _split(body, lambda block, target: successors(block.terminator).count(target) > 1)
+
+
+def _forks_split(body: Module) -> Module:
+    return _split(body, lambda block, _: len(successors(block.terminator)) > 1)
+
+
+def _one_latch(body: Module) -> Module:
+    order = find_loops(block_graph(body.blocks)).order
+    rank = {body.blocks[node].label: k for k, node in enumerate(order)}
+    return _split(body, lambda block, to: 0 <= rank.get(to, -1) <= rank.get(block.label, -1), True)
+
+
+def _one_return(body: Module) -> Module:
+    returning = [block.label for block in body.blocks if block.terminator == Return()]
+    if len(returning) < 2:
+        return body
+    exit_ = Block(Names(body.by_label()).fresh("exit"), (), Return())
+    jump = Jump(exit_.label)
+    blocks = (replace(b, terminator=jump) if b.label in returning else b for b in body.blocks)
+    return replace(body, blocks=(*blocks, exit_))
+
+
+def _live(body: Module) -> Module:
+    live = reachable(body.blocks)
+    return replace(body, blocks=tuple(block for block in body.blocks if block.label in live))
+
+
+NEGATING = "negating the branches"
+REWRITES: dict[str, Callable[[Module], Module]] = {
+    NEGATING: _negated,
+    "lowering the switches": _switches_lowered,
+    "splitting parallel edges": _parallel_edges_split,
+    "splitting the edges of forks": _forks_split,
+    "giving each loop one latch": _one_latch,
+    "merging the returns": _one_return,
+    "deleting dead blocks": _live,
+}

@@ -1,0 +1,121 @@
+"""What a module has, by name. A reduced case has only what its failure needs.
+
+There are three sorts of name: a trait of the program, a generator feature, and a setting such as
+`scheduler=graph` or `idiom=fall-always`. Near-linear in the module.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from enum import StrEnum
+
+from ...compiler.analysis.edges import block_graph
+from ...compiler.analysis.loops import NO_LOOP, find_loops
+from ...compiler.dressing.features import Feature, needed_for
+from ...compiler.ir import (
+    NARROW,
+    Branch,
+    Compute,
+    Module,
+    Return,
+    Suspend,
+    Switch,
+    Type,
+    Unreachable,
+)
+from ...compiler.recipe import IDIOMS, PREFIX, STYLE
+
+_AMOUNTS = ("instances", "replays", "pool")
+
+
+class Trait(StrEnum):
+    BRANCH = "branch"
+    SWITCH = "switch"
+    LOOP = "loop"
+    NESTED_LOOPS = "nested-loops"
+    IRREDUCIBLE = "irreducible"
+    OUTER_CONTINUE = "outer-continue"  # a back edge from within an inner loop
+    SEVERAL_EXITS = "several-exits"  # a loop is left for two places
+    SWITCH_IN_LOOP = "switch-in-loop"
+    SHARED_CASE = "shared-case"  # two ways of a switch lead to one block
+    PARALLEL_EDGES = "parallel-edges"  # so do both ways of a branch
+    SEVERAL_RETURNS = "several-returns"
+    UNREACHABLE = "unreachable"
+    DEAD_BLOCKS = "dead-blocks"
+    SUSPEND = "suspend"
+    SEVERAL_SUSPENDS = "several-suspends"
+    ARRAYS = "arrays"
+    WIDE = "u64"
+
+
+def needs_of(module: Module) -> frozenset[str]:
+    bodies = module.bodies().values()
+    found = [name for body in bodies for name in (*_traits(body), *_features(body))]
+    return frozenset(map(str, (*found, *_settings(module))))
+
+
+def is_setting(need: str) -> bool:
+    """Of the compiler or scheduler. A spelling or an idiom only changes the program."""
+    return "=" in need and not need.startswith(("idiom=", "spelling="))
+
+
+def _traits(body: Module) -> Iterator[Trait]:
+    graph = block_graph(body.blocks)
+    forest = find_loops(graph)
+    rank = {node: k for k, node in enumerate(forest.order)}
+    ends = Counter(type(body.blocks[node].terminator) for node in rank)
+    exits: dict[int, set[int]] = {}
+    for node in rank:
+        end, loop, targets = body.blocks[node].terminator, forest.innermost[node], graph[node]
+        if len(set(targets)) < len(targets):
+            yield Trait.SHARED_CASE if isinstance(end, Switch) else Trait.PARALLEL_EDGES
+        if loop != NO_LOOP and isinstance(end, Switch):
+            yield Trait.SWITCH_IN_LOOP
+        for target in targets if loop != NO_LOOP else ():
+            if loop not in (forest.innermost[target], forest.level(target)):
+                exits.setdefault(loop, set()).add(target)
+                if rank[target] <= rank[node]:
+                    yield Trait.OUTER_CONTINUE
+    facts = {
+        Trait.BRANCH: ends[Branch],
+        Trait.SWITCH: ends[Switch],
+        Trait.SUSPEND: ends[Suspend],
+        Trait.SEVERAL_SUSPENDS: ends[Suspend] > 1,
+        Trait.ARRAYS: any(variable.length for variable in body.variables),
+        Trait.WIDE: any(variable.type is Type.U64 for variable in body.variables),
+        Trait.UNREACHABLE: ends[Unreachable],
+        Trait.SEVERAL_RETURNS: ends[Return] > 1,
+        Trait.LOOP: forest.parent,
+        Trait.NESTED_LOOPS: set(forest.parent.values()) - {NO_LOOP},
+        Trait.IRREDUCIBLE: forest.side_entries,
+        Trait.SEVERAL_EXITS: any(len(targets) > 1 for targets in exits.values()),
+        Trait.DEAD_BLOCKS: len(rank) < len(graph),
+    }
+    yield from (trait for trait, holds in facts.items() if holds)
+
+
+def _features(body: Module) -> Iterator[Feature]:
+    code = (instruction for block in body.blocks for instruction in block.instructions)
+    for op in {instruction.op for instruction in code if isinstance(instruction, Compute)}:
+        yield from needed_for(op)
+    facts = {
+        Feature.NARROW: any(variable.type in NARROW for variable in body.variables),
+        Feature.UNIFORM: any(buffer.role == "uniform" for buffer in body.buffers),
+        Feature.CALLS: body.functions,
+        Feature.UNROLL: any(block.unroll is not None for block in body.blocks),
+    }
+    yield from (feature for feature, holds in facts.items() if holds)
+
+
+def _settings(module: Module) -> Iterator[str]:
+    for key, value in module.settings:
+        if key == IDIOMS:
+            yield from (f"idiom={word}" for word in value.split(","))
+        elif value == Feature.CALLBR:
+            yield Feature.CALLBR
+        elif key.startswith(PREFIX) and key.count(".") > 1:
+            yield f"spelling={value}"
+        elif key in (f"{PREFIX}passes", f"{PREFIX}prepare"):  # the guilty one is named apart
+            continue
+        elif key not in (STYLE, *_AMOUNTS):
+            is_amount = key == "tail" and value != "0"
+            yield f"{key.removeprefix(PREFIX)}={'on' if is_amount else value}"

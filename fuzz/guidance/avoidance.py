@@ -1,0 +1,75 @@
+"""Makes cases that lack something which each known cause needs.
+
+A case that has a common bug in it shows no other. So for each cause, more surely the commoner it
+is, one remedy is picked: a need to leave out of the mix, or a cure to apply. The picks differ from
+case to case, so no feature is lost for good.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from random import Random
+from typing import Any, TypeAlias
+
+from ...compiler.ir import Module
+from ...compiler.recipe import IDIOMS
+from ..causes.cures import NEGATING, REWRITES
+from ..causes.evidence import Evidence
+from ..causes.needs import Trait, needs_of
+from ..generator import Feature, draw_mix, grow, program
+
+Advice: TypeAlias = tuple[tuple[float, tuple[str, ...]], ...]
+"""For each known cause, its share of the failures, and its remedies."""
+
+_TRIES = 6
+_SURE_SHARE = 0.1
+"""A cause with this share is always avoided."""
+_NO_CYCLE: dict[str, Any] = {"goto": 0.0, "tangle": 0.0, "knot": 0.0}
+_KNOBS: dict[str, dict[str, Any]] = {
+    Trait.SWITCH: {"switch": 0.0},
+    Trait.LOOP: {"loop": 0.0, "trap": 0.0, **_NO_CYCLE},
+    Trait.IRREDUCIBLE: _NO_CYCLE,
+    Trait.OUTER_CONTINUE: {"leave": 0.0},
+    Trait.SEVERAL_EXITS: {"leave": 0.0, "skip": 0.0, "early_return": 0.0, "trap": 0.0},
+    Trait.UNREACHABLE: {"trap": 0.0},
+    Trait.DEAD_BLOCKS: {"dead": 0.0},
+    Trait.SUSPEND: {"suspend": 0.0},
+    Trait.ARRAYS: {"arrays": 0},
+    Trait.WIDE: {"wides": 0},
+    Trait.NESTED_LOOPS: {"nest": 0.0},
+    Trait.SWITCH_IN_LOOP: {"nest": 0.0},
+}
+
+
+def remedies(evidence: Evidence) -> tuple[str, ...]:
+    """Negating is none, since it brings a bug into as many cases as it takes it out of."""
+    needs = (n for n in evidence.needs if n in (*_KNOBS, *Feature) or n.startswith("idiom="))
+    return tuple(sorted({*needs, *evidence.cures} - {NEGATING}))
+
+
+def avoiding(
+    advice: Advice, seed: int, blocks: int, profile: str, features: Collection[str]
+) -> Module:
+    rng, picked = Random(seed), set[str]()
+    for share, choices in advice:
+        if choices and picked.isdisjoint(choices) and rng.random() * _SURE_SHARE < share:
+            picked.add(rng.choice(choices))
+    if Trait.LOOP in picked:
+        picked.add(Feature.ENDLESS)
+    knobs = {key: value for need in picked for key, value in _KNOBS.get(need, {}).items()}
+    for _ in range(_TRIES):  # a knob makes a trait rare, but other constructs can bring it about
+        mix = draw_mix(rng, profile, [name for name in features if name not in picked])
+        mix = replace(mix, **{"conditional": mix.conditional or 1.0, **knobs})
+        module = _without_idioms(program(grow(rng, blocks, mix), rng, mix), picked)
+        if picked.isdisjoint(needs_of(module)):
+            break
+    for name, rewrite in REWRITES.items():
+        module = module.with_bodies(rewrite) if name in picked else module
+    return module
+
+
+def _without_idioms(module: Module, unwanted: Collection[str]) -> Module:
+    settings = dict(module.settings)
+    if IDIOMS in settings:
+        words = [word for word in settings[IDIOMS].split(",") if f"idiom={word}" not in unwanted]
+        settings[IDIOMS] = ",".join(words)
+    return replace(module, settings=tuple(item for item in settings.items() if item[1]))

@@ -1,0 +1,112 @@
+from dataclasses import replace
+
+import pytest
+
+from cfgcut.base.errors import UserError
+from cfgcut.compiler.interpreter import Interpreter
+from cfgcut.compiler.ir.text import parse
+from cfgcut.compiler.ir.validate import validate
+from cfgcut.fuzz.causes.cures import REWRITES
+from cfgcut.fuzz.causes.evidence import Evidence, gather, repeated
+from cfgcut.fuzz.causes.grouping import Member, group
+from cfgcut.fuzz.causes.needs import needs_of
+from cfgcut.fuzz.generator import Feature, generate
+from cfgcut.fuzz.guidance.avoidance import avoiding
+from cfgcut.targets.faults import passes_with
+from cfgcut.targets.gates import Gates
+from cfgcut.targets.table import open_target
+from cfgcut.targets.target import TargetSpec
+from cfgcut.targets.workers.worker import Worker
+
+BOTH = "outer-continue,shared-case-missed"
+HEAD = "cfg 1\nvar x: u32\nvar c: bool\n"
+OUTER = parse(HEAD + "a:\nx = id\nc = lt x, 1\njump b\nb:\nbranch c, a, b\n")
+SHARED = parse(
+    HEAD + "a:\nx = id\nindex x, 0: d, 1: b, 2: c, default: d\nb:\njump c\nc:\njump d\nd:\nreturn\n"
+)
+
+
+def test_faults_of_one_pass_are_on_together():
+    def failing(fault):
+        return [Gates(module, passes_with(fault)).verdict().failed for module in (OUTER, SHARED)]
+
+    assert failing(BOTH) == [True, True]
+    assert (failing("outer-continue"), failing("shared-case-missed")) == (
+        [True, False],
+        [False, True],
+    )
+    with pytest.raises(UserError, match="replace the same rule"):
+        passes_with("packed-seed,packed-clobber")
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_a_rewrite_changes_the_graph_and_not_the_result(name):
+    changed = 0
+    for seed in range(25):
+        module = generate(seed, 16)
+        rewritten = module.with_bodies(REWRITES[name])
+        validate(rewritten)
+        changed += rewritten != module
+        before, after = (Interpreter(each).run(seed) for each in (module, rewritten))
+        assert (after.status, after.effects) == (before.status, before.effects)
+    assert changed
+
+
+def test_experiments_tell_two_faults_apart():
+    with Worker(TargetSpec("reference", BOTH)) as worker:
+        outer, shared = (gather(worker, each, worker.check(each)) for each in (OUTER, SHARED))
+        assert outer.needs == {"branch", "loop", "nested-loops", "outer-continue"}
+        assert "giving each loop one latch" in outer.cures - shared.cures
+        assert "splitting parallel edges" in shared.cures - outer.cures
+        assert repeated(worker, SHARED, worker.check(SHARED), [outer, shared]) == shared
+        assert (
+            repeated(worker, SHARED, worker.check(SHARED), [replace(outer, needs=frozenset())])
+            is None
+        )
+
+
+def test_a_coroutine_that_is_badly_restructured_gives_a_plain_case():
+    def isolated(fault):
+        target = open_target(TargetSpec("reference", fault))
+        for module in (generate(seed, 10, "coroutines", features=()) for seed in range(200)):
+            (verdict,) = target.check_batch([module])
+            if verdict.failed and verdict.failure.stage != "restructuring":
+                return target.isolate(module, verdict)
+        raise AssertionError("no coroutine fails")
+
+    assert not isolated("outer-continue").is_coroutine
+    assert isolated("no-reload") is None
+
+
+def member(name, needs, cures="", kind="wrong-result", says="differs", seen=2, **facts):
+    evidence = Evidence(needs=frozenset(needs.split()), cures=frozenset(cures.split()), **facts)
+    return Member(name, kind, says, evidence, len(evidence.needs), seen)
+
+
+@pytest.mark.parametrize(
+    ("other", "causes"),
+    [
+        (member("b", "loop switch branch", "x y"), 1),  # a reduction that got stuck
+        (member("b", "loop switch", "x", "undefined-value", "poison"), 1),
+        (member("b", "loop switch", "x", "crash", "another message"), 1),
+        (member("b", "loop switch branch", "x", "crash", "another message"), 2),
+        (member("b", "loop switch branch", "y"), 2),
+        (member("b", "loop switch branch", "y", seen=1), 1),
+        (member("b", "loop branch arrays", "x", seen=1), 2),
+        (member("b", "loop switch", "x", guilty="licm"), 2),
+        (member("b", "loop switch sort=on", "x"), 2),
+        (member("b", "loop switch", "x", passes_with=frozenset({"opt-19"})), 2),
+    ],
+)
+def test_grouping_follows_the_evidence(other, causes):
+    groups = group([member("a", "loop switch", "x"), other])
+    assert (len(groups), groups[0][0].item) == (causes, "a")
+
+
+def test_guided_cases_lack_what_a_known_cause_needs():
+    needs = ("loop", "switch")
+    made = [avoiding(((1.0, needs),), seed, 20, "switches", tuple(Feature)) for seed in range(40)]
+    kept = [needs_of(module) & set(needs) for module in made]
+    assert {*map(frozenset, kept)} >= {frozenset({"loop"}), frozenset({"switch"})}
+    assert sum(len(each) == 2 for each in kept) < 3
+    assert sum(needs_of(generate(seed, 20, "switches")) >= set(needs) for seed in range(40)) > 10
