@@ -26,6 +26,9 @@ def test_from_a_fault_to_a_fixture_that_catches_it(tmp_path):
     (finding,) = json.loads(done.stdout)["findings"]
     assert (finding["target"], finding["kind"]) == ("reference", "unstructured")
     assert finding["blocks"] <= 8
+    (cause,) = json.loads(done.stdout)["causes"]
+    assert (cause["fixture"], cause["count"]) == (finding["fixture"], finding["count"])
+    assert "loop" in cause["needs"]
     assert Path(finding["module"]).parent == Path(finding["fixture"])
 
     assert cfgcut("replay", finding["fixture"], "--original").returncode == 0

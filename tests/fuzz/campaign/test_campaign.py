@@ -151,3 +151,10 @@ def test_guidance_gets_past_a_cause_and_its_cases_can_be_rebuilt(tmp_path):
     plain = run(tmp_path / "plain", replace(settings, guided=False), cases=80)
     assert 2 * summary.findings[0].count < plain.findings[0].count
     assert sum(shape.count for shape in summary.findings[0].shapes) == 1
+
+
+def test_other_options_are_tried_as_evidence(tmp_path):
+    settings = replace(TOY, versus=(("how", "fine"), ("how", "throw")))
+    (cause,) = run(tmp_path, settings, max_findings=1, reduce=True).causes
+    assert cause.evidence.passes_with == {"how=fine"}
+    assert cause.evidence.cures == {"lowering the switches"}
