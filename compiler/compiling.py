@@ -18,6 +18,7 @@ from .ir import Module
 from .ir.text import render
 from .passes import STANDARD, Passes
 from .structure import Mode, Report, restructure
+from .unwinding.flatten import flattened
 
 PLATFORMS = {
     "host": HOST,
@@ -52,7 +53,7 @@ class Compilation:
     def _one(self, default: str) -> Module:
         choice = self.kernel or (default if self.module.is_coroutine else "unsplit")
         if choice == "unsplit":
-            return self.module
+            return flattened(self.module, self.passes)
         coroutine = lower(self.module, self.passes)
         if choice in ("state-machine", "tail"):
             return coroutine.tail if choice == "tail" else coroutine.state_machine
@@ -77,7 +78,8 @@ class Compilation:
             stages = lower(self.module, self.passes).stages
             return {f"stage{k}": self._guarded(stage.module) for k, stage in enumerate(stages)}
         module = self._one("state-machine")
-        if module is self.module and self.passes != STANDARD:
+        is_unsplit = self.kernel == "unsplit" or not (self.kernel or self.module.is_coroutine)
+        if is_unsplit and self.passes != STANDARD:
             module = self._restructured(module)
         return {"main" if self.platform == "vulkan" else "kernel": self._guarded(module)}
 

@@ -4,14 +4,15 @@ It follows edges and ignores declared structure, so it shares nothing with the p
 judges. Fuel is counted in blocks.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from .ir import Branch, Module, Return, Switch, Unreachable, place
-from .machine import Callee, Code, Effect, Machine, State, Status, Stopped, Trail
+from .ir.unwinding import unwinds
+from .machine import Callee, Code, Effect, Executor, State, Status, Stopped, Trail
 from .memory import Words, initial_memory
+from .unwinding.executor import Driver, Unwinding
 
 __all__ = ["DEFAULT_FUEL", "Executor", "Interpreter", "Status", "Trace"]
 
@@ -29,21 +30,6 @@ class Trace:
     memory: dict[str, Words]
     poison: str = ""
     """With `Status.UNDEFINED`: what the poison was used as, in the last block of the path."""
-
-
-class Executor(ABC):
-    """Runs the control flow of one body."""
-
-    def __init__(self, body: Module, callees: Mapping[str, Callee]) -> None:
-        self.machine = Machine(body, callees)
-
-    @abstractmethod
-    def execute(self, state: State) -> Sequence[int]:
-        """The registers that hold the results. Raises `Stopped` unless it returns."""
-
-    def call(self, trail: Trail, arguments: list[Any]) -> list[Any]:
-        state = self.machine.enter(trail, arguments)
-        return [state.registers[register] for register in self.execute(state)]
 
 
 # The place, its code, whether it burns fuel, the deciding register, labels by its value, and the
@@ -106,6 +92,7 @@ class Interpreter:
         fuel. An instance that circles among the other blocks is out of fuel too.
         """
         self._module = module
+        self._driver = Driver(module) if unwinds(module) else None
         callees: dict[str, Callee] = {}
         for each in module.functions:
             callees[each.name] = self._executor(each.name, each.body, callees, counted).call
@@ -114,6 +101,8 @@ class Interpreter:
     def _executor(
         self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
     ) -> Executor:
+        if self._driver:
+            return Unwinding(name, body, callees, counted, self._driver)
         return _Graph(name, body, callees, counted)
 
     def run(

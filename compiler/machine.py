@@ -4,6 +4,7 @@ Variables and literals live in one list of registers. Poison is None: Python's a
 TypeError on it, so spreading poison costs nothing on the defined path.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -67,6 +68,12 @@ class State:
 
     registers: list[Any]
     trail: Trail
+
+    @property
+    def instance(self) -> int:
+        """In the kernel."""
+        number: int = self.registers[_INSTANCE]
+        return number
 
     def execute(self, code: Code) -> None:
         registers = self.registers
@@ -144,6 +151,7 @@ class Machine:
                     code.append((_recorder(item), _SCRATCH, _EFFECTS, _SCRATCH))
                 code.append((_store, _SCRATCH, register(step.target), _SCRATCH))
             else:
+                assert isinstance(step, Call), "an event is its executor's to run"
                 code += self._call(step)
         return code
 
@@ -155,6 +163,21 @@ class Machine:
         for k, result in enumerate(call.results):
             code.append((getitem, self.register(result), _SCRATCH, self.register(u32(k))))
         return code
+
+
+class Executor(ABC):
+    """Runs the control flow of one body."""
+
+    def __init__(self, body: Module, callees: Mapping[str, Callee]) -> None:
+        self.machine = Machine(body, callees)
+
+    @abstractmethod
+    def execute(self, state: State) -> Sequence[int]:
+        """The registers that hold the results. Raises `Stopped` unless it returns."""
+
+    def call(self, trail: Trail, arguments: list[Any]) -> list[Any]:
+        state = self.machine.enter(trail, arguments)
+        return [state.registers[register] for register in self.execute(state)]
 
 
 def _pair(left: Any, right: Any) -> tuple[Any, Any]:

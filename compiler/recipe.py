@@ -81,7 +81,8 @@ _DRAWN = {
     "branch": ["plain"],
 }
 _OPERATIONS = ["call", "vector", "cast", "select", *["plain"] * 12]
-_ONLY_NAMED = {"branch": ["callbr"]}
+_ONLY_NAMED = {"branch": ["callbr"], "escape": ["scoped"]}
+_COROUTINES = {"abi": ("retcon",), "eh": ("msvc",), "await": ("transfer",)}
 _LISTS = ("passes", "prepare")
 _SETTINGS = {"input": ("glsl", "wgsl", "spv"), "level": ("0", "1", "2", "3")}
 """Of the targets that read source text, which no stored seed was ever drawn for."""
@@ -106,6 +107,10 @@ class Recipe:
         key = PREFIX + name
         self._made[key] = self._settings.get(key) or (draw(self.seed) if self.seed else "plain")
         return self._made[key]
+
+    def given(self, name: str) -> str:
+        """A choice that no seed makes."""
+        return self.choose(name, lambda _: "plain")
 
     def escape(self) -> str:
         """Whether a coroutine has a `local` whose address escapes, or one with a `lifetime` too."""
@@ -152,8 +157,7 @@ def choice_problem(key: str, word: str) -> str | None:
     what, dot, _ = key.removeprefix(PREFIX).partition(".")
     if what in _LISTS and not dot:
         return None
-    if what in _SETTINGS and not dot:
-        known = _SETTINGS[what]
+    if not dot and (known := _SETTINGS.get(what) or _COROUTINES.get(what)):
         return None if word in known else f"{key} must be {' or '.join(known)}, not {word}"
     if what != "escape" and not dot:
         return f"a recipe has no choice {what!r}"

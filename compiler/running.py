@@ -18,6 +18,7 @@ from .ir.validate import SETTING
 from .passes import STANDARD, Passes
 from .schedule import run_coroutine
 from .settings import Schedule, setting_problem, unknown_setting
+from .unwinding.flatten import flattened
 
 INSTANCES = 64
 FUEL = 1_000
@@ -60,7 +61,7 @@ def run(
     module, instances = _configured(module, instances, changes)
     if instances * sum(buffer.length for buffer in module.buffers) > _MAX_WORDS:
         raise BeyondLimits(f"the buffers would hold over {_MAX_WORDS:,} words; use fewer instances")
-    guarded = guard(module, fuel, exact=True)
+    guarded = guard(flattened(module, passes), fuel, exact=True)
     if device.name != "interp":
         _refuse_undefined(guarded, instances, seed)
     schedule, counters = None, {}

@@ -67,7 +67,7 @@ class Chain(Target):
         return [tuple(stage.for_case(subject) for stage in self.stages)]
 
     def form_for(self, subject: Subject) -> Form | None:
-        """For a compiler that reads several. None of them may bundle."""
+        """For a compiler that reads several. All of them bundle, or none."""
         return self.form
 
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:

@@ -120,6 +120,27 @@ class Source(Form):
         return emit_source(module, LANGUAGES[self.suffix]).encode()
 
 
+class CxxText(Form):
+    def __init__(self, bundles: bool = False) -> None:
+        super().__init__(".cpp", self._text)
+        self.entry, self.bundles = "kernel", bundles
+
+    def bundle(self, modules: Mapping[str, Module]) -> bytes:
+        from ..compiler.emit.source.cxx import RUNTIME, emit_cxx
+
+        texts = (f"// {name}\n{emit_cxx(module, name)}" for name, module in modules.items())
+        return (RUNTIME + "".join(texts)).encode()
+
+    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
+        runtime, *texts = re.split(rb"(?m)^(?=// f\d+$)", bundle)
+        return runtime + b"".join(text for text in texts if text.split(None, 2)[1].decode() in names)
+
+    def _text(self, module: Module) -> bytes:
+        from ..compiler.emit.source.cxx import emit_cxx
+
+        return emit_cxx(module).encode()
+
+
 class MlirText(Form):
     entry = "kernel"
 
@@ -192,6 +213,7 @@ FORMS = {
         Source(".cl", "compute"),
         Source(".cu", "kernel"),
         Source(".c", "kernel"),
+        CxxText(),
         MlirText(),
         Form(".xir", _xir),
         Form(".dot", _dot),

@@ -9,6 +9,7 @@ from ..compiler.ir import Module, successors
 from ..compiler.ir.validate import validate
 from ..compiler.passes import STANDARD, PassError, Passes
 from ..compiler.structure import Mode, Rule, restructure
+from ..compiler.unwinding.flatten import flattened
 from .expectation import edge_counters, edges_taken, without_freeze
 from .verdict import PASSED, Kind, Verdict, failure, invalid
 
@@ -29,17 +30,20 @@ class Gates:
         instances: int = INSTANCES,
         fuel: int | None = None,
     ) -> None:
-        self.module, self.passes = module, passes
-        self.output = module
-        self.traces = _reference_traces(module, instances, fuel or 500 + 50 * module.size)
+        self.module, self.passes = flattened(module, passes), passes
+        self.output, fuel = self.module, fuel or 500 + 50 * self.module.size
+        self.traces = self._given = _reference_traces(self.module, instances, fuel)
+        if self.module is not module:
+            self._given = _reference_traces(module, instances, fuel)
         self._counters: dict[str, int] = {}
 
     def verdict(self) -> Verdict:
-        for instance, trace in enumerate(self.traces):
+        for instance, trace in enumerate(self._given):
             if trace.status is Status.UNDEFINED:
                 where = f"instance {instance}, in block {trace.path[-1]},"
                 return invalid(f"{where} uses an undefined value as {trace.poison}")
         gates = (
+            self._unwinds_alike,
             self._verifies,
             self._is_well_formed,
             self._keeps_payload,
@@ -57,6 +61,20 @@ class Gates:
         taken = {edge for trace in self.traces for edge in edges_taken(trace.path, self.module)}
         counters = self._counters | edge_counters(self.module, taken)
         return replace(verdict, counters=tuple(counters.items()))
+
+    def _unwinds_alike(self) -> Verdict | None:
+        """Flattening adds blocks, so an instance that runs out of fuel is compared that far."""
+        for instance, (wanted, found) in enumerate(zip(self._given, self.traces, strict=True)):
+            if Status.OUT_OF_FUEL in (wanted.status, found.status):
+                same = all(a == b for a, b in zip(wanted.effects, found.effects, strict=False))
+            else:
+                same = (wanted.status, wanted.effects) == (found.status, found.effects)
+            if not same:
+                detail = f"instance {instance} has other effects once its events are branches"
+                return failure(
+                    Kind.WRONG_RESULT, "the flattened module behaves differently", detail
+                )
+        return None
 
     def _verifies(self) -> Verdict | None:
         result = restructure(self.module, self.passes, Mode.IN_PLACE)

@@ -121,13 +121,19 @@ TARGETS = (
         "an OpenCL platform, given OpenCL C",
         options=("adapter",),
     ),
+    Row(
+        "cxx-coro",
+        "source.cxx:CxxCoro",
+        "clang's or GCC's C++20 coroutines, built at several levels and run",
+        options=("tool", "level"),
+    ),
     Row("mlir", "source.mlir:Mlir", "MLIR's lifting of cf to scf, lowered again and run"),
 )
 
 _ROWS = {row.name: row for row in TARGETS}
 _PROGRAM_OPTIONS = ("tool", "validator")
 _STOCK_PROGRAM = re.compile(
-    r"llvmlite|none|((mlir-)?opt|llc|slangc|glslang(Validator)?|spirv-(opt|val|cross))(-[0-9]+)?"
+    r"llvmlite|none|((mlir-)?opt|llc|(clang|g)\+\+|slangc|glslang(Validator)?|spirv-(opt|val|cross))(-[0-9]+)?"
 )
 
 

@@ -9,6 +9,7 @@ from ..errors import InvalidModule
 from ..ir import Module, Role
 from ..passes import STANDARD, PassError, Passes
 from ..structure import Report, restructure
+from ..unwinding.flatten import flattened
 from .certificate import Certificate, Scope
 from .checker import check_certificate
 from .distill import Distiller
@@ -107,6 +108,7 @@ def lower(module: Module, passes: Passes = STANDARD) -> Coroutine:
     for buffer in module.buffers:
         if buffer.role is Role.FRAME:
             raise InvalidModule(f"{buffer.name} is a frame, so this module is lowered already")
+    module = _run("flatten", partial(flattened, module, passes))
     result: Any = None
     for name, step in PIPELINE:
         result = _run(name, partial(step, module, result, passes))

@@ -40,6 +40,7 @@ from ..ir import (
     u32,
 )
 from ..memory import MARKER
+from ..unwinding.flatten import flattened
 from .base import BeyondLimits, Device, Kernel, Memory, Words, Work
 
 _CODES = {Status.UNREACHABLE: 1, Status.OUT_OF_FUEL: 2}
@@ -62,7 +63,7 @@ def guard(module: Module, fuel: int, exact: bool = False) -> Module:
     Unless `exact`, a short counted loop burns fuel but gets no exit, which would keep a compiler
     from knowing its trip count. The instance then stops at the next loop of another kind.
     """
-    functions, fuelled = [], set[str]()
+    module, functions, fuelled = flattened(module), [], set[str]()
     for function in module.functions:
         guarded = _Guard(function.body, fuelled, exact).function(function)
         if guarded is not function:

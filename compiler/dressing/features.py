@@ -25,9 +25,28 @@ class Feature(StrEnum):
     ENDLESS = "endless"
     CALLBR = "callbr"
     IDIOMS = "idioms"
+    DESTROY = "destroy"
+    RESULTS = "results"
+    ESCAPE = "escape"
+    THROW = "throw"
+    AWAIT = "await"
+    RETCON = "retcon"
+    MSVC = "msvc"
 
+
+OF_COROUTINES = {
+    Feature.DESTROY: 0.5,  # guards, and a schedule that destroys instances
+    Feature.RESULTS: 0.35,  # what a suspend gave is read long after it
+    Feature.ESCAPE: 0.4,
+    Feature.THROW: 0.45,
+    Feature.AWAIT: 0.4,
+    Feature.RETCON: 0.15,
+    Feature.MSVC: 0.3,  # of those that throw
+}
+"""Only a case whose mix has suspends draws these."""
 
 SHARES = {
+    **OF_COROUTINES,
     Feature.SIGNED: 0.6,  # comparison, division, remainder, shifts and extension
     Feature.NARROW: 0.45,  # u8 and u16
     Feature.BOOLEANS: 0.45,  # many are live, and branches test them

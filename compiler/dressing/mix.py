@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from ..errors import UserError
-from .features import Feature, draw_features
+from .features import OF_COROUTINES, Feature, draw_features
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +83,7 @@ def draw_mix(rng: Random, profile: str = MIXED, features: Collection[str] = tupl
     if profile == MIXED:
         profile = rng.choices(list(_MIXED_SHARES), list(_MIXED_SHARES.values()))[0]
     base = PROFILES[profile]
+    features = [each for each in features if base.suspend or each not in OF_COROUTINES]
     weights = {
         name: getattr(base, name) * rng.choice(_SCALES[name == _DEFINING.get(profile) :])
         for name in _WEIGHTS

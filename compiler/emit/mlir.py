@@ -30,6 +30,7 @@ from ..ir import (
     as_signed,
     u32,
 )
+from ..unwinding.flatten import flattened
 from .ssa import plan_ssa
 
 TYPES = {type_: f"i{BITS[type_]}" for type_ in Type} | {Type.F32: "f32"}
@@ -79,7 +80,7 @@ SPELLINGS: dict[Op, str | None] = {
 def emit_mlir(kernels: Mapping[str, Module]) -> str:
     """A kernel's own functions are called `@KERNEL.NAME`."""
     texts = []
-    for name, module in kernels.items():
+    for name, module in zip(kernels, map(flattened, kernels.values()), strict=True):
         names = Names()
         symbols = {f.name: names.fresh(f"{name}.{_plain(f.name)}") for f in module.functions}
         texts += [_Body(f.body, symbols, f).text(symbols[f.name]) for f in module.functions]

@@ -43,6 +43,7 @@ from ..ir import (
     successors,
     u32,
 )
+from ..unwinding.flatten import flattened
 
 _TYPES = {
     Type.BOOL: "bool",
@@ -100,7 +101,7 @@ _NULL = -1
 
 
 def emit_xir(module: Module) -> str:
-    unit = _Unit()
+    unit, module = _Unit(), flattened(module)
     lines = [line for each in module.functions for line in _Writer(unit, each.body, each).lines()]
     lines += _Writer(unit, module, None).lines()
     globals_ = [f"{kind} {id_} {rest}" for (kind, rest), id_ in unit.globals.items()]

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from .scalars import Type
 from .terminators import Suspend, Terminator
-from .values import Buffer, Instruction, Variable
+from .values import Buffer, Event, EventKind, Instruction, Variable
 
 FULLY, NEVER = 0, 1
 """Two values of `Block.unroll`. Any other is a factor."""
@@ -30,7 +30,7 @@ class Inlining(StrEnum):
 class Function:
     """It sees only its own variables, and calls only the functions declared before it.
 
-    Its body is a module with no buffers, settings, functions, suspends or `id`, so whatever works
+    Its body is a module with no buffers, settings, functions or `id`, so whatever works
     on a kernel's graph works on it. The first `arity` variables are the parameters.
     """
 
@@ -65,7 +65,12 @@ class Module:
 
     @property
     def is_coroutine(self) -> bool:
-        return any(isinstance(block.terminator, Suspend) for block in self.blocks)
+        return any(
+            isinstance(block.terminator, Suspend)
+            or any(type(e) is Event and e.kind is EventKind.SUSPEND for e in block.instructions)
+            for body in self.bodies().values()
+            for block in body.blocks
+        )
 
     @property
     def size(self) -> int:

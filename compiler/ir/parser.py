@@ -29,6 +29,7 @@ from .terminators import (
     Unreachable,
 )
 from .validate import (
+    EVENTS,
     NAME,
     SETTING,
     BrokenRule,
@@ -47,6 +48,8 @@ from .values import (
     Call,
     Compute,
     Const,
+    Event,
+    EventKind,
     Instruction,
     Load,
     Operand,
@@ -63,6 +66,7 @@ _LONGEST_LINE = 20_000_000  # room for a switch to every block
 _WORD = re.compile(r"-?[\w.]+|\S")
 _COMMENT = re.compile(r"[#;].*")
 _OPS = {op.value: op for op in Op}
+_STATEMENTS = {kind.value for kind, (gives, _) in EVENTS.items() if not gives}
 _ROLES = {role.value: role for role in Role}
 _TYPES = {type_.value: type_ for type_ in Type}
 _NUMBER = re.compile(
@@ -177,7 +181,7 @@ class _Parser:
             if self.body.blocks or second in ("=", "["):
                 raise self._expected("a label such as 'entry:' to start a block")
             self._declaration()
-        elif second in ("=", "[", ",", "("):
+        elif self.words[0] in _STATEMENTS or second in ("=", "[", ",", "("):
             instruction = self._instruction(second)
             check_instruction(instruction, self.body.scope)
             self.instructions.append(instruction)
@@ -265,6 +269,8 @@ class _Parser:
     def _instruction(self, second: str) -> Instruction:
         if second == "[":
             return self._store()
+        if second not in ("=", ",", "("):
+            return self._event()
         return self._call() if second != "=" or self.words[3:4] == ["("] else self._assignment()
 
     def _assignment(self) -> Instruction:
@@ -272,6 +278,8 @@ class _Parser:
         type_ = type_of(result, self.storage)
         self._take("=")
         rest = self.words[self.at :]
+        if rest[:1] and rest[0] in EVENTS and rest[0] not in self.storage:
+            return self._event(result)
         if rest[1:2] == ["["]:
             return Load(result, self._name("an array or a buffer"), self._index())
         if len(rest) < 2 and not (rest and rest[0] in _OPS and not _OPS[rest[0]].takes):
@@ -282,6 +290,10 @@ class _Parser:
         if op.gives is not Slot.T:
             type_ = self._stated_type(rest[1:], Type.U32 if Type.U32 in op.types else op.types[0])
         return Compute(result, op, self._operands(op.operand_types(type_)))
+
+    def _event(self, *results: str) -> Event:
+        self._admit(kind := EventKind(self._next()))
+        return Event(kind, results, self._operands([types[0] for types in EVENTS[kind][1]]))
 
     def _stated_type(self, words: list[str], usual: Type) -> Type:
         """The type that the operands state, for bare literals among them to take."""

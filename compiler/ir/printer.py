@@ -17,7 +17,7 @@ from .terminators import (
     Terminator,
     Unreachable,
 )
-from .values import Call, Compute, Const, Instruction, Load, Operand, Store, Undef
+from .values import Call, Compute, Const, Event, Instruction, Load, Operand, Store, Undef
 from .version import version_of
 
 _NAMES_PER_LINE = 12
@@ -90,6 +90,9 @@ def render_instruction(instruction: Instruction) -> str:
         case Call(results, callee, operands):
             call = f"{callee}({', '.join(map(render_operand, operands))})"
             return f"{', '.join(results)} = {call}" if results else call
+        case Event(kind, results, operands):
+            event = f"{kind} {', '.join(map(render_operand, operands))}".rstrip()
+            return f"{results[0]} = {event}" if results else event
 
 
 def render_terminator(terminator: Terminator) -> str:

@@ -12,14 +12,25 @@ from .scalars import Type, values_of
 from .terminators import (
     Branch,
     Return,
-    Suspend,
     Switch,
     Terminator,
     merge_of,
     operand_of,
     successors,
 )
-from .values import Buffer, Call, Compute, Const, Instruction, Load, Operand, Store, Variable
+from .values import (
+    Buffer,
+    Call,
+    Compute,
+    Const,
+    Event,
+    EventKind,
+    Instruction,
+    Load,
+    Operand,
+    Store,
+    Variable,
+)
 
 MAX_ARRAY = 256
 MAX_BUFFER = 4096
@@ -29,6 +40,16 @@ MAX_CALL_DEPTH = 32
 NAME = re.compile(r"[^\W\d][\w.]*")
 SETTING = re.compile(r"[\w.,+-]+")
 LITERAL_WORDS = frozenset({"true", "false", "undef", "undef.bool", "undef.u32", "undef.u64"})
+
+_Types = tuple[tuple[Type, ...], ...]
+EVENTS: dict[EventKind, tuple[_Types, _Types]] = {
+    # The types that each result may have, and each operand.
+    EventKind.SUSPEND: (((Type.U32, Type.U8),), ()),
+    EventKind.GUARD: ((), ((Type.U32, Type.U8),)),
+    EventKind.CATCH: (((Type.U32,),), ()),
+    EventKind.THROW: ((), ((Type.BOOL,), (Type.U32,))),
+    EventKind.END: ((), ()),
+}
 
 Storage = dict[str, Variable | Buffer]
 
@@ -139,6 +160,8 @@ def check_instruction(instruction: Instruction, scope: Scope) -> None:
             _check_compute(instruction, scope)
         case Call():
             _check_call(instruction, scope)
+        case Event():
+            _check_event(instruction, storage)
         case Load(result, source, index):
             _expect(result, element_type(source, storage), storage)
             _expect(index, Type.U32, storage)
@@ -155,8 +178,6 @@ def check_terminator(terminator: Terminator, scope: Scope, labels: Container[str
     if isinstance(terminator, Return):
         whose = "the kernel" if scope.returns is None else "this function"
         _expect_all(terminator.values, scope.returns or (), storage, f"{whose} returns", "return")
-    if isinstance(terminator, Suspend) and scope.returns is not None:
-        raise BrokenRule("only the kernel may suspend", "suspend")
     if operand is not None:
         _expect(operand, Type.BOOL if isinstance(terminator, Branch) else Type.U32, storage)
     for label in (*successors(terminator), merge_of(terminator)):
@@ -209,6 +230,16 @@ def _expect_all(
         raise BrokenRule(f"{who} {len(wanted)} value(s), not {len(found)}", word)
     for operand, type_ in zip(found, wanted, strict=True):
         _expect(operand, type_, storage)
+
+
+def _check_event(event: Event, storage: Storage) -> None:
+    kind, (gives, takes) = event.kind, EVENTS[event.kind]
+    for found, wanted, verb in ((event.results, gives, "gives"), (event.operands, takes, "takes")):
+        if len(found) != len(wanted):
+            raise BrokenRule(f"{kind} {verb} {len(wanted)} value(s), not {len(found)}", kind)
+        for each, types in zip(found, wanted, strict=True):
+            if (type_ := type_of(each, storage)) not in types:
+                raise BrokenRule(f"{kind} {verb} a {_either(types)} here, not a {type_}", each)
 
 
 def _check_call(call: Call, scope: Scope) -> None:

@@ -102,11 +102,34 @@ class Call:
     operands: tuple[Operand, ...] = ()
 
 
-Instruction: TypeAlias = Compute | Load | Store | Call
+class EventKind(StrEnum):
+    """`guard` and `catch` open a scope, which lasts to its `end` or to the end of its block."""
+
+    SUSPEND = "suspend"  # gives 0 when it is resumed, and 1 when it is destroyed
+    GUARD = "guard"  # however its scope is left, its operand is then read and recorded
+    CATCH = "catch"  # a throw in its scope skips the rest of that, and sets its result
+    THROW = "throw"  # its second operand, if the first is true
+    END = "end"  # of the innermost scope that its block has open, if there is one
+
+    @property
+    def nesting(self) -> int:
+        return {"guard": 1, "catch": 1, "end": -1}.get(self, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Most passes and emitters never meet one, since `unwinding.flatten` goes before them."""
+
+    kind: EventKind
+    results: tuple[str, ...] = ()
+    operands: tuple[Operand, ...] = ()
+
+
+Instruction: TypeAlias = Compute | Load | Store | Call | Event
 
 
 def operands(instruction: Instruction) -> tuple[Operand, ...]:
-    if isinstance(instruction, (Compute, Call)):
+    if isinstance(instruction, (Compute, Call, Event)):
         return instruction.operands
     if isinstance(instruction, Load):
         return (instruction.index,)
@@ -123,10 +146,12 @@ def with_operands(instruction: Instruction, new: tuple[Operand, ...]) -> Instruc
             return Store(instruction.target, new[0], new[1])
         case Call():
             return Call(instruction.results, instruction.callee, new)
+        case Event():
+            return Event(instruction.kind, instruction.results, new)
 
 
 def results(instruction: Instruction) -> tuple[str, ...]:
     """The scalar variables that it assigns."""
     if isinstance(instruction, (Compute, Load)):
         return (instruction.result,)
-    return instruction.results if isinstance(instruction, Call) else ()
+    return instruction.results if isinstance(instruction, (Call, Event)) else ()

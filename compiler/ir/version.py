@@ -3,6 +3,7 @@
 from .module import Module
 from .operations import Op
 from .scalars import Type
+from .unwinding import unwinds
 from .values import Compute, Role, operands
 
 VERSION = 2
@@ -17,7 +18,11 @@ IN_VERSION_1 = frozenset(
 
 
 def version_of(module: Module) -> int:
-    if module.functions or any(value == "callbr" for _, value in module.settings):
+    if (
+        module.functions
+        or unwinds(module)
+        or any(value == "callbr" for _, value in module.settings)
+    ):
         return 2
     words = {*(v.type for v in module.variables), *(buffer.role for buffer in module.buffers)}
     for block in module.blocks:

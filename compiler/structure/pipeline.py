@@ -10,6 +10,7 @@ from ..analysis.collector import collector_paused
 from ..analysis.recursion import TooManyCalls
 from ..ir import Module
 from ..passes import STANDARD, PassError, Passes
+from ..unwinding.flatten import flattened
 from .draft import Draft
 from .erase import Erase
 from .irreducible import DispatchEntries
@@ -78,6 +79,7 @@ def restructure(
     There is no fixed point to wait for: the one walk takes at most four steps a block.
     `iteration_limit` stops it sooner.
     """
+    module = flattened(module, passes)
     seconds: dict[str, float] = {}
     limits_hit = 0
 

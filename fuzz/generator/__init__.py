@@ -9,6 +9,7 @@ from ...base.limits import MAX_BLOCKS
 from ...compiler.analysis.collector import collector_paused
 from ...compiler.dressing.callees import CalleePayload
 from ...compiler.dressing.dress import dress
+from ...compiler.dressing.events import with_events
 from ...compiler.dressing.features import Feature, features_without
 from ...compiler.dressing.mix import MIXED, PROFILE_NAMES, PROFILES, Mix, check_profile, draw_mix
 from ...compiler.dressing.topology import End, Node, Topology, topology_of
@@ -59,7 +60,7 @@ def generate(
 def program(topology: Topology, rng: Random, mix: Mix) -> Module:
     """Dresses it as a kernel, and grows the functions that it calls."""
     functions: list[Function] = []
-    if Feature.CALLS in mix.features and len(topology) >= _SMALLEST_CALLEE:
+    if mix.features & {Feature.CALLS, Feature.AWAIT} and len(topology) >= _SMALLEST_CALLEE:
         inner = replace(mix, suspend=0, tangle=0, loop=mix.loop + 1, early_return=1, block=0.3)
         largest = _SMALLEST_CALLEE + min(len(topology) // 10, 12)
         for number in range(rng.choice((1, 1, 2))):
@@ -70,4 +71,4 @@ def program(topology: Topology, rng: Random, mix: Mix) -> Module:
             nested = tuple(functions) if rng.random() < 0.3 else ()
             body = replace(dress(graph, rng, inner, payload, nested), functions=())
             functions.append(payload.function(f"fn{number}", body))
-    return dress(topology, rng, mix, functions=tuple(functions))
+    return with_events(dress(topology, rng, mix, functions=tuple(functions)), rng, mix.features)

@@ -8,6 +8,7 @@ from ...compiler.interpreter import Interpreter, Status
 from ...compiler.ir import Module, Role
 from ...compiler.machine import Effect
 from ...compiler.memory import MARKER
+from ...compiler.unwinding.flatten import flattened
 from ..expectation import edge_counters, edges_taken, without_freeze
 
 
@@ -29,7 +30,7 @@ class Expected:
 
 class Unsplit:
     def __init__(self, module: Module) -> None:
-        self.module = module
+        self.module = module = flattened(module)
         self.fuel = 500 + 20 * module.size
         self.longest_path = 0
         self._interpreter = Interpreter(without_freeze(module))

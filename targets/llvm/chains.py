@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 from ...base.errors import MissingTool, UserError
 from ...compiler.devices import native
 from ...compiler.emit.llvm import HOST, Amdgpu, AsmGoto, Dialect, Function, Platform, Vulkan, Wasm32
-from ...compiler.emit.llvm.coroutine import SwitchedResume
+from ...compiler.emit.llvm.coroutines import Coroutines
 from ...compiler.ir import Block, Module, Return
+from ...compiler.recipe import PREFIX
 from ..chain import REDUCIBLE_PROFILES, Chain
-from ..forms import LlvmIr
+from ..forms import Form, LlvmIr
 from ..routes import Route
 from ..runners import cpu
 from ..runners.runner import Runner
@@ -22,6 +23,9 @@ from ..verdict import Kind
 from . import lite
 from .stages import Llc, Opt
 from .tools import LLVMLITE, Llvm, open_llvm
+
+_WINDOWS = "x86_64-pc-windows-msvc"
+_WINDOWS_LAYOUT = "e-m:w-p270:32:32-p271:32:32-p272:64:64-i64:64-f80:128-n8:16:32:64-S128"
 
 
 class LlvmChain(Chain):
@@ -60,12 +64,36 @@ class LlvmO2(Optimiser):
 
 
 class LlvmCoro(LlvmO2):
-    """Each suspend is an `llvm.coro.suspend`, resumed until it is done."""
+    """Each suspend is an `llvm.coro.suspend`, resumed until it is done or is to be destroyed.
+
+    A case with Microsoft's exception handling is compiled for Windows, and is not run.
+    """
 
     batch_size = 8
     profiles = ("coroutines",)
-    platform = SwitchedResume()
+    platform = Coroutines()
     levels = (0, 2)
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec)
+        preamble = f'target datalayout = "{_WINDOWS_LAYOUT}"\ntarget triple = "{_WINDOWS}"\n\n'
+        self._windows = LlvmIr(self.platform, self.llvm.major, preamble=preamble)
+
+    @cached_property
+    def _assemble(self) -> Llc:
+        llvm = open_llvm("llc", self.spec.option("tool") or LLVMLITE)
+        return Llc(llvm=llvm, output=".obj", triple=_WINDOWS, level=0)
+
+    def form_for(self, subject: Subject) -> Form | None:
+        return self._windows if _is_for_windows(subject) else self.form
+
+    def routes(self, subject: Subject) -> list[Route]:
+        last = (self._assemble,) if _is_for_windows(subject) else ()
+        return [(*route, *last) for route in super().routes(subject)]
+
+
+def _is_for_windows(subject: Subject) -> bool:
+    return isinstance(subject, Module) and (f"{PREFIX}eh", "msvc") in subject.settings
 
 
 class _Backend(LlvmChain):

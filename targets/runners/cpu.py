@@ -8,9 +8,11 @@ import re
 import shlex
 import signal
 from collections.abc import Callable, Sequence
+from ctypes.util import find_library
+from functools import cache
 from typing import Any
 
-from ...base.errors import Trouble
+from ...base.errors import MissingTool, Trouble
 from ...base.forked import each_in_child
 from ...base.process import Run
 from ...base.programs import limited, locate
@@ -82,6 +84,10 @@ class Cpu(Runner):
 
     def _judge(self, batch: Batch) -> dict[Case, Verdict]:
         source: str | bytes = batch.data
+        if b"@__CxxFrameHandler" in batch.data:  # only Windows can run it
+            return {}
+        if b"@__cxa_" in batch.data:
+            _load_cxx_runtime()
         if batch.suffix == ".ll":
             text = batch.data.decode(errors="replace")
             source = _MEMORY_EFFECTS.sub(r"\1 nocallback", text) if "_mem" in text else text
@@ -105,10 +111,17 @@ class Cpu(Runner):
         jobs = list(zip(kernels, (case.expectation for case in batch.cases), strict=True))
         results = each_in_child(difference, jobs, lambda job: 0.04 + job[1].steps * 2e-6)
         return {
-            case: wrong_result(_death(result) if isinstance(result, Run) else result)
+            case: wrong_result(death(result) if isinstance(result, Run) else result)
             for case, result in zip(batch.cases, results, strict=True)
             if result is not None
         }
+
+
+@cache
+def _load_cxx_runtime() -> None:
+    if (library := find_library("stdc++") or find_library("c++")) is None:
+        raise MissingTool("running exceptions needs libstdc++; or pass --without throw")
+    native.binding().load_library_permanently(library)
 
 
 def lli(program: str, main: str, library: str) -> Shell:
@@ -125,7 +138,7 @@ def host_preamble(dialect: Dialect) -> str:
     return f'target datalayout = "{layout}"\ntarget triple = "{machine.triple}"\n\n'
 
 
-def _death(run: Run) -> str:
+def death(run: Run) -> str:
     if run.timed_out:
         return "the compiled function does not end"
     how = signal.Signals(-run.status).name if run.status < 0 else f"exit status {run.status}"

@@ -14,7 +14,7 @@ from .syntax import Dialect, identifier
 class SwitchedResume(Platform):
     def begin(self, function: Function) -> str:
         dialect, byte, define = function.dialect, function.dialect.pointer("i8"), function.define
-        for declaration in _runtime(dialect):
+        for declaration in runtime(dialect):
             function.unit.declare(declaration)
         parameters = function.values["parameters"] = self.parameters(function)
         nulls = ", ".join([f"{byte} null"] * 3)
@@ -27,8 +27,7 @@ class SwitchedResume(Platform):
         for role in ("final", "cleanup", "park"):
             function.values[f"coro {role}"] = function.fresh(role)
         _escape(function)
-        marker = '"coroutine.presplit"="0"' if dialect.version < 15 else "presplitcoroutine"
-        return f"define internal {byte} {_body(function)}({parameters}) {marker}"
+        return f"define internal {byte} {_body(function)}({parameters}) {presplit(dialect)}"
 
     def address(self, function: Function, buffer: Buffer, index: str) -> str:
         if "coro escapes" not in function.values:
@@ -60,7 +59,7 @@ class SwitchedResume(Platform):
         function.emit(f"call void @free({byte} {function.define('memory', free)})")
         function.emit(f"br label {values['coro park']}")
         function.start(values["coro park"])
-        gives, more = _end_signature(dialect)
+        gives, more = end_signature(dialect)
         end = f"call {gives} @llvm.coro.end({handle}, i1 false{more and ', token none'})"
         function.emit(end if gives == "void" else f"{function.fresh('unused')} = {end}")
         function.emit(f"ret {handle}")
@@ -87,13 +86,10 @@ def _escape(function: Function) -> None:
     word, byte = dialect.pointer("i32"), dialect.pointer("i8")
     local = function.values["coro escapes"] = function.define("local", "alloca i32")
     if escape == "lifetime":
-        start = "@llvm.lifetime.start." + ("p0i8" if dialect.version < 15 else "p0")
-        size = "i64 4, " if dialect.version < 22 else ""
-        function.unit.declare(f"declare void {start}({size and 'i64, '}{byte})")
         raw = local
         if byte != word:
             raw = function.define("raw", f"bitcast {word} {local} to {byte}")
-        function.emit(f"call void {start}({size}{byte} {raw})")
+        mark_lifetime(function, "start", 4, f"{byte} {raw}")
     function.unit.declare(f"@published = global {word} null")
     function.unit.declare(
         f"define void @publish({word} %local) noinline {{\n"
@@ -102,6 +98,19 @@ def _escape(function: Function) -> None:
         "  ret void\n}"
     )
     function.emit(f"call void @publish({word} {local})")
+
+
+def presplit(dialect: Dialect) -> str:
+    return '"coroutine.presplit"="0"' if dialect.version < 15 else "presplitcoroutine"
+
+
+def mark_lifetime(function: Function, edge: str, size: int, pointer: str) -> None:
+    """`edge` is `start` or `end`. LLVM 22 takes no size."""
+    dialect = function.dialect
+    marker = f"@llvm.lifetime.{edge}." + ("p0i8" if dialect.version < 15 else "p0")
+    sized = f"i64 {size}, " if dialect.version < 22 else ""
+    function.unit.declare(f"declare void {marker}({sized and 'i64, '}{dialect.pointer('i8')})")
+    function.emit(f"call void {marker}({sized}{pointer})")
 
 
 def _body(function: Function) -> str:
@@ -128,14 +137,14 @@ destroy:
 }}"""
 
 
-def _end_signature(dialect: Dialect) -> tuple[str, str]:
+def end_signature(dialect: Dialect) -> tuple[str, str]:
     """`llvm.coro.end` gained a token in LLVM 18, and lost its result in 22."""
     return "i1" if dialect.version < 22 else "void", "" if dialect.version < 18 else ", token"
 
 
-def _runtime(dialect: Dialect) -> list[str]:
+def runtime(dialect: Dialect) -> list[str]:
     byte = dialect.pointer("i8")
-    gives, more = _end_signature(dialect)
+    gives, more = end_signature(dialect)
     intrinsics = f"""\
 declare token @llvm.coro.id(i32, {byte}, {byte}, {byte})
 declare i1 @llvm.coro.alloc(token)

@@ -12,6 +12,7 @@ from ...analysis.loops import NO_LOOP
 from ...ir import Block, Branch, Inlining, Module, Return, Suspend, Switch, Unreachable, operand_of
 from ...ir import Function as Callee
 from ...recipe import Recipe, Spelling
+from ...unwinding.flatten import flattened
 from ..ssa import Plan, plan_ssa
 from .function import Function, Unit
 from .payload import Payload
@@ -48,19 +49,28 @@ def named_choices(module: Module, platform: Platform = HOST) -> dict[str, str]:
 
 
 def _bodies(name: str, module: Module, unit: Unit, recipe: Recipe, platform: Platform) -> list[str]:
+    if own := platform.bodies(name, module, unit, recipe):
+        return own
+    module = flattened(module)
     return [
-        _Writer(
+        Writer(
             Function(name, callee.body if callee else module, unit, recipe), platform, callee
         ).text()
         for callee in (None, *module.functions)
     ]
 
 
-class _Writer:
-    def __init__(self, function: Function, platform: Platform, callee: Callee | None) -> None:
+class Writer:
+    def __init__(
+        self,
+        function: Function,
+        platform: Platform,
+        callee: Callee | None,
+        payload: Payload | None = None,
+    ) -> None:
         self._function, self._callee = function, callee
         self._platform = platform.for_callees() if callee else platform
-        self._payload = Payload(function, platform)
+        self._payload = payload or Payload(function, platform)
         self._plan: Plan = plan_ssa(function.module, self._payload.registers)
         count = len(function.module.blocks)
         self._phis: list[list[str]] = [[] for _ in range(count)]
@@ -80,7 +90,7 @@ class _Writer:
         first = function.label = (
             function.fresh("entry") if apart else function.block(blocks[0].label)
         )
-        head = self._begin(self._callee) if self._callee else self._platform.begin(function)
+        head = self._head()
         if self._convergent and not self._plan.forest.side_entries:
             function.unit.declare(f"declare {_TOKEN}.entry()")
             self._tokens[NO_LOOP] = token = function.fresh("token")
@@ -98,8 +108,20 @@ class _Writer:
             lines += [f"  {v} = phi {registers[name]} {', '.join(ins)}" for v, name, ins in phis]
             lines += self._bodies[k]
         function.lines = lines
-        self._platform.end(function)
+        self._tail()
         return "\n".join(lines) + "\n}"
+
+    def _head(self) -> str:
+        return self._begin(self._callee) if self._callee else self._platform.begin(self._function)
+
+    def _tail(self) -> None:
+        self._platform.end(self._function)
+
+    def _leave(self) -> None:
+        self._platform.leave(self._function)
+
+    def _inlining(self) -> str:
+        return _INLINING[self._callee.inlining if self._callee else None]
 
     def _begin(self, callee: Callee) -> str:
         function, parameters = self._function, []
@@ -107,7 +129,7 @@ class _Writer:
             self._payload.assign(parameter.name, value := function.fresh(parameter.name))
             parameters.append(f"{TYPES[parameter.type]} {value}")
         head = f"{returned(callee.results)} {function.symbol(callee.name)}({', '.join(parameters)})"
-        return f"define internal {head}{self._convergent}{_INLINING[callee.inlining]}"
+        return f"define internal {head}{self._convergent}{self._inlining()}"
 
     def _walk(self, keep_label: bool) -> None:
         function, plan, current = self._function, self._plan, self._payload.current
@@ -125,11 +147,14 @@ class _Writer:
                 self._phis[k].append(current[name])
             if self._tokens:
                 self._take_token(k)
-            for instruction in block.instructions:
-                self._payload.write(instruction)
-            self._terminate(k, block)
+            self._block(k, block)
             for successor in plan.successors[k]:
                 self._arrive(successor)
+
+    def _block(self, at: int, block: Block) -> None:
+        for instruction in block.instructions:
+            self._payload.write(instruction)
+        self._terminate(at, block)
 
     def _take_token(self, at: int) -> None:
         """As clang does: each loop's header has one, which names that of the loop around it."""
@@ -163,7 +188,7 @@ class _Writer:
                 self._platform.suspend(function, terminator)
             case Return(values):
                 function.returned = self._payload.packed(values)
-                self._platform.leave(function)
+                self._leave()
             case Unreachable():
                 emit("unreachable")
             case _:

@@ -17,6 +17,7 @@ from ...ir import (
     Op,
     Operand,
     Right,
+    Store,
     Type,
     Variable,
 )
@@ -152,13 +153,14 @@ class Payload:
         elif isinstance(instruction, Call):
             self._call_function(instruction)
         else:
-            value = self._typed(instruction.value)
+            assert isinstance(instruction, Store), "events are flattened, or have their own writer"
+            value = self.typed(instruction.value)
             address = self._address(instruction.target, instruction.index)
             self._function.emit(f"store {value}, {address}")
 
     def _call_function(self, call: Call) -> None:
         function, gives = self._function, returned([self._types[name] for name in call.results])
-        arguments = ", ".join(map(self._typed, call.operands))
+        arguments = ", ".join(map(self.typed, call.operands))
         text = f"call {gives} {function.symbol(call.callee)}({arguments})"
         if function.token:
             text += f' [ "convergencectrl"(token {function.token}) ]'
@@ -173,15 +175,15 @@ class Payload:
     def packed(self, values: tuple[Operand, ...]) -> str:
         """As `ret` takes them."""
         if len(values) < 2:
-            return self._typed(values[0]) if values else "void"
+            return self.typed(values[0]) if values else "void"
         struct, whole = returned([self._type(value) for value in values]), "poison"
         for k, value in enumerate(values):
             whole = self._define(
-                "results", f"insertvalue {struct} {whole}, {self._typed(value)}, {k}"
+                "results", f"insertvalue {struct} {whole}, {self.typed(value)}, {k}"
             )
         return f"{struct} {whole}"
 
-    def _typed(self, operand: Operand) -> str:
+    def typed(self, operand: Operand) -> str:
         return f"{TYPES[self._type(operand)]} {self.read(operand)}"
 
     def _type(self, operand: Operand) -> Type:

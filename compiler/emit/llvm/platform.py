@@ -4,9 +4,9 @@
 platforms override its hooks.
 """
 
-from ...ir import Buffer, Role, Suspend
-from ...recipe import ALL_SPELLINGS, USUAL_SPELLINGS
-from .function import Function
+from ...ir import Buffer, Module, Role, Suspend
+from ...recipe import ALL_SPELLINGS, USUAL_SPELLINGS, Recipe
+from .function import Function, Unit
 from .syntax import identifier
 
 
@@ -23,6 +23,10 @@ class Platform:
     spellings = USUAL_SPELLINGS
     tokens = False
     """Whether functions and loops have convergence tokens."""
+
+    def bodies(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> list[str] | None:
+        """Every definition, if the platform writes this module in a way of its own."""
+        return None
 
     def begin(self, function: Function) -> str:
         """Returns the `define ...` line. What it emits goes at the top of the entry block."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ... import ir
 from ...ir import TRUE, Op, Role, Type, u32
 from ...recipe import Idiom
+from ...unwinding.flatten import flattened
 from ..widen import widen
 from .declarations import Mentions, take_starts
 from .declared import as_declared
@@ -45,6 +46,7 @@ class Program:
         entry: str | None = None,
     ) -> None:
         """With no idioms at all, the module is structured, and is written as it declares itself."""
+        module = flattened(module)
         self._module = module if Type.U8 in language.types else widen(module)
         self._language, self._is_raised = language, idioms is not None
         self._idioms = (frozenset({Idiom.HELPER}) if idioms is None else idioms) - language.lacks

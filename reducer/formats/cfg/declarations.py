@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from ....compiler import ir
+from ....compiler.ir.unwinding import DESTROY_AFTER
 from ...edits import Part
 from .flow import names_used, substitute
 
@@ -26,6 +27,14 @@ class Uniform:
     """The buffer becomes an ordinary input."""
 
     name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sooner:
+    """One item of the schedule destroys its instances after fewer resumes."""
+
+    item: tuple[str, str, int]
+    resumes: str
 
 
 def declarations(module: ir.Module, parameters: int) -> list[Part]:
@@ -58,6 +67,7 @@ def settings(module: ir.Module) -> list[Part]:
     """Each setting, or each item of one that is a list; each loop's hint; each uniform buffer."""
     return [
         *(part for key, value in module.settings for part in _items(key, value)),
+        *_sooner(module),
         *(Hint(block.label) for block in module.blocks if block.unroll is not None),
         *(Uniform(buffer.name) for buffer in module.buffers if buffer.role is ir.Role.UNIFORM),
     ]
@@ -65,14 +75,25 @@ def settings(module: ir.Module) -> list[Part]:
 
 def unset(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
     gone, kept = set(parts), []
+    sooner = {part.item: part.resumes for part in reversed(parts) if isinstance(part, Sooner)}
     for key, value in module.settings:
-        if items := [part[1] for part in _items(key, value) if part not in gone]:
+        if items := [sooner.get(part, part[1]) for part in _items(key, value) if part not in gone]:
             kept.append((key, ",".join(items)))
     blocks = (replace(b, unroll=None) if Hint(b.label) in gone else b for b in module.blocks)
     buffers = (
         replace(b, role=ir.Role.INPUT) if Uniform(b.name) in gone else b for b in module.buffers
     )
     return replace(module, blocks=tuple(blocks), buffers=tuple(buffers), settings=tuple(kept))
+
+
+def _sooner(module: ir.Module) -> list[Sooner]:
+    items = _items(DESTROY_AFTER, dict(module.settings).get(DESTROY_AFTER, ""))
+    return [
+        Sooner(item, str(fewer))
+        for item in items
+        if item[1].isdigit() and (count := int(item[1]))
+        for fewer in dict.fromkeys((0, count // 2, count - 1))
+    ]
 
 
 def _items(key: str, value: str) -> list[tuple[str, str, int]]:
@@ -109,6 +130,6 @@ def _renamed(step: ir.Instruction, names: Mapping[str, str]) -> ir.Instruction:
             return ir.Load(names.get(result, result), names.get(source, source), index)
         case ir.Store(target, index, value):
             return ir.Store(names.get(target, target), index, value)
-        case ir.Call(results):
+        case ir.Call(results) | ir.Event(_, results):
             return replace(step, results=tuple(names.get(name, name) for name in results))
     return step

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from ....compiler import ir
 from ....compiler.errors import InvalidModule
 from ....compiler.ir.text import parse, render
+from ....compiler.ir.unwinding import NEVER_DESTROYED, resumes_of
 from ....compiler.ir.validate import validate
 from ....compiler.ir.version import IN_VERSION_1
 from ...document import Size, remembered
@@ -179,6 +180,7 @@ def _detail(module: ir.Module) -> int:
         return operand.value.bit_length() if isinstance(operand, ir.Const) else _UNDEF
 
     total = sum(1 + value.count(",") for _, value in module.settings)
+    total += sum(count for count in resumes_of(module) if count != NEVER_DESTROYED)
     total += len(declarations.short_labels(module))
     total += sum(_DECLARATION + (item.length or 0) for item in storage.values())
     total += _DECLARATION * sum(variable.type in plain.UNUSUAL for variable in module.variables)

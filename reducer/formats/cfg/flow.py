@@ -25,7 +25,7 @@ def names_read(instruction: ir.Instruction) -> list[str]:
 def has_effect(instruction: ir.Instruction) -> bool:
     if isinstance(instruction, ir.Compute):
         return instruction.op.effect is not ir.Effect.PURE
-    return isinstance(instruction, ir.Store)
+    return isinstance(instruction, ir.Store | ir.Event)
 
 
 def names_used(module: ir.Module) -> set[str]:
@@ -53,6 +53,10 @@ class Needs:
     def __init__(self, module: ir.Module, parameters: int = 0) -> None:
         self.parameters = parameters
         self._bits = {variable.name: 1 << k for k, variable in enumerate(module.variables)}
+        events = [step for step in instructions(module) if isinstance(step, ir.Event)]
+        guarded = {name for step in events if step.kind.nesting for name in names_read(step)}
+        self._guarded = sum(self._bits[name] for name in guarded)
+        """A guard reads its variable wherever its scope ends, so every write to it is needed."""
         self.dead: dict[str, list[int]] = {}  # positions in each block
         blocks = module.by_label()
         graph = {label: ir.successors(block.terminator) for label, block in blocks.items()}
@@ -88,11 +92,12 @@ class Needs:
             bit = 0
             for name in written(instruction):
                 bit |= bits.get(name, 0)
-            is_effect = isinstance(instruction, ir.Compute) and has_effect(instruction)
-            if bit and not live & bit and not is_effect:
+            is_effect = not isinstance(instruction, ir.Store) and has_effect(instruction)
+            if bit and not (live | self._guarded) & bit and not is_effect:
                 dead.append(position)
                 continue
-            if not isinstance(instruction, ir.Store):
+            is_catch = isinstance(instruction, ir.Event) and instruction.kind.nesting
+            if not isinstance(instruction, ir.Store) and not is_catch:
                 live &= ~bit
             for name in names_read(instruction):
                 live |= bits.get(name, 0)

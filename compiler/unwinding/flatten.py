@@ -1,0 +1,184 @@
+"""Makes a plain module of one with events: only branches, and suspends in the kernel.
+
+Each function with an event is inlined, so an awaited coroutine's frame is part of the kernel's.
+The instance counts its own resumes, and takes the path of its clean-ups when they are spent.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ..ir import (
+    Block,
+    Branch,
+    Call,
+    Compute,
+    Event,
+    EventKind,
+    Instruction,
+    Jump,
+    Load,
+    Module,
+    Op,
+    Operand,
+    Return,
+    Store,
+    Suspend,
+    Type,
+    operands,
+    raw,
+    reads,
+    successors,
+    u32,
+    with_operands,
+    with_reads,
+    with_successors,
+)
+from ..ir.calls import without_uncalled
+from ..ir.unwinding import (
+    DESTROY_AFTER,
+    LEDGER_FACTOR,
+    NEVER_DESTROYED,
+    having,
+    ledger_of,
+    resumes_of,
+    unwinds,
+)
+from ..passes import STANDARD, Passes
+from .paths import Cause, Paths, Scope
+
+
+def flattened(module: Module, passes: Passes = STANDARD) -> Module:
+    """It has the same effects. A module that is plain already is returned as it is."""
+    return passes[Flattener](module).run() if unwinds(module) else module
+
+
+class Flattener(Paths):
+    def __init__(self, module: Module) -> None:
+        super().__init__(module)
+        self._module, self._ledger, self._resumes = module, ledger_of(module), resumes_of(module)
+        names = having(module, *EventKind)
+        self._inlined = {each.name: each for each in module.functions if each.name in names}
+        self._renamed: dict[str, dict[str, str]] = {}
+        self._is_destroyed = set(self._resumes) != {NEVER_DESTROYED}
+        self._left, self.thrown, self._word, self._value = (
+            self.variable(stem, Type.U32) for stem in ("resumes", "thrown", "word", "value")
+        )
+        self._flag = self.variable("flag", Type.BOOL)
+
+    def run(self) -> Module:
+        module = self._module
+        if self._is_destroyed:
+            self.start(self.labels.fresh("schedule"))
+            self._read_schedule()
+            self.end(Jump(module.entry))
+        self.write(module, Scope(None), self.end)
+        settings = tuple(each for each in module.settings if each[0] != DESTROY_AFTER)
+        functions = tuple(each for each in module.functions if each.name not in self._inlined)
+        flat = Module(self.blocks(), tuple(self.variables), module.buffers, settings, functions)
+        return without_uncalled(flat)
+
+    def cleans_up(self, scope: Scope, cause: Cause) -> bool:
+        """Whether unwinding runs this guard."""
+        return True
+
+    def caught(self, scope: Scope) -> list[Instruction]:
+        """What happens on the way from a throw to the end of its `catch`."""
+        assert scope.event
+        return _copies(scope.event.results, [self.thrown])
+
+    def suspend(self, results: Sequence[str], hint: Operand | None, scope: Scope) -> None:
+        flag, left, resumed = self._flag, self._left, self.labels.fresh("resumed")
+        self.end(Suspend(resumed, hint), resumed)
+        is_spent = (left, u32(0)) if self._is_destroyed else (u32(1), u32(0))
+        self.code.append(Compute(flag, Op.EQ, is_spent))
+        self.code += [Compute(name, Op.CAST, (flag,)) for name in results]
+        if self._is_destroyed:
+            self.code.append(Compute(left, Op.SUB, (left, u32(1))))
+            self._leave_if(flag, self.path(scope, Cause.DESTROY))
+
+    def throw(self, condition: Operand, value: Operand, scope: Scope) -> None:
+        copy = Compute(self.thrown, Op.COPY, (value,))
+        way = self.aside(self.labels.fresh("throw"), [copy], Jump(self.path(scope, Cause.THROW)))
+        self._leave_if(condition, way)
+
+    def call(self, call: Call, scope: Scope) -> None:
+        if (function := self._inlined.get(call.callee)) is None:
+            self.code.append(call)
+            return
+        if function.name not in self._renamed:  # no two calls of it are ever under way at once
+            self._renamed[function.name] = {
+                each.name: self.variable(each.name, each.type, each.length)
+                for each in function.body.variables
+            }
+        names, rest = self._renamed[function.name], self.labels.fresh("returned")
+        labels = {label: self.labels.fresh(label) for label in function.body.by_label()}
+
+        def leave(end: Return) -> None:
+            self.code += _copies(call.results, end.values)
+            self.end(Jump(rest))
+
+        self.code += _copies([names[each.name] for each in function.parameters], call.operands)
+        self.end(Jump(labels[function.body.entry]))
+        blocks = tuple(_renamed(block, names, labels) for block in function.body.blocks)
+        self.write(Module(blocks), scope, leave)
+        self.start(rest)
+
+    def clean_up(self, value: Operand) -> list[Instruction]:
+        if self._ledger is None:
+            return []
+        word, ledger = self._word, self._ledger.name
+        return [
+            Compute(self._value, Op.CAST, (value,)),
+            Load(word, ledger, u32(0)),
+            Compute(word, Op.MUL, (word, u32(LEDGER_FACTOR))),
+            Compute(word, Op.ADD, (word, self._value)),
+            Store(ledger, u32(0), word),
+        ]
+
+    def unwind(self, label: str, scope: Scope, cause: Cause, onward: str) -> None:
+        if scope.event is None:
+            self.aside(label, self.clean_up(self.thrown) if cause is Cause.THROW else [], Return())
+        elif scope.catches:
+            self.aside(label, self.caught(scope), Jump(scope.after))
+        else:
+            code = self.clean_up(*scope.event.operands) if self.cleans_up(scope, cause) else []
+            self.aside(label, code, Jump(onward))
+
+    def _leave_if(self, condition: Operand, way: str) -> None:
+        rest = self.labels.fresh("on")
+        self.end(Branch(condition, way, rest), rest)
+
+    def _read_schedule(self) -> None:
+        word, flag, left, (first, *others) = self._word, self._flag, self._left, self._resumes
+        self.code += [
+            Compute(left, Op.COPY, (u32(first),)),
+            Compute(word, Op.ID),
+            Compute(word, Op.REM, (word, u32(len(self._resumes)))),
+        ]
+        for k, count in enumerate(others, 1):
+            self.code.append(Compute(flag, Op.EQ, (word, u32(k))))
+            self.code.append(Compute(left, Op.SELECT, (flag, u32(count), left)))
+
+
+def _copies(into: Sequence[str], values: Sequence[Operand]) -> list[Instruction]:
+    return [Compute(name, Op.COPY, (value,)) for name, value in zip(into, values, strict=True)]
+
+
+def _renamed(block: Block, names: Mapping[str, str], labels: Mapping[str, str]) -> Block:
+    def read(some: Sequence[Operand]) -> tuple[Operand, ...]:
+        return tuple(names[each] if isinstance(each, str) else each for each in some)
+
+    def renamed(step: Instruction) -> Instruction:
+        match step := with_operands(step, read(operands(step))):
+            case Compute():
+                return replace(step, result=names[step.result])
+            case Load(result, source, index):
+                return Load(names[result], names[source], index)
+            case Store():
+                return replace(step, target=names[step.target])
+            case Call() | Event():
+                return replace(step, results=tuple(names[name] for name in step.results))
+
+    end = with_reads(raw(block.terminator), read(reads(block.terminator)))
+    end = with_successors(end, [labels[label] for label in successors(end)])
+    return Block(labels[block.label], tuple(map(renamed, block.instructions)), end, block.unroll)

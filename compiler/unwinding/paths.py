@@ -1,0 +1,167 @@
+"""Writes out as blocks what a body's events leave unsaid: the ways by which it is unwound.
+
+Each open `guard` or `catch` is a scope. A scope has at most one path for each cause, which all
+that throw or suspend inside it share, so the output is linear in the input. A subclass says what
+a suspend, a throw, a call and a clean-up become.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from ..ir import (
+    Block,
+    Call,
+    Event,
+    EventKind,
+    Instruction,
+    Jump,
+    Module,
+    Names,
+    Operand,
+    Return,
+    Suspend,
+    Terminator,
+    Type,
+    Variable,
+    raw,
+    successors,
+)
+from ..ir.unwinding import entry_runs_once
+
+
+class Cause(StrEnum):
+    THROW = "throw"
+    DESTROY = "destroy"
+
+
+@dataclass(eq=False, slots=True)
+class Scope:
+    event: Event | None
+    """None in the outermost, which stands for the caller."""
+    outer: "Scope | None" = None
+    after: str = ""
+    """Of a `catch`: the block that follows it."""
+    paths: dict[Cause, str] = field(default_factory=dict)
+
+    @property
+    def catches(self) -> bool:
+        return self.event is not None and self.event.kind is EventKind.CATCH
+
+
+class Paths(ABC):
+    def __init__(self, body: Module) -> None:
+        self.labels, self._names = Names(body.by_label()), Names(body.storage())
+        self.variables = list(body.variables)
+        self.code: list[Instruction] = []
+        """Of the block that is being written."""
+        self._blocks: list[Block] = []
+        self._aside: list[Block] = []
+        self._label = ""
+        self._unroll: int | None = None
+
+    @abstractmethod
+    def suspend(self, results: Sequence[str], hint: Operand | None, scope: Scope) -> None: ...
+
+    @abstractmethod
+    def throw(self, condition: Operand, value: Operand, scope: Scope) -> None: ...
+
+    @abstractmethod
+    def call(self, call: Call, scope: Scope) -> None: ...
+
+    @abstractmethod
+    def clean_up(self, value: Operand) -> Sequence[Instruction]: ...
+
+    @abstractmethod
+    def unwind(self, label: str, scope: Scope, cause: Cause, onward: str) -> None:
+        """Sets aside one scope's part of a path. `onward` is empty in the outermost."""
+
+    def opened(self, scope: Scope) -> None:  # noqa: B027
+        """May add to the code at which a scope starts."""
+
+    def blocks(self) -> tuple[Block, ...]:
+        return (*self._blocks, *self._aside)
+
+    def variable(self, stem: str, type_: Type, length: int | None = None) -> str:
+        self.variables.append(Variable(self._names.fresh(stem), type_, length))
+        return self.variables[-1].name
+
+    def start(self, label: str, unroll: int | None = None) -> None:
+        self._label, self._unroll, self.code = label, unroll, []
+
+    def end(self, terminator: Terminator, following: str = "") -> None:
+        self._blocks.append(Block(self._label, tuple(self.code), terminator, self._unroll))
+        self.start(following)
+
+    def aside(self, label: str, code: Sequence[Instruction], terminator: Terminator) -> str:
+        self._aside.append(Block(label, tuple(code), terminator))
+        return label
+
+    def path(self, scope: Scope, cause: Cause) -> str:
+        """The label at which unwinding starts."""
+        missing: list[Scope] = []
+        at: Scope | None = scope
+        while at and cause not in at.paths:
+            missing.append(at)
+            at = at.outer
+        onward = at.paths[cause] if at else ""
+        for each in reversed(missing):
+            if not (each.catches and cause is Cause.DESTROY):
+                self.unwind(label := self.labels.fresh(f"on_{cause}"), each, cause, onward)
+                onward = label
+            each.paths[cause] = onward
+        return onward
+
+    def write(self, body: Module, outer: Scope, leave: Callable[[Return], None]) -> None:
+        """`leave` ends a block that returns, once its clean-ups have run."""
+        lasting = outer
+        for block in body.blocks:
+            self.start(block.label, block.unroll)
+            scope = lasting
+            for step in block.instructions:
+                scope = self._step(step, scope, lasting)
+            if block is body.blocks[0] and entry_runs_once(body):
+                lasting = _outside_catches(scope, outer)
+            end = raw(block.terminator)
+            while scope is not (outer if isinstance(end, Return) else lasting):
+                scope = self._close(scope)
+            if isinstance(end, Return):
+                leave(end)
+            elif isinstance(end, Suspend):
+                self.suspend((), end.hint, scope)
+                self.end(Jump(*successors(end)))
+            else:
+                self.end(end)
+
+    def _step(self, step: Instruction, scope: Scope, floor: Scope) -> Scope:
+        match step:
+            case Event(EventKind.GUARD | EventKind.CATCH):
+                self.opened(scope := Scope(step, scope, self.labels.fresh("tried")))
+            case Event(EventKind.END):
+                return scope if scope is floor else self._close(scope)
+            case Event(EventKind.THROW, _, (condition, value)):
+                self.throw(condition, value, scope)
+            case Event(EventKind.SUSPEND, results):
+                self.suspend(results, None, scope)
+            case Call():
+                self.call(step, scope)
+            case _:
+                self.code.append(step)
+        return scope
+
+    def _close(self, scope: Scope) -> Scope:
+        assert scope.event
+        assert scope.outer
+        if not scope.catches:
+            self.code += self.clean_up(*scope.event.operands)
+        elif Cause.THROW in scope.paths:
+            self.end(Jump(scope.after), scope.after)
+        return scope.outer
+
+
+def _outside_catches(scope: Scope, outer: Scope) -> Scope:
+    found = scope
+    while scope is not outer and scope.outer:
+        found, scope = scope.outer if scope.catches else found, scope.outer
+    return found

@@ -1,0 +1,121 @@
+"""A C++ compiler's coroutines, destructors and exceptions: built at each level, and run."""
+
+import ctypes
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...base.errors import UserError
+from ...base.forked import each_in_child
+from ...base.process import Run
+from ...base.programs import locate, require
+from ...compiler.ir import Role
+from ..batch import Batch, Case
+from ..chain import Chain
+from ..forms import CxxText
+from ..routes import Route
+from ..runners.cpu import death
+from ..runners.runner import Runner, wrong_result
+from ..stages import Command, Shell
+from ..target import Subject, TargetSpec
+from ..verdict import Verdict
+
+_INSTALL = "install clang++ or g++, or choose one with --tool"
+_LANGUAGE = ("-std=c++20", "-w")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Compiler(Command):
+    def seconds(self, length: int) -> float:
+        return 15 * super().seconds(length)
+
+
+class _Library(Runner):
+    name, suffixes = "host", (".so",)
+
+    def __init__(self, compiler: str) -> None:
+        self._compiler = compiler
+
+    def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
+        return {case: verdict for batch in batches for case, verdict in _judge(batch).items()}
+
+    def command(self, file: str, case: Case) -> Shell:
+        expected = case.expectation
+        lines = ["#include <cstdint>", "#include <cstring>", ""]
+        arguments, checks = ["id"], []
+        for k, buffer in enumerate(expected.buffers):
+            lines.append(f"uint32_t buffer{k}[] = {_braced(expected.before(buffer))};")
+            arguments.append(f"buffer{k} + id * {buffer.length}")
+            if buffer.role is Role.OUTPUT:
+                lines.append(f"uint32_t expected{k}[] = {_braced(expected.after(buffer))};")
+                checks.append(f"memcmp(buffer{k}, expected{k}, sizeof expected{k})")
+        types = ", ".join(["uint32_t", *["uint32_t *"] * len(expected.buffers)])
+        lines += [
+            f'extern "C" void {case.entry}({types});\n\nint main() {{',
+            f"    for (uint32_t id = 0; id < {expected.instances}; id++)",
+            f"        {case.entry}({', '.join(arguments)});",
+            f"    return {' || '.join(checks) or 0};\n}}\n",
+        ]
+        build = shlex.join([self._compiler, "main.cpp", f"./{file}", "-o", "main"])
+        return Shell(f"{build} && timeout 10 ./main", (("main.cpp", "\n".join(lines).encode()),))
+
+
+class CxxCoro(Chain):
+    batch_size = 8
+    profiles = ("coroutines",)
+    seconds_per_case = 60.0
+    takes_captures = False
+
+    def __init__(self, spec: TargetSpec) -> None:
+        self._program = program = require(spec.option("tool") or _newest(), _INSTALL)
+        levels = spec.option("level") or "0,2"
+        if not re.fullmatch(r"[0123sz](,[0123sz])*", levels):
+            raise UserError(f"option level lists some of 0, 1, 2, 3, s and z, not {levels!r}")
+        files = ("-shared", "-fPIC", "{input}", "-o", "{output}")
+        self._levels = [
+            _Compiler(name=f, guilty=f, output=".so", program=program, arguments=(*_LANGUAGE, f, *files))
+            for f in (f"-O{level}" for level in levels.split(","))
+        ]
+        super().__init__(spec, CxxText(bundles=True), self._levels[-1:], _Library(program.name))
+
+    def routes(self, subject: Subject) -> list[Route]:
+        return [(stage,) for stage in self._levels]
+
+    def objection(self, subject: Subject, data: bytes) -> str | None:
+        run = self._program.run([*_LANGUAGE, "-fsyntax-only", "-xc++", "-"], data)
+        crashed = re.search(r"internal compiler error|PLEASE submit", run.log)
+        return run.messages if run.status > 0 and not crashed else None
+
+
+def _judge(batch: Batch) -> dict[Case, Verdict]:
+    with tempfile.NamedTemporaryFile(suffix=".so") as file:
+        file.write(batch.data)
+        file.flush()
+
+        def difference(case: Case) -> str | None:
+            kernel, expected = ctypes.CDLL(file.name)[case.entry], case.expectation
+            buffers = expected.all_before()
+            for k in range(expected.instances):
+                own = zip(buffers, expected.buffers, strict=True)
+                kernel(k, *(ctypes.c_void_p(w.buffer_info()[0] + 4 * k * b.length) for w, b in own))
+            return expected.difference_in(buffers)
+
+        results = each_in_child(difference, batch.cases, lambda c: 1 + c.expectation.steps * 2e-5)
+    return {
+        case: wrong_result(death(result) if isinstance(result, Run) else result)
+        for case, result in zip(batch.cases, results, strict=True)
+        if result is not None
+    }
+
+
+def _braced(words: Sequence[int]) -> str:
+    return "{" + ", ".join(map(hex, words)) + "}"
+
+
+def _newest() -> str:
+    found = (e.name for at in os.get_exec_path() for e in Path(at).glob("clang++-[0-9][0-9]"))
+    return max(found, default="clang++" if locate("clang++") else "g++")
