@@ -133,7 +133,9 @@ class CxxText(Form):
 
     def cut(self, bundle: bytes, names: Container[str]) -> bytes:
         runtime, *texts = re.split(rb"(?m)^(?=// f\d+$)", bundle)
-        return runtime + b"".join(text for text in texts if text.split(None, 2)[1].decode() in names)
+        return runtime + b"".join(
+            text for text in texts if text.split(None, 2)[1].decode() in names
+        )
 
     def _text(self, module: Module) -> bytes:
         from ..compiler.emit.source.cxx import emit_cxx

@@ -6,7 +6,6 @@ calls. Each body keeps a stack of its open guards and catches as it runs.
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
-from itertools import groupby
 from typing import Any
 
 from ..ir import (
@@ -80,12 +79,8 @@ class Unwinding(Executor):
         for block in body.blocks:
             steps: list[Code | Event] = []
             used = [*reads(block.terminator)]
-            for is_event, run in groupby(block.instructions, lambda step: isinstance(step, Event)):
-                steps += (
-                    [e for e in run if isinstance(e, Event)]
-                    if is_event
-                    else [self.machine.decode(run)]
-                )
+            for step in block.instructions:
+                steps.append(step if isinstance(step, Event) else self.machine.decode([step]))
             used += (x for e in steps if isinstance(e, Event) for x in (*e.results, *e.operands))
             self._registers |= {each: self.machine.register(each) for each in used}
             self._blocks[block.label] = steps, block.terminator

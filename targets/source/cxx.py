@@ -77,7 +77,9 @@ class CxxCoro(Chain):
             raise UserError(f"option level lists some of 0, 1, 2, 3, s and z, not {levels!r}")
         files = ("-shared", "-fPIC", "{input}", "-o", "{output}")
         self._levels = [
-            _Compiler(name=f, guilty=f, output=".so", program=program, arguments=(*_LANGUAGE, f, *files))
+            _Compiler(
+                name=f, guilty=f, output=".so", program=program, arguments=(*_LANGUAGE, f, *files)
+            )
             for f in (f"-O{level}" for level in levels.split(","))
         ]
         super().__init__(spec, CxxText(bundles=True), self._levels[-1:], _Library(program.name))

@@ -69,7 +69,9 @@ template <class T> struct ELIDABLE Task {{
     struct promise_type;
     using Handle = std::coroutine_handle<promise_type>;
     struct Leave : std::suspend_always {{
-        std::coroutine_handle<> await_suspend(Handle self) noexcept {{ return self.promise().parent; }}
+        std::coroutine_handle<> await_suspend(Handle self) noexcept {{
+            return self.promise().parent;
+        }}
     }};
     struct promise_type : Result<T> {{
         std::coroutine_handle<> parent = std::noop_coroutine();
@@ -123,11 +125,15 @@ def emit_cxx(module: ir.Module, entry: str | None = None) -> str:
 class _Program(Program):
     def __init__(self, module: ir.Module, entry: str | None) -> None:
         self._source, self._coroutines = module, having(module, EventKind.SUSPEND)
-        idioms = idioms_of(module.settings) - (_MOVES_CODE if unwinds(module) or module.is_coroutine else frozenset())
+        idioms = idioms_of(module.settings) - (
+            _MOVES_CODE if unwinds(module) or module.is_coroutine else frozenset()
+        )
         settings = tuple(each for each in module.settings if each[0] != DESTROY_AFTER)
         plain = replace(module.with_bodies(_as_calls), settings=settings)
         super().__init__(plain, replace(LANGUAGES[".c"], heading=()), idioms, entry)
-        self._functions |= {name: name for name in (_OPEN, _CLOSE, *map(_marker, EventKind), "@try")}
+        self._functions |= {
+            name: name for name in (_OPEN, _CLOSE, *map(_marker, EventKind), "@try")
+        }
         tasks = {self._functions[name] for name in self._coroutines - {""}}
         self._writer = self._cxx = _Writer(self._language, self._spell, self._idioms)
         self._cxx.tasks = tasks
@@ -139,10 +145,14 @@ class _Program(Program):
             routine.variables = [(each, True) for each, _ in routine.variables]
         return scope, routine, used
 
-    def _kernel(self, kernel: Routine, buffers: list[str], used: set[str], ending: Body) -> list[str]:
+    def _kernel(
+        self, kernel: Routine, buffers: list[str], used: set[str], ending: Body
+    ) -> list[str]:
         named = dict(zip(self._module.buffers, buffers, strict=True))
         stride = [STRIDE.text] * any(each.role is Role.FRAME for each in named)
-        pointers = (f"{'const ' * b.role.is_read_only}uint32_t *{name}" for b, name in named.items())
+        pointers = (
+            f"{'const ' * b.role.is_read_only}uint32_t *{name}" for b, name in named.items()
+        )
         parameters = ", ".join(["uint32_t id", *pointers, *(f"uint32_t {s}" for s in stride)])
         ledger, schedule = ledger_of(self._module), resumes_of(self._source)
         call = f"{kernel.name}({', '.join([ID.text, *buffers, *stride])})"

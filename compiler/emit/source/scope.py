@@ -143,6 +143,7 @@ class Scope:
                 if not names:
                     return Assign(None, Invoke(function, tuple(values)))
                 return Assign(names[0], Invoke(function, tuple(values), names[0].type, names[1:]))
+        raise AssertionError("events are flattened, or have become calls")
 
     def _element(self, name: str, index: Expression) -> Element:
         item = self._storage[name]

@@ -197,6 +197,7 @@ class Retcon(Switched):
         self._continuation = function.dialect.pointer(f"{byte} ({byte}, i8)")
         function.unit.declare(
             f"declare token @llvm.coro.id.retcon(i32, i32, {byte}, {byte}, {byte}, {byte})\n"
+            f"declare {byte} @llvm.coro.prepare.retcon({byte})\n"
             "declare i8 @llvm.coro.suspend.retcon.i8(...)\n"
             f"declare {byte} @continuation({byte}, i8)"
         )
@@ -242,8 +243,16 @@ class Retcon(Switched):
         self._children[callee] = define("child", f"getelementptr {array}, {whole}, i32 0, i32 0")
 
     def start(self, callee: str, arguments: Sequence[str], is_kernel: bool = False) -> str:
-        child = self._children[callee]
-        continuation = super().start(callee, [self._buffer_of(child), *arguments])
+        """The intrinsic hides the ramp from the optimiser: it has no `ret` until it is split."""
+        child, byte, define = self._children[callee], self.byte, self.function.define
+        arguments = [self._buffer_of(child), *arguments]
+        takes = ", ".join(each.rpartition(" ")[0] for each in arguments)
+        ramp = self.function.dialect.pointer(f"{byte} ({takes})")
+        raw = callee if byte == "ptr" else f"bitcast ({ramp} {callee} to {byte})"
+        hidden = define("ramp", f"call {byte} @llvm.coro.prepare.retcon({byte} {raw})")
+        continuation = super().start(
+            define("ramp", f"bitcast {byte} {hidden} to {ramp}"), arguments
+        )
         self.function.emit(f"store {self.byte} {continuation}, {self._slot} {child}")
         return child
 

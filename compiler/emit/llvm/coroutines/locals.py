@@ -79,7 +79,9 @@ class EscapingPayload(Payload):
 
     def _pointer(self, value: str, source: str, pointee: str) -> str:
         old, new = map(self._function.dialect.pointer, (source, pointee))
-        return f"{new} {value if old == new else self._define('at', f'bitcast {old} {value} to {new}')}"
+        if old != new:
+            value = self._define("at", f"bitcast {old} {value} to {new}")
+        return f"{new} {value}"
 
     def _raw(self, name: str) -> str:
         return self._pointer(self._escaped[name][1], TYPES[self._types[name]], "i8")

@@ -112,7 +112,7 @@ class _Body(Writer):
         for name, value in given.items():
             self._payload.assign(name, value)
         symbol = function.symbol(callee.name) if callee else _kernel(function)
-        gives = abi.byte if abi or not callee else returned(callee.results)
+        gives = returned(callee.results) if callee and not abi else self._coroutine.byte
         hint = self._inlining()
         if abi:
             is_apart = "noinline" in hint or (callee is not None and not abi.may_be_inlined)
@@ -271,7 +271,7 @@ def _driver(function: Function, whole: _Whole) -> str:
     item = define("item", f"urem i32 {function.instance}, {len(schedule)}")
     at = define("at", f"getelementptr {array}, {dialect.pointer(array)} {table}, i32 0, i32 {item}")
     emit(f"store i32 {define('resumes', f'load i32, {word} {at}')}, {left}")
-    child = abi.start(_kernel(function), [parameters], is_kernel=True)
+    child = abi.start(_kernel(function), parameters.split(", "), is_kernel=True)
     abi.step(child, pad if throws else None, first=True)
     emit(f"br label {ask}")
     function.start(ask)
