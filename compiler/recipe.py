@@ -81,7 +81,7 @@ _DRAWN = {
     "branch": ["plain"],
 }
 _OPERATIONS = ["call", "vector", "cast", "select", *["plain"] * 12]
-_ONLY_NAMED = {"branch": ["callbr"], "escape": ["scoped"]}
+_ONLY_NAMED = {"branch": ["callbr"], "escape": ["scoped", "renewed"]}
 _COROUTINES = {"abi": ("retcon",), "eh": ("msvc",), "await": ("transfer",)}
 _LISTS = ("passes", "prepare")
 _SETTINGS = {"input": ("glsl", "wgsl", "spv"), "level": ("0", "1", "2", "3")}

@@ -50,8 +50,9 @@ def _settings(module: Module, rng: Random, features: frozenset[Feature]) -> dict
         settings[DESTROY_AFTER] = ",".join([*counts, "never"])
     if Feature.ESCAPE in features:
         names = [each.name for each in module.variables if each.length is None]
+        kinds = ("local", "lifetime", "scoped", "renewed")
         for name in rng.sample(names, min(len(names), rng.randint(1, 5))):
-            settings[f"{PREFIX}escape.{name}"] = rng.choice(("local", "lifetime", "scoped"))
+            settings[f"{PREFIX}escape.{name}"] = rng.choices(kinds, (3, 3, 3, 1))[0]
     if Feature.RETCON in features:
         settings[f"{PREFIX}abi"] = "retcon"
     elif Feature.AWAIT in features and rng.random() < 0.5:

@@ -23,6 +23,7 @@ from ..ir import (
     Operand,
     Return,
     Right,
+    Store,
     Switch,
     Terminator,
     Type,
@@ -208,6 +209,7 @@ class _Body:
             call = f"func.call @{self._symbols[step.callee]}({arguments}) : ({takes}) -> ({gives})"
             self._lines.append(f"  {', '.join(names)} = {call}" if names else f"  {call}")
         else:
+            assert isinstance(step, Store), "events are flattened"
             element = self._element(step.target, step.index)
             self._lines.append(f"  memref.store {self._read(step.value)}, {element}")
 

@@ -288,6 +288,8 @@ class _Writer:
                         "call", "void", _NULL, *operands_, *(self._places[r] for r in results)
                     )
                 return
+            case _:
+                raise AssertionError("events are flattened")
         self._put("store", "void", _NULL, self._places[instruction.result], value)
 
     def _compute(self, compute: Compute) -> int:

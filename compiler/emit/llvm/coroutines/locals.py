@@ -2,7 +2,8 @@
 instruction after a suspend shows that its `alloca` belongs in the frame.
 
 `recipe.escape.NAME` is `local` for no lifetime markers, `lifetime` for a start with no end, or
-`scoped` for a start at each write and an end wherever the value has died.
+`scoped` for a start at each write and an end wherever the value has died. `renewed` also ends
+the old life just before each start, as one scope that follows another does.
 """
 
 from ....analysis.edges import block_graph
@@ -14,6 +15,8 @@ from ..payload import Payload
 from ..platform import Platform
 from ..syntax import TYPES, identifier
 
+_SCOPED = ("scoped", "renewed")
+
 
 class EscapingPayload(Payload):
     def __init__(self, function: Function, platform: Platform, owner: str) -> None:
@@ -24,7 +27,7 @@ class EscapingPayload(Payload):
         blocks = function.module.blocks
         self._ended: list[dict[str, None]] = [{} for _ in blocks]
         self._unwritten: list[str] = []
-        if scoped := [name for name, (kind, _) in self._escaped.items() if kind == "scoped"]:
+        if scoped := [name for name, (kind, _) in self._escaped.items() if kind in _SCOPED]:
             liveness = Liveness(blocks, graph := block_graph(blocks))
             self._unwritten = [name for name in scoped if name in liveness.before(0)]
             for at, block in enumerate(blocks):
@@ -36,7 +39,7 @@ class EscapingPayload(Payload):
     def begin(self) -> None:
         """Once the frame exists."""
         for name, (kind, _) in self._escaped.items():
-            if kind != "scoped" or name in self._unwritten:
+            if kind not in _SCOPED or name in self._unwritten:
                 self._publish(name)
 
     def enter(self, at: int) -> None:
@@ -52,7 +55,9 @@ class EscapingPayload(Payload):
         if name not in self._escaped:
             super().assign(name, value)
             return
-        if self._escaped[name][0] == "scoped":
+        if self._escaped[name][0] == "renewed":
+            self._mark("end", name)
+        if self._escaped[name][0] in _SCOPED:
             self._publish(name)
         self._function.emit(f"store {TYPES[self._types[name]]} {value}, {self._find(name)}")
 
