@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from cfgcut.compiler.dressing.features import OF_COROUTINES, Feature
 from cfgcut.compiler.errors import MissingTool
 from cfgcut.compiler.ir.text import parse
 from cfgcut.fuzz.generator import generate
@@ -51,7 +52,10 @@ def outcomes(verdicts):
 )
 def test_small_plain_modules_pass(name, tool):
     profile = "coroutines" if name == "llvm-coro" else "loops"
-    modules = [replace(generate(seed, 6, profile), settings=()) for seed in range(3)]
+    features = set(Feature) - set(OF_COROUTINES)  # LLVM 14 and 19 have bugs in those
+    modules = [
+        replace(generate(seed, 6, profile, features=features), settings=()) for seed in range(3)
+    ]
     verdicts = target(name, tool=tool).check_batch(modules)
     assert outcomes(verdicts) == ["pass"] * 3
     if name != "llvm-amdgpu":

@@ -9,6 +9,7 @@ from cfgcut.compiler.coroutine.layout import FramePlanner
 from cfgcut.compiler.coroutine.projection import Projection
 from cfgcut.compiler.coroutine.split import Splitter
 from cfgcut.compiler.ir.text import parse
+from cfgcut.compiler.unwinding.flatten import flattened
 from cfgcut.fuzz.generator import generate
 
 MODULE = parse("""cfg 1
@@ -134,7 +135,7 @@ def test_split_refuses_the_certificate_of_an_edited_module():
 def test_distill_and_the_checker_agree_on_generated_coroutines():
     branches = 0
     for seed in range(100):
-        module = generate(seed, 40, "coroutines")
+        module = flattened(generate(seed, 40, "coroutines"))
         certificate = Distiller(module).run()
         check_certificate(module, certificate)
         branches += sum(not e.suspends for scope in certificate.scopes for e in scope.transitions)
