@@ -1,16 +1,25 @@
 """Runs SPIR-V on a Vulkan driver, and finds other drivers for a second opinion."""
 
 import os
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 from ...base.errors import MissingTool
+from ...compiler.devices import Work
 from ...compiler.devices.vulkan import INSTALL, LAVAPIPE, binding
+from ..batch import Batch, Case
+from ..spirv.interpreter import dispatched
+from ..spirv.scalars import Endless, Undecided, Undefined
+from ..verdict import Verdict
 from .driver import IMPATIENT, Driver
 
+_REMEMBERED = 256
+_FUEL = 12
+"""Blocks for each one that the module enters. Restructuring and merge-return add some."""
 _CHOICE = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_LOADER_DRIVERS_SELECT")
 _BROWSERS = ("/usr/lib/chromium", "/usr/lib64/chromium-browser", "/opt/google/chrome")
 """Each has SwiftShader, a software driver that shares no code with Mesa's."""
@@ -49,11 +58,58 @@ class Vulkan(Driver):
         return found
 
 
+class Screened(Vulkan):
+    """Of a campaign's cases, the driver gets only those that the SPIR-V interpreter does not pass.
+
+    A failing case comes back with its input and with each step of the tool. If it goes wrong in a
+    way that the driver has confirmed for that case, the driver is not asked again. If its failure
+    rests on the driver alone, the driver runs all of these, which is what shows a fault of its own.
+    """
+
+    def __init__(
+        self, adapter: str = LAVAPIPE, environment: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(adapter, environment)
+        self._undecided = deque[Case](maxlen=_REMEMBERED)
+        self._confirmed = deque[tuple[Case, object, Verdict]](maxlen=_REMEMBERED)
+
+    def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
+        found: dict[Case, Verdict] = {}
+        for batch in batches:
+            (case,) = batch.cases
+            outcome, wanted = self._interpreted(batch), case.expectation
+            if outcome == [list(wanted.after(buffer)) for buffer in wanted.buffers]:
+                continue
+            same = [verdict for *key, verdict in self._confirmed if key == [case, outcome]]
+            found |= {case: same[0]} if same else super().judge([batch])
+            if outcome and not same and case in found and found[case].failed:
+                self._confirmed.append((case, outcome, found[case]))
+        return found
+
+    def _interpreted(self, batch: Batch) -> list[list[int]] | type[Endless] | None:
+        """Every buffer's words afterwards. None if only the driver can tell."""
+        (case,) = batch.cases
+        if not case.screened or case in self._undecided:
+            return None
+        wanted = case.expectation
+        launches = [Work([instance]).encoded() for instance in range(wanted.instances)]
+        fuel = _FUEL * (wanted.steps + wanted.instances)
+        try:
+            return dispatched(batch.data, launches, wanted.all_before(), fuel)
+        except Endless:
+            return Endless
+        except Undefined:
+            return None
+        except Undecided:
+            self._undecided.append(case)
+            return None
+
+
 def optional_vulkan(adapter: str | None) -> Vulkan | None:
-    """With no choice, lavapipe if it is there. A GPU is used only when it is named."""
+    """With no choice, lavapipe if it is there. A driver that is named runs every case."""
     if adapter is not None:
         return None if adapter == "none" else Vulkan(adapter)
     try:
-        return Vulkan()
+        return Screened()
     except MissingTool:
         return None

@@ -17,9 +17,10 @@ from ...base.programs import require
 from ...compiler.ir import Module
 from ...reducer.symptoms import symptom
 from ..forms import FORMS, Form
-from ..stages import Stage
+from ..stages import Job, Stage
 from ..target import UNSEEN, Capture, Subject, TargetSpec
 from ..verdict import Kind, Verdict, failure
+from .linking import compiled_together
 from .tools import ENVIRONMENT, Glslang, ShaderChain, ShaderTool, drawn_flags, required_validator
 
 # Frozen: a `style` seed draws from these.
@@ -65,6 +66,10 @@ class _Glslang(Glslang):
         kind = _stage(subject.data) if isinstance(subject, Capture) else "comp"
         return replace(self, arguments=("--target-env", ENVIRONMENT, "-S", kind))
 
+    def run_all(self, jobs: Sequence[Job]) -> list[Run]:
+        done = compiled_together(self, dict(enumerate(jobs)))
+        return [Run(0, done[k]) if k in done else self.run(job) for k, job in enumerate(jobs)]
+
     def verdict(self, run: Run) -> Verdict:
         if not (found := super().verdict(run)).failed:
             return found
@@ -73,6 +78,7 @@ class _Glslang(Glslang):
 
 
 class SpirvCross(ShaderChain):
+    batch_size = 32
     title = "the round trip through GLSL"
 
     def __init__(self, spec: TargetSpec) -> None:

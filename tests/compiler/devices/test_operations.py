@@ -7,6 +7,7 @@ from arbitrary import edge_values
 from on_devices import device_or_skip
 
 from cfgcut.compiler import open_device, run, validate
+from cfgcut.compiler.devices import Work
 from cfgcut.compiler.emit import mlir, source, xir
 from cfgcut.compiler.emit.llvm import payload as llvm
 from cfgcut.compiler.emit.spirv import payload as spirv
@@ -28,7 +29,9 @@ from cfgcut.compiler.ir import (
     u32,
 )
 from cfgcut.targets import Outcome, TargetSpec
+from cfgcut.targets.convert import render_module
 from cfgcut.targets.expectation import expect
+from cfgcut.targets.spirv.interpreter import dispatched
 from cfgcut.targets.table import open_target
 from support import needs
 
@@ -96,6 +99,14 @@ def test_devices_agree_with_the_interpreter(name, optimise, type_):
         return not wanted.stopped and found == wanted
 
     assert agree(ops), [op for op in ops if not agree([op])]
+
+
+@pytest.mark.parametrize("type_", Type)
+def test_the_spirv_interpreter_agrees_with_the_interpreter(type_):
+    module = on_edges(type_, [op for op in Op if type_ in op.types and op.result_types(type_)])
+    wanted, launches = expect(module, EDGES**2), [Work([k]).encoded() for k in range(EDGES**2)]
+    found = dispatched(render_module(module, ".spv"), launches, wanted.all_before(), 1000)
+    assert wanted.difference_in(found) is None
 
 
 @needs("mlir-opt-22")
