@@ -1,7 +1,7 @@
 """Cases a second through LLVM's structurizing pipeline on one core, beside other ways to fuzz it;
-and the share of each target's time that goes to the compiler under test.
+where each target's time goes; and cases a CPU second beside release 0.1.0.
 
-    python bench/throughput.py [--seconds S] [--only peers|shares]
+    python bench/throughput.py [--seconds S] [--only peers|shares|release] [--against PYTHON]
 """
 
 import argparse
@@ -28,10 +28,12 @@ from cfgcut.targets.expectation import INSTANCES
 from cfgcut.targets.llvm.structurize import PROMISES, LlvmStructurize
 from cfgcut.targets.table import TARGETS
 
-CFGCUT = [sys.executable, "-m", "cfgcut.cli"]
 OPT = ["opt-22", "-S", f"-passes={','.join(PROMISES)}"]
 LLI = ["lli-22", "-O0", "-"]
 BLOCKS, PROFILES = 60, LlvmStructurize.profiles
+PARTS = ("compiler", "generate", "interpret", "emit", "validate", "execute", "other")
+RELEASE_CASES = {"llvm-structurize": 500, "llvm-spirv": 300, "spirv-opt": 250, "spirv-cross": 150}
+NARROW = ["--without", "all"]
 PASSED, SKIPPED = "pass", "skipped"
 Tally = tuple[int, Counter[str]]
 
@@ -89,12 +91,13 @@ def repeat(case: Callable[[int], str], seconds: float) -> Tally:
     return cases, outcomes
 
 
-def fuzz(target: str, seconds: float, *flags: str) -> Any:
+def fuzz(target: str, *flags: str, python: str = sys.executable) -> Any:
     """The campaign's report, or what stopped it from starting."""
     with tempfile.TemporaryDirectory() as out:
-        command = [*CFGCUT, "fuzz", "--out", out, "--target", target, "--time", f"{seconds}s"]
+        command = [python, "-m", "cfgcut.cli", "fuzz", "--out", out, "--target", target]
         command += ["--blocks", str(BLOCKS), "--no-reduce", "-j", "1", "--json", *flags]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        env = None if python == sys.executable else os.environ | {"PYTHONPATH": ""}
+        done = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
     with contextlib.suppress(ChildProcessError):
         while os.wait():  # the workers that outlived it, so that their time is counted
             pass
@@ -102,7 +105,7 @@ def fuzz(target: str, seconds: float, *flags: str) -> Any:
 
 
 def ours(seconds: float) -> Tally:
-    report = fuzz("llvm-structurize", seconds, "--tool", OPT[0], "--unguided")
+    report = fuzz("llvm-structurize", f"--time={seconds}s", "--tool", OPT[0], "--unguided")
     found: Counter[str] = Counter()
     for finding in report["findings"]:
         found[finding["kind"]] += finding["count"]
@@ -134,28 +137,50 @@ def peers(seconds: float) -> None:
 def shares(seconds: float) -> None:
     rows = []
     for row in TARGETS:
-        report = fuzz(row.name, seconds)
+        report = fuzz(row.name, f"--time={seconds}s")
         if isinstance(report, str):
             print(f"Skipped {row.name}: {report.splitlines()[-1]}\n")
             continue
-        share = f"{report['targets'][0]['compiler_share'] or 0:.0%}"
-        rows.append((f"`{row.name}`", report["cases"] / report["seconds"], share))
-    table(("Target", "Cases per second", "In the compiler under test"), rows)
+        spent = report["targets"][0]["seconds_in"]
+        whole = sum(spent.values()) or 1.0
+        parts = (f"{spent[part] / whole:.0%}" for part in PARTS)
+        rows.append((f"`{row.name}`", report["cases"] / whole, *parts))
+    table(("Target", "Cases per second", *map(str.capitalize, PARTS)), rows)
+
+
+def release(python: str) -> None:
+    rows = []
+    for target, cases in RELEASE_CASES.items():
+        flags = ["--cases", str(cases), "--seed", "1", "--unguided"]
+        flags += ["--tool", OPT[0]] * (target == "llvm-structurize")
+        rates = []
+        for interpreter, more in ((python, []), (sys.executable, NARROW), (sys.executable, [])):
+            before = cpu_seconds()
+            if isinstance(report := fuzz(target, *flags, *more, python=interpreter), str):
+                print(f"Skipped {target}: {report.splitlines()[-1]}\n")
+                break
+            rates.append(report["cases"] / (cpu_seconds() - before))
+        else:
+            rows.append((f"`{target}`", cases, *rates[:2], rates[1] / rates[0], rates[2]))
+    table(("Target", "Cases", "0.1.0", "Now", "Ratio", "Now, with features"), rows)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30, help="a third of it for each target")
-    parser.add_argument("--only", choices=("peers", "shares"))
+    parser.add_argument("--seconds", type=float, default=30, help="a tenth of it for each target")
+    parser.add_argument("--against", metavar="PYTHON", help="one with release 0.1.0 installed")
+    parser.add_argument("--only", choices=("peers", "shares", "release"))
     arguments = parser.parse_args()
     if sys.platform == "linux":
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
         ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(Path(scratch)):  # for Csmith
-        if arguments.only != "shares":
+        if arguments.only in (None, "peers"):
             peers(arguments.seconds)
-        if arguments.only != "peers":
-            shares(arguments.seconds / 3)
+        if arguments.only in (None, "shares"):
+            shares(arguments.seconds / 10)
+        if arguments.only in (None, "release") and arguments.against:
+            release(arguments.against)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from ..base.errors import Trouble
+from ..compiler.clock import Part
 from ..compiler.ir import Module
 from ..compiler.ir.text import parse
 from .batch import Batch, Case
@@ -186,7 +187,8 @@ class Chain(Target):
     def _check(
         self, subjects: Sequence[Subject], sought: Verdict | None = None, screened: bool = False
     ) -> list[Verdict]:
-        cases, found = self._cases(subjects, sought, screened), dict[Case, Verdict]()
+        with self.timing(Part.INTERPRET):
+            cases, found = self._cases(subjects, sought, screened), dict[Case, Verdict]()
         for case in cases:
             if cause := self.precondition(case.subject):
                 found[case] = invalid(cause)
@@ -194,7 +196,8 @@ class Chain(Target):
                 found[case] = case.expected
         routes = {case: self.routes(case.subject) for case in cases if case not in found}
         forms = grouped({case: self.form_for(case.subject) for case in routes})
-        batches = [batch for form, own in forms.items() for batch in Batch.of(form, own)]
+        with self.timing(Part.EMIT):
+            batches = [batch for form, own in forms.items() for batch in Batch.of(form, own)]
         if sought and routes and (quick := self._shortcut(batches[0], routes[cases[0]], sought)):
             found[cases[0]] = quick
         # Counted from the end, so that the route which all the cases share is taken once.

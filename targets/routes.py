@@ -5,13 +5,13 @@ it; if the log names none, the two halves do.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from ..base.errors import Trouble
 from ..base.process import Run
+from ..compiler.clock import Part
 from ..compiler.ir import Module
 from .batch import Batch, Case, select
 from .runners.runner import Runner
@@ -152,7 +152,7 @@ class Router:
         if all(key in self._known for key in keys):
             runs = [self._known[key] for key in keys]
         else:
-            with self._target.compiling() if is_tested else nullcontext():
+            with self._target.timing(Part.COMPILER if is_tested else Part.VALIDATE):
                 runs = stage.run_all([self._job(stage, now) for _, now in flowing])
         self._latest.update(zip(keys, runs, strict=True))
         survivors = []
@@ -194,8 +194,9 @@ class Router:
             if cases and now.suffix in runner.suffixes:
                 jobs.append((source, Batch(None, now.data, cases, now.suffix)))
         before = runner.compiler_seconds
-        verdicts = runner.judge([batch for _, batch in jobs]) if jobs else {}
-        self._target.compiler_seconds += runner.compiler_seconds - before
+        with self._target.timing(Part.EXECUTE):
+            verdicts = runner.judge([batch for _, batch in jobs]) if jobs else {}
+            self._target.compiler_seconds += runner.compiler_seconds - before
         for source, batch in jobs:
             own = {case: verdicts[case] for case in batch.cases if case in verdicts}
             if batch.data and len(source.cases) > 1 and Kind.INVALID_OUTPUT in _kinds(own):

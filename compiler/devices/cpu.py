@@ -108,7 +108,10 @@ def _jit(source: str | bytes, optimise: bool) -> Any:
     module = native.parse(source, machine)
     if optimise:
         native.optimise(module, machine)
-    engine = llvm.create_mcjit_compiler(module, machine)
+    # It gets an object file. Given IR, llvmlite's debug build would verify that twice more.
+    code = llvm.ObjectFileRef.from_data(machine.emit_object(module))
+    engine = llvm.create_mcjit_compiler(native.parse("", machine), machine)
+    engine.add_object_file(code)
     engine.finalize_object()
     return engine
 

@@ -14,6 +14,7 @@ from typing import TypeAlias
 
 from ...base.files import write_atomically
 from ...base.text import printable
+from ...compiler.clock import Part
 from ...compiler.ir.text import render
 from ...corpus.store import add_fixture
 from ...targets.target import TargetSpec
@@ -120,13 +121,22 @@ class Ledger:
                     if most_findings and self.findings >= most_findings:
                         break
             counts = [sums[key] for key in ("cases", "invalid", "flaky", "edges", "edges_executed")]
-            times = (searched.timed_seconds, searched.compiler_seconds)
+            times = (searched.timed_seconds, searched.spent.get(Part.COMPILER, 0.0))
             self._store.execute(
                 """UPDATE targets SET cases = cases + ?, invalid = invalid + ?, flaky = flaky + ?,
                 edges = edges + ?, edges_executed = edges_executed + ?,
                 timed_seconds = timed_seconds + ?, compiler_seconds = compiler_seconds + ?,
                 last_invalid = coalesce(?, last_invalid) WHERE name = ?""",
                 (*counts, *times, last_invalid, history.target),
+            )
+            self._store.executemany(
+                """INSERT INTO spent VALUES (?, ?, ?)
+                ON CONFLICT (target, part) DO UPDATE SET seconds = seconds + excluded.seconds""",
+                [
+                    (history.target, *row)
+                    for row in searched.spent.items()
+                    if row[0] != Part.COMPILER
+                ],
             )
             self._mark_time()
         for line in news:  # only now, or Ctrl-C at the sight of a finding would roll it back

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...base.process import refuse_full_disk
+from ...compiler.clock import Part
 from ...reducer.noise import absorbing
 from ...targets.target import Target, TargetSpec
 from ...targets.triage.reruns import confirmed
@@ -36,7 +37,7 @@ class Searched:
     deaths: int = 0
     timed_seconds: float = 0.0
     """Of the calls that returned: one that dies takes its clock with it."""
-    compiler_seconds: float = 0.0
+    spent: dict[Part, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +76,7 @@ class Search:
         limit = worker.time_limit([case.blocks for case in batch])
         start = time.monotonic()
         try:
-            results, compiling = worker.call(_run_batch, batch, self.survey_every, seconds=limit)
+            results, spent = worker.call(_run_batch, batch, self.survey_every, seconds=limit)
         except Died as death:
             if len(batch) == 1:
                 searched.deaths += 1
@@ -86,7 +87,8 @@ class Search:
                 results[0] = Result(replace(death.verdict, detail=detail), flaky=True)
             return results
         searched.timed_seconds += time.monotonic() - start
-        searched.compiler_seconds += compiling
+        for part, seconds in spent.items():
+            searched.spent[part] = searched.spent.get(part, 0.0) + seconds
         return results
 
     def _confirm(self, worker: Worker, case: Case, result: Result) -> Result:
@@ -110,17 +112,18 @@ def key_of(verdict: Verdict) -> tuple[str, str]:
 
 def _run_batch(
     target: Target, batch: Sequence[Case], survey_every: int
-) -> tuple[list[Result], float]:
+) -> tuple[list[Result], dict[Part, float]]:
     """In the runner, so that modules never cross a process boundary."""
-    modules = [case.build() for case in batch]
-    before = target.compiler_seconds
+    target.spent.clear()
+    with target.timing(Part.GENERATE):
+        modules = [case.build() for case in batch]
     results = []
     for case, module, verdict in zip(batch, modules, check_batch(target, modules), strict=True):
         surveyed = case.number % survey_every == 0
         results.append(
             Result(_brief(verdict), features_of(topology_of(module)) if surveyed else frozenset())
         )
-    return results, target.compiler_seconds - before
+    return results, dict(target.spent)
 
 
 def _brief(verdict: Verdict) -> Verdict:

@@ -30,6 +30,8 @@ CREATE TABLE targets (
     timed_seconds REAL NOT NULL DEFAULT 0,
     compiler_seconds REAL NOT NULL DEFAULT 0
 );
+-- Of timed_seconds, the parts other than the compiler's.
+CREATE TABLE spent (target TEXT, part TEXT, seconds REAL, PRIMARY KEY (target, part));
 CREATE TABLE versions (target TEXT, from_case INTEGER, cfgcut TEXT, tools TEXT);
 CREATE TABLE features (target TEXT, feature INTEGER, PRIMARY KEY (target, feature)) WITHOUT ROWID;
 CREATE TABLE graphs (target TEXT, topology TEXT);  -- kept by guidance, in rowid order
@@ -78,6 +80,7 @@ _UPGRADES = {
         "ALTER TABLE shapes ADD COLUMN repeats INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE kept ADD COLUMN advice INTEGER NOT NULL DEFAULT 0",
         "CREATE TABLE advice (target TEXT, causes TEXT)",
+        "CREATE TABLE spent (target TEXT, part TEXT, seconds REAL, PRIMARY KEY (target, part))",
     ],
 }
 

@@ -2,9 +2,10 @@
 
 import json
 import sqlite3
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ...compiler.clock import Part
 from ..causes.evidence import Evidence
 from .causes import Cause, causes_of
 from .folder import FIXTURES, is_whole
@@ -91,6 +92,8 @@ class Tally:
     """The share of the cases' edges that some instance took, where the target runs them."""
     compiler_share: float | None
     """Of the search's time, the share inside the compiler under test."""
+    seconds_in: dict[str, float] = field(default_factory=dict)
+    """The search's time by `Part`, and in `other`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,13 +154,25 @@ def summarise(folder: Path, store: sqlite3.Connection) -> Summary:
         settings,
         store.execute("SELECT seconds FROM campaign").fetchone()[0],
         tuple(
-            Tally(name, version, tuple(profiles.split()), *counts)
+            replace(
+                Tally(name, version, tuple(profiles.split()), *counts),
+                seconds_in=_spent(store, name),
+            )
             for name, version, profiles, *counts in store.execute(_TALLIES)
         ),
         findings,
         tuple(Moment(*row) for row in store.execute("SELECT * FROM timeline ORDER BY rowid")),
         causes_of(findings),
     )
+
+
+def _spent(store: sqlite3.Connection, target: str) -> dict[str, float]:
+    query = "SELECT timed_seconds, compiler_seconds FROM targets WHERE name = ?"
+    whole, compiler = store.execute(query, (target,)).fetchone()
+    spent = {str(part): 0.0 for part in Part} | {str(Part.COMPILER): compiler}
+    if store.execute("PRAGMA table_info(spent)").fetchone():  # versions 1 and 2 have none
+        spent.update(store.execute("SELECT part, seconds FROM spent WHERE target = ?", (target,)))
+    return spent | {"other": max(0.0, whole - sum(spent.values()))}
 
 
 def read_findings(folder: Path, store: sqlite3.Connection) -> tuple[Finding, ...]:

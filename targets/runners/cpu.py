@@ -10,7 +10,6 @@ import signal
 from collections.abc import Callable, Sequence
 from ctypes.util import find_library
 from functools import cache
-from typing import Any
 
 from ...base.errors import MissingTool, Trouble
 from ...base.forked import each_in_child
@@ -33,20 +32,6 @@ from .runner import Runner, wrong_result
 _MEMORY_EFFECTS = re.compile(r"^(attributes #.*?) memory\([^)]*\)", re.M)
 
 
-class _Unoptimised(CpuDevice):
-    """Hands the JIT an object file. Given IR, its debug build would verify that twice more."""
-
-    def _build(self, source: str | bytes) -> Any:
-        llvm = native.binding()
-        target = llvm.Target.from_triple(llvm.get_process_triple())
-        machine = target.create_target_machine(opt=0, jit=True)
-        code = machine.emit_object(native.parse(source, machine))
-        engine = llvm.create_mcjit_compiler(native.parse("", machine), machine)
-        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        engine.finalize_object()
-        return engine
-
-
 class Cpu(Runner):
     """`version` is the LLVM that wrote the IR. If it also `verified` it, a refusal is our fault."""
 
@@ -60,7 +45,7 @@ class Cpu(Runner):
         lli: Callable[[str, str], Shell] | None = None,
     ) -> None:
         self._dialect, self._verified, self._lli = Dialect(version), verified, lli
-        self._device = _Unoptimised(optimise=False)
+        self._device = CpuDevice(optimise=False)
         self._warmed: set[tuple[Role, ...]] = set()
 
     def can_run(self, source: Batch) -> bool:

@@ -17,6 +17,7 @@ from ...base.errors import MissingTool, Trouble
 from ...base.process import Run
 from ...base.programs import limited
 from ...base.resident import Resident
+from ...compiler.clock import Part
 from ...compiler.devices import BeyondLimits, Limits, Work, lavapipe
 from ...compiler.devices.guard import loop_heads
 from ...compiler.devices.vulkan import LAVAPIPE
@@ -115,7 +116,7 @@ class Driver(Runner):
     def _verdict(self, batch: Batch) -> Verdict:
         wanted = batch.cases[0].expectation
         before = wanted.all_before()
-        with self.compiling():
+        with self.timing(Part.COMPILER if self.tested else Part.EXECUTE):
             seconds = self.compile_seconds * (1 + len(batch.data) / 40e3)
             refusal = self._call(seconds, _load, batch.data, before)
         if refusal:
