@@ -58,14 +58,12 @@ def main() -> None:
     parser.add_argument("--no-reduce", action="store_true")
     arguments = parser.parse_args()
     seeds, limit = range(1, arguments.seeds + 1), arguments.limit
-    hunts: dict[str, list[Hunt]] = {"--unguided": [], "--guided": []}
+    hunts: dict[str, list[Hunt]] = {"--unguided": []}
 
     def row(name: str) -> tuple[object, ...]:
         reduce = not arguments.no_reduce
         plain = [hunt(name, seed, "--unguided", limit, reduce) for seed in seeds]
-        guided = [hunt(name, seed, "--guided", limit, reduce=False) for seed in seeds]
         hunts["--unguided"] += plain
-        hunts["--guided"] += guided
         return (
             f"`{name}`" + " (silent)" * find_fault(name).silent,
             median(h.cases for h in plain),
@@ -74,12 +72,10 @@ def main() -> None:
             max(h.seconds for h in plain),
             median(h.blocks for h in plain),
             max(h.blocks for h in plain),
-            median(h.cases for h in guided),
-            median(h.cpu for h in guided),
         )
 
     header = ("Fault", "Cases", "CPU-seconds", "Seconds", "Slowest", "Reduced blocks", "Largest")
-    table((*header, "Guided: cases", "Guided: CPU-seconds"), map(row, arguments.faults))
+    table(header, map(row, arguments.faults))
     header = ("All runs", "Found", "Median seconds", "Median CPU-seconds")
     table((*header, "Cases, geometric mean"), (_overall(*item) for item in hunts.items()))
 

@@ -13,7 +13,7 @@ from ..guidance.mutation import fit, mutate
 _SMALLEST, _LARGEST = 8, 120
 _MUTANT_SHARE = 0.5
 _AVOIDING_SHARE = 0.9
-_LARGEST_AVOIDING = 28  # a larger case seldom lacks every known bug, and is slow to reduce
+_LARGEST_AVOIDING = 40  # a larger case seldom lacks every known bug, and is slow to reduce
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...base.errors import UserError
+from ...compiler.ir import Module
 from ...compiler.ir.text import parse
 from ...corpus.store import read_fixture
 from ..causes.evidence import Evidence
 from ..causes.grouping import Member, group
 from ..causes.needs import needs_of
+from ..generator import Topology, topology_of
 
 if TYPE_CHECKING:
     from .summary import Finding, Shape
@@ -41,6 +43,11 @@ class Cause:
     @property
     def blocks(self) -> int:
         return self.shapes[0].blocks if self.shapes else self.first.blocks
+
+    @property
+    def graph(self) -> Topology:
+        module = _read(self.fixture)[1]
+        return topology_of(module) if module else ()
 
     def lines(self) -> list[str]:
         """The evidence, and the signatures besides the first."""
@@ -73,14 +80,17 @@ def _members(finding: "Finding") -> Iterator[Member[tuple["Finding", "Shape", in
         yield Member(item, finding.kind, finding.signature, evidence, shape.blocks, shape.count)
 
 
-@lru_cache(maxsize=4096)
 def _on_sight(folder: Path) -> Evidence:
     """What a fixture shows with no experiment: a known one, or one of an earlier release."""
+    guilty, module = _read(folder)
+    return Evidence(guilty, needs_of(module) if module else frozenset())
+
+
+@lru_cache(maxsize=4096)
+def _read(folder: Path) -> tuple[str, Module | None]:
+    """The guilty pass, and the module if it is a `.cfg` one."""
     with suppress(UserError, OSError):
         fixture = read_fixture(folder)
-        if fixture.module.suffix != ".cfg":
-            return Evidence(fixture.guilty)
-        return Evidence(
-            fixture.guilty, needs_of(parse(fixture.module.data.decode(errors="replace")))
-        )
-    return Evidence()
+        text = fixture.module.data.decode(errors="replace")
+        return fixture.guilty, parse(text) if fixture.module.suffix == ".cfg" else None
+    return "", None

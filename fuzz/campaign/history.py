@@ -8,7 +8,7 @@ from typing import Any
 from ...base.errors import UserError
 from ...compiler.ir import Module
 from ..generator import End, Node, Topology, topology_of
-from ..guidance.avoidance import Advice
+from ..guidance.avoidance import Advice, KnownCause
 from .cases import Case, Plan
 from .store import reading, stored_settings
 
@@ -39,7 +39,13 @@ class History:
         self._advice: list[Advice] = []
         if store.execute("SELECT 1 FROM sqlite_master WHERE name = 'advice'").fetchone():
             texts = self._column("SELECT causes FROM advice WHERE target = ? ORDER BY rowid")
-            self._advice = [tuple((s, tuple(n)) for s, n in json.loads(text)) for text in texts]
+            self._advice = [
+                tuple(
+                    KnownCause(share, tuple(names), _topology(graph))
+                    for share, names, graph in rows
+                )
+                for rows in map(json.loads, texts)
+            ]
         self._kept = self._kept_at(self.recorded)
 
     @property
@@ -55,10 +61,10 @@ class History:
 
     def advise(self, advice: Advice) -> None:
         """Holds for the cases that are drawn from now on."""
+        rows = [(share, names, _as_json(graph)) for share, names, graph in advice]
+        advice = tuple(KnownCause(share, names, _topology(graph)) for share, names, graph in rows)
         if [advice] != self._advice[-1:]:
-            self._store.execute(
-                "INSERT INTO advice VALUES (?, ?)", (self.target, json.dumps(advice))
-            )
+            self._store.execute("INSERT INTO advice VALUES (?, ?)", (self.target, json.dumps(rows)))
             self._advice.append(advice)
 
     def record(self, case: Case, features: frozenset[int]) -> None:
@@ -86,9 +92,12 @@ class History:
 
 
 def keep_graph(store: sqlite3.Connection, target: str, topology: Topology) -> None:
+    store.execute("INSERT INTO graphs VALUES (?, ?)", (target, _as_json(topology)))
+
+
+def _as_json(topology: Topology) -> str:
     nodes = [(node.end, node.successors, int(node.payload), node.constant) for node in topology]
-    text = json.dumps(nodes, separators=(",", ":"))
-    store.execute("INSERT INTO graphs VALUES (?, ?)", (target, text))
+    return json.dumps(nodes, separators=(",", ":"))
 
 
 def _topology(text: str) -> Topology:

@@ -20,7 +20,7 @@ from ...corpus.store import add_fixture
 from ...targets.target import TargetSpec
 from ...targets.verdict import Kind, Outcome, Verdict, failure
 from ..causes.evidence import VAGUE, Evidence
-from ..guidance.avoidance import remedies
+from ..guidance.avoidance import KnownCause, remedies
 from .cases import Case
 from .causes import causes_of
 from .folder import FIXTURES, FLAKY, STAGING, is_whole, publish, recover
@@ -201,11 +201,13 @@ class Ledger:
         causes = tuple(cause for cause in causes if cause.first.target == history.target)
         total = max(1, sum(cause.count for cause in causes))
         advice = [
-            (2.0 ** math.ceil(math.log2(max(1, c.count) / total)), remedies(c.evidence))
-            for c in causes[:_MOST_AVOIDED]
+            KnownCause(
+                2.0 ** math.ceil(math.log2(max(1, c.count) / total)), remedies(c.evidence), c.graph
+            )
+            for c in sorted(causes[:_MOST_AVOIDED], key=lambda cause: cause.fixture)
         ]
         with self._store:
-            history.advise(tuple(sorted(advice, reverse=True)))
+            history.advise(tuple(sorted(advice, key=lambda each: -each.share)))
 
     def record_reduction(self, job: Reduce, reduced: Reduced | Repeat | NotReduced) -> None:
         name, sample = "", (job.finding, job.case.number)

@@ -3,28 +3,42 @@
 A case that has a common bug in it shows no other. So for each cause, more surely the commoner it
 is, one remedy is picked: a need to leave out of the mix, or a cure to apply. The picks differ from
 case to case, so no feature is lost for good.
+
+Bugs also have neighbours. So half of these cases grow from the causes' own reduced graphs, by a
+few edits. They are tiny, so they are quick to run and to reduce.
 """
 
 from collections.abc import Collection
 from dataclasses import replace
 from random import Random
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ...compiler.ir import Module
 from ...compiler.recipe import IDIOMS
 from ..causes.cures import NEGATING, REWRITES
 from ..causes.evidence import Evidence
 from ..causes.needs import Trait, needs_of
-from ..generator import Feature, draw_mix, grow, program
+from ..generator import Feature, Topology, draw_mix, grow, program
+from .mutation import mutate
 
-Advice: TypeAlias = tuple[tuple[float, tuple[str, ...]], ...]
-"""For each known cause, its share of the failures, and its remedies."""
 
+class KnownCause(NamedTuple):
+    share: float
+    """Of the failures."""
+    remedies: tuple[str, ...]
+    graph: Topology = ()
+
+
+Advice: TypeAlias = tuple[KnownCause, ...]
+
+_NEIGHBOUR_SHARE = 0.5
+_SHARED_JOINS = "shared-joins"
 _TRIES = 6
 _SURE_SHARE = 0.1
 """A cause with this share is always avoided."""
 _NO_CYCLE: dict[str, Any] = {"goto": 0.0, "tangle": 0.0, "knot": 0.0}
 _KNOBS: dict[str, dict[str, Any]] = {
+    _SHARED_JOINS: {"skip": 0.0, "short_circuit": 0.0, "shared_join": 0.0, "parallel": 0.0},
     Trait.SWITCH: {"switch": 0.0},
     Trait.LOOP: {"loop": 0.0, "trap": 0.0, **_NO_CYCLE},
     Trait.IRREDUCIBLE: _NO_CYCLE,
@@ -43,14 +57,19 @@ _KNOBS: dict[str, dict[str, Any]] = {
 def remedies(evidence: Evidence) -> tuple[str, ...]:
     """Negating is none, since it brings a bug into as many cases as it takes it out of."""
     needs = (n for n in evidence.needs if n in (*_KNOBS, *Feature) or n.startswith("idiom="))
-    return tuple(sorted({*needs, *evidence.cures} - {NEGATING}))
+    is_acyclic = Trait.BRANCH in evidence.needs and Trait.LOOP not in evidence.needs
+    return tuple(sorted({*needs, *evidence.cures, *[_SHARED_JOINS] * is_acyclic} - {NEGATING}))
 
 
 def avoiding(
     advice: Advice, seed: int, blocks: int, profile: str, features: Collection[str]
 ) -> Module:
     rng, picked = Random(seed), set[str]()
-    for share, choices in advice:
+    parents = [known.graph for known in advice if known.graph]
+    if parents and rng.random() < _NEIGHBOUR_SHARE and (graph := _neighbour(parents, rng, profile)):
+        plain = [name for name in features if name != Feature.CALLS]
+        return program(graph, rng, draw_mix(rng, profile, plain))
+    for share, choices, _ in advice:
         if choices and picked.isdisjoint(choices) and rng.random() * _SURE_SHARE < share:
             picked.add(rng.choice(choices))
     if Trait.LOOP in picked:
@@ -65,6 +84,11 @@ def avoiding(
     for name, rewrite in REWRITES.items():
         module = module.with_bodies(rewrite) if name in picked else module
     return module
+
+
+def _neighbour(parents: list[Topology], rng: Random, profile: str) -> Topology | None:
+    first = mutate(rng.choice(parents), rng.choice(parents), rng, profile)
+    return first and (mutate(first, rng.choice(parents), rng, profile) or first)
 
 
 def _without_idioms(module: Module, unwanted: Collection[str]) -> Module:

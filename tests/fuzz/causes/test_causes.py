@@ -10,8 +10,8 @@ from cfgcut.fuzz.causes.cures import REWRITES
 from cfgcut.fuzz.causes.evidence import Evidence, gather, repeated
 from cfgcut.fuzz.causes.grouping import Member, group
 from cfgcut.fuzz.causes.needs import needs_of
-from cfgcut.fuzz.generator import Feature, generate
-from cfgcut.fuzz.guidance.avoidance import avoiding
+from cfgcut.fuzz.generator import Feature, generate, topology_of
+from cfgcut.fuzz.guidance.avoidance import KnownCause, avoiding
 from cfgcut.targets.faults import passes_with
 from cfgcut.targets.gates import Gates
 from cfgcut.targets.table import open_target
@@ -105,8 +105,20 @@ def test_grouping_follows_the_evidence(other, causes):
 
 def test_guided_cases_lack_what_a_known_cause_needs():
     needs = ("loop", "switch")
-    made = [avoiding(((1.0, needs),), seed, 20, "switches", tuple(Feature)) for seed in range(40)]
+    made = [
+        avoiding((KnownCause(1.0, needs),), seed, 20, "switches", tuple(Feature))
+        for seed in range(40)
+    ]
     kept = [needs_of(module) & set(needs) for module in made]
     assert {*map(frozenset, kept)} >= {frozenset({"loop"}), frozenset({"switch"})}
     assert sum(len(each) == 2 for each in kept) < 3
     assert sum(needs_of(generate(seed, 20, "switches")) >= set(needs) for seed in range(40)) > 10
+
+
+def test_half_of_them_are_neighbours_of_a_known_cause():
+    advice = (KnownCause(0.0, (), topology_of(SHARED)),)
+    made = [avoiding(advice, seed, 90, "reducible", tuple(Feature)) for seed in range(30)]
+    near = [module for module in made if len(module.blocks) < 90]
+    assert 8 < len(near) < 22 and len({len(module.blocks) for module in near}) > 3
+    for module in near:
+        validate(module)
