@@ -95,6 +95,7 @@ def fuzz(
 
     With no limit it runs until Ctrl-C. Exits with 1 if DIR has a finding that is not known.
     """
+    from ..compiler.dressing.features import EVERY_FEATURE
     from ..fuzz.campaign.run import run_campaign
     from ..fuzz.campaign.settings import RunOptions, Settings
     from ..fuzz.campaign.summary import read_summary
@@ -112,7 +113,7 @@ def fuzz(
         seed=seed,
         guided=guided,
         seeds=tuple(str(path.absolute()) for path in seeds or ()) or None,
-        features=features_without(without) if without else None,
+        features=features_without(without, EVERY_FEATURE) if without else None,
         versus=tuple(
             flags.target_options(None, None, [word if "=" in word else f"tool={word}"])[0]
             for word in versus or ()

@@ -31,6 +31,12 @@ def gen(
         ),
     ] = False,
     without: flags.Without = None,
+    with_: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--with", metavar="F", help="May draw barriers, subgroups or reconvergence. Repeatable."
+        ),
+    ] = None,
 ) -> None:
     """Generate a module that is defined and ends, in any format."""
     from ..fuzz.generator import features_without, generate
@@ -40,7 +46,9 @@ def gen(
     if exhaustive:
         _write_every_module(blocks, output)
     else:
-        module = generate(seed, blocks, profile, features=features_without(without or ()))
+        features_without(with_ or ())  # refuses an unknown name
+        features = (*features_without(without or ()), *(with_ or ()))
+        module = generate(seed, blocks, profile, features=features)
         write_atomically(output, render_module(module, suffix_of(output)))
 
 

@@ -1,7 +1,7 @@
 """The reference interpreter: the meaning that every compiler and device is held to.
 
 It follows edges and ignores declared structure, so it shares nothing with the passes that it
-judges. Fuel is counted in blocks.
+judges. Fuel is counted in blocks. Each instance runs alone, as a group of one: see `lockstep`.
 """
 
 from collections.abc import Container, Mapping, Sequence
@@ -96,6 +96,7 @@ class Interpreter:
         callees: dict[str, Callee] = {}
         for each in module.functions:
             callees[each.name] = self._executor(each.name, each.body, callees, counted).call
+        self.callees = callees
         self._kernel = self._executor("", module, callees, counted)
 
     def _executor(

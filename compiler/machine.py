@@ -133,6 +133,8 @@ class Machine:
         register, types, named = self.register, self._types, self._registers
         for step in instructions:
             if isinstance(step, Compute):
+                if not step.result:
+                    continue
                 sources = [*map(register, step.operands)] or [_INSTANCE]
                 if len(sources) > 2:
                     code.append((_pair, _SCRATCH, sources[1], sources[2]))

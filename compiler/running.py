@@ -14,6 +14,7 @@ from .emit.shader import structured
 from .errors import UserError
 from .interpreter import Interpreter, Status
 from .ir import Module
+from .ir.groups import WORKGROUP, refuse_meetings
 from .ir.validate import SETTING
 from .passes import STANDARD, Passes
 from .schedule import run_coroutine
@@ -63,6 +64,7 @@ def run(
         raise BeyondLimits(f"the buffers would hold over {_MAX_WORDS:,} words; use fewer instances")
     guarded = guard(flattened(module, passes), fuel, exact=True)
     if device.name != "interp":
+        refuse_meetings(module, f"the {device.name} device")
         _refuse_undefined(guarded, instances, seed)
     schedule, counters = None, {}
     if scheduled:
@@ -99,7 +101,9 @@ def _configured(
 ) -> tuple[Module, int]:
     """The module's own pool and tail grow with the instances. Those in `changes` are as given."""
     changed = dict(with_settings(module, changes).settings)
-    instances = instances or int(changed.get("instances", INSTANCES))
+    instances = instances or int(
+        changed.get("instances", max(INSTANCES, int(changed.get(WORKGROUP, 0))))
+    )
     resized = dict(Schedule.read(module.settings).resized(instances).settings())
     return with_settings(module, resized | changes | {"instances": str(instances)}), instances
 

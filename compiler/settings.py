@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, Literal
 
 from .errors import InvalidModule
+from .ir.groups import USUAL, size_problem
 from .ir.unwinding import DESTROY_AFTER, resumes_in
 from .recipe import PREFIX, STYLE, choice_problem
 
@@ -138,11 +139,10 @@ _CHOICES = {
 
 def unknown_setting(key: str) -> str | None:
     """A module may hold any key, for a target of the user's to read, but it is likelier a slip."""
-    if key in (STYLE, DESTROY_AFTER) or key in _CHOICES or key.startswith(PREFIX):
+    known = [STYLE, *_CHOICES, DESTROY_AFTER, *USUAL]
+    if key in known or key.startswith(PREFIX):
         return None
-    return (
-        f"there is no setting {key!r}; choose from {', '.join([STYLE, *_CHOICES, DESTROY_AFTER])}"
-    )
+    return f"there is no setting {key!r}; choose from {', '.join(known)}"
 
 
 def setting_problem(key: str, word: str) -> str | None:
@@ -151,6 +151,8 @@ def setting_problem(key: str, word: str) -> str | None:
         return choice_problem(key, word)
     if key == DESTROY_AFTER and resumes_in(word) is None:
         return f"{key} must list numbers of resumes, as in 0,3,never, not {word}"
+    if key in USUAL:
+        return size_problem(key, word)
     if key in _CHOICES and _CHOICES[key].value(word) is None:
         return f"{key} must be {_CHOICES[key]}, not {word}"
     return None

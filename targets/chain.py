@@ -14,7 +14,10 @@ from itertools import takewhile
 
 from ..base.errors import Trouble
 from ..compiler.clock import Part
+from ..compiler.dressing.features import Meeting
+from ..compiler.emit.masks import without_mask
 from ..compiler.ir import Module
+from ..compiler.ir.groups import meets, uses_subgroups
 from ..compiler.ir.text import parse
 from .batch import Batch, Case
 from .expectation import Expectation, irreducibility
@@ -173,6 +176,17 @@ class Chain(Target):
         scripts = dict(script for step in steps if step for script in step.scripts)
         return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands))
 
+    def _undefined_here(self, subject: Subject) -> str | None:
+        if not isinstance(subject, Module) or not meets(subject):
+            return None
+        if not self.meetings:
+            return f"instances meet, which target {self.spec.name} does not define"
+        if not uses_subgroups(*subject.blocks) or Meeting.RECONVERGENCE in self.meetings:
+            return None
+        if Meeting.SUBGROUPS in self.meetings:
+            return without_mask(subject)
+        return f"target {self.spec.name} does not define subgroup operations on this device"
+
     def _cases(
         self, subjects: Sequence[Subject], sought: Verdict | None = None, screened: bool = False
     ) -> list[Case]:
@@ -190,7 +204,7 @@ class Chain(Target):
         with self.timing(Part.INTERPRET):
             cases, found = self._cases(subjects, sought, screened), dict[Case, Verdict]()
         for case in cases:
-            if cause := self.precondition(case.subject):
+            if cause := self.precondition(case.subject) or self._undefined_here(case.subject):
                 found[case] = invalid(cause)
             elif isinstance(case.expected, Verdict) and not self.compiles_undefined:
                 found[case] = case.expected
@@ -233,7 +247,8 @@ class Chain(Target):
         """With the guilty part, if second opinions can tell, and what those opinions were."""
         from .source.control import control
 
-        twin = control(batch.suffix) if verdict.kind is Kind.WRONG_RESULT else None
+        is_alone = not meets(batch.cases[0].module)  # C has no groups
+        twin = control(batch.suffix) if verdict.kind is Kind.WRONG_RESULT and is_alone else None
         if twin and (own := twin.on(self._router, batch)) and own.failed:
             return invalid(f"cfgcut prints this module wrongly, a bug of its own: {own.detail}"), ""
         suspects = self.suspects(batch.cases[0].module, route)

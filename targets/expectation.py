@@ -4,12 +4,15 @@ import json
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 from ..compiler.devices.base import Words
 from ..compiler.devices.dispatch import initial_words
-from ..compiler.interpreter import Interpreter, Status
+from ..compiler.interpreter import Interpreter, Status, Trace
 from ..compiler.ir import Buffer, Compute, Instruction, Module, Op, Role, successors
+from ..compiler.ir.groups import meets, whole_groups
+from ..compiler.lockstep import Lockstep, Undefined
 from ..reducer.errors import ReducerError
 from ..reducer.graph import is_reducible
 from .target import Subject
@@ -83,17 +86,27 @@ class Expectation:
         return json.dumps({**more, "buffers": before, "expected": after}).encode() + b"\n"
 
 
-def expect(module: Module, instances: int = INSTANCES, fuel: int = 0) -> Expectation | Verdict:
+def expect(
+    module: Module, instances: int = INSTANCES, fuel: int = 0, subgroup: int | None = None
+) -> Expectation | Verdict:
     """`invalid` unless every instance is defined and returns: anything else excuses a compiler."""
     if any(buffer.role is Role.FRAME for buffer in module.buffers):
         return invalid("the module has a frame buffer, and only a scheduler can run it")
-    interpreter = Interpreter(without_freeze(module))
     fuel = fuel or 2_000 + 50 * module.size
+    traces: Iterable[Trace]
+    if meets(module):
+        instances = whole_groups(module, instances)
+        try:
+            members = Lockstep(without_freeze(module), subgroup).run(range(instances), fuel=fuel)
+        except Undefined as error:
+            return invalid(str(error))
+        traces = (member.trace for member in members)
+    else:
+        traces = map(partial(Interpreter(without_freeze(module)).run, fuel=fuel), range(instances))
     outputs = {buffer.name: array("I") for buffer in module.buffers if buffer.role is Role.OUTPUT}
     taken: set[tuple[str, str]] = set()
     steps = 0
-    for instance in range(instances):
-        trace = interpreter.run(instance, fuel=fuel)
+    for instance, trace in enumerate(traces):
         if trace.status is not Status.RETURNED:
             return invalid(f"instance {instance} {_WHY[trace.status]}, at {trace.path[-1]}")
         for name, words in outputs.items():

@@ -2,13 +2,16 @@
 
 from dataclasses import replace
 
-from ..compiler.ast import AstInterpreter
+from ..compiler.ast import AstInterpreter, translate
 from ..compiler.errors import InvalidModule
 from ..compiler.interpreter import Interpreter, Status, Trace
 from ..compiler.ir import Module, successors
+from ..compiler.ir.groups import meets, whole_groups
 from ..compiler.ir.validate import validate
+from ..compiler.lockstep import Lockstep, Member, TreeLockstep, Undefined
 from ..compiler.passes import STANDARD, PassError, Passes
 from ..compiler.structure import Mode, Rule, restructure
+from ..compiler.structure.erase import keeps_reconvergence
 from ..compiler.unwinding.flatten import flattened
 from .expectation import edge_counters, edges_taken, without_freeze
 from .verdict import PASSED, Kind, Verdict, failure, invalid
@@ -35,10 +38,18 @@ class Gates:
         self.traces = self._given = _reference_traces(self.module, instances, fuel)
         if self.module is not module:
             self._given = _reference_traces(module, instances, fuel)
+        self._fuel = fuel
+        self.members: list[Member] = []
+        """The instances again, in lockstep, if they meet."""
         self._counters: dict[str, int] = {}
 
     def verdict(self) -> Verdict:
-        for instance, trace in enumerate(self._given):
+        if meets(self.module):
+            try:
+                self.members = self._together(Lockstep(without_freeze(self.module)))
+            except Undefined as error:
+                return invalid(str(error))
+        for instance, trace in enumerate([each.trace for each in self.members] or self._given):
             if trace.status is Status.UNDEFINED:
                 where = f"instance {instance}, in block {trace.path[-1]},"
                 return invalid(f"{where} uses an undefined value as {trace.poison}")
@@ -52,6 +63,7 @@ class Gates:
             self._translates,
             self._modes_agree,
             self._is_a_fixed_point,
+            self._keeps_reconvergence,
         )
         try:
             verdict = next(filter(None, (gate() for gate in gates)), PASSED)
@@ -129,7 +141,9 @@ class Gates:
         return self._compare(Interpreter(self.output, self.module.by_place()), "output")
 
     def _translates(self) -> Verdict | None:
-        return self._compare(AstInterpreter(self.output, self.module.by_place()), "AST")
+        return self._compare(
+            AstInterpreter(self.output, self.module.by_place(), self.passes), "AST"
+        )
 
     def _modes_agree(self) -> Verdict | None:
         if restructure(self.module, self.passes, Mode.TRANSACTIONAL).module == self.output:
@@ -137,9 +151,34 @@ class Gates:
         return failure(Kind.INVALID_OUTPUT, "the two modes give different modules")
 
     def _is_a_fixed_point(self) -> Verdict | None:
+        if not keeps_reconvergence(self.output):  # a second pass should move that merge
+            return None
         if not restructure(self.output, self.passes, Mode.IN_PLACE).report.changed:
             return None
         return failure(Kind.INVALID_OUTPUT, "a second pass changes the module")
+
+    def _keeps_reconvergence(self) -> Verdict | None:
+        """At the output's merges, just those instances meet that do in the input's graph."""
+        if not self.members:
+            return None
+        output, symptom = without_freeze(self.output), "other instances meet in the output"
+        tree = translate(output, True, self.passes)
+        try:
+            members = self._together(TreeLockstep(output, tree, self.module.by_place()))
+        except Undefined as error:
+            return failure(Kind.WRONG_RESULT, symptom, f"in the output, {error}")
+        for instance, (wanted, found) in enumerate(zip(self.members, members, strict=True)):
+            for (label, should), (where, met) in zip(wanted.meetings, found.meetings, strict=False):
+                if label == where and met != should:
+                    detail = f"at {label}, instance {instance} meets {met:#x} and not {should:#x}"
+                    return failure(Kind.WRONG_RESULT, symptom, detail, label)
+        for instance, (wanted, found) in enumerate(zip(self.members, members, strict=True)):
+            if found.trace != wanted.trace:
+                return _difference("output", instance, wanted.trace, found.trace)
+        return None
+
+    def _together(self, lockstep: Lockstep) -> list[Member]:
+        return lockstep.run(range(whole_groups(self.module, len(self.traces))), fuel=self._fuel)
 
     def _compare(self, interpreter: Interpreter, what: str) -> Verdict | None:
         """An instance that never ends is compared for as many of the input's blocks as it ran."""

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from ..compiler.devices import Device, Rejected, open_device
 from ..compiler.devices.dispatch import dispatch
+from ..compiler.dressing.features import Meeting
 from ..compiler.interpreter import Status
 from ..compiler.ir import Module, Role
 from ..compiler.passes import Passes
@@ -27,6 +28,7 @@ _MOST_OPTIMISED_BLOCKS = 4_000  # LLVM's O2 is far from linear: past this it wou
 class Reference(Chain):
     batch_size = _OPTIMISED_SHARE
     profiles = ("mixed",)
+    meetings = tuple(Meeting)
     isolated = False
     blames_exceptions = True
 
@@ -84,7 +86,7 @@ class _OwnCompiler(Runner):
         with self.compiling():
             gates = Gates(module, self._passes)
             gated = gates.verdict()
-            if gated.outcome is not Outcome.PASS:
+            if gated.outcome is not Outcome.PASS or gates.members:  # CPU code runs one instance
                 return gated
             if module.is_coroutine:
                 devices = [self._interpreter, *[self._o2] * optimised]

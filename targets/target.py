@@ -93,6 +93,8 @@ class Target(CompilerClock, ABC):
     """A small case that takes longer than this hangs."""
     profiles: tuple[str, ...] = ("mixed",)
     """The generator profiles that meet its preconditions; a campaign's default."""
+    meetings: Sequence[str] = ()
+    """The generator's `Meeting` features that the toolchain, and the device, define."""
     captures: tuple[str, ...] = ()
     """The suffixes that `check_capture` takes."""
     isolated = False

@@ -75,7 +75,7 @@ def instructions(rng, functions, in_kernel):
             Store("out", index, operand(rng, Type.U32)),
         ]
         return [rng.choice(accesses if in_kernel else accesses[:2])]
-    op = rng.choice([op for op in Op if in_kernel or op.takes])
+    op = rng.choice([op for op in Op if (in_kernel or op.takes) and op.effect.name == "PURE"])
     shared = rng.choice([each for each in op.types if op.result_types(each)])
     gives = rng.choice(op.result_types(shared))
     result = rng.choice(SCALARS[gives])

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from ..interpreter import Executor, Interpreter
 from ..ir import Module, Return, Unreachable, place
 from ..machine import Callee, Code, State, Status, Stopped
+from ..passes import STANDARD, Passes
 from .translation import translate
 from .tree import Body, Break, Continue, If, Loop, Run, Statement, Switch, walk
 
@@ -12,18 +13,29 @@ from .tree import Body, Break, Continue, If, Loop, Run, Statement, Switch, walk
 class AstInterpreter(Interpreter):
     """For a module that is known to be structured."""
 
+    def __init__(
+        self, module: Module, counted: Container[str] | None = None, passes: Passes = STANDARD
+    ) -> None:
+        self._passes = passes
+        super().__init__(module, counted)
+
     def _executor(
         self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
     ) -> Executor:
-        return _Tree(name, body, callees, counted)
+        return _Tree(name, body, translate(body, True, self._passes), callees, counted)
 
 
 class _Tree(Executor):
     def __init__(
-        self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
+        self,
+        name: str,
+        body: Module,
+        tree: Body,
+        callees: Mapping[str, Callee],
+        counted: Container[str] | None,
     ) -> None:
         super().__init__(body, callees)
-        machine, self._body = self.machine, translate(body, verified=True)
+        machine, self._body = self.machine, tree
         self._code: dict[Run, tuple[str, Code, bool]] = {}
         self._registers: dict[If | Switch, int] = {}
         self._arms: dict[Switch, tuple[dict[int, Body], Body]] = {}

@@ -8,19 +8,20 @@ from .. import ir
 from ..analysis.edges import reachable
 from ..analysis.recursion import Call, evaluate
 from ..errors import InvalidModule
+from ..passes import STANDARD, Passes
 from ..structure import verify
 from .tree import Arm, Body, Break, Continue, If, Loop, Run, Statement, Suspend, Switch
 
 
-def translate(module: ir.Module, verified: bool = False) -> Body:
+def translate(module: ir.Module, verified: bool = False, passes: Passes = STANDARD) -> Body:
     """The kernel, or a function's body. Raises `InvalidModule` unless it is structured, which a
     caller may know already."""
     if not verified and (violations := verify(module).violations):
         raise InvalidModule(f"it is not structured: {violations[0]}")
-    return evaluate(_Translator(module).body(module.entry, None, None))
+    return evaluate(passes[Translator](module).body(module.entry, None, None))
 
 
-class _Translator:
+class Translator:
     def __init__(self, module: ir.Module) -> None:
         self.blocks = module.by_label()
         self.reached = reachable(module.blocks)
@@ -88,6 +89,10 @@ class _Translator:
                     statements.append(Switch(selector, tuple(arms)))
                 case ir.Return() | ir.Unreachable():
                     statements.append(end)
+        return self.sequence(statements)
+
+    def sequence(self, statements: list[Statement]) -> Body:
+        """No block is copied: instances that ran different copies would not meet."""
         return tuple(statements)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from ..interpreter import Interpreter, Status
 from ..ir import Module, Role
+from ..ir.groups import meets
+from ..lockstep import Lockstep
 from ..passes import STANDARD, Passes
 from .base import JUNK, Device, Kernel, Memory, Words, Work
 from .guard import loop_heads
@@ -27,13 +29,14 @@ class _Kernel(Kernel):
     def __init__(self, module: Module, fuel: int) -> None:
         super().__init__(module.buffers)
         self._interpreter = Interpreter(module, counted=loop_heads(module))
+        self._lockstep = Lockstep(module, counted=loop_heads(module)) if meets(module) else None
         self._fuel = fuel
 
     def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
         stores = [each.words for each in memory if isinstance(each, InterpMemory)]
-        stopped: dict[int, Status] = {}
+        owns, written = list[dict[str, list[int | None]]](), []
         for instance, slot in zip(work.instances, work.frames, strict=True):
-            own, written = {}, []
+            owns.append(own := {})
             for buffer, words in zip(self.buffers, stores, strict=True):
                 first, step = instance * buffer.length, 1
                 if buffer.role is Role.FRAME:
@@ -42,12 +45,16 @@ class _Kernel(Kernel):
                 own[buffer.name] = words[part]
                 if not buffer.role.is_read_only:
                     written.append((words, part, own[buffer.name]))
-            status = self._interpreter.run(instance, fuel=self._fuel, memory=own).status
-            for words, part, result in written:
-                words[part] = result
-            if status is not Status.RETURNED:
-                stopped[instance] = status
-        return stopped
+        if self._lockstep:
+            members = self._lockstep.run(work.instances, fuel=self._fuel, memories=owns)
+            statuses = [member.trace.status for member in members]
+        else:
+            run, pairs = self._interpreter.run, zip(work.instances, owns, strict=True)
+            statuses = [run(k, fuel=self._fuel, memory=own).status for k, own in pairs]
+        for words, part, result in written:
+            words[part] = result
+        ended = zip(work.instances, statuses, strict=True)
+        return {instance: status for instance, status in ended if status is not Status.RETURNED}
 
 
 class InterpDevice(Device):

@@ -18,7 +18,12 @@ class CalleePayload(Payload):
 
     def __init__(self, rng: Random, mix: Mix) -> None:
         features = mix.features - {Feature.UNIFORM, Feature.BOOLEANS}
-        super().__init__(rng, replace(mix, words=1, flags=1, wides=0, arrays=0, features=features))
+        super().__init__(
+            rng,
+            replace(
+                mix, words=1, flags=1, wides=0, arrays=0, features=features, meetings=frozenset()
+            ),
+        )
         self._parameters = (HASH, *self.words, *self.flags)[: rng.choice((2, 3))]
         self._results = (Type.U32, Type.BOOL)[: rng.choice((1, 1, 2))]
 

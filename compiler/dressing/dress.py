@@ -5,6 +5,7 @@ from random import Random
 from ..ir import Block, Function, Instruction, Jump, Module, Names, Return, Suspend, Terminator
 from .callees import call_sites
 from .coroutines import CoroutinePayload
+from .meetings import add_meetings
 from .mix import Mix
 from .payload import Payload
 from .steering import Steering
@@ -54,4 +55,5 @@ def dress(
         blocks.append(Block(node.label, tuple(code), terminator, steering.unroll(at)))
     variables = payload.variables() + steering.variables()
     buffers, settings = tuple(payload.buffers()), tuple(payload.settings())
-    return payload.finish(Module(tuple(blocks), tuple(variables), buffers, settings, functions))
+    module = Module(tuple(blocks), tuple(variables), buffers, settings, functions)
+    return add_meetings(payload.finish(module), rng, payload)

@@ -62,18 +62,35 @@ SHARES = {
 }
 """Of the cases that have each."""
 
+
+class Meeting(StrEnum):
+    """Features that few toolchains define. A case has one only where it is asked for."""
+
+    BARRIERS = "barriers"  # and shared memory, where a whole workgroup is together
+    SUBGROUPS = "subgroups"  # also under divergent control, where ballots give the lanes' mask
+    RECONVERGENCE = "reconvergence"  # subgroup operations anywhere
+
+
+_MEETING_SHARE = 0.25
+EVERY_FEATURE: tuple[str, ...] = (*Feature, *Meeting)
 ALL = "all"
 
 
-def features_without(names: Iterable[str]) -> tuple[Feature, ...]:
+def features_without(names: Iterable[str], among: Iterable[str] = Feature) -> tuple[str, ...]:
     names = set(names)
-    for name in sorted(names - {ALL, *Feature}):
-        raise UserError(f"there is no feature {name!r}; choose from {', '.join([*Feature, ALL])}")
-    return () if ALL in names else tuple(each for each in Feature if each not in names)
+    for name in sorted(names - {ALL, *EVERY_FEATURE}):
+        raise UserError(
+            f"there is no feature {name!r}; choose from {', '.join([*EVERY_FEATURE, ALL])}"
+        )
+    return () if ALL in names else tuple(each for each in among if each not in names)
 
 
 def draw_features(rng: Random, allowed: Collection[str]) -> frozenset[Feature]:
     return frozenset(each for each in Feature if each in allowed and rng.random() < SHARES[each])
+
+
+def draw_meetings(rng: Random, allowed: Collection[str]) -> frozenset[Meeting]:
+    return frozenset(each for each in Meeting if each in allowed and rng.random() < _MEETING_SHARE)
 
 
 def needed_for(op: Op) -> set[Feature]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from ..errors import UserError
-from .features import OF_COROUTINES, Feature, draw_features
+from .features import OF_COROUTINES, Feature, Meeting, draw_features, draw_meetings
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +44,7 @@ class Mix:
     dormant: int = 2  # the usual number of u32 values that sleep in a coroutine's frame
 
     features: frozenset[Feature] = frozenset()
+    meetings: frozenset[Meeting] = frozenset()
 
 
 PROFILES = {
@@ -90,7 +91,7 @@ def draw_mix(rng: Random, profile: str = MIXED, features: Collection[str] = tupl
     }
     if not any(weights[name] for name in ("conditional", "short_circuit", "loop", "switch")):
         weights["conditional"] = base.conditional
-    return replace(
+    mix = replace(
         base,
         **weights,
         nest=rng.choice((0.0, 0.3, 0.6)),
@@ -103,4 +104,9 @@ def draw_mix(rng: Random, profile: str = MIXED, features: Collection[str] = tupl
         wides=int(rng.random() < 0.3),
         arrays=int(rng.random() < 0.3),
         features=draw_features(rng, features),
+        meetings=draw_meetings(rng, features),
     )
+    if Meeting.BARRIERS in mix.meetings:  # or few branches and loops could hold one
+        steady = {each for each in (Feature.UNIFORM, Feature.COUNTED) if each in features}
+        return replace(mix, features=mix.features | steady)
+    return mix

@@ -27,7 +27,7 @@ from ..ir import (
     u32,
 )
 from .counters import Counters
-from .features import Feature
+from .features import Feature, Meeting
 from .payload import Payload
 from .routes import FAR, distances, ways_out
 from .topology import End, Topology, plain_terminator
@@ -97,6 +97,8 @@ class Steering:
             counters.counted.clear()  # some block's only way out is a counted loop's other exit
             self._ways_out = live
         uniform = rng.choice((0.2, 0.5, 0.8)) if Feature.UNIFORM in self._features else 0.0
+        if uniform and Meeting.BARRIERS in self._payload.mix.meetings:
+            uniform = min(1.0, uniform + 0.5)
         by_flag = 0.6 if Feature.BOOLEANS in self._features else 0.0
         for at in self.forest.order:
             if len(live[at]) > 1 and len(self._ways_out[at]) == len(live[at]):

@@ -23,7 +23,7 @@ class Slot(Enum):
 
 class Signature(NamedTuple):
     takes: tuple[Type | Slot, ...]
-    gives: Type | Slot
+    gives: Type | Slot | None
 
 
 class Right(Enum):
@@ -46,6 +46,8 @@ T, BOOL, U32, F32 = Slot.T, Type.BOOL, Type.U32, Type.F32
 UNARY, BINARY, COMPARISON = Signature((T,), T), Signature((T, T), T), Signature((T, T), BOOL)
 ALL, BITWISE, FLOATS = tuple(Type), (BOOL, *INTEGERS), (F32,)
 SIGNED = True
+ACROSS = not SIGNED, Right.VALUE, Effect.CONVERGENT
+"""Ends the row of an operation whose meaning combines two lanes' values. `lockstep` applies it."""
 
 
 def _quotient(a: int, b: int) -> int:
@@ -96,6 +98,17 @@ class Op(StrEnum):
     FEQ = "feq", COMPARISON, FLOATS, lambda a, b: not a ^ b
     FLT = "flt", COMPARISON, FLOATS, operator.lt
     FLE = "fle", COMPARISON, FLOATS, operator.le
+    BARRIER = "barrier", Signature((), None), (), operator.pos, *ACROSS
+    BALLOT = "ballot", Signature((T,), U32), (BOOL,), operator.or_, *ACROSS
+    ANY = "any", UNARY, (BOOL,), operator.or_, *ACROSS
+    ALL = "all", UNARY, (BOOL,), operator.and_, *ACROSS
+    SHUFFLE = "shuffle", BINARY, (U32,), operator.pos, *ACROSS
+    REDUCE_ADD = "reduce.add", UNARY, (U32,), operator.add, *ACROSS
+    REDUCE_MIN = "reduce.min", UNARY, (U32,), min, *ACROSS
+    REDUCE_MAX = "reduce.max", UNARY, (U32,), max, *ACROSS
+    REDUCE_AND = "reduce.and", UNARY, (U32,), operator.and_, *ACROSS
+    REDUCE_OR = "reduce.or", UNARY, (U32,), operator.or_, *ACROSS
+    REDUCE_XOR = "reduce.xor", UNARY, (U32,), operator.xor, *ACROSS
 
     def __new__(cls, name: str, *_: Any) -> "Op":
         op = str.__new__(cls, name)
@@ -128,6 +141,8 @@ class Op(StrEnum):
                 return self.types
             case Slot.WIDER:
                 return tuple(type_ for type_ in self.types if BITS[type_] > BITS[shared])
+            case None:
+                return ()
             case fixed:
                 return (fixed,)
 
@@ -146,6 +161,8 @@ class Op(StrEnum):
 @cache
 def _fitted(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
     """The interpreter spends most of its time in these, so the usual ones are one closure deep."""
+    if op.effect is Effect.CONVERGENT:  # an instance that runs alone is a group of one
+        return lambda a, _: +a
     bits, sign = BITS[shared], 1 << BITS[shared] - 1
     mask = -1 if result is F32 else (1 << BITS[result]) - 1
     meaning = op.meaning

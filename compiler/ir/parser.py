@@ -181,7 +181,7 @@ class _Parser:
             if self.body.blocks or second in ("=", "["):
                 raise self._expected("a label such as 'entry:' to start a block")
             self._declaration()
-        elif self.words[0] in _STATEMENTS or second in ("=", "[", ",", "("):
+        elif self.words[0] in (*_STATEMENTS, Op.BARRIER) or second in ("=", "[", ",", "("):
             instruction = self._instruction(second)
             check_instruction(instruction, self.body.scope)
             self.instructions.append(instruction)
@@ -219,6 +219,9 @@ class _Parser:
             length = self._length() if self._peek() == "[" else None
             for name in names:
                 scope.declare(Variable(name, type_, length))
+        elif self._peek() == "shared":
+            self._admit(self._next())
+            scope.declare(Variable(self._name("an array"), Type.U32, self._length(), True))
         elif self._peek() in _ROLES:
             self._admit(role := _ROLES[self._next()])
             scope.declare(Buffer(self._name("a buffer"), role, self._length()))
@@ -270,7 +273,10 @@ class _Parser:
         if second == "[":
             return self._store()
         if second not in ("=", ",", "("):
-            return self._event()
+            if self._peek() != Op.BARRIER:
+                return self._event()
+            self._admit(self._next())
+            return Compute("", Op.BARRIER)
         return self._call() if second != "=" or self.words[3:4] == ["("] else self._assignment()
 
     def _assignment(self) -> Instruction:
@@ -282,12 +288,12 @@ class _Parser:
             return self._event(result)
         if rest[1:2] == ["["]:
             return Load(result, self._name("an array or a buffer"), self._index())
-        if len(rest) < 2 and not (rest and rest[0] in _OPS and not _OPS[rest[0]].takes):
+        if len(rest) < 2 and rest != [Op.ID]:
             return Compute(result, Op.COPY, (self._operand(type_),))
         if rest[0] not in _OPS:
             raise self._expected("an operation such as add")
         self._admit(op := _OPS[self._next()])
-        if op.gives is not Slot.T:
+        if op.types and op.gives is not Slot.T:
             type_ = self._stated_type(rest[1:], Type.U32 if Type.U32 in op.types else op.types[0])
         return Compute(result, op, self._operands(op.operand_types(type_)))
 

@@ -55,9 +55,12 @@ def render_unroll(unroll: int | None) -> str:
 
 def render_declarations(module: Module, parameters: int = 0) -> list[str]:
     lines = [f"{buffer.role} {buffer.name}[{buffer.length}]" for buffer in module.buffers]
-    variables = module.variables[parameters:]
-    for (type_, length), group in groupby(variables, lambda v: (v.type, v.length)):
+    kinds = groupby(module.variables[parameters:], lambda v: (v.type, v.length, v.is_shared))
+    for (type_, length, is_shared), group in kinds:
         names = [variable.name for variable in group]
+        if is_shared:
+            lines += [f"shared {name}[{length}]" for name in names]
+            continue
         spelled = type_ if length is None else f"{type_}[{length}]"
         for start in range(0, len(names), _NAMES_PER_LINE):
             lines.append(f"var {', '.join(names[start : start + _NAMES_PER_LINE])}: {spelled}")
@@ -81,6 +84,8 @@ def render_instruction(instruction: Instruction) -> str:
     match instruction:
         case Compute(result, Op.COPY, (source,)) if source != Op.ID:
             return f"{result} = {render_operand(source)}"
+        case Compute("", op):
+            return op.value
         case Compute(result, op, operands):
             return f"{result} = {op} {', '.join(map(render_operand, operands))}".rstrip()
         case Load(result, source, index):

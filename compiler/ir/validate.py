@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from ...base.limits import MAX_BLOCKS
 from ..errors import InvalidModule
 from .module import Function, Module, place
-from .operations import Slot
+from .operations import Effect, Slot
 from .scalars import Type, values_of
 from .terminators import (
     Branch,
@@ -34,6 +34,7 @@ from .values import (
 
 MAX_ARRAY = 256
 MAX_BUFFER = 4096
+MAX_SHARED = 8
 MAX_UNROLL = 64
 MAX_CALL_DEPTH = 32
 
@@ -88,6 +89,12 @@ class Scope:
             raise BrokenRule(f"{item.name} is a literal, and cannot be a name", item.name)
         if isinstance(item, Buffer) and self.returns is not None:
             raise BrokenRule("only the kernel has buffers", item.role)
+        if isinstance(item, Variable) and item.is_shared:
+            if self.returns is not None:
+                raise BrokenRule("only the kernel has shared arrays", "shared")
+            if item.type is not Type.U32 or not 1 <= (item.length or 0) <= MAX_SHARED:
+                cause = f"a shared array has 1 to {MAX_SHARED} u32 words for each instance"
+                raise BrokenRule(cause, item.length)
         limit = MAX_BUFFER if isinstance(item, Buffer) else MAX_ARRAY
         if item.length is not None and not 1 <= item.length <= limit:
             raise BrokenRule(f"the length of {item.name} must be 1 to {limit}", item.length)
@@ -261,6 +268,12 @@ def _check_compute(compute: Compute, scope: Scope) -> None:
     op, operands, storage = compute.op, compute.operands, scope.storage
     if len(operands) != len(op.takes):
         raise BrokenRule(f"{op} takes {len(op.takes)} operand(s), not {len(operands)}", op)
+    if op.effect is Effect.CONVERGENT and scope.returns is not None:
+        raise BrokenRule(f"only the kernel may use {op}", op)
+    if op.gives is None:
+        if compute.result:
+            raise BrokenRule(f"{op} gives nothing", op)
+        return
     if not operands and scope.returns is not None:
         raise BrokenRule(f"only the kernel may use {op}; pass it as an argument", op)
     result = type_of(compute.result, storage)

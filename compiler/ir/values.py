@@ -21,6 +21,8 @@ class Variable:
     name: str
     type: Type
     length: int | None = None
+    is_shared: bool = False
+    """Then it is a u32 array of the workgroup's, with `length` words for each instance."""
 
 
 class Role(StrEnum):
@@ -71,6 +73,7 @@ def u32(value: int) -> Const:
 @dataclass(frozen=True, slots=True)
 class Compute:
     result: str
+    """Empty if the operation gives nothing."""
     op: Op
     operands: tuple[Operand, ...] = ()
 
@@ -153,5 +156,5 @@ def with_operands(instruction: Instruction, new: tuple[Operand, ...]) -> Instruc
 def results(instruction: Instruction) -> tuple[str, ...]:
     """The scalar variables that it assigns."""
     if isinstance(instruction, (Compute, Load)):
-        return (instruction.result,)
+        return (instruction.result,) if instruction.result else ()
     return instruction.results if isinstance(instruction, (Call, Event)) else ()

@@ -24,6 +24,8 @@ def version_of(module: Module) -> int:
         or any(value == "callbr" for _, value in module.settings)
     ):
         return 2
+    if any(variable.is_shared for variable in module.variables):
+        return 2
     words = {*(v.type for v in module.variables), *(buffer.role for buffer in module.buffers)}
     for block in module.blocks:
         if block.unroll is not None or not words <= IN_VERSION_1:

@@ -6,10 +6,12 @@ changes, and no later pass has to think about dead code. Cost: linear.
 
 from dataclasses import replace
 
-from ..analysis.edges import reachable
-from ..ir import Block, Module, Unreachable, raw, successors
+from ..analysis.edges import block_graph, reachable
+from ..analysis.loops import NO_LOOP, find_loops
+from ..ir import Block, Loop, Module, Unreachable, raw, successors
+from ..ir.groups import convergent_in
 from .draft import Draft
-from .verifier import is_structured
+from .verifier import declared_loops, is_structured
 
 
 class Erase:
@@ -19,7 +21,7 @@ class Erase:
     @staticmethod
     def leaves_alone(module: Module) -> bool:
         """Structure that is complete and right is kept. Any other is worked out afresh."""
-        return is_structured(module)
+        return is_structured(module) and keeps_reconvergence(module)
 
     def run(self) -> None:
         live = reachable(self.draft.blocks)
@@ -31,3 +33,22 @@ class Erase:
 
     def cuts_loose(self, dead: Block) -> bool:
         return bool(successors(dead.terminator))
+
+
+def keeps_reconvergence(body: Module) -> bool:
+    """Whether each block at which instances meet is written in its own loops alone."""
+    blocks = body.blocks
+    work = {at for at, block in enumerate(blocks) if any(convergent_in(block))}
+    if not work:
+        return True
+    declared, forest = declared_loops(body), find_loops(block_graph(blocks))
+    ends = enumerate(block.terminator for block in blocks)
+    openers = {end.target: at for at, end in ends if isinstance(end, Loop)}
+    work &= set(forest.order)
+    while work:
+        loop = forest.innermost[at := work.pop()]
+        if declared[blocks[at].label] != (None if loop == NO_LOOP else blocks[loop].label):
+            return False
+        if loop != NO_LOOP:
+            work.add(openers[blocks[loop].label])
+    return True

@@ -16,6 +16,7 @@ from ..analysis.ancestry import Ancestry
 from ..analysis.edges import block_graph
 from ..analysis.loops import NO_LOOP, find_loops
 from ..ir import Jump, Switch
+from ..ir.groups import convergent_in
 from .draft import Draft
 
 
@@ -43,6 +44,11 @@ class Layout:
     def destination(self, source: int, target: int) -> int:
         """The position that the edge must get to."""
         return self.latch[target] if self.is_back_edge(source, target) else self.position[target]
+
+    def must_follow_loop(self, node: int) -> bool:
+        """Written inside the loop that it leaves, it would run once for each iteration that some
+        instance leaves in, and those instances would not meet."""
+        return any(convergent_in(self.blocks[node]))
 
     def _forward_sources(self) -> dict[int, list[int]]:
         """Cases may share an arm. The two ways of a branch may not."""
@@ -86,7 +92,11 @@ class Layout:
         for node in reversed(forest.order):
             loop = forest.innermost[node]
             exits[loop] += sum(loop not in (to, forest.level(to)) for to in set(graph[node]))
-            if len(self._sources[node]) != 1 or node in forest.parent:
+            if (
+                len(self._sources[node]) != 1
+                or node in forest.parent
+                or self.must_follow_loop(node)
+            ):
                 continue
             if isinstance(self.blocks[node].terminator, Jump):
                 (to,) = graph[node]

@@ -39,9 +39,11 @@ from .layout import Layout
 
 
 class Nest:
-    def __init__(self, draft: Draft, limit: int | None = None) -> None:
+    def __init__(
+        self, draft: Draft, limit: int | None = None, layout: type[Layout] = Layout
+    ) -> None:
         self.draft, self.limit = draft, limit
-        self.layout = Layout(draft)
+        self.layout = layout(draft)
         self.pieces: list[Piece] = []
         self.tested: dict[str, list[Edge]] = {}
 

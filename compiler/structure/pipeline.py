@@ -14,13 +14,14 @@ from ..unwinding.flatten import flattened
 from .draft import Draft
 from .erase import Erase
 from .irreducible import DispatchEntries
+from .layout import Layout
 from .nest import Nest
 from .verifier import Rule, Violation, verify
 
 PIPELINE: tuple[tuple[str, Callable[[Draft, Passes, int | None], None]], ...] = (
     ("erase", lambda draft, passes, _: passes[Erase](draft).run()),
     ("dispatch-entries", lambda draft, passes, _: passes[DispatchEntries](draft).run()),
-    ("nest", lambda draft, passes, limit: passes[Nest](draft, limit).run()),
+    ("nest", lambda draft, passes, limit: passes[Nest](draft, limit, passes[Layout]).run()),
 )
 
 
@@ -74,7 +75,8 @@ def restructure(
     mode: Mode = Mode.TRANSACTIONAL,
     iteration_limit: int | None = None,
 ) -> Restructured:
-    """Any valid module becomes a structured one that runs the same blocks in the same order.
+    """Any valid module becomes a structured one that runs the same blocks in the same order,
+    and whose merges bring together the instances that meet.
 
     There is no fixed point to wait for: the one walk takes at most four steps a block.
     `iteration_limit` stops it sooner.

@@ -68,6 +68,13 @@ def is_structured(module: Module) -> bool:
     return not any(next(_Reader(body).violations(), None) for body in module.bodies().values())
 
 
+def declared_loops(body: Module) -> dict[str, str | None]:
+    """For each block of a structured body, the start of the nearest loop that it is written in."""
+    reader = _Reader(body)
+    list(reader.violations())
+    return {label: context.continue_ for label, context in reader.claimed.items()}
+
+
 @dataclass(frozen=True, slots=True)
 class _Context:
     """Where each kind of exit may go from here."""
@@ -82,7 +89,7 @@ class _Reader:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.roles: dict[str, str] = {}
-        self.claimed: set[str] = set()
+        self.claimed: dict[str, _Context] = {}
         self.work: list[tuple[str, _Context]] = []
         self.boundary_conditionals = 0
 
@@ -155,7 +162,7 @@ class _Reader:
     def _claim(self, label: str, context: _Context) -> bool:
         if label in self.claimed:
             return False
-        self.claimed.add(label)
+        self.claimed[label] = context
         self.work.append((label, context))
         return True
 

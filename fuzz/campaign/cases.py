@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from ...compiler.dressing.features import ALL
+from ...compiler.dressing.features import ALL, Meeting
 from ...compiler.ir import Module
 from ..generator import Feature, Topology, draw_mix, generate, program
 from ..guidance.avoidance import Advice, avoiding
@@ -53,6 +53,7 @@ class Case:
             [name for name in Feature if name not in self.features] if self.features else [ALL]
         )
         flags = f"--seed {self.seed} --blocks {self.blocks} --profile {self.profile}"
+        flags += "".join(f" --with {each}" for each in Meeting if each in self.features)
         return " --without ".join([f"cfgcut gen {flags}", *missing])
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import UserError
+from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
 from ..generator import End, Node, Topology, topology_of
 from ..guidance.avoidance import Advice, KnownCause
@@ -26,12 +27,15 @@ class History:
         self.versus = settings.versus_for(target)
         (seed_modules,) = store.execute("SELECT seed_modules FROM campaign").fetchone()
         (profiles,) = self._column("SELECT profiles FROM targets WHERE name = ?")
+        features = settings.features or ()
+        if lacking := set(Meeting).intersection(features):  # never in a store of version 1
+            lacking -= set(self._column("SELECT feature FROM meetings WHERE target = ?"))
         self._plan = Plan(
             settings.seed or 0,
             tuple(profiles.split()),
             self.blocks,
             seed_modules,
-            settings.features or (),
+            tuple(each for each in features if each not in lacking),
         )
         self._features = set(self._column("SELECT feature FROM features WHERE target = ?"))
         texts = self._column("SELECT topology FROM graphs WHERE target = ? ORDER BY rowid")

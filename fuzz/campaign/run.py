@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import UserError
+from ...compiler.dressing.features import Meeting
 from ...targets.target import TargetSpec
 from ...targets.workers.protocol import TargetInfo
 from ..generator import Topology
@@ -133,6 +134,8 @@ def _create(
     for spec, info in infos.items():
         profiles = settings.profile or " ".join(info.profiles)
         store.execute("INSERT INTO targets (name, profiles) VALUES (?, ?)", (spec.name, profiles))
+        rows = [(spec.name, str(feature)) for feature in info.meetings]
+        store.executemany("INSERT INTO meetings VALUES (?, ?)", rows)
         for graph in seeds:
             keep_graph(store, spec.name, graph)
 
@@ -143,6 +146,10 @@ def _note_versions(
     ours = version("cfgcut")
     for spec, info in infos.items():
         observer.note(f"{Path(spec.name).name}: {info.version}")
+        if info.meetings and (lacking := [each for each in Meeting if each not in info.meetings]):
+            observer.note(
+                f"left out, as {spec.name} does not define them here: {', '.join(lacking)}"
+            )
         query = "SELECT cfgcut, tools FROM versions WHERE target = ? ORDER BY rowid DESC"
         before = store.execute(query, (spec.name,)).fetchone()
         if before and tuple(before) == (ours, info.version):

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ...base.errors import UserError
 from ...base.limits import MAX_BLOCKS
+from ...compiler.dressing.features import EVERY_FEATURE
 from ...targets.table import TARGETS
 from ...targets.target import TargetSpec
 from ...targets.workers.worker import DEFAULT_LIMITS, Limits
-from ..generator import Feature, check_profile
+from ..generator import check_profile
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +49,7 @@ class Settings:
             targets=self.targets or ("reference",),
             seed=self.seed or 0,
             guided=bool(self.guided or self.seeds),
-            features=tuple(Feature) if self.features is None else self.features,
+            features=EVERY_FEATURE if self.features is None else self.features,
         )
 
     def resuming(self, stored: "Settings", folder: Path) -> "Settings":

@@ -33,6 +33,7 @@ CREATE TABLE targets (
 -- Of timed_seconds, the parts other than the compiler's.
 CREATE TABLE spent (target TEXT, part TEXT, seconds REAL, PRIMARY KEY (target, part));
 CREATE TABLE versions (target TEXT, from_case INTEGER, cfgcut TEXT, tools TEXT);
+CREATE TABLE meetings (target TEXT, feature TEXT);  -- those of `Meeting` that the target defines
 CREATE TABLE features (target TEXT, feature INTEGER, PRIMARY KEY (target, feature)) WITHOUT ROWID;
 CREATE TABLE graphs (target TEXT, topology TEXT);  -- kept by guidance, in rowid order
 CREATE TABLE advice (target TEXT, causes TEXT);  -- JSON: what guidance avoids, in rowid order

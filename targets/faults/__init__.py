@@ -8,13 +8,20 @@ from ...base.errors import UserError
 from ...compiler.passes import STANDARD, Passes
 from .coroutines import COROUTINE_FAULTS
 from .fault import Fault
+from .reconvergence import RECONVERGENCE_FAULTS
 from .restructuring import RESTRUCTURING_FAULTS
 from .schedulers import SCHEDULER_FAULTS
 from .unwinding import UNWINDING_FAULTS
 
 __all__ = ["FAULTS", "Fault", "find_fault", "passes_with"]
 
-FAULTS = (*RESTRUCTURING_FAULTS, *COROUTINE_FAULTS, *UNWINDING_FAULTS, *SCHEDULER_FAULTS)
+FAULTS = (
+    *RESTRUCTURING_FAULTS,
+    *RECONVERGENCE_FAULTS,
+    *COROUTINE_FAULTS,
+    *UNWINDING_FAULTS,
+    *SCHEDULER_FAULTS,
+)
 
 
 def find_fault(name: str) -> Fault:

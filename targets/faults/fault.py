@@ -10,7 +10,7 @@ from ...compiler.passes import Passes
 class Fault:
     name: str
     area: str
-    """`restructuring`, `coroutines` or `schedulers`."""
+    """`restructuring`, `reconvergence`, `coroutines` or `schedulers`."""
     summary: str
     replacement: type
     """A subclass of one pass, with one rule overridden."""

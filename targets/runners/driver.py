@@ -23,6 +23,7 @@ from ...compiler.devices.guard import loop_heads
 from ...compiler.devices.vulkan import LAVAPIPE
 from ...compiler.emit.shader import structured
 from ...compiler.ir import Module
+from ...compiler.ir.groups import LARGEST, SUBGROUP, WORKGROUP, size_of, uses_subgroups
 from ..batch import Batch, Case
 from ..expectation import INSTANCES, Expectation, expect
 from ..stages import Shell, tool_failure
@@ -80,8 +81,19 @@ class Driver(Runner):
     def version(self) -> str:
         return f"run on {self.about['version']}"
 
+    @property
+    def has_subgroups(self) -> bool:
+        return 0 < int(self.about.get("subgroup_size", 0)) <= LARGEST[SUBGROUP]
+
+    @property
+    def smallest_workgroup(self) -> int:
+        """For a module that uses subgroups."""
+        return 1
+
     def expect(self, module: Module) -> Expectation | Verdict:
-        return self._refusal(module) or expect(module, self.instances)
+        return self._refusal(module) or expect(
+            module, self.instances, subgroup=self.about.get("subgroup_size") or None
+        )
 
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         found = {}
@@ -105,6 +117,10 @@ class Driver(Runner):
         return scripted(self.name, self.script, file, wanted, self.arguments, self.together)
 
     def _refusal(self, module: Module) -> Verdict | None:
+        if uses_subgroups(*module.blocks) and not self.has_subgroups:
+            return invalid("the device has no subgroup operations that cfgcut can judge")
+        if uses_subgroups(*module.blocks) and size_of(module, WORKGROUP) < self.smallest_workgroup:
+            return invalid(f"a workgroup must hold a whole subgroup of {self.smallest_workgroup}")
         most = self.about.get("most_buffers")
         limits = Limits(u64=self.about.get("has_u64", True), buffers=most and most - 1)
         try:

@@ -41,6 +41,10 @@ class Vulkan(Driver):
             environment = {_CHOICE[2]: os.environ.get(_CHOICE[2], "*lvp*")}
         super().__init__(adapter, environment=environment)
 
+    @property
+    def smallest_workgroup(self) -> int:
+        return int(self.about["subgroup_size"])
+
     @cached_property
     def others(self) -> list[Self]:
         """The software ones, wherever the loader is pointed. A GPU is not used unasked."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
 from ..chain import Chain
 from ..forms import FORMS
@@ -36,6 +37,7 @@ class Nvrtc(Chain):
     def __init__(self, spec: TargetSpec) -> None:
         self._level = Choice(spec, "level", _LEVELS)
         runner = _Gpu(spec.option("adapter") or "", "kernel")
+        self.meetings = [Meeting.BARRIERS, *[Meeting.SUBGROUPS] * runner.has_subgroups]
         flags = (f"-arch={runner.about['architecture']}", "-w")
         self._stage = Library(name="nvrtc", output=".cubin", script=nvrtc, arguments=flags)
         super().__init__(spec, FORMS[".cu"], [self._stage.opened(_INSTALL)], runner)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
 from ..chain import Chain
 from ..forms import FORMS
@@ -25,6 +26,7 @@ class _Platform(Driver):
 
 class OpenCl(Chain):
     batch_size = 4
+    meetings = (Meeting.BARRIERS,)
     title = "the OpenCL platform"
     noun = "kernel"
     takes_captures = False

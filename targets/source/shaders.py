@@ -8,6 +8,7 @@ from ...base.errors import UserError
 from ...base.process import Run
 from ...base.programs import locate, require
 from ...compiler.ir import Module
+from ...compiler.ir.groups import meets
 from ...compiler.recipe import Recipe
 from ..chain import REDUCIBLE_PROFILES, Chain
 from ..forms import FORMS, Form
@@ -44,6 +45,8 @@ class Choice:
             raise UserError(f"option {name} is one of {known}, not {self.option!r}")
 
     def of(self, subject: Subject) -> str:
+        if self._name == "input" and isinstance(subject, Module) and meets(subject):
+            return self.option or self._drawn[0]  # of these forms, only GLSL has groups
         recipe = Recipe(subject.settings if isinstance(subject, Module) else ())
         word = recipe.choose(
             self._name, lambda seed: Random(f"{self._name} {seed}").choice(self._drawn)

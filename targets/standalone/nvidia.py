@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 _THREADS_PER_BLOCK = 128
+"""Unless the kernel's `__launch_bounds__` are lower."""
 
 
 def _checked(result: tuple[Any, ...]) -> Any:
@@ -33,6 +34,9 @@ class Driver:
         attributes = (getattr(driver.CUdevice_attribute, key) for key in keys)
         major, minor = (_checked(driver.cuDeviceGetAttribute(each, card)) for each in attributes)
         self.architecture = f"sm_{major}{minor}"
+        warp = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_WARP_SIZE
+        # Older cards have no reductions.
+        self.subgroup_size = _checked(driver.cuDeviceGetAttribute(warp, card)) * (major >= 8)
         major, minor = divmod(_checked(driver.cuDriverGetVersion()) // 10, 100)
         self.version = f"{self.name} ({self.architecture}), CUDA driver {major}.{minor}"
         _checked(driver.cuCtxSetCurrent(_checked(driver.cuDevicePrimaryCtxRetain(card))))
@@ -48,7 +52,9 @@ class Driver:
         addresses = tuple(int(_checked(cuda.cuMemAlloc(4 * len(words)))) for words in host)
         for address, words in zip(addresses, host, strict=True):
             _checked(cuda.cuMemcpyHtoD(address, words.buffer_info()[0], 4 * len(words)))
-        shape = (max(1, -(-host[0][0] // _THREADS_PER_BLOCK)), 1, 1, _THREADS_PER_BLOCK, 1, 1)
+        bound = cuda.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+        size = min(_THREADS_PER_BLOCK, _checked(cuda.cuFuncGetAttribute(bound, kernel)))
+        shape = (max(1, -(-host[0][0] // size)), 1, 1, size, 1, 1)
         arguments = (addresses, (ctypes.c_void_p,) * len(addresses))
         _checked(cuda.cuLaunchKernel(kernel, *shape, 0, 0, arguments, 0))
         for address, words in zip(addresses, host, strict=True):

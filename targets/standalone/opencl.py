@@ -39,12 +39,14 @@ class Driver:
 
     def dispatch(self, kernel: Any, buffers: Sequence[Sequence[int]]) -> list["array[int]"]:
         cl, host = self._cl, [array("I", words) for words in buffers]
-        threads = max(1, -(-host[0][0] // _GROUP_SIZE)) * _GROUP_SIZE
+        required = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
+        size = kernel.get_work_group_info(required, self._queue.device)[0] or _GROUP_SIZE
+        threads = max(1, -(-host[0][0] // size)) * size
         try:
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
             made = [cl.Buffer(self._context, flags, hostbuf=words) for words in host]
             kernel.set_args(*made)
-            cl.enqueue_nd_range_kernel(self._queue, kernel, (threads,), (_GROUP_SIZE,))
+            cl.enqueue_nd_range_kernel(self._queue, kernel, (threads,), (size,))
             for words, buffer in zip(host, made, strict=True):
                 cl.enqueue_copy(self._queue, words, buffer)
         except cl.Error as error:

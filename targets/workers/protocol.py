@@ -23,6 +23,7 @@ class TargetInfo:
     captures: tuple[str, ...]
     isolated: bool = False
     blind_to: Kind | None = None
+    meetings: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, target: Target) -> "TargetInfo":
@@ -34,6 +35,7 @@ class TargetInfo:
             tuple(target.captures),
             target.isolated,
             target.blind_to,
+            tuple(target.meetings),
         )
 
 

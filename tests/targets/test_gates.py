@@ -53,7 +53,7 @@ def test_an_output_that_differs_from_run_to_run_is_caught():
 
 
 def test_a_wrong_translation_is_caught(monkeypatch):
-    monkeypatch.setattr(interpreter, "translate", lambda module, verified: translate(module)[:-1])
+    monkeypatch.setattr(interpreter, "translate", lambda module, *_: translate(module)[:-1])
     assert Gates(MODULE).verdict().signature == "restructuring: the AST behaves differently"
 
 

@@ -16,7 +16,11 @@ _SHADER_INT64 = 40  # its position in VkPhysicalDeviceFeatures
 _NAME, _STAGE_BUFFERS = 20, 372  # their offsets in VkPhysicalDeviceProperties
 _DRIVER_INFO = 276  # its offset in VkPhysicalDeviceDriverProperties
 _VULKAN_1_3 = 1 << 22 | 3 << 12
-_WORKGROUP_SIZE = 64
+_RECONVERGENCE = b"KHR_shader_maximal_reconvergence"
+_SUBGROUP_OPERATIONS = 0b11111  # basic, vote, arithmetic, ballot and shuffle
+_FULL_SUBGROUPS = 2
+_OP_EXTENSION, _OP_EXECUTION_MODE, _OP_CAPABILITY = 10, 16, 17
+_LOCAL_SIZE, _GROUP_NON_UNIFORM, _MAXIMALLY_RECONVERGES = 17, 61, 6023
 
 
 class VulkanError(RuntimeError):
@@ -48,19 +52,25 @@ class Vulkan:
         count, *types = _read("65I", memory)
         self._memory_flags = types[: 2 * count : 2]
         queue = self._pack("IPIIIP", 2, 0, 0, self._family, 1, self._pack("f", 1.0))
-        about = self._pack("IPIIPIPIPP", 3, 0, 0, 1, queue, 0, 0, 0, 0, features)
+        self.subgroup_size, wanted = self._subgroups(physical)
+        """0 unless it promises which invocations run a subgroup operation together."""
+        names = self._pack("P", self._pack("64s", b"VK_" + _RECONVERGENCE))
+        about = self._pack(
+            "IPIIPIPIPP", 3, wanted, 0, 1, queue, 0, 0, bool(wanted), names, features
+        )
         self._device = self._make("vkCreateDevice", physical, about, 0)
         handle = self._pack("P", 0)
         self._do("vkGetDeviceQueue", self._device, self._family, 0, handle)
         (self._queue,) = _read("P", handle)
 
-    def load(self, code: bytes, count: int) -> tuple[int, int, int]:
+    def load(self, code: bytes, count: int) -> tuple[int, ...]:
         """A pipeline that lasts until the next is loaded."""
         self._loaded.close()
         return self.pipeline(self._loaded, code, count)
 
-    def pipeline(self, cleanup: ExitStack, code: bytes, count: int) -> tuple[int, int, int]:
-        """For `main`, with so many buffers: the pipeline, its layout and that of its set."""
+    def pipeline(self, cleanup: ExitStack, code: bytes, count: int) -> tuple[int, ...]:
+        """With so many buffers: the pipeline, its layout, its set's, and the workgroup's size."""
+        code, size, flags = _prepared(code)
         rows = [field for k in range(count) for field in (k, _STORAGE_BUFFER, 1, _COMPUTE_STAGE, 0)]
         bindings = self._pack("IIIIP" * count, *rows)
         set_layout = self._own(cleanup, "DescriptorSetLayout", "IPIIP", 32, 0, 0, count, bindings)
@@ -68,22 +78,22 @@ class Vulkan:
         layout = self._own(cleanup, "PipelineLayout", "IPIIPIP", 30, 0, 0, 1, layouts, 0, 0)
         words = self._pack(f"{len(code)}s", code)
         shader = self._own(cleanup, "ShaderModule", "IPIQP", 16, 0, 0, len(code), words)
-        stage = (18, 0, 0, _COMPUTE_STAGE, shader, self._pack("5s", b"main"), 0)
+        stage = (18, 0, flags, _COMPUTE_STAGE, shader, self._pack("5s", b"main"), 0)
         about = self._pack("IPI0P IPIIQPP QQi", 29, 0, 0, *stage, layout, 0, -1)
         pipeline = self._make("vkCreateComputePipelines", self._device, 0, 1, about, 0)
         cleanup.callback(self._do, "vkDestroyPipeline", self._device, pipeline, 0)
-        return pipeline, layout, set_layout
+        return pipeline, layout, set_layout, size
 
     def dispatch(
-        self, pipeline: tuple[int, int, int], buffers: Sequence[Sequence[int]]
+        self, pipeline: tuple[int, ...], buffers: Sequence[Sequence[int]]
     ) -> list["array[int]"]:
         """Gives every buffer's words afterwards. The very first word is the number of threads."""
-        groups = max(1, -(-buffers[0][0] // _WORKGROUP_SIZE))
+        groups = max(1, -(-buffers[0][0] // pipeline[3]))
         with ExitStack() as cleanup:
             cleanup.callback(self._kept.clear)
             made = [self._buffer(cleanup, words) for words in buffers]
             bound = self._descriptors(cleanup, pipeline[2], [handle for handle, _ in made])
-            submission = self._record(cleanup, *pipeline[:2], bound, groups)
+            submission = self._record(cleanup, pipeline[0], pipeline[1], bound, groups)
             self._try("vkQueueSubmit", self._queue, 1, submission, 0)
             self._try("vkQueueWaitIdle", self._queue)
             return [
@@ -105,6 +115,22 @@ class Vulkan:
             if adapter == str(k) or (len(adapter) != 1 and adapter.lower() in self.version.lower()):
                 return physical
         raise VulkanError(f"no Vulkan adapter matches {adapter!r}")
+
+    def _subgroups(self, physical: int) -> tuple[int, int]:
+        """Their size, and the features to enable. Both are 0 if anything is missing."""
+        count, group = self._pack("I", 0), self._pack("IP16x", 1000094000, 0)
+        self._do("vkEnumerateDeviceExtensionProperties", physical, 0, count, 0)
+        names = self._pack(f"{260 * _read('I', count)[0]}x")
+        self._do("vkEnumerateDeviceExtensionProperties", physical, 0, count, names)
+        if _RECONVERGENCE not in ctypes.string_at(names, 260 * _read("I", count)[0]):
+            return 0, 0
+        outer = self._pack("IP1024x", 1000059001, group)
+        self._do("vkGetPhysicalDeviceProperties2", physical, outer)
+        version, (size, stages, operations) = _read("IPI", outer)[2], _read("IPIII", group)[2:]
+        if version < _VULKAN_1_3 or ~operations & _SUBGROUP_OPERATIONS or ~stages & _COMPUTE_STAGE:
+            return 0, 0
+        # The extension requires its feature, and Vulkan 1.3 `computeFullSubgroups`.
+        return size, self._pack("IPI", 1000434000, self._pack("IPII", 1000225002, 0, 0, 1), 1)
 
     def _buffer(self, cleanup: ExitStack, words: Sequence[int]) -> tuple[int, int]:
         """Its handle, and the address at which it is mapped."""
@@ -183,6 +209,33 @@ class Vulkan:
         rows = self._pack(f"{size * length}x")
         self._do(function, owner, count, rows)
         return [_read(layout, rows + size * k) for k in range(length)]
+
+
+def _prepared(code: bytes) -> tuple[bytes, int, int]:
+    """The shader, its workgroup size and its stage's flags.
+
+    One that uses subgroups gets full ones and maximal reconvergence, which an older glslang has no
+    way to ask for.
+    """
+    words, at, size, uses_subgroups = array("I", code), 5, 1, False
+    last: dict[int, int] = {}
+    modes: dict[int, int] = {}
+    while at < len(words) and (length := words[at] >> 16):
+        last[opcode := words[at] & 0xFFFF] = at + length
+        if opcode == _OP_CAPABILITY:
+            uses_subgroups |= words[at + 1] == _GROUP_NON_UNIFORM
+        elif opcode == _OP_EXECUTION_MODE:
+            modes[words[at + 2]] = words[at + 1]
+            size = words[at + 3] if words[at + 2] == _LOCAL_SIZE else size
+        at += length
+    if _LOCAL_SIZE not in modes:
+        return code, 64, 0
+    if uses_subgroups and _MAXIMALLY_RECONVERGES not in modes:
+        name, at = array("I", b"SPV_KHR_maximal_reconvergence\0\0\0"), last[_OP_EXECUTION_MODE]
+        mode = 3 << 16 | _OP_EXECUTION_MODE, modes[_LOCAL_SIZE], _MAXIMALLY_RECONVERGES
+        words[at:at], at = array("I", mode), last[_OP_CAPABILITY]
+        words[at:at] = array("I", [len(name) + 1 << 16 | _OP_EXTENSION]) + name
+    return words.tobytes(), size, _FULL_SUBGROUPS * uses_subgroups
 
 
 def _read(layout: str, address: int) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from ...analysis.collector import collector_paused
 from ...analysis.loops import NO_LOOP
 from ...ir import Block, Branch, Inlining, Module, Return, Suspend, Switch, Unreachable, operand_of
 from ...ir import Function as Callee
+from ...ir.groups import refuse_meetings
 from ...recipe import Recipe, Spelling
 from ...unwinding.flatten import flattened
 from ..ssa import Plan, plan_ssa
@@ -49,6 +50,7 @@ def named_choices(module: Module, platform: Platform = HOST) -> dict[str, str]:
 
 
 def _bodies(name: str, module: Module, unit: Unit, recipe: Recipe, platform: Platform) -> list[str]:
+    refuse_meetings(module, "cfgcut's LLVM IR")
     if own := platform.bodies(name, module, unit, recipe):
         return own
     module = flattened(module)

@@ -113,6 +113,9 @@ class Speller:
     def _operation(self, value: Apply) -> tuple[Text, bool]:
         """Also whether what is written is a signed integer."""
         op, operands, language = value.op, value.operands, self._language
+        if language.groups and op in language.groups.spellings:
+            text = language.groups.spellings[op].format(*map(self, operands))
+            return Text(text, _UNARY * text.startswith("(")), False
         shared, spelling = operands[-1].type, self._spellings[op]
         if spelling is None:
             return self._conversion(value)
@@ -219,4 +222,4 @@ class Speller:
 
 
 def _compares(value: Apply) -> bool:
-    return SPELLINGS[value.op] in _MIRRORED
+    return SPELLINGS.get(value.op) in _MIRRORED

@@ -10,9 +10,11 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 
 from ... import ir
+from ...analysis.convergence import reaching
 from ...analysis.edges import block_graph
 from ...analysis.liveness import Liveness
 from ...analysis.loops import LoopForest, find_loops
+from ...ir.groups import convergent_in
 from ...recipe import Idiom
 from ...structure.draft import Draft
 from ...structure.irreducible import DispatchEntries
@@ -58,6 +60,9 @@ class Flow:
         self.unwritten = {scope.names[name] for name in _unwritten(body, blocks[0], liveness)}
         """What may be read before it is written."""
         self.nodes = [self._node(b, graph[k], liveness.after(k)) for k, b in enumerate(blocks)]
+        meeting = [at for at, block in enumerate(blocks) if any(convergent_in(block))]
+        self.before_meetings = reaching(graph, meeting) if meeting else set()
+        """The nodes from which instances may go on to meet."""
         self.entered: set[int] = set()
         """The nodes that a goto names."""
         if Idiom.EARLY_RETURN not in idioms:

@@ -1,6 +1,6 @@
 """The table of languages: all that the printer writes differently for each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -55,6 +55,25 @@ def _types(*scalars: str) -> dict[Type, Scalar]:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Groups:
+    """How instances meet in a language. `{size}` is the workgroup's."""
+
+    spellings: Mapping[Op, str]
+    """Templates for the operands."""
+    shared: str
+    attribute: str = ""
+    """Stands before the kernel."""
+    has_masks: bool = False
+    """Each subgroup operation names its lanes. Otherwise the statements around it decide them."""
+    thread: str | None = None
+    """The position in the work list that puts an instance in the lane of its number."""
+
+
+def _reductions(spell: Callable[[str], str]) -> dict[Op, str]:
+    return {op: spell(op.partition(".")[2]) for op in Op if op.startswith("reduce.")}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Language:
     """The defaults are C's."""
 
@@ -72,6 +91,8 @@ class Language:
     binding: str | None = None
     """A buffer as a global. With none, buffers are the kernel's parameters."""
     pointer: str = "{const}{type} *{name}"
+
+    groups: Groups | None = None
 
     # Expressions.
     spellings: Mapping[Op, str] = field(default_factory=dict)
@@ -138,8 +159,21 @@ CUDA = Language(
         "unsigned char,,signed char",
     ),
     entry="kernel",
-    kernel='extern "C" __global__ void {name}({parameters})',
+    kernel='extern "C" __global__ void {attribute}{name}({parameters})',
     thread="blockIdx.x * blockDim.x + threadIdx.x",
+    groups=Groups(
+        spellings={
+            Op.BARRIER: "__syncthreads()",
+            Op.BALLOT: "__ballot_sync({}, {})",
+            Op.ANY: "(bool)__any_sync({}, {})",
+            Op.ALL: "(bool)__all_sync({}, {})",
+            Op.SHUFFLE: "__shfl_sync({}, {}, ({}) & 31u)",
+            **_reductions("__reduce_{}_sync({{}}, {{}})".format),
+        },
+        shared="__shared__ unsigned {name}[{length}];",
+        attribute="__launch_bounds__({size}) ",
+        has_masks=True,
+    ),
     spellings={Op.FMIN: "fminf", Op.FMAX: "fmaxf"},
     function="static __device__ {hint}{type} {name}({parameters})",
     inlining={Inlining.ALWAYS: "__forceinline__ ", Inlining.NEVER: "__noinline__ "},
@@ -149,8 +183,13 @@ OPENCL = Language(
     suffix=".cl",
     types=_types("float,.0f", "uint,u,int", "ulong,ul,long,l", "ushort,,short", "uchar,,char"),
     entry="compute",
-    kernel="kernel void {name}({parameters})",
+    kernel="kernel {attribute}void {name}({parameters})",
     thread="get_global_id(0)",
+    groups=Groups(
+        spellings={Op.BARRIER: "barrier(CLK_LOCAL_MEM_FENCE)"},
+        shared="local uint {name}[{length}];",
+        attribute="__attribute__((reqd_work_group_size({size}, 1, 1))) ",
+    ),
     pointer="global {const}{type} *{name}",
     spellings={Op.FMIN: "fmin", Op.FMAX: "fmax"},
     inlining=_ATTRIBUTES,
@@ -164,11 +203,29 @@ GLSL = Language(
         ("#version 450", ""),
         ("#extension GL_EXT_shader_explicit_arithmetic_types_int64 : require", "int64_t"),
         ("#extension GL_EXT_control_flow_attributes : require", "unroll]]"),
-        (f"layout(local_size_x = {WORKGROUP_SIZE}) in;", ""),
+        *(
+            (f"#extension GL_KHR_shader_subgroup_{each} : require", "subgroup")
+            for each in ("vote", "ballot", "shuffle", "arithmetic")
+        ),
+        ("// Run it with full subgroups, and under SPV_KHR_maximal_reconvergence.", "subgroup"),
+        ("layout(local_size_x = {size}) in;", ""),
     ),
     entry="main",
     kernel="void {name}()",
     thread="gl_GlobalInvocationID.x",
+    groups=Groups(
+        spellings={
+            Op.BARRIER: "barrier()",
+            Op.BALLOT: "subgroupBallot({}).x",
+            Op.ANY: "subgroupAny({})",
+            Op.ALL: "subgroupAll({})",
+            Op.SHUFFLE: "subgroupShuffle({}, ({}) % gl_SubgroupSize)",
+            **_reductions(lambda name: f"subgroup{name.title()}({{}})"),
+        },
+        shared="shared uint {name}[{length}];",
+        thread="gl_WorkGroupID.x * {size}u + gl_SubgroupID * gl_SubgroupSize"
+        " + gl_SubgroupInvocationID",
+    ),
     binding="layout(std430, binding = {number}) buffer B{number} {{ uint {name}[]; }};",
     on_bools={Op.NOT: "!", Op.XOR: "!=", Op.AND: "&&", Op.OR: "||"},
     casts=False,
@@ -183,6 +240,7 @@ HLSL = replace(
     suffix=".hlsl",
     types=_types("float,.0f", "uint,u,int", "uint64_t,ull,int64_t,ll"),
     heading=(),
+    groups=None,
     kernel=f'[shader("compute")] [numthreads({WORKGROUP_SIZE}, 1, 1)]\n'
     "void {name}(uint3 thread : SV_DispatchThreadID)",
     thread="thread.x",

@@ -34,7 +34,9 @@ _SMALL = 8
 
 
 class Layout:
-    def __init__(self, flow: Flow, idioms: Container[Idiom]) -> None:
+    def __init__(self, flow: Flow, idioms: Container[Idiom], splits_cases: bool = False) -> None:
+        """With `splits_cases`, instances with different selectors need not meet in one case."""
+        self._before_meetings = flow.before_meetings
         self._nodes, self._entered, self._idioms = flow.nodes, flow.entered, idioms
         self._forest = forest = flow.loops()
         self._rank = {node: k for k, node in enumerate(forest.order)}
@@ -47,7 +49,11 @@ class Layout:
                     dominator = self._dominators.common(dominator, source)
                 self._dominators.add(node, dominator)
             targets = self._nodes[node].targets
-            for to in targets if self._nodes[node].is_branch else dict.fromkeys(targets):
+            ways = targets if self._nodes[node].is_branch else list(dict.fromkeys(targets))
+            if splits_cases and self._nodes[node].values is not None:  # listed twice, it follows
+                shared = [to for to in ways if to == targets[0] or targets.count(to) > 1]
+                ways += filter(self._before_meetings.__contains__, shared)
+            for to in ways:
                 if not self._is_back(node, to):
                     self._sources[to].append(node)
         self._size = dict.fromkeys(forest.order, 1)
@@ -116,6 +122,8 @@ class Layout:
             home, *others = around + [self._home[loop] for loop in main_exits[node]] or [NO_LOOP]
             for other in others:
                 home = written.common(home, other)
+            if node in self._before_meetings:  # those that left in any iteration go on together
+                home = forest.level(node)
             self._home[node] = home
             if node in forest.parent:
                 written.add(node, home)

@@ -1,11 +1,16 @@
 """Puts a module's functions, its kernel and the entry point around it together as one file."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ... import ir
+from ...errors import UserError
 from ...ir import TRUE, Op, Role, Type, u32
+from ...ir.groups import WORKGROUP, convergent_in, meets, refuse_meetings, size_of, uses_subgroups
 from ...recipe import Idiom
 from ...unwinding.flatten import flattened
+from ..masks import with_masks
+from ..shader import WORKGROUP_SIZE
 from ..widen import widen
 from .declarations import Mentions, take_starts
 from .declared import as_declared
@@ -26,6 +31,7 @@ from .syntax import (
     Name,
     Return,
     Routine,
+    Verbatim,
     apply,
     bodies,
     falls,
@@ -35,6 +41,24 @@ from .syntax import (
 from .writer import Writer
 
 _WORK = "work"
+
+
+def _for_groups(module: ir.Module, language: Language) -> tuple[ir.Module, Language]:
+    """Shared arrays are declared in the entry point, so the kernel is no helper. Where statements
+    decide who meets, no case falls into another: instances need not reconverge there."""
+    groups, who = language.groups, f"cfgcut's {language.suffix} source"
+    if groups is None:
+        refuse_meetings(module, who)
+        return module, language
+    for op in sorted(set(convergent_in(*module.blocks)) - set(groups.spellings)):
+        raise UserError(f"{who} has no {op}")
+    lacks = language.lacks | {Idiom.HELPER, *[Idiom.FALL_THROUGH] * bool(groups.thread)}
+    if uses_subgroups(*module.blocks):
+        module = with_masks(module) if groups.has_masks else module
+        if groups.thread:
+            thread = groups.thread.format(size=size_of(module, WORKGROUP))
+            language = replace(language, thread=thread)
+    return module, replace(language, lacks=lacks)
 
 
 class Program:
@@ -47,6 +71,10 @@ class Program:
     ) -> None:
         """With no idioms at all, the module is structured, and is written as it declares itself."""
         module = flattened(module)
+        self._size, self._groups = WORKGROUP_SIZE, None
+        if meets(module):
+            module, language = _for_groups(module, language)
+            self._size, self._groups = size_of(module, WORKGROUP), language.groups
         self._module = module if Type.U8 in language.types else widen(module)
         self._language, self._is_raised = language, idioms is not None
         self._idioms = (frozenset({Idiom.HELPER}) if idioms is None else idioms) - language.lacks
@@ -65,13 +93,24 @@ class Program:
         functions = [writer.function(self._function(each)) for each in self._module.functions]
         scope, kernel, used = self._routine(ir.Function(f"{self._prefix}run", self._module))
         buffers = [scope.names[each.name] for each in self._module.buffers]
+        shared = self._shared_arrays(kernel)
+        if not language.binding:
+            kernel.body[:0] = map(Verbatim, shared)
         functions += self._kernel(kernel, buffers, used, ending(scope))
         text = "\n\n".join([*map(writer.function, spell.helpers.values()), *functions])
         named = " ".join(language.types[each].name for each in spell.types) + text
-        top = [line for line, need in language.heading if need in named]
+        top = [line.format(size=self._size) for line, need in language.heading if need in named]
         for number, name in enumerate([_WORK, *buffers] if language.binding else ()):
             top.append((language.binding or "").format(number=number, name=name))
+        top += shared if language.binding else ()
         return "\n".join([*top, *[""] * bool(top), text, ""])
+
+    def _shared_arrays(self, kernel: Routine) -> list[str]:
+        """Takes them from its variables, and gives their declarations."""
+        shared = [each for each, _ in kernel.variables if each.is_shared]
+        kernel.variables = [pair for pair in kernel.variables if not pair[0].is_shared]
+        template = self._groups.shared if self._groups else ""
+        return [template.format(name=v.name, length=(v.length or 1) * self._size) for v in shared]
 
     def _function(self, function: ir.Function) -> Routine:
         scope, routine, _ = self._routine(function)
@@ -92,7 +131,8 @@ class Program:
         scope = Scope(module, self._functions, idioms, results, self._language.thread is None)
         if self._is_raised:
             flow = Flow(module, scope, idioms)
-            body = Jumps(flow, scope, idioms).resolve(Layout(flow, idioms).body())
+            layout = Layout(flow, idioms, splits_cases=bool(self._groups and self._groups.thread))
+            body = Jumps(flow, scope, idioms).resolve(layout.body())
             self._polish(body)
             unwritten = flow.unwritten
         else:
@@ -139,7 +179,10 @@ class Program:
             head = language.kernel.format(name=self._entry, parameters=", ".join(parameters))
             return [writer.definition(head, kernel)]
         work = language.pointer.format(const="const ", type=word, name=_WORK)
-        head = language.kernel.format(name=self._entry, parameters=", ".join([work, *pointers]))
+        attribute = self._groups.attribute.format(size=self._size) if self._groups else ""
+        head = language.kernel.format(
+            name=self._entry, parameters=", ".join([work, *pointers]), attribute=attribute
+        )
         needed = [
             name for name in (ID, FRAME, STRIDE) if name.text in used or (ending and name is ID)
         ]
@@ -161,7 +204,9 @@ class Program:
             return Element(_WORK, index, Type.U32)
 
         thread, body = Name(position, Type.U32), Body()
-        if not self._language.binding:  # a kernel's position is too long to repeat
+        if (
+            not self._language.binding or " " in position
+        ):  # a kernel's position is too long to repeat
             body.append(Assign(named := Name("thread", Type.U32), thread, declares=True))
             thread = named
         listed = apply(Op.ADD, thread, u32(3))

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from ... import ir
 from ...ir import Const, Op, Operand, Role, Type, Variable, u32
+from ...ir.groups import WORKGROUP, is_convergent, size_of
 from ...recipe import Idiom
 from .syntax import (
     Apply,
@@ -66,7 +67,7 @@ class Scope:
         self.names = {name: self._identifiers.claim(name) for name in self._storage}
         self.variables = [replace(each, name=self.names[each.name]) for each in body.variables]
         self._types = {each.name: each.type for each in body.variables}
-        self.results = results
+        self.results, self._group_size = results, size_of(body, WORKGROUP)
         self.outs = tuple(
             Name(self._identifiers.claim(f"r{k}"), type_) for k, type_ in enumerate(results[1:], 1)
         )
@@ -117,7 +118,7 @@ class Scope:
                 for variable, source in readers.pop(self.names[changed], ()):
                     if held.get(variable) == source:
                         del held[variable]
-            if at in movable:
+            if at in movable and not self._involves_others(step):
                 (result,) = ir.results(step)
                 held[result] = at
                 for text in mentions(statement.value):
@@ -125,8 +126,15 @@ class Scope:
         values = take(last, len(code))
         return list(written.values()), values
 
+    def _involves_others(self, step: ir.Instruction) -> bool:
+        """Then it may not move past a barrier, or behind a condition."""
+        item = self._storage[step.source] if isinstance(step, ir.Load) else None
+        return is_convergent(step) or (isinstance(item, Variable) and item.is_shared)
+
     def _statement(self, step: ir.Instruction, values: list[Expression]) -> Assign:
         match step:
+            case ir.Compute("", op):
+                return Assign(None, Apply(op, (), Type.U32))
             case ir.Compute(result, op):
                 target = self.name(result)
                 value = apply(op, *values, gives=target.type) if values else ID
@@ -148,6 +156,8 @@ class Scope:
     def _element(self, name: str, index: Expression) -> Element:
         item = self._storage[name]
         length = item.length or 1
+        if isinstance(item, Variable) and item.is_shared:
+            length *= self._group_size
         if largest(index) >= length:
             index = apply(Op.REM, index, u32(length)) if length > 1 else u32(0)
         if isinstance(item, Variable):

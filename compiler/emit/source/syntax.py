@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeAlias
 
-from ...ir import Const, Inlining, Op, Type, Variable
+from ...ir import Const, Effect, Inlining, Op, Type, Variable
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ def apply(op: Op, *operands: Expression, gives: Type | None = None) -> Expressio
     if op in (Op.COPY, Op.FREEZE, Op.CAST) and gives is shared:
         return operands[0]
     values = [each.value for each in operands if isinstance(each, Const)]
-    if len(values) == len(operands):
+    if len(values) == len(operands) and op.effect is Effect.PURE:
         return Const(gives, op.fold(shared, gives, *values) or 0)
     return Apply(op, operands, gives)
 

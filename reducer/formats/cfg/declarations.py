@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from ....compiler import ir
+from ....compiler.ir.groups import SUBGROUP, WORKGROUP, meets, size_of
 from ....compiler.ir.unwinding import DESTROY_AFTER
 from ...edits import Part
 from .flow import names_used, substitute
@@ -15,6 +16,12 @@ _Declared = TypeVar("_Declared", ir.Variable, ir.Buffer)
 class Resize(NamedTuple):
     name: str
     length: int
+
+
+@dataclass(frozen=True, slots=True)
+class Regroup:
+    key: str
+    size: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +70,22 @@ def undeclare(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
     return replace(module, variables=kept(module.variables), buffers=kept(module.buffers))
 
 
+def group_sizes(module: ir.Module) -> list[tuple[str, int]]:
+    keys = [WORKGROUP, *[SUBGROUP] * (SUBGROUP in dict(module.settings))] * meets(module)
+    return [(key, size_of(module, key)) for key in keys]
+
+
 def settings(module: ir.Module) -> list[Part]:
-    """Each setting, or each item of one that is a list; each loop's hint; each uniform buffer."""
+    """Each setting, or each item of one that is a list; each loop's hint; each uniform buffer;
+    each smaller size of group."""
     return [
         *(part for key, value in module.settings for part in _items(key, value)),
         *_sooner(module),
+        *(
+            Regroup(key, 1 << k)
+            for key, size in group_sizes(module)
+            for k in range(size.bit_length() - 1)
+        ),
         *(Hint(block.label) for block in module.blocks if block.unroll is not None),
         *(Uniform(buffer.name) for buffer in module.buffers if buffer.role is ir.Role.UNIFORM),
     ]
@@ -79,6 +97,8 @@ def unset(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
     for key, value in module.settings:
         if items := [sooner.get(part, part[1]) for part in _items(key, value) if part not in gone]:
             kept.append((key, ",".join(items)))
+    sizes = {part.key: str(part.size) for part in reversed(parts) if isinstance(part, Regroup)}
+    kept = list((dict(kept) | sizes).items())
     blocks = (replace(b, unroll=None) if Hint(b.label) in gone else b for b in module.blocks)
     buffers = (
         replace(b, role=ir.Role.INPUT) if Uniform(b.name) in gone else b for b in module.buffers

@@ -181,6 +181,7 @@ def _detail(module: ir.Module) -> int:
 
     total = sum(1 + value.count(",") for _, value in module.settings)
     total += sum(count for count in resumes_of(module) if count != NEVER_DESTROYED)
+    total += sum(2 * size.bit_length() for _, size in declarations.group_sizes(module))
     total += len(declarations.short_labels(module))
     total += sum(_DECLARATION + (item.length or 0) for item in storage.values())
     total += _DECLARATION * sum(variable.type in plain.UNUSUAL for variable in module.variables)

@@ -28,6 +28,7 @@ from cfgcut.compiler.ir import (
     Variable,
     u32,
 )
+from cfgcut.compiler.ir.groups import CONVERGENT
 from cfgcut.targets import Outcome, TargetSpec
 from cfgcut.targets.convert import render_module
 from cfgcut.targets.expectation import expect
@@ -35,6 +36,7 @@ from cfgcut.targets.spirv.interpreter import dispatched
 from cfgcut.targets.table import open_target
 from support import needs
 
+PURE = [op for op in Op if op not in CONVERGENT]
 EDGES = 8
 
 
@@ -76,7 +78,7 @@ def on_edges(type_, ops):
 
 @pytest.mark.parametrize("emitter", [llvm, mlir, spirv, source, xir])
 def test_every_emitter_spells_every_operation(emitter):
-    assert set(emitter.SPELLINGS) == set(Op)
+    assert set(emitter.SPELLINGS) == set(PURE)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +93,7 @@ def test_every_emitter_spells_every_operation(emitter):
 @pytest.mark.parametrize("type_", Type)
 def test_devices_agree_with_the_interpreter(name, optimise, type_):
     device, interpreter = device_or_skip(name, optimise=optimise), open_device("interp")
-    ops = [op for op in Op if type_ in op.types and op.result_types(type_)]
+    ops = [op for op in PURE if type_ in op.types and op.result_types(type_)]
 
     def agree(some):
         validate(module := on_edges(type_, some))
@@ -114,7 +116,7 @@ def test_mlir_agrees_with_the_interpreter():
     target = open_target(TargetSpec("mlir"))
     target.runner.expect = lambda module: expect(module, EDGES**2)
     modules = [
-        on_edges(type_, [op for op in Op if type_ in op.types and op.result_types(type_)])
+        on_edges(type_, [op for op in PURE if type_ in op.types and op.result_types(type_)])
         for type_ in Type
     ]
     assert [verdict.outcome for verdict in target.check_batch(modules)] == [Outcome.PASS] * len(

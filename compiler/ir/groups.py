@@ -1,0 +1,58 @@
+"""How a module's instances are grouped, and whether they ever meet.
+
+Instances are dealt in order into workgroups, and those into subgroups. An instance's *lane* is its
+position in its subgroup. Both sizes are powers of two.
+"""
+
+from collections.abc import Iterator
+
+from ..errors import UserError
+from .module import Block, Module
+from .operations import Effect, Op
+from .values import Compute, Instruction
+
+WORKGROUP, SUBGROUP = "workgroup-size", "subgroup-size"
+USUAL = {WORKGROUP: 64, SUBGROUP: 32}
+LARGEST = {WORKGROUP: 128, SUBGROUP: 32}
+"""Every Vulkan device has such workgroups, and a ballot is one u32."""
+
+CONVERGENT = frozenset(op for op in Op if op.effect is Effect.CONVERGENT)
+
+
+def size_of(module: Module, key: str) -> int:
+    return int(dict(module.settings).get(key, USUAL[key]))
+
+
+def size_problem(key: str, word: str) -> str | None:
+    if word in (str(1 << k) for k in range(LARGEST[key].bit_length())):
+        return None
+    return f"{key} must be a power of two from 1 to {LARGEST[key]}, not {word}"
+
+
+def whole_groups(module: Module, instances: int) -> int:
+    """So many, or the fewest more that fill their workgroups."""
+    size = size_of(module, WORKGROUP)
+    return -(-instances // size) * size
+
+
+def is_convergent(step: Instruction) -> bool:
+    return type(step) is Compute and step.op in CONVERGENT
+
+
+def convergent_in(*blocks: Block) -> Iterator[Op]:
+    steps = (step for block in blocks for step in block.instructions)
+    return (step.op for step in steps if type(step) is Compute and step.op in CONVERGENT)
+
+
+def uses_subgroups(*blocks: Block) -> bool:
+    return any(op is not Op.BARRIER for op in convergent_in(*blocks))
+
+
+def meets(module: Module) -> bool:
+    """Whether what one instance does can depend on another."""
+    return any(each.is_shared for each in module.variables) or any(convergent_in(*module.blocks))
+
+
+def refuse_meetings(module: Module, who: str) -> None:
+    if meets(module):
+        raise UserError(f"{who} has no barriers, shared arrays or subgroup operations")
