@@ -35,6 +35,7 @@ from .ir import (
     operands,
 )
 from .ir.groups import SUBGROUP, WORKGROUP, is_convergent, size_of
+from .ir.unwinding import unwinds
 from .machine import Code, Machine, State, Stopped, Trail
 from .memory import Words, initial_memory
 
@@ -72,8 +73,8 @@ class Lockstep:
         self, module: Module, subgroup: int | None = None, counted: Container[str] | None = None
     ) -> None:
         """`subgroup` is a device's size, in place of the module's. `counted` is `Interpreter`'s."""
-        if module.is_coroutine:
-            raise Undefined("the instances of a coroutine cannot meet")
+        if module.is_coroutine or unwinds(module):
+            raise Undefined("instances that suspend, throw or clean up cannot meet")
         self._module, self._counted = module, counted
         self._size, self._lanes = size_of(module, WORKGROUP), subgroup or size_of(module, SUBGROUP)
         self._machine = Machine(module, Interpreter(module, counted).callees)

@@ -14,6 +14,7 @@ from ...compiler.dressing.features import Feature, features_without
 from ...compiler.dressing.mix import MIXED, PROFILE_NAMES, PROFILES, Mix, check_profile, draw_mix
 from ...compiler.dressing.topology import End, Node, Topology, topology_of
 from ...compiler.ir import Function, Module
+from ...compiler.ir.groups import meets
 from .grow import grow
 
 __all__ = [
@@ -71,4 +72,5 @@ def program(topology: Topology, rng: Random, mix: Mix) -> Module:
             nested = tuple(functions) if rng.random() < 0.3 else ()
             body = replace(dress(graph, rng, inner, payload, nested), functions=())
             functions.append(payload.function(f"fn{number}", body))
-    return with_events(dress(topology, rng, mix, functions=tuple(functions)), rng, mix.features)
+    module = dress(topology, rng, mix, functions=tuple(functions))
+    return module if mix.meetings and meets(module) else with_events(module, rng, mix.features)
