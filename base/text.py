@@ -34,3 +34,7 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())

@@ -9,6 +9,7 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,24 +35,43 @@ class Stopped(Exception):
 class Command:
     """Thread-safe. With `here`, runs in the caller's folder, as llvm-reduce and spirv-reduce do."""
 
-    def __init__(self, text: str, file_name: str, here: bool = False) -> None:
-        self.text, self.here, self.file_name = text, here, file_name
-        self.ways = _ways(text, file_name)
-        """Lists of arguments, with `{}` for the candidate's path. The likeliest is first."""
-        self.words = self.ways[0]
+    def __init__(self, text: str | Sequence[str], file_name: str, here: bool = False) -> None:
+        """A list of words never meets a shell."""
+        self.here, self.file_name = here, file_name
+        self.become(text)
         self._running: set[Sandbox] = set()
         self._closed = False
 
-    def run(self, data: bytes, timeout: float | None) -> Run:
+    def become(self, text: str | Sequence[str]) -> None:
+        self.text = text if isinstance(text, str) else shown(text)
+        self.plain = _plain_words(text, self.file_name) if isinstance(text, str) else list(text)
+        """The words as they were given. None for a command that needs a shell."""
+        self.ways = _ways(self.plain or self.text, self.file_name)
+        """Lists of arguments, with `{}` for the candidate's path. The likeliest is first."""
+        self.words = self.ways[0]
+
+    def resolved(self, words: Sequence[str]) -> list[str]:
+        """Other words, as `run` takes them."""
+        return _ways(list(words), self.file_name)[0]
+
+    def run(
+        self,
+        data: bytes,
+        timeout: float | None,
+        words: Sequence[str] = (),
+        merged: bool = True,
+        given: bytes | None = None,
+    ) -> Run:
+        """With `given`, that comes on standard input instead of the candidate."""
         with sandbox() as box:
             path = box.folder / "work" / self.file_name
             path.parent.mkdir()
             path.write_bytes(data)
-            words = [word.replace("{}", str(path)) for word in self.words]
+            words = [word.replace("{}", str(path)) for word in words or self.words]
             folder = None if self.here else path.parent
             self._running.add(box)
             try:
-                run = box.run(words, data, timeout or 86_400, cwd=folder, merged=True)
+                run = box.run(words, given or data, timeout or 86_400, cwd=folder, merged=merged)
             finally:
                 self._running.discard(box)
         if self._closed:
@@ -62,6 +82,11 @@ class Command:
         self._closed = True
         for box in list(self._running):
             box.kill()
+
+
+def shown(words: Sequence[str]) -> str:
+    """As it would be typed."""
+    return " ".join(word if word == "{}" else shlex.quote(word) for word in words)
 
 
 def files_named(text: str, apart: str = "") -> list[Path]:
@@ -97,8 +122,7 @@ def stamps(files: list[Path]) -> set[tuple[str, int, int]]:
     return {stamp for stamp in found if stamp[1]}
 
 
-def _ways(text: str, file_name: str) -> list[list[str]]:
-    """Relative paths are made to work from anywhere."""
+def _plain_words(text: str, file_name: str) -> list[str] | None:
     try:
         words = [text] if _is_file(text) else shlex.split(text)
     except ValueError as error:
@@ -109,11 +133,15 @@ def _ways(text: str, file_name: str) -> list[list[str]]:
         is_script = word.lower().endswith((".sh", ".bash")) or word is words[0]
         if is_script and _is_file(word) and word != file_name:
             refuse_crlf(Path(word))
-    if words != [text] and (
-        _SHELL_SYNTAX.search(_QUOTED.sub("", text)) or words[0] in _SHELL_WORDS
-    ):
+    needs_shell = _SHELL_SYNTAX.search(_QUOTED.sub("", text)) or words[0] in _SHELL_WORDS
+    return None if needs_shell and words != [text] else words
+
+
+def _ways(words: str | list[str], file_name: str) -> list[list[str]]:
+    """A string is for the shell. Relative paths are made to work from anywhere."""
+    if isinstance(words, str):
         shell = shutil.which("bash") or "/bin/sh"
-        return [[shell, "-c", script, "test", "{}"] for script in _scripts(text, file_name)]
+        return [[shell, "-c", script, "test", "{}"] for script in _scripts(words, file_name)]
     program, *arguments = words
     local = _is_file(program) and (shutil.which(program) is None or os.sep in program)
     if local and not os.access(program, os.X_OK):

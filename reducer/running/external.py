@@ -3,7 +3,7 @@
 import re
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...base.process import Run
@@ -13,19 +13,18 @@ from ..errors import DoesNotFail, ReducerError
 from ..formats import lines
 from ..noise import common, fits, without_names
 from ..symptoms import symptom
-from .command import Command, files_named, stamps
+from .command import Command
 from .crashes import is_crash
-from .judge import HANG_MARGIN, Judge, hang_shortcut
+from .judge import HANG_MARGIN, CommandJudge, hang_shortcut
 
 _TIMED_OUT = "timed out"
 _FIRST_TRIES, _NOISY_RUNS = 3, 4
-_TIMEOUT_FACTOR, _TIMEOUT_MARGIN = 4, 3.0
 _SHOWN_LINES = 40
 
 _SEARCH = "import re, sys; sys.exit(not re.search(sys.argv[1], sys.stdin.read(), re.MULTILINE))"
 
 
-class ExternalTest(Judge):
+class ExternalTest(CommandJudge):
     """With `learn` the command is the tool itself, and must fail as it did on the input."""
 
     def __init__(
@@ -36,21 +35,16 @@ class ExternalTest(Judge):
         timeout: float | None = None,
         notify: Callable[[str], None] = lambda message: None,
     ) -> None:
-        super().__init__()
-        self.timeout = timeout
-        self.files = files_named(command.text, apart=command.file_name)
-        self._command, self._learn, self._notify = command, learn, notify
-        self._stamps, self._slowest = stamps(self.files), 0.0
+        super().__init__(command, timeout, notify)
+        self.crashes = False
+        """The tool breaks down on the input, rather than refusing it."""
+        self._learn = learn
         try:
             self._expect = None if expect is None else re.compile(expect, re.MULTILINE)
         except re.error as error:
             raise ReducerError(f"--expect {expect!r} is no regular expression: {error}") from None
 
     def start(self, document: Document, retries: int = 0, saved: bytes | None = None) -> Document:
-        """Learns the failure and the time limit, and gives the document to reduce.
-
-        `saved` is the user's file, which reading may have cleaned of a mark, CRLF or log lines.
-        """
         data, tries = document.render(), max(_FIRST_TRIES, 2 * (retries + 1))
         if saved is None or saved == data:
             self._find_way(data, tries)
@@ -66,28 +60,28 @@ class ExternalTest(Judge):
                 if len(seen) == 3 and len(set(seen)) == 1:
                     break
             self.signature = without_names(common(seen), document.outline())
-        self.timeout = self.timeout or _TIMEOUT_FACTOR * self._slowest + _TIMEOUT_MARGIN
-        self._stamps &= stamps(self.files)  # the others are its logs and counters
+        self._settle()
         return document
 
-    def __call__(self, document: Document, exact: bool = False) -> bool:
+    def fails(self, words: Sequence[str], document: Document, exact: bool = False) -> bool:
         seconds = self.timeout
         if self.hangs and seconds:
             seconds = seconds * HANG_MARGIN if exact else hang_shortcut(seconds)
-        self._refuse_trouble(run := self._command.run(document.render(), seconds))
+        self._refuse_trouble(run := self.command.run(document.render(), seconds, words))
         if self._is_failure(run):
             return True
         # A script's ordinary exit statuses are its way of saying no.
         is_telling = self._learn or run.timed_out or not 0 <= run.status < 128
         if document.format == "lines":  # its edits know no syntax, so errors are their own doing
             is_telling = is_telling and is_crash(run)
+        is_telling = is_telling and words is self.command.words
         if is_telling and not run.ok and not fits(self.signature or "", other := _signature(run)):
             self.on_other(document, other)
         return False
 
     def as_shell(self) -> str:
         """A command that takes a file as its last argument, and exits with 0 if it fails."""
-        words = self._command.words
+        words = self.command.words
         is_plain = not self._learn and not self._expect
         if is_plain and words[-1] == "{}" and "{}" not in "".join(words[:-1]):
             return shlex.join(words[:-1])
@@ -103,11 +97,11 @@ class ExternalTest(Judge):
         return shlex.join(["sh", "-c", script, "test"])
 
     def identity(self) -> str:
-        about = (self._command.words, self._command.here, self.signature, self._expect)
+        about = (self.command.words, self.command.here, self.signature, self._expect)
         return repr((about, sorted(self._stamps), self.hangs and self.timeout))
 
     def facts(self, document: Document) -> dict[str, Any]:
-        name = self._command.file_name
+        name = self.command.file_name
         return {"signature": self.signature, "test": self.as_shell(), "test_input": name}
 
     def _fails_when_cleaned(self, saved: bytes, cleaned: bytes, tries: int) -> bool:
@@ -116,11 +110,11 @@ class ExternalTest(Judge):
         for data in (saved, cleaned):
             try:
                 self._find_way(data, tries)
-                failures.append((data, self.signature, self.hangs, self._command.words))
+                failures.append((data, self.signature, self.hangs, self.command.words))
             except DoesNotFail:
                 if data is cleaned and not failures:
                     raise
-        data, self.signature, self.hangs, self._command.words = failures[-1]
+        data, self.signature, self.hangs, self.command.words = failures[-1]
         if data is cleaned and (len(failures) == 1 or failures[0][1] != self.signature):
             self._notify(
                 "the file fails in this way only once its byte-order mark, CRLF or log lines are "
@@ -131,7 +125,7 @@ class ExternalTest(Judge):
     def _find_way(self, data: bytes, tries: int) -> None:
         """Settles how the command gets its file. One that gets none may fail for that reason, so
         unless the way is the usual one for a script, an empty file must give another answer."""
-        command, runs, blind = self._command, [], None
+        command, runs, blind = self.command, [], None
         for way in command.ways:
             command.words = way
             runs.append(self._first_failure(data, tries))
@@ -153,7 +147,7 @@ class ExternalTest(Judge):
         for attempt in range(tries):
             run = self._first_run(data)
             self.signature = _signature(run) if self._learn and not run.ok else None
-            self.hangs = self._learn and run.timed_out
+            self.hangs, self.crashes = self._learn and run.timed_out, is_crash(run)
             if self._is_failure(run):
                 self.flaky |= attempt > 0
                 break
@@ -163,7 +157,7 @@ class ExternalTest(Judge):
 
     def _first_run(self, data: bytes) -> Run:
         self.runs, started = self.runs + 1, time.monotonic()
-        run = self._command.run(data, self.timeout)
+        run = self.command.run(data, self.timeout)
         if run.status in (2, 126, 127):
             for script in self.files:
                 if head_of(script).removeprefix(b"\xef\xbb\xbf").startswith(b"#!"):
@@ -175,7 +169,7 @@ class ExternalTest(Judge):
     def _refuse_trouble(self, run: Run) -> None:
         # A script may well exit with 127, for want of a program that a candidate did not build.
         if not run.ok and not run.timed_out and (self._learn or run.status not in (126, 127)):
-            run.refuse_trouble(f"`{self._command.text}`")
+            run.refuse_trouble(f"`{self.command.text}`")
 
     def _is_failure(self, run: Run) -> bool:
         if self._expect and not any(map(self._expect.search, (run.text, run.messages))):
@@ -194,11 +188,11 @@ class ExternalTest(Judge):
             cause = "it exits with 0; to keep a message, name it with --expect"
         else:
             cause = f"it exits with {run.status}, where 0 means that the failure is there"
-            if not self._command.here:
+            if not self.command.here:
                 cause += " (a script that uses relative paths needs --here)"
         shown = run.text.strip().splitlines()[-_SHOWN_LINES:]
         said = "\n".join(["Its output:", *shown]) if shown else "It printed nothing."
-        return f"the input does not fail `{self._command.text}`: {cause}. {said}"
+        return f"the input does not fail `{self.command.text}`: {cause}. {said}"
 
 
 def _passes_path(way: list[str]) -> bool:

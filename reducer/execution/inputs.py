@@ -1,0 +1,71 @@
+"""All that a run takes from outside, drawn from one seed.
+
+Memory is drawn when it is first read, as a value of the type that is read, and then stays. So
+the run of a source and the run of its compiled form must share one `Inputs`, in that order.
+"""
+
+from collections.abc import Sequence
+from hashlib import blake2b
+
+from . import floats
+from .encoding import encode
+from .types import Type
+from .values import UNKNOWN, Pointer, Region, Value
+
+BUFFER_BYTES = 1 << 16
+
+
+class Inputs:
+    def __init__(self, seed: int, constants: Sequence[int] = ()) -> None:
+        """`constants` are those that the module compares with, which chance would never hit."""
+        self.seed, self._constants = seed, constants
+        self.read: dict[str, tuple[Type, Value]] = {}
+        """Thread ids and memory, by how a report names each."""
+        self.places: dict[str, tuple[Region, int]] = {}
+        """Of those that are memory."""
+        self._buffers: dict[str, Region] = {}
+        self._bytes: dict[tuple[str, int], Value] = {}
+
+    def value(self, name: str, type_: Type, is_stream: bool = False) -> Value:
+        """A pointer leads to a buffer of its own. A stream is never all small, so that a
+        loop that waits for a large number ends."""
+        if type_.kind == "pointer":
+            fresh = Region(f"<{name}>", BUFFER_BYTES, 4096, is_visible=True, is_input=True)
+            return Pointer(self._buffers.setdefault(name, fresh), 0)
+        if type_.kind == "void":
+            return UNKNOWN
+        if type_.kind not in ("int", "float"):
+            fields = enumerate(type_.fields())
+            return tuple(self.value(f"{name}.{k}", inner, is_stream) for k, (_, inner) in fields)
+        dice = self.dice(name)
+        kind, dice = dice % 8, dice >> 3
+        # Every fourth seed has only small numbers, the next only random bits, and the rest a mix.
+        kind = (kind if is_stream else 0, 7, kind, 7 if is_stream else kind)[self.seed % 4]
+        if type_.kind == "float":
+            return floats.rounded(float(dice % 9) if kind < 3 else (dice % 257 - 128) / 4, type_)
+        half = 1 << type_.bits - 1
+        if kind == 4 and self._constants:
+            return (
+                self._constants[(dice >> 2) % len(self._constants)] + (0, 0, 1, -1)[dice % 4]
+            ) % (2 * half)
+        edges = (0, 1, -1, half, half - 1, -2, 255, 1 << (dice >> 3) % type_.bits)
+        return (dice % 8, dice % 4, dice % 100, edges[dice % 8], dice)[min(kind, 4)] % (2 * half)
+
+    def dice(self, name: str) -> int:
+        text = f"{self.seed} {name}".encode(errors="surrogatepass")
+        return int.from_bytes(blake2b(text, digest_size=32).digest(), "little")
+
+    def memory(self, region: Region, offset: int, type_: Type) -> list[Value]:
+        places = [(region.name, offset + k) for k in range(type_.size)]
+        if not all(place in self._bytes for place in places):
+            name = f"{region.name}+{offset}"
+            value = self.value(name, type_)
+            if not any(place in self._bytes for place in places):
+                self.read[name], self.places[name] = (type_, value), (region, offset)
+            for k, cell in enumerate(encode(value, type_)):
+                self._bytes.setdefault(places[k], cell if type_.bits % 8 == 0 else _zeroed(cell))
+        return [self._bytes[place] for place in places]
+
+
+def _zeroed(cell: Value) -> Value:
+    return getattr(cell, "bits", cell)

@@ -1,0 +1,209 @@
+"""Integer arithmetic, comparisons and intrinsics, on scalars of any width."""
+
+import operator
+from collections.abc import Callable, Container
+
+from .values import (
+    POISON,
+    UNKNOWN,
+    Operation,
+    Pointer,
+    Undefined,
+    Value,
+    as_partial,
+    doubt,
+    number,
+    signed,
+    with_free_bits,
+)
+
+_WRAPPING = {"add": operator.add, "sub": operator.sub, "mul": operator.mul}
+_BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+RELATIONS: dict[str, Callable[[Value, Value], bool]] = {
+    name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
+}
+
+
+def binary(op: str, flags: Container[str], bits: int) -> Operation:
+    plain = _plain(op, flags, bits)
+
+    def apply(a: Value, b: Value) -> Value:
+        if type(a) is int and type(b) is int:
+            return plain(a, b)
+        if op in DIVISIONS:
+            plain(1 << bits - 1, number(b, "divides by"))  # the worst that the dividend can be
+        elif type(a) is Pointer or type(b) is Pointer:
+            return doubt(a, b) if "nuw" in flags else _on_addresses(op, a, b, bits)
+        elif not any(flag in flags for flag in ("nuw", "nsw", "exact")):
+            return _on_free_bits(op, a, b, bits, "disjoint" in flags)
+        return doubt(a, b)
+
+    return apply
+
+
+def _plain(op: str, flags: Container[str], bits: int) -> Operation:
+    mask, half = (1 << bits) - 1, 1 << bits - 1
+    nuw, nsw, exact = "nuw" in flags, "nsw" in flags, "exact" in flags
+    if op in _BITWISE:
+        return (lambda a, b: POISON if a & b else a | b) if "disjoint" in flags else _BITWISE[op]
+    compute = _WRAPPING.get(op, operator.lshift)
+
+    def checked(a: int, b: int) -> Value:
+        if op == "shl" and b >= bits:
+            return POISON
+        if (
+            nsw
+            and not -half <= compute(signed(a, bits), b if op == "shl" else signed(b, bits)) < half
+        ):
+            return POISON
+        result = compute(a, b)
+        return POISON if nuw and not 0 <= result <= mask else result & mask
+
+    def shifted(a: int, b: int) -> Value:
+        if b >= bits or (exact and a & (1 << b) - 1):
+            return POISON
+        return a >> b if op == "lshr" else signed(a, bits) >> b & mask
+
+    def divided(a: int, b: int) -> Value:
+        if not b:
+            raise Undefined("divides by zero")
+        if op[0] == "s":
+            if a == half and b == mask:
+                raise Undefined("overflows in a signed division")
+            a, b = signed(a, bits), signed(b, bits)
+        quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+        if op.endswith("rem"):
+            return a - quotient * b & mask
+        return POISON if exact and a % b else quotient & mask
+
+    if op in _WRAPPING and not (nuw or nsw):
+        return lambda a, b: compute(a, b) & mask
+    return divided if op in DIVISIONS else shifted if op in ("lshr", "ashr") else checked
+
+
+def _on_addresses(op: str, a: Value, b: Value, bits: int) -> Value:
+    """Only what is the same wherever the object lies."""
+    if type(b) is Pointer and op == "sub":
+        is_same = type(a) is Pointer and a.region is b.region
+        return a.offset - b.offset & (1 << bits) - 1 if is_same else doubt(a)
+    address, other = (a, b) if type(a) is Pointer else (b, a)
+    if type(other) is int and op in ("add", "sub"):
+        moved = Pointer(address.region, _WRAPPING[op](address.offset, signed(other, bits)))
+        return moved if moved.is_inside() else UNKNOWN
+    if type(other) is int and op == "and" and address.region and other < address.region.align:
+        return address.offset & other
+    return doubt(other)
+
+
+def _on_free_bits(op: str, a: Value, b: Value, bits: int, is_disjoint: bool) -> Value:
+    x, y, mask = as_partial(a, bits), as_partial(b, bits), (1 << bits) - 1
+    if x is None or y is None or (is_disjoint and (x.bits | x.free) & (y.bits | y.free)):
+        return doubt(a, b)
+    free = x.free | y.free
+    if op == "and":
+        return with_free_bits(x.bits & y.bits, free & (x.bits | x.free) & (y.bits | y.free))
+    if op == "or":
+        return with_free_bits(x.bits | y.bits, free & ~(x.bits | y.bits))
+    if op == "xor":
+        return with_free_bits(x.bits ^ y.bits, free)
+    if op in ("shl", "lshr", "ashr") and not y.free and y.bits < bits:
+        shift = _plain(op, (), bits)
+        return with_free_bits(shift(x.bits, y.bits), shift(x.free, y.bits) & mask)
+    return UNKNOWN
+
+
+def comparison(predicate: str, same_sign: bool, bits: int) -> Operation:
+    holds = RELATIONS[predicate[-2:]]
+    flip = 1 << bits - 1 if predicate[0] == "s" else 0
+
+    def apply(a: Value, b: Value) -> Value:
+        if type(a) is int and type(b) is int:
+            return POISON if same_sign and (a ^ b) >> bits - 1 else int(holds(a ^ flip, b ^ flip))
+        a, b = (Pointer(None, each) if type(each) is int else each for each in (a, b))
+        if type(a) is not Pointer or type(b) is not Pointer:
+            return doubt(a, b)
+        if a.region is None and b.region is None:
+            return apply(a.offset % (1 << bits), b.offset % (1 << bits))
+        if a.region is b.region:
+            is_ordered = a.is_inside() and b.is_inside() and not flip
+            return int(holds(a.offset, b.offset)) if is_ordered or len(predicate) == 2 else UNKNOWN
+        return int(predicate == "ne") if len(predicate) == 2 and _are_apart(a, b) else UNKNOWN
+
+    return apply
+
+
+def _are_apart(a: Pointer, b: Pointer) -> bool:
+    if a.region and b.region:
+        return a.is_inside(1) and b.is_inside(1) and not (a.region.may_merge and b.region.may_merge)
+    address, plain = (a, b) if a.region else (b, a)
+    return plain.offset == 0 and address.is_inside()
+
+
+def resize(op: str, flags: Container[str], old: int, new: int) -> Operation:
+    """`trunc`, `zext` or `sext`."""
+    mask = (1 << new) - 1
+    is_checked = any(flag in flags for flag in ("nuw", "nsw", "nneg"))
+
+    def plain(value: int) -> int:
+        return (signed(value, old) if op == "sext" else value) & mask
+
+    def apply(value: Value) -> Value:
+        if type(value) is not int:
+            if is_checked or (partial := as_partial(value, old)) is None:
+                return doubt(value)
+            return with_free_bits(plain(partial.bits), plain(partial.free))
+        if is_checked and (
+            ("nuw" in flags and value > mask)
+            or ("nsw" in flags and signed(value & mask, new) != signed(value, old))
+            or ("nneg" in flags and value >> old - 1)
+        ):
+            return POISON
+        return plain(value)
+
+    return apply
+
+
+def intrinsic(name: str, bits: int, result_bits: int) -> Operation | None:
+    """`name` has no `llvm.` and no types. An overflow intrinsic gives a pair."""
+    mask, half = (1 << bits) - 1, 1 << bits - 1
+    low, high = (-half, half - 1) if name[0] == "s" else (0, mask)
+
+    def read(value: int) -> int:
+        return signed(value, bits) if name[0] == "s" else value
+
+    def exact(a: int, b: int) -> int:
+        return int(_WRAPPING[name[1:4]](read(a), read(b)))
+
+    table: dict[str, Operation] = {
+        "abs": lambda a, strict: POISON if strict and a == half else abs(signed(a, bits)),
+        "ctpop": int.bit_count,
+        "ctlz": lambda a, strict: POISON if strict and not a else bits - a.bit_length(),
+        "cttz": lambda a, strict: (a & -a).bit_length() - 1 if a else POISON if strict else bits,
+        "bswap": lambda a: int.from_bytes(a.to_bytes(bits // 8, "little"), "big"),
+        "bitreverse": lambda a: int(f"{a:0{bits}b}"[::-1], 2),
+        "fshl": lambda a, b, by: (a << bits | b) << by % bits >> bits & mask,
+        "fshr": lambda a, b, by: (a << bits | b) >> by % bits & mask,
+    }
+    either_sign: dict[str, Operation] = {
+        "min": lambda a, b: min(a, b, key=read),
+        "max": lambda a, b: max(a, b, key=read),
+        "cmp": lambda a, b: ((read(a) > read(b)) - (read(a) < read(b))) % (1 << result_bits),
+        "shl.sat": lambda a, b: POISON if b >= bits else max(low, min(high, read(a) << b)) & mask,
+    }
+    for op in _WRAPPING:
+        either_sign[f"{op}.sat"] = lambda a, b: max(low, min(high, exact(a, b))) & mask
+        either_sign[f"{op}.with.overflow"] = lambda a, b: (
+            exact(a, b) & mask,
+            int(not low <= exact(a, b) <= high),
+        )
+    plain = table.get(name) or (either_sign.get(name[1:]) if name[0] in "su" else None)
+    if plain is None:
+        return None
+
+    def apply(*operands: Value) -> Value:
+        if all(type(operand) is int for operand in operands):
+            return plain(*operands)
+        return (doubt(*operands),) * 2 if name.endswith("overflow") else doubt(*operands)
+
+    return apply

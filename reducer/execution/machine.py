@@ -1,0 +1,146 @@
+"""Runs a function of a module on one set of inputs."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+from ..formats.llvm.syntax import unmask
+from ..formats.ssa.model import Function, Program
+from ..outline import Ending
+from . import calls
+from .inputs import Inputs
+from .memory import Memory
+from .module import Module
+from .steps import MACHINE, Steps, Translator
+from .values import (
+    Exited,
+    OutOfSteps,
+    Pointer,
+    Region,
+    Undefined,
+    Unsupported,
+    Unsure,
+    Value,
+    number,
+)
+
+_DEEPEST = 120  # calls; each takes up to six of Python's frames
+
+
+class End(Enum):
+    RETURNED = "returns"
+    EXITED = "exits"
+    UNDEFINED = "has undefined behaviour"
+    RUNNING = "does not end"
+    UNSURE = "cannot be judged"
+    UNSUPPORTED = "cannot be executed"
+
+
+class Executable:
+    """A module, with the blocks that runs have reached so far."""
+
+    def __init__(self, program: Program, layout: str) -> None:
+        self.module = Module(program, layout)
+        self.translator = Translator(self.module)
+        self.blocks: dict[str, dict[str, Steps]] = {name: {} for name in self.module.functions}
+
+    def run(self, entry: str, inputs: Inputs, limit: int, trips: int = 0) -> "Machine":
+        """With `trips`, only a run that enters one block so often is taken not to end."""
+        machine = Machine(self, inputs, limit, trips or limit)
+        try:
+            for constructor in self.module.constructors():
+                machine.execute(self.module.functions[constructor.region.name], ())
+            machine.value = calls.enter(machine, entry)
+        except Exited as error:
+            machine.end, machine.cause = End.EXITED, f"calls {error}"
+        except Undefined as error:
+            machine.end, machine.cause = End.UNDEFINED, unmask(str(error))
+        except OutOfSteps:
+            machine.end = End.UNSURE if trips and machine.steps > limit else End.RUNNING
+            machine.cause = f"is still running after {min(limit, machine.steps):,} steps"
+        except Unsure as error:
+            machine.end = End.UNSUPPORTED if isinstance(error, Unsupported) else End.UNSURE
+            machine.cause = unmask(str(error))
+        except (TypeError, ValueError, LookupError, AttributeError, RecursionError) as error:
+            # The reader checks neither types nor dominance, so this is how invalid IR shows.
+            machine.end = End.UNSURE
+            machine.cause = f"seems to be invalid IR ({type(error).__name__}: {unmask(str(error))})"
+        return machine
+
+
+class _Frame(dict[str, Value]):
+    constants: dict[str, Value]
+
+    def __missing__(self, key: str) -> Value:
+        self[key] = value = self.constants[key]
+        return value
+
+
+class Machine:
+    """The state of a run and, once it has ended, its outcome."""
+
+    def __init__(self, executable: Executable, inputs: Inputs, limit: int, trips: int) -> None:
+        self.module, self.inputs, self.memory = executable.module, inputs, Memory(inputs)
+        self.end, self.cause = End.RETURNED, ""
+        self.place = ""
+        """The function and block in which the run stopped early."""
+        self.arguments: list[Value] = []
+        self.value: Value = None
+        self.calls: list[calls.Call] = []
+        self.printed = bytearray()
+        self.stack: list[Region] = []
+        self.heap: set[Region] = set()
+        self.steps = 0
+        self._executable, self._limit, self._depth = executable, limit, 0
+        self._trips = trips
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if self.steps > self._limit:
+            raise OutOfSteps
+
+    def allocate(self, name: str, size: int, align: int) -> Pointer:
+        self.stack.append(Region(name, size, align))
+        return Pointer(self.stack[-1], 0)
+
+    def unwind(self, height: int) -> None:
+        while len(self.stack) > height:
+            self.memory.free(self.stack.pop())
+
+    def execute(self, function: Function, arguments: Sequence[Value]) -> Value:
+        if self._depth >= _DEEPEST:
+            raise Unsure(f"nests calls more than {_DEEPEST} deep")
+        translator, blocks = self._executable.translator, self._executable.blocks[function.name]
+        frame = _Frame(zip((s.result or "" for s in function.parameters), arguments, strict=False))
+        frame.constants, frame[MACHINE] = translator.constants, self
+        source, label, visits = "", function.entry, dict[str, int]()
+        self._depth += 1
+        try:
+            while True:
+                if (block := blocks.get(label)) is None:
+                    block = blocks[label] = translator.block(function, label)
+                self.steps += len(block.body) + len(block.phis) // 8 + 1  # phis are quick
+                visits[label] = count = visits.get(label, 0) + 1
+                if self.steps > self._limit or count > self._trips:
+                    raise OutOfSteps
+                if block.phis:
+                    fetch = block.arrivals.get(source) or translator.arrival(block, source)
+                    frame.update(zip(block.results, fetch(frame), strict=True))
+                for result, run, fetch in block.body:
+                    frame[result] = run(*fetch(frame))
+                source, ending = label, block.ending
+                if ending is Ending.BRANCH:
+                    label = block.targets[not number(frame[block.operand], "branches on")]
+                elif ending is Ending.SWITCH:
+                    selector = number(frame[block.operand], "switches on")
+                    label = block.cases.get(selector, block.targets[0])
+                elif ending is Ending.RETURN:
+                    return frame[block.operand] if block.operand else None
+                elif ending is Ending.UNREACHABLE:
+                    raise Undefined("reaches `unreachable`")
+                else:  # a jump, or an invoke, since nothing throws
+                    label = block.targets[0]
+        except Exception:
+            self.place = self.place or f"%{label} of {unmask(function.name)}"
+            raise
+        finally:
+            self._depth -= 1

@@ -1,0 +1,172 @@
+"""A module as the interpreter sees it: its types, symbols, constants and attributes."""
+
+import re
+import struct
+from fractions import Fraction
+from functools import cache, cached_property, partial
+
+from ..formats.llvm import instructions
+from ..formats.llvm.model import Kind, of_kind
+from ..formats.llvm.syntax import TOKEN, closing, split, type_span, unmask
+from ..formats.ssa.model import Program
+from . import floats
+from .encoding import encode
+from .inputs import BUFFER_BYTES
+from .operations import operation
+from .types import Type, Types
+from .values import NULL, POISON, UNDEF, UNKNOWN, Pointer, Region, Unsupported, Value
+
+_VARIABLE = re.compile(r"=(?P<before>[^=]*?)\b(?P<kind>global|constant|alias|ifunc)\s")
+LOCAL_LINKAGE = re.compile(r"\b(?:internal|private|linkonce(?:_odr)?|available_externally)\b")
+_WORDS = {"true": 1, "false": 0, "null": NULL, "none": UNKNOWN}
+_ZEROS = {"int": 0, "float": 0.0, "pointer": NULL, "void": UNKNOWN}
+
+
+def layout_of(program: Program) -> str:
+    lines = (s.form for s in of_kind(program, Kind.DIRECTIVE) if "datalayout" in s.form)
+    return next((unmask(line).split('"')[1] for line in lines), "")
+
+
+class Module:
+    """Nothing is looked at until a run reaches it, so the rest may hold anything."""
+
+    def __init__(self, program: Program, layout: str) -> None:
+        self.program = program
+        named = {s.result or "": s.form.partition("=")[2] for s in of_kind(program, Kind.TYPE)}
+        self.types = Types(layout, named)
+        self.functions = {function.name: function for function in program.functions}
+        self.declarations = {s.result: s.form for s in of_kind(program, Kind.DECLARATION)}
+        self.symbol = cache(self._symbol)
+        self.variables = {unmask(s.result or ""): s.result for s in of_kind(program, Kind.VARIABLE)}
+
+    @cached_property
+    def launch_settings(self) -> str:
+        """All the text in which a kernel may bound the size of its blocks."""
+        codes = [s.form for s in of_kind(self.program, Kind.ATTRIBUTES, Kind.NODE)]
+        return unmask(" ".join(codes + [f.definition.form.after for f in self.functions.values()]))
+
+    def is_function(self, name: str) -> bool:
+        return name in self.functions or name in self.declarations
+
+    def code_of(self, name: str) -> str:
+        """Of an attribute group, a metadata node or a global: what follows its name."""
+        found = self.program.definitions().get(name)
+        return found.form.partition("=")[2] if found and isinstance(found.form, str) else ""
+
+    def expanded(self, code: str) -> str:
+        """With each attribute group written out."""
+        return re.sub(r"#\d+", lambda group: self.code_of(group[0]), code)
+
+    def typed(self, code: str) -> tuple[Type, Value]:
+        """A constant that follows its type."""
+        type_, text = self._parted(code)
+        return type_, self.constant(text, type_)
+
+    def constant(self, text: str, type_: Type) -> Value:
+        if text in ("poison", "undef"):
+            return type_.filled(POISON if text == "poison" else UNDEF)
+        if text == "zeroinitializer":
+            return _zero(type_)
+        if text in _WORDS:
+            return _WORDS[text]
+        if text[0] == "@":
+            return self.symbol(text)
+        if text[0] in "+-0123456789" or text[1:3] == "0x":
+            return _number(text, type_)
+        if text.startswith('c"'):
+            return tuple(_string(text))
+        if text[0] in "[<{":
+            inner = text[1:-1].strip()
+            inner = inner[1:-1] if text[0] == "<" and type_.kind == "struct" else inner
+            return tuple(self.typed(member)[1] for member in split(inner))
+        return self._expression(text, type_)
+
+    def constructors(self) -> list[Value]:
+        """The functions that run before any entry, which a compiler may run for us."""
+        code = self.code_of("@llvm.global_ctors").partition("global ")[2]
+        entries = self.typed(split(code)[0])[1] if code else ()
+        return [entry[1] for entry in sorted(entries, key=lambda entry: entry[0])]
+
+    def _parted(self, code: str) -> tuple[Type, str]:
+        span = type_span(code)
+        return self.types.first(code), code[span[1] if span else 0 :].strip()
+
+    def _expression(self, text: str, type_: Type) -> Value:
+        text = re.sub(r"\binrange\s*\([^)]*\)|\binrange\b", "", text)
+        head, _, inner = text[:-1].partition("(")
+        if text.startswith("asm"):
+            raise Unsupported("inline assembly")
+        if head.strip() == "splat":
+            return type_.filled(self.typed(inner)[1])
+        if head.split()[0] not in instructions.PURE:
+            raise Unsupported(f"the constant `{unmask(head.strip())}`")
+        code = f"{head} {inner}"
+        if head.split()[0] in (*instructions.BINARY, "icmp", "fcmp"):  # as an instruction has it
+            first, second = split(inner)
+            code = f"{head} {first}, {self._parted(second)[1]}"
+        read = instructions.read(code)
+        types = [self.types[each] for each in read.form.types]
+        texts = [code[start:end] for start, end in read.spans]
+        return operation(read.form.text, types, self.types)(*map(self.constant, texts, types))
+
+    def _symbol(self, name: str) -> Value:
+        shown = unmask(name)
+        if self.is_function(name):
+            return Pointer(Region(name, 0, 1, is_constant=True, may_merge=True), 0)
+        match = _VARIABLE.match(code := f"={self.code_of(name)}")
+        if not match or match["kind"] == "ifunc" or "extern_weak" in match["before"]:
+            raise Unsupported(f"the symbol {shown}")
+        body, *rest = split(code[match.end() :])
+        if match["kind"] == "alias":
+            return self.typed(rest[0])[1]
+        type_, text = self._parted(body)
+        before, is_constant = match["before"], match["kind"] == "constant"
+        space = int((re.findall(r"addrspace\((\d+)", before) or [0])[0])
+        align = int((re.findall(r"\balign (\d+)", " ".join(rest)) or [max(16, type_.align)])[0])
+        text = re.sub(r"\s+#\d+$", "", text)
+        region = Region(shown, type_.stride or BUFFER_BYTES * (not text), align, space)
+        region.is_constant, region.is_input = is_constant, not text
+        region.may_merge = is_constant or "unnamed_addr" in before
+        # Workgroup memory, in address space 3, is gone when the kernel ends.
+        region.is_visible = not (is_constant or LOCAL_LINKAGE.search(before) or space == 3)
+        if text not in ("", "undef", "poison"):
+            region.initial = cache(partial(self._initial, text, type_))
+        return Pointer(region, 0)
+
+    def _initial(self, text: str, type_: Type) -> dict[int, Value]:
+        if text == "zeroinitializer":
+            return {}
+        cells = encode(self.constant(text, type_), type_)
+        return {at: UNKNOWN if cell is UNDEF else cell for at, cell in enumerate(cells)}
+
+
+def signature_of(code: str, name: str) -> tuple[str, list[str], str]:
+    """Of a declaration or a call: what precedes `name`, each parameter, and what follows."""
+    before, _, rest = code.partition(name)
+    token = TOKEN.match(rest)
+    start, end = (token.start(1), closing(rest, token.start(1))) if token else (0, 0)
+    return before, split(rest[start + 1 : end - 1]), rest[end:]
+
+
+def _zero(type_: Type) -> Value:
+    if type_.kind in _ZEROS:
+        return _ZEROS[type_.kind]
+    return tuple(_zero(member) for _, member in type_.fields())
+
+
+def _number(text: str, type_: Type) -> Value:
+    if type_.kind == "int":
+        return int(text.lstrip("us"), 16 if "x" in text else 10) % (1 << type_.bits)
+    if text[:3] in ("0xH", "0xR"):
+        return floats.from_bits(int(text[3:], 16), type_)
+    if text.startswith("0x"):
+        return struct.unpack(">d", int(text, 16).to_bytes(8))[0]
+    return floats.rounded(Fraction(text), type_) if float(text) else float(text)
+
+
+def _string(text: str) -> bytes:
+    def unescaped(match: re.Match[bytes]) -> bytes:
+        return bytes.fromhex(match[1].decode()) if match[1] else b"\\"
+
+    data = unmask(text[2:-1]).encode(errors="surrogateescape")
+    return re.sub(rb"\\(?:([0-9a-fA-F]{2})|\\)", unescaped, data)

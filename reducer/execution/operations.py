@@ -1,0 +1,174 @@
+"""The instructions that only compute. Constant expressions share them."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import partial
+
+from ..formats.llvm.instructions import BINARY, CASTS
+from . import floats, integers
+from .encoding import decode, encode
+from .types import Type, Types
+from .values import (
+    NULL,
+    OPEN,
+    POISON,
+    UNDEF,
+    UNKNOWN,
+    Mark,
+    Operation,
+    Pointer,
+    Unsupported,
+    Value,
+    doubt,
+    signed,
+)
+
+
+def operation(text: str, operands: Sequence[Type], types: Types) -> Operation:
+    """`text` is the instruction with `%s` for each operand, which has the type in `operands`."""
+    op, *flags = re.findall(r"\w+", text.partition("%s")[0])
+    first = operands[0] if operands else types["void"]
+    if op in CASTS:
+        return _cast(op, flags, first, types.first(text.partition("%s")[2]))
+    if op == "getelementptr":
+        source = types.first(text.removeprefix(op))
+        return lanewise(_address(flags, source, [each.scalar for each in operands]), operands)
+    if op in ("extractvalue", "insertvalue"):
+        path = [int(index) for index in re.findall(r"\d+", text.rpartition("%s")[2])]
+        return partial(_extracted if op == "extractvalue" else _inserted, path)
+    if op in _ON_VECTORS:
+        return _ON_VECTORS[op]
+    if op == "freeze":
+        return _frozen
+    if op == "select":
+        if first.kind == "vector" or floats.FLAGS.intersection(flags):
+            return lanewise(floats.flagged(_selected, flags), operands)
+        return _selected
+    return lanewise(_on_scalars(op, flags, first.scalar), operands)
+
+
+def lanewise(scalar: Operation, operands: Sequence[Type]) -> Operation:
+    """An operand that is no vector goes to every lane."""
+    if not (count := max((each.count for each in operands if each.kind == "vector"), default=0)):
+        return scalar
+    return lambda *values: tuple(
+        map(scalar, *[value if type(value) is tuple else (value,) * count for value in values])
+    )
+
+
+def _on_scalars(op: str, flags: list[str], type_: Type) -> Operation:
+    if op == "icmp":
+        return integers.comparison(flags["samesign" in flags], "samesign" in flags, type_.bits)
+    if op == "fcmp":
+        return floats.comparison(next(flag for flag in flags if flag not in floats.FLAGS), flags)
+    if op in BINARY and type_.kind == "int":
+        return integers.binary(op, flags, type_.bits)
+    if (op in BINARY or op == "fneg") and (found := floats.operation(op, flags, type_)):
+        return found
+    raise Unsupported(f"the instruction `{op}`")
+
+
+def _cast(op: str, flags: Collection[str], whole: Type, result: Type) -> Operation:
+    old, new = whole.scalar, result.scalar
+    if op == "bitcast":
+        return lambda value: (
+            value if old.kind == "pointer" else decode(encode(value, whole), result)
+        )
+    resize = integers.resize(op, flags, old.bits, new.bits)
+
+    def of_pointer(value: Value) -> Value:
+        if type(value) is Pointer and value.region:
+            if op == "addrspacecast":
+                return (
+                    value if not new.space or value.region.space in (None, new.space) else UNKNOWN
+                )
+            return value if old.bits == new.bits else UNKNOWN
+        if op == "addrspacecast" or type(value) not in (int, Pointer):
+            return doubt(value)
+        if op == "inttoptr":
+            return Pointer(None, resize(value))
+        return resize(value.offset % (1 << old.bits))
+
+    if "pointer" in (old.kind, new.kind):
+        return lanewise(of_pointer, [whole])
+    is_integral = old.kind == new.kind == "int"
+    return lanewise(resize if is_integral else floats.conversion(op, flags, old, new), [whole])
+
+
+def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> Operation:
+    width, inbounds, nuw = operands[0].index_bits, "inbounds" in flags, "nuw" in flags
+    is_checked = inbounds or nuw or "nusw" in flags
+    widths = [each.bits for each in operands[1:]]
+
+    def apply(base: Value, *indices: Value) -> Value:
+        if type(base) is not Pointer or any(type(index) is not int for index in indices):
+            return doubt(base, *indices)
+        type_, offset, size = None, base.offset, base.region.size if base.region else -1
+        for index, bits in zip(indices, widths, strict=True):
+            if type_ and type_.kind == "struct":
+                step, type_ = type_.offsets[index], type_.members[index]
+            else:
+                type_ = type_.members[0] if type_ else source
+                step = signed(index, bits) * type_.stride
+            leaves = step and not (0 <= offset <= size and 0 <= offset + step <= size)
+            if is_checked and (leaves or (nuw and step < 0)):
+                is_sure = inbounds and bits <= width and (base.region or base == NULL)
+                return POISON if is_sure else UNKNOWN
+            offset += step
+        return Pointer(
+            base.region, offset if 0 <= offset <= size else signed(offset % (1 << width), width)
+        )
+
+    return apply
+
+
+def _selected(condition: Value, a: Value, b: Value) -> Value:
+    if type(condition) is int:
+        return a if condition else b
+    return _each(a, doubt(condition))
+
+
+def _each(shape: Value, mark: Mark) -> Value:
+    return tuple(_each(member, mark) for member in shape) if type(shape) is tuple else mark
+
+
+def _frozen(value: Value) -> Value:
+    if type(value) is tuple:
+        return tuple(map(_frozen, value))
+    return OPEN if type(value) is Mark else value
+
+
+def _extracted(path: Sequence[int], whole: Value) -> Value:
+    for index in path:
+        whole = whole[index]
+    return whole
+
+
+def _inserted(path: Sequence[int], whole: Value, member: Value) -> Value:
+    if not path:
+        return member
+    return (*whole[: path[0]], _inserted(path[1:], whole[path[0]], member), *whole[path[0] + 1 :])
+
+
+def _lane(vector: Value, index: Value) -> Value:
+    if type(index) is not int:
+        return doubt(index)
+    return vector[index] if index < len(vector) else POISON
+
+
+def _with_lane(vector: Value, member: Value, index: Value) -> Value:
+    if type(index) is int and index < len(vector):
+        return _inserted([index], vector, member)
+    return _each(vector, POISON if type(index) is int else doubt(index))
+
+
+def _shuffled(a: Value, b: Value, mask: Value) -> Value:
+    """An undef in the mask gave undef in older versions, and gives poison now."""
+    return tuple(UNKNOWN if index is UNDEF else _lane(a + b, index) for index in mask)
+
+
+_ON_VECTORS: dict[str, Operation] = {
+    "extractelement": _lane,
+    "insertelement": _with_lane,
+    "shufflevector": _shuffled,
+}

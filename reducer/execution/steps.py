@@ -1,0 +1,183 @@
+"""Turns a block into steps, each a Python function and the names of its operands.
+
+A block is translated when a run first enters it, and instructions of one form share a function.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from operator import itemgetter
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..formats.ssa.model import Function, Statement, kept
+from ..outline import Ending
+from . import calls, floats, integers
+from .module import Module
+from .operations import lanewise, operation
+from .promises import check_of
+from .values import Operation, Unsupported, Value, number
+
+if TYPE_CHECKING:
+    from .machine import Machine
+
+MACHINE = "machine"
+"""The operand by which a step that has effects gets the machine."""
+
+Fetch = Callable[[dict[str, Value]], tuple[Value, ...]]
+
+
+class Steps(NamedTuple):
+    phis: list[Statement]
+    arrivals: dict[str, Fetch]  # the phis' operands, by predecessor
+    results: list[str]  # of the phis
+    body: list[tuple[str, Operation, Fetch]]
+    ending: Ending
+    operand: str  # the condition, the selector or the value returned
+    targets: tuple[str, ...]
+    cases: dict[int, str]
+
+
+class Translator:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.constants: dict[str, Value] = {}
+        self._operations: dict[object, tuple[Operation, bool]] = {}
+
+    def block(self, function: Function, label: str) -> Steps:
+        block, body = function.blocks[label], []
+        exit_, phis = block.exit, [s for s in block.statements if s.op == "phi"]
+        if exit_.op not in ("", "invoke"):
+            raise Unsupported(f"the instruction `{exit_.op}`")
+        for s in block.steps():
+            if s.op == "phi" and (flags := floats.FLAGS.intersection(s.form.text.split())):
+                flagged = floats.flagged(lambda value: value, flags)
+                run = lanewise(flagged, [self.module.types[s.type]])
+                body.append((s.result or "", run, _fetch([s.result or ""])))
+            elif s.op not in ("phi", "debug", "record", "fence"):
+                run, has_effects = self._operation(function, s)
+                keys = [MACHINE] * has_effects + [*map(self._key, s.ids(), s.form.types)]
+                body.append((s.result or "", run, _fetch(keys)))
+        cases = {}
+        if exit_.ending is Ending.SWITCH:
+            type_ = self.module.types[exit_.type]
+            values = (self.module.constant(str(case.value), type_) for case in exit_.cases)
+            cases = dict(zip(values, exit_.targets[1:], strict=True))
+        operand = self._key(exit_.value, exit_.type) if exit_.value else ""
+        results = [s.result or "" for s in phis]
+        return Steps(phis, {}, results, body, exit_.ending, operand, exit_.targets, cases)
+
+    def arrival(self, steps: Steps, source: str) -> Fetch:
+        values = ((s.ids()[(s.sources or ()).index(source)], s.type) for s in steps.phis)
+        steps.arrivals[source] = _fetch(self._key(*value) for value in values)
+        return steps.arrivals[source]
+
+    def _key(self, operand: str, type_: str | None) -> str:
+        if operand[0] == "%":
+            return operand
+        if (key := f"{type_} {operand}") not in self.constants:
+            self.constants[key] = self.module.constant(operand, self.module.types[type_ or "ptr"])
+        return key
+
+    def _operation(self, function: Function, s: Statement) -> tuple[Operation, bool]:
+        if s.op == "alloca":
+            return _alloca(self.module, s, s.result in _marked(function)), True
+        is_call = s.op in ("call", "lifetime")
+        key = s.form, re.sub(r", !dbg !\d+", "", s.note) if s.note else ""
+        if key not in self._operations:
+            if is_call or s.op in _ON_MEMORY:
+                self._operations[key] = _ON_MEMORY.get(s.op, calls.call)(self.module, s), True
+            else:
+                types = [self.module.types[each] for each in s.form.types]
+                self._operations[key] = operation(s.form.text, types, self.module.types), False
+        return self._operations[key]
+
+
+def _fetch(keys: Iterable[str]) -> Fetch:
+    first, *rest = keys
+    return itemgetter(first, *rest) if rest else lambda frame: (frame[first],)
+
+
+@kept
+def _marked(function: Function) -> set[str]:
+    """The allocas that have lifetime markers, and so begin dead."""
+    marked = {
+        s.ids()[-1] for s in function.steps() if s.op == "lifetime" and ".start" in s.ids()[0]
+    }
+    casts = (s for s in function.steps() if s.op == "bitcast" and s.result in marked)
+    return marked | {s.ids()[0] for s in casts}
+
+
+def _alignment(s: Statement, natural: int) -> int:
+    return int((re.findall(r"\balign (\d+)", s.form.text) or [natural])[0])
+
+
+def _alloca(module: Module, s: Statement, is_dormant: bool) -> Operation:
+    type_ = module.types.first(s.form.text.removeprefix("alloca"))
+    align = _alignment(s, max(type_.align, 8))
+
+    def run(machine: "Machine", count: Value = 1) -> Value:
+        pointer = machine.allocate(s.result or "", type_.stride * number(count, "allocates"), align)
+        if is_dormant:
+            machine.memory.dormant.add(machine.stack[-1])
+        return pointer
+
+    return run
+
+
+def _load(module: Module, s: Statement) -> Operation:
+    type_ = module.types[s.type]
+    align, check = _alignment(s, type_.align), check_of(s.note, type_, module)
+    if check:
+        return lambda machine, at: check(machine.memory, machine.memory.load(at, type_, align))
+    return lambda machine, at: machine.memory.load(at, type_, align)
+
+
+def _store(module: Module, s: Statement) -> Operation:
+    type_ = module.types[s.form.types[0]]
+    align = _alignment(s, type_.align)
+    return lambda machine, value, at: machine.memory.store(at, value, type_, align)
+
+
+def _read_modify_write(module: Module, s: Statement) -> Operation:
+    type_ = module.types[s.form.types[1]]
+    op, align = s.form.text.replace("volatile", "").split()[1], _alignment(s, type_.size)
+    combine: Operation | None = None
+    if op == "xchg":
+        combine = lambda old, new: new  # noqa: E731
+    elif op in ("add", "sub", "and", "or", "xor"):
+        combine = integers.binary(op, (), type_.bits)
+    elif op in ("min", "max", "umin", "umax"):
+        combine = integers.intrinsic(op.rjust(4, "s"), type_.bits, type_.bits)
+    elif type_.kind == "float":
+        combine = floats.operation(op, ("contract",), type_)  # whose rounding is the target's
+    if combine is None:
+        raise Unsupported(f"the instruction `atomicrmw {op}`")
+
+    def run(machine: "Machine", at: Value, value: Value) -> Value:
+        old = machine.memory.load(at, type_, align)
+        machine.memory.store(at, combine(old, value), type_, align)
+        return old
+
+    return run
+
+
+def _compare_exchange(module: Module, s: Statement) -> Operation:
+    if "weak" in s.form.text.split():
+        raise Unsupported("the instruction `cmpxchg weak`")
+    type_ = module.types[s.form.types[1]]
+    align, equal = _alignment(s, type_.size), integers.comparison("eq", False, type_.bits)
+
+    def run(machine: "Machine", at: Value, expected: Value, new: Value) -> Value:
+        old = machine.memory.load(at, type_, align)
+        succeeds = number(equal(old, expected), "compares and exchanges")
+        machine.memory.store(at, new if succeeds else old, type_, align)
+        return old, succeeds
+
+    return run
+
+
+_ON_MEMORY: dict[str, Callable[[Module, Statement], Operation]] = {
+    "load": _load,
+    "store": _store,
+    "atomicrmw": _read_modify_write,
+    "cmpxchg": _compare_exchange,
+}

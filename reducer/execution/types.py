@@ -1,0 +1,121 @@
+"""Types, with the sizes and offsets that a data layout gives them."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from ..formats.llvm.syntax import first_type, split, unmask
+from .values import Unsupported, Value
+
+FLOATS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
+_DEFAULT_LAYOUT = "p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32"
+_SEQUENCE = re.compile(r"([\[<])(\d+) x (.*)[\]>]")
+_STRUCT = re.compile(r"(<?)\{(.*)\}>?")
+_POINTER = re.compile(r"ptr(?: addrspace\((\d+)\))?|.*?(?:addrspace\((\d+)\))?\*")
+_MOST_MEMBERS = 1 << 16
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    kind: str  # int, float, pointer, vector, array, struct or void
+    text: str
+    bits: int = 0  # of a scalar or a vector
+    size: int = 0  # the bytes that a store writes
+    align: int = 1
+    members: tuple["Type", ...] = ()  # of a vector or an array, only the first
+    count: int = 0  # of a vector or an array
+    offsets: tuple[int, ...] = ()  # of a struct's members
+    space: int = 0
+    index_bits: int = 0  # in which a pointer's offsets are computed
+
+    @property
+    def stride(self) -> int:
+        return _rounded_up(self.size, self.align)
+
+    @property
+    def scalar(self) -> "Type":
+        return self.members[0] if self.kind == "vector" else self
+
+    def fields(self) -> list[tuple[int, "Type"]]:
+        """The offset and type of each member."""
+        if self.kind == "struct":
+            return list(zip(self.offsets, self.members, strict=True))
+        if self.count > _MOST_MEMBERS:
+            raise Unsupported(f"a value of the type {unmask(self.text)}")
+        member = self.members[0]
+        step = member.size if self.kind == "vector" else member.stride
+        return [(k * step, member) for k in range(self.count)]
+
+    def filled(self, scalar: Value) -> Value:
+        if self.kind in ("vector", "array", "struct"):
+            return tuple(member.filled(scalar) for _, member in self.fields())
+        return scalar
+
+
+BYTE = Type("int", "i8", 8, 1)
+VOID = Type("void", "void")
+
+
+class Types:
+    """`named` has the body of each named type. Types are spelled as the reader spells them."""
+
+    def __init__(self, layout: str, named: Mapping[str, str]) -> None:
+        self._named, self._known = named, dict[str | None, Type]()
+        self._aligns: dict[tuple[str, int], int] = {}
+        self._pointers: dict[int, tuple[int, int, int]] = {}
+        for item in f"{_DEFAULT_LAYOUT}-{layout}".split("-"):
+            if item == "E":
+                raise Unsupported("a big-endian data layout")
+            if match := re.fullmatch(r"([ifv])(\d+):(\d+).*", item):
+                self._aligns[match[1], int(match[2])] = max(1, int(match[3]) // 8)
+            elif match := re.fullmatch(r"p[a-z]*(\d*):(\d+):(\d+)(?::\d+(?::(\d+))?)?", item):
+                bits, align = int(match[2]), int(match[3]) // 8
+                self._pointers[int(match[1] or 0)] = bits, align, int(match[4] or bits)
+
+    def __getitem__(self, text: str | None) -> Type:
+        if text not in self._known:
+            self._known[text] = self._read(text or "of this operand")
+        return self._known[text]
+
+    def first(self, code: str) -> Type:
+        return self[first_type(code)]
+
+    def _read(self, text: str) -> Type:
+        if match := _POINTER.fullmatch(text):
+            space = int(match[1] or match[2] or 0)
+            bits, align, index = self._pointers.get(space, self._pointers[0])
+            return Type("pointer", text, bits, bits // 8, align, space=space, index_bits=index)
+        if re.fullmatch(r"i[1-9]\d{0,4}", text):
+            bits = int(text[1:])
+            widths = sorted(width for kind, width in self._aligns if kind == "i")
+            width = next((width for width in widths if width >= bits), widths[-1])
+            return Type("int", text, bits, (bits + 7) // 8, self._aligns["i", width])
+        if bits := FLOATS.get(text, 0):
+            return Type("float", text, bits, bits // 8, self._aligns.get(("f", bits), bits // 8))
+        if match := _SEQUENCE.fullmatch(text):
+            count, member = int(match[2]), self[match[3]]
+            if match[1] == "[":
+                return Type("array", text, 0, count * member.stride, member.align, (member,), count)
+            size = ((bits := count * member.bits) + 7) // 8
+            align = self._aligns.get(("v", bits), 1 << (size - 1).bit_length())
+            return Type("vector", text, bits, size, align, (member,), count)
+        if match := _STRUCT.fullmatch(text):
+            return _struct(text, tuple(self[each] for each in split(match[2])), bool(match[1]))
+        if text in self._named:
+            return self[first_type(self._named[text]) or "{}"]  # an opaque one has no known size
+        if text in ("void", "token", "metadata"):
+            return VOID
+        raise Unsupported(f"the type {unmask(text)}")
+
+
+def _struct(text: str, members: tuple[Type, ...], is_packed: bool) -> Type:
+    offsets, end = [], 0
+    for member in members:
+        offsets.append(end if is_packed else _rounded_up(end, member.align))
+        end = offsets[-1] + member.stride
+    align = 1 if is_packed else max((member.align for member in members), default=1)
+    return Type("struct", text, 0, _rounded_up(end, align), align, members, 0, tuple(offsets))
+
+
+def _rounded_up(size: int, align: int) -> int:
+    return -(-size // align) * align

@@ -1,0 +1,114 @@
+"""Values, and the ways in which a run stops early.
+
+An integer is an unsigned `int`, a float is a `float`, and a vector or an aggregate is a `tuple`.
+A `Pointer` stays one through `ptrtoint`, since no run may depend on where an object lies.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, TypeAlias
+
+Value: TypeAlias = Any
+Operation: TypeAlias = Callable[..., Value]
+
+
+class Undefined(Exception):
+    """The run has undefined behaviour. The message completes "it ...", as in "divides by zero"."""
+
+
+class Unsure(Exception):
+    """The interpreter cannot tell what happens next."""
+
+
+class Unsupported(Unsure):
+    """The message names a construct that the interpreter does not know."""
+
+
+class OutOfSteps(Exception):
+    """The run has not ended within its limit."""
+
+
+class Exited(Exception):
+    """The run called a function that does not return."""
+
+
+class Mark(Enum):
+    POISON = "poison"
+    UNDEF = "undef"
+    OPEN = "any value"  # defined, but the compiler's to choose
+    UNKNOWN = "unknown"  # a value, undef or poison: only the interpreter is in doubt
+
+
+POISON, UNDEF, OPEN, UNKNOWN = Mark.POISON, Mark.UNDEF, Mark.OPEN, Mark.UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class Partial:
+    """An integer that is no poison, but has `free` bits: a bit field beside unset ones, say."""
+
+    bits: int
+    free: int
+
+
+@dataclass(eq=False, slots=True)
+class Region:
+    """An object in memory. What it holds belongs to the run."""
+
+    name: str
+    size: int
+    align: int
+    space: int | None = None  # the address space, if it is known
+    is_visible: bool = False  # to the caller, under the same name before and after compiling
+    is_constant: bool = False
+    is_input: bool = False
+    may_merge: bool = False  # may be given another object's address
+    initial: Callable[[], Mapping[int, Value]] | None = None  # the bytes that are not zero
+
+
+@dataclass(frozen=True, slots=True)
+class Pointer:
+    region: Region | None  # None for a plain number, such as null
+    offset: int
+
+    def is_inside(self, size: int = 0) -> bool:
+        return self.region is not None and 0 <= self.offset <= self.region.size - size
+
+
+NULL = Pointer(None, 0)
+
+
+def signed(value: int, bits: int) -> int:
+    return value - (1 << bits) if value >> bits - 1 else value
+
+
+def doubt(*operands: Value) -> Mark:
+    """The result of an operation on operands of which one is not a plain value."""
+    return POISON if any(operand is POISON for operand in operands) else UNKNOWN
+
+
+def with_free_bits(bits: int, free: int) -> Value:
+    return Partial(bits & ~free, free) if free else bits
+
+
+def as_partial(value: Value, width: int) -> Partial | None:
+    if type(value) is int:
+        return Partial(value, 0)
+    if value is UNDEF or value is OPEN:
+        return Partial(0, (1 << width) - 1)
+    return value if type(value) is Partial else None
+
+
+def settled(value: Value, use: str) -> Value:
+    """A value on which the course of the run depends. `use` is such as "branches on"."""
+    if value is POISON or value is UNDEF:
+        raise Undefined(f"{use} {value.value}")
+    if type(value) in (Mark, Partial):
+        raise Unsure(f"{use} a value that LLVM leaves open")
+    return value
+
+
+def number(value: Value, use: str) -> int:
+    if type(settled(value, use)) is not int:
+        raise Unsure(f"{use} an address")
+    return int(value)

@@ -1,0 +1,129 @@
+"""Looks for inputs on which a module and its compiled form differ."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import ReducerError
+from ..formats.llvm.syntax import NAME, mask, unmask
+from ..formats.llvm.writer import code_of
+from ..formats.ssa.model import Program
+from .calls import has_effect
+from .comparing import Difference, difference, ending, shown, shown_call
+from .machine import End, Executable, Machine
+from .module import LOCAL_LINKAGE
+from .values import Unsupported
+
+_SLOWDOWN, _SPARE_TRIPS, _SPARE_STEPS = 20, 5_000, 5_000_000
+"""A compiled module is taken not to end once it has entered one block so many times for each step
+of its source. Its own steps are no guide: structurizing can multiply those by the module's size."""
+_SHOWN = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Witness:
+    entry: str
+    before: Machine
+    after: Machine
+    difference: Difference
+
+    def as_json(self) -> dict[str, Any]:
+        function = self.before.module.functions[self.entry]
+        types = self.before.module.types
+        arguments = zip(function.parameters, self.before.arguments, strict=True)
+        read = self.before.inputs.read
+
+        def outcome(run: Machine) -> dict[str, Any]:
+            calls = [
+                shown_call(call)
+                + f" = {shown(call.result, call.result_type)}" * bool(call.result_type.size)
+                for call in run.calls[: len(self.before.calls) + _SHOWN]
+            ]
+            return {"end": ending(run, types[function.definition.type]), "calls": calls}
+
+        return {
+            "entry": unmask(self.entry),
+            "arguments": [
+                f"{unmask(s.type or '')} {shown(v, types[s.type])}" for s, v in arguments
+            ],
+            "reads": {name: f"{t.text} {shown(value, t)}" for name, (t, value) in read.items()},
+            "difference": self.difference.what,
+            "before": {"value": self.difference.before, **outcome(self.before)},
+            "after": {"value": self.difference.after, **outcome(self.after)},
+        }
+
+    def __str__(self) -> str:
+        facts = self.as_json()
+        lines = [f"inputs: {facts['entry']}({', '.join(facts['arguments'])})"]
+        if reads := [f"{name} = {value}" for name, value in facts["reads"].items()]:
+            lines.append(f"  with {_listed(reads)}")
+        lines.append(f"differs in {facts['difference']}:")
+        for side in ("before", "after"):
+            value, end, calls = facts[side].values()
+            lines.append(f"  {side + ':':<8}{value}" + f" ({end})" * (not end.endswith(value)))
+            lines += [f"          calls {_listed(calls)}"] * bool(calls)
+        return "\n".join(lines)
+
+
+def compare(before: Machine, compiled: Executable, entry: str) -> Witness | Machine:
+    """Given a defined run of the source: a witness, or else the compiled module's run."""
+    allowed = _SLOWDOWN * before.steps
+    after = compiled.run(entry, before.inputs, allowed + _SPARE_STEPS, allowed + _SPARE_TRIPS)
+    if stranger := _known_to_the_compiler(before, after):
+        after.end, after.cause = End.UNSUPPORTED, stranger
+        return after
+    result = before.module.types[before.module.functions[entry].definition.type]
+    found = difference(before, after, result)
+    return Witness(entry, before, after, found) if found else after
+
+
+def _known_to_the_compiler(before: Machine, after: Machine) -> str | None:
+    """A compiler that adds a call, or finds a function to be pure, knows more than a stand-in."""
+    old, new = before.module, after.module
+    names = {unmask(name or ""): name or "" for name in (*old.declarations, *new.declarations)}
+    for shown_name in {call.name for call in (*before.calls, *after.calls)}:
+        name = names[shown_name]
+        is_new = name not in old.declarations
+        if is_new or (name in new.declarations and has_effect(old, name) != has_effect(new, name)):
+            return f"the library function {shown_name}"
+    return None
+
+
+def choose_entry(program: Program, wanted: str | None) -> str:
+    """By default, the one external function that no other function names."""
+    functions = {function.name: function for function in program.functions}
+    if wanted is not None:
+        bare = wanted.removeprefix("@")
+        for name in (mask(f"@{bare}"), mask(f'@"{bare}"').strip()):
+            if name in functions:
+                return name
+        listed = _listed([*map(unmask, functions)], 40) or "none"
+        raise ReducerError(f"--entry: the module defines no @{bare}; it defines {listed}")
+    if not functions:
+        raise ReducerError("the module defines no function, so there is nothing to run")
+    external = [
+        n for n, f in functions.items() if not LOCAL_LINKAGE.search(f.definition.form.before)
+    ]
+    named = {
+        name
+        for function in program.functions
+        for name in re.findall(f"@{NAME}", code_of(function))
+        if name != function.name
+    }
+    entries = external or list(functions)
+    entries = [name for name in entries if name not in named] or entries
+    if len(entries) > 1:
+        listed = _listed([*map(unmask, entries)], 40)
+        raise ReducerError(f"the module has {len(entries)} entries; choose with --entry: {listed}")
+    return entries[0]
+
+
+def executable(program: Program, layout: str) -> Executable:
+    try:
+        return Executable(program, layout)
+    except Unsupported as error:
+        raise ReducerError(f"--miscompile cannot execute {error}") from None
+
+
+def _listed(items: list[str], most: int = _SHOWN) -> str:
+    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)

@@ -1,0 +1,344 @@
+"""All of `cfgcut reduce`: choose the module and its judge, isolate, reduce, and save."""
+
+import shlex
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ...base.files import is_stream, read_bytes, refuse_overwrite, write_atomically
+from ..document import Document
+from ..errors import DoesNotFail, FormatError, InvalidCandidate, ReducerError
+from ..formats import lines
+from ..intake.start import Start
+from ..intake.table import starts
+from ..reduction import check_pass_names
+from ..result import Cost, Reduction, Step
+from .command import Command, shown
+from .external import ExternalTest
+from .journal import Journal, digest
+from .judge import CommandJudge, Judge
+from .output import Output
+from .session import Session
+from .tools import Invocation
+
+if TYPE_CHECKING:
+    from ..execution.witness import Witness
+
+OpenTarget = Callable[[Document, Path], AbstractContextManager[tuple[Judge, Document]]]
+"""From the input and the output's path to a judge, and the document that it wants reduced."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The command's options, by their names."""
+
+    file: Path
+    output: Path | None = None
+    test: str | None = None
+    run: str | None = None
+    miscompile: str | None = None
+    target: OpenTarget | None = None
+    entry: str | None = None
+    expect: str | None = None
+    here: bool = False
+    isolate: bool = False
+    by_lines: bool = False
+    timeout: float | None = None
+    jobs: int = 1
+    retries: int = 0
+    skip: Collection[str] = ()
+    fresh: bool = False
+    strict: bool = False
+    wants_facts: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.judges) > 1 or (self.by_lines and not self.judges):
+            raise ReducerError(
+                "say what fails, with exactly one of --test, --run, --miscompile and --target"
+            )
+        if self.target and (self.expect or self.here or self.by_lines):
+            raise ReducerError("--expect, --here and --lines go with --test or --run")
+        if self.miscompile is not None and (self.expect or self.by_lines):
+            raise ReducerError("--expect and --lines go with --test or --run")
+        if self.entry is not None and self.miscompile is None:
+            raise ReducerError("--entry goes with --miscompile")
+        if self.isolate and (self.target or self.test is not None):
+            raise ReducerError("--isolate needs the compiler's own command: --run or --miscompile")
+        check_pass_names(self.skip)
+
+    @property
+    def judges(self) -> list[object]:
+        given = (self.test, self.run, self.miscompile, self.target)
+        return [each for each in given if each is not None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    original: Document
+    reduction: Reduction[Document]
+    output: Path
+    journal: Journal
+    costs: dict[str, Cost]
+    taken: str
+    """Which module was reduced."""
+    command: str | None
+    """It fails on the output, which goes in place of `{}`."""
+    is_command_new: bool
+    witness: "Witness | None"
+    """Of a miscompile: the inputs, and both results."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """For a fixture."""
+
+
+class _Chosen(NamedTuple):
+    start: Start
+    original: Document
+    document: Document
+    judge: Judge
+
+
+class Job:
+    def __init__(
+        self,
+        request: Request,
+        notify: Callable[[str], None],
+        load: Callable[[Path, bytes, bool], Document],
+        converter: Callable[[Document, Path, Path], Callable[[Document], bytes] | None],
+        on_progress: Callable[[Step, int], None],
+    ) -> None:
+        """`load` reads a file, as text too if its last argument allows. `converter` is given the
+        input's path and the output's. `on_progress` also gets the count of tests."""
+        self._request, self._notify, self._load = request, notify, load
+        self._converter, self._on_progress = converter, on_progress
+        self._costs: dict[str, Cost] = {}
+        self.best: Path | None = None
+        """Where the best so far is, once the same command would resume."""
+
+    def run(self) -> Outcome:
+        request = self._request
+        if request.output:
+            Output(request.output, request.file, self._notify)  # which refuses a bad one at once
+        with ExitStack() as stack:
+            start, original, document, judge = self._choose(stack)
+            if start.about:
+                self._notify(f"module: {start.about}")
+            if start.words:
+                self._notify(f"command: {shown(start.words)}")
+            if original.format == "lines" and not request.by_lines:
+                self._notify(
+                    f"{start.path} is in no format that cfgcut knows, so it is reduced as text"
+                )
+            self._refuse_text_fixture(document)
+            if judge.signature:
+                self._notify(f"keeping: {judge.signature}")
+            output, passes = self._output_for(start), list[str]()
+            isolates = (
+                request.isolate
+                and isinstance(judge, CommandJudge)
+                and self._can_isolate(judge, start)
+            )
+            if isolates:
+                document, passes = self._isolate(judge, document, is_last=False)
+            result, journal = self._reduce(start, judge, document, output)
+            tested = result.best
+            if isolates and len(passes) != 1:
+                tested, passes = self._isolate(judge, result.best, is_last=True)
+                if tested.format != result.best.format:
+                    output = self._save_machine_ir(tested, result.best, output, journal)
+                elif tested is not result.best:
+                    seconds = result.seconds
+                    result, journal = self._reduce(start, judge, tested, output)
+                    tested, result = result.best, replace(result, seconds=seconds + result.seconds)
+            command = judge.command if isinstance(judge, CommandJudge) else None
+            is_new = bool(isolates or start.words)
+            facts = judge.facts(tested) if request.wants_facts else {}
+            if (
+                command
+                and is_new
+                and request.miscompile is None
+                and not (judge.hangs or request.expect)
+            ):
+                facts |= _reproducer(command, tested)
+            return Outcome(
+                original=original,
+                reduction=replace(
+                    result, before=original.size(), tests=max(result.tests, judge.runs)
+                ),
+                output=output,
+                journal=journal,
+                costs=self._costs,
+                taken=start.about or str(start.path),
+                command=command.text if command else None,
+                is_command_new=is_new,
+                witness=judge.witness(tested),
+                facts=facts | ({"guilty": passes[0]} if len(passes) == 1 else {}),
+            )
+
+    def _choose(self, stack: ExitStack) -> _Chosen:
+        """The first start that fails. A second, of another group, makes the choice unclear."""
+        request, chosen, refusals = self._request, list[_Chosen](), list[tuple[Start, Exception]]()
+        found = starts(request.file, not request.judges, self._notify)
+        for start in [Start(request.file, read_bytes(request.file))] if request.by_lines else found:
+            if any(each.start.group == start.group for each in chosen):
+                continue
+            try:
+                chosen.append(stack.enter_context(self._opened(start)))
+            except (DoesNotFail, FormatError) as error:
+                refusals.append((start, error))
+            if chosen and not start.group:
+                break
+        if len(chosen) > 1:
+            listed = "".join(f"\n  {c.start.path}: {c.judge.signature or 'fails'}" for c in chosen)
+            raise ReducerError(f"{request.file}: {len(chosen)} kernels fail; give one:{listed}")
+        if chosen:
+            return chosen[0]
+        start, first = min(refusals, key=lambda each: isinstance(each[1], FormatError))
+        if not start.about or isinstance(first, FormatError):
+            raise first
+        others = f"none of the {len(refusals)} starts fails. " * (len(refusals) > 1)
+        raise DoesNotFail(f"{others}Tried {start.about.partition(', the last')[0]}: {first}")
+
+    @contextmanager
+    def _opened(self, start: Start) -> Iterator[_Chosen]:
+        request, output = self._request, self._output_for(start)
+        original: Document
+        if request.by_lines:
+            original = lines.read(start.data, str(start.path))
+        else:
+            original = self._load(start.path, start.data, not request.target)
+        Output(output, request.file, self._notify)
+        refuse_overwrite(output, start.path)
+        self._refuse_text_fixture(original)
+        if request.target:
+            with request.target(original, output) as (judge, document):
+                yield _Chosen(start, original, document, judge)
+            return
+        text = str(request.judges[0]) if request.judges else start.words
+        with closing(Command(text, start.path.name, request.here)) as command:
+            test = self._judge(command)
+            refuse_overwrite(output, *test.files)
+            if request.isolate and not start.words:
+                self._can_isolate(test, start)
+            document = test.start(original, request.retries, start.data)
+            is_tool = isinstance(test, ExternalTest) and test.signature and not request.expect
+            if start.crashes and is_tool and isinstance(test, ExternalTest) and not test.crashes:
+                raise DoesNotFail(f"`{command.text}` does not crash, but says: {test.signature}")
+            yield _Chosen(start, original, document, test)
+
+    def _judge(self, command: Command) -> CommandJudge:
+        request = self._request
+        if request.miscompile is None:
+            learn = request.test is None
+            return ExternalTest(command, learn, request.expect, request.timeout, self._notify)
+        from .miscompile import Miscompile
+
+        return Miscompile(command, request.entry, request.timeout, self._notify)
+
+    def _output_for(self, start: Start) -> Path:
+        return self._request.output or Path(f"{start.path.stem}.reduced{start.path.suffix}")
+
+    def _refuse_text_fixture(self, document: Document) -> None:
+        if self._request.wants_facts and document.format == "lines":
+            raise ReducerError("a fixture holds a module, and this file is reduced by lines")
+
+    def _can_isolate(self, judge: CommandJudge, start: Start) -> bool:
+        """Raises if it cannot, unless cfgcut chose the command itself."""
+        from ..isolation.table import invocation_of
+
+        try:
+            invocation_of(judge.command)
+        except ReducerError:
+            if not start.words:
+                raise
+            self._notify("neither opt nor llc shows this failure, so the command stays whole")
+            return False
+        return True
+
+    def _isolate(
+        self, judge: Judge, document: Document, is_last: bool
+    ) -> tuple[Document, list[str]]:
+        from ..isolation.table import isolate
+
+        assert isinstance(judge, CommandJudge)
+        document, passes = isolate(judge, document, is_last)
+        if len(passes) == 1:
+            self._notify(f"the guilty pass is {passes[0]}")
+        elif is_last and passes:
+            self._notify(
+                f"no pass fails alone; {len(passes)} are left, and the last is {passes[-1]}"
+            )
+        elif is_last:
+            self._notify("the failure is in no pass that can be named, so the command stays whole")
+        return document, passes
+
+    def _reduce(
+        self, start: Start, judge: Judge, document: Document, output: Path
+    ) -> tuple[Reduction[Document], Journal]:
+        request, saver = self._request, Output(output, self._request.file, self._notify)
+        saver.begin(document, judge.identity(), self._converter(document, start.path, output))
+        journal = Journal(saver.folder, digest(document) + judge.identity(), not request.fresh)
+        self.best = saver.best
+        if journal.known:
+            self._notify(
+                f"resuming, with {len(journal.known)} answers known (--fresh starts again)"
+            )
+        session = Session(judge, journal, saver.save, self._notify, request.retries, request.strict)
+        session.costs = self._costs
+        try:
+            result = session.reduce(
+                document,
+                request.jobs,
+                request.skip,
+                lambda step: self._on_progress(step, session.runs),
+            )
+        except InvalidCandidate as error:
+            write_atomically(kept := saver.folder / f"invalid.{document.format}", error.data)
+            raise ReducerError(f"{error}; it is kept in {kept}") from None
+        judge.runs = result.tests
+        for larger in judge.enlarged(result.best):
+            judge.runs += 1
+            if result.minimal and judge(larger):
+                result = self._better_of(result, judge, larger, journal)
+                saver.save(result.best)
+        result = replace(result, best=saver.finish(result.best, session.holds))
+        if request.test is not None and set(journal.known.values()) == {True}:
+            self._notify("the test accepted every candidate; does it read its input?")
+        return result, journal
+
+    def _better_of(
+        self, first: Reduction[Document], judge: Judge, larger: Document, journal: Journal
+    ) -> Reduction[Document]:
+        session = Session(judge, strict=self._request.strict)
+        session.costs, judge.on_other = self._costs, journal.add_other
+        second = session.reduce(larger, self._request.jobs, self._request.skip)
+        judge.runs, seconds = second.tests, first.seconds + second.seconds
+        if second.after < first.after:
+            journal.add_step(Step(second.tests, seconds, "observe", second.after))
+        best = min(first, second, key=lambda each: each.after)
+        return replace(best, tests=second.tests, seconds=seconds)
+
+    def _save_machine_ir(self, mir: Document, ir: Document, output: Path, journal: Journal) -> Path:
+        """The input of a machine pass. Its sizes are given as those of the IR that it came from."""
+        assert journal.folder
+        write_atomically(kept := journal.folder / f"best.{ir.format}", ir.render())
+        if self._request.output is None:
+            kept, output = output, output.with_suffix(".mir")
+        write_atomically(output, mir.render())
+        where = "the last part of the output" if is_stream(output) else output
+        self._notify(f"that pass reads machine IR, so {where} is MIR, made from {kept}")
+        return output
+
+
+def _reproducer(command: Command, document: Document) -> dict[str, Any]:
+    """The tool itself, which exits with 0 once it is fixed."""
+    if (invocation := Invocation.of(command)) is None or invocation.tool == "clang":
+        return {}
+    name = "input.mir" if invocation.value("x") == "mir" else f"input.{document.format}"
+    words = shlex.join(invocation.naming(name))
+    return {
+        "reproducer_files": ((name, document.render()),),
+        "reproducer_command": words,
+        "target_version": invocation.version(),
+    }

@@ -1,0 +1,88 @@
+"""The command lines of the compilers that cfgcut knows, as lists of words."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+from typing import Self
+
+from ...base.programs import locate
+from ...base.text import word_set
+from .command import Command
+
+_TOOL = re.compile(
+    r"(opt|llc|spirv-opt|spirv-val|spirv-cross|clang)(?:\+\+)?(?:-\d[\d.]*)?(?:\.exe)?"
+)
+_WITH_VALUE = word_set(
+    "o output passes p mtriple march mcpu mattr x target-env filetype run-pass start-before "
+    "start-after stop-before stop-after relocation-model code-model aa-pipeline"
+)
+
+
+def tool_named(word: str) -> str | None:
+    """`opt` for `/usr/bin/opt-19`."""
+    match = _TOOL.fullmatch(PurePath(word).name)
+    return match[1] if match else None
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    tool: str
+    program: tuple[str, ...]  # up to the tool's own name, which may follow `timeout 5`, say
+    options: tuple[tuple[str, ...], ...]  # each with its value, where that is a word of its own
+
+    @classmethod
+    def of(cls, command: Command) -> Self | None:
+        """None if it needs a shell, or runs no tool that is known."""
+        words = command.plain or []
+        return cls.read(["{}" if w.removeprefix("./") == command.file_name else w for w in words])
+
+    @classmethod
+    def read(cls, words: Sequence[str]) -> Self | None:
+        place = next((k for k, word in enumerate(words) if tool_named(word)), None)
+        if place is None:
+            return None
+        options, rest = [], iter(words[place + 1 :])
+        for word in rest:
+            has_value = word.startswith("-") and word.lstrip("-") in _WITH_VALUE
+            options.append((word, next(rest, "")) if has_value else (word,))
+        options = [each for each in options if each not in (("{}",), ("-",))]
+        return cls(tool_named(words[place]) or "", tuple(words[: place + 1]), tuple(options))
+
+    def naming(self, path: str = "{}") -> list[str]:
+        """The words, with this as the input."""
+        return [*self.program, *(word for option in self.options for word in option), path]
+
+    def value(self, *names: str) -> str | None:
+        """Of the last such option. Empty if it has none."""
+        found = [each for each in self.options if name_of(each) in names]
+        return (*found[-1][0].partition("=")[2:], *found[-1][1:])[-1] if found else None
+
+    def without(self, *names: str) -> Self:
+        return replace(self, options=tuple(o for o in self.options if name_of(o) not in names))
+
+    def adding(self, *words: str) -> Self:
+        added = self.read([self.program[-1], *words])
+        assert added
+        kept = tuple(option for option in self.options if option not in added.options)
+        return replace(self, options=kept + added.options)
+
+    def version(self) -> str:
+        """As a fixture records it, from which an exported test chooses its LLVM."""
+        program = locate(self.program[-1])
+        release = program.release() if program else "of unknown version"
+        is_llvm = self.tool in ("opt", "llc")
+        return f"{self.tool} (LLVM {release})" if is_llvm else f"{self.tool} {release}"
+
+    def sibling(self, other: str) -> str | None:
+        """Another program of the same installation: `lli-19` for `opt-19`."""
+        if (program := locate(self.program[-1])) is None:
+            return None
+        found = program.beside(self.tool, other)
+        found = found or locate(str(Path(program.path).resolve().with_name(other)))
+        return found.name if found else None
+
+
+def name_of(option: Sequence[str]) -> str:
+    """`passes` for `--passes=a,b`. Empty for a word that is no option."""
+    return option[0].lstrip("-").partition("=")[0] if option[0].startswith("-") else ""
