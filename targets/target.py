@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeAlias
 from ..base.errors import UserError
 from ..compiler.clock import CompilerClock
 from ..compiler.ir import Module
+from ..compiler.ir.groups import meets
 from ..reducer.running.judge import HANG_MARGIN, hang_shortcut
 from .verdict import Kind, Verdict
 
@@ -123,7 +124,7 @@ class Target(CompilerClock, ABC):
         """The settings that make, by name, the choices that the module's seed makes here."""
         from ..compiler.emit.llvm import named_choices
 
-        return named_choices(module)
+        return {} if meets(module) else named_choices(module)
 
     def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
         """The verdicts that `check` would give, for less."""
