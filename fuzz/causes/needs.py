@@ -24,7 +24,7 @@ from ...compiler.ir import (
 )
 from ...compiler.recipe import IDIOMS, PREFIX, STYLE
 
-_AMOUNTS = ("instances", "replays", "pool")
+_AMOUNTS = ("instances", "replays", "pool", "destroy-after")
 
 
 class Trait(StrEnum):
