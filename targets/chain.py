@@ -240,8 +240,9 @@ class Chain(Target):
         return found
 
     def _is_disputed(self, subject: Subject, route: Route, verdict: Verdict) -> bool:
-        ran = self.runner and verdict.failure and verdict.failure.stage == self.runner.name
-        return bool(ran and isinstance(subject, Module) and self.suspects(subject, route))
+        if not (isinstance(subject, Module) and self.runner and verdict.failure):
+            return False
+        return verdict.failure.stage == self.runner.name and bool(self.suspects(subject, route))
 
     def _judged(self, batch: Batch, route: Route, verdict: Verdict) -> tuple[Verdict, str]:
         """With the guilty part, if second opinions can tell, and what those opinions were."""

@@ -76,7 +76,7 @@ def test_run_prints_the_same_outputs_until_a_fault_is_put_in():
     ("arguments", "message"),
     [
         (["compile", EPOCHS], "--emit"),
-        (["compile", EPOCHS, "--emit", "glsl"], "cannot emit 'glsl'"),
+        (["compile", EPOCHS, "--emit", "metal"], "cannot emit 'metal'"),
         (["compile", COROUTINE, "--emit", "ll", "--kernel", "9"], "a stage from 0 to 2"),
         (["run", EPOCHS, "--device", "tpu"], "no device 'tpu'"),
         (["run", EPOCHS, "--scheduler", "fifo"], "wavefront"),
