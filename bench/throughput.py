@@ -33,6 +33,7 @@ LLI = ["lli-22", "-O0", "-"]
 BLOCKS, PROFILES = 60, LlvmStructurize.profiles
 PARTS = ("compiler", "generate", "interpret", "emit", "validate", "execute", "other")
 RELEASE_CASES = {"llvm-structurize": 500, "llvm-spirv": 300, "spirv-opt": 250, "spirv-cross": 150}
+QUICK = {*RELEASE_CASES, "llvm-o2", "llvm-wasm", "llvm-undefined", "mlir"}
 NARROW = ["--without", "all"]
 PASSED, SKIPPED = "pass", "skipped"
 Tally = tuple[int, Counter[str]]
@@ -134,18 +135,18 @@ def peers(seconds: float) -> None:
     table(("Fuzzer", "Cases", "Per second", "Per CPU second", "Ratio", "Failing cases"), rows)
 
 
-def shares(seconds: float) -> None:
+def shares() -> None:
     rows = []
     for row in TARGETS:
-        report = fuzz(row.name, f"--time={seconds}s")
+        report = fuzz(row.name, "--seed=1", f"--cases={96 if row.name in QUICK else 8}")
         if isinstance(report, str):
             print(f"Skipped {row.name}: {report.splitlines()[-1]}\n")
             continue
         spent = report["targets"][0]["seconds_in"]
-        whole = sum(spent.values()) or 1.0
+        whole = sum(spent.values())
         parts = (f"{spent[part] / whole:.0%}" for part in PARTS)
-        rows.append((f"`{row.name}`", report["cases"] / whole, *parts))
-    table(("Target", "Cases per second", *map(str.capitalize, PARTS)), rows)
+        rows.append((f"`{row.name}`", report["cases"], *parts))
+    table(("Target", "Cases", *map(str.capitalize, PARTS)), rows)
 
 
 def release(python: str) -> None:
@@ -167,7 +168,7 @@ def release(python: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30, help="a tenth of it for each target")
+    parser.add_argument("--seconds", type=float, default=30, help="for each peer")
     parser.add_argument("--against", metavar="PYTHON", help="one with release 0.1.0 installed")
     parser.add_argument("--only", choices=("peers", "shares", "release"))
     arguments = parser.parse_args()
@@ -178,7 +179,7 @@ def main() -> None:
         if arguments.only in (None, "peers"):
             peers(arguments.seconds)
         if arguments.only in (None, "shares"):
-            shares(arguments.seconds / 10)
+            shares()
         if arguments.only in (None, "release") and arguments.against:
             release(arguments.against)
 

@@ -7,6 +7,7 @@ are used, so that looking a suffix up costs nothing.
 import re
 from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ..base.errors import UserError
@@ -79,10 +80,7 @@ class LlvmIr(Form):
         return self._text(modules)
 
     def cut(self, bundle: bytes, names: Container[str]) -> bytes:
-        pieces = ((piece, _OWNER.match(piece)) for piece in _ENTITY.split(bundle))
-        return b"\n".join(
-            piece for piece, owner in pieces if not owner or owner[1].decode() in names
-        )
+        return b"\n".join(text for text, owner in _entities(bundle) if not owner or owner in names)
 
     def choices(self, module: Module) -> dict[str, str]:
         from ..compiler.emit.llvm import named_choices
@@ -157,6 +155,13 @@ class MlirText(Form):
 
     def cut(self, bundle: bytes, names: Container[str]) -> bytes:
         return b"\n".join(f[0] for f in _MLIR_FUNCTION.finditer(bundle) if f[1].decode() in names)
+
+
+@lru_cache(maxsize=2)
+def _entities(bundle: bytes) -> list[tuple[bytes, str | None]]:
+    """Each with the case that owns it. A batch is cut again for each of its failures."""
+    pieces = ((piece, _OWNER.match(piece)) for piece in _ENTITY.split(bundle))
+    return [(piece, owner[1].decode() if owner else None) for piece, owner in pieces]
 
 
 def _bitcode(text: bytes) -> bytes:
