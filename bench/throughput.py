@@ -138,12 +138,15 @@ def peers(seconds: float) -> None:
 def shares() -> None:
     rows = []
     for row in TARGETS:
-        report = fuzz(row.name, "--seed=1", f"--cases={96 if row.name in QUICK else 8}")
+        cases = 96 if row.name in QUICK else 8
+        report = fuzz(row.name, "--seed=1", f"--cases={cases}", "--time=15s")
         if isinstance(report, str):
             print(f"Skipped {row.name}: {report.splitlines()[-1]}\n")
             continue
         spent = report["targets"][0]["seconds_in"]
-        whole = sum(spent.values())
+        if not (whole := sum(spent.values())):
+            print(f"Skipped {row.name}: its first batch did not end in time.\n")
+            continue
         parts = (f"{spent[part] / whole:.0%}" for part in PARTS)
         rows.append((f"`{row.name}`", report["cases"], *parts))
     table(("Target", "Cases", *map(str.capitalize, PARTS)), rows)
