@@ -9,7 +9,9 @@ import os
 import pickle
 import shutil
 import signal
+import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
@@ -24,6 +26,11 @@ Result = TypeVar("Result")
 
 _START_SECONDS = 60.0
 _IDLE = 0.2
+_AFRESH = f"import sys; from {__name__} import serve_afresh; serve_afresh(*sys.argv[1:])"
+
+driver_started = threading.Event()
+"""Set by a device that runs a GPU driver in this process. A fork of such a driver hangs or refuses
+to start, so each child is then a new interpreter, and `start` must pickle."""
 
 
 class Resident(Generic[State]):
@@ -69,8 +76,12 @@ class _Child:
         self._pid = fork(self._log.fileno())
         if self._pid == 0:
             self._channel.close()
+            if driver_started.is_set():
+                _become_new_interpreter(theirs, folder)
             _serve(start, theirs, folder)
         theirs.close()
+        if driver_started.is_set():
+            self._channel.send(start)
         self.end = weakref.finalize(self, _end, self.parent, self._pid, folder, self._log.close)
 
     def ask(self, request: object, seconds: float) -> Any:
@@ -105,6 +116,20 @@ def _end(parent: int, pid: int, folder: str, close_log: Callable[[], None]) -> i
     status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     shutil.rmtree(folder, ignore_errors=True)
     return status
+
+
+def _become_new_interpreter(channel: Connection, folder: str) -> NoReturn:
+    try:
+        os.set_inheritable(channel.fileno(), True)
+        words = [sys.executable, "-P", "-c", _AFRESH, str(channel.fileno()), folder]
+        os.execve(sys.executable, words, os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)})
+    finally:
+        os._exit(1)
+
+
+def serve_afresh(descriptor: str, folder: str) -> NoReturn:
+    channel = Connection(int(descriptor))
+    _serve(channel.recv(), channel, folder)
 
 
 def _serve(start: Callable[[], object], channel: Connection, folder: str) -> NoReturn:

@@ -6,6 +6,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ...base.resident import driver_started
 from ..errors import MissingTool
 from ..ir import Buffer, Module
 from ..passes import STANDARD, Passes
@@ -89,6 +90,7 @@ class CudaDevice(Device):
     """How hard the driver optimises PTX, from 0 to its default of 4."""
 
     def __init__(self, adapter: str | None = None, optimise: bool = True) -> None:
+        driver_started.set()
         self.driver = driver = _open_driver()
         self._optimise = optimise
         cards = [_call(driver.cuDeviceGet, k) for k in range(_call(driver.cuDeviceGetCount))]

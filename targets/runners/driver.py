@@ -69,7 +69,7 @@ class Driver(Runner):
         os.environ.update(_ENVIRONMENT)
         with suppress(ImportError):  # the child says so
             import_module(self.package or self.script.__name__)
-        start = partial(_open, self.script, arguments, self.environment, self.remedy)
+        start = partial(_open, self.script.__name__, arguments, self.environment, self.remedy)
         self._child = Resident(start)
         about = self._child.call(_RUN_SECONDS, _about)
         self._child.close()  # a worker with a child could not be forked
@@ -202,14 +202,14 @@ class _Opened:
 
 
 def _open(
-    script: ModuleType, arguments: Sequence[str], environment: Mapping[str, str], remedy: str
+    script: str, arguments: Sequence[str], environment: Mapping[str, str], remedy: str
 ) -> _Opened:
     for key, value in environment.items():
         os.environ[key] = value
         if not value:
             del os.environ[key]
     try:
-        return _Opened(script.Driver(*arguments))
+        return _Opened(import_module(script).Driver(*arguments))
     except (ImportError, OSError, RuntimeError) as error:
         raise MissingTool(f"{str(error).splitlines()[0]}; {remedy}") from None
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from cfgcut.base.errors import MissingTool, UserError
+from cfgcut.compiler import open_device, run
 from cfgcut.compiler.emit.source.program import Program
 from cfgcut.compiler.ir.text import parse
 from cfgcut.fuzz.generator import generate
@@ -154,3 +155,9 @@ def test_a_mistake_of_the_printer_is_no_finding(monkeypatch):
     monkeypatch.setattr(Program, "text", lambda self: honest(self).replace("77", "78"))
     verdict = target("vulkan").check(MODULE)
     assert verdict.outcome is Outcome.INVALID and "cfgcut prints this" in verdict.detail
+
+
+@needs_package("wgpu")
+def test_a_driver_that_the_caller_has_started_causes_no_hang():
+    run(MODULE, open_device("wgpu"), instances=2)
+    assert target("naga", input="wgsl").check(MODULE).outcome is Outcome.PASS

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from ....base.resident import driver_started
 from ...ast import translate, tree
 from ...emit.shader import structured
 from ...emit.wgsl import MAX_NESTING, emit_wgsl
@@ -47,6 +48,7 @@ class WgpuDevice(Device):
     name = "wgpu"
 
     def __init__(self, adapter: str | None = None) -> None:
+        driver_started.set()
         adapters = _adapters()
         names = [f"{each.info['device']} ({each.info['backend_type']})" for each in adapters]
         chosen = adapters[choose_adapter(names, adapter, _NO_ADAPTER)]
