@@ -15,6 +15,7 @@ demo: $(VENV)/.core
 	"$(BIN)/cfgcut" replay demo/fixtures
 
 test: $(VENV)/.dev
+	"$(BIN)/python" -m compileall -q -x fixtures $(PACKAGES)
 	"$(BIN)/pytest" -n auto
 
 # The tests, with each dependency at the lowest version that pyproject.toml allows.

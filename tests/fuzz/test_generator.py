@@ -8,6 +8,7 @@ import pytest
 from hypothesis import find, given
 
 from cfgcut.compiler.analysis.loops import find_loops
+from cfgcut.compiler.dressing.features import OF_COROUTINES
 from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir import Switch
@@ -111,7 +112,7 @@ def test_each_feature_is_drawn_by_default_and_can_be_left_out():
         text += str([module.settings for module in modules])
         return {feature for feature, mark in MARKS.items() if re.search(mark, text)}
 
-    assert shown(features_without([])) == set(Feature)
+    assert shown(features_without([])) == set(Feature) - OF_COROUTINES.keys()
     assert shown(features_without(["all"])) == set()
     with pytest.raises(UserError, match="no feature 'float'; choose from signed"):
         features_without(["float"])

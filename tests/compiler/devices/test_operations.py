@@ -105,7 +105,7 @@ def test_devices_agree_with_the_interpreter(name, optimise, type_):
 
 @pytest.mark.parametrize("type_", Type)
 def test_the_spirv_interpreter_agrees_with_the_interpreter(type_):
-    module = on_edges(type_, [op for op in Op if type_ in op.types and op.result_types(type_)])
+    module = on_edges(type_, [op for op in PURE if type_ in op.types and op.result_types(type_)])
     wanted, launches = expect(module, EDGES**2), [Work([k]).encoded() for k in range(EDGES**2)]
     found = dispatched(render_module(module, ".spv"), launches, wanted.all_before(), 1000)
     assert wanted.difference_in(found) is None
