@@ -26,7 +26,7 @@ def crew():
 
 def marked(folder):
     fixture = read_fixture(folder)
-    needs_gpu = fixture.target == "cuda" or ("adapter", "NVIDIA") in fixture.options
+    needs_gpu = fixture.target in ("cuda", "nvrtc") or ("adapter", "NVIDIA") in fixture.options
     return pytest.param(folder, id=folder.name, marks=[pytest.mark.gpu] * needs_gpu)
 
 
