@@ -6,7 +6,7 @@ from itertools import compress
 
 from ...outline import Ending
 from ..ssa.model import Function, Literal, Operand, Program, Statement
-from ..ssa.repair import without_orphans
+from ..ssa.repair import without_cut_off_blocks
 from ..ssa.reshaping import jump_within
 from .adoption import ADOPTIONS
 from .annotations import METADATA
@@ -156,7 +156,7 @@ class Spirv(Constants):
             is_doubled = exit_.ending is Ending.BRANCH and exit_.targets[0] == exit_.targets[1]
             if is_doubled and exit_.targets != old.graph().get(label):
                 exits[label] = jump_within(exit_, exit_.targets[0])
-        return _in_dominator_order(without_orphans(function, function.with_exits(exits)))
+        return _in_dominator_order(without_cut_off_blocks(function, function.with_exits(exits)))
 
     def well_formed(self, function: Function) -> bool:
         return "Kernel" in self.capabilities or is_structured(function)

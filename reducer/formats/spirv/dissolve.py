@@ -13,7 +13,7 @@ from ...outline import Ending
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Exit, Function, Program
 from ..ssa.repair import settle
-from ..ssa.symbols import without_orphans
+from ..ssa.symbols import with_settled
 from .structure import Construct, Kind, Nesting
 
 
@@ -124,10 +124,7 @@ def _keep_arms(dialect: Dialect, arms: Sequence[tuple[str, int]]) -> Program | N
 
 
 def _settled(dialect: Dialect, edits: list[tuple[Function, Function]]) -> Program | None:
-    functions = [settle(dialect, old, new, sweep=True) for old, new in edits]
-    if None in functions:
-        return None
-    return without_orphans(dialect, dialect.program.with_functions(filter(None, functions)))
+    return with_settled(dialect, [settle(dialect, old, new, sweep=True) for old, new in edits])
 
 
 CONSTRUCTS = Simplifier(Aspect.CONSTRUCTS, _headers, _dissolve_all)

@@ -36,7 +36,7 @@ def settle(
     while again:
         if (mended := dialect.mend(old, function)) is None:
             return None
-        function = _with_locals(dialect, old, without_orphans(old, mended))
+        function = _with_locals(dialect, old, without_cut_off_blocks(old, mended))
         if not _is_well_formed(function, dialect) and _is_well_formed(old, dialect):
             return None
         function = _with_phi_sources(dialect, old, function, fold=sweep)
@@ -54,7 +54,7 @@ def _is_well_formed(function: Function, dialect: Dialect) -> bool:
     return dialect.well_formed(function)
 
 
-def without_orphans(old: Function, new: Function) -> Function:
+def without_cut_off_blocks(old: Function, new: Function) -> Function:
     """Drops the blocks that an edit has cut off. Those that were dead before it are data."""
     live, was_live = new.structural_dominators(), old.structural_dominators()
     dead = [label for label in new.blocks if label not in live]
@@ -191,10 +191,9 @@ class _Repair:
     ) -> Iterable[str]:
         if value in self._deleted:
             return ()
-        if user.op in self._dialect.notes:
-            heir = self._stand_ins.heir(value)
-            return [heir] if self.scope.has(heir, label) else ()
         heir = self._stand_ins.heir(value)
+        if user.op in self._dialect.notes:
+            return [heir] if self.scope.has(heir, label) else ()
         type_ = self._dialect.type_at(user, value) or self._dialect.type_at(user, heir)
         return self._stand_ins.for_value(value, type_, label, earlier)
 

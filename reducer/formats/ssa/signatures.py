@@ -9,7 +9,7 @@ from .dialect import Dialect, Simplifier
 from .model import Function, Program, Statement, kept
 from .repair import settle
 from .statements import Site
-from .symbols import without_orphans
+from .symbols import with_settled
 
 
 class Result(NamedTuple):
@@ -133,9 +133,7 @@ def narrow(dialect: Dialect, parts: Sequence[Site | Result]) -> Program | None:
         for caller, _ in open_signatures(program, dialect)[title]:
             edited.setdefault(caller.title, caller)
     functions = [settle(dialect, old[t], _recalled(dialect, f, changes)) for t, f in edited.items()]
-    if None in functions:
-        return None
-    return without_orphans(dialect, program.with_functions(filter(None, functions)))
+    return with_settled(dialect, functions)
 
 
 def _recalled(

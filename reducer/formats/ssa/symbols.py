@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 from ...edits import Aspect
 from .dialect import Dialect, Simplifier
-from .model import Program, Statement, kept
+from .model import Function, Program, Statement, kept
 from .repair import settle
 
 _SMALL_MODULE = 2000  # globals; in a larger one, unused globals wait for their own pass
@@ -46,6 +46,13 @@ def without_orphans(dialect: Dialect, program: Program) -> Program:
     before = _unused(dialect.program, dialect)
     incidental = (s.result for s in program.globals if dialect.is_incidental(s))
     return without_unused(dialect, program, set(filter(None, incidental)).difference(before))
+
+
+def with_settled(dialect: Dialect, functions: Sequence[Function | None]) -> Program | None:
+    """The program with these results of `settle`, and without orphans. None if any is None."""
+    if None in functions:
+        return None
+    return without_orphans(dialect, dialect.program.with_functions(filter(None, functions)))
 
 
 def used_additions(dialect: Dialect, program: Program) -> list[Statement]:
