@@ -41,8 +41,9 @@ _MOVED = {
     "fuzz.triage.fixtures": "targets.triage.diagnosis",
     "fuzz.triage.shape": "fuzz.campaign.shape",
     "fuzz.workers": "targets.workers",
+    "fuzz.workers.crew": "targets.workers.cache",
 }
-_OLD_NAMES = {"Planner": "Surgeon"}
+_OLD_NAMES = {"Planner": "Surgeon", "WorkerCache": "Crew"}
 
 
 class _Finder:

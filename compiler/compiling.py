@@ -8,7 +8,7 @@ from .ast import render_ast
 from .coroutine import describe_frame, lower
 from .devices.guard import guard
 from .devices.ptx import nvptx_ir, to_ptx
-from .emit.llvm import HOST, Amdgpu, Dialect, Nvptx, Vulkan, Wasm32, emit_llvm, emit_main
+from .emit.llvm import HOST, Amdgpu, LlvmVersion, Nvptx, Vulkan, Wasm32, emit_llvm, emit_main
 from .emit.shader import structured
 from .emit.source import LANGUAGES, emit_source
 from .emit.spirv import emit_spirv
@@ -106,7 +106,7 @@ class Compilation:
         if self.platform == "vulkan" and self.llvm_version < 22:
             raise UserError("the vulkan platform needs LLVM 22")
         functions = self._functions(several=not self.main and self.platform != "vulkan")
-        dialect = Dialect(self.llvm_version)
+        dialect = LlvmVersion(self.llvm_version)
         text = emit_llvm(functions, PLATFORMS[self.platform], dialect)
         if self.main:
             buffers = functions["kernel"].buffers

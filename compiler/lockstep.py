@@ -267,7 +267,7 @@ class TreeLockstep(Lockstep):
                 break
             entering, active = active, []
             match statement:
-                case tree.Run(label):
+                case tree.StraightLine(label):
                     active = self._block(label, entering)
                 case tree.If(condition, then, otherwise):
                     for way, some in self._split(entering, condition, {0: 1}, 0).items():

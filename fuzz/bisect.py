@@ -16,7 +16,7 @@ from ..base.programs import locate
 from ..corpus.store import read_fixture
 from ..targets.table import TARGETS
 from ..targets.verdict import Outcome
-from ..targets.workers.crew import Crew
+from ..targets.workers.cache import WorkerCache
 from .replay import Request, described, replay_fixture
 
 _WITHOUT_A_TOOL = {row.name for row in TARGETS if "tool" not in row.options}
@@ -59,20 +59,20 @@ def bisect(folders: Sequence[Path], tools: Sequence[str], request: Request) -> I
         if tool != "llvmlite" and locate(tool) is None:
             raise UserError(f"{tool}: no such program")
     fixtures = [read_fixture(folder) for folder in folders]
-    with closing(Crew(request.limits)) as crew:
+    with closing(WorkerCache(request.limits)) as workers:
         for folder, fixture in zip(folders, fixtures, strict=True):
             target = request.target or fixture.target
             if target is None or target in _WITHOUT_A_TOOL:
                 cell = Cell(Answer.SKIPPED, f"{target or 'its test'} takes no --tool")
                 yield Row(folder, (cell,) * len(tools))
             else:
-                yield Row(folder, tuple(_ask(folder, tool, request, crew) for tool in tools))
+                yield Row(folder, tuple(_ask(folder, tool, request, workers) for tool in tools))
 
 
-def _ask(folder: Path, tool: str, request: Request, crew: Crew) -> Cell:
+def _ask(folder: Path, tool: str, request: Request, workers: WorkerCache) -> Cell:
     options = (*request.options, ("tool", tool))
     try:
-        replayed = replay_fixture(folder, replace(request, options=options, probe=True), crew)
+        replayed = replay_fixture(folder, replace(request, options=options, probe=True), workers)
     except Trouble as trouble:  # such as IR in a spelling that this version does not know
         return Cell(Answer.INVALID, str(trouble))
     verdict = replayed.verdict

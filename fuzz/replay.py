@@ -21,7 +21,7 @@ from ..targets.target import TargetSpec
 from ..targets.triage.reruns import confirmed
 from ..targets.triage.subjects import subject_of
 from ..targets.verdict import PASSED, Kind, Outcome, Verdict, invalid
-from ..targets.workers.crew import Crew
+from ..targets.workers.cache import WorkerCache
 from ..targets.workers.worker import DEFAULT_LIMITS, Limits, Worker
 
 _TAKE_FAULTS = {row.name for row in TARGETS if row.takes_faults}
@@ -66,14 +66,14 @@ def replay(folders: Sequence[Path], request: Request) -> Iterator[Replayed]:
         from ..targets.faults import passes_with
 
         passes_with(request.fault)
-    with closing(Crew(request.limits)) as crew:
+    with closing(WorkerCache(request.limits)) as workers:
         for folder in folders:
-            yield replay_fixture(folder, request, crew)
+            yield replay_fixture(folder, request, workers)
 
 
-def replay_fixture(folder: Path, request: Request, crew: Crew) -> Replayed:
+def replay_fixture(folder: Path, request: Request, workers: WorkerCache) -> Replayed:
     try:
-        return _replay(folder, request, crew)
+        return _replay(folder, request, workers)
     except MissingTool as error:
         return Replayed(folder, Result.SKIPPED, str(error))
     except Trouble:
@@ -82,7 +82,7 @@ def replay_fixture(folder: Path, request: Request, crew: Crew) -> Replayed:
         return Replayed(folder, Result.UNREADABLE, str(error))
 
 
-def _replay(folder: Path, request: Request, crew: Crew) -> Replayed:
+def _replay(folder: Path, request: Request, workers: WorkerCache) -> Replayed:
     fixture = read_fixture(folder)
     if request.test is not None and fixture.target is None:
         name = file_name("module", fixture.module)
@@ -92,7 +92,7 @@ def _replay(folder: Path, request: Request, crew: Crew) -> Replayed:
         return Replayed(folder, Result.SKIPPED, reason)
     name = request.target or fixture.target or ""
     options = tuple(sorted(dict(_recorded(fixture, name) + request.options).items()))
-    with crew.worker(TargetSpec(name, request.fault, options)) as worker:
+    with workers.worker(TargetSpec(name, request.fault, options)) as worker:
         same_version = worker.info.version == fixture.target_version
         held = _hold(folder, fixture, request, partial(_by_target, worker, fixture), same_version)
         if request.probe and held.verdict and held.verdict.failed:

@@ -99,9 +99,9 @@ class LlvmIr(Form):
         return self._platform or AsmGoto()
 
     def _text(self, modules: Mapping[str, Module]) -> bytes:
-        from ..compiler.emit.llvm import Dialect, emit_llvm
+        from ..compiler.emit.llvm import LlvmVersion, emit_llvm
 
-        text = emit_llvm(modules, self._host(), Dialect(self.version))
+        text = emit_llvm(modules, self._host(), LlvmVersion(self.version))
         return (self._preamble + text).encode()
 
 

@@ -7,7 +7,7 @@ from ..ir import Module, Return, Unreachable, place
 from ..machine import Callee, Code, State, Status, Stopped
 from ..passes import STANDARD, Passes
 from .translation import translate
-from .tree import Body, Break, Continue, If, Loop, Run, Statement, Switch, walk
+from .tree import Body, Break, Continue, If, Loop, Statement, StraightLine, Switch, walk
 
 
 class AstInterpreter(Interpreter):
@@ -36,13 +36,13 @@ class _Tree(Executor):
     ) -> None:
         super().__init__(body, callees)
         machine, self._body = self.machine, tree
-        self._code: dict[Run, tuple[str, Code, bool]] = {}
+        self._code: dict[StraightLine, tuple[str, Code, bool]] = {}
         self._registers: dict[If | Switch, int] = {}
         self._arms: dict[Switch, tuple[dict[int, Body], Body]] = {}
         self._results: dict[Return, list[int]] = {}
         for event in walk(self._body):
             match event:
-                case Run(label, instructions):
+                case StraightLine(label, instructions):
                     where = place(name, label)
                     burns = counted is None or where in counted
                     self._code[event] = (where, machine.decode(instructions), burns)
@@ -62,7 +62,7 @@ class _Tree(Executor):
         idle = 0
         while stack:
             match statement := next(stack[-1][0], None):
-                case Run():
+                case StraightLine():
                     where, code, burns = self._code[statement]
                     if burns and len(path) < fuel:
                         path.append(where)

@@ -10,7 +10,20 @@ from ..ir.printer import (
     render_unroll,
 )
 from .translation import translate
-from .tree import Arm, Body, Break, Continue, Else, End, If, Loop, Run, Suspend, Switch, walk
+from .tree import (
+    Arm,
+    Body,
+    Break,
+    Continue,
+    Else,
+    End,
+    If,
+    Loop,
+    StraightLine,
+    Suspend,
+    Switch,
+    walk,
+)
 
 _DEEPEST_INDENT = 40  # keeps the text linear in the size of the tree
 
@@ -59,7 +72,7 @@ def _print(out: Listing, declarations: list[str], body: Body) -> None:
     negated = False
     for event in walk(body):
         match event:
-            case Run(label, instructions):
+            case StraightLine(label, instructions):
                 for k, instruction in enumerate(instructions):
                     out.line(render_instruction(instruction) + ("" if k else f"  # {label}"))
             case If(condition, then, otherwise):

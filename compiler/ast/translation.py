@@ -10,7 +10,7 @@ from ..analysis.recursion import Call, evaluate
 from ..errors import InvalidModule
 from ..passes import STANDARD, Passes
 from ..structure import verify
-from .tree import Arm, Body, Break, Continue, If, Loop, Run, Statement, Suspend, Switch
+from .tree import Arm, Body, Break, Continue, If, Loop, Statement, StraightLine, Suspend, Switch
 
 
 def translate(module: ir.Module, verified: bool = False, passes: Passes = STANDARD) -> Body:
@@ -50,7 +50,7 @@ class Translator:
         statements: list[Statement] = []
         while label != stop and label in self.reached:
             block = self.blocks[label]
-            statements.append(Run(label, block.instructions))
+            statements.append(StraightLine(label, block.instructions))
             label = ir.merge_of(end := block.terminator)
             match end:
                 case ir.Jump(target):

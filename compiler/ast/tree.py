@@ -14,7 +14,7 @@ Body: TypeAlias = tuple["Statement", ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Run:
+class StraightLine:
     """The instructions of one block, which may be none."""
 
     label: str
@@ -68,7 +68,9 @@ class Suspend:
     hint: Operand | None
 
 
-Statement: TypeAlias = Run | If | Switch | Loop | Break | Continue | Suspend | Return | Unreachable
+Statement: TypeAlias = (
+    StraightLine | If | Switch | Loop | Break | Continue | Suspend | Return | Unreachable
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,3 +113,6 @@ def depth(body: Body) -> int:
         now += isinstance(event, If | Switch | Arm | Loop) - isinstance(event, End)
         deepest = max(deepest, now)
     return deepest
+
+
+Run = StraightLine  # its name in release 0.1.0

@@ -2,7 +2,7 @@
 
 from .base import BadToken, Counters
 from .kernels import Kernels, compile_kernels
-from .table import SCHEDULERS, Run, open_scheduler, run_coroutine
+from .table import SCHEDULERS, Run, ScheduledRun, open_scheduler, run_coroutine
 
 __all__ = [
     "SCHEDULERS",
@@ -10,6 +10,7 @@ __all__ = [
     "Counters",
     "Kernels",
     "Run",
+    "ScheduledRun",
     "compile_kernels",
     "open_scheduler",
     "run_coroutine",

@@ -23,7 +23,7 @@ SCHEDULERS: dict[Scheduler, type[BaseScheduler]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class ScheduledRun:
     schedule: Schedule
     outputs: dict[str, Words]
     stopped: dict[int, Status]
@@ -45,7 +45,7 @@ def run_coroutine(
     scheduler: str | None = None,
     passes: Passes = STANDARD,
     fuel: int = RESUMPTIONS,
-) -> Run:
+) -> ScheduledRun:
     """Under the module's settings, resized to `instances`, and with another scheduler if named.
 
     There are resumptions enough for `fuel` loop iterations through every stage.
@@ -59,4 +59,9 @@ def run_coroutine(
     memory = bind(device, module.buffers, instances, seed)
     resumptions = (fuel + 1) * len(kernels.coroutine.stages)
     dispatch = open_scheduler(kernels, schedule, resumptions).dispatch(range(instances), memory)
-    return Run(schedule, outputs(module.buffers, memory), dispatch.stopped, dispatch.counters)
+    return ScheduledRun(
+        schedule, outputs(module.buffers, memory), dispatch.stopped, dispatch.counters
+    )
+
+
+Run = ScheduledRun  # its name in release 0.1.0

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...compiler.ast.translation import Translator
-from ...compiler.ast.tree import Body, If, Run, Statement
+from ...compiler.ast.tree import Body, If, Statement, StraightLine
 from ...compiler.ir.groups import is_convergent
 from ...compiler.structure.layout import Layout
 from .fault import Fault, listing
@@ -24,7 +24,7 @@ class _DuplicatedConvergent(Translator):
     def sequence(self, statements: list[Statement]) -> Body:
         kept: list[Statement] = []
         for each in statements:
-            meets = isinstance(each, Run) and any(map(is_convergent, each.instructions))
+            meets = isinstance(each, StraightLine) and any(map(is_convergent, each.instructions))
             if meets and kept and isinstance(fork := kept[-1], If):
                 kept[-1] = replace(fork, then=(*fork.then, each), otherwise=(*fork.otherwise, each))
             else:

@@ -6,7 +6,16 @@ from functools import cached_property, partial
 
 from ...base.errors import MissingTool, UserError
 from ...compiler.devices import native
-from ...compiler.emit.llvm import HOST, Amdgpu, AsmGoto, Dialect, Function, Platform, Vulkan, Wasm32
+from ...compiler.emit.llvm import (
+    HOST,
+    Amdgpu,
+    AsmGoto,
+    Function,
+    LlvmVersion,
+    Platform,
+    Vulkan,
+    Wasm32,
+)
 from ...compiler.emit.llvm.coroutines import Coroutines
 from ...compiler.ir import Block, Module, Return
 from ...compiler.recipe import PREFIX
@@ -43,7 +52,7 @@ class Optimiser(LlvmChain):
         beside = llvm.program and llvm.program.beside("opt", "lli")
         lli = partial(cpu.lli, beside.name if beside else "lli") if llvm.program else lite.lli
         # Only the standard pipelines lay structs out, and the structurizing ones are spared it.
-        preamble = "" if stage.blames_always else cpu.host_preamble(Dialect(llvm.major))
+        preamble = "" if stage.blames_always else cpu.host_preamble(LlvmVersion(llvm.major))
         form = LlvmIr(platform, llvm.major, preamble=preamble)
         super().__init__(spec, form, [stage], cpu.Cpu(llvm.major, verified=True, lli=lli))
         self.llvm = llvm

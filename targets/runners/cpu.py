@@ -19,7 +19,7 @@ from ...compiler.devices import native
 from ...compiler.devices.base import Kernel, Rejected
 from ...compiler.devices.cpu import CpuDevice
 from ...compiler.devices.dispatch import dispatch
-from ...compiler.emit.llvm import Dialect
+from ...compiler.emit.llvm import LlvmVersion
 from ...compiler.ir import Buffer, Role
 from ...reducer.symptoms import normalise
 from ..batch import Batch, Case
@@ -44,7 +44,7 @@ class Cpu(Runner):
         verified: bool = False,
         lli: Callable[[str, str], Shell] | None = None,
     ) -> None:
-        self._dialect, self._verified, self._lli = Dialect(version), verified, lli
+        self._dialect, self._verified, self._lli = LlvmVersion(version), verified, lli
         self._device = CpuDevice(optimise=False)
         self._warmed: set[tuple[Role, ...]] = set()
 
@@ -114,7 +114,7 @@ def lli(program: str, main: str, library: str) -> Shell:
     return Shell(shlex.join([name, "-O0", f"-extra-module={library}", main]))
 
 
-def host_preamble(dialect: Dialect) -> str:
+def host_preamble(dialect: LlvmVersion) -> str:
     """Without this `opt` would lay structs out for no machine, and the JIT for this one."""
     machine = native.binding().Target.from_default_triple().create_target_machine()
     layout = str(machine.target_data)
@@ -130,7 +130,7 @@ def death(run: Run) -> str:
     return f"the compiled function dies with {how}"
 
 
-def driver(function: str, expectation: Expectation, dialect: Dialect) -> bytes:
+def driver(function: str, expectation: Expectation, dialect: LlvmVersion) -> bytes:
     """A module whose `main` calls the function for each instance, and gives 0 if all is well."""
     word, byte = dialect.pointer("i32"), dialect.pointer("i8")
     data, calls, checks, arguments = [], [], ["  %wrong = add i32 0, 0"], ["i32 %id"]

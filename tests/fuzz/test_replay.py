@@ -7,7 +7,7 @@ from cfgcut.compiler.ir.text import render
 from cfgcut.corpus.fixture import Fixture, Source, Status
 from cfgcut.corpus.store import BUILT_IN, add_fixture, find_fixtures, read_fixture
 from cfgcut.fuzz.replay import Request, Result, replay_fixture
-from cfgcut.targets.workers.crew import Crew
+from cfgcut.targets.workers.cache import WorkerCache
 from cfgcut.targets.workers.worker import Limits
 
 FAILS, PASSES = (Source(".cfg", render(module).encode()) for module in (BAD, GOOD))
@@ -18,10 +18,10 @@ FIXED = replace(CRASH, status=Status.FIXED)
 
 
 @pytest.fixture(scope="module")
-def crew():
-    crew = Crew(Limits())
-    yield crew
-    crew.close()
+def workers():
+    workers = WorkerCache(Limits())
+    yield workers
+    workers.close()
 
 
 def marked(folder):
@@ -31,8 +31,8 @@ def marked(folder):
 
 
 @pytest.mark.parametrize("folder", [marked(folder) for folder in find_fixtures(BUILT_IN)])
-def test_the_corpus(folder, crew):
-    fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), crew)
+def test_the_corpus(folder, workers):
+    fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), workers)
     if replayed.result is Result.SKIPPED:
         pytest.skip(replayed.note)
     if replayed.result is Result.NOW_PASSES and not replayed.same_version:
@@ -41,7 +41,7 @@ def test_the_corpus(folder, crew):
     assert replayed.result is (Result.OPEN if is_open else Result.PASSED), replayed.note
     assert not is_open or replayed.verdict.kind == fixture.kind
     if fixture.fault:
-        verdict = replay_fixture(folder, Request(fault=fixture.fault), crew).verdict
+        verdict = replay_fixture(folder, Request(fault=fixture.fault), workers).verdict
         assert verdict.failed == fixture.fails_under_fault
         assert not verdict.failed or verdict.kind == fixture.kind
 
@@ -66,8 +66,8 @@ def test_the_corpus(folder, crew):
         (replace(CRASH, module=Source(".cfg", b"cfg 1\n?")), Request(), Result.UNREADABLE),
     ],
 )
-def test_results(toy, crew, tmp_path, fixture, request_, result):
-    assert replay_fixture(add_fixture(tmp_path, fixture), request_, crew).result is result
+def test_results(toy, workers, tmp_path, fixture, request_, result):
+    assert replay_fixture(add_fixture(tmp_path, fixture), request_, workers).result is result
 
 
 @pytest.mark.parametrize("status", [Status.OPEN, Status.FIXED])
@@ -75,16 +75,16 @@ def test_results(toy, crew, tmp_path, fixture, request_, result):
     ("name", "judge"),
     [("llvm-spirv-back-edge", "validator"), ("spirv-opt-licm-hoisted-load", "adapter")],
 )
-def test_a_fixture_does_not_pass_for_want_of_its_judge(crew, tmp_path, name, judge, status):
+def test_a_fixture_does_not_pass_for_want_of_its_judge(workers, tmp_path, name, judge, status):
     fixture = replace(read_fixture(BUILT_IN / name), status=status)
     request = Request(options=((judge, "none"),))
-    replayed = replay_fixture(add_fixture(tmp_path, fixture), request, crew)
+    replayed = replay_fixture(add_fixture(tmp_path, fixture), request, workers)
     assert replayed.result is Result.SKIPPED
     if "cannot show" not in replayed.note:
         pytest.skip(replayed.note)
 
 
-def test_a_strangers_fixture_runs_nothing(crew, tmp_path):
+def test_a_strangers_fixture_runs_nothing(workers, tmp_path):
     program, evidence = tmp_path / "program", tmp_path / "ran"
     program.write_text(f"#!/bin/sh\ntouch '{evidence}'\n")
     program.chmod(0o755)
@@ -95,7 +95,7 @@ def test_a_strangers_fixture_runs_nothing(crew, tmp_path):
         (replace(CRASH, target=str(tmp_path / "own.toml")), Request()),
         (replace(CRASH, target=None, test=str(program)), Request()),
     ):
-        replayed = replay_fixture(add_fixture(tmp_path / "corpus", fixture), request, crew)
+        replayed = replay_fixture(add_fixture(tmp_path / "corpus", fixture), request, workers)
         assert replayed.result is Result.SKIPPED
         assert "--" in replayed.note  # the flag by which the user can vouch for it
     assert not evidence.exists()

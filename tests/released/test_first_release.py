@@ -63,6 +63,21 @@ def test_a_module_that_moved_is_still_where_it_was(old, new, name):
     assert getattr(before, name) is getattr(now, name)
 
 
+@pytest.mark.parametrize(
+    ("module", "old", "new"),
+    [
+        ("compiler.ast.tree", "Run", "StraightLine"),
+        ("compiler.schedule", "Run", "ScheduledRun"),
+        ("compiler.emit.llvm", "Dialect", "LlvmVersion"),
+        ("fuzz.workers.crew", "Crew", "WorkerCache"),
+        ("reducer.passes.surgery", "Surgeon", "Planner"),
+    ],
+)
+def test_a_renamed_class_keeps_its_old_name(module, old, new):
+    found = importlib.import_module(f"cfgcut.{module}")
+    assert getattr(found, old) is getattr(found, new)
+
+
 def test_every_flag_is_still_taken():
     commands = typer.main.get_command(app).commands
     for name, flags in FLAGS.items():

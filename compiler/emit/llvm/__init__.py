@@ -6,7 +6,7 @@ from .function import Function, Unit
 from .gpu import Amdgpu, Nvptx, Vulkan
 from .platform import HOST, AsmGoto, Platform, Wasm32
 from .program import emit_main
-from .syntax import LATEST, Dialect, identifier
+from .syntax import LATEST, Dialect, LlvmVersion, identifier
 
 __all__ = [
     "ALL_SPELLINGS",
@@ -16,6 +16,7 @@ __all__ = [
     "AsmGoto",
     "Dialect",
     "Function",
+    "LlvmVersion",
     "Nvptx",
     "Platform",
     "Spelling",

@@ -8,7 +8,7 @@ that the lowering fails to carry across a suspend shows in the result.
 from ...ir import Buffer, Suspend
 from .function import Function
 from .platform import Platform
-from .syntax import Dialect, identifier
+from .syntax import LlvmVersion, identifier
 
 
 class SwitchedResume(Platform):
@@ -100,7 +100,7 @@ def _escape(function: Function) -> None:
     function.emit(f"call void @publish({word} {local})")
 
 
-def presplit(dialect: Dialect) -> str:
+def presplit(dialect: LlvmVersion) -> str:
     return '"coroutine.presplit"="0"' if dialect.version < 15 else "presplitcoroutine"
 
 
@@ -137,12 +137,12 @@ destroy:
 }}"""
 
 
-def end_signature(dialect: Dialect) -> tuple[str, str]:
+def end_signature(dialect: LlvmVersion) -> tuple[str, str]:
     """`llvm.coro.end` gained a token in LLVM 18, and lost its result in 22."""
     return "i1" if dialect.version < 22 else "void", "" if dialect.version < 18 else ", token"
 
 
-def runtime(dialect: Dialect) -> list[str]:
+def runtime(dialect: LlvmVersion) -> list[str]:
     byte = dialect.pointer("i8")
     gives, more = end_signature(dialect)
     intrinsics = f"""\

@@ -18,7 +18,7 @@ from ..ssa import Plan, plan_ssa
 from .function import Function, Unit
 from .payload import Payload
 from .platform import HOST, Platform
-from .syntax import LATEST, TYPES, Dialect, returned
+from .syntax import LATEST, TYPES, LlvmVersion, returned
 
 _INLINING = {None: "", Inlining.ALWAYS: " alwaysinline", Inlining.NEVER: " noinline"}
 _TOKEN = "token @llvm.experimental.convergence"
@@ -26,7 +26,7 @@ _TOKEN = "token @llvm.experimental.convergence"
 
 @collector_paused()
 def emit_llvm(
-    functions: Mapping[str, Module], platform: Platform = HOST, dialect: Dialect = LATEST
+    functions: Mapping[str, Module], platform: Platform = HOST, dialect: LlvmVersion = LATEST
 ) -> str:
     """One LLVM module, with a kernel of each name. Declared structure is dropped."""
     unit = Unit(dialect)

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 
 from ...ir import FULLY, NEVER, Module
 from ...recipe import Recipe
-from .syntax import Dialect, identifier
+from .syntax import LlvmVersion, identifier
 
 
 @dataclass(slots=True)
 class Unit:
     """What the functions of one LLVM module share."""
 
-    dialect: Dialect
+    dialect: LlvmVersion
     globals: dict[str, None] = field(default_factory=dict)
     metadata: list[str] = field(default_factory=list)
 

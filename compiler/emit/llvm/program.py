@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...ir import Buffer, Role
 from ...memory import initial_word
-from .syntax import LATEST, Dialect, identifier
+from .syntax import LATEST, LlvmVersion, identifier
 
 
 def emit_main(
@@ -12,7 +12,7 @@ def emit_main(
     buffers: Sequence[Buffer],
     instances: Sequence[int],
     seed: int = 0,
-    dialect: Dialect = LATEST,
+    dialect: LlvmVersion = LATEST,
 ) -> str:
     """Runs each instance, and prints a line for it: its number, a colon, and its output words.
 

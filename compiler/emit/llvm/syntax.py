@@ -27,7 +27,7 @@ def returned(types: Sequence[Type]) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Dialect:
+class LlvmVersion:
     """The text that one major version of LLVM reads, from 14 on."""
 
     version: int = 22
@@ -37,4 +37,5 @@ class Dialect:
         return f"{pointee}{where}*" if self.version < 15 else f"ptr{where}"
 
 
-LATEST = Dialect()
+LATEST = LlvmVersion()
+Dialect = LlvmVersion  # its name in release 0.1.0

@@ -11,7 +11,7 @@ def as_declared(body: ir.Module, scope: Scope) -> Body:
     for event in tree.walk(translate(body, verified=True)):
         out = opened[-1]
         match event:
-            case tree.Run(label, instructions):
+            case tree.StraightLine(label, instructions):
                 out += [Verbatim(f"// {label}"), *scope.statements(instructions)[0]]
             case tree.If(condition):
                 opened.append([])

@@ -13,17 +13,17 @@ from importlib.metadata import version
 from typing import Any
 
 from ....base.errors import MissingTool, UserError
-from ....targets.workers.crew import Crew
+from ....targets.workers.cache import WorkerCache
 from ....targets.workers.worker import Limits
 from .pool import MOST_LOSSES, Job, run_job
 
 _CONNECT_SECONDS = 10
 _CENSUS_SECONDS = 2.0
 
-_crews: dict[str, Crew] = {}
+_caches: dict[str, WorkerCache] = {}
 """On a Dask worker: those of the latest campaigns, oldest first."""
 _crews_lock = threading.Lock()
-_MOST_CREWS = 4
+_MOST_CAMPAIGNS = 4
 
 
 class ClusterPool:
@@ -106,18 +106,18 @@ class _Opaque:
 def _run(task: _Opaque) -> object:
     wanted, token, limits, job = task.arguments
     with _crews_lock:
-        if token not in _crews:
+        if token not in _caches:
             if (found := version("cfgcut")) != wanted:
                 raise UserError(f"a Dask worker has cfgcut {found}; install {wanted} there")
-            if len(_crews) == _MOST_CREWS:  # left by campaigns that were killed
-                _crews.pop(next(iter(_crews))).close()
-            _crews[token] = Crew(limits)
-        crew = _crews[token]
-    return run_job(crew, job)
+            if len(_caches) == _MOST_CAMPAIGNS:  # left by campaigns that were killed
+                _caches.pop(next(iter(_caches))).close()
+            _caches[token] = WorkerCache(limits)
+        workers = _caches[token]
+    return run_job(workers, job)
 
 
 def _release(token: str) -> None:
     with _crews_lock:
-        crew = _crews.pop(token, None)
-    if crew is not None:
-        crew.close()
+        workers = _caches.pop(token, None)
+    if workers is not None:
+        workers.close()

@@ -16,7 +16,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from ....base.errors import UserError
-from ....targets.workers.crew import Crew
+from ....targets.workers.cache import WorkerCache
 from ....targets.workers.protocol import portable
 from ....targets.workers.worker import Limits
 from .pool import MOST_LOSSES, Job, run_job
@@ -95,11 +95,14 @@ def _serve(channel: Connection, limits: Limits) -> None:
     os.setpgid(0, 0)  # Ctrl-C is for the campaign to handle
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    with contextlib.closing(Crew(limits)) as crew, contextlib.suppress(EOFError, ConnectionError):
+    with (
+        contextlib.closing(WorkerCache(limits)) as workers,
+        contextlib.suppress(EOFError, ConnectionError),
+    ):
         while True:
             job = channel.recv()
             try:
-                result = run_job(crew, job)
+                result = run_job(workers, job)
             except Exception as error:
                 result = portable(error)
             channel.send(result)

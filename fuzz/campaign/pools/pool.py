@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ....targets.target import TargetSpec
-from ....targets.workers.crew import Crew
+from ....targets.workers.cache import WorkerCache
 from ....targets.workers.protocol import TargetInfo
 from ....targets.workers.worker import Worker
 
@@ -44,6 +44,6 @@ class Describe:
         return worker.info
 
 
-def run_job(crew: Crew, job: Job) -> object:
-    with crew.worker(job.spec) as worker:
+def run_job(workers: WorkerCache, job: Job) -> object:
+    with workers.worker(job.spec) as worker:
         return job.run(worker)

@@ -9,7 +9,7 @@ from cfgcut.compiler.devices import native
 from cfgcut.compiler.emit.llvm import (
     HOST,
     Amdgpu,
-    Dialect,
+    LlvmVersion,
     Nvptx,
     Vulkan,
     Wasm32,
@@ -104,13 +104,13 @@ def test_a_deep_graph_needs_no_deep_stack():
 def test_each_version_of_llvm_verifies_its_dialect_on_each_platform(version):
     functions = {f"f{seed}": arbitrary(seed) for seed in range(12)}
     for platform in (HOST, Wasm32(), Nvptx(), Amdgpu()):
-        source = emit_llvm(functions, platform, Dialect(version))
+        source = emit_llvm(functions, platform, LlvmVersion(version))
         tool([f"opt-{version}", "-passes=verify", "-disable-output"], source)
 
 
 @pytest.mark.parametrize("version", [pytest.param(v, marks=needs(f"lli-{v}")) for v in (14, 22)])
 def test_an_export_with_a_main_runs_in_lli(version):
-    module, dialect = styled(generate(5, 20, "loops"), 1), Dialect(version)
+    module, dialect = styled(generate(5, 20, "loops"), 1), LlvmVersion(version)
     main = emit_main("kernel", module.buffers, [0, 9], 3, dialect)
     printed = tool([f"lli-{version}"], emit_llvm({"kernel": module}, HOST, dialect) + main)
     for instance, line in zip([0, 9], printed.splitlines(), strict=True):

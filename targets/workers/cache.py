@@ -10,7 +10,7 @@ from .worker import Limits, Worker
 _MOST_IDLE = 64
 
 
-class Crew:
+class WorkerCache:
     """Thread-safe: each concurrent user of a target gets a worker of its own."""
 
     def __init__(self, limits: Limits) -> None:
