@@ -4,22 +4,22 @@ It follows edges and ignores declared structure, so it shares nothing with the p
 judges. Fuel is counted in blocks. Each instance runs alone, as a group of one: see `lockstep`.
 """
 
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Container, Mapping
 
-from .ir import Branch, Module, Return, Switch, Unreachable, place
+from .ir import Module
+from .ir.frozen import frozen
 from .ir.unwinding import unwinds
-from .machine import Callee, Code, Effect, Executor, State, Status, Stopped, Trail
+from .machine import Callee, Effect, Executor, Status, Stopped, Trail
 from .memory import Words, initial_memory
 from .unwinding.executor import Driver, Unwinding
+from .walk import Walk
 
 __all__ = ["DEFAULT_FUEL", "Executor", "Interpreter", "Status", "Trace"]
 
 DEFAULT_FUEL = 100_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Trace:
     """What one instance did."""
 
@@ -30,58 +30,6 @@ class Trace:
     memory: dict[str, Words]
     poison: str = ""
     """With `Status.UNDEFINED`: what the poison was used as, in the last block of the path."""
-
-
-# The place, its code, whether it burns fuel, the deciding register, labels by its value, and the
-# way otherwise: a label, the registers to return, or None for `unreachable`.
-_Decoded: TypeAlias = tuple[str, Code, bool, int | None, dict[int, str], str | list[int] | None]
-
-
-class _Graph(Executor):
-    def __init__(
-        self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
-    ) -> None:
-        super().__init__(body, callees)
-        machine, self._entry = self.machine, body.entry
-        self._blocks: dict[str, _Decoded] = {}
-        for block in body.blocks:
-            register, cases = None, {}
-            otherwise: str | list[int] | None
-            match terminator := block.terminator:
-                case Branch(condition, then, otherwise):
-                    register, cases = machine.register(condition), {1: then}
-                case Switch(selector, otherwise):
-                    register, cases = machine.register(selector), dict(terminator.cases)
-                case Return(values):
-                    otherwise = [machine.register(value) for value in values]
-                case Unreachable():
-                    otherwise = None
-                case _:
-                    otherwise = terminator.target
-            where, code = place(name, block.label), machine.decode(block.instructions)
-            burns = counted is None or where in counted
-            self._blocks[block.label] = (where, code, burns, register, cases, otherwise)
-
-    def execute(self, state: State) -> Sequence[int]:
-        blocks, path, fuel = self._blocks, state.trail.path, state.trail.fuel
-        way: str | list[int] | None = self._entry
-        registers, idle = state.registers, 0
-        while isinstance(way, str):
-            where, code, burns, register, cases, way = blocks[way]
-            if burns and len(path) < fuel:
-                path.append(where)
-                idle = 0
-            elif burns or (idle := idle + 1) > 2 * len(blocks):
-                raise Stopped(Status.OUT_OF_FUEL)
-            if code:
-                state.execute(code)
-            if register is not None:
-                if (value := registers[register]) is None:
-                    raise Stopped(Status.UNDEFINED, "a condition")
-                way = cases.get(value, way)
-        if way is None:
-            raise Stopped(Status.UNREACHABLE)
-        return way
 
 
 class Interpreter:
@@ -104,7 +52,7 @@ class Interpreter:
     ) -> Executor:
         if self._driver:
             return Unwinding(name, body, callees, counted, self._driver)
-        return _Graph(name, body, callees, counted)
+        return Walk(name, body, callees, counted)
 
     def run(
         self,

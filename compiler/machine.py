@@ -6,7 +6,6 @@ TypeError on it, so spreading poison costs nothing on the defined path.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from operator import getitem
 from typing import Any, TypeAlias
@@ -24,6 +23,8 @@ from .ir import (
     Store,
     u32,
 )
+from .ir.frozen import frozen
+from .ir.operations import fitted
 from .memory import Words
 
 Effect: TypeAlias = tuple[str, int, int]
@@ -52,7 +53,7 @@ class Stopped(Exception):
         self.status, self.use = status, use
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Trail:
     """What an instance has done so far, in the kernel and in its calls."""
 
@@ -62,7 +63,7 @@ class Trail:
     """The longest that the path may get."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class State:
     """Of one run of one body."""
 
@@ -132,7 +133,12 @@ class Machine:
         code: Code = []
         register, types, named = self.register, self._types, self._registers
         for step in instructions:
-            if isinstance(step, Compute):
+            if type(step) is Compute and len(step.operands) == 2:  # four in five, so kept short
+                (left, right), result = step.operands, step.result
+                shared = types[right] if isinstance(right, str) else right.type
+                function = fitted(step.op, shared, types[result])
+                code.append((function, named[result], register(left), register(right)))
+            elif isinstance(step, Compute):
                 if not step.result:
                     continue
                 sources = [*map(register, step.operands)] or [_INSTANCE]
@@ -141,7 +147,7 @@ class Machine:
                     sources[1:] = [_SCRATCH]
                 last = step.operands[-1] if step.operands else step.result
                 shared = types[last] if isinstance(last, str) else last.type
-                function = step.op.on(shared, types[step.result])
+                function = fitted(step.op, shared, types[step.result])
                 code.append((function, named[step.result], sources[0], sources[-1]))
             elif isinstance(step, Load):
                 into = register(step.result)
@@ -180,6 +186,11 @@ class Executor(ABC):
     def call(self, trail: Trail, arguments: list[Any]) -> list[Any]:
         state = self.machine.enter(trail, arguments)
         return [state.registers[register] for register in self.execute(state)]
+
+
+def action(do: Callable[[], None]) -> Code:
+    """A step that is an executor's own."""
+    return [(lambda *_: do(), _SCRATCH, _SCRATCH, _SCRATCH)]
 
 
 def _pair(left: Any, right: Any) -> tuple[Any, Any]:

@@ -108,6 +108,10 @@ class Recipe:
         self._made[key] = self._settings.get(key) or (draw(self.seed) if self.seed else "plain")
         return self._made[key]
 
+    def names(self, what: str) -> bool:
+        """Whether a setting makes this choice for some variable."""
+        return any(key.startswith(f"{PREFIX}{what}.") for key in self._settings)
+
     def given(self, name: str) -> str:
         """A choice that no seed makes."""
         return self.choose(name, lambda _: "plain")
@@ -123,7 +127,8 @@ class Recipe:
         It depends on names and never on position, so deleting one part does not respell the rest.
         """
         if (spelling := self._spellings.get((what, variable))) is None:
-            chosen = self.choose(f"{what}.{variable}", lambda _: self._drawn(what, variable))
+            key = f"{PREFIX}{what}.{variable}"
+            chosen = self._made[key] = self._settings.get(key) or self._drawn(what, variable)
             spelling = _SPELLINGS[chosen] if chosen in self._allowed else Spelling.PLAIN
             self._spellings[what, variable] = spelling
         return spelling
@@ -133,6 +138,8 @@ class Recipe:
 
         Structs and vectors are rarer, since one such phi puts LLVM off its fast selector.
         """
+        if not self.seed:
+            return "plain"
         kinds = _DRAWN.get(what, _OPERATIONS)
         kind = kinds[self._below(len(kinds), f"{what} {variable}")]
         if kind == "plain":
@@ -142,7 +149,7 @@ class Recipe:
 
     def _below(self, bound: int, key: str) -> int:
         # A CRC is linear, so on its own it would tie the choices for similar names together.
-        return (_crc(f"{self.seed} {key}") * 0x9E3779B97F4A7C15 >> 32) % bound
+        return (zlib.crc32(f"{self.seed} {key}".encode()) * 0x9E3779B97F4A7C15 >> 32) % bound
 
 
 def _crc(text: str) -> int:

@@ -2,15 +2,27 @@
 
 from random import Random
 
-from ..ir import Block, Function, Instruction, Jump, Module, Names, Return, Suspend, Terminator
+from ..ir import (
+    Block,
+    Function,
+    Instruction,
+    Jump,
+    Module,
+    Names,
+    Return,
+    Suspend,
+    Terminator,
+    Unreachable,
+)
 from .callees import call_sites
 from .coroutines import CoroutinePayload
 from .meetings import add_meetings
 from .mix import Mix
 from .payload import Payload
 from .steering import Steering
-from .topology import End, Topology, plain_terminator
-from .values import CONDITION
+from .topology import End, Topology
+
+_JUMP, _RETURN, _FORKS = End.JUMP, End.RETURN, (End.BRANCH, End.SWITCH)  # slow to look up
 
 
 def dress(
@@ -24,34 +36,36 @@ def dress(
 
     Variables are set up in the entry, so an entry that has predecessors gets a block before it.
     """
-    suspends = any(node.end is End.SUSPEND for node in topology)
+    suspends = End.SUSPEND in [node.end for node in topology]
     payload = payload or (CoroutinePayload if suspends else Payload)(rng, mix or Mix())
     steering = Steering(topology, rng, payload)
     prologue = payload.prologue() + steering.prologue()
-    counters, calls = steering.counters, call_sites(topology, steering.forest, functions, rng)
+    before, after = steering.counters.before, steering.counters.after
+    labels = [node.label for node in topology]
+    calls = call_sites(topology, steering.forest, functions, rng)
     blocks: list[Block] = []
     if any(0 in node.successors for node in topology):
-        label = Names(node.label for node in topology).fresh("start")
+        label = Names(labels).fresh("start")
         blocks.append(Block(label, tuple(prologue), Jump(topology[0].label)))
     for at, node in enumerate(topology):
         code: list[Instruction] = [] if blocks else prologue
-        code += counters.before.get(at, ())
+        code += before.get(at, ())
         for function in calls.get(at, ()):
             code += payload.call(function)
+        end = node.end
         if node.payload:
-            code += payload.epilogue() if node.end is End.RETURN else payload.body()
-        code += counters.after.get(at, ())
-        labels = [topology[successor].label for successor in node.successors]
+            code += payload.epilogue() if end is _RETURN else payload.body()
+        code += after.get(at, ())
         terminator: Terminator
-        if node.end in (End.BRANCH, End.SWITCH):
-            decision, terminator = steering.decide(at, labels)
+        if end is _JUMP:
+            terminator = Jump(labels[node.successors[0]])
+        elif end in _FORKS:
+            decision, terminator = steering.decide(at, [labels[to] for to in node.successors])
             code += decision
-        elif node.end is End.SUSPEND:
-            terminator = Suspend(labels[0], payload.hint())
-        elif node.end is End.RETURN:
-            terminator = Return(payload.returned())
+        elif end is End.SUSPEND:
+            terminator = Suspend(labels[node.successors[0]], payload.hint())
         else:
-            terminator = plain_terminator(node.end, labels, CONDITION)
+            terminator = Return(payload.returned()) if end is _RETURN else Unreachable()
         blocks.append(Block(node.label, tuple(code), terminator, steering.unroll(at)))
     variables = payload.variables() + steering.variables()
     buffers, settings = tuple(payload.buffers()), tuple(payload.settings())

@@ -8,6 +8,7 @@ from dataclasses import replace
 from random import Random
 
 from ..ir import (
+    Block,
     Buffer,
     Call,
     Compute,
@@ -93,12 +94,12 @@ class _Events:
             if block is entry:
                 code += [Compute(name, Op.CAST, (u32(2),)) for name in self._results]
             for step in block.instructions:
-                code += self._around([step]) if isinstance(step, Call) else [step]
+                code += self._around([step]) if type(step) is Call else (step,)
             if block is entry:
                 code += [self._guard() for _ in range(rng.randrange(3) * self._guards)]
                 code += [Event(EventKind.GUARD, (), (name,)) for name in self._results[:1]]
                 code += self._suspend() if not self._is_kernel and rng.random() < 0.5 else []
-            blocks.append(replace(block, instructions=tuple(code)))
+            blocks.append(Block(block.label, tuple(code), block.terminator, block.unroll))
         added = [Variable(_WORD, Type.U32), Variable(_FLAG, Type.BOOL)]
         added += [Variable(name, Type.U8) for name in ("e2", *self._results)]
         return replace(body, blocks=tuple(blocks), variables=(*body.variables, *added))

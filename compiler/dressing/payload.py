@@ -34,6 +34,7 @@ _LOG_LENGTH = 3
 # These lose no information about their left operand, so values stay varied along any path.
 _MIXING = (Op.ADD, Op.ADD, Op.XOR, Op.XOR, Op.SUB)
 _LOSSY = (Op.MUL, Op.AND, Op.OR, Op.SHL, Op.SHR, Op.DIV, Op.REM)
+_SCALED = Compute(HASH, Op.MUL, (HASH, u32(31)))
 
 
 class Payload:
@@ -157,7 +158,7 @@ class Payload:
 
     def fold(self, word: str) -> list[Instruction]:
         """Makes the result depend on a u32 variable."""
-        return [Compute(HASH, Op.MUL, (HASH, u32(31))), Compute(HASH, Op.ADD, (HASH, word))]
+        return [_SCALED, Compute(HASH, Op.ADD, (HASH, word))]
 
     def _fold_cast(self, name: str) -> list[Instruction]:
         return [Compute(TEMPORARY, Op.CAST, (name,)), *self.fold(TEMPORARY)]

@@ -119,7 +119,7 @@ class Steering:
 
     def unroll(self, at: int) -> int | None:
         """A block's hint."""
-        if Feature.UNROLL not in self._features or at not in self.forest.parent:
+        if at not in self.forest.parent or Feature.UNROLL not in self._features:
             return None
         if at in self.counters.counted:
             return self._rng.choice((FULLY, FULLY, FULLY, FULLY, 2, NEVER, None))
@@ -195,13 +195,13 @@ class Steering:
             return [
                 Compute(TEMPORARY, Op.ADD, (value, step)),
                 Compute(TEMPORARY, Op.MUL, (TEMPORARY, u32(rng.getrandbits(32) | 1))),
-                Compute(TEMPORARY, Op.SHR, (TEMPORARY, u32(22))),
+                _OWN_TOP_BITS,
             ]
         code: list[Instruction]
         if self._is_bare(at) and at not in self._counting:
             code = [
                 Compute(TEMPORARY, Op.MUL, (HASH, u32(rng.getrandbits(32) | 1))),
-                Compute(TEMPORARY, Op.SHR, (TEMPORARY, u32(22))),
+                _OWN_TOP_BITS,
             ]
         else:
             code = [*self._stir(), _TOP_BITS]
@@ -210,15 +210,11 @@ class Steering:
     def _stir(self) -> list[Instruction]:
         return [
             Compute(HASH, Op.ADD, (HASH, u32(1 + self._rng.getrandbits(10)))),
-            Compute(HASH, Op.MUL, (HASH, u32(self._rng.choice(_MULTIPLIERS)))),
+            self._rng.choice(_MULTIPLICATIONS),
         ]
 
     def _count_trip(self) -> list[Instruction]:
-        return [
-            Compute(_TRIPS, Op.ADD, (_TRIPS, u32(1))),
-            Compute(CONDITION, Op.LT, (_TRIPS, self._budget)),
-            Compute(_DICE, Op.SELECT, (CONDITION, _DICE, u32(0))),
-        ]
+        return [_ANOTHER_TRIP, Compute(CONDITION, Op.LT, (_TRIPS, self._budget)), _DICE_IF_SO]
 
     def _next_decision(self, node: int) -> int:
         """Trips are counted there, which lets a loop's header stay an empty forwarder."""
@@ -228,4 +224,8 @@ class Steering:
 
 
 _TOP_BITS = Compute(TEMPORARY, Op.SHR, (HASH, u32(22)))
+_OWN_TOP_BITS = Compute(TEMPORARY, Op.SHR, (TEMPORARY, u32(22)))
+_MULTIPLICATIONS = [Compute(HASH, Op.MUL, (HASH, u32(each))) for each in _MULTIPLIERS]
+_ANOTHER_TRIP = Compute(_TRIPS, Op.ADD, (_TRIPS, u32(1)))
+_DICE_IF_SO = Compute(_DICE, Op.SELECT, (CONDITION, _DICE, u32(0)))
 _MASKED = Compute(TEMPORARY, Op.AND, (TEMPORARY, _DICE))

@@ -1,6 +1,5 @@
 """A control-flow graph with nothing in it: what generators grow and captures are abstracted to."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
@@ -17,6 +16,7 @@ from ..ir import (
     Unreachable,
     raw,
 )
+from ..ir.frozen import frozen
 from ..ir.terminators import constant_slot
 
 
@@ -29,7 +29,7 @@ class End(StrEnum):
     UNREACHABLE = "unreachable"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Node:
     label: str
     end: End

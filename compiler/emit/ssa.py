@@ -7,6 +7,7 @@ over the edges and the frontiers, each step a word for every 30 variables that c
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 from ..analysis.edges import block_graph
 from ..analysis.loops import LoopForest, find_loops
@@ -41,12 +42,12 @@ def plan_ssa(module: Module, variables: Container[str]) -> Plan:
     effects = [_reads_and_writes(block, variables) for block in module.blocks]
     names = list(dict.fromkeys(name for each, _ in effects for name in each))
     bit = {name: 1 << k for k, name in enumerate(names)}
-    read = [sum(bit[name] for name in each) for each, _ in effects]
-    writes = [sum(bit.get(name, 0) for name in each) for _, each in effects]
+    read = [sum(map(bit.__getitem__, each)) for each, _ in effects]
+    writes = [sum(map(bit.get, each, repeat(0))) for _, each in effects]
     live = _live_in(graph, order, read, writes)
     placed = _place(order, _frontiers(order, predecessors, above), writes, live)
 
-    phis = [[names[k] for k in _bits(mask)] for mask in placed]
+    phis = [[names[k] for k in _bits(mask)] if mask else [] for mask in placed]
     assigned = [[*own, *written] for own, (_, written) in zip(phis, effects, strict=True)]
     reentered = any(0 in targets for targets in graph)
     return Plan(graph, forest, reentered, _preorder(above), phis, assigned)

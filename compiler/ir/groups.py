@@ -40,8 +40,8 @@ def is_convergent(step: Instruction) -> bool:
 
 
 def convergent_in(*blocks: Block) -> Iterator[Op]:
-    steps = (step for block in blocks for step in block.instructions)
-    return (step.op for step in steps if type(step) is Compute and step.op in CONVERGENT)
+    ops = [step.op for block in blocks for step in block.instructions if type(step) is Compute]
+    return filter(CONVERGENT.__contains__, ops)
 
 
 def uses_subgroups(*blocks: Block) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from .frozen import frozen
 from .scalars import Type
 from .terminators import Suspend, Terminator
 from .values import Buffer, Event, EventKind, Instruction, Variable
@@ -12,7 +13,7 @@ FULLY, NEVER = 0, 1
 """Two values of `Block.unroll`. Any other is a factor."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Block:
     label: str
     instructions: tuple[Instruction, ...]

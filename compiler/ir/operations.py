@@ -1,6 +1,6 @@
 """The operation table, which the parser, validator, interpreter, generator and reducer all read.
 
-A row's meaning is a function on Python's unbounded integers, and `Op.on` fits it to types. Poison
+A row's meaning is a function on Python's unbounded integers, and `fitted` fits it to types. Poison
 is None, on which arithmetic raises TypeError, so a meaning must do arithmetic on every operand.
 """
 
@@ -146,21 +146,20 @@ class Op(StrEnum):
             case fixed:
                 return (fixed,)
 
-    def on(self, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
-        """What it computes, from its first operand and its second. If it has only one, the second
-        is ignored. If it has more, the second is a tuple of the rest."""
-        return _fitted(self, shared, result)
-
     def fold(self, shared: Type, result: Type, *values: int) -> int | None:
         """On one or more known values. None is poison."""
         rest = values[1:] if len(values) > 2 else values[-1]
-        folded: int | None = self.on(shared, result)(values[0], rest)
+        folded: int | None = fitted(self, shared, result)(values[0], rest)
         return folded
 
 
 @cache
-def _fitted(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
-    """The interpreter spends most of its time in these, so the usual ones are one closure deep."""
+def fitted(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
+    """What it computes, from its first operand and its second. If it has only one, the second is
+    ignored. If it has more, the second is a tuple of the rest.
+
+    The interpreter spends most of its time in these, so the usual ones are one closure deep.
+    """
     if op.effect is Effect.CONVERGENT:  # an instance that runs alone is a group of one
         return lambda a, _: +a
     bits, sign = BITS[shared], 1 << BITS[shared] - 1

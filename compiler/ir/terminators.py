@@ -8,17 +8,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from .frozen import frozen
 from .values import Const, Operand
 
 Cases: TypeAlias = tuple[tuple[int, str], ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Jump:
     target: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Branch:
     """Two ways. With a merge it is the structured `if`."""
 

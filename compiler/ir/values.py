@@ -10,11 +10,12 @@ from enum import StrEnum
 from functools import lru_cache
 from typing import TypeAlias
 
+from .frozen import frozen
 from .operations import Op
 from .scalars import Type
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Variable:
     """Private to an instance, and poison until written. With a length it is an array."""
 
@@ -45,7 +46,7 @@ class Buffer:
     length: int
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Const:
     """The bits of an integer, or the whole number that a float is."""
 
@@ -70,7 +71,7 @@ def u32(value: int) -> Const:
     return Const(Type.U32, value)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Compute:
     result: str
     """Empty if the operation gives nothing."""
@@ -78,7 +79,7 @@ class Compute:
     operands: tuple[Operand, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Load:
     """`result = source[index]`, from a buffer or an array. The u32 index wraps at the length."""
 
@@ -87,7 +88,7 @@ class Load:
     index: Operand
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Store:
     """`target[index] = value`, to a buffer or an array. The u32 index wraps at the length."""
 

@@ -6,25 +6,14 @@ calls. Each body keeps a stack of its open guards and catches as it runs.
 
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import groupby
 from typing import Any
 
-from ..ir import (
-    Branch,
-    Event,
-    EventKind,
-    Module,
-    Operand,
-    Return,
-    Suspend,
-    Switch,
-    Terminator,
-    Unreachable,
-    place,
-    reads,
-    successors,
-)
-from ..ir.unwinding import LEDGER_FACTOR, ledger_of, resumes_of
-from ..machine import Callee, Code, Executor, State, Status, Stopped
+from ..ir import Block, Event, EventKind, Module, Operand, Suspend
+from ..ir.unwinding import LEDGER_FACTOR, entry_runs_once, ledger_of, resumes_of
+from ..machine import Callee, Code, State, action
+from ..walk import Walk
 
 
 class _Thrown(Exception):
@@ -62,7 +51,9 @@ class Driver:
             state.trail.effects.append((self.ledger.name, 0, word))
 
 
-class Unwinding(Executor):
+class Unwinding(Walk):
+    """A block with events is one step of code, which runs them and the instructions between."""
+
     def __init__(
         self,
         name: str,
@@ -71,19 +62,26 @@ class Unwinding(Executor):
         counted: Container[str] | None,
         driver: Driver,
     ) -> None:
-        super().__init__(body, callees)
-        self._name, self._entry, self._counted, self._driver = name, body.entry, counted, driver
-        self._blocks: dict[str, tuple[list[Code | Event], Terminator]] = {}
+        self._name, self._driver = name, driver
+        self._lasting = body.blocks[0] if entry_runs_once(body) else None
         self._registers: dict[Operand, int] = {}
-        self._entry_repeats = any(body.entry in successors(b.terminator) for b in body.blocks)
-        for block in body.blocks:
+        self._state: State
+        """Of the run under way. There is no recursion, so there is one at most."""
+        self._opened: list[Event] = []
+        super().__init__(name, body, callees, counted)
+
+    def code(self, block: Block) -> Code:
+        if Event in map(type, block.instructions):
             steps: list[Code | Event] = []
-            used = [*reads(block.terminator)]
-            for step in block.instructions:
-                steps.append(step if isinstance(step, Event) else self.machine.decode([step]))
-            used += (x for e in steps if isinstance(e, Event) for x in (*e.results, *e.operands))
+            for is_event, group in groupby(block.instructions, lambda step: type(step) is Event):
+                run: list[Any] = list(group)
+                steps += run if is_event else [self.machine.decode(run)]
+            used = (x for e in steps if isinstance(e, Event) for x in (*e.results, *e.operands))
             self._registers |= {each: self.machine.register(each) for each in used}
-            self._blocks[block.label] = steps, block.terminator
+            code = action(partial(self._block, steps, block is self._lasting))
+        else:
+            code = super().code(block)
+        return code + action(self._suspend) if isinstance(block.terminator, Suspend) else code
 
     def execute(self, state: State) -> Sequence[int]:
         if self._name:
@@ -94,83 +92,68 @@ class Unwinding(Executor):
         return ()
 
     def _execute(self, state: State) -> Sequence[int]:
-        opened: list[Event] = []
+        self._state, self._opened = state, []
         try:
-            results = self._walk(state, opened)
+            results = super().execute(state)
         except (_Thrown, _Destroyed):
-            self._close(state, opened, 0)
+            self._close(0)
             raise
-        self._close(state, opened, 0)
+        self._close(0)
         return results
 
-    def _walk(self, state: State, opened: list[Event]) -> Sequence[int]:
-        label, path, idle = self._entry, state.trail.path, 0
-        while True:
-            where = place(self._name, label)
-            burns = self._counted is None or where in self._counted
-            idle = 0 if burns else idle + 1
-            if len(path) >= state.trail.fuel if burns else idle > 2 * len(self._blocks):
-                raise Stopped(Status.OUT_OF_FUEL)
-            path += [where] * burns
-            (steps, end), floor = self._blocks[label], len(opened)
-            self._run(state, steps, opened)
-            if label == self._entry and not self._entry_repeats:
-                floor = min(_catches(opened), default=len(opened))
-            self._close(state, opened, floor)
-            match end:
-                case Return(values):
-                    return [self._registers[each] for each in values]
-                case Unreachable():
-                    raise Stopped(Status.UNREACHABLE)
-                case Branch(condition, then, otherwise):
-                    label = then if self._observe(state, condition, "a condition") else otherwise
-                case Switch(selector, default, cases):
-                    label = dict(cases).get(self._observe(state, selector, "a condition"), default)
-                case Suspend() if self._driver.destroys():
-                    raise _Destroyed
-                case _:
-                    label = end.target
+    def _suspend(self) -> None:
+        if self._driver.destroys():
+            raise _Destroyed
 
-    def _run(self, state: State, steps: list[Code | Event], opened: list[Event]) -> None:
-        floor, skipped = len(opened), 0  # how many `end`s are still to be skipped to
+    def _block(self, steps: list[Code | Event], is_lasting: bool) -> None:
+        floor = len(self._opened)
+        self._run(steps, floor)
+        if is_lasting:
+            floor = min(_catches(self._opened), default=len(self._opened))
+        self._close(floor)
+
+    def _run(self, steps: list[Code | Event], floor: int) -> None:
+        state, opened = self._state, self._opened
+        skipped = 0  # how many `end`s are still to be skipped to
         for step in steps:
             if skipped:
                 skipped += step.kind.nesting if isinstance(step, Event) else 0
                 continue
             try:
                 if isinstance(step, Event):
-                    self._event(state, step, opened, floor)
+                    self._event(step, floor)
                 else:
                     state.execute(step)
             except _Thrown as thrown:
                 if not (catches := _catches(opened)):
                     raise
                 skipped, (result,) = len(opened) - catches[-1], opened[catches[-1]].results
-                self._close(state, opened, catches[-1])
+                self._close(catches[-1])
                 state.registers[self._registers[result]] = thrown.value
 
-    def _event(self, state: State, event: Event, opened: list[Event], floor: int) -> None:
+    def _event(self, event: Event, floor: int) -> None:
+        state, opened = self._state, self._opened
         match event.kind:
             case EventKind.GUARD | EventKind.CATCH:
                 opened.append(event)
             case EventKind.END:
-                self._close(state, opened, max(floor, len(opened) - 1))
+                self._close(max(floor, len(opened) - 1))
             case EventKind.THROW:
-                if self._observe(state, event.operands[0], "a condition"):
-                    raise _Thrown(self._observe(state, event.operands[1], "a thrown value"))
+                if self._observe(event.operands[0], "a condition"):
+                    raise _Thrown(self._observe(event.operands[1], "a thrown value"))
             case EventKind.SUSPEND:
                 is_destroyed = self._driver.destroys()
                 state.registers[self._registers[event.results[0]]] = int(is_destroyed)
                 if is_destroyed:
                     raise _Destroyed
 
-    def _close(self, state: State, opened: list[Event], floor: int) -> None:
-        while len(opened) > floor:
-            for value in opened.pop().operands:
-                self._driver.record(state, self._observe(state, value, "a guard's value"))
+    def _close(self, floor: int) -> None:
+        while len(self._opened) > floor:
+            for value in self._opened.pop().operands:
+                self._driver.record(self._state, self._observe(value, "a guard's value"))
 
-    def _observe(self, state: State, operand: Operand, use: str) -> int:
-        return state.observe(self._registers[operand], use)
+    def _observe(self, operand: Operand, use: str) -> int:
+        return self._state.observe(self._registers[operand], use)
 
 
 def _catches(opened: list[Event]) -> list[int]:

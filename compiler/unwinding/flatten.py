@@ -166,18 +166,19 @@ def _copies(into: Sequence[str], values: Sequence[Operand]) -> list[Instruction]
 
 def _renamed(block: Block, names: Mapping[str, str], labels: Mapping[str, str]) -> Block:
     def read(some: Sequence[Operand]) -> tuple[Operand, ...]:
-        return tuple(names[each] if isinstance(each, str) else each for each in some)
+        return tuple([names[each] if isinstance(each, str) else each for each in some])
 
     def renamed(step: Instruction) -> Instruction:
+        if isinstance(step, Compute):
+            return Compute(names[step.result], step.op, read(step.operands))
         match step := with_operands(step, read(operands(step))):
-            case Compute():
-                return replace(step, result=names[step.result])
             case Load(result, source, index):
                 return Load(names[result], names[source], index)
             case Store():
                 return replace(step, target=names[step.target])
             case Call() | Event():
                 return replace(step, results=tuple(names[name] for name in step.results))
+        return step
 
     end = with_reads(raw(block.terminator), read(reads(block.terminator)))
     end = with_successors(end, [labels[label] for label in successors(end)])

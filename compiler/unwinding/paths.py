@@ -120,7 +120,10 @@ class Paths(ABC):
             self.start(block.label, block.unroll)
             scope = lasting
             for step in block.instructions:
-                scope = self._step(step, scope, lasting)
+                if isinstance(step, (Event, Call)):
+                    scope = self._step(step, scope, lasting)
+                else:
+                    self.code.append(step)
             if block is body.blocks[0] and entry_runs_once(body):
                 lasting = _outside_catches(scope, outer)
             end = raw(block.terminator)
@@ -134,7 +137,7 @@ class Paths(ABC):
             else:
                 self.end(end)
 
-    def _step(self, step: Instruction, scope: Scope, floor: Scope) -> Scope:
+    def _step(self, step: Event | Call, scope: Scope, floor: Scope) -> Scope:
         match step:
             case Event(EventKind.GUARD | EventKind.CATCH):
                 self.opened(scope := Scope(step, scope, self.labels.fresh("tried")))
@@ -146,8 +149,6 @@ class Paths(ABC):
                 self.suspend(results, None, scope)
             case Call():
                 self.call(step, scope)
-            case _:
-                self.code.append(step)
         return scope
 
     def _close(self, scope: Scope) -> Scope:

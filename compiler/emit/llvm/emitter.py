@@ -76,12 +76,15 @@ class Writer:
         self._plan: Plan = plan_ssa(function.module, self._payload.registers)
         count = len(function.module.blocks)
         self._phis: list[list[str]] = [[] for _ in range(count)]
-        self._incoming = [[list[str]() for _ in names] for names in self._plan.phis]
+        self._incoming: list[list[tuple[str, list[str]]]]
+        self._incoming = [[(name, []) for name in names] for names in self._plan.phis]
+        """By block: each variable that has a phi there, and that phi's entries."""
         self._bodies: list[list[str]] = [[] for _ in range(count)]
         self._convergent = " convergent" * platform.tokens
         self._tokens: dict[int, str] = {}
         """By loop. Empty if a cycle has two entries, since no block of it could hold one."""
         self._loop_ids: dict[int, str] = {}
+        self._has_asm = function.dialect.version >= 15 and function.recipe.names("branch")
         is_hinted = any(block.unroll is not None for block in function.module.blocks)
         self._rank = {node: k for k, node in enumerate(self._plan.forest.order * is_hinted)}
         """In reverse postorder, if any loop has a hint."""
@@ -106,8 +109,8 @@ class Writer:
         for k, block in enumerate(blocks):
             if k or apart:
                 lines.append(f"\n{function.block(block.label)[1:]}:")
-            phis = zip(self._phis[k], self._plan.phis[k], self._incoming[k], strict=True)
-            lines += [f"  {v} = phi {registers[name]} {', '.join(ins)}" for v, name, ins in phis]
+            for n, (name, entries) in enumerate(self._incoming[k]):
+                lines.append(f"  {self._phis[k][n]} = phi {registers[name]} {', '.join(entries)}")
             lines += self._bodies[k]
         function.lines = lines
         self._tail()
@@ -154,8 +157,7 @@ class Writer:
                 self._arrive(successor)
 
     def _block(self, at: int, block: Block) -> None:
-        for instruction in block.instructions:
-            self._payload.write(instruction)
+        self._payload.write(block.instructions)
         self._terminate(at, block)
 
     def _take_token(self, at: int) -> None:
@@ -170,37 +172,36 @@ class Writer:
     def _arrive(self, target: int) -> None:
         """A phi has an entry for each edge, parallel ones too."""
         current, label = self._payload.current, self._function.label
-        for name, entries in zip(self._plan.phis[target], self._incoming[target], strict=True):
+        for name, entries in self._incoming[target]:
             entries.append(f"[ {current[name]}, {label} ]")
 
     def _terminate(self, at: int, block: Block) -> None:
         function, read = self._function, self._payload.read
-        emit, label, terminator = function.emit, function.block, block.terminator
-        if isinstance(terminator, (Branch, Switch)):
+        emit, label, end = function.emit, function.block, block.terminator
+        if self._has_asm and isinstance(end, (Branch, Switch)):
             self._asm_goto(at, block)
-        match terminator:
-            case Branch(condition, then, otherwise):
-                ways = f"label {label(then)}, label {label(otherwise)}"
-                emit(f"br i1 {read(condition)}, {ways}{self._hint(at)}")
-            case Switch(selector, default, cases):
-                arms = "".join(f"    i32 {value}, label {label(to)}\n" for value, to in cases)
-                head = f"switch i32 {read(selector)}, label {label(default)}"
-                emit(f"{head} [\n{arms}  ]{self._hint(at)}")
-            case Suspend():
-                self._platform.suspend(function, terminator)
-            case Return(values):
-                function.returned = self._payload.packed(values)
-                self._leave()
-            case Unreachable():
-                emit("unreachable")
-            case _:
-                emit(f"br label {label(terminator.target)}{self._hint(at)}")
+        hint = self._hint(at) if at in self._rank else ""
+        if isinstance(end, Branch):
+            ways = f"label {label(end.then)}, label {label(end.otherwise)}"
+            emit(f"br i1 {read(end.condition)}, {ways}{hint}")
+        elif isinstance(end, Switch):
+            arms = "".join(f"    i32 {value}, label {label(to)}\n" for value, to in end.cases)
+            emit(f"switch i32 {read(end.selector)}, label {label(end.default)} [\n{arms}  ]{hint}")
+        elif isinstance(end, Suspend):
+            self._platform.suspend(function, end)
+        elif isinstance(end, Return):
+            function.returned = self._payload.packed(end.values)
+            self._leave()
+        elif isinstance(end, Unreachable):
+            emit("unreachable")
+        else:
+            emit(f"br label {label(end.target)}{hint}")
 
     def _asm_goto(self, at: int, block: Block) -> None:
         """The assembly is empty, so on any processor it falls through to the branch itself. The
         compiler must still allow for it going straight to any of the branch's targets."""
         function, decider = self._function, operand_of(block.terminator)
-        if not isinstance(decider, str) or function.dialect.version < 15:
+        if not isinstance(decider, str):
             return
         if function.recipe.spelling("branch", decider) is Spelling.CALLBR:
             targets, rest = dict.fromkeys(self._plan.successors[at]), function.fresh(block.label)

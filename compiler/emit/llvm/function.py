@@ -49,6 +49,9 @@ class Function:
         self.token = ""
         """The convergence token of the block being written, if the platform has them."""
         self._labels = {block.label for block in module.blocks}
+        ends = (label.rpartition(".")[2] for label in self._labels if "." in label)
+        self._numbered = {int(end) for end in ends if end.isdecimal() and len(end) < 20}
+        """The numbers with which a value's name might be a label."""
         self._count = 0
 
     def fresh(self, stem: str) -> str:
@@ -63,11 +66,10 @@ class Function:
         self.lines.append(f"  {instruction}")
 
     def define(self, stem: str, instruction: str) -> str:
-        value = f"%{stem}.{self._count + 1}"
-        if value[1:] in self._labels or not stem.isascii():
+        if (count := self._count + 1) in self._numbered or not stem.isascii():
             value = self.fresh(stem)
         else:  # the usual case, which is worth a call saved
-            self._count += 1
+            self._count, value = count, f"%{stem}.{count}"
         self.lines.append(f"  {value} = {instruction}")
         return value
 

@@ -4,7 +4,7 @@ Every spelling refines the IR's meaning: it gives the same defined values, and n
 that is not observed into undefined behaviour.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ...ir import (
     BITS,
@@ -94,6 +94,7 @@ class Payload:
         self.current: dict[str, str] = {}
         """The value of each of those."""
         self._plain: set[str] = set()
+        self._heads: dict[tuple[str, Op, Type], str] = {}
         for variable in module.variables:
             self._house(variable)
 
@@ -113,10 +114,10 @@ class Payload:
             self._plain.add(name)
 
     def read(self, operand: Operand) -> str:
-        if not isinstance(operand, str):
-            if not isinstance(operand, Const):
-                return "poison"
+        if type(operand) is Const:
             return _LITERALS.get(operand.type, str)(operand.value)
+        if not isinstance(operand, str):
+            return "poison"
         if operand in self._plain:
             return self.current[operand]
         home = self._homes[operand]
@@ -142,7 +143,34 @@ class Payload:
         text = f"insertvalue {into}, 1" if struct else f"insertelement {into}, i32 1"
         self.current[name] = self._define(name, text)
 
-    def write(self, instruction: Instruction) -> None:
+    def write(self, instructions: Iterable[Instruction]) -> None:
+        """Most are one plain LLVM instruction on two operands, and take a short cut here."""
+        current, plain, types, heads = self.current, self._plain, self._types, self._heads
+        for step in instructions:
+            if type(step) is not Compute or len(step.operands) != 2:
+                self._write(step)
+                continue
+            result, op, (first, second) = step.result, step.op, step.operands
+            shared = types[first] if isinstance(first, str) else first.type
+            if (head := heads.get(key := (result, op, shared))) is None:
+                head = heads[key] = self._plain_head(*key)
+            if not head:
+                self._write(step)
+                continue
+            left = current[first] if type(first) is str and first in plain else self.read(first)
+            value = self._define(result, f"{head} {left}, {self.read(second)}")
+            if result in plain:
+                current[result] = value
+            else:
+                self.assign(result, value)
+
+    def _plain_head(self, result: str, op: Op, shared: Type) -> str:
+        """Such as `add i32`. Empty if there is more to write."""
+        opcode = SPELLINGS.get(op) or "@"
+        is_plain = opcode[0] != "@" and op.right is Right.VALUE
+        return f"{opcode} {TYPES[shared]}" * (is_plain and self._spelling(op, result) is _PLAIN)
+
+    def _write(self, instruction: Instruction) -> None:
         if isinstance(instruction, Compute):
             self.assign(instruction.result, self._compute(instruction))
         elif isinstance(instruction, Load):

@@ -151,7 +151,7 @@ class _Body(Writer):
             if isinstance(step, Site):
                 self._site(step)
             else:
-                self._payload.write(step)
+                self._payload.write([step])
         if not (block.instructions and getattr(block.instructions[-1], "ends_block", False)):
             self._terminate(at, block)
 
