@@ -20,6 +20,11 @@ def read_bytes(path: Path, error: type[BadInput] = BadInput, limit: int = MAX_BY
     return data
 
 
+def is_file(path: str | Path) -> bool:
+    """For any word from a user's text: one that is too long to be a name is no file."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def is_stream(path: Path) -> bool:
     """Standard output, a pipe or a device: written once, and never replaced."""
     return path == STANDARD_OUTPUT or (path.exists() and not path.is_file() and not path.is_dir())

@@ -14,6 +14,10 @@ T = TypeVar("T")
 _SYNTAX = re.compile(r"(.*?)(?: \(at (?:line (\d+), column (\d+)|end of document)\))?", re.S)
 _COMPLAINT = re.compile(r"(.*?)(?: - at `\$\.(.*)`)?", re.S)
 _FIELD = re.compile(r"Object (contains unknown|missing required) field `(.*)`", re.S)
+# tomllib's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(
+    r"""(?:^[ \t\[]*+|[{,][ \t]*+)(?>(?:[\w-]+|"[^"\n]*"|'[^'\n]*')[ \t]*\.[ \t]*){100}""", re.M
+)
 _TYPES = {
     "str": "a string",
     "int": "an integer",
@@ -31,6 +35,8 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 class TomlFile:
     def __init__(self, data: bytes, path: str, error: type[BadInput]) -> None:
         self._text, self._path, self._error = decode(data, path, error), path, error
+        if deep := _DEEP_KEY.search(self._text):
+            raise error.at("a key has over 100 parts", path, self._text, deep.start())
         try:
             self._table: dict[str, Any] = tomllib.loads(self._text)
         except (ValueError, RecursionError) as broken:

@@ -1,173 +1,160 @@
-"""Mutated files for every parser: each must give a result or a located error, and soon.
+"""Spoilt files for every parser: each must give a result or a clear error, and soon.
 
     python bench/parsers.py [INPUTS_EACH [PARSER...]]
 
-A file that is read is also summarised, and one in ten is then edited and converted, since a parser
-that lets nonsense through only moves the traceback to a later step.
+One input in 500 has a piece repeated to fill 200 kB, and the others have a few small edits. What
+is read is also used, since a parser that lets nonsense through only moves the traceback later.
 """
 
-import json
+import os
 import re
 import signal
 import sys
+import tempfile
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
+from unittest import mock
 
+import parser_inputs as inputs
 from measure import table
+from mutation import mutate, stretch
+from parser_inputs import generated, matching, samples, stripped
 
-from cfgcut.compiler.errors import UserError
-from cfgcut.corpus.fixture import Fixture, Size, Source
+from cfgcut.base.errors import UserError
 from cfgcut.corpus.record import parse_record, render_record
-from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.errors import ReducerError
+from cfgcut.reducer.execution.comparing import objection
+from cfgcut.reducer.execution.inputs import Inputs
+from cfgcut.reducer.execution.module import layout_of
+from cfgcut.reducer.execution.promises import without_unchecked
+from cfgcut.reducer.execution.witness import choose_entry, compare, executable
+from cfgcut.reducer.formats.llvm.reader import read_module
 from cfgcut.reducer.formats.table import parse_document
+from cfgcut.reducer.intake.table import starts
+from cfgcut.reducer.isolation.opt import read_pipeline, write_pipeline
 from cfgcut.reducer.reduction import reduce
 from cfgcut.reducer.summary import summarise
-from cfgcut.targets.convert import convert, render_module
+from cfgcut.reducer.symptoms import symptom
+from cfgcut.targets.convert import convert
 from cfgcut.targets.own.description import parse_description
 
-SAMPLES = Path(__file__).parent.parent / "tests/reducer/formats/samples"
 HANG_SECONDS = 5
+STRETCH_EVERY, STRETCHED_BYTES = 500, 200_000
 OUTCOMES = ("read", "located error", "error with no place", "traceback", "hang")
-PLACE = re.compile(r":\d+:\d+: |at byte \d+|\(at (line|end)|the file is empty")
-ODD_WORDS = [
-    *(b"", b"0", b"-1", b"4294967296", b"9" * 5000, b"1e9", b"0x", b"%", b"=", b";", b"#", b"//"),
-    *(b'"', b'""', b"\\", b"{", b"}", b"[", b"]", b"(", b")", b"<", b",", b":", b"\n", b"\r"),
-    *(b"[" * 2000, b"{" * 2000, b"\0", b"\xff", b"\xef\xbb\xbf", "é²٣\u2028".encode()),
-]
-TARGET = b"""version = 1
-input = "ll"
-command = "mycc {input} -o {output}"
-validator = 'check {here}/x {output}'
-output = "ll"
-profiles = ["loops", "switches"]
-reducible = true
-timeout = 2.5
-invalid_status = 3
-"""
-FIXTURE = Fixture(
-    Source(".ll", b""),
-    "llvm-o2",
-    options=(("tool", "opt-19"),),
-    fault="f",
-    kind="crash",
-    test_input="a.ll",
-    diagnosis="a\nb",
-    output="x",
-    before=Size(9, 9),
-    original=Source(".ll", b""),
-    reproducer_files=(("input.ll", b""),),
-    reproducer_command="opt input.ll",
-)
+LINE_OR_BYTE = r":\d+:\d+: |at byte \d+|\(at (line|end)|the file is empty"
+
+Read = Callable[[bytes, Random], object]
 
 
-def generated(suffix: str) -> list[bytes]:
-    profiles = ("switches", "loops", "coroutines")
-    return [render_module(generate(seed, 4, p), suffix) for seed, p in enumerate(profiles)]
+class Parser(NamedTuple):
+    seeds: Callable[[], list[bytes]]
+    read: Read
+    place: str = LINE_OR_BYTE
+    """How an error must say where it is. A log or a script is judged as a whole, by its name."""
 
 
-def samples(*names: str) -> list[bytes]:
-    return [(SAMPLES / name).read_bytes() for name in names]
+def module(suffix: str, fallback: bool = False) -> Read:
+    """It is summarised, and one in ten is also converted and edited."""
 
-
-def stripped(data: bytes) -> bytes:
-    """A smaller seed puts more of the mutations on control flow."""
-    document = parse_document(data)
-    size = document.size()
-    return reduce(
-        document,
-        lambda d: d.size().blocks == size.blocks and d.size().instructions > size.blocks + 6,
-    ).best.render()
-
-
-def dumps() -> list[bytes]:
-    nested, flat = samples("structured-phi.xir", "flat.xir")
-    envelope = {"schema": "luisa.xir.debug", "version": 1, "text": flat.decode()}
-    return [nested, flat, json.dumps(envelope).encode()]
-
-
-def module_reader(suffix: str) -> Callable[[bytes, Random], None]:
     def read(data: bytes, rng: Random) -> None:
-        document = parse_document(data, f"input{suffix}")
+        document = parse_document(data, f"input{suffix}", fallback=fallback)
         for function in document.outline():
             summarise(function)
         if rng.random() < 0.1:
-            try:
+            with suppress(UserError):  # it has no function, or that form cannot hold it
                 convert(document, rng.choice((".cfg", ".dot", ".xir")))
+            with suppress(ReducerError):  # a debug dump is only read
                 reduce(document, lambda d: d is document or rng.random() < 0.5, max_tests=6)
-            except ReducerError:  # it has no function, or is a form that is only read
-                pass
 
     return read
 
 
-PARSERS: dict[str, tuple[Callable[[], list[bytes]], Callable[[bytes, Random], object]]] = {
-    ".cfg": (lambda: generated(".cfg"), module_reader(".cfg")),
-    "LLVM": (lambda: [*map(stripped, generated(".ll"))], module_reader(".ll")),
-    "SPIR-V binary": (
-        lambda: [*map(stripped, generated(".spv")), *samples("shader.spv")],
-        module_reader(".spv"),
+def execute(data: bytes, rng: Random) -> None:
+    """As `--miscompile` does. The intact module is the other side, so differences are printed."""
+    text = data.decode(errors="surrogateescape")
+    entry = choose_entry(read_module(text, "input.ll"), None)
+    program = read_module(without_unchecked(text, entry)[0], "input.ll")
+    spoilt = executable(program, layout := layout_of(program))
+    before = spoilt.run(entry, Inputs(rng.randrange(8)), 2_000)
+    if entry == "@f" and objection(before) is None:
+        str(compare(before, executable(INTACT, layout), entry))
+
+
+def intake(name: str, wants_command: bool = True) -> Read:
+    def read(data: bytes, rng: Random) -> None:
+        Path(name).write_bytes(data)
+        list(starts(Path(name), wants_command or rng.random() < 0.5, lambda _: None))
+
+    return read
+
+
+def as_text(read: Callable[[str], object]) -> Read:
+    return lambda data, _: read(data.decode(errors="replace"))
+
+
+INTACT = read_module(inputs.EXECUTED.decode(), "intact.ll")
+PARSERS = {
+    ".cfg": Parser(lambda: generated(".cfg"), module(".cfg")),
+    ".cfg 2": Parser(lambda: [inputs.CFG_CALLS, inputs.CFG_MEETINGS], module(".cfg")),
+    "LLVM": Parser(
+        lambda: [*map(stripped, generated(".ll")), *matching("reducer/formats/llvm/*.ll")],
+        module(".ll"),
     ),
-    "SPIR-V assembly": (
-        lambda: [*map(stripped, generated(".spvasm")), *samples("shader.spvasm")],
-        module_reader(".spvasm"),
+    "LLVM executor": Parser(
+        lambda: [inputs.EXECUTED], execute, rf"{LINE_OR_BYTE}|--miscompile|--entry|no function"
     ),
-    "XIR interchange": (
+    "SPIR-V binary": Parser(
+        lambda: [*map(stripped, generated(".spv")), *samples("shader.spv")], module(".spv")
+    ),
+    "SPIR-V assembly": Parser(
+        lambda: [*map(stripped, generated(".spvasm")), *samples("shader.spvasm")], module(".spvasm")
+    ),
+    "XIR interchange": Parser(
         lambda: samples("eight-block-return.interchange.xir", "constructs.interchange.xir"),
-        module_reader(".xir"),
+        module(".xir"),
     ),
-    "XIR dumps": (dumps, module_reader(".xir")),
-    "DOT": (lambda: generated(".dot") + samples("styles.dot", "llvm.dot"), module_reader(".dot")),
-    "fixture TOML": (
-        lambda: [render_record(FIXTURE).encode()],
+    "XIR dumps": Parser(inputs.xir_dumps, module(".xir")),
+    "DOT": Parser(lambda: generated(".dot") + samples("styles.dot", "llvm.dot"), module(".dot")),
+    "source text": Parser(
+        lambda: [data[:1500] for data in matching("samples/*.c")], module(".c", fallback=True)
+    ),
+    "logs": Parser(lambda: inputs.LOGS, intake("x.log"), r"x\.log|a\.c|a\.sh"),
+    "pass dumps": Parser(lambda: inputs.PASS_DUMPS, intake("x.log", False), r"x\.log"),
+    "clang scripts": Parser(lambda: [inputs.CLANG_SCRIPT], intake("x.sh", False), r"x\.sh|a\.c"),
+    "tool output": Parser(
+        lambda: matching("samples/outputs/*"), as_text(lambda text: symptom(-6, text))
+    ),
+    "pass pipelines": Parser(
+        lambda: [inputs.PIPELINE], as_text(lambda text: write_pipeline(read_pipeline(text)))
+    ),
+    "fixture TOML": Parser(
+        lambda: [render_record(inputs.FIXTURE).encode()],
         lambda data, _: parse_record(data, "fixture.toml", lambda _: b""),
     ),
-    "target TOML": (lambda: [TARGET], lambda data, _: parse_description(data, "target.toml")),
+    "target TOML": Parser(
+        lambda: [inputs.TARGET, inputs.STAGES],
+        lambda data, _: parse_description(data, "target.toml"),
+    ),
 }
 
 
-def mutate(data: bytes, rng: Random, is_binary: bool) -> bytes:
-    for _ in range(rng.choice((1, 1, 1, 2, 4))):
-        start = rng.randrange(max(1, len(data) - 200)) & ~3
-        unit = rng.choice(("byte", "word", "word", "word", "line"))
-        if unit == "byte":
-            window = range(start, min(start + 204, len(data)))
-            pieces = [data[:start], *(data[at : at + 1] for at in window), data[window.stop :]]
-        elif is_binary:
-            step = 4 if unit == "word" else 12
-            pieces = [data[at : at + step] for at in range(0, len(data), step)]
-        else:
-            pieces = re.findall(rb"[\w%.-]+\s*|\W" if unit == "word" else rb".*\n|.+", data)
-        if not pieces:
-            break
-        at, other = rng.randrange(len(pieces)), rng.randrange(len(pieces))
-        match rng.randrange(8):
-            case 0:
-                del pieces[at : at + rng.choice((1, 1, 2, 8))]
-            case 1:
-                pieces.insert(at, pieces[other])
-            case 2:
-                pieces[at], pieces[other] = pieces[other], pieces[at]
-            case 3:
-                del pieces[at:]
-            case 4 if is_binary:
-                word = rng.choice(
-                    (rng.randrange(40), rng.randrange(6) << 16 | rng.randrange(400), -1)
-                )
-                pieces[at] = (word % 2**32).to_bytes(4, "little")
-            case 4:
-                pieces[at] = rng.choice(ODD_WORDS) + rng.choice((b"", b" "))
-            case 5:
-                pieces[at] = rng.randbytes(len(pieces[at]))
-            case _:  # a look-alike, such as one id for another, often still parses
-                shape = (len(pieces[at]), pieces[at][:1].isdigit(), pieces[at][-1:])
-                alike = [p for p in pieces if (len(p), p[:1].isdigit(), p[-1:]) == shape]
-                pieces[at] = rng.choice(alike)
-        data = b"".join(pieces)
-    return data
+@contextmanager
+def among_stubs() -> Iterator[None]:
+    """In a folder with the files that the logs name. The only programs on the PATH do nothing."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name in ("opt", "llc", "clang"):
+            Path(name).write_text("#!/bin/sh\n")
+            Path(name).chmod(0o755)
+        files = {"a.ll": inputs.FUNCTION, "a.c": b"int a;", "a.sh": inputs.CLANG_SCRIPT}
+        for name, data in files.items():
+            Path(name).write_bytes(data)
+        with mock.patch.dict(os.environ, PATH=folder):
+            yield
 
 
 class Hang(BaseException):
@@ -178,32 +165,44 @@ def _give_up(*_: object) -> None:
     raise Hang
 
 
+def attempt(parser: Parser, data: bytes, rng: Random) -> tuple[str, str]:
+    """The outcome, and for a bad one its cause."""
+    signal.signal(signal.SIGVTALRM, _give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, HANG_SECONDS)
+    try:
+        parser.read(data, rng)
+    except UserError as error:
+        if re.search(parser.place, str(error)):
+            return "located error", ""
+        return "error with no place", re.sub(r"\d+", "N", str(error))[:50]
+    except (Exception, Hang) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = [each for each in frames if "/lib/" not in each.filename][
+            -1 - isinstance(error, Hang)
+        ]
+        outcome = "hang" if isinstance(error, Hang) else "traceback"
+        return outcome, f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    return "read", ""
+
+
 def fuzz(name: str, count: int) -> tuple[Counter[str], dict[str, bytes]]:
     """The outcomes, and the shortest input for each distinct bad one."""
-    make_seeds, read = PARSERS[name]
-    seeds = make_seeds()
+    seeds = PARSERS[name].seeds()
     outcomes: Counter[str] = Counter()
     examples: dict[str, bytes] = {}
-    signal.signal(signal.SIGVTALRM, _give_up)
-    for index in range(count):
-        rng = Random(index)
-        data = mutate(rng.choice(seeds), rng, "binary" in name)
-        outcome, cause = "read", ""
-        signal.setitimer(signal.ITIMER_VIRTUAL, HANG_SECONDS)
-        try:
-            read(data, rng)
-        except (UserError, ReducerError) as error:
-            outcome = "located error" if PLACE.search(str(error)) else "error with no place"
-            cause = "" if outcome == "located error" else re.sub(r"\d+", "N", str(error))[:50]
-        except (Exception, Hang) as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1 - isinstance(error, Hang)]
-            outcome = "hang" if isinstance(error, Hang) else "traceback"
-            cause = f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
-        finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        outcomes[outcome] += 1
-        if cause:
-            examples[cause] = min(data, examples.get(cause, data), key=len)
+    with among_stubs():
+        for number in range(1, count + 1):
+            rng = Random(number)
+            if number % STRETCH_EVERY:
+                data = mutate(rng.choice(seeds), rng, "binary" in name)
+            else:
+                data = stretch(rng.choice(seeds), rng, STRETCHED_BYTES)
+            outcome, cause = attempt(PARSERS[name], data, rng)
+            outcomes[outcome] += 1
+            if cause:
+                examples[cause] = min(data, examples.get(cause, data), key=len)
     return outcomes, examples
 
 
@@ -221,4 +220,4 @@ def main(count: int, names: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 100_000, sys.argv[2:] or list(PARSERS)))
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 10_000, sys.argv[2:] or list(PARSERS)))

@@ -12,7 +12,10 @@ from typing import NamedTuple
 from ..base.text import printable
 
 _LONGEST = 200
-_ENDS = 100_000
+_ENDS, _LINE_ENDS = (
+    100_000,
+    4_000,
+)  # characters read at each end of the text, and of a line
 
 _SUFFIXES = "ll|bc|spv|spvasm|cfg|xir|dot|comp|glsl|wgsl|wasm"
 
@@ -37,7 +40,7 @@ _NOISE = tuple(
     )
 )
 
-_ASSERTION = re.compile(r"^[^\n]*?:\d+: (?P<where>[^\n]*?): Assertion [`'](?P<what>.*)' fail", re.M)
+_ASSERTION = re.compile(r"^(?>.*?:\d+: )(?>(?P<where>.*?): Assertion [`'])(?P<what>.*)' fail", re.M)
 _BSD_ASSERTION = re.compile(r"^Assertion failed: \((?P<what>.*)\), function (?P<where>\w+)", re.M)
 _UNREACHABLE = re.compile(r"^(?:(.+)\n)?UNREACHABLE executed at (?:\S*/)?([\w.]+)", re.M)
 _MACHINE_RULE = re.compile(r"^\*\*\* Bad machine code: (.*?) \*\*\*", re.M)
@@ -84,11 +87,14 @@ class Complaint(NamedTuple):
 
 def complaint(status: int, output: str) -> Complaint:
     """`status` is a process's exit status, or the negated number of the signal that killed it."""
-    if len(output) > 2 * _ENDS:
-        output = f"{output[:_ENDS]}\n{output[-_ENDS:]}"
-    output = printable(output)
+    output = _ends(output, _ENDS, "\n")
+    output = "\n".join(_ends(line, _LINE_ENDS, " ") for line in printable(output).split("\n"))
     cause = _stated(output) or _fault(status, output) or _message(status, output)
     return Complaint(cause[:_LONGEST], running_pass(output), is_verifier_failure(output))
+
+
+def _ends(text: str, length: int, gap: str) -> str:
+    return text if len(text) <= 2 * length else text[:length] + gap + text[-length:]
 
 
 def symptom(status: int, output: str) -> str:

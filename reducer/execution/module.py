@@ -1,5 +1,6 @@
 """A module as the interpreter sees it: its types, symbols, constants and attributes."""
 
+import math
 import re
 import struct
 from fractions import Fraction
@@ -24,7 +25,7 @@ _ZEROS = {"int": 0, "float": 0.0, "pointer": NULL, "void": UNKNOWN}
 
 def layout_of(program: Program) -> str:
     lines = (s.form for s in of_kind(program, Kind.DIRECTIVE) if "datalayout" in s.form)
-    return next((unmask(line).split('"')[1] for line in lines), "")
+    return next((unmask(line).partition('"')[2].partition('"')[0] for line in lines), "")
 
 
 class Module:
@@ -161,7 +162,8 @@ def _number(text: str, type_: Type) -> Value:
         return floats.from_bits(int(text[3:], 16), type_)
     if text.startswith("0x"):
         return struct.unpack(">d", int(text, 16).to_bytes(8))[0]
-    return floats.rounded(Fraction(text), type_) if float(text) else float(text)
+    nearest = float(text)  # an exponent of millions would take Fraction for ever
+    return floats.rounded(Fraction(text), type_) if 0 < abs(nearest) < math.inf else nearest
 
 
 def _string(text: str) -> bytes:

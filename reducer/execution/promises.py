@@ -33,7 +33,7 @@ _FLOAT_MODES = re.compile(
     r'-fp-math)")="(?!ieee,ieee"|false")[^"]*"| (denormal_fpenv)\([^)]*\)'
 )
 _GROUP = re.compile(r"^attributes (#\d+) = \{(.*)\}", re.MULTILINE)
-_DECLARATION = re.compile(r"^\s*declare\b.*", re.MULTILINE)
+_DECLARATION = re.compile(r"^[ \t]*declare\b.*", re.MULTILINE)
 
 
 def without_unchecked(text: str, entry: str) -> tuple[str, list[str]]:

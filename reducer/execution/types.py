@@ -12,7 +12,7 @@ _DEFAULT_LAYOUT = "p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32"
 _SEQUENCE = re.compile(r"([\[<])(\d+) x (.*)[\]>]")
 _STRUCT = re.compile(r"(<?)\{(.*)\}>?")
 _POINTER = re.compile(r"ptr(?: addrspace\((\d+)\))?|.*?(?:addrspace\((\d+)\))?\*")
-_MOST_MEMBERS = 1 << 16
+_MOST_MEMBERS, _LARGEST_VALUE = 1 << 16, 1 << 24  # the latter in bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Type:
         """The offset and type of each member."""
         if self.kind == "struct":
             return list(zip(self.offsets, self.members, strict=True))
-        if self.count > _MOST_MEMBERS:
+        if self.count > _MOST_MEMBERS or self.size > _LARGEST_VALUE:
             raise Unsupported(f"a value of the type {unmask(self.text)}")
         member = self.members[0]
         step = member.size if self.kind == "vector" else member.stride
@@ -66,6 +66,8 @@ class Types:
         for item in f"{_DEFAULT_LAYOUT}-{layout}".split("-"):
             if item == "E":
                 raise Unsupported("a big-endian data layout")
+            if re.search(r"\d{9}|^p.*:\d{5}", item):
+                raise Unsupported(f"the data layout's `{item[:40]}`")
             if match := re.fullmatch(r"([ifv])(\d+):(\d+).*", item):
                 self._aligns[match[1], int(match[2])] = max(1, int(match[3]) // 8)
             elif match := re.fullmatch(r"p[a-z]*(\d*):(\d+):(\d+)(?::\d+(?::(\d+))?)?", item):

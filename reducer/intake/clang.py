@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from ...base.files import read_bytes
+from ...base.files import is_file, read_bytes
 from ...base.process import Run
 from ...base.text import decode
 from ..errors import DoesNotFail, ReducerError
@@ -17,7 +17,7 @@ from ..running.command import Command, shown
 from ..running.crashes import is_crash
 from ..running.tools import Invocation, tool_named
 from ..symptoms import complaint
-from .start import Notify, Start, vetted
+from .start import Notify, Start, check_length, vetted
 
 HEADER = "# Crash reproducer for "
 _SECONDS = 600.0
@@ -33,7 +33,7 @@ _FOR_LLC = {"-target-cpu": "-mcpu", "-mrelocation-model": "-relocation-model"}
 
 def script_beside(source: Path) -> Path | None:
     script = source.with_suffix(".sh")
-    is_one = script.is_file() and read_bytes(script).startswith(HEADER.encode())
+    is_one = is_file(script) and read_bytes(script).startswith(HEADER.encode())
     return script if is_one else None
 
 
@@ -41,16 +41,18 @@ def start(script: Path, wants_command: bool, notify: Notify) -> Start:
     lines = decode(read_bytes(script), str(script)).splitlines()
     commands = [line for line in lines if line.strip() and not line.startswith("#")]
     try:
-        words = shlex.split(commands[0]) if len(commands) == 1 else []
+        words = shlex.split(check_length(commands[0], script)) if len(commands) == 1 else []
     except ValueError as error:
         raise ReducerError(f"{script}: cannot read its command: {error}") from None
     if len(words) < 2 or tool_named(words[0]) != "clang" or words[1] != "-cc1":
         raise ReducerError(
             f"{script}: expected one line that runs `clang -cc1`, as clang writes it"
         )
-    source = script.with_name(Path(words[-1]).name)
-    if not source.is_file():
-        raise ReducerError(f"{script}: it compiles {source.name}, which is not beside it")
+    name = Path(words[-1]).name
+    if not is_file(source := script.parent / name):
+        raise ReducerError(
+            f"{script}: it compiles {name[:200] or repr(name)}, which is not beside it"
+        )
     data = read_bytes(source)
     if not wants_command:
         return Start(source, data, f"{source}, which {script} compiles")

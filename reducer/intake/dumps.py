@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...base.text import encode
 from ..formats.llvm import instructions, library
-from ..formats.llvm.syntax import NAME
+from ..formats.llvm.syntax import NAME, unmask
 
 BANNER = re.compile(r"^(?:[;#] )?\*\*\* ((?:IR|Dump of IR) .*?) \*\*\*:?[ \t]*$", re.MULTILINE)
 _END = re.compile(
@@ -16,10 +16,10 @@ _END = re.compile(
 )
 _DANGLING = re.compile(
     r"^ *(?:#dbg_|(?:tail )?call void @llvm\.(?:dbg|experimental\.noalias)\.).*\n|,? ![\w.]+ !\d+"
-    r"| #\d+\b| comdat(?:\([^)]*\))?(?= )",
+    r"| #\d+\b| comdat(?:\([^()]*\))?(?= )",
     re.MULTILINE,
 )
-_CALL = re.compile(rf"\b(?:call|invoke) [^@\n]*?(@{NAME})\(.*")
+_CALL = re.compile(rf"^(?>[^@\n]*?\b(?=call |invoke ))([^@\n]*+(@{NAME})\(.*)", re.MULTILINE)
 _MOST_TRIED = 24
 
 
@@ -67,11 +67,12 @@ def _completed(function: str) -> str:
     """A function's dump has no module: what it names is declared, and its metadata goes."""
     text = _DANGLING.sub("", function)
     symbols = {name: f"{name} = external global [0 x i8]" for name in re.findall(f"@{NAME}", text)}
-    for call in _CALL.finditer(text):
-        read = instructions.read(call[0])
+    for call, callee in _CALL.findall(text):
+        read = instructions.read(call)
         listed = ", ".join(map(str, read.form.types[1 : 1 + read.form.arguments]))
         variadic = re.search(r"\(([^()]*\.\.\.)\) %s", read.form.text)
-        symbols[call[1]] = f"declare {read.type} {call[1]}({variadic[1] if variadic else listed})"
+        parameters = variadic[1] if variadic else listed
+        symbols[callee] = unmask(f"declare {read.type} {callee}({parameters})")
     for name in re.findall(rf"^define [^@\n]*(@{NAME})", text, re.MULTILINE):
-        del symbols[name]
+        symbols.pop(name, None)
     return "\n".join([text.strip("\n"), "", *symbols.values(), ""])

@@ -10,12 +10,13 @@ from typing import NamedTuple
 from ..errors import ReducerError
 from ..running.command import shown
 from ..running.tools import Invocation, name_of, tool_named
+from .start import check_length
 
 _ARGUMENTS = re.compile(r"^.*?\d\.\s+Program arguments: (.*)", re.MULTILINE)
 _ECHO = re.compile(
     r"^(?:[^\s$]*[$%>] |\++ |\[\d+/\d+\] "
     r"|.*?(?:RUN:(?: at line \d+:)?|[Cc]ommand(?: line)?:|Running:) )?"
-    r" *(?:not (?:--crash )?)?(\"?[^\s:]*(?:opt|llc|spirv-\w+|clang)[^\s:/]* +\S.*)",
+    r" *(?:not (?:--crash )?)?(\"?[^\s:]{0,4096}(?:opt|llc|spirv-|clang)[^\s:/]{0,40} +\S.*)",
     re.MULTILINE,
 )
 _RUNNING = re.compile(r'^\d+\.\s+Running pass "(.+?)" on ', re.MULTILINE)
@@ -33,7 +34,8 @@ class Logged(NamedTuple):
 def command_in(log: str, path: Path) -> Logged | None:
     """A stack dump's, if there is one, since that is the command that crashed."""
     found = [_logged(line.split()) for line in _ARGUMENTS.findall(log)]  # which are not quoted
-    found = found if any(found) else [_logged(_words(line)) for line in _ECHO.findall(log)]
+    if not any(found):
+        found = [_logged(_words(check_length(line, path))) for line in _ECHO.findall(log)]
     distinct = list(dict.fromkeys(filter(None, found)))
     if len(distinct) > 1:
         listed = "".join(

@@ -12,6 +12,7 @@ from ..running.command import shown
 
 Notify = Callable[[str], None]
 
+_LONGEST_COMMAND = 250_000
 _LOADS_CODE = ("load", "fplugin", "fpass-plugin", "plugin", "add-plugin", "B", "config", "ccc-")
 
 
@@ -30,8 +31,19 @@ class Start:
     """The starts of a group are forms of one program. If two groups fail, the choice is unclear."""
 
 
+def check_length(command: str, source: Path) -> str:
+    """Splitting a command into words takes time in the square of its longest word."""
+    if len(command) > _LONGEST_COMMAND:
+        raise ReducerError(
+            f"{source}: a command is over the limit of {_LONGEST_COMMAND:,} characters"
+        )
+    return command
+
+
 def vetted(words: Sequence[str], source: Path, notify: Notify) -> list[str]:
     """With a program that is here. A file's command may run a compiler, and no code of its own."""
+    if any("\0" in word for word in words):
+        raise ReducerError(f"{source}: its command holds a NUL byte")
     for word in words[1:]:
         if word.startswith("@") or (word[:1] == "-" and word.lstrip("-").startswith(_LOADS_CODE)):
             raise ReducerError(

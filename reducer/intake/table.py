@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...base.errors import UserError
-from ...base.files import read_bytes
+from ...base.files import is_file, read_bytes
 from ...base.text import decode
 from ..errors import FormatError, ReducerError
 from ..formats.table import parse_document
@@ -14,7 +14,7 @@ from . import clang, dumps, logs
 from .start import Notify, Start, vetted
 
 _LUISA = re.compile(r"(kernel\.[0-9a-f]+)((?:\.\w+)*?)(\.flat)?\.xir(\.flat)?")
-_SCRIPT = re.compile(r"diagnostic msg: (.*\.sh)$", re.MULTILINE)
+_SCRIPT = re.compile(r"^(?>.*?diagnostic msg: )(.*\.sh)$", re.MULTILINE)
 _NO_COMMAND = "say what fails, with exactly one of --test, --run, --miscompile and --target"
 
 
@@ -51,8 +51,9 @@ def _script_of(file: Path, text: str) -> Path | None:
 
 
 def _found(name: str, log: Path) -> Path | None:
-    places = (log.parent / name, Path(name), log.with_name(Path(name).name)) if name else ()
-    return next((place for place in places if place.is_file()), None)
+    """A file that a log names: from the log's folder, from ours, or beside the log."""
+    places = (log.parent / name, Path(name), log.parent / Path(name).name) if name else ()
+    return next(filter(is_file, places), None)
 
 
 def _from_log(file: Path, data: bytes, text: str, notify: Notify) -> Iterator[Start]:

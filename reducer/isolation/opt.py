@@ -11,8 +11,8 @@ from ..running.tools import Invocation, name_of
 from .trial import Trial, narrow
 
 _LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
-_MOST_ALONE = 64
-_TOKEN = re.compile(r"((?:[^,()<]|<[^>]*>)+)(\(?)|\)")
+_MOST_ALONE, _DEEPEST = 64, 100
+_TOKEN = re.compile(r"((?:[^,()<]|<[^<>]*>)+)(\(?)|\)")
 _BISECTED = re.compile(r"^BISECT: running pass \((\d+)\)", re.MULTILINE)
 
 
@@ -22,8 +22,11 @@ class Pass(NamedTuple):
 
 
 def read_pipeline(text: str) -> list[Pass]:
+    """Gives no passes for a text that nests deeper than any pipeline."""
     passes, adaptors = [], list[tuple[int, str]]()
     for token in _TOKEN.finditer(text.strip()):
+        if len(adaptors) > _DEEPEST:
+            return []
         if token[2]:
             adaptors.append((token.start(), token[1]))
         elif token[1]:

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ...base.files import is_file
 from ...base.process import Run, Sandbox, sandbox
 from ...base.programs import head_of, refuse_crlf
 from ...base.text import decode
@@ -103,7 +104,7 @@ def files_named(text: str, apart: str = "") -> list[Path]:
         for word in {script.strip(), *quoted, *re.findall(r"[\w./+@-]+", script)} - {apart}:
             # In `$(dirname "$0")/helper.sh` the word is `/helper.sh`.
             places = (word, str(folder / word.lstrip("/")), shutil.which(word) or "")
-            path = Path(next(filter(_is_file, places), "")).absolute()
+            path = Path(next(filter(is_file, places), "")).absolute()
             is_text = b"\0" not in head_of(path) and path.stat().st_size <= _LARGEST_SCRIPT
             runs = os.access(path, os.X_OK) or path.suffix in _SCRIPTS
             if path.is_file() and path not in found and (is_top or runs):
@@ -124,14 +125,14 @@ def stamps(files: list[Path]) -> set[tuple[str, int, int]]:
 
 def _plain_words(text: str, file_name: str) -> list[str] | None:
     try:
-        words = [text] if _is_file(text) else shlex.split(text)
+        words = [text] if is_file(text) else shlex.split(text)
     except ValueError as error:
         raise ReducerError(f"cannot read the command {text!r}: {error}") from None
     if not words:
         raise ReducerError("the command is empty")
     for word in words:
         is_script = word.lower().endswith((".sh", ".bash")) or word is words[0]
-        if is_script and _is_file(word) and word != file_name:
+        if is_script and is_file(word) and word != file_name:
             refuse_crlf(Path(word))
     needs_shell = _SHELL_SYNTAX.search(_QUOTED.sub("", text)) or words[0] in _SHELL_WORDS
     return None if needs_shell and words != [text] else words
@@ -143,7 +144,7 @@ def _ways(words: str | list[str], file_name: str) -> list[list[str]]:
         shell = shutil.which("bash") or "/bin/sh"
         return [[shell, "-c", script, "test", "{}"] for script in _scripts(words, file_name)]
     program, *arguments = words
-    local = _is_file(program) and (shutil.which(program) is None or os.sep in program)
+    local = is_file(program) and (shutil.which(program) is None or os.sep in program)
     if local and not os.access(program, os.X_OK):
         raise ReducerError(f"{program}: not executable; run `chmod +x {shlex.quote(program)}`")
     found = program if local else shutil.which(program)
@@ -182,10 +183,4 @@ def _scripts(text: str, file_name: str) -> list[str]:
 def _anchored(word: str, file_name: str) -> str:
     """A word that names one of the caller's files. The input's name means the candidate."""
     looks_like_a_file = ("." in word or os.sep in word) and word.removeprefix("./") != file_name
-    return str(Path(word).absolute()) if looks_like_a_file and _is_file(word) else word
-
-
-def _is_file(word: str) -> bool:
-    with suppress(OSError, ValueError):  # too long to be a name, say
-        return Path(word).is_file()
-    return False
+    return str(Path(word).absolute()) if looks_like_a_file and is_file(word) else word

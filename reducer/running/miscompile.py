@@ -41,7 +41,7 @@ _SEARCH_STEPS, _FIRST_LIMITS = 12_000_000, (200_000, 10_000_000)
 _CANDIDATE_STEPS, _SPARE_STEPS = 40_000, 2_000
 _MOST_ENDLESS = 3
 _SMALL_ENOUGH = 4  # blocks
-_COMPARED = re.compile(r"(?:icmp .*, |^\s+i\d+ )(-?\d{2,})\b", re.MULTILINE)
+_COMPARED = re.compile(r"(?:icmp .*, |^[ \t]+i\d+ )(-?\d{2,100})\b", re.MULTILINE)
 _SIGNATURES = {
     Strength.VALUE: "computes something else",
     Strength.ENDLESS: "no longer ends",

@@ -59,7 +59,8 @@ class Invocation:
         return (*found[-1][0].partition("=")[2:], *found[-1][1:])[-1] if found else None
 
     def without(self, *names: str) -> Self:
-        return replace(self, options=tuple(o for o in self.options if name_of(o) not in names))
+        gone = set(names)
+        return replace(self, options=tuple(o for o in self.options if name_of(o) not in gone))
 
     def adding(self, *words: str) -> Self:
         added = self.read([self.program[-1], *words])

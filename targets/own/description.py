@@ -83,10 +83,11 @@ def parse_description(data: bytes, path: str) -> Description:
     check("command", found.stage or found.command is not None, "is missing, and so is a [[stage]]")
     check("command", not found.stage or found.command is None, "does not go with [[stage]] tables")
     commands = {key: getattr(found, key) for key in ("command", "validator", "version_command")}
+    taken = {"", "validator"}
     for k, step in enumerate(found.stage):
         commands[f"stage[{k}].command"] = step.command
-        is_new = step.name not in ["", "validator", *(other.name for other in found.stage[:k])]
-        check(f"stage[{k}].name", is_new, "must be a name that no other stage has")
+        check(f"stage[{k}].name", step.name not in taken, "must be a name that no other stage has")
+        taken.add(step.name)
         is_suffix = re.fullmatch(r"\.?\w{1,16}", step.output or "out")
         check(f"stage[{k}].output", is_suffix, "must be an extension, such as ll")
     for key, command in commands.items():

@@ -26,7 +26,7 @@ _ENTITY = re.compile(
 _PRINTED_NODE = re.compile(r"(!\d+ = (?:distinct )?!DI[^\n]*+)(?<=\))\n(?=!\d)")
 _TYPE = re.compile(rf"(%{NAME})\s*=\s*type\b")
 _FUNCTION_NAME = re.compile(rf"(@{NAME})\s*\(")
-_BODY = re.compile(r"(?:prefix|prologue)\s*(?=<?\{)|\{|^\s*define\b", re.MULTILINE)
+_BODY = re.compile(r"(?:prefix|prologue)\s*(?=<?\{)|\{|^[ \t]*define\b", re.MULTILINE)
 _BRACE = re.compile(r"[{}]|\ndefine\b")
 _STRAY_LINE = re.compile(r"(?<![,(|])\n(?=(?:[A-Z]|[a-z]+:)[^\n)]*$)", re.MULTILINE)
 """Starts as a log's line does, and as no keyword does."""

@@ -162,7 +162,7 @@ class _Reader:
             elif token == ";":
                 stack[-1].instructions.append(stack[-1].words)
                 stack[-1].words = []
-            elif token[0] == "%" and stack[-1].words[1:] == [":"]:  # a flat dump's label
+            elif token[0] == "%" and stack[-1].words[1:3] == [":"]:  # a flat dump's label
                 stack[-1] = begin(stack[-1].words[0], offset)
                 stack[-1].words.append(token)
             else:

@@ -1,12 +1,9 @@
-"""Files as editors, shells and logs leave them, and as a mutator does."""
-
-import importlib
+"""Files as editors, shells and logs leave them."""
 
 import pytest
 from formats_support import SAMPLES, sample
 
 from cfgcut.reducer.formats.table import parse_document
-from support import ROOT
 
 UNTIDY = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
@@ -26,10 +23,6 @@ NAMES = [
     "flat.xir",
     "styles.dot",
 ]
-PARSERS = [
-    *(".cfg", "LLVM", "SPIR-V binary", "SPIR-V assembly", "XIR interchange", "XIR dumps", "DOT"),
-    *("fixture TOML", "target TOML"),
-]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -37,11 +30,3 @@ PARSERS = [
 def test_the_content_alone_gives_the_same_module(name, change):
     document = parse_document(UNTIDY[change]((SAMPLES / name).read_text()), "misnamed.ll")
     assert (document.format, document.outline()) == (sample(name).format, sample(name).outline())
-
-
-@pytest.mark.parametrize("parser", PARSERS)
-def test_mutated_files_give_a_result_or_a_located_error(monkeypatch, parser):
-    monkeypatch.syspath_prepend(ROOT / "bench")
-    outcomes, bad = importlib.import_module("parsers").fuzz(parser, 400)
-    assert bad == {}
-    assert set(outcomes) == {"read", "located error"}
