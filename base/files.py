@@ -12,6 +12,7 @@ STANDARD_OUTPUT = Path("-")
 
 
 def read_bytes(path: Path, error: type[BadInput] = BadInput, limit: int = MAX_BYTES) -> bytes:
+    """Raises `error` if the file is larger than `limit`."""
     with path.open("rb") as file:
         too_large = os.fstat(file.fileno()).st_size > limit
         data = b"" if too_large else file.read(limit + 1)  # a pipe has no size

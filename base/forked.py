@@ -46,7 +46,7 @@ def logged() -> str:
 
 
 def scratch_file() -> io.FileIO:
-    """In memory where that can be, since LLVM writes its log a word at a time."""
+    """A temporary file, in memory where possible, since LLVM writes its log a word at a time."""
     with contextlib.suppress(AttributeError, OSError):
         return io.FileIO(os.memfd_create("log"), "r+")
     return tempfile.TemporaryFile(buffering=0)

@@ -59,7 +59,7 @@ class Run:
 
     @property
     def messages(self) -> str:
-        """As plain text. Some tools complain on standard output."""
+        """What it said, as plain text: its log, or if that is empty, its standard output."""
         return printable(self.log if self.log.strip() or b"\0" in self.output else self.text)
 
     def refuse_trouble(self, tool: str) -> None:

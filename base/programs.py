@@ -59,12 +59,13 @@ def require(name: str, remedy: str = "install it") -> Program:
 
 
 def limited(command: str, seconds: float) -> str:
-    """For a script that cfgcut writes. macOS has no `timeout`, but it has Perl, as Linux does."""
+    """A shell command that is killed after `seconds`. macOS has no `timeout`, but it has Perl."""
     return f"perl -e 'alarm {math.ceil(seconds)}; exec @ARGV or exit 127' {command}"
 
 
 def outlasts(command: str, seconds: float) -> str:
-    """Likewise: exits with 0 if the command is still running by then, and ends all of it."""
+    """A shell command that exits with 0 if `command` still runs after `seconds`, and then kills
+    it."""
     start = "$child = fork or setpgrp(0, 0), exec @ARGV"
     stop = "$SIG{ALRM} = sub { kill 9, -$child; exit }"
     return f"perl -e '{start}; {stop}; alarm {math.ceil(seconds)}; wait; exit 1' {command}"
@@ -77,7 +78,8 @@ def head_of(path: Path) -> bytes:
 
 
 def refuse_crlf(script: Path) -> None:
-    """The system and the shell would take a carriage return, or a mark, as part of a word."""
+    """Refuses a script with CRLF line ends or a byte-order mark, which the kernel and the shell
+    would take as part of a word."""
     head = head_of(script)
     if head.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")):
         raise MissingTool(f"{script}: it starts with a byte-order mark; save it as plain UTF-8")

@@ -71,7 +71,8 @@ class TomlFile:
             raise self._at(key, cause)
 
     def _at(self, key: str, cause: str) -> BadInput:
-        """At the key's line if it is written plainly, and otherwise at its table's."""
+        """An error at the key's line if the key is written plainly, and otherwise at its
+        table's."""
         offset = 0
         for name, index in re.findall(r"([^.\[\]]+)(?:\[(\d+|\.\.\.)\])?", key):
             line = re.compile(rf"""^[ \t\[]*(["']?{re.escape(name)})["']?[ \t]*[=.\]]""", re.M)

@@ -83,7 +83,7 @@ def _without_font_warnings() -> Iterator[None]:
 
 
 def _text(text: str) -> str:
-    """For a Graphviz HTML label, in which a backslash still starts an escape."""
+    """Escapes text for a Graphviz HTML label, in which a backslash still starts an escape."""
     short = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
     printable = "".join(c if c.isprintable() else "?" for c in short.strip() or "?")
     return html.escape(printable).replace("\\", "\\\\")

@@ -144,7 +144,10 @@ def _hold(
     check: Callable[[Path, Source], Verdict],
     same_version: bool = False,
 ) -> Replayed:
-    """The original is the last gate on a fix, so it runs only once the reduced module passes."""
+    """Checks a fixture, and holds the verdict against its record.
+
+    The original is the last gate on a fix, so it runs only once the reduced module passes.
+    """
     verdict = check(folder / file_name("module", fixture.module), fixture.module)
     result, note = _judge(fixture, request, verdict, same_version)
     if request.original and verdict.outcome is Outcome.PASS:
@@ -178,6 +181,7 @@ def _reason_to_skip(fixture: Fixture, request: Request) -> str | None:
 
 
 def _recorded(fixture: Fixture, target: str) -> tuple[tuple[str, str], ...]:
+    """The fixture's options, which apply only to its own target."""
     return fixture.options if target == fixture.target else ()
 
 

@@ -55,7 +55,8 @@ def fits(pattern: str, signature: str) -> bool:
 
 
 def absorbing(patterns: Iterable[str], signature: str) -> str | None:
-    """The first that fits, and says enough not to be fitted by other failures as well."""
+    """The first pattern that fits the signature. One with under two real words would fit other
+    failures too, so it counts only if it is equal."""
     for pattern in patterns:
         telling = sum(word not in (WORD, WORDS) for word in pattern.split()) >= 2
         if pattern == signature or (telling and fits(pattern, signature)):
@@ -65,7 +66,7 @@ def absorbing(patterns: Iterable[str], signature: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def _pieces(pattern: str) -> list[re.Pattern[str]]:
-    """For the runs of words between the long wildcards, each with the space before it."""
+    """A regular expression for each run of words between `<...>` wildcards."""
     pieces = [
         "".join(" " + r"\S+".join(map(re.escape, word.split(WORD))) for word in piece.split())
         for piece in pattern.split(WORDS)

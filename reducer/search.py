@@ -54,7 +54,7 @@ class Search(Generic[D]):
         self.history: list[Step] = []
         self.tests = 0
         self.pass_name = "input"
-        self.thorough = False
+        self.thorough = False  # in the last rounds, which try costly and unlikely moves too
         self.withheld: Counter[Change] = Counter()  # since the refusals were last forgotten
         self.refused: set[Hashable] = set()  # moves, by the passes' own names for them
         self.refused_before: set[Hashable] = set()
@@ -143,6 +143,7 @@ class Search(Generic[D]):
             self._pool.shutdown(wait, cancel_futures=True)
 
     def _trials(self, candidates: Iterable[D | None]) -> Iterator[_Trial[D]]:
+        """The candidates that are worth a test: smaller than the best, and not tested before."""
         for position, candidate in enumerate(candidates):
             if self._max_seconds is not None and self.seconds > self._max_seconds:
                 raise OutOfBudget
@@ -167,6 +168,7 @@ class Search(Generic[D]):
             self._answers[trial.digest].set_result(self._test(trial.candidate))
 
     def _judge(self, trial: _Trial[D]) -> bool:
+        """Waits for a trial's answer, and makes it the best if it still fails."""
         if trial.digest in self._read:
             return False
         if objection := self.traits.objection(trial.changes, self.thorough):

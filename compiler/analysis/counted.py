@@ -11,14 +11,14 @@ from ..ir import Block, Branch, Compute, Const, Instruction, Module, Op, Operand
 from .loops import NO_LOOP, Graph, LoopForest
 
 MOST_TRIPS = 256
-"""Of a nest of these loops, all together."""
+"""The most iterations that a nest of counted loops may make in all."""
 _LARGEST_BOUND = 64
 _MOST_BLOCKS = 200
 _TESTS = (Op.LT, Op.SLT, Op.LE, Op.SLE)
 
 
 def counted_loops(body: Module, graph: Graph, forest: LoopForest) -> set[int]:
-    """By header."""
+    """The headers of the counted loops."""
     return _Search(body, graph, forest).run() if forest.parent else set()
 
 
@@ -53,6 +53,7 @@ class _Search:
         return found
 
     def _bound(self, loop: int, members: set[int]) -> int | None:
+        """The most iterations that the loop can make, if it is a counted one."""
         for at in members:
             test = _test(self.blocks[at])
             if test is None or self.forest.innermost[at] != loop:
@@ -75,7 +76,7 @@ class _Search:
         return None
 
     def _largest(self, operand: Operand, loop: int, but: Instruction | None = None) -> int | None:
-        """The most that it can be at the loop's header, if that is little."""
+        """The greatest value that an operand can have at the loop's header, if that is small."""
         values: list[Operand] = [operand]
         if isinstance(operand, str):
             writes = [(at, step) for at, step in self.writes[operand] if step is not but]
@@ -93,7 +94,7 @@ class _Search:
         return max(bounds) if max(bounds) <= _LARGEST_BOUND else None
 
     def _all_paths_pass(self, sources: set[int], loop: int) -> bool:
-        """From the entry to the header."""
+        """Whether every path from the entry to the loop's header passes one of these blocks."""
         seen, work = set(sources), [0]
         while work:
             if (node := work.pop()) not in seen:

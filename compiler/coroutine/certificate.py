@@ -55,7 +55,7 @@ class Scope:
     read: AtomSet
     """The atoms that it may read before writing them."""
     loaded: AtomSet
-    """Those, and the atoms that an edge stores although some path to it does not write them."""
+    """`read`, and the atoms that an edge stores although some path to it does not write them."""
 
 
 @dataclass(frozen=True, slots=True)

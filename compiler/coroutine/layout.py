@@ -29,7 +29,7 @@ def held_as(type_: Type) -> Type:
 @dataclass(frozen=True, slots=True)
 class Field:
     offset: int
-    """In words. A u64 is two, the low one first."""
+    """In words from the frame's start. A u64 takes two, the low one first."""
     type: Type
     """`BOOL` for a packed word."""
     atoms: AtomSet
@@ -44,9 +44,9 @@ class Layout:
     certificate: Certificate
     fields: tuple[Field, ...]
     field_of: dict[int, int]
-    """By the atom's number."""
+    """From an atom's number to its field's."""
     lane_of: dict[int, int]
-    """By the atom's number, for Booleans."""
+    """From a Boolean atom's number to its bit in its field."""
 
     @property
     def words(self) -> int:

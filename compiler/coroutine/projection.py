@@ -31,7 +31,7 @@ class Projection:
         self._writes: dict[Transition, list[Write]] = {}
 
     def kept(self, live: int, stored: int) -> int | None:
-        """P, given L and D."""
+        """The lanes of a packed word that are live but not stored, and so keep their old bits."""
         return live & ~stored or None
 
     def loaded(self, scope: Scope) -> AtomSet:

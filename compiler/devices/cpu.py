@@ -95,8 +95,11 @@ class CpuDevice(Device):
 
 
 def _without_hints(body: Module) -> Module:
-    """LLVM can move a hint to a guarded loop, whose fuel it takes for a trip count, and then spend
-    minutes unrolling that. Here LLVM is the judge, and not the compiler under test."""
+    """Drops loop hints, since LLVM is the oracle here and not the compiler under test.
+
+    It can move a hint to a guarded loop, take that loop's fuel for a trip count, and spend minutes
+    unrolling it.
+    """
     blocks = (b if b.unroll is None else replace(b, unroll=None) for b in body.blocks)
     return replace(body, blocks=tuple(blocks))
 

@@ -73,7 +73,7 @@ def guard(module: Module, fuel: int, exact: bool = False) -> Module:
 
 
 class _Guard:
-    """Of one body."""
+    """Adds the fuel checks to one body: the kernel's or a function's."""
 
     def __init__(self, body: Module, fuelled: Container[str], exact: bool) -> None:
         self.body, self.fuelled = body, fuelled

@@ -5,7 +5,7 @@ from ..ir import Module, Return, Unreachable
 from ..ir.calls import callees
 
 ITERATIONS = 65_535
-"""It ends every loop once a vector of lanes has made so many in all."""
+"""The driver ends every loop once a vector of lanes has made this many iterations in all."""
 FUEL = ITERATIONS // 16
 
 NESTING = 76
@@ -22,7 +22,7 @@ def predicated_depth(module: Module) -> int:
 
 
 def _predicated(body: tree.Body) -> int:
-    """Mesa puts all that follows an early exit under a condition."""
+    """The nesting as Mesa counts it: all that follows an early exit is under a condition."""
     deepest = now = 0
     opened: list[tuple[int, int]] = []
     exits = 0

@@ -30,7 +30,7 @@ def size_problem(key: str, word: str) -> str | None:
 
 
 def whole_groups(module: Module, instances: int) -> int:
-    """So many, or the fewest more that fill their workgroups."""
+    """`instances`, rounded up to whole workgroups."""
     size = size_of(module, WORKGROUP)
     return -(-instances // size) * size
 

@@ -123,7 +123,8 @@ class _Parser:
         return replace(kernel, settings=tuple(self.settings.items()), functions=functions)
 
     def _finished(self) -> Module:
-        """Only now are all its labels known."""
+        """The body that has just ended. Its terminators are checked now that all labels are
+        known."""
         body, last = self.body, self.number
         if not body.blocks:
             raise self._error(f"the {'function' if body.head else 'module'} has no blocks")
@@ -165,7 +166,7 @@ class _Parser:
             raise self._error(cause + "; upgrade cfgcut" * (version > VERSION), 1)
 
     def _admit(self, word: str) -> None:
-        """For the word that was read last."""
+        """Refuses the word that was just read if the header's version of the format lacks it."""
         if self.version == 1 and word not in IN_VERSION_1:
             raise self._error(f"{word} needs the header 'cfg 2'", self.at - 1)
 
@@ -323,7 +324,7 @@ class _Parser:
         return Call(tuple(results), callee.name, tuple(arguments))
 
     def _operands(self, types: Sequence[Type]) -> tuple[Operand, ...]:
-        """To the end of the line. The validator counts them."""
+        """Reads operands up to the end of the line. The validator checks how many there are."""
         return tuple(self._several(lambda k: self._operand(_at(types, k))) if self._peek() else ())
 
     def _several(self, read: Callable[[int], _Item]) -> list[_Item]:

@@ -126,7 +126,7 @@ def operand_of(terminator: Terminator) -> Operand | None:
 
 
 def reads(terminator: Terminator) -> tuple[Operand, ...]:
-    """That, or the values returned."""
+    """The condition, selector or hint, or the values returned."""
     if isinstance(terminator, Return):
         return terminator.values
     return () if (operand := operand_of(terminator)) is None else (operand,)

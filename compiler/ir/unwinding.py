@@ -16,7 +16,7 @@ LEDGER_FACTOR = 31
 
 
 def resumes_in(word: str) -> list[int] | None:
-    """None if that is no value for `DESTROY_AFTER`."""
+    """The resume counts that a value of `DESTROY_AFTER` lists, or None if it is malformed."""
     items = word.split(",")
     if all(
         each == "never" or (each.isascii() and each.isdigit() and len(each) < 10) for each in items
@@ -60,7 +60,8 @@ def having(module: Module, *kinds: EventKind) -> set[str]:
 
 
 def entry_runs_once(body: Module) -> bool:
-    """If so, the guards that it leaves open outside any `catch` last as long as the body."""
+    """Whether no edge leads to the entry. If so, the guards that it leaves open outside any `catch`
+    last as long as the body."""
     return all(body.entry not in successors(block.terminator) for block in body.blocks)
 
 

@@ -69,9 +69,9 @@ class Scope:
 
     functions: dict[str, Function] = field(default_factory=dict)
     extents: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """Of each of those: how deep its calls nest, and its blocks if they were all inlined."""
+    """For each function: how deep its calls nest, and its blocks if they were all inlined."""
     returns: tuple[Type, ...] | None = None
-    """None in the kernel."""
+    """The function's result types. None in the kernel."""
     storage: Storage = field(default_factory=dict)
     depth: int = 0
     inlined: int = 0

@@ -23,7 +23,7 @@ class Variable:
     type: Type
     length: int | None = None
     is_shared: bool = False
-    """Then it is a u32 array of the workgroup's, with `length` words for each instance."""
+    """If set, it is a u32 array of the workgroup's, with `length` words for each instance."""
 
 
 class Role(StrEnum):

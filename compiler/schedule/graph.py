@@ -25,7 +25,7 @@ class GraphScheduler(PooledScheduler):
     free: list[int]
     returned: list[int]
     queues: dict[int, list[int]]
-    """By stage, those that are not empty."""
+    """The slots that wait for each stage. A stage with none has no key."""
 
     def release(self, slot: int) -> None:
         """The slot rejoins the stack after the step, since admission may still be reading it."""

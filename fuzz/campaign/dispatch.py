@@ -94,7 +94,8 @@ class Dispatcher:
         return most is not None and self._ledger.findings >= most
 
     def _finishing(self) -> bool:
-        """The last ranges are waited for, since a slow one is likely to hold a hang."""
+        """Whether to wait on after the search. The last ranges are waited for, since a slow one is
+        likely to hold a hang, and so is each finding's first reduction."""
         if time.monotonic() > self._last_moment:
             return False
         if self._running > len(self._reducing) and not self._enough_findings():
@@ -119,6 +120,7 @@ class Dispatcher:
         return [sample for sample in self._ledger.samples() if sample.finding not in self._reducing]
 
     def _due_sample(self) -> Sample | None:
+        """The next sample to reduce, if reducing has not used up its share of the workers."""
         samples = self._startable()
         if not samples:
             return None

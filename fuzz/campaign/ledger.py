@@ -53,9 +53,10 @@ class Sample:
 
 
 def is_sampled(hit: int, kind: str, is_small: bool = False) -> bool:
-    """Hits 1, 2, 4, 8 and so on; of a vague kind, four in each doubling.
+    """Whether a finding's `hit`-th case is to be examined.
 
-    A small case is cheap to examine and seldom holds two bugs, so those are sampled more densely.
+    Hits 1, 2, 4, 8 and so on are; of a vague kind, such as a wrong result, four in each doubling. A
+    small case is cheap to examine and seldom holds two bugs, so those are sampled more densely.
     """
     digits = (3 if kind in VAGUE else 1) + (4 if is_small and kind not in _SPECIFIC else 0)
     return hit.bit_length() - (hit & -hit).bit_length() < digits
@@ -68,6 +69,8 @@ def _file_name(key: tuple[str, str, str]) -> str:
 
 
 class Ledger:
+    """Writes searches and reductions to the store, and chooses the cases to reduce."""
+
     def __init__(
         self,
         folder: Path,
@@ -143,7 +146,8 @@ class Ledger:
             self._tell(line)
 
     def samples(self) -> list[Sample]:
-        """One for each finding that has any. Those with fewer reductions come first."""
+        """A sample for each finding that has cases waiting to be reduced, the least reduced
+        first."""
         rows = self._store.execute(
             """SELECT id, target, kind, signature,
                 (SELECT total(count) * min(fixture != '') FROM shapes WHERE shapes.finding = id)
@@ -161,9 +165,9 @@ class Ledger:
         return frozenset(row[0] for row in self._store.execute(query, (finding,)))
 
     def job_for(self, sample: Sample, spec: TargetSpec, history: History, seconds: float) -> Reduce:
-        """On the smallest case that waits.
+        """The job that reduces the smallest of a finding's waiting cases.
 
-        Unguided, one repeat is reduced in each doubling, lest a cause hide another.
+        Unguided, one repeat is reduced in each doubling, so that one cause cannot hide another.
         """
         findings, key = read_findings(self._folder, self._store), key_of(sample.failure)
         (finding,) = (f for f in findings if (f.target, f.kind, f.signature) == (spec.name, *key))
@@ -196,7 +200,8 @@ class Ledger:
         return [row[0] for row in self._store.execute(query, (sample.finding,))]
 
     def advise(self, history: History) -> None:
-        """Shares are rounded up to powers of two, so that the advice seldom changes."""
+        """Tells guidance which causes to steer away from. Their shares are rounded up to powers of
+        two, so that the advice seldom changes."""
         causes = causes_of(read_findings(self._folder, self._store))
         causes = tuple(cause for cause in causes if cause.first.target == history.target)
         total = max(1, sum(cause.count for cause in causes))
@@ -255,7 +260,8 @@ class Ledger:
         recover(self._folder, [name for (name,) in rows])
 
     def _rebuild(self) -> None:
-        """What has been deleted: an example at once, and a fixture by reducing its case again."""
+        """Replaces what the user has deleted: an example at once, and a fixture by reducing its
+        case again."""
         store = self._store
         for row in store.execute("SELECT * FROM findings").fetchall():
             if not (self._folder / FINDINGS / row["example"]).is_file():
@@ -273,6 +279,7 @@ class Ledger:
                 store.execute("INSERT OR IGNORE INTO samples VALUES (?, ?)", (finding, number))
 
     def _count(self, history: History, case: Case, verdict: Verdict, news: list[str]) -> None:
+        """Records one failing case under its finding."""
         target = history.target
         kind, signature = key_of(absorbed(verdict, self.confirmed(target)))
         key = (target, kind, signature)
@@ -300,7 +307,7 @@ class Ledger:
                 )
 
     def _recurs(self, target: str, verdict: Verdict) -> bool:
-        """A rare failure may not repeat on its own case, but does on another."""
+        """Whether a failure that did not repeat on its own case was seen on an earlier one."""
         key = (target, *key_of(verdict))
         by_load = verdict.kind is Kind.HANG or _BY_LOAD.search(key[2])
         return not by_load and (self._folder / FLAKY / _file_name(key)).exists()

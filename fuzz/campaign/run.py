@@ -182,7 +182,7 @@ def _work(
 
 
 def _after(began: float, least: float) -> float:
-    """When to do again what `began` then: the more it costs, the less often."""
+    """When to repeat work that `began` then and has just ended: the more it cost, the later."""
     now = time.monotonic()
     return now + max(least, (now - began) / _REPORTING_SHARE)
 

@@ -84,7 +84,7 @@ class Settings:
         ]
 
     def versus_for(self, target: str) -> tuple[tuple[str, str], ...]:
-        """Each goes where it would as an option."""
+        """The `versus` options that apply to a target, shared out as ordinary options are."""
         specs = [replace(self, options=(option,)).specs() for option in self.versus or ()]
         return tuple(
             o for each in specs for spec in each if spec.name == target for o in spec.options

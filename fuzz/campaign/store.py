@@ -130,7 +130,7 @@ def refuse_damage(store: sqlite3.Connection) -> None:
 
 
 def upgrade(store: sqlite3.Connection) -> None:
-    """Within the caller's transaction. To be read, a store needs no upgrade."""
+    """Migrates an older store, within the caller's transaction. Reading needs no upgrade."""
     if (version := store.execute("PRAGMA user_version").fetchone()[0]) < VERSION:
         store.execute("BEGIN")
         for step in range(version, VERSION):

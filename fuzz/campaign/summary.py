@@ -78,7 +78,7 @@ class Finding:
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """Of one target."""
+    """The counts of one target."""
 
     name: str
     version: str

@@ -19,7 +19,7 @@ Ticks = list[tuple[float, str]]
 
 @dataclass(frozen=True, slots=True)
 class Chart:
-    """In the SVG's own coordinates."""
+    """A laid-out chart, in the SVG's own coordinates."""
 
     title: str
     line: str
@@ -45,7 +45,7 @@ def over_tests(title: str, points: Points) -> Chart:
 
 
 _Axis = tuple[float, float, Callable[[float], str]]
-"""Its end, the distance between its ticks, and how those are written."""
+"""An axis's end, the distance between its ticks, and how a tick is labelled."""
 
 
 def _count_axis(points: Points) -> _Axis:

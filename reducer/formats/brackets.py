@@ -27,7 +27,7 @@ class Group(NamedTuple):
 
 
 def scan(data: bytes) -> Iterator[Group]:
-    """In the order in which they close."""
+    """The groups, in the order in which they close."""
     stack: list[tuple[bytes, int]] = []
     open_count = dict.fromkeys(_OPENER.values(), 0)
     absent: set[bytes] = set()  # ends that were searched for in vain

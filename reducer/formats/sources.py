@@ -1,4 +1,4 @@
-"""Tells MIR, MLIR and source code, in which a line may look like a module's first, from a log."""
+"""Tells a log that holds a module from MIR, MLIR or source code with a line that looks like one."""
 
 import re
 

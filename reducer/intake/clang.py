@@ -60,7 +60,7 @@ def start(script: Path, wants_command: bool, notify: Notify) -> Start:
 
 
 def lowered(words: Sequence[str], source: Path, data: bytes, notify: Notify) -> Start:
-    """`words` run `clang -cc1`, and lack only the input."""
+    """Runs `clang -cc1` (`words`, which lack only the input), and carries its crash down to IR."""
     words = _without_outputs(words)
     whole = (*words, "-o", "/dev/null", "{}")
     notify(f"running, on {source}: {shown(whole)}")
@@ -76,6 +76,7 @@ def lowered(words: Sequence[str], source: Path, data: bytes, notify: Notify) -> 
 
 
 def _on_ir(words: list[str], name: str, data: bytes) -> Iterator[tuple[str, bytes, list[str]]]:
+    """Each way to show the crash on LLVM IR: a description, the IR and a command."""
     emitting = [word for word in words if not _ACTIONS.fullmatch(word)] + ["-emit-llvm", "-o", "-"]
     if not (plain := _run([*emitting, "-disable-llvm-passes", "{}"], name, data)).ok:
         return
@@ -116,7 +117,8 @@ def _run(words: Sequence[str], name: str, data: bytes) -> Run:
 
 
 def _is_same(clangs: Run, other: Run) -> bool:
-    """Clang words a fatal error in its own way, and may not name the pass."""
+    """Whether two crashes are one. Clang words a fatal error in its own way, and may not name the
+    pass."""
     first, second = (complaint(run.status, run.log) for run in (clangs, other))
     is_alike = first.symptom.endswith(second.symptom) or second.symptom in first.symptom
     return is_alike or bool(first.running and first.running == second.running)

@@ -34,7 +34,7 @@ class Dump(NamedTuple):
 
 
 def dumps_in(log: str) -> list[Dump]:
-    """Of LLVM IR, without repeats. Those of one loop, and of machine code, are left out."""
+    """The distinct dumps of LLVM IR. Those of one loop, and of machine code, are left out."""
     banners, found, line, counted = list(BANNER.finditer(log)), dict[str, Dump](), 1, 0
     for banner, following in zip(banners, [*banners[1:], None], strict=True):
         text = log[banner.end() + 1 : following.start() if following else None]
@@ -64,7 +64,7 @@ def usable(dumps: list[Dump]) -> Iterator[tuple[Dump, bytes]]:
 
 
 def _completed(function: str) -> str:
-    """A function's dump has no module: what it names is declared, and its metadata goes."""
+    """Makes a module of one function's dump: declares what it names, and drops its metadata."""
     text = _DANGLING.sub("", function)
     symbols = {name: f"{name} = external global [0 x i8]" for name in re.findall(f"@{NAME}", text)}
     for call, callee in _CALL.findall(text):

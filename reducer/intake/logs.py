@@ -32,7 +32,7 @@ class Logged(NamedTuple):
 
 
 def command_in(log: str, path: Path) -> Logged | None:
-    """A stack dump's, if there is one, since that is the command that crashed."""
+    """The log's one compiler command. A stack dump's wins, since that is the one that crashed."""
     found = [_logged(line.split()) for line in _ARGUMENTS.findall(log)]  # which are not quoted
     if not any(found):
         found = [_logged(_words(check_length(line, path))) for line in _ECHO.findall(log)]
@@ -66,7 +66,8 @@ def _words(line: str) -> list[str]:
 
 
 def _logged(words: list[str]) -> Logged | None:
-    """Without the options that would write the user's files again, or print every dump again."""
+    """A compiler's command, without the options that would overwrite the user's files or print
+    every dump again. None for any other program."""
     if not words or not tool_named(words[0]) or (invocation := Invocation.read(words)) is None:
         return None
     options = invocation.options

@@ -41,7 +41,8 @@ def check_length(command: str, source: Path) -> str:
 
 
 def vetted(words: Sequence[str], source: Path, notify: Notify) -> list[str]:
-    """With a program that is here. A file's command may run a compiler, and no code of its own."""
+    """The command, with a program that exists here. Refuses one that could load other code, since a
+    file from anyone may run a compiler but nothing of its own."""
     if any("\0" in word for word in words):
         raise ReducerError(f"{source}: its command holds a NUL byte")
     for word in words[1:]:

@@ -42,7 +42,7 @@ def starts(file: Path, wants_command: bool, notify: Notify) -> Iterator[Start]:
 
 
 def _script_of(file: Path, text: str) -> Path | None:
-    """Beside a reproducer's source, or named in clang's message."""
+    """Clang's script, if `file` is the source beside it or a log that names it."""
     named = list(dict.fromkeys(_SCRIPT.findall(text)))
     if len(named) > 1:
         raise ReducerError(f"{file}: it names several reproducers; give one: {', '.join(named)}")

@@ -33,14 +33,17 @@ def _pass(*kinds: _Moves) -> Callable[[Search[D]], None]:
 
 
 def _deletions(planner: Planner) -> Iterator[Move]:
-    """Of the blocks that cannot be bypassed: the unreachable and the pinned."""
+    """Deletes the blocks that cannot be bypassed: the unreachable and the pinned."""
     for block in planner.function.blocks:
         if block.pinned or block.label not in planner.depth:
             yield block.label, partial(planner.delete, [block.label])
 
 
 def _bypasses(planner: Planner) -> Iterator[Move]:
-    """Only of blocks with one way on. A fork first loses an edge, which tells more for a test."""
+    """Leads the edges of a block with one successor to that successor.
+
+    A fork is not bypassed: dropping one of its edges first tells more for one test.
+    """
     for label, targets in planner.graph.items():
         ways = set(targets) - {label}
         if len(ways) == 1:
@@ -48,7 +51,10 @@ def _bypasses(planner: Planner) -> Iterator[Move]:
 
 
 def _hoists(planner: Planner) -> Iterator[Move]:
-    """The entry's statements survive other moves, so it is left until it has one block to join."""
+    """Bypasses a block, but moves its statements up to a dominator.
+
+    The entry's statements survive other moves, so it is offered only when one other block is left.
+    """
     blocks = planner.function.blocks
     for block in blocks[len(blocks) > 2 :]:
         for target in dict.fromkeys(block.successors if block.statements else ()):
@@ -76,7 +82,7 @@ def _shift(planner: Planner, block: Block, host: str) -> tuple[Reshape, Join] | 
 
 
 def _twins(planner: Planner) -> Iterator[Move]:
-    """Identifies blocks that go to the same places. Exits are all twins."""
+    """Merges two blocks that have the same successors. That makes all exits twins."""
     earlier: dict[frozenset[str], str] = {}
     for block in planner.function.blocks[1:]:
         key = frozenset(block.successors)
@@ -162,6 +168,7 @@ def _unroll(
 
 
 def _returns(planner: Planner) -> Iterator[Move]:
+    """Makes a block return instead of jumping."""
     for block in planner.function.blocks[1:]:
         if len(block.successors) == 1:
             yield block.label, partial(planner.rewire, {block.label: (None,)})

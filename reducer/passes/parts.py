@@ -46,7 +46,7 @@ def simplify(aspect: Aspect, search: Search[D]) -> None:
 
 
 def singly(aspect: Aspect, search: Search[D], among: Container[Part] | None = None) -> None:
-    """For parts that are alternatives, or that seldom go together."""
+    """Tries one part at a time, which suits parts that are alternatives or seldom go together."""
 
     def moves() -> list[Move]:
         parts = [part for part in _untried(search, aspect) if among is None or part in among]
@@ -56,7 +56,8 @@ def singly(aspect: Aspect, search: Search[D], among: Container[Part] | None = No
 
 
 def literals(search: Search[D]) -> None:
-    """A parameter is a better stand-in than a constant, wherever the test allows one."""
+    """Turns values into constants, unless the test accepts new parameters, which stand in
+    better."""
     if not search.traits.has_accepted(Change.PARAMETERS):
         singly(Aspect.LITERALS, search)
 
@@ -64,7 +65,8 @@ def literals(search: Search[D]) -> None:
 def pump(
     aspect: Aspect, search: Search[D], clean_up: Sequence[Callable[[Search[D]], None]]
 ) -> None:
-    """Takes the moves that shrink the document at once. The last rounds try those that grow it."""
+    """Like `simplify`, but the thorough rounds also try the parts that make the document larger,
+    and keep the result if `clean_up` then makes it smaller."""
 
     def tidy() -> None:
         for run in clean_up:
@@ -90,13 +92,17 @@ def _with_all(search: Search[D], document: D, aspects: Sequence[Aspect]) -> D:
 
 
 def flatten(search: Search[D]) -> None:
-    """These keep a program's meaning and are what an optimiser does first, so few failures mind."""
+    """Inlines, promotes locals and folds, all in one test.
+
+    These keep a program's meaning and are what an optimiser does first, so few failures mind.
+    """
     if search.best.size().instructions <= _WORTH_FLATTENING:
         search.attempt(_with_all(search, search.best, _FLATTENINGS))
 
 
 def functions(search: Search[D]) -> None:
-    """Bets on the largest function first, and leaves the last one to the thorough rounds."""
+    """Tries keeping the largest function alone. Only the thorough rounds may delete the last
+    one."""
     if search.thorough:
         simplify(Aspect.FUNCTIONS, search)
     elif len(search.best.outline()) > 1:
@@ -105,7 +111,8 @@ def functions(search: Search[D]) -> None:
 
 
 def trim(search: Search[D]) -> None:
-    """Few failures depend on any of the trimmings, so one test usually removes them all."""
+    """Drops metadata, attributes, unused arguments, globals and names, all in one test, since few
+    failures depend on any of them."""
     size = search.best.size()
     is_bare = size.instructions <= size.blocks + _BARE_GRAPH_STATEMENTS
     # What goes in the first lap may leave more unused.

@@ -42,6 +42,7 @@ class Planner:
         self.to_exit = distances(self.sources, self._exits)
 
     def delete(self, labels: Collection[str]) -> Reshape | None:
+        """Deletes those of the blocks that can go without cutting a survivor off."""
         doomed = {label for label in labels if label in self.graph} - {self.function.entry}
         kept_exits = [label for label in self._exits if label not in doomed] or self._exits[-1:]
         doomed.difference_update(kept_exits)
@@ -124,7 +125,8 @@ class Planner:
         return order
 
     def _ways_onward(self, doomed: set[str], way: dict[str, str]) -> None:
-        """Leads each block to the survivor that comes soonest, which keeps the nesting as it is."""
+        """Adds to `way` a successor for each doomed block: the one towards the survivor that comes
+        soonest, which keeps the nesting as it is."""
         position = self.position
         soonest: dict[str, int] = {}  # a loop's header counts as coming straight after its latch
         for label in reversed(position):
@@ -142,11 +144,17 @@ class Planner:
                 soonest[label] = options[way[label]]
 
     def _way_out(self, label: str) -> str:
+        """The successor that is nearest to an exit."""
         targets = [target for target in self.graph[label] if target in self.to_exit]
         return min(targets, key=self.to_exit.__getitem__)
 
     def _ways_to_survivors(self, doomed: set[str]) -> dict[str, str]:
-        """Follows a tree of paths from the entry, and spares the blocks at which it forks."""
+        """For each doomed block on a path from the entry to a survivor, the next block on that
+        path.
+
+        A deleted block can forward to only one place, so one at which such paths part is taken out
+        of `doomed`.
+        """
         way: dict[str, str] = {}
         joined = {self.function.entry}
         for label in self.depth:
@@ -168,7 +176,8 @@ class Planner:
         return min(earlier, key=lambda source: (source in doomed, source in joined))
 
     def _spare_ways_out(self, doomed: set[str], way: dict[str, str]) -> None:
-        """Spares the forks that blocks need in order to reach an exit."""
+        """Takes out of `doomed` the forks without which some block could no longer reach an
+        exit."""
         for attempt in range(_RESCUE_ROUNDS + 1):
             graph = {
                 label: targets if label not in doomed else [way[label]] if label in way else []

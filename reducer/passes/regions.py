@@ -20,7 +20,7 @@ _LARGE_CHUNK = 1000  # blocks
 
 
 def bulk(search: Search[D]) -> None:
-    """Only large chunks, since any move that leaves a huge function huge is slow."""
+    """Cuts only large chunks from huge functions, where any move that leaves them huge is slow."""
     for function in search.best.outline():
         if len(function.blocks) > 4 * _LARGE_CHUNK:
             _cut(search, function, _LARGE_CHUNK)

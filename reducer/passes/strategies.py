@@ -67,7 +67,8 @@ def bisect(
 
 
 def _siblings(pieces: Sequence[Sequence[T]]) -> list[tuple[Sequence[T], bool]]:
-    """Each with whether its going would put the blame on the next."""
+    """Marks the first of a pair: if it can go, the second is what the test needs, and is not
+    tried."""
     is_pair = len(pieces) == 2 and all(pieces)
     return [(piece, is_pair and not index) for index, piece in enumerate(pieces)]
 

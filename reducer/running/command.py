@@ -86,7 +86,7 @@ class Command:
 
 
 def shown(words: Sequence[str]) -> str:
-    """As it would be typed."""
+    """A command as it would be typed."""
     return " ".join(word if word == "{}" else shlex.quote(word) for word in words)
 
 
@@ -115,7 +115,10 @@ def files_named(text: str, apart: str = "") -> list[Path]:
 
 
 def stamps(files: list[Path]) -> set[tuple[str, int, int]]:
-    """These change when one of the files does. An empty file is a flag, and no part of a test."""
+    """The name, size and time of each file, which show when a test has been edited.
+
+    An empty file is left out, as it is more likely a flag that the test sets.
+    """
     found = set()
     for path in files:
         with suppress(OSError):
@@ -139,7 +142,10 @@ def _plain_words(text: str, file_name: str) -> list[str] | None:
 
 
 def _ways(words: str | list[str], file_name: str) -> list[list[str]]:
-    """A string is for the shell. Relative paths are made to work from anywhere."""
+    """The ways to pass the candidate to a command, the likeliest first.
+
+    A string is run by the shell. Relative paths are made absolute, to work from any folder.
+    """
     if isinstance(words, str):
         shell = shutil.which("bash") or "/bin/sh"
         return [[shell, "-c", script, "test", "{}"] for script in _scripts(words, file_name)]
@@ -158,7 +164,10 @@ def _ways(words: str | list[str], file_name: str) -> list[list[str]]:
 
 
 def _scripts(text: str, file_name: str) -> list[str]:
-    """A last command that reads what an earlier one wrote must not be given the path as well."""
+    """A shell command with the candidate's path as `$1`, in each place where it might be wanted.
+
+    A last command that reads what an earlier one wrote must not be given the path as well.
+    """
     script = re.sub(
         r"(?<![^\s;|&(])[\w./-]+(?![^\s;|&)])",
         lambda word: shlex.quote(_anchored(word[0], file_name)),
@@ -181,6 +190,7 @@ def _scripts(text: str, file_name: str) -> list[str]:
 
 
 def _anchored(word: str, file_name: str) -> str:
-    """A word that names one of the caller's files. The input's name means the candidate."""
+    """Makes a word absolute if it names one of the caller's files. The input's name stays, since it
+    means the candidate."""
     looks_like_a_file = ("." in word or os.sep in word) and word.removeprefix("./") != file_name
     return str(Path(word).absolute()) if looks_like_a_file and is_file(word) else word

@@ -123,8 +123,11 @@ class ExternalTest(CommandJudge):
         return data is cleaned
 
     def _find_way(self, data: bytes, tries: int) -> None:
-        """Settles how the command gets its file. One that gets none may fail for that reason, so
-        unless the way is the usual one for a script, an empty file must give another answer."""
+        """Settles how the command gets its file: as an argument, or not.
+
+        A command that gets no file may fail for that very reason. So unless the way is the usual
+        one for a script, an empty file must give another answer.
+        """
         command, runs, blind = self.command, [], None
         for way in command.ways:
             command.words = way
@@ -144,6 +147,7 @@ class ExternalTest(CommandJudge):
         self._notify("the command fails in the same way on an empty file; does it read its input?")
 
     def _first_failure(self, data: bytes, tries: int) -> Run:
+        """Runs the input until it fails, at most `tries` times, and learns the signature."""
         for attempt in range(tries):
             run = self._first_run(data)
             self.signature = _signature(run) if self._learn and not run.ok else None

@@ -84,12 +84,12 @@ class Outcome:
     taken: str
     """Which module was reduced."""
     command: str | None
-    """It fails on the output, which goes in place of `{}`."""
+    """The command that fails on the output, whose path goes in place of `{}`."""
     is_command_new: bool
     witness: "Witness | None"
-    """Of a miscompile: the inputs, and both results."""
+    """For a miscompile: the inputs, and both results."""
     facts: dict[str, Any] = field(default_factory=dict)
-    """For a fixture."""
+    """What a fixture should record, by the names of its fields."""
 
 
 class _Chosen(NamedTuple):
@@ -177,7 +177,7 @@ class Job:
             )
 
     def _choose(self, stack: ExitStack) -> _Chosen:
-        """The first start that fails. A second, of another group, makes the choice unclear."""
+        """Opens the first start that fails. Two that fail, from different groups, are an error."""
         request, chosen, refusals = self._request, list[_Chosen](), list[tuple[Start, Exception]]()
         found = starts(request.file, not request.judges, self._notify)
         for start in [Start(request.file, read_bytes(request.file))] if request.by_lines else found:
@@ -244,7 +244,7 @@ class Job:
             raise ReducerError("a fixture holds a module, and this file is reduced by lines")
 
     def _can_isolate(self, judge: CommandJudge, start: Start) -> bool:
-        """Raises if it cannot, unless cfgcut chose the command itself."""
+        """Whether the command is one that can be cut down. If not, and the user gave it, raises."""
         from ..isolation.table import invocation_of
 
         try:
@@ -310,6 +310,7 @@ class Job:
     def _better_of(
         self, first: Reduction[Document], judge: Judge, larger: Document, journal: Journal
     ) -> Reduction[Document]:
+        """Reduces a larger form of the result again, and gives the smaller of the two outcomes."""
         session = Session(judge, strict=self._request.strict)
         session.costs, judge.on_other = self._costs, journal.add_other
         second = session.reduce(larger, self._request.jobs, self._request.skip)
@@ -320,7 +321,10 @@ class Job:
         return replace(best, tests=second.tests, seconds=seconds)
 
     def _save_machine_ir(self, mir: Document, ir: Document, output: Path, journal: Journal) -> Path:
-        """The input of a machine pass. Its sizes are given as those of the IR that it came from."""
+        """Writes the MIR that a machine pass fails on, keeps the IR too, and gives the MIR's path.
+
+        The sizes that are reported stay those of the IR.
+        """
         assert journal.folder
         write_atomically(kept := journal.folder / f"best.{ir.format}", ir.render())
         if self._request.output is None:
@@ -332,7 +336,7 @@ class Job:
 
 
 def _reproducer(command: Command, document: Document) -> dict[str, Any]:
-    """The tool itself, which exits with 0 once it is fixed."""
+    """A fixture's reproducer that runs the tool itself, and exits with 0 once that is fixed."""
     if (invocation := Invocation.of(command)) is None or invocation.tool == "clang":
         return {}
     name = "input.mir" if invocation.value("x") == "mir" else f"input.{document.format}"

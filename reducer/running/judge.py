@@ -25,10 +25,10 @@ class Judge(ABC):
 
     signature: str | None = None
     runs = 0
-    """How many it took to learn the failure."""
+    """How many runs it took to learn the failure."""
     flaky = False
     hangs = False
-    """The failure is a hang, so the answer to a call is only a guess unless it is `exact`."""
+    """The failure is a hang. A call then uses a short time limit, unless it is `exact`."""
 
     def __init__(self) -> None:
         self.on_other: Callable[[Document, str], None] = lambda document, signature: None
@@ -55,7 +55,7 @@ class Judge(ABC):
 
 
 class CommandJudge(Judge):
-    """One that runs a command, and can be asked about other commands as well."""
+    """A judge that runs a command, and can be asked about other commands as well."""
 
     def __init__(
         self, command: Command, timeout: float | None, notify: Callable[[str], None]
@@ -86,6 +86,7 @@ class CommandJudge(Judge):
         return document
 
     def _settle(self) -> None:
-        """After the first runs."""
+        """After the first runs: sets the time limit, and stops watching files that the test
+        writes."""
         self.timeout = self.timeout or _TIMEOUT_FACTOR * self._slowest + _TIMEOUT_MARGIN
         self._stamps &= stamps(self.files)  # the others are its logs and counters

@@ -38,10 +38,10 @@ class Output:
     def begin(
         self, document: Document, test: str, convert: Callable[[Document], bytes] | None = None
     ) -> None:
-        """What an earlier run left stays in place until this one has caught up with it. Unless
-        that run had the same input and `test`, a copy is kept too.
+        """Notes the result that an earlier run left, which stays until this one has caught up.
 
-        `convert` makes the last result into another format, which keeps the rest in `folder`.
+        Unless that run had the same input and `test`, a copy is set aside too. With `convert`, only
+        the final result goes to the output, and the tested files stay in `folder`.
         """
         self._convert = convert
         self.folder.mkdir(exist_ok=True)

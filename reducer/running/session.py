@@ -34,6 +34,8 @@ class _Setback(Exception):
 
 
 class Session:
+    """One reduction under one judge, which it checks for flakiness as it goes."""
+
     def __init__(
         self,
         judge: Judge,
@@ -49,7 +51,7 @@ class Session:
         self._save, self._notify, self._strict = save, notify, strict
         judge.on_other = self._journal.add_other
         self._tries = retries + 1
-        """So many refusals settle an answer, or outweigh one yes."""
+        """How many refusals settle an answer. In a vote, one yes outweighs that many."""
         self._lead = 0
         """Once the test is known to be flaky: the margin of yeses that a candidate needs."""
         self._exact = False
@@ -121,6 +123,7 @@ class Session:
         return False
 
     def _vote(self, document: Document, lead: int, patience: int = 1) -> bool:
+        """Tests until yeses lead by `lead`, or refusals by `patience` times `_tries`."""
         score = 0
         while -patience * self._tries < score < lead * self._tries:
             score += self._tries if self._test(document, exact=True) else -1
@@ -141,6 +144,8 @@ class Session:
         self._on_progress(step)
 
     def _on_test(self, _: int) -> None:
+        """Confirms the best document when a false yes is likely, or nothing has been saved for
+        long."""
         self._waited += 1
         self._on_progress(self._steps[-1])
         if self._doubt and not self._lead:
@@ -164,6 +169,7 @@ class Session:
             self._saved_at = self._seconds()
 
     def _go_back(self) -> None:
+        """After a setback: tightens the checks, and returns to a document that is known to fail."""
         if self._journal.resumed and not self._judge.hangs:
             self._notify("the test has changed its answers since the last run, so they are dropped")
             self._journal.forget(True, False)
@@ -186,7 +192,7 @@ class Session:
         return self._input
 
     def _measure_misses(self) -> None:
-        """The input is known to fail, so it tells how often a refusal is wrong."""
+        """Reruns the input, which is known to fail, to learn how often a refusal is wrong."""
         hits = samples = 0
         while samples < (_INPUT_SAMPLES if hits else _MOST_INPUT_SAMPLES):
             hits, samples = hits + self._test(self._input), samples + 1

@@ -54,7 +54,8 @@ class Invocation:
         return [*self.program, *(word for option in self.options for word in option), path]
 
     def value(self, *names: str) -> str | None:
-        """Of the last such option. Empty if it has none."""
+        """The value of the last option with one of these names: empty if it has none, None if
+        absent."""
         found = [each for each in self.options if name_of(each) in names]
         return (*found[-1][0].partition("=")[2:], *found[-1][1:])[-1] if found else None
 
@@ -69,7 +70,8 @@ class Invocation:
         return replace(self, options=kept + added.options)
 
     def version(self) -> str:
-        """As a fixture records it, from which an exported test chooses its LLVM."""
+        """The tool's version as a fixture records it, from which an exported test chooses its
+        LLVM."""
         program = locate(self.program[-1])
         release = program.release() if program else "of unknown version"
         is_llvm = self.tool in ("opt", "llc")

@@ -18,7 +18,7 @@ class UndefinedProgram(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Expected:
-    """Of one dispatch."""
+    """What one dispatch of the unsplit program gives."""
 
     ending: list[int]
     """The instances that end. Only they are scheduled."""

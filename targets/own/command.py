@@ -61,7 +61,7 @@ class _Script(Stage):
     validator: "_Script | None" = None
     """Runs next in the same folder, where it may read all that this one has written."""
     strict: bool = False
-    """Its command must look for a crash that the shell's exit status hides."""
+    """Whether its printed command must look for a crash that the shell's exit status hides."""
 
     def run(self, job: Job) -> Run:
         # A validator's file is the output of the stage before it.

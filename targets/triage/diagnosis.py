@@ -40,7 +40,8 @@ def _ask(
     subject: Subject,
     verdict: Verdict,
 ) -> T | None:
-    """None if the bug under study kills the runner again, which must not lose the fixture."""
+    """Puts a question to the target. None if the bug kills the runner again, which must not lose
+    the fixture."""
     seconds = _COST_IN_CASES * worker.time_limit([1])
     try:
         return worker.call(question, subject, verdict, seconds=seconds)

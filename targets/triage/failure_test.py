@@ -46,7 +46,8 @@ class FailureTest(Judge):
         return is_sought
 
     def with_named_recipe(self, document: Document) -> Document:
-        """Without its seed, if it fails so: plain, or else with the seed's choices by name."""
+        """Replaces a module's `style` seed by nothing, or else by the choices that it stands for,
+        if the module still fails. A reduction can then drop those choices one by one."""
         if not isinstance(document, CfgDocument) or STYLE not in dict(document.module.settings):
             return document
         module, ask = document.module, methodcaller("recipe", document.module)
@@ -60,7 +61,8 @@ class FailureTest(Judge):
         return document
 
     def settle(self, document: Document, tries: int = RERUNS) -> Verdict | None:
-        """The document's own verdict, with its own output and place, if it is the same failure."""
+        """The document's own verdict, with its output and place, if it fails in the way that is
+        sought."""
         verdicts = (self.worker.check(subject_of(document)) for _ in range(tries))
         return next(filter(self._is_sought, verdicts), None)
 
@@ -99,7 +101,8 @@ class FailureTest(Judge):
             worker.close()
 
     def _is_sought(self, verdict: Verdict) -> bool:
-        """Where a hang is stopped is chance, so any one will do."""
+        """Whether this is the same failure. Where a hang is stopped is chance, so any hang will
+        do."""
         own, other = self.verdict.failure, verdict.failure
         if (
             own

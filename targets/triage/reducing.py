@@ -34,7 +34,7 @@ def open_target(
 def converter(
     notify: Callable[[str], None], document: Document, file: Path, output: Path
 ) -> Callable[[Document], bytes] | None:
-    """If the output has another format's extension."""
+    """What converts the result, if the output's extension is another format's."""
     suffix, unchanged = output.suffix.lower(), (f".{document.format}", file.suffix.lower())
     if suffix in unchanged or document.format == "lines":
         return None

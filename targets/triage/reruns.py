@@ -13,7 +13,7 @@ RERUNS = 3
 
 
 def confirmed(worker: Worker, subject: Subject, first: Verdict) -> Verdict | None:
-    """A failure is real once it has been seen twice, whatever it said."""
+    """The failure without its noise, once a rerun fails too, in whatever words. Else None."""
     seen = [first]
     for _ in range(RERUNS):
         again = worker.check(subject)
@@ -27,7 +27,7 @@ def confirmed(worker: Worker, subject: Subject, first: Verdict) -> Verdict | Non
 
 
 def _without_names(worker: Worker, subject: Subject, verdict: Verdict) -> Verdict:
-    """A tool may quote the input's names, which differ from case to case."""
+    """Takes the input's names out of a signature, since they differ from case to case."""
     if (
         worker.info.isolated
         and verdict.failure

@@ -106,7 +106,7 @@ class WgpuDevice(Device):
         return GuardedKernel(self, buffers, run)
 
     def _layout(self, bindings: int) -> tuple[Any, Any]:
-        """Of the bind group and of the pipeline."""
+        """The layouts of the bind group and of the pipeline, for this many bindings."""
         if bindings not in self._layouts:
             kind = {"visibility": "COMPUTE", "buffer": {"type": "storage"}}
             entries = [{"binding": k, **kind} for k in range(bindings)]

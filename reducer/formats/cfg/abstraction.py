@@ -88,7 +88,7 @@ def _payload(block: Block, number: int, strength: Strength) -> list[ir.Instructi
 
 
 def _avoid(branch: ir.Terminator, slot: int) -> tuple[list[ir.Instruction], ir.Terminator]:
-    """For a way into a cycle with no exit."""
+    """Makes a branch never take `slot`, which leads into a cycle with no exit."""
     test = ir.Compute(_FLAG, ir.Op.NE if slot else ir.Op.EQ, (_SEED, _NEVER))
     return [test], ir.with_reads(branch, (_FLAG,))
 

@@ -142,7 +142,7 @@ def rename(module: ir.Module, names: Mapping[str, str], labels: Mapping[str, str
 
 
 def _renamed(step: ir.Instruction, names: Mapping[str, str]) -> ir.Instruction:
-    """Its operands are done already."""
+    """Renames what an instruction writes, and the arrays that it names. Operands are left alone."""
     match step:
         case ir.Compute(result) if result in names:
             return replace(step, result=names[result])

@@ -50,6 +50,9 @@ def instructions(module: ir.Module) -> Iterator[ir.Instruction]:
 
 
 class Needs:
+    """The instructions of a body that nothing needs (`dead`), and the variables that it may read
+    before writing them (`unwritten`)."""
+
     def __init__(self, module: ir.Module, parameters: int = 0) -> None:
         self.parameters = parameters
         self._bits = {variable.name: 1 << k for k, variable in enumerate(module.variables)}

@@ -48,7 +48,7 @@ def simplify(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
 
 
 def with_bodies(module: ir.Module, bodies: Mapping[str, ir.Module]) -> ir.Module:
-    """A function goes with the last call to it."""
+    """The module with these bodies replaced. A function goes with the last call to it."""
     if not module.functions:
         return bodies.get("", module)
     functions = tuple(replace(f, body=bodies.get(f.name, f.body)) for f in module.functions)
@@ -57,7 +57,7 @@ def with_bodies(module: ir.Module, bodies: Mapping[str, ir.Module]) -> ir.Module
 
 
 def with_full_returns(body: ir.Module, results: Sequence[ir.Type]) -> ir.Module:
-    """An edit to the graph writes a bare `return`."""
+    """Gives zeros to the bare `return`s that an edit to the graph writes."""
     bare, full = ir.Return(), ir.Return(tuple(ir.Const(type_, 0) for type_ in results))
     blocks = (replace(b, terminator=full) if b.terminator == bare else b for b in body.blocks)
     return replace(body, blocks=tuple(blocks))
@@ -94,7 +94,7 @@ def _unhint(module: ir.Module, function: ir.Function, _: Change) -> ir.Module:
 
 
 def _drop_parameter(module: ir.Module, function: ir.Function, change: Change) -> ir.Module:
-    """It reads as 0, and stays as a variable if it is also written."""
+    """The parameter's reads become 0. If the body also writes it, it stays as a variable."""
     names = [parameter.name for parameter in function.parameters]
     if change.parameter not in names:
         return module
@@ -111,7 +111,7 @@ def _drop_parameter(module: ir.Module, function: ir.Function, change: Change) ->
 
 
 def _drop_result(module: ir.Module, function: ir.Function, change: Change) -> ir.Module:
-    """Its variable keeps the value that it had before the call."""
+    """At each call, the variable that took this result keeps the value that it had before."""
     if (at := change.result) >= len(function.results):
         return module
     blocks = (
@@ -135,7 +135,7 @@ def _inline(module: ir.Module, function: ir.Function, _: Change) -> ir.Module:
 
 
 def _inlined(body: ir.Module, function: ir.Function) -> ir.Module:
-    """Every call shares one copy of the variables, since no two are ever under way at once."""
+    """Inlines each call. All share one copy of the variables, since no two calls run at once."""
     fresh, labels = ir.Names(body.storage()).fresh, ir.Names(body.by_label())
     names = {variable.name: fresh(variable.name) for variable in function.body.variables}
     blocks: list[ir.Block] = []

@@ -90,7 +90,7 @@ def _drop(dialect: Dialect, parts: Sequence[str]) -> Program:
 
 
 def without_attributes(code: str) -> str:
-    """But for those of an atomic access, and those that are not known here."""
+    """Strips the known attributes and flags, unless the code is an atomic access."""
 
     def without(match: re.Match[str]) -> str:
         return match[0] if not _word(match) or _ATOMIC.search(code) else ""
@@ -99,7 +99,7 @@ def without_attributes(code: str) -> str:
 
 
 def _required(code: str) -> set[str]:
-    """By the calling convention or the body of a function."""
+    """The attributes that a function's calling convention or body cannot do without."""
     is_chained = "amdgpu_cs_chain" in code or "@llvm.amdgcn.cs.chain" in code
     unwinds = "personality" in code and _UNWINDING.search(code)
     return {word for word, found in (("inreg", is_chained), ("personality", unwinds)) if found}

@@ -47,7 +47,7 @@ _UNSEEN: tuple[list[int], dict[tuple[str, ...], _Known]] = ([], {})
 
 
 class BodyReader:
-    """For all the functions of one file."""
+    """Reads all the functions of one file, which share its memory of lines."""
 
     def __init__(self, code: str, types: Container[str], fail: Fail) -> None:
         self._code, self._types, self._fail = code, types, fail
@@ -128,7 +128,8 @@ class BodyReader:
     def _instruction(
         self, match: re.Match[str], place: int, limit: int
     ) -> tuple[Instruction, list[str], str, int]:
-        """With its operands, its attachments, and where it ends."""
+        """The next instruction, its operands, its metadata attachments, and the offset of its
+        end."""
         line, note, pieces = match["line"].rstrip(), "", None
         if match["whole"] is not None:
             if "!" in line and (attached := _PRINTED_ATTACHMENTS.search(line)):
@@ -242,12 +243,12 @@ class BodyReader:
 
 
 def _label(name: str) -> str:
-    """As an outline shows it."""
+    """A block's name as an outline shows it: unmasked, and without the `%`."""
     return sys.intern(name[1:] if name.isascii() else unmask(name[1:]))
 
 
 def _piece(code: str) -> str:
-    """Of code in which each `%name` is a type."""
+    """Tidies code that names no value, so that each `%name` in it is marked as a type."""
     return spaced(code).replace("%", TYPE_SIGIL)
 
 
@@ -272,7 +273,8 @@ _TARGETS = {
 
 
 def _with_action(s: Statement, targets: tuple[str, ...]) -> Exit:
-    """The action has all but the labels. That of an invoke or a callbr is a plain call."""
+    """An exit that also computes, such as an invoke. Its action is the instruction without its
+    labels, which for an invoke or a callbr is a plain call."""
     count = len(s.operands) - len(targets)
     pieces = s.form.text.split("%s")
     text = "%s".join([*pieces[:count], _ONWARD.sub("", "%s".join(pieces[count:]), 1)])

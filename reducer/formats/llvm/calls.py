@@ -85,7 +85,7 @@ def with_arguments(call: Statement, stays: Sequence[bool], void: bool) -> Statem
 
 
 def without_bundle(call: Statement, index: int) -> Statement | None:
-    """If this operand is all that one holds."""
+    """The call without the operand bundle that holds this operand, if it holds no other."""
     text, types, count = call.form
     if index <= count:
         return None

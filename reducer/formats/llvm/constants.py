@@ -66,7 +66,8 @@ class Constants(Dialect):
         return "1.0" if type_ in _FLOATS else None
 
     def address(self, type_: str) -> str | None:
-        """To follow null is undefined, and an optimiser would make use of that."""
+        """A global to point at. Null would be undefined to follow, and an optimiser would use
+        that."""
         setting = self.program.form
         if type_ == setting.pointer:
             return self._variable(UNKNOWN, setting.unknown)

@@ -221,7 +221,8 @@ class Llvm(Constants):
         return symbols.without_functions(self, program, gone)
 
     def detail(self) -> int:
-        """Short names may take more letters than numbers do, so the lack of them counts too."""
+        """The length of the text. Functions whose names are not yet shortened count twice, so that
+        shortening is a gain even where `%v0` replaces `%0`."""
         long = (f for f in self.program.functions if not f.definition.form.short_names)
         return len(write_module(self.program)) + sum(
             len(source(f) or write_function(f)) for f in long

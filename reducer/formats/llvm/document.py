@@ -7,7 +7,7 @@ from .writer import write_module
 
 
 class LlvmDocument(SsaDocument):
-    """One in LLVM's text form."""
+    """A module in LLVM's text form."""
 
 
 def read(text: str, path: str) -> LlvmDocument:

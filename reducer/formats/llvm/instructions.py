@@ -182,7 +182,7 @@ class _Scan:
             previous = word
 
     def _is_value(self, previous: str) -> bool:
-        """Of a `%name` that follows no type, and so is more often one itself."""
+        """Whether a `%name` that follows no type is a value. More often it is a named type."""
         if previous == "to" or self._op == "va_arg" or (self._op in _TYPE_FIRST and not self.types):
             return False
         return _AFTER_A_VALUE.match(self._code, self._at) is not None

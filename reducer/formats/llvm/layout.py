@@ -25,7 +25,7 @@ def members(program: Program, type_: str) -> list[str]:
 
 
 def path(program: Program, address: Statement) -> Iterator[tuple[int, str]]:
-    """Of a getelementptr: each operand that indexes into a type, and that type."""
+    """The place of each operand of a getelementptr that indexes into a type, and that type."""
     type_ = first_type(address.form.text) or ""
     for place, index in enumerate(address.ids()[2:], 2):
         yield place, type_
@@ -38,7 +38,7 @@ def path(program: Program, address: Statement) -> Iterator[tuple[int, str]]:
 
 
 def length_at(program: Program, user: Statement, index: int) -> int | None:
-    """Of the array or vector that an operand indexes."""
+    """The length of the array or vector that an operand indexes, if it indexes one."""
     type_ = ""
     if user.op == "getelementptr":
         type_ = dict(path(program, user)).get(index, "")

@@ -64,7 +64,7 @@ def objection(data: bytes) -> str | None:
 
 
 class Verifier:
-    """LLVM's verifier, whose word counts for nothing if it also refuses the original."""
+    """LLVM's verifier, which is ignored if it refuses the original module too."""
 
     def __init__(self, original: str) -> None:
         self._original = original

@@ -72,12 +72,12 @@ def of_kind(program: Program, *kinds: Kind) -> Iterator[Statement]:
 
 @kept
 def source(function: Function) -> str | None:
-    """The reader tells it, and an edited function has none."""
+    """The function's text in the file, which the reader primes. An edited function has none."""
     return None
 
 
 def callee(statement: Statement) -> str:
-    """Empty for what is no call."""
+    """The name of what a statement calls, or "" if it is no call."""
     return str(statement.operands[0]) if statement.op == "call" and statement.operands else ""
 
 
@@ -93,12 +93,12 @@ def symbols_in(code: str, owner: str | None) -> list[str]:
 
 
 def has_own_comdat(code: str) -> bool:
-    """One that goes by the name of its owner."""
+    """Whether the code has a bare `comdat`, which takes the name of its global."""
     return "comdat" in code and _OWN_COMDAT.search(code) is not None
 
 
 def respelled(old: Statement, change: Callable[[str], str]) -> Statement:
-    """Of a global."""
+    """A global with `change` applied to its code. If that differs, its source text is dropped."""
     code = change(old.form)
     return old if code == old.form else old._replace(form=code, note="")
 

@@ -80,12 +80,13 @@ class _Reader:
             raise self._fail("expected a definition, a declaration or metadata", end - len(found))
 
     def _line_end(self, offset: int) -> int:
-        """Or `offset` itself, if more follows on the line."""
+        """The start of the next line, or `offset` itself if more code follows on this one."""
         end = self._code.find("\n", offset) + 1 or len(self._code)
         return offset if self._code[offset:end].strip() else end
 
     def _entity(self, match: re.Match[str], position: int) -> tuple[Statement, int]:
-        """Its source runs from `position`, so it has the comments above it."""
+        """A global, and where it ends. Its source runs from `position`, so includes the comments
+        above."""
         if node := _PRINTED_NODE.match(self._code, match.start()):  # most lines of a debug build
             code, text = node[1].replace("%", TYPE_SIGIL), self._text[position : node.end()]
             return entity(Kind.NODE, match["name"], code, position, text), node.end()
@@ -145,7 +146,10 @@ class _Reader:
 
 
 def _spellings(globals_: list[Statement], code: str) -> tuple[str, str, str]:
-    """The unknown lives where the module's own variables do, unless that is workgroup memory."""
+    """The definition and pointer type of `UNKNOWN`, and the address space of allocas.
+
+    `UNKNOWN` lives where the module's own variables do, unless that is workgroup memory.
+    """
     variables = [s.form for s in globals_ if s.op is Kind.VARIABLE and s.form[1:6] != "llvm."]
     spaces = Counter(match[1] for match in map(_MUTABLE.search, variables) if match)
     del spaces["addrspace(3) "]

@@ -32,7 +32,8 @@ class Initialiser(NamedTuple):
 def without_functions(
     dialect: Dialect, program: Program, gone: Sequence[Function]
 ) -> Program | None:
-    """One that is still named becomes a declaration. The last shader stays, or it would be none."""
+    """Declares each deleted function that is still named. Refuses to delete the last HLSL
+    shader."""
     if not program.functions and not any(of_kind(program, Kind.VARIABLE)):
         return None
     had, has = (any(is_shader(program, f) for f in some) for some in (gone, program.functions))

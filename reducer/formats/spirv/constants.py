@@ -17,7 +17,7 @@ _UNKNOWNS = frozenset({"OpSpecConstant", "OpSpecConstantTrue", "OpSpecConstantFa
 
 class Constants(Dialect):
     def definition(self, name: Operand | None) -> Statement:
-        """Of a global; one with no opcode for any other name."""
+        """The statement that defines a global. For any other name, one with no opcode."""
         found = self.program.definitions().get(name) if isinstance(name, str) else None
         return found or next((s for s in self.added if s.result == name), _NOTHING)
 
@@ -95,7 +95,8 @@ class Constants(Dialect):
 
     @cached_property
     def _first_of_type(self) -> dict[tuple[str | None, bool], str | None]:
-        """By type, and by whether a compiler can fold it."""
+        """The first constant of each type: one that a compiler can fold (True), and one that it
+        cannot."""
         return {
             (s.type, s.op in _CONSTANTS): s.result
             for s in reversed(self.program.globals)

@@ -214,7 +214,7 @@ class Spirv(Constants):
 
 
 def _own_ids(program: Program, other: Program) -> set[str]:
-    """Those that it defines outside the functions that the two have in common."""
+    """The ids that `program` defines outside the functions that it shares with `other`."""
     shared = set(map(id, other.functions))
     own = [function for function in program.functions if id(function) not in shared]
     statements = (*program.globals, *program.trailer, *(s for f in own for s in f.statements()))

@@ -18,7 +18,8 @@ from .structure import Construct, Kind, Nesting
 
 
 def dissolve(function: Function, headers: Container[Part], *, keep_body: bool = False) -> Function:
-    """With `keep_body`, a construct that holds no other still leaves its first arm."""
+    """Removes these headers' constructs. With `keep_body`, one that holds no other leaves its first
+    arm."""
     nesting = Nesting(function)
     order = nesting.dominators.preorder
     precious = {header for header in nesting.headed if header not in headers}
@@ -48,6 +49,7 @@ def dissolve(function: Function, headers: Container[Part], *, keep_body: bool = 
 
 
 def _thinned(nesting: Nesting, construct: Construct, precious: set[str], keep_body: bool) -> Exit:
+    """A doomed header's exit, with only the arms that lead to something `precious`."""
     header = construct.header
     exit_ = nesting.exits[header]
     inside = [
@@ -73,6 +75,7 @@ def _thinned(nesting: Nesting, construct: Construct, precious: set[str], keep_bo
 def _rerouted(
     exit_: Exit, owner: dict[str, str], around: Construct | None, nesting: Nesting
 ) -> Exit:
+    """Mends an exit that leads to the merge or continue target of a dissolved construct."""
     lapsed = [target for target in exit_.targets if target in owner]
     if not lapsed:
         return exit_
@@ -108,7 +111,7 @@ def _dissolve_all(dialect: Dialect, headers: Sequence[str]) -> Program | None:
 
 
 def _keep_arms(dialect: Dialect, arms: Sequence[tuple[str, int]]) -> Program | None:
-    """A switch with only a default keeps a selection's merge, which a jump cannot."""
+    """Turns selections into switches with only a default. Unlike a jump, that keeps the merge."""
     slots, zero = dict(reversed(arms)), dialect.integer(dialect.word(), 0)
     edits = []
     for function in dialect.program.bodies().values():

@@ -136,7 +136,8 @@ def _function(statements: Sequence[Statement], start: int, title: str) -> tuple[
 
 
 def _as_phi(statement: Statement) -> Statement:
-    """One that is not a list of pairs is carried as any other instruction is."""
+    """Splits a phi into values and sources. A malformed one is carried as any other instruction
+    is."""
     ids = statement.ids()
     if len(ids) % 2 or len(ids) != len(statement.operands):
         return statement

@@ -14,7 +14,7 @@ from .layout import EXTENDED, LINES
 
 
 def loose_statements(program: Program) -> Iterator[Statement]:
-    """All but the globals."""
+    """The instructions that lie in no block, apart from the globals."""
     for function in program.functions:
         yield from function.preamble
         yield from (s for s in function.parameters if s.op != "OpFunctionParameter")

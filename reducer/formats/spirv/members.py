@@ -78,7 +78,7 @@ class Members:
         return distances(within, filter(None, ids))
 
     def _type_of(self, value: Operand) -> Statement | None:
-        """Of a pointer, the type that it points to."""
+        """The definition of a value's type, or for a pointer, of the type that it points to."""
         definition = self._definitions.get(value) if isinstance(value, str) else None
         type_ = self._definitions.get(definition.type or "") if definition else None
         return self._part(type_, 0) if type_ and type_.op == "OpTypePointer" else type_
@@ -110,7 +110,7 @@ class Members:
         ]
 
     def length_at(self, statement: Statement, place: int) -> int | None:
-        """Of the array, vector or matrix that an operand indexes."""
+        """The length of the array, vector or matrix that an operand indexes."""
         types = (t for at, t, _ in self._path(statement) if at == place and t.op != "OpTypeStruct")
         return next((self._number(t.operands[1]) for t in types if len(t.operands) > 1), None)
 

@@ -18,7 +18,8 @@ class Simplifier(NamedTuple):
 
 
 class Dialect(ABC):
-    """Lives for one edit, and collects the globals that the edit comes to need."""
+    """One format's knowledge, opened on one program. It lives for one edit, and collects in `added`
+    the globals, such as constants, that the edit comes to need."""
 
     local: ClassVar[str]
     """The opcode that declares a local variable."""
@@ -65,7 +66,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def width(self, type_: str | None) -> int | None:
-        """Of a Boolean or integer type whose constants `integer` can make."""
+        """The bits of a Boolean or integer type. None if `integer` cannot make its constants."""
 
     @abstractmethod
     def constant(self, value: str) -> int | None:
@@ -84,26 +85,27 @@ class Dialect(ABC):
         return None
 
     def address(self, type_: str) -> str | None:
-        """Of a pointer type: a global that it is safe to follow."""
+        """For a pointer type, the address of a global that is safe to load from and store to."""
         return None
 
     # What a statement is
 
     def type_at(self, user: Statement, value: str) -> str | None:
-        """Of an operand that the function does not define."""
+        """The type of an operand that the function does not define: a constant or a global."""
         definition = self.program.definitions().get(value)
         return definition.type if definition else None
 
     @abstractmethod
     def is_plain(self, definition: Statement) -> bool:
-        """Whether any value of its type may take its place, as none may for a token."""
+        """Whether any other value of its type may replace its result. None may replace a token or
+        an XIR pointer."""
 
     @abstractmethod
     def is_pure(self, statement: Statement) -> bool:
         """Whether it may go along with its last use."""
 
     def is_skeleton(self, statement: Statement) -> bool:
-        """Whether it is as much part of the control flow as an edge is."""
+        """Whether it is control flow in all but name, as a coroutine intrinsic is."""
         return False
 
     def is_lane(self, statement: Statement) -> bool:
@@ -116,7 +118,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def access(self, statement: Statement) -> tuple[str, str | None] | None:
-        """Of a load or a store: the address, and the value that is stored."""
+        """For a load, its address and None. For a store, its address and the value stored."""
 
     def initial(self, local: Statement) -> str | None:
         """The value with which a local variable is declared."""
@@ -124,7 +126,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def call(self, statement: Statement) -> Sequence[str] | None:
-        """Of a call: the callee and the arguments."""
+        """For a call, the callee and then the arguments."""
 
     # Making statements
 
@@ -139,10 +141,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def phi(self, result: str, type_: str | None) -> Statement:
-        """With no operands yet."""
+        """A phi with no operands yet."""
 
     def parameter(self, function: Function, result: str, type_: str) -> Statement | None:
-        """One more for a function that has no callers, if it may have one of this type."""
+        """A new parameter for a function with no callers. None if it may not have one of this
+        type."""
         return None
 
     @abstractmethod
@@ -171,7 +174,8 @@ class Dialect(ABC):
 
     @abstractmethod
     def with_arguments(self, call: Statement, kept: Sequence[bool], void: bool) -> Statement:
-        """With `void`, its callee no longer returns a value."""
+        """The call with only the `kept` arguments. With `void`, its callee no longer returns a
+        value."""
 
     def host(self, caller: Function, callee: Function, call: Statement) -> Function | None:
         """The caller, made fit to hold the callee's body, unless this call cannot be inlined."""
@@ -192,7 +196,7 @@ class Dialect(ABC):
         return ()
 
     def without_operand(self, user: Statement, index: int) -> Statement | None:
-        """If it can do without one for which nothing can stand in."""
+        """The statement without an operand for which no stand-in was found, if that is valid."""
         return None
 
     def is_pinned(self, block: Block) -> bool:
@@ -200,15 +204,18 @@ class Dialect(ABC):
         return False
 
     def resume_slot(self, block: Block) -> int | None:
-        """Of a switch that is a coroutine's suspend: the slot by which it resumes."""
+        """If the block ends in a switch that is a coroutine's suspend, the slot by which it
+        resumes."""
         return None
 
     def narrowed(self, exit_: Exit, slots: Sequence[str | None]) -> Exit | None:
-        """An exit with an action, without the slots that are None, if it can keep its action."""
+        """An exit that has an action, without the slots that are None. None if the action cannot
+        stay."""
         return None
 
     def released(self, exit_: Exit) -> tuple[Statement, ...]:
-        """What stays of an exit's action once a plain exit takes its place."""
+        """The statements that stay of an exit's action when a plain exit replaces it: an invoke's
+        call."""
         return ()
 
     def is_entry_point(self, function: Function) -> bool:
@@ -216,7 +223,8 @@ class Dialect(ABC):
         return False
 
     def has_fixed_parameters(self, function: Function) -> bool:
-        """Apart from what its uses demand."""
+        """Whether the format forbids changing its parameters, even if all its calls were changed
+        too."""
         return False
 
     @abstractmethod
@@ -242,7 +250,7 @@ class Dialect(ABC):
         return filter(None, (statement.type, *statement.ids()))
 
     def named_by_globals(self) -> set[str]:
-        """At least the functions that are."""
+        """The ids that globals refer to. Only the functions among them matter to callers."""
         program = self.program
         return {name for s in (*program.globals, *program.trailer) for name in self.needs(s)}
 

@@ -106,7 +106,7 @@ def _identity(name: str, values: list[str], numbers: list[int | None], width: in
 
 
 def _evaluate(name: str, numbers: list[int], width: int) -> int | None:
-    """None where it is undefined."""
+    """The result of an operation on constants, or None where it is undefined."""
     if name[0] == "s" and name not in _ARITHMETIC:
         numbers = [_signed(number, width) for number in numbers]
     if name in _CASTS:

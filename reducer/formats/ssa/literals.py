@@ -1,4 +1,4 @@
-"""Puts constants in the place of values, for where a parameter cannot take it."""
+"""Replaces values by constants, where a new parameter cannot replace them."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -14,7 +14,7 @@ from .repair import settle
 from .signatures import is_free
 from .statements import settle_payload, sweeping, without
 
-_FEW_BRANCHES = 3  # more than these all go the same way
+_FEW_BRANCHES = 3  # up to so many, every combination of ways is tried; more all go one way
 
 
 class Constant(NamedTuple):
@@ -40,7 +40,8 @@ _Part = Constant | Numbering | Decision
 
 
 def _decided(dialect: Dialect, function: Function, value: str) -> list[tuple[str, Exit]]:
-    """The branches on a value; and if there are few, those that are constant, which may change."""
+    """The branches on a value. If there are few, the constant branches too, whose way may
+    change."""
     exits = [(b, e) for b, e in function.exits().items() if e.decides and e.value]
     own = [(b, e) for b, e in exits if e.value == value]
     fixed = [
@@ -52,7 +53,10 @@ def _decided(dialect: Dialect, function: Function, value: str) -> list[tuple[str
 
 
 def _parts(dialect: Dialect, function: Function) -> Iterator[_Part]:
-    """A shader's conditions stay real: no test has refused it a parameter in their place."""
+    """The values that could become constants.
+
+    A condition is offered only in a function with no callers, where a parameter was tried first.
+    """
     conditions = [block.exit.value for block in function.blocks.values() if block.exit.decides]
     for value, type_, statement in values(dialect, function):
         if value in conditions and dialect.width(type_) == 1 and is_free(dialect, function):

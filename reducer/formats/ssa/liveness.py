@@ -10,7 +10,7 @@ from .scope import flow
 
 
 def closure(function: Function, values: Iterable[object]) -> set[object]:
-    """These, and all that they are computed from."""
+    """These values, and all that they are computed from."""
     found, definitions = set(values), function.definitions()
     pending = list(found)
     while pending:
@@ -40,7 +40,10 @@ def idle(function: Function, dialect: Dialect) -> set[str]:
 
 
 def swept(dialect: Dialect, old: Function, function: Function) -> Function:
-    """What was unused before the edit stays: it may be the bug, and has a pass of its own."""
+    """Deletes the values that an edit left unused.
+
+    What was unused before the edit stays: it may be the bug, and has a pass of its own.
+    """
     own = {parameter.result for parameter in function.parameters if parameter.key != ADDED}
     unused = idle(function, dialect) - own
     if unused:

@@ -198,7 +198,7 @@ class Function(_Function):
 
     @kept
     def definitions(self) -> dict[str, Statement]:
-        """Of the parameters, and of the values that the blocks compute."""
+        """The statement that defines each parameter, and each value that the blocks compute."""
         return {s.result: s for s in chain(self.parameters, self.steps()) if s.result}
 
     def exits(self) -> dict[str, Exit]:
@@ -208,7 +208,7 @@ class Function(_Function):
         return chain.from_iterable(map(Block.steps, self.blocks.values()))
 
     def statements(self) -> Iterator[Statement]:
-        """All, in file order."""
+        """Every statement but the exits, in file order."""
         yield from (*self.preamble, self.definition, *self.parameters)
         for block in self.blocks.values():
             yield from block.steps()
@@ -253,7 +253,7 @@ class _Program(NamedTuple):
 class Program(_Program):
     @kept
     def definitions(self) -> dict[str, Statement]:
-        """Of the globals and the functions."""
+        """The statement that defines each global and each function."""
         heads = (function.definition for function in self.functions)
         return {s.result: s for s in chain(self.globals, heads) if s.result}
 
@@ -272,7 +272,7 @@ class Program(_Program):
         yield from self.trailer
 
     def with_functions(self, functions: Iterable[Function]) -> "Program":
-        """With each of these in the place of the one that has its title."""
+        """The program with each of these functions in place of the one that has its title."""
         new = {function.title: function for function in functions}
         return self._replace(functions=tuple(new.get(f.title, f) for f in self.functions))
 

@@ -15,12 +15,12 @@ from .standins import inherit
 from .statements import Site, sweeping, without
 
 _Accesses = list[tuple[str, Statement, str | None]]
-"""Each with its block and the value that it stores, in file order."""
+"""A variable's loads and stores in file order, each with its block and any value stored."""
 
 
 @kept
 def _variables(function: Function, dialect: Dialect) -> dict[str, tuple[str, _Accesses]]:
-    """Those that can be promoted, each with the type of what it holds."""
+    """The variables that can be promoted, each with the type that it holds and its accesses."""
     definitions = function.definitions()
     accesses: dict[str, _Accesses] = {
         n: [] for n, s in definitions.items() if s.op == dialect.local

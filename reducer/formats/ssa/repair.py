@@ -91,7 +91,8 @@ def _inner_locals(function: Function, dialect: Dialect) -> list[tuple[str, State
 
 
 def _with_phi_sources(dialect: Dialect, old: Function, function: Function, fold: bool) -> Function:
-    """With `fold`, a phi that the edit has left no choice goes."""
+    """Gives each phi one value for each predecessor. With `fold`, a phi with one source left
+    goes."""
 
     def sourced(phi: Statement, sources: list[str]) -> Statement | None:
         if phi.sources is None or sorted(phi.sources) == sources:
@@ -115,7 +116,7 @@ def _with_phi_sources(dialect: Dialect, old: Function, function: Function, fold:
 
 
 def _by_way_of(incoming: Mapping[str, str], source: str, old: Function) -> str | None:
-    """What reached a phi when `source` went there by way of another block."""
+    """The value that a phi got in `old` when `source` led to it through one other block."""
     for middle in old.graph().get(source, ()):
         if value := incoming.get(middle):
             inner = next((s for s in old.blocks[middle].statements if s.result == value), None)
@@ -228,7 +229,7 @@ class _Repair:
         return phi if tuple(values) == phi.operands else phi._replace(operands=tuple(values))
 
     def _exit(self, exit_: Exit, label: str, earlier: Sequence[Statement]) -> Exit | None:
-        """None if it cannot stay what it is."""
+        """The exit with stand-ins for its lost operands. None if one has no stand-in."""
 
         def first(value: str, type_: str | None) -> str | None:
             found = self._stand_ins.for_value(value, type_, label, earlier, decides=exit_.decides)

@@ -123,6 +123,12 @@ def _with_roles(
     stubs: bool,
     shells: bool,
 ) -> dict[str, Block]:
+    """Mends the declared merges and continue targets whose blocks are gone.
+
+    A role passes to the block that `forward` names. Failing that it gets an empty block if `stubs`
+    is set, and is otherwise given up. With `shells`, a switch that is left with one arm stays a
+    switch.
+    """
     blocks = dict(kept)
     special = {
         label: b for label, b in kept.items() if b.exit.merge or b.exit.ending is Ending.SWITCH

@@ -62,7 +62,8 @@ class Scope:
                 self._calls.add(action.result)
 
     def has(self, value: str, label: str, onward: str | None = None) -> bool:
-        """For a phi, `label` is the source of an edge and `onward` its target."""
+        """Whether block `label` may use the value. For a phi, `label` is the edge's source and
+        `onward` its target."""
         home = self.home.get(value)
         if home is None:
             return (value != MISSING and value not in self._local) or self._excuses(value)
@@ -77,6 +78,7 @@ class Scope:
         return tree.dominates(home, label) or label not in tree or self._excuses(value)
 
     def _excuses(self, value: str) -> bool:
+        """Whether the function already used this value out of its scope before the edit."""
         if self._old is None or value not in self._function.definitions():
             return False
         is_excused = value in misused(self._old, self._dialect)

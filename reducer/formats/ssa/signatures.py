@@ -18,7 +18,7 @@ class Result(NamedTuple):
 
 @kept
 def calls(function: Function, dialect: Dialect) -> dict[str, list[Statement]]:
-    """By callee."""
+    """The function's calls, by callee."""
     found: dict[str, list[Statement]] = {}
     for statement in function.steps():
         if call := dialect.call(statement):
@@ -28,7 +28,7 @@ def calls(function: Function, dialect: Dialect) -> dict[str, list[Statement]]:
 
 @kept
 def used(function: Function, dialect: Dialect) -> set[object]:
-    """By anything but a note."""
+    """The values that an exit uses, or any statement but a note."""
     values: set[object] = {
         o for s in function.steps() if s.op not in dialect.notes for o in s.operands
     }
@@ -39,7 +39,8 @@ def used(function: Function, dialect: Dialect) -> set[object]:
 def open_signatures(
     program: Program, dialect: Dialect
 ) -> dict[str, list[tuple[Function, Statement]]]:
-    """The calls of each function that is only ever called, and as it is declared. By title."""
+    """By title, the calls of each function whose signature may change: one that is only ever
+    called, and always as it is declared."""
     bodies = {function.name: function for function in program.bodies().values()}
     sites: dict[str, list[tuple[Function, Statement]]] = {name: [] for name in bodies}
     mentions: Counter[str] = Counter()

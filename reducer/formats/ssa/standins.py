@@ -122,7 +122,7 @@ class StandIns:
         return None
 
     def _nearest(self, type_: str, label: str) -> str | None:
-        """In the blocks that dominate this one."""
+        """The last value of this type in the nearest dominator of the block that has one."""
         parent, path, found = self._function.dominators().parent, [], None
         while found is None and label in parent:
             label = parent[label]

@@ -76,7 +76,8 @@ def settle_payload(
     *,
     sweep: bool = True,
 ) -> Function | None:
-    """Refuses to make a branch constant, which is the graph's passes' business."""
+    """Like `settle`, but refuses an edit that makes a branch constant, since changes to the control
+    flow are left to the graph passes."""
     new = settle(dialect, old, function, heirs, sweep=sweep)
     return new if new and real_conditions(new, dialect) >= real_conditions(old, dialect) else None
 
@@ -103,7 +104,8 @@ def _delete_with_inputs(dialect: Dialect, old: Function, sites: list[Site]) -> F
 
 
 def _delete(dialect: Dialect, old: Function, sites: list[Site]) -> Function | None:
-    """What an effect or an unused value was made from stays, since it may be what matters."""
+    """Deletes statements. The inputs of an effect or of an unused value stay, since they may be
+    what the failure needs."""
     keys = {site.key for site in sites}
     chosen = (s for s in removable(dialect, old) if s.key in keys)
     sweep = all(dialect.is_pure(s) and s.result not in idle(old, dialect) for s in chosen)

@@ -56,7 +56,7 @@ def with_settled(dialect: Dialect, functions: Sequence[Function | None]) -> Prog
 
 
 def used_additions(dialect: Dialect, program: Program) -> list[Statement]:
-    """Of the globals that an edit made, those that it kept a use for."""
+    """The globals that an edit made and that the edited program still uses."""
     found = set[str]().union(*map(dialect.symbols, program.functions)) if dialect.added else set()
     for statement in reversed(dialect.added):
         found.update(dialect.needs(statement) if statement.result in found else ())

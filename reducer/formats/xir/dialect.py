@@ -209,7 +209,8 @@ class Xir(Dialect):
         )
 
     def _without_lost_pointers(self, old: Function, function: Function) -> Function:
-        """Nothing can stand in for a pointer, so its binding goes and the suspend stays."""
+        """Drops each binding of a suspend whose pointer is gone, since nothing can stand in for
+        one."""
         if not any(carrying_suspends(function)):
             return function
         definitions = self.program.definitions() | old.definitions()
