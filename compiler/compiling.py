@@ -7,7 +7,7 @@ from functools import partial
 from .ast import render_ast
 from .coroutine import describe_frame, lower
 from .devices.guard import guard
-from .devices.ptx import nvptx_ir, to_ptx
+from .devices.ptx import REDUCING, nvptx_ir, to_ptx
 from .emit.llvm import HOST, Amdgpu, LlvmVersion, Nvptx, Vulkan, Wasm32, emit_llvm, emit_main
 from .emit.shader import structured
 from .emit.source import LANGUAGES, emit_source
@@ -15,7 +15,7 @@ from .emit.spirv import emit_spirv
 from .emit.wgsl import emit_wgsl
 from .errors import UserError
 from .ir import Module
-from .ir.groups import refuse_meetings
+from .ir.groups import refuse_meetings, uses_subgroups
 from .ir.text import render
 from .passes import STANDARD, Passes
 from .structure import Mode, Report, restructure
@@ -114,7 +114,8 @@ class Compilation:
         return text
 
     def ptx(self) -> str:
-        return to_ptx(nvptx_ir(self._functions(several=True)))
+        source = nvptx_ir(self._functions(several=True))
+        return to_ptx(source, REDUCING) if uses_subgroups(*self.module.blocks) else to_ptx(source)
 
     def wgsl(self) -> str:
         return emit_wgsl(self._guarded(structured(self._one("state-machine"), self.passes)))

@@ -14,15 +14,13 @@ from itertools import takewhile
 
 from ..base.errors import Trouble
 from ..compiler.clock import Part
-from ..compiler.dressing.features import Meeting
-from ..compiler.emit.masks import without_mask
 from ..compiler.ir import Module
-from ..compiler.ir.groups import meets, uses_subgroups
 from ..compiler.ir.text import parse
 from .batch import Batch, Case
 from .expectation import Expectation, irreducibility
 from .forms import Form
-from .opinions import Suspect, consult
+from .meetings import undefined_meeting, unproven_meeting
+from .opinions import Opinion, Suspect, consult
 from .routes import Blame, Route, Router, grouped
 from .runners.runner import Runner
 from .stages import Stage
@@ -77,6 +75,12 @@ class Chain(Target):
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         """The parts that may be at fault when the runner finds a failure, in the order to ask."""
         return ()
+
+    def control(self, suffix: str) -> Opinion | None:
+        """Runs the printed statements with no suspect involved, to test the printer itself."""
+        from .source.control import control
+
+        return control(suffix)
 
     def precondition(self, subject: Subject) -> str | None:
         """Why the compiler need not take this."""
@@ -177,15 +181,10 @@ class Chain(Target):
         return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands))
 
     def _undefined_here(self, subject: Subject) -> str | None:
-        if not isinstance(subject, Module) or not meets(subject):
+        if not isinstance(subject, Module):
             return None
-        if not self.meetings:
-            return f"instances meet, which target {self.spec.name} does not define"
-        if not uses_subgroups(*subject.blocks) or Meeting.RECONVERGENCE in self.meetings:
-            return None
-        if Meeting.SUBGROUPS in self.meetings:
-            return without_mask(subject)
-        return f"target {self.spec.name} does not define subgroup operations on this device"
+        cause = undefined_meeting(subject, self.spec.name, self.meetings)
+        return cause or (None if self.runner else unproven_meeting(subject))
 
     def _cases(
         self, subjects: Sequence[Subject], sought: Verdict | None = None, screened: bool = False
@@ -246,15 +245,13 @@ class Chain(Target):
 
     def _judged(self, batch: Batch, route: Route, verdict: Verdict) -> tuple[Verdict, str]:
         """With the guilty part, if second opinions can tell, and what those opinions were."""
-        from .source.control import control
-
-        is_alone = not meets(batch.cases[0].module)  # C has no groups
-        twin = control(batch.suffix) if verdict.kind is Kind.WRONG_RESULT and is_alone else None
+        twin = self.control(batch.suffix) if verdict.kind is Kind.WRONG_RESULT else None
         if twin and (own := twin.on(self._router, batch)) and own.failed:
-            return invalid(f"cfgcut prints this module wrongly, a bug of its own: {own.detail}"), ""
+            return invalid(f"{twin.change}, it is wrong too, so suspect cfgcut: {own.detail}"), ""
         suspects = self.suspects(batch.cases[0].module, route)
         guilty, evidence = consult(self._router, batch, verdict, suspects)
-        evidence += f"\n{twin.change}, the result is right." if twin and own else ""
+        if twin and own and twin.change not in evidence:
+            evidence += f"\n{twin.change}, the result is right."
         return verdict.but(guilty=guilty, undecided=not guilty), evidence
 
     def _excuse(self, batch: Batch, blame: Blame) -> Verdict | None:

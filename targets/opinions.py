@@ -7,6 +7,7 @@ right, that part is guilty. If it is wrong in the same way, that part is cleared
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..base.errors import UserError
 from .batch import Batch
 from .forms import Form
 from .routes import Route, Router
@@ -29,7 +30,10 @@ class Opinion:
 
     def on(self, router: Router, batch: Batch) -> Verdict | None:
         """None if the case does not get as far as running."""
-        (own,) = Batch.of(self.form, batch.cases) if self.form else [batch]
+        try:
+            (own,) = Batch.of(self.form, batch.cases) if self.form else [batch]
+        except UserError:  # the form lacks something, such as barriers
+            return None
         verdict = router.with_runner(self.runner).alone(own, self.route)
         ran = verdict.failure and verdict.failure.stage == self.runner.name
         return verdict if ran or verdict == PASSED else None

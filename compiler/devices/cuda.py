@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...base.resident import driver_started
+from ..emit.masks import with_masks
 from ..errors import MissingTool
 from ..ir import Buffer, Module
 from ..passes import STANDARD, Passes
@@ -17,6 +18,7 @@ from .guard import GuardedKernel, guard
 from .ptx import architecture, nvptx_ir, to_ptx
 
 _THREADS_PER_BLOCK = 128
+"""Unless the kernel asks for smaller workgroups."""
 _NO_DRIVER = "cuda needs an NVIDIA GPU and its driver (libcuda); install the driver for your card"
 
 
@@ -118,20 +120,26 @@ class CudaDevice(Device):
     def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
         for module in modules:
             self.limits.check(module, self.name)
-        guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(modules)}
+        guarded = {f"kernel{k}": self.guarded(each) for k, each in enumerate(modules)}
         source = nvptx_ir(guarded)
         with self.compiling():
             ptx = to_ptx(source, self.architecture, self._optimise)
             library = _Library(self.driver, ptx, self.driver_level)
             return [self._kernel(library, name, each.buffers) for name, each in guarded.items()]
 
+    def guarded(self, module: Module) -> Module:
+        """Masks come first, since each of the guard's exits would seem to split a subgroup."""
+        return guard(with_masks(module), self.limits.fuel)
+
     def _kernel(self, library: _Library, name: str, buffers: Sequence[Buffer]) -> Kernel:
         function = _call(self.driver.cuModuleGetFunction, library.handle, name.encode())
+        bound = self.driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+        size = min(_THREADS_PER_BLOCK, _call(self.driver.cuFuncGetAttribute, bound, function))
 
         def run(work: Work, memory: list[Memory], _loaded: _Library = library) -> None:
             bound = (self.listing(work), *memory)
             addresses = tuple(each.address for each in bound if isinstance(each, _Memory))
-            shape = (-(-len(work.instances) // _THREADS_PER_BLOCK), 1, 1, _THREADS_PER_BLOCK, 1, 1)
+            shape = (-(-len(work.instances) // size), 1, 1, size, 1, 1)
             arguments = (addresses, (ctypes.c_void_p,) * len(addresses))
             _call(self.driver.cuLaunchKernel, function, *shape, 0, 0, arguments, 0)
             _call(self.driver.cuCtxSynchronize)

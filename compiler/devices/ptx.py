@@ -15,6 +15,10 @@ def architecture(capability: int) -> str:
     return f"sm_{max((a for a in _ARCHITECTURES if a <= capability), default=_ARCHITECTURES[0])}"
 
 
+REDUCING = "sm_80"
+"""The first with subgroup reductions."""
+
+
 def nvptx_ir(kernels: Mapping[str, Module]) -> str:
     return emit_llvm(kernels, Nvptx())
 

@@ -38,6 +38,10 @@ def without_mask(module: Module, company: Company | None = None) -> str | None:
 
 
 def with_masks(module: Module) -> Module:
+    """One that has them already, or needs none, is left as it is."""
+    steps = (step for block in module.blocks for step in block.instructions)
+    if not any(isinstance(s, Compute) and _lacks_mask(s) for s in steps):
+        return module
     company, blocks, names = Company(module), module.blocks, Names(module.storage())
     if cause := without_mask(module, company):
         raise UserError(cause)
@@ -67,7 +71,7 @@ def with_masks(module: Module) -> Module:
                 endings[source].append(Compute(str(mask), Op.COPY, (masks[source],)))
 
     def masked(node: int, step: Instruction) -> Instruction:
-        if isinstance(step, Compute) and is_convergent(step) and step.operands:
+        if isinstance(step, Compute) and _lacks_mask(step):
             return replace(step, operands=(masks.get(node, everyone), *step.operands))
         return step
 
@@ -76,6 +80,10 @@ def with_masks(module: Module) -> Module:
         for k, block in enumerate(blocks)
     )
     return replace(module, blocks=tuple(changed), variables=(*module.variables, *variables))
+
+
+def _lacks_mask(step: Compute) -> bool:
+    return is_convergent(step) and 0 < len(step.operands) == len(step.op.takes)
 
 
 def _takes(block: Block, label: str, flag: str, other: str) -> list[Instruction]:

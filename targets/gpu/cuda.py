@@ -1,8 +1,8 @@
 """LLVM's O2 pipeline and NVPTX back end, then the PTX compiler in NVIDIA's driver."""
 
 from ...compiler.devices.cuda import CudaDevice
-from ...compiler.devices.guard import guard
-from ...compiler.devices.ptx import nvptx_ir, to_ptx
+from ...compiler.devices.ptx import REDUCING, nvptx_ir, to_ptx
+from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
 from ..expectation import Expectation
 from ..runners.driver import scripted
@@ -17,6 +17,10 @@ class _Nvidia(Gpu):
 
     def open(self, adapter: str | None) -> CudaDevice:
         return CudaDevice(adapter)
+
+    @property
+    def meetings(self) -> list[Meeting]:
+        return [Meeting.BARRIERS, *[Meeting.SUBGROUPS] * (self.device.architecture >= REDUCING)]
 
     def explain(self, subject: Subject, verdict: Verdict) -> str:
         if isinstance(subject, Capture) or verdict.kind is Kind.CRASH or self.fault:
@@ -33,7 +37,7 @@ class _Nvidia(Gpu):
             self.device.driver_level = usual
 
     def standalone(self, module: Module, verdict: Verdict, wanted: Expectation) -> Reproducer:
-        source = nvptx_ir({"kernel0": guard(module, self.device.limits.fuel)})
+        source = nvptx_ir({"kernel0": self.device.guarded(module)})
         run = scripted("nvidia", nvidia, "kernel.ptx", wanted, ["", "kernel0"])
         rest, command = (("kernel.ll", source.encode()), *run.scripts), run.command
         if verdict.kind is not Kind.CRASH and self._blames_driver(module):

@@ -10,9 +10,12 @@ from dataclasses import replace
 from ...compiler.coroutine import lower
 from ...compiler.devices import BeyondLimits, Device, DeviceLost, Kernel, Rejected, Words
 from ...compiler.devices.dispatch import dispatch
+from ...compiler.dressing.features import Meeting
+from ...compiler.emit.masks import WARP
 from ...compiler.emit.shader import structured
 from ...compiler.interpreter import Status
 from ...compiler.ir import Buffer, Module, Role
+from ...compiler.ir.groups import meets
 from ...compiler.passes import PassError
 from ...reducer.symptoms import normalise
 from ..batch import Batch, Case
@@ -31,6 +34,8 @@ INSTANCES = 4096
 _COROUTINE_SCALE = 128
 _SAMPLE = 256
 """The instances that must be defined in a reduction's candidate. Its result is checked in full."""
+_GROUPED = 128
+"""Instances that meet, which only the interpreter can judge."""
 _REPRODUCER_SIZES = (1, 32, 256, INSTANCES)
 
 
@@ -45,6 +50,7 @@ class GpuTarget(Chain):
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, None, runner=(runner := self.runs_on(spec)))
         self.device, self.blames_exceptions = runner.device, spec.fault is not None
+        self.meetings = () if spec.fault else runner.meetings
 
 
 class Gpu(Runner):
@@ -64,6 +70,10 @@ class Gpu(Runner):
     def standalone(self, module: Module, verdict: Verdict, wanted: Expectation) -> Reproducer:
         """Runs the module as the device does."""
 
+    @property
+    def meetings(self) -> list[Meeting]:
+        return []
+
     def version(self) -> str:
         return self.device.version()
 
@@ -78,11 +88,14 @@ class Gpu(Runner):
 
     def _check(self, modules: Sequence[Module], confirm: bool) -> list[Verdict]:
         with self._on_the_device():
-            plain = iter(self._check_plain([m for m in modules if not m.is_coroutine], confirm))
-            return [
-                self._check_coroutine(module, confirm) if module.is_coroutine else next(plain)
-                for module in modules
-            ]
+            apart = {
+                k: self._check_coroutine(each, confirm) if each.is_coroutine else self._meet(each)
+                for k, each in enumerate(modules)
+                if each.is_coroutine or meets(each)
+            }
+            rest = [each for k, each in enumerate(modules) if k not in apart]
+            plain = iter(self._check_plain(rest, confirm))
+            return [apart[k] if k in apart else next(plain) for k in range(len(modules))]
 
     def explain(self, subject: Subject, verdict: Verdict) -> str:
         if isinstance(subject, Capture) or not subject.is_coroutine:
@@ -100,7 +113,7 @@ class Gpu(Runner):
             return None
         kernel = lower(subject).state_machine if subject.is_coroutine else subject
         for instances in _REPRODUCER_SIZES:
-            wanted = expect(subject, instances)
+            wanted = expect(subject, instances, subgroup=WARP)
             if isinstance(wanted, Verdict):
                 return None
             if verdict.kind is not Kind.WRONG_RESULT or self._differs(kernel, wanted):
@@ -136,6 +149,15 @@ class Gpu(Runner):
             return invalid(str(error))
         except Rejected as error:
             return _rejection(error)
+
+    def _meet(self, module: Module) -> Verdict:
+        if isinstance(wanted := expect(module, _GROUPED, subgroup=WARP), Verdict):
+            return wanted
+        try:
+            found = dispatch(self.device, self._compile([module])[0], wanted.instances)
+        except (BeyondLimits, Rejected) as error:
+            return self._refusal(module, error)
+        return wanted.counted(_compared(wanted, *found))
 
     def _check_plain(self, modules: list[Module], confirm: bool) -> list[Verdict]:
         samples = [expect(module, INTERPRETED) for module in modules]

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 from ...base.errors import MissingTool, UserError
 from ...compiler.devices import native
+from ...compiler.dressing.features import Meeting
 from ...compiler.emit.llvm import (
     HOST,
     Amdgpu,
@@ -17,6 +18,7 @@ from ...compiler.emit.llvm import (
     Wasm32,
 )
 from ...compiler.emit.llvm.coroutines import Coroutines
+from ...compiler.emit.llvm.meetings import FIRST_VERSION
 from ...compiler.ir import Block, Module, Return
 from ...compiler.recipe import PREFIX
 from ..chain import REDUCIBLE_PROFILES, Chain
@@ -128,6 +130,8 @@ class _Backend(LlvmChain):
         stage = Llc(llvm=llvm, output=output, triple=triple, level=int(level), cpu=cpu, flags=flags)
         form = LlvmIr(self.platform, llvm.major, self.entry)
         super().__init__(spec, form, [stage, *checks], runner)
+        if self.platform.meetings and llvm.major >= FIRST_VERSION:
+            self.meetings = tuple(Meeting)
         empty = form.write(Module((Block("entry", (), Return()),)))
         if not (trial := stage.run(Job(empty, ".ll", self.patience.limit(10)))).ok:
             stage.refuse_trouble(trial)
@@ -155,16 +159,23 @@ class LlvmSpirv(_Backend):
 
 
 class LlvmAmdgpu(_Backend):
-    """It structurizes divergent control flow. Nothing is run."""
+    """It structurizes divergent control flow. Nothing is run.
+
+    Unless asked, instances meet with no convergence tokens, as in clang's output for HIP: the back
+    end takes tokens, but LLVM 22 then fails its machine verifier on nearly every case.
+    """
 
     batch_size = 4
     seconds_per_case = 30.0
-    platform = Amdgpu()
 
     def __init__(self, spec: TargetSpec) -> None:
         cpu = spec.option("cpu") or "gfx1030"
         if not re.fullmatch(r"gfx[\w-]+", cpu):
             raise UserError(f"option cpu is a name such as gfx1030 or gfx90a, not {cpu!r}")
+        if (tokens := spec.option("tokens") or "off") not in ("off", "on"):
+            raise UserError(f"option tokens is off or on, not {tokens!r}")
+        self.platform = platform = Amdgpu()
+        platform.meets_by_tokens = tokens == "on"
         super().__init__(spec, ".o", 2, cpu=cpu, flags=("-verify-machineinstrs",))
 
 

@@ -23,7 +23,7 @@ from ...compiler.devices.guard import loop_heads
 from ...compiler.devices.vulkan import LAVAPIPE
 from ...compiler.emit.shader import structured
 from ...compiler.ir import Module
-from ...compiler.ir.groups import LARGEST, SUBGROUP, WORKGROUP, size_of, uses_subgroups
+from ...compiler.ir.groups import LARGEST, SUBGROUP, WORKGROUP, meets, size_of, uses_subgroups
 from ..batch import Batch, Case
 from ..expectation import INSTANCES, Expectation, expect
 from ..stages import Shell, tool_failure
@@ -113,8 +113,11 @@ class Driver(Runner):
         return found
 
     def command(self, file: str, case: Case) -> Shell:
-        wanted = case.expectation
-        return scripted(self.name, self.script, file, wanted, self.arguments, self.together)
+        together = self._runs_together(case)
+        return scripted(self.name, self.script, file, case.expectation, self.arguments, together)
+
+    def _runs_together(self, case: Case) -> bool:
+        return self.together or meets(case.module)
 
     def _refusal(self, module: Module) -> Verdict | None:
         if uses_subgroups(*module.blocks) and not self.has_subgroups:
@@ -137,7 +140,8 @@ class Driver(Runner):
             refusal = self._call(seconds, _load, batch.data, before)
         if refusal:
             return self._death(refusal, tool_failure(refusal))
-        after = self._call(_RUN_SECONDS, _dispatch, _launches(wanted, self.together), before)
+        launches = _launches(wanted, self._runs_together(batch.cases[0]))
+        after = self._call(_RUN_SECONDS, _dispatch, launches, before)
         if isinstance(after, Run):
             how = "does not end" if after.timed_out else f"dies: {tool_failure(after).signature}"
             return self._death(after, wrong_result(f"the compiled kernel {how}"))

@@ -5,15 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from ...base.errors import MissingTool
+from ...base.errors import MissingTool, UserError
 from ...compiler.devices.vulkan import INSTALL
 from ...compiler.ir import Module
+from ...compiler.ir.groups import meets
 from ..opinions import Opinion, Suspect
 from ..routes import Route
 from ..runners.driver import IMPATIENT, Driver
 from ..runners.vulkan import Vulkan
 from ..standalone import webgpu
-from ..target import TargetSpec
+from ..target import Subject, TargetSpec
 from .shaders import DRIVER, ManyInputs
 
 _INPUTS = ("glsl", "glsl", "wgsl", "spv")
@@ -38,8 +39,17 @@ class Naga(ManyInputs):
     def vulkan(self) -> Vulkan:
         return Vulkan(self.runner.about["name"], {})
 
+    def precondition(self, subject: Subject) -> str | None:
+        """naga would take a barrier that WGSL's rules reject, and owe it no meaning."""
+        if isinstance(subject, Module) and meets(subject) and self.input_of(subject) == "wgsl":
+            try:
+                self.form_for(subject).write(subject)
+            except UserError as error:
+                return str(error)
+        return None
+
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
-        is_wgsl = self.input.of(module) == "wgsl"
+        is_wgsl = self.input_of(module) == "wgsl"
         name = "naga on WGSL" if is_wgsl else "naga on SPIR-V"
         with suppress(MissingTool):  # on Metal and D3D12
             others = zip(self.on_other_drivers(route), self._through_wgpu, strict=True)

@@ -7,6 +7,7 @@ from random import Random
 from ...base.errors import UserError
 from ...base.process import Run
 from ...base.programs import locate, require
+from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
 from ...compiler.ir.groups import meets
 from ...compiler.recipe import Recipe
@@ -45,8 +46,6 @@ class Choice:
             raise UserError(f"option {name} is one of {known}, not {self.option!r}")
 
     def of(self, subject: Subject) -> str:
-        if self._name == "input" and isinstance(subject, Module) and meets(subject):
-            return self.option or self._drawn[0]  # of these forms, only GLSL has groups
         recipe = Recipe(subject.settings if isinstance(subject, Module) else ())
         word = recipe.choose(
             self._name, lambda seed: Random(f"{self._name} {seed}").choice(self._drawn)
@@ -104,19 +103,26 @@ class ManyInputs(OnVulkan):
             self._routes["glsl"] = (front_end, self.validator)
         first = self.input.option or inputs[0]
         super().__init__(spec, FORMS[f".{first}"], self._routes[first], runner)
+        self.meetings = [Meeting.BARRIERS] * (first != "spv")
+
+    def input_of(self, subject: Subject) -> str:
+        """In cfgcut's own SPIR-V, instances do not meet."""
+        word = self.input.of(subject)
+        is_meeting = isinstance(subject, Module) and meets(subject)
+        return "glsl" if word == "spv" and is_meeting and self.meetings else word
 
     def form_for(self, subject: Subject) -> Form:
-        return FORMS[f".{self.input.of(subject)}"]
+        return FORMS[f".{self.input_of(subject)}"]
 
     def routes(self, subject: Subject) -> list[Route]:
-        return [self._routes[self.input.of(subject)]]
+        return [self._routes[self.input_of(subject)]]
 
     def recipe(self, module: Module) -> dict[str, str]:
         return super().recipe(module) | self.input.named(module)
 
     def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
         found = super().reproducer(subject, verdict)
-        if found and isinstance(subject, Module) and self.input.of(subject) == "spv":
+        if found and isinstance(subject, Module) and self.input_of(subject) == "spv":
             readable = ("input.spvasm", FORMS[".spvasm"].write(subject))
             return Reproducer((found.files[0], readable, *found.files[1:]), found.command)
         return found

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...base.process import Run
 from ...base.programs import locate, require
+from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
 from ..forms import FORMS
 from ..opinions import Opinion, Suspect
@@ -54,6 +55,7 @@ class _Linked(_Slang, Library):
 
 class Slang(OnVulkan):
     title = "Slang or the driver"
+    meetings = (Meeting.BARRIERS,)
 
     def __init__(self, spec: TargetSpec) -> None:
         self._level = Choice(spec, "level", _LEVELS)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from ...compiler.dressing.features import Meeting
 from ...compiler.emit.shader import WORKGROUP_SIZE
 from ...compiler.ir import Module
-from ...compiler.ir.groups import meets
 from ..opinions import Opinion, Suspect
 from ..routes import Route
 from ..runners.vulkan import Vulkan
@@ -27,8 +26,8 @@ class VulkanDriver(ManyInputs):
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, _INPUTS, _UnderTest(spec.option("adapter") or ""))
-        if self.input.option != "spv":
-            self.meetings = tuple(Meeting) if self.runner.has_subgroups else (Meeting.BARRIERS,)
+        if self.meetings and self.runner.has_subgroups:
+            self.meetings = tuple(Meeting)
 
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         opinions = self.on_other_drivers(route)
@@ -38,5 +37,4 @@ class VulkanDriver(ManyInputs):
             )
             after = Opinion("After spirv-opt -O", (*route, optimiser), self.vulkan)
             opinions.append(replace(after, independent=False))
-        front_end = [] if meets(module) else self.front_end(route)  # our SPIR-V has no groups
-        return [Suspect(DRIVER, opinions, likely=True), *front_end]
+        return [Suspect(DRIVER, opinions, likely=True), *self.front_end(route)]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 _SPIRV = b"\x03\x02\x23\x07"
-_WORKGROUP_SIZE = 64
+_LOCAL_SIZE = re.compile(rb"\x10\0\x06\0....\x11\0\0\0(.)", re.S)  # in an OpExecutionMode
 
 
 class Driver:
@@ -35,12 +35,14 @@ class Driver:
         self._gpu = each.request_device_sync(required_features=["shader-int64"] * self.has_u64)
         self.most_buffers = self._gpu.limits["max-storage-buffers-per-shader-stage"]
 
-    def load(self, code: bytes, count: int) -> tuple[Any, Any]:
-        gpu, kind = self._gpu, {"visibility": "COMPUTE", "buffer": {"type": "storage"}}
+    def load(self, code: bytes, count: int) -> tuple[Any, Any, int]:
+        """The pipeline, its group's layout, and the size of its workgroups."""
+        gpu, entries = self._gpu, []
+        for k in range(count):
+            kind = "read-only-" * (b"@binding(%d) var<storage, read>" % k in code) + "storage"
+            entries.append({"binding": k, "visibility": "COMPUTE", "buffer": {"type": kind}})
         try:
-            group = gpu.create_bind_group_layout(
-                entries=[{"binding": k, **kind} for k in range(count)]
-            )
+            group = gpu.create_bind_group_layout(entries=entries)
             module = gpu.create_shader_module(code=code if code[:4] == _SPIRV else code.decode())
             pipeline = gpu.create_compute_pipeline(
                 layout=gpu.create_pipeline_layout(bind_group_layouts=[group]),
@@ -50,10 +52,12 @@ class Driver:
             lines = str(error).strip().splitlines()
             causes = [line.strip() for line in lines if re.match(r" *[A-Z]|Shader", line)]
             raise RuntimeError(f"error: {(causes or lines)[-1]}\n{error}") from None
-        return pipeline, group
+        if code[:4] == _SPIRV:
+            return pipeline, group, ord(_LOCAL_SIZE.findall(code)[0])
+        return pipeline, group, int(re.findall(rb"@workgroup_size\((\d+)", code)[0])
 
     def dispatch(
-        self, kernel: tuple[Any, Any], buffers: Sequence[Sequence[int]]
+        self, kernel: tuple[Any, Any, int], buffers: Sequence[Sequence[int]]
     ) -> list["array[int]"]:
         gpu, usage = self._gpu, "STORAGE|COPY_SRC"
         made = [gpu.create_buffer_with_data(data=array("I", each), usage=usage) for each in buffers]
@@ -62,7 +66,7 @@ class Driver:
         compute = encoder.begin_compute_pass()
         compute.set_pipeline(kernel[0])
         compute.set_bind_group(0, gpu.create_bind_group(layout=kernel[1], entries=entries))
-        compute.dispatch_workgroups(max(1, -(-buffers[0][0] // _WORKGROUP_SIZE)))
+        compute.dispatch_workgroups(max(1, -(-buffers[0][0] // kernel[2])))
         compute.end()
         gpu.queue.submit([encoder.finish()])
         return [array("I", gpu.queue.read_buffer(each).cast("I")) for each in made]

@@ -1,5 +1,7 @@
 """Instances that meet: the lockstep oracle, and everything that is held to it."""
 
+import re
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import count, islice
 from random import Random
@@ -9,9 +11,10 @@ import pytest
 from cfgcut.base.errors import MissingTool, UserError
 from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.dressing.features import Feature, Meeting
+from cfgcut.compiler.emit.llvm import Amdgpu, Nvptx, Vulkan, emit_llvm
 from cfgcut.compiler.emit.masks import with_masks
 from cfgcut.compiler.ir import TRUE, Buffer, Compute, Op, Role, Store, Type, Variable, u32
-from cfgcut.compiler.ir.groups import is_convergent, meets, uses_subgroups
+from cfgcut.compiler.ir.groups import CONVERGENT, is_convergent, meets
 from cfgcut.compiler.ir.text import parse, render
 from cfgcut.compiler.lockstep import Lockstep
 from cfgcut.compiler.running import run
@@ -19,6 +22,7 @@ from cfgcut.compiler.structure import is_structured
 from cfgcut.fuzz.generator import draw_mix, generate
 from cfgcut.reducer import reduce
 from cfgcut.reducer.formats.cfg import CfgDocument
+from cfgcut.reducer.formats.llvm.library import objection
 from cfgcut.targets.expectation import expect
 from cfgcut.targets.faults.reconvergence import RECONVERGENCE_FAULTS
 from cfgcut.targets.forms import render_module
@@ -29,8 +33,9 @@ from cfgcut.targets.target import TargetSpec
 
 def kernel(text):
     return parse(
-        "cfg 2\nset workgroup-size 8\nset subgroup-size 4\noutput out[1]\nshared s[1]\n"
-        f"var i, n, x: u32\nvar c: bool\nentry:\ni = id\nn = and i, 3\nc = cast i\n{text}"
+        "cfg 2\nset workgroup-size 8\nset subgroup-size 4\noutput out[1]\nuniform u[1]\n"
+        "shared s[1]\nvar i, n, x: u32\nvar c: bool\n"
+        f"entry:\ni = id\nn = and i, 3\nc = cast i\n{text}"
     )
 
 
@@ -115,6 +120,40 @@ def test_a_form_declines_what_it_lacks(suffix):
         render_module(kernel(LEAVES), suffix)
 
 
+@pytest.mark.parametrize("platform", [Vulkan(), Amdgpu(), Nvptx()], ids=lambda each: each.triple)
+def test_llvm_verifies_each_platforms_meetings(platform):
+    assert set(platform.meetings) == CONVERGENT
+    features = set(Meeting) - {Meeting.RECONVERGENCE} if platform.has_masks else Meeting
+    for module in islice(cases(features, 14, "irreducible"), 8):
+        text = emit_llvm({"main": module}, platform)
+        assert objection(text.encode()) is None
+        assert ("convergencectrl" in text) != platform.has_masks
+
+
+def test_an_operation_names_the_token_of_its_own_loop():
+    text = emit_llvm({"main": kernel(LEAVES.replace("n = sub", "c = any c\nn = sub"))}, Vulkan())
+    outer, inner = re.findall(r"(%token\S+) = call", text)
+    assert re.search(rf"call .*wave.ballot.*token {outer}\)", text)
+    assert re.search(rf"call .*wave.any.*token {inner}\)", text)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_uniform"),
+    [
+        ("branch c, a, b\na:\nx = 1\njump b\nb:\nbarrier\nreturn", True),
+        ("branch c, a, b\na:\nunreachable\nb:\nbarrier\nreturn", True),
+        ("x = u[0]\nc = cast x\nbranch c, a, b\na:\nreturn\nb:\nbarrier\nreturn", True),
+        ("branch c, a, b\na:\nreturn\nb:\nbarrier\nreturn", False),
+        ("x = s[0]\nc = cast x\nbranch c, a, b\na:\nreturn\nb:\nbarrier\nreturn", False),
+        ("x = 0\njump a\na:\nbarrier\nc = cast x\nx = 1\nbranch c, b, a\nb:\nreturn", True),
+        ("x = 0\njump a\na:\nbarrier\nc = cast x\nx = i\nbranch c, b, a\nb:\nreturn", False),
+    ],
+)
+def test_wgsl_has_only_barriers_that_its_rules_prove_uniform(text, is_uniform):
+    with nullcontext() if is_uniform else pytest.raises(UserError, match="cannot prove"):
+        assert b"workgroupBarrier" in render_module(kernel(text), ".wgsl")
+
+
 def test_version_1_may_still_name_a_variable_barrier():
     module = parse("cfg 1\nvar barrier, x: u32\na:\nbarrier = 1\nx = barrier\nreturn")
     assert module.blocks[0].instructions[1] == Compute("x", Op.COPY, ("barrier",))
@@ -162,16 +201,23 @@ def test_only_the_lockstep_gate_sees_a_reconvergence_fault(fault):
     assert small.size <= 8 and int(dict(small.settings)["workgroup-size"]) <= 8
 
 
-@pytest.mark.parametrize("name", ["opencl", "vulkan", pytest.param("nvrtc", marks=pytest.mark.gpu)])
-def test_a_device_agrees_on_what_it_defines_and_declines_the_rest(name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("opencl", "vulkan", "slang", "naga", "llvm-amdgpu", "llvm-spirv"),
+        *(pytest.param(name, marks=pytest.mark.gpu) for name in ("nvrtc", "cuda")),
+    ],
+)
+def test_a_target_agrees_on_what_it_defines_and_declines_the_rest(name):
     try:
-        target = open_target(TargetSpec(name))
+        target = open_target(TargetSpec(name, options=(("input", "wgsl"),) * (name == "naga")))
     except MissingTool as error:
         pytest.skip(str(error))
     exchange = kernel("s[i] = i\nbarrier\nn = add i, 1\nx = s[n]\nout[0] = x\nreturn")
     assert target.check(exchange).outcome == "pass"
     split = kernel("branch c, a, b\na:\nbarrier\njump b\nb:\nreturn")
     assert target.check(split).outcome == "invalid"
-    module = next(each for each in cases([Meeting.SUBGROUPS]) if uses_subgroups(*each.blocks))
+    module = kernel("branch c, a, b\na:\nn = reduce.xor i\njump b\nb:\nout[0] = n\nreturn")
+    module = replace(module, settings=(("workgroup-size", "32"),))
     is_defined = Meeting.SUBGROUPS in target.meetings
     assert target.check(module).outcome == ("pass" if is_defined else "invalid")

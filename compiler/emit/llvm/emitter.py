@@ -8,6 +8,7 @@ predecessors, which LLVM forbids, and one after each `callbr`. Linear in the tex
 from collections.abc import Mapping
 
 from ...analysis.collector import collector_paused
+from ...analysis.convergence import Order
 from ...analysis.loops import NO_LOOP
 from ...ir import Block, Branch, Inlining, Module, Return, Suspend, Switch, Unreachable, operand_of
 from ...ir import Function as Callee
@@ -50,7 +51,8 @@ def named_choices(module: Module, platform: Platform = HOST) -> dict[str, str]:
 
 
 def _bodies(name: str, module: Module, unit: Unit, recipe: Recipe, platform: Platform) -> list[str]:
-    refuse_meetings(module, "cfgcut's LLVM IR")
+    if not platform.meetings:
+        refuse_meetings(module, "LLVM IR for a CPU")
     if own := platform.bodies(name, module, unit, recipe):
         return own
     module = flattened(module)
@@ -82,7 +84,9 @@ class Writer:
         self._bodies: list[list[str]] = [[] for _ in range(count)]
         self._convergent = " convergent" * platform.tokens
         self._tokens: dict[int, str] = {}
-        """By loop. Empty if a cycle has two entries, since no block of it could hold one."""
+        """By loop."""
+        is_tangled = platform.tokens and self._plan.forest.side_entries
+        self._tangled = Order(function.module).tangled if is_tangled else set()
         self._loop_ids: dict[int, str] = {}
         self._has_asm = function.dialect.version >= 15 and function.recipe.names("branch")
         is_hinted = any(block.unroll is not None for block in function.module.blocks)
@@ -96,7 +100,7 @@ class Writer:
             function.fresh("entry") if apart else function.block(blocks[0].label)
         )
         head = self._head()
-        if self._convergent and not self._plan.forest.side_entries:
+        if self._convergent:
             function.unit.declare(f"declare {_TOKEN}.entry()")
             self._tokens[NO_LOOP] = token = function.fresh("token")
             function.lines.insert(0, f"  {token} = call {_TOKEN}.entry()")
@@ -161,8 +165,15 @@ class Writer:
         self._terminate(at, block)
 
     def _take_token(self, at: int) -> None:
-        """As clang does: each loop's header has one, which names that of the loop around it."""
+        """As clang does: each loop's header has one, which names that of the loop around it.
+
+        A cycle with two entries has no block that could hold one, and an anchor promises nothing.
+        """
         function, forest = self._function, self._plan.forest
+        if at in self._tangled:
+            function.unit.declare(f"declare {_TOKEN}.anchor()")
+            function.token = function.define("token", f"call {_TOKEN}.anchor()")
+            return
         if at in forest.parent:
             function.unit.declare(f"declare {_TOKEN}.loop()")
             bundle = f'[ "convergencectrl"(token {self._tokens[forest.parent[at]]}) ]'

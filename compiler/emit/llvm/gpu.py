@@ -3,18 +3,20 @@
 from ...ir import Buffer, Role
 from ...recipe import ALL_SPELLINGS, Spelling
 from .function import Function
-from .platform import Platform
+from .meetings import AMDGPU, NVPTX, VULKAN, Gpu
 from .syntax import identifier
 
 
-class Nvptx(Platform):
+class Nvptx(Gpu):
     """`@name(ptr work, ptr buffer, ...)` runs a device's work list, a thread for each entry."""
 
     triple = "nvptx64-nvidia-cuda"
     buffer_space = 1
+    meetings, has_masks, meets_by_tokens = NVPTX, True, False
 
     def begin(self, function: Function) -> str:
-        return f"define internal void {_inner(function)}({self.parameters(function)})"
+        head = f"define internal void {_inner(function)}({self.parameters(function)})"
+        return head + " convergent" * bool(self.group_size)
 
     def end(self, function: Function) -> None:
         for register in ("tid", "ntid", "ctaid"):
@@ -22,8 +24,9 @@ class Nvptx(Platform):
         pointer = function.dialect.pointer("i32", self.buffer_space)
         buffers = function.module.buffers
         parameters = "".join(f", {pointer} %buffer{k}" for k in range(len(buffers)))
+        head = f"define ptx_kernel void @{identifier(function.name)}({pointer} %work{parameters})"
         lines = [
-            f"define ptx_kernel void @{identifier(function.name)}({pointer} %work{parameters}) {{",
+            head + self.grouped('"nvvm.maxntid"="{0}"') + " {",
             "entry:",
             "  %lane = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()",
             "  %width = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()",
@@ -78,31 +81,34 @@ def call_for_thread(callee: str, buffers: list[tuple[Role, str]], pointer: str) 
     return [*lines, f"  call void {callee}({', '.join(arguments)})"]
 
 
-class Amdgpu(Platform):
+class Amdgpu(Gpu):
     """`@name(ptr buffer, ...)`, with the work item's number as the instance."""
 
     triple = "amdgcn-amd-amdhsa"
     buffer_space = 1
     stack_space = 5
     spellings = ALL_SPELLINGS
+    meetings = AMDGPU
 
     def begin(self, function: Function) -> str:
         parameters = ", ".join(self.buffer_parameters(function))
         function.unit.declare("declare i32 @llvm.amdgcn.workitem.id.x()")
         function.instance = function.define("id", "call i32 @llvm.amdgcn.workitem.id.x()")
-        return f"define amdgpu_kernel void @{identifier(function.name)}({parameters})"
+        attributes = self.grouped('"amdgpu-flat-work-group-size"="{0},{0}"')
+        return f"define amdgpu_kernel void @{identifier(function.name)}({parameters}){attributes}"
 
     def address(self, function: Function, buffer: Buffer, index: str) -> str:
         return super().address(function, buffer, _word(function, buffer, index))
 
 
-class Vulkan(Platform):
+class Vulkan(Gpu):
     """A compute shader for LLVM's SPIR-V back end. Each buffer is a binding, counted from 0."""
 
     triple = "spirv-unknown-vulkan1.3-compute"
     buffer_space = 11
     spellings = frozenset({Spelling.MEMORY, Spelling.SELECT})
     tokens = True
+    meetings = VULKAN
 
     _HANDLE = 'target("spirv.VulkanBuffer", [0 x i32], 12, 1)'
 
@@ -117,7 +123,8 @@ class Vulkan(Platform):
             function.buffers[buffer.name] = function.define(
                 buffer.name, f"call {bind}(i32 0, i32 {k}, i32 1, i32 0, ptr @buffer{k})"
             )
-        attributes = 'convergent "hlsl.numthreads"="64,1,1" "hlsl.shader"="compute"'
+        size = self.group_size or 64
+        attributes = f'convergent "hlsl.numthreads"="{size},1,1" "hlsl.shader"="compute"'
         return f"define void @{identifier(function.name)}() {attributes}"
 
     def address(self, function: Function, buffer: Buffer, index: str) -> str:

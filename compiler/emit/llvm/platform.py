@@ -4,7 +4,10 @@
 platforms override its hooks.
 """
 
-from ...ir import Buffer, Module, Role, Suspend
+from collections.abc import Mapping
+from typing import ClassVar
+
+from ...ir import Buffer, Module, Op, Role, Suspend
 from ...recipe import ALL_SPELLINGS, USUAL_SPELLINGS, Recipe
 from .function import Function, Unit
 from .syntax import identifier
@@ -23,6 +26,8 @@ class Platform:
     spellings = USUAL_SPELLINGS
     tokens = False
     """Whether functions and loops have convergence tokens."""
+    meetings: ClassVar[Mapping[Op, tuple[str, ...]]] = {}
+    """The instructions for each operation in which instances meet."""
 
     def bodies(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> list[str] | None:
         """Every definition, if the platform writes this module in a way of its own."""

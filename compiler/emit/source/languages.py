@@ -6,7 +6,6 @@ from typing import Literal
 
 from ...ir import FULLY, NEVER, Inlining, Op, Type
 from ...recipe import Idiom
-from ..shader import WORKGROUP_SIZE
 
 HELPER = "helper"
 """As a spelling: the language lacks the operation, and the printer writes a function for it."""
@@ -55,6 +54,17 @@ def _types(*scalars: str) -> dict[Type, Scalar]:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Uniform:
+    """For a language whose compiler must prove that a workgroup reaches each barrier together."""
+
+    kernel: str
+    first_thread: str
+    """The position in the work list of the workgroup's first."""
+    binding: str
+    """A buffer that is only read, and so gives every instance the same words."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Groups:
     """How instances meet in a language. `{size}` is the workgroup's."""
 
@@ -67,6 +77,8 @@ class Groups:
     """Each subgroup operation names its lanes. Otherwise the statements around it decide them."""
     thread: str | None = None
     """The position in the work list that puts an instance in the lane of its number."""
+    lacks: frozenset[Idiom] = frozenset()
+    uniform: Uniform | None = None
 
 
 def _reductions(spell: Callable[[str], str]) -> dict[Op, str]:
@@ -225,6 +237,7 @@ GLSL = Language(
         shared="shared uint {name}[{length}];",
         thread="gl_WorkGroupID.x * {size}u + gl_SubgroupID * gl_SubgroupSize"
         " + gl_SubgroupInvocationID",
+        lacks=frozenset({Idiom.FALL_THROUGH}),  # instances need not reconverge in the next case
     ),
     binding="layout(std430, binding = {number}) buffer B{number} {{ uint {name}[]; }};",
     on_bools={Op.NOT: "!", Op.XOR: "!=", Op.AND: "&&", Op.OR: "||"},
@@ -240,8 +253,12 @@ HLSL = replace(
     suffix=".hlsl",
     types=_types("float,.0f", "uint,u,int", "uint64_t,ull,int64_t,ll"),
     heading=(),
-    groups=None,
-    kernel=f'[shader("compute")] [numthreads({WORKGROUP_SIZE}, 1, 1)]\n'
+    groups=Groups(  # HLSL does not say which threads share a wave, or when they reconverge
+        spellings={Op.BARRIER: "GroupMemoryBarrierWithGroupSync()"},
+        shared="groupshared uint {name}[{length}];",
+        lacks=frozenset({Idiom.FALL_THROUGH}),
+    ),
+    kernel='[shader("compute")] [numthreads({size}, 1, 1)]\n'
     "void {name}(uint3 thread : SV_DispatchThreadID)",
     thread="thread.x",
     binding="[[vk::binding({number})]] RWStructuredBuffer<uint> {name} : register(u{number});",
@@ -256,9 +273,20 @@ WGSL = Language(
     types=_types("f32,.0f", "u32,u,i32,i", "u64,lu,i64,li"),
     lacks=frozenset({Idiom.GOTO, Idiom.FALL_THROUGH, Idiom.TERNARY}),
     entry="main",
-    kernel=f"@compute @workgroup_size({WORKGROUP_SIZE})\n"
+    kernel="@compute @workgroup_size({size})\n"
     "fn {name}(@builtin(global_invocation_id) thread: vec3<u32>)",
     thread="thread.x",
+    groups=Groups(
+        spellings={Op.BARRIER: "workgroupBarrier()"},
+        shared="var<workgroup> {name}: array<u32, {length}>;",
+        uniform=Uniform(
+            kernel="@compute @workgroup_size({size})\n"
+            "fn {name}(@builtin(global_invocation_id) thread: vec3<u32>, "
+            "@builtin(workgroup_id) group: vec3<u32>)",
+            first_thread="group.x * {size}u",
+            binding="@group(0) @binding({number}) var<storage, read> {name}: array<u32>;",
+        ),
+    ),
     binding="@group(0) @binding({number}) var<storage, read_write> {name}: array<u32>;",
     spellings={Op.SELECT: "select"},
     casts=False,

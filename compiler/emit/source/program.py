@@ -38,21 +38,23 @@ from .syntax import (
     negated,
     written_by,
 )
+from .uniformity import require_uniform_barriers, without_dead_ends
 from .writer import Writer
 
 _WORK = "work"
 
 
 def _for_groups(module: ir.Module, language: Language) -> tuple[ir.Module, Language]:
-    """Shared arrays are declared in the entry point, so the kernel is no helper. Where statements
-    decide who meets, no case falls into another: instances need not reconverge there."""
+    """Shared arrays are declared in the entry point, so the kernel is no helper."""
     groups, who = language.groups, f"cfgcut's {language.suffix} source"
     if groups is None:
         refuse_meetings(module, who)
         return module, language
     for op in sorted(set(convergent_in(*module.blocks)) - set(groups.spellings)):
         raise UserError(f"{who} has no {op}")
-    lacks = language.lacks | {Idiom.HELPER, *[Idiom.FALL_THROUGH] * bool(groups.thread)}
+    lacks = language.lacks | groups.lacks | {Idiom.HELPER}
+    if groups.uniform:
+        language = replace(language, kernel=groups.uniform.kernel)
     if uses_subgroups(*module.blocks):
         module = with_masks(module) if groups.has_masks else module
         if groups.thread:
@@ -75,6 +77,9 @@ class Program:
         if meets(module):
             module, language = _for_groups(module, language)
             self._size, self._groups = size_of(module, WORKGROUP), language.groups
+        self._uniform = self._groups.uniform if self._groups else None
+        if self._uniform and idioms is not None:
+            module = without_dead_ends(module)
         self._module = module if Type.U8 in language.types else widen(module)
         self._language, self._is_raised = language, idioms is not None
         self._idioms = (frozenset({Idiom.HELPER}) if idioms is None else idioms) - language.lacks
@@ -93,6 +98,9 @@ class Program:
         functions = [writer.function(self._function(each)) for each in self._module.functions]
         scope, kernel, used = self._routine(ir.Function(f"{self._prefix}run", self._module))
         buffers = [scope.names[each.name] for each in self._module.buffers]
+        read_only = self._read_only(buffers)
+        if self._uniform:
+            require_uniform_barriers(kernel, {ID.text, *buffers} - read_only)
         shared = self._shared_arrays(kernel)
         if not language.binding:
             kernel.body[:0] = map(Verbatim, shared)
@@ -101,9 +109,14 @@ class Program:
         named = " ".join(language.types[each].name for each in spell.types) + text
         top = [line.format(size=self._size) for line, need in language.heading if need in named]
         for number, name in enumerate([_WORK, *buffers] if language.binding else ()):
-            top.append((language.binding or "").format(number=number, name=name))
+            binding = self._uniform.binding if self._uniform and name in read_only else None
+            top.append((binding or language.binding or "").format(number=number, name=name))
         top += shared if language.binding else ()
         return "\n".join([*top, *[""] * bool(top), text, ""])
+
+    def _read_only(self, buffers: list[str]) -> set[str]:
+        named = zip(self._module.buffers, buffers, strict=True)
+        return {_WORK, *(name for each, name in named if each.role is Role.UNIFORM)}
 
     def _shared_arrays(self, kernel: Routine) -> list[str]:
         """Takes them from its variables, and gives their declarations."""
@@ -180,8 +193,9 @@ class Program:
             return [writer.definition(head, kernel)]
         work = language.pointer.format(const="const ", type=word, name=_WORK)
         attribute = self._groups.attribute.format(size=self._size) if self._groups else ""
+        listed = ", ".join([work, *pointers])
         head = language.kernel.format(
-            name=self._entry, parameters=", ".join([work, *pointers]), attribute=attribute
+            name=self._entry, parameters=listed, attribute=attribute, size=self._size
         )
         needed = [
             name for name in (ID, FRAME, STRIDE) if name.text in used or (ending and name is ID)
@@ -215,5 +229,7 @@ class Program:
             FRAME: apply(Op.MUL, work(apply(Op.ADD, listed, work(u32(0)))), work(u32(1))),
             STRIDE: work(u32(2)),
         }
+        if self._uniform:  # a list holds whole workgroups
+            thread = Name(self._uniform.first_thread.format(size=self._size), Type.U32)
         body.append(If(negated(apply(Op.LT, thread, work(u32(0)))), [Return()]))
         return body + [Assign(name, values[name], declares=True) for name in needed]
