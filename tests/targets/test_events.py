@@ -140,6 +140,16 @@ def test_llvm_agrees_in_each_abi_and_kind_of_exception(name):
     assert [each.signature for each in verdicts if each.outcome is not Outcome.PASS] == []
 
 
+@pytest.mark.skipif(not shutil.which("opt-22"), reason="no opt-22")
+@pytest.mark.parametrize("choice", ["", "set recipe.await transfer\n"])
+def test_llvm_elides_the_frames_of_the_kernel_and_of_what_it_awaits(choice):
+    form = open_target(TargetSpec("llvm-coro", options=(("tool", "opt-22"),))).form
+    text = form.write(parse(NESTED.replace("set ", f"{choice}set ", 1)))
+    command = ["opt-22", "-O2", "-pass-remarks=coro-elide", "-disable-output"]
+    remarks = subprocess.run(command, input=text, capture_output=True, check=True).stderr
+    assert b"'f0.child.fn' elided in" in remarks and b"'f0.body' elided in 'f0'" in remarks
+
+
 @pytest.mark.parametrize("name", [*map(tool, ("clang++-22", "g++"))])
 def test_cxx_agrees(name):
     target = open_target(TargetSpec("cxx-coro", options=(("tool", name), ("level", "0"))))
@@ -156,6 +166,8 @@ def test_cxx_finds_and_reproduces_a_lost_destructor(tmp_path):
     target = open_target(TargetSpec("cxx-coro", options=(("tool", str(compiler)), ("level", "0"))))
     verdict = target.check(module := parse(NESTED))
     assert verdict.kind is Kind.WRONG_RESULT
+    if shutil.which("clang++-22"):
+        assert verdict.failure.guilty == "GCC"
     reproducer = target.reproducer(module, verdict)
     for command, status in (
         (reproducer.command, 1),
