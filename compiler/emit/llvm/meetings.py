@@ -146,9 +146,9 @@ class Gpu(Platform):
 class _Payload(Payload):
     _platform: Gpu
 
-    def write(self, instruction: Instruction) -> None:
+    def _write(self, instruction: Instruction) -> None:
         if not (isinstance(instruction, Compute) and is_convergent(instruction)):
-            super().write(instruction)
+            super()._write(instruction)
             return
         function, value = self._function, ""
         operands = [self.read(each) for each in instruction.operands]
