@@ -129,11 +129,17 @@ def is_recorded(verdict: Verdict, fixture: Fixture) -> bool:
 
 
 def _by_test(command: Command, limits: Limits, path: Path, source: Source) -> Verdict:
+    """A script that refuses its file as an argument gets none, as in `reduce`."""
     run = command.run(source.data, limits.seconds)
     if run.timed_out:
         return invalid(f"the test ran out of time on {path.name}")
     if not run.ok:
         run.refuse_trouble(f"`{command.text}`")
+        for way in command.ways[1:]:
+            other = command.run(source.data, limits.seconds, way)
+            # One that finds no file this way may say yes to anything, an empty file included.
+            if other.ok and not command.run(b"", limits.seconds, way).ok:
+                run = other
     return Verdict(Outcome.FAIL, detail=run.text) if run.ok else PASSED
 
 

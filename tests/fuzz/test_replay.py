@@ -15,6 +15,7 @@ CRASH = Fixture(
     FAILS, "toy", "toy 1", kind="crash", signature="assertion in Toy::lower: no switches"
 )
 FIXED = replace(CRASH, status=Status.FIXED)
+NO_ARGUMENTS = "sh -c 'test $# = 0 && grep -q index module.cfg' test"
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +62,8 @@ def test_the_corpus(folder, workers):
         (CRASH, Request(options=(("how", "fine"),)), Result.NOW_PASSES),
         (replace(CRASH, target=None), Request(test="grep -q index"), Result.OPEN),
         (replace(FIXED, target=None), Request(test="grep -q suspend"), Result.PASSED),
+        (replace(FIXED, target=None), Request(test=NO_ARGUMENTS), Result.FAILED),
+        (replace(FIXED, target=None), Request(test="sh -c '! test -f \"$0\"'"), Result.PASSED),
         (CRASH, Request(fault="epoch-merge"), Result.SKIPPED),
         (replace(CRASH, target="llvm-o2", options=(("tool", "opt-0"),)), Request(), Result.SKIPPED),
         (replace(CRASH, module=Source(".cfg", b"cfg 1\n?")), Request(), Result.UNREADABLE),
