@@ -61,7 +61,7 @@ class Gates:
             self._grows_within_bounds,
             self._has_the_same_effects,
             self._translates,
-            self._modes_agree,
+            self._is_repeatable,
             self._is_a_fixed_point,
             self._keeps_reconvergence,
         )
@@ -145,10 +145,11 @@ class Gates:
             AstInterpreter(self.output, self.module.by_place(), self.passes), "AST"
         )
 
-    def _modes_agree(self) -> Verdict | None:
+    def _is_repeatable(self) -> Verdict | None:
+        """The modes differ only after a failure, so this catches state kept between runs."""
         if restructure(self.module, self.passes, Mode.TRANSACTIONAL).module == self.output:
             return None
-        return failure(Kind.INVALID_OUTPUT, "the two modes give different modules")
+        return failure(Kind.INVALID_OUTPUT, "a second run gives another module")
 
     def _is_a_fixed_point(self) -> Verdict | None:
         if not keeps_reconvergence(self.output):  # a second pass should move that merge

@@ -32,8 +32,10 @@ def opened(name):
 )
 def test_the_tool_alone_agrees_with_the_target(name, reproduce):
     fixture, target, module = opened(name)
-    if not (verdict := target.check(module)).failed:
+    verdict = target.check(module)
+    if not verdict.failed and target.version() != fixture.target_version:
         pytest.skip(f"it passes with {target.version()}")
+    assert verdict.failed
     now = target.reproducer(module, verdict)
     assert reproduce(fixture.reproducer_files, fixture.reproducer_command) != 0
     assert reproduce(now.files, now.command) != 0

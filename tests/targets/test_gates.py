@@ -49,7 +49,7 @@ def test_growth_is_bounded():
 def test_an_output_that_differs_from_run_to_run_is_caught():
     numbers = iter(range(9))
     signature = spoiled(lambda blocks: blocks.append(Block(f"x{next(numbers)}", (), Unreachable())))
-    assert signature == "restructuring: the two modes give different modules"
+    assert signature == "restructuring: a second run gives another module"
 
 
 def test_a_wrong_translation_is_caught(monkeypatch):
