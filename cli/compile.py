@@ -73,7 +73,7 @@ def compile_module(
     write_atomically(output, data)
     for report in compilation.failures:
         print(f"cfgcut: {file}: restructure: {report}", file=sys.stderr)
-        raise typer.Exit(1)
+    raise typer.Exit(int(bool(compilation.failures)))
 
 
 @contextmanager

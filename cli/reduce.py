@@ -17,7 +17,7 @@ from .reduction_output import describe, print_costs, print_json, print_text
 
 if TYPE_CHECKING:
     from ..reducer.result import Step
-    from ..reducer.running.job import Outcome
+    from ..reducer.running.request import Outcome
 
 _DOES_NOT_FAIL, _INTERRUPTED = 3, 130
 
@@ -113,7 +113,8 @@ def reduce(
     from tqdm import tqdm
 
     from ..reducer.errors import DoesNotFail
-    from ..reducer.running.job import Job, Request
+    from ..reducer.running.job import Job
+    from ..reducer.running.request import Request
     from ..targets.triage.reducing import converter, open_target
 
     if as_json and output == STANDARD_OUTPUT:

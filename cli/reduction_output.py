@@ -10,7 +10,7 @@ from ..base.text import counted, printable
 if TYPE_CHECKING:
     from ..reducer.document import Size
     from ..reducer.result import Cost
-    from ..reducer.running.job import Outcome
+    from ..reducer.running.request import Outcome
 
 
 def describe(size: "Size") -> str:

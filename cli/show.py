@@ -83,7 +83,9 @@ def convert(
     file: FileArgument,
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", help="A .cfg .ll .bc .spv .spvasm .xir or .dot file."),
+        typer.Option(
+            "--output", "-o", help="Its extension picks the format, as .ll, .spv or .glsl does."
+        ),
     ],
     function: FunctionOption = None,
     seed: Annotated[int, typer.Option(help="Chooses the payload that a capture is given.")] = 0,

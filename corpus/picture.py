@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ..base.errors import MissingTool
 from ..reducer.errors import ReducerError
-from ..reducer.graph import distances, find_loops, predecessors, reachable
+from ..reducer.graph import distances, predecessors, reachable
 from ..reducer.outline import Block, Ending, Function, Outline
 from ..reducer.summary import choose_function
 from .fixture import Source
@@ -95,7 +95,7 @@ class _Picture:
         self._function, self._place = function, place if place in graph else None
         self._sources = predecessors(graph)
         self._live = reachable(graph)
-        loops = find_loops(graph)
+        loops = function.loops
         self._back, self._irreducible = set(loops.back_edges), set(loops.irreducible_edges)
         self._merges = {block.merge for block in function.blocks}
         near = set(graph) if len(graph) <= MOST_BLOCKS else self._nearest(graph)

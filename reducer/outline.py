@@ -16,6 +16,11 @@ class Ending(StrEnum):
     UNREACHABLE = "unreachable"
     OTHER = "other"  # invoke, callbr and the like; slot 0 is the ordinary way on
 
+    @classmethod
+    def plain(cls, slots: int) -> "Ending":
+        """The usual ending of a block with this many successors."""
+        return (cls.RETURN, cls.JUMP, cls.BRANCH, cls.SWITCH)[min(slots, 3)]
+
     def fits(self, slots: int) -> bool:
         """Whether a block that ends so may have this many successors."""
         if self in (Ending.SWITCH, Ending.OTHER):

@@ -76,12 +76,8 @@ class Search(Generic[D]):
     def running(self, name: str, cost: Cost) -> Iterator[None]:
         """Credits a pass with the steps that are made meanwhile, and charges it for the tests."""
         self.pass_name = name
-        tests, seconds, steps, size = (
-            self.tests,
-            self.seconds,
-            len(self.history),
-            self.smallest.size(),
-        )
+        tests, seconds = self.tests, self.seconds
+        steps, size = len(self.history), self.smallest.size()
         try:
             yield
         finally:
@@ -119,10 +115,9 @@ class Search(Generic[D]):
     def detour(self, candidate: D | None, clean_up: Callable[[], object]) -> None:
         """Takes a candidate of any size that still fails, and judges it after `clean_up`."""
         refused, steps = set(self.refused), len(self.history)
-        if candidate is not None:
-            self._size = max(
-                self._size, candidate.size()._replace(blocks=candidate.size().blocks + 1)
-            )
+        if candidate is not None:  # raise the bar just enough for it to count as smaller
+            size = candidate.size()
+            self._size = max(self._size, size._replace(blocks=size.blocks + 1))
         if self.attempt(candidate):
             clean_up()
         if self.best is not self.smallest:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from .errors import ReducerError
-from .graph import Dominators, find_loops
 from .outline import Ending, Function, Outline
 
 
@@ -23,9 +22,7 @@ class Summary:
 
 
 def summarise(function: Function) -> Summary:
-    graph, blocks = function.graph(), function.blocks
-    dominators = Dominators(graph)
-    loops = find_loops(graph, dominators)
+    blocks, dominators, loops = function.blocks, function.dominators, function.loops
     return Summary(
         name=function.name,
         blocks=len(blocks),

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from .outline import Outline
 
 
-class Shape(NamedTuple):
+class _Profile(NamedTuple):
     cyclic: bool
     irreducible: bool
     endless: bool  # some reachable block has no way out
@@ -38,9 +38,9 @@ _PATIENCE = {
 }
 
 
-def _shape(outline: Outline) -> Shape:
+def _profile(outline: Outline) -> _Profile:
     cyclic = [f for f in outline if f.loops.back_edges or f.loops.irreducible_edges]
-    return Shape(
+    return _Profile(
         bool(cyclic),
         not all(function.loops.reducible for function in cyclic),
         any(function.is_endless for function in cyclic),
@@ -58,7 +58,7 @@ class Traits:
         """How a candidate differs from the best document."""
         if len(outline) != self._functions:  # the loss of a function says little of its shape
             return frozenset()
-        before, after = self._shape, _shape(outline)
+        before, after = self._profile, _profile(outline)
         happened = {
             Change.IRREDUCIBLE: after.irreducible and not before.irreducible,
             Change.ENDLESS: after.endless and not before.endless,
@@ -84,4 +84,4 @@ class Traits:
 
     def accept(self, outline: Outline, changes: frozenset[Change]) -> None:
         self._accepted |= changes
-        self._functions, self._shape = len(outline), _shape(outline)
+        self._functions, self._profile = len(outline), _profile(outline)

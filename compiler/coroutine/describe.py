@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from ...base.text import counted
 from ..ir import Type
 from .certificate import AtomSet, members
 from .layout import RESERVED, Layout
@@ -12,7 +13,7 @@ from .projection import Write
 
 def describe_frame(coroutine: Coroutine) -> str:
     layout = coroutine.layout
-    counts = (_count(len(coroutine.stages), "stage"), _count(len(layout.fields), "field"))
+    counts = (counted(len(coroutine.stages), "stage"), counted(len(layout.fields), "field"))
     lines = [f"{', '.join(counts)}, {4 * layout.words} bytes", ""]
     for number in range(len(layout.fields)):
         lines += describe_field(layout, number)
@@ -34,8 +35,8 @@ def describe_field(layout: Layout, number: int) -> list[str]:
     for atom in members(field.atoms):
         lanes[layout.lane_of[atom]] |= 1 << atom
     return [
-        f"{head} packed: {_count(field.atoms.bit_count(), 'Boolean')} in "
-        + _count(len(lanes), "lane"),
+        f"{head} packed: {counted(field.atoms.bit_count(), 'Boolean')} in "
+        + counted(len(lanes), "lane"),
         *(f"  lane {lane}: {_names(layout, atoms)}" for lane, atoms in sorted(lanes.items())),
     ]
 
@@ -45,7 +46,7 @@ def _describe_stage(coroutine: Coroutine, number: int) -> list[str]:
     scope = coroutine.stages[number].scope
     inputs = _fields(coroutine.materializer.inputs(scope))
     lines = [
-        f"stage {number} at {scope.root}, {_count(len(scope.blocks), 'block')}",
+        f"stage {number} at {scope.root}, {counted(len(scope.blocks), 'block')}",
         f"  loads {inputs}" + ("" if number else " from its fresh frame"),
     ]
     for edge in scope.transitions:
@@ -75,7 +76,3 @@ def _names(layout: Layout, atoms: AtomSet) -> str:
 def _fields(numbers: Iterable[int]) -> str:
     listed = [str(number) for number in numbers]
     return f"field{'s' * (len(listed) > 1)} {', '.join(listed)}" if listed else "nothing"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"

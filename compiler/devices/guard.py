@@ -114,12 +114,10 @@ class _Guard:
         starts = {end.target for end in ends if isinstance(end, Loop)}
         burn = Compute(left, Op.SUB, (left, u32(1)))
         for at, block in enumerate(self.body.blocks):
-            label, code, end, unroll = (
-                block.label,
-                list[Instruction](),
-                block.terminator,
-                block.unroll,
-            )
+            label, end, unroll = block.label, block.terminator, block.unroll
+            code: list[Instruction] = []
+            # Where the block may return early: the code up to there, the status that it then
+            # reports, and whether the branch declares a merge.
             stops: list[tuple[list[Instruction], Operand, bool]] = []
             if at in self.spared:
                 code += (Compute(left, Op.MAX, (left, u32(1))), burn)

@@ -1,18 +1,15 @@
-"""Reads the `.cfg` text form: one statement a line, each checked as it is read.
-
-Lines are split into words without positions. The column is worked out only for an error.
-"""
+"""Reads the `.cfg` text form: one statement a line, each checked as it is read."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 from ...base.limits import MAX_BLOCKS
 from ..analysis.collector import collector_paused
 from ..errors import InvalidModule
 from ..settings import setting_problem
+from .cursor import WORD, Cursor
 from .module import FULLY, NEVER, Block, Function, Inlining, Module
 from .operations import Op, Slot
 from .scalars import BITS, INTEGERS, Type
@@ -60,11 +57,6 @@ from .values import (
 )
 from .version import IN_VERSION_1, VERSION
 
-_Item = TypeVar("_Item")
-
-_LONGEST_LINE = 20_000_000  # room for a switch to every block
-_WORD = re.compile(r"-?[\w.]+|\S")
-_COMMENT = re.compile(r"[#;].*")
 _OPS = {op.value: op for op in Op}
 _STATEMENTS = {kind.value for kind, (gives, _) in EVENTS.items() if not gives}
 _ROLES = {role.value: role for role in Role}
@@ -97,13 +89,10 @@ class _Body:
     """The line of each block's terminator."""
 
 
-class _Parser:
+class _Parser(Cursor):
     def __init__(self, text: str, path: str) -> None:
-        self.path = path
-        self.lines = _COMMENT.sub("", _unix(text)).split("\n")
-        self.number = self.version = 0
-        self.words: list[str] = []
-        self.at = 0
+        super().__init__(text, path)
+        self.version = 0
         self.settings: dict[str, str] = {}
         self.body = self.kernel = _Body(Scope())
         self.storage = self.body.scope.storage
@@ -116,9 +105,7 @@ class _Parser:
             self._statements()
             kernel = self._finished()
         except BrokenRule as broken:
-            words = _WORD.findall(self.lines[self.number - 1])
-            word = str(broken.word)
-            raise self._error(str(broken), words.index(word) if word in words else 0) from None
+            raise self.error_at_word(str(broken), str(broken.word)) from None
         functions = tuple(self.kernel.scope.functions.values())
         return replace(kernel, settings=tuple(self.settings.items()), functions=functions)
 
@@ -127,7 +114,7 @@ class _Parser:
         known."""
         body, last = self.body, self.number
         if not body.blocks:
-            raise self._error(f"the {'function' if body.head else 'module'} has no blocks")
+            raise self.error(f"the {'function' if body.head else 'module'} has no blocks")
         for block, self.number in zip(body.blocks.values(), body.ends, strict=True):
             check_terminator(block.terminator, body.scope, body.blocks)
         self.number, declared = last, self.storage.values()
@@ -139,36 +126,29 @@ class _Parser:
 
     def _statements(self) -> None:
         statement = self._header
-        for number, line in enumerate(self.lines, 1):
-            if len(line) > _LONGEST_LINE:
-                cause = f"a line has at most {_LONGEST_LINE:,} characters"
-                raise InvalidModule(cause, self.path, number, _LONGEST_LINE + 1)
-            if words := _WORD.findall(line):
-                self.number, self.words, self.at = number, words, 0
-                statement()
-                if self.at < len(words):
-                    raise self._expected("the end of the line")
-                statement = self._statement
+        for _ in self.each_line():
+            statement()
+            statement = self._statement
         if not self.words:
             raise InvalidModule("the file is empty", self.path, 1, 1)
         if self.label is not None:
-            raise self._error(f"the file ends before block {self.label} has a terminator")
+            raise self.error(f"the file ends before block {self.label} has a terminator")
         if self.body.head:
-            raise self._error(f"the file ends before function {self.body.head.name} has its }}")
+            raise self.error(f"the file ends before function {self.body.head.name} has its }}")
 
     def _header(self) -> None:
-        if not self._accept("cfg"):
+        if not self.accept("cfg"):
             wanted = f"the header 'cfg {VERSION}' (`cfgcut convert` reads other formats)"
-            raise self._expected(wanted)
+            raise self.expected(wanted)
         self.version = version = self._number()
         if not 1 <= version <= VERSION:
             cause = f"this cfgcut reads format versions 1 to {VERSION}, not {version}"
-            raise self._error(cause + "; upgrade cfgcut" * (version > VERSION), 1)
+            raise self.error(cause + "; upgrade cfgcut" * (version > VERSION), 1)
 
     def _admit(self, word: str) -> None:
         """Refuses the word that was just read if the header's version of the format lacks it."""
         if self.version == 1 and word not in IN_VERSION_1:
-            raise self._error(f"{word} needs the header 'cfg 2'", self.at - 1)
+            raise self.error(f"{word} needs the header 'cfg 2'", self.at - 1)
 
     def _statement(self) -> None:
         second = self.words[1] if len(self.words) > 1 else ""
@@ -178,9 +158,9 @@ class _Parser:
             self._close_function(self.body.head)
         elif self.label is None:
             if self.words[0] == "function" and (self.body.blocks or self.body.head):
-                raise self._error("a function stands before the kernel's blocks, and in no other")
+                raise self.error("a function stands before the kernel's blocks, and in no other")
             if self.body.blocks or second in ("=", "["):
-                raise self._expected("a label such as 'entry:' to start a block")
+                raise self.expected("a label such as 'entry:' to start a block")
             self._declaration()
         elif self.words[0] in (*_STATEMENTS, Op.BARRIER) or second in ("=", "[", ",", "("):
             instruction = self._instruction(second)
@@ -195,53 +175,53 @@ class _Parser:
     def _open_block(self) -> None:
         self._refuse_open_block()
         if len(self.body.blocks) == MAX_BLOCKS:
-            raise self._error(f"a module has at most {MAX_BLOCKS:,} blocks", 0)
+            raise self.error(f"a module has at most {MAX_BLOCKS:,} blocks", 0)
         check_name(self.words[0], self.body.blocks)
         self.label, self.unroll, self.at = self.words[0], None, 2
-        if (hint := self._peek()) in ("unroll", "nounroll"):
-            self._admit(self._next())
-            self.unroll = NEVER if hint == "nounroll" else self._number() if self._peek() else FULLY
+        if (hint := self.peek()) in ("unroll", "nounroll"):
+            self._admit(self.next())
+            self.unroll = NEVER if hint == "nounroll" else self._number() if self.peek() else FULLY
             check_unroll(self.unroll)
 
     def _refuse_open_block(self) -> None:
         if self.label is not None:
-            raise self._error(f"block {self.label} has no terminator", 0)
+            raise self.error(f"block {self.label} has no terminator", 0)
 
     def _declaration(self) -> None:
         scope = self.body.scope
-        if not self.body.head and self._accept("set"):
+        if not self.body.head and self.accept("set"):
             self._setting()
-        elif self._accept("function"):
+        elif self.accept("function"):
             self._open_function()
-        elif self._accept("var"):
-            names = self._several(lambda _: self._name("a variable"))
-            self._take(":")
+        elif self.accept("var"):
+            names = self.several(lambda _: self.name("a variable"))
+            self.take(":")
             type_ = self._type()
-            length = self._length() if self._peek() == "[" else None
+            length = self._length() if self.peek() == "[" else None
             for name in names:
                 scope.declare(Variable(name, type_, length))
-        elif self._peek() == "shared":
-            self._admit(self._next())
-            scope.declare(Variable(self._name("an array"), Type.U32, self._length(), True))
-        elif self._peek() in _ROLES:
-            self._admit(role := _ROLES[self._next()])
-            scope.declare(Buffer(self._name("a buffer"), role, self._length()))
+        elif self.peek() == "shared":
+            self._admit(self.next())
+            scope.declare(Variable(self.name("an array"), Type.U32, self._length(), True))
+        elif self.peek() in _ROLES:
+            self._admit(role := _ROLES[self.next()])
+            scope.declare(Buffer(self.name("a buffer"), role, self._length()))
         else:
             others = "" if self.body.head else f"set, function, {', '.join(Role)}, "
-            raise self._expected(f"{others}var or a label")
+            raise self.expected(f"{others}var or a label")
 
     def _open_function(self) -> None:
         def parameter(_: int) -> Variable:
-            name = self._name("a parameter")
-            self._take(":")
+            name = self.name("a parameter")
+            self.take(":")
             return Variable(name, self._type())
 
         self._admit("function")
-        check_name(name := self._name("the function's name"), self.kernel.scope.functions)
-        parameters = self._bracketed(parameter)
-        results = tuple(self._several(lambda _: self._type()) if self._accept(":") else ())
-        inlining = next((hint for hint in Inlining if self._accept(hint)), None)
-        self._take("{")
+        check_name(name := self.name("the function's name"), self.kernel.scope.functions)
+        parameters = self.bracketed(parameter)
+        results = tuple(self.several(lambda _: self._type()) if self.accept(":") else ())
+        inlining = next((hint for hint in Inlining if self.accept(hint)), None)
+        self.take("{")
         head = Function(name, Module(()), len(parameters), results, inlining)
         self.body = _Body(self.kernel.scope.inner(results), head)
         self.storage = self.body.scope.storage
@@ -254,19 +234,19 @@ class _Parser:
         self.body, self.storage, self.at = self.kernel, self.kernel.scope.storage, 1
 
     def _type(self) -> Type:
-        if self._peek() not in _TYPES:
-            raise self._expected(f"a type: {', '.join(Type)}")
-        self._admit(type_ := _TYPES[self._next()])
+        if self.peek() not in _TYPES:
+            raise self.expected(f"a type: {', '.join(Type)}")
+        self._admit(type_ := _TYPES[self.next()])
         return type_
 
     def _setting(self) -> None:
-        fields = self.lines[self.number - 1].split()[1:]
+        fields = self.line.split()[1:]
         if len(fields) != 2 or not all(map(SETTING.fullmatch, fields)):
-            raise self._error("a setting is written 'set KEY VALUE', one word each")
+            raise self.error("a setting is written 'set KEY VALUE', one word each")
         if fields[0] in self.settings:
-            raise self._error(f"{fields[0]} is set twice")
+            raise self.error(f"{fields[0]} is set twice")
         if problem := setting_problem(*fields):
-            raise self._error(problem, len(_WORD.findall(f"set {fields[0]}")))
+            raise self.error(problem, len(WORD.findall(f"set {fields[0]}")))
         self.settings[fields[0]] = fields[1]
         self.at = len(self.words)
 
@@ -274,32 +254,32 @@ class _Parser:
         if second == "[":
             return self._store()
         if second not in ("=", ",", "("):
-            if self._peek() != Op.BARRIER:
+            if self.peek() != Op.BARRIER:
                 return self._event()
-            self._admit(self._next())
+            self._admit(self.next())
             return Compute("", Op.BARRIER)
         return self._call() if second != "=" or self.words[3:4] == ["("] else self._assignment()
 
     def _assignment(self) -> Instruction:
-        result = self._name("a variable")
+        result = self.name("a variable")
         type_ = type_of(result, self.storage)
-        self._take("=")
+        self.take("=")
         rest = self.words[self.at :]
         if rest[:1] and rest[0] in EVENTS and rest[0] not in self.storage:
             return self._event(result)
         if rest[1:2] == ["["]:
-            return Load(result, self._name("an array or a buffer"), self._index())
+            return Load(result, self.name("an array or a buffer"), self._index())
         if len(rest) < 2 and rest != [Op.ID]:
             return Compute(result, Op.COPY, (self._operand(type_),))
         if rest[0] not in _OPS:
-            raise self._expected("an operation such as add")
-        self._admit(op := _OPS[self._next()])
+            raise self.expected("an operation such as add")
+        self._admit(op := _OPS[self.next()])
         if op.types and op.gives is not Slot.T:
             type_ = self._stated_type(rest[1:], Type.U32 if Type.U32 in op.types else op.types[0])
         return Compute(result, op, self._operands(op.operand_types(type_)))
 
     def _event(self, *results: str) -> Event:
-        self._admit(kind := EventKind(self._next()))
+        self._admit(kind := EventKind(self.next()))
         return Event(kind, results, self._operands([types[0] for types in EVENTS[kind][1]]))
 
     def _stated_type(self, words: list[str], usual: Type) -> Type:
@@ -316,148 +296,101 @@ class _Parser:
     def _call(self) -> Call:
         results: list[str] = []
         if self.words[1] != "(":
-            results = self._several(lambda _: self._name("a variable"))
-            self._take("=")
-        callee = self.body.scope.callee(self._name("a function"))
+            results = self.several(lambda _: self.name("a variable"))
+            self.take("=")
+        callee = self.body.scope.callee(self.name("a function"))
         takes = [parameter.type for parameter in callee.parameters]
-        arguments = self._bracketed(lambda k: self._operand(_at(takes, k)))
+        arguments = self.bracketed(lambda k: self._operand(_at(takes, k)))
         return Call(tuple(results), callee.name, tuple(arguments))
 
     def _operands(self, types: Sequence[Type]) -> tuple[Operand, ...]:
         """Reads operands up to the end of the line. The validator checks how many there are."""
-        return tuple(self._several(lambda k: self._operand(_at(types, k))) if self._peek() else ())
-
-    def _several(self, read: Callable[[int], _Item]) -> list[_Item]:
-        items = [read(0)]
-        while self._accept(","):
-            items.append(read(len(items)))
-        return items
-
-    def _bracketed(self, read: Callable[[int], _Item]) -> list[_Item]:
-        self._take("(")
-        items = [] if self._peek() == ")" else self._several(read)
-        self._take(")")
-        return items
+        return tuple(self.several(lambda k: self._operand(_at(types, k))) if self.peek() else ())
 
     def _store(self) -> Store:
-        target = self._name("an array or a buffer")
+        target = self.name("an array or a buffer")
         index = self._index()
-        self._take("=")
+        self.take("=")
         return Store(target, index, self._operand(element_type(target, self.storage)))
 
     def _terminator(self) -> Terminator:
-        match word := self._next():
+        match word := self.next():
             case "jump" | "break" | "continue":
-                return _ONE_WAY[word](self._name("a label"))
+                return _ONE_WAY[word](self.name("a label"))
             case "branch" | "if":
                 condition = self._operand(Type.BOOL)
-                self._take(",")
-                then = self._name("a label")
-                self._take(",")
-                otherwise = self._name("a label")
+                self.take(",")
+                then = self.name("a label")
+                self.take(",")
+                otherwise = self.name("a label")
                 return Branch(condition, then, otherwise, self._merge() if word == "if" else None)
             case "index" | "switch":
                 return self._switch(structured=word == "switch")
             case "loop":
-                return Loop(self._name("a label"), self._merge())
+                return Loop(self.name("a label"), self._merge())
             case "suspend":
-                target = self._name("a label")
-                if not self._accept(","):
+                target = self.name("a label")
+                if not self.accept(","):
                     return Suspend(target)
-                self._take("hint")
+                self.take("hint")
                 return Suspend(target, self._operand(Type.U32))
             case "return":
                 return Return(self._operands(self.body.scope.returns or ()))
             case "unreachable":
                 return Unreachable()
         self.at = 0
-        raise self._expected("an instruction, or a terminator such as jump")
+        raise self.expected("an instruction, or a terminator such as jump")
 
     def _switch(self, structured: bool) -> Switch:
         selector = self._operand(Type.U32)
         cases: list[tuple[int, str]] = []
         while True:
-            if not self._accept(","):
-                raise self._expected("a case, or ', default: LABEL'")
-            if self._accept("default"):
+            if not self.accept(","):
+                raise self.expected("a case, or ', default: LABEL'")
+            if self.accept("default"):
                 break
             value = self._number()
-            self._take(":")
-            cases.append((value, self._name("a label")))
-        self._take(":")
-        default = self._name("a label")
+            self.take(":")
+            cases.append((value, self.name("a label")))
+        self.take(":")
+        default = self.name("a label")
         return Switch(selector, default, tuple(cases), self._merge() if structured else None)
 
     def _merge(self) -> str:
-        if not (self._accept(",") and self._accept("merge")):
-            raise self._expected("', merge LABEL'")
-        return self._name("a label")
+        if not (self.accept(",") and self.accept("merge")):
+            raise self.expected("', merge LABEL'")
+        return self.name("a label")
 
     def _index(self) -> Operand:
-        self._take("[")
+        self.take("[")
         index = self._operand(Type.U32)
-        self._take("]")
+        self.take("]")
         return index
 
     def _length(self) -> int:
-        self._take("[")
+        self.take("[")
         length = self._number()
-        self._take("]")
+        self.take("]")
         return length
 
     def _operand(self, context: Type) -> Operand:
-        word = self._peek()
+        word = self.peek()
         if word in self.storage:
             self.at += 1
             return self.storage[word].name
         literal = _literal(word, context)
         if literal is None:
-            return self._name("a variable or a literal")
+            return self.name("a variable or a literal")
         self.at += 1
         self._admit("a negative number" if word[0] == "-" else literal.type)
         return literal
 
     def _number(self) -> int:
-        literal = _literal(self._peek(), Type.U32)
+        literal = _literal(self.peek(), Type.U32)
         if not isinstance(literal, Const) or literal.type in (Type.BOOL, Type.F32):
-            raise self._expected("a number")
+            raise self.expected("a number")
         self.at += 1
         return literal.value
-
-    def _name(self, what: str) -> str:
-        if not NAME.fullmatch(self._peek()):
-            raise self._expected(what)
-        return self._next()
-
-    def _peek(self) -> str:
-        return self.words[self.at] if self.at < len(self.words) else ""
-
-    def _next(self) -> str:
-        self.at += 1
-        return self.words[self.at - 1]
-
-    def _accept(self, word: str) -> bool:
-        found = self._peek() == word
-        self.at += found
-        return found
-
-    def _take(self, word: str) -> None:
-        if not self._accept(word):
-            raise self._expected(repr(word))
-
-    def _expected(self, what: str) -> InvalidModule:
-        found = repr(self._peek()[:40]) if self._peek() else "the end of the line"
-        return self._error(f"expected {what}, found {found}")
-
-    def _error(self, cause: str, at: int | None = None) -> InvalidModule:
-        line = self.lines[self.number - 1].rstrip()
-        starts = [match.start() for match in _WORD.finditer(line)] + [len(line)]
-        column = starts[min(self.at if at is None else at, len(starts) - 1)] + 1
-        return InvalidModule(cause, self.path, self.number, column)
-
-
-def _unix(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _at(types: Sequence[Type], position: int) -> Type:

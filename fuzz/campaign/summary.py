@@ -136,6 +136,11 @@ class Summary:
         return [finding for finding in self.new_findings if not finding.shapes]
 
     @property
+    def entries(self) -> list[tuple[Finding, Cause | None]]:
+        """What a report lists: each cause with its first finding, then the unreduced findings."""
+        return [*((c.first, c) for c in self.causes), *((f, None) for f in self.unreduced)]
+
+    @property
     def shapes(self) -> int:
         return sum(len(finding.shapes) for finding in self.findings)
 

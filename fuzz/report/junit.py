@@ -29,8 +29,7 @@ def junit_xml(summary: Summary) -> bytes:
 
 def _suite(spec: TargetSpec, tally: Tally, summary: Summary) -> Element:
     name = Path(spec.name).name
-    rows = [*((c.first, c) for c in summary.causes), *((f, None) for f in summary.unreduced)]
-    rows = [(finding, cause) for finding, cause in rows if finding.target == spec.name]
+    rows = [(finding, cause) for finding, cause in summary.entries if finding.target == spec.name]
     known = sum(finding.known is not None for finding, _ in rows)
     suite = Element("testsuite", name=name, tests=str(1 + len(rows)), errors="0")
     suite.attrib.update(failures=str(len(rows) - known), skipped=str(known))

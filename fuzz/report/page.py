@@ -67,12 +67,11 @@ class Entry:
 
 def report_page(summary: Summary) -> bytes:
     specs = {spec.name: spec for spec in summary.settings.specs()}
-    rows = [*((c.first, c) for c in summary.causes), *((f, None) for f in summary.unreduced)]
     entries = [
         Entry(
             f, cause, _exhibits(summary.folder, specs[f.target], f, cause.shapes if cause else ())
         )
-        for f, cause in rows
+        for f, cause in summary.entries
     ]
     order = list(specs)
     entries.sort(key=lambda e: (order.index(e.finding.target), e.finding.kind, e.whole.blocks))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..formats.ssa.model import Function, Statement, kept
+from ..formats.ssa.model import Function, Statement, cached
 from ..outline import Ending
 from . import calls, floats, integers
 from .module import Module
@@ -96,7 +96,7 @@ def _fetch(keys: Iterable[str]) -> Fetch:
     return itemgetter(first, *rest) if rest else lambda frame: (frame[first],)
 
 
-@kept
+@cached
 def _marked(function: Function) -> set[str]:
     """The allocas that have lifetime markers, and so begin dead."""
     marked = {

@@ -91,9 +91,8 @@ def _on_ir(words: list[str], name: str, data: bytes) -> Iterator[tuple[str, byte
     if optimised.ok and (llc := clang.sibling("llc")):
         flags += [f"{_FOR_LLC[option]}={value}" for option, value in pairs if option in _FOR_LLC]
         features = ",".join(value for option, value in pairs if option == "-target-feature")
-        flags += [f"-mattr={features}"] * bool(features) + ["-filetype=obj"] * (
-            "-emit-obj" in words
-        )
+        flags += [f"-mattr={features}"] * bool(features)
+        flags += ["-filetype=obj"] * ("-emit-obj" in words)
         level = level if level.isdigit() else "2"
         yield "optimised", optimised.output, [llc, f"-O{level}", *flags, "-o", "/dev/null", "{}"]
     yield "unoptimised", plain.output, [*words, "-o", "/dev/null", "-x", "ir", "{}"]

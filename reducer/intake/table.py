@@ -15,7 +15,7 @@ from .start import Notify, Start, vetted
 
 _LUISA = re.compile(r"(kernel\.[0-9a-f]+)((?:\.\w+)*?)(\.flat)?\.xir(\.flat)?")
 _SCRIPT = re.compile(r"^(?>.*?diagnostic msg: )(.*\.sh)$", re.MULTILINE)
-_NO_COMMAND = "say what fails, with exactly one of --test, --run, --miscompile and --target"
+NO_COMMAND = "say what fails, with exactly one of --test, --run, --miscompile and --target"
 
 
 def starts(file: Path, wants_command: bool, notify: Notify) -> Iterator[Start]:
@@ -58,9 +58,7 @@ def _found(name: str, log: Path) -> Path | None:
 
 def _from_log(file: Path, data: bytes, text: str, notify: Notify) -> Iterator[Start]:
     if (logged := logs.command_in(text, file)) is None:
-        raise ReducerError(
-            f"{_NO_COMMAND}; {file} holds no command of opt, llc, spirv-opt or clang"
-        )
+        raise ReducerError(f"{NO_COMMAND}; {file} holds no command of opt, llc, spirv-opt or clang")
     source = file if logged.input == "%s" else _found(logged.input, file)
     words, crashes = tuple(vetted(logged.invocation.naming(), file, notify)), "Stack dump:" in text
     if logged.invocation.tool == "clang":
@@ -121,7 +119,7 @@ def _in_folder(folder: Path, wants_command: bool, notify: Notify) -> Iterator[St
     if not kernels:
         raise ReducerError(f"{folder}: this folder has no kernel.*.xir and no clang reproducer")
     if wants_command:
-        raise ReducerError(f"{_NO_COMMAND}; Luisa's dumps hold no command")
+        raise ReducerError(f"{NO_COMMAND}; Luisa's dumps hold no command")
     # The stage with the longest name is the last, and so the nearest to the failure.
     kernels.sort(key=lambda each: (each[0][1], -each[0][2].count("."), "flat" in each[1].name))
     for match, path in kernels:

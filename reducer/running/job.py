@@ -1,11 +1,11 @@
 """All of `cfgcut reduce`: choose the module and its judge, isolate, reduce, and save."""
 
 import shlex
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ...base.files import is_stream, read_bytes, refuse_overwrite, write_atomically
 from ..document import Document
@@ -13,83 +13,15 @@ from ..errors import DoesNotFail, FormatError, InvalidCandidate, ReducerError
 from ..formats import lines
 from ..intake.start import Start
 from ..intake.table import starts
-from ..reduction import check_pass_names
 from ..result import Cost, Reduction, Step
 from .command import Command, shown
 from .external import ExternalTest
 from .journal import Journal, digest
 from .judge import CommandJudge, Judge
 from .output import Output
+from .request import Outcome, Request
 from .session import Session
 from .tools import Invocation
-
-if TYPE_CHECKING:
-    from ..execution.witness import Witness
-
-OpenTarget = Callable[[Document, Path], AbstractContextManager[tuple[Judge, Document]]]
-"""From the input and the output's path to a judge, and the document that it wants reduced."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """The command's options, by their names."""
-
-    file: Path
-    output: Path | None = None
-    test: str | None = None
-    run: str | None = None
-    miscompile: str | None = None
-    target: OpenTarget | None = None
-    entry: str | None = None
-    expect: str | None = None
-    here: bool = False
-    isolate: bool = False
-    by_lines: bool = False
-    timeout: float | None = None
-    jobs: int = 1
-    retries: int = 0
-    skip: Collection[str] = ()
-    fresh: bool = False
-    strict: bool = False
-    wants_facts: bool = False
-
-    def __post_init__(self) -> None:
-        if len(self.judges) > 1 or (self.by_lines and not self.judges):
-            raise ReducerError(
-                "say what fails, with exactly one of --test, --run, --miscompile and --target"
-            )
-        if self.target and (self.expect or self.here or self.by_lines):
-            raise ReducerError("--expect, --here and --lines go with --test or --run")
-        if self.miscompile is not None and (self.expect or self.by_lines):
-            raise ReducerError("--expect and --lines go with --test or --run")
-        if self.entry is not None and self.miscompile is None:
-            raise ReducerError("--entry goes with --miscompile")
-        if self.isolate and (self.target or self.test is not None):
-            raise ReducerError("--isolate needs the compiler's own command: --run or --miscompile")
-        check_pass_names(self.skip)
-
-    @property
-    def judges(self) -> list[object]:
-        given = (self.test, self.run, self.miscompile, self.target)
-        return [each for each in given if each is not None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    original: Document
-    reduction: Reduction[Document]
-    output: Path
-    journal: Journal
-    costs: dict[str, Cost]
-    taken: str
-    """Which module was reduced."""
-    command: str | None
-    """The command that fails on the output, whose path goes in place of `{}`."""
-    is_command_new: bool
-    witness: "Witness | None"
-    """For a miscompile: the inputs, and both results."""
-    facts: dict[str, Any] = field(default_factory=dict)
-    """What a fixture should record, by the names of its fields."""
 
 
 class _Chosen(NamedTuple):
@@ -122,17 +54,8 @@ class Job:
             Output(request.output, request.file, self._notify)  # which refuses a bad one at once
         with ExitStack() as stack:
             start, original, document, judge = self._choose(stack)
-            if start.about:
-                self._notify(f"module: {start.about}")
-            if start.words:
-                self._notify(f"command: {shown(start.words)}")
-            if original.format == "lines" and not request.by_lines:
-                self._notify(
-                    f"{start.path} is in no format that cfgcut knows, so it is reduced as text"
-                )
+            self._announce(start, original, judge)
             self._refuse_text_fixture(document)
-            if judge.signature:
-                self._notify(f"keeping: {judge.signature}")
             output, passes = self._output_for(start), list[str]()
             isolates = (
                 request.isolate
@@ -175,6 +98,18 @@ class Job:
                 witness=judge.witness(tested),
                 facts=facts | ({"guilty": passes[0]} if len(passes) == 1 else {}),
             )
+
+    def _announce(self, start: Start, original: Document, judge: Judge) -> None:
+        if start.about:
+            self._notify(f"module: {start.about}")
+        if start.words:
+            self._notify(f"command: {shown(start.words)}")
+        if original.format == "lines" and not self._request.by_lines:
+            self._notify(
+                f"{start.path} is in no format that cfgcut knows, so it is reduced as text"
+            )
+        if judge.signature:
+            self._notify(f"keeping: {judge.signature}")
 
     def _choose(self, stack: ExitStack) -> _Chosen:
         """Opens the first start that fails. Two that fail, from different groups, are an error."""
@@ -222,8 +157,8 @@ class Job:
             if request.isolate and not start.words:
                 self._can_isolate(test, start)
             document = test.start(original, request.retries, start.data)
-            is_tool = isinstance(test, ExternalTest) and test.signature and not request.expect
-            if start.crashes and is_tool and isinstance(test, ExternalTest) and not test.crashes:
+            only_complains = isinstance(test, ExternalTest) and test.signature and not test.crashes
+            if start.crashes and only_complains and not request.expect:
                 raise DoesNotFail(f"`{command.text}` does not crash, but says: {test.signature}")
             yield _Chosen(start, original, document, test)
 

@@ -51,7 +51,7 @@ def topology_of_function(function: Function) -> Topology:
 
 def _end(block: Block) -> End:
     if block.ending is Ending.OTHER:
-        return (End.RETURN, End.JUMP, End.BRANCH, End.SWITCH)[min(len(block.successors), 3)]
+        return End(Ending.plain(len(block.successors)))
     return End(block.ending)
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from ...compiler.coroutine import lower
 from ...compiler.coroutine.certificate import BadCertificate
 from ...compiler.coroutine.pipeline import NotStructured
-from ...compiler.devices import DEVICES, BeyondLimits, Device, Limits, Words
+from ...compiler.devices import BeyondLimits, Device, Limits, Words
 from ...compiler.devices.dispatch import bind, outputs
 from ...compiler.devices.interp import InterpDevice
 from ...compiler.errors import InvalidModule
@@ -60,9 +60,9 @@ def check_coroutine(
 
 
 def shows_on(verdict: Verdict) -> str | None:
-    """The name of the device on which these oracles gave a failure, if they did."""
-    _, found, name = (verdict.signature or "").rpartition(", on ")
-    return name if found and name in DEVICES else None
+    """The device on which these oracles gave a failure, if they did. Release 0.1.0 offered this."""
+    found = verdict.failure
+    return found.device if found and found.stage == _STAGE else None
 
 
 def replay_seeds(replays: int) -> list[int]:
@@ -175,6 +175,7 @@ class Trial:
         return PASSED
 
 
+_STAGE = "scheduling"
 _DIFFERS = "outputs differ from the unsplit program"
 _WRONG_ENDS = {
     Status.UNDEFINED: (Kind.UNDEFINED_VALUE, "the split program observes poison"),
@@ -185,7 +186,7 @@ _WRONG_ENDS = {
 
 
 def _on(device: str, verdict: Verdict) -> Verdict:
-    return verdict.but(stage="scheduling", device=device, wording="{symptom}, on {device}")
+    return verdict.but(stage=_STAGE, device=device, wording="{symptom}, on {device}")
 
 
 def _difference(found: dict[str, Words], wanted: dict[str, Words], instances: int) -> str | None:

@@ -46,7 +46,7 @@ class DotDocument:
         for index, node in enumerate(self.nodes.values()):
             ours = {
                 "entry": "true" if index == 0 else "",
-                "ending": node.ending if node.ending is not _plain_ending(len(node.edges)) else "",
+                "ending": node.ending if node.ending is not Ending.plain(len(node.edges)) else "",
                 "payload": "" if node.payload else "false",
                 "constant": "" if node.constant is None else str(node.constant),
             }
@@ -64,7 +64,7 @@ class DotDocument:
         detail = len(self.settings)
         for node in self.nodes.values():
             detail += len(node.attributes) + sum(len(edge.attributes) for edge in node.edges)
-            detail += node.payload + (node.ending is not _plain_ending(len(node.edges)))
+            detail += node.payload + (node.ending is not Ending.plain(len(node.edges)))
         return size_of(self.outline(), detail)
 
     @remembered
@@ -95,7 +95,7 @@ class DotDocument:
                 nodes = _joined(nodes, labels)
             case Unwrap(_, labels):
                 nodes = {
-                    label: n._replace(ending=_plain_ending(len(n.edges))) if label in labels else n
+                    label: n._replace(ending=Ending.plain(len(n.edges))) if label in labels else n
                     for label, n in nodes.items()
                 }
             case Simplify(Aspect.METADATA, parts):
@@ -199,12 +199,8 @@ def _from_llvm(match: re.Match[str]) -> dict[str, str]:
     return said
 
 
-def _plain_ending(slots: int) -> Ending:
-    return (Ending.RETURN, Ending.JUMP, Ending.BRANCH, Ending.SWITCH)[min(slots, 3)]
-
-
 def _fitting(ending: Ending, slots: int) -> Ending:
-    return ending if ending is not Ending.OTHER and ending.fits(slots) else _plain_ending(slots)
+    return ending if ending is not Ending.OTHER and ending.fits(slots) else Ending.plain(slots)
 
 
 def _bare(node: Node) -> Node:
@@ -225,7 +221,7 @@ def _reshaped(nodes: Mapping[str, Node], edit: Reshape) -> dict[str, Node]:
             )
             if len(edges) != len(node.edges):
                 stays = node.ending is Ending.SWITCH and len(edges) > 1
-                ending = node.ending if stays else _plain_ending(len(edges))
+                ending = node.ending if stays else Ending.plain(len(edges))
                 node = node._replace(ending=ending, constant=None)
             node = node._replace(edges=edges)
         if label not in edit.dropped:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import compress
 
-from ..ssa.model import Function, Program, Statement, kept
+from ..ssa.model import Function, Program, Statement, cached
 from .model import Form, Kind, entity, of_kind, symbols_in, with_head
 from .syntax import WORD_END, WORD_START, closing, first_type, mask, split, type_span
 from .writer import code_of
@@ -42,7 +42,7 @@ def is_kernel(program: Program, function: Function) -> bool:
     return _KERNEL.search(before) is not None or function.name in _annotated(program)
 
 
-@kept
+@cached
 def _annotated(program: Program) -> set[str]:
     definitions = program.definitions()
     listed = definitions.get("!nvvm.annotations")
@@ -131,9 +131,9 @@ class Locations:
         @cache
         def moved(location: str) -> str:
             chain = [location]
-            while (outer := _INLINED_AT.search(self._nodes.get(chain[-1], ""))) and outer[
-                1
-            ] not in chain:
+            while outer := _INLINED_AT.search(self._nodes.get(chain[-1], "")):
+                if outer[1] in chain:
+                    break
                 chain.append(outer[1])
             new = site
             for old in reversed(chain):

@@ -51,13 +51,9 @@ class Constants(Dialect):
             return None
         if self.width(type_):
             return self.integer(type_, 0)
-        return (
-            "null"
-            if _POINTER.fullmatch(type_)
-            else "0.0"
-            if type_ in _FLOATS
-            else "zeroinitializer"
-        )
+        if _POINTER.fullmatch(type_):
+            return "null"
+        return "0.0" if type_ in _FLOATS else "zeroinitializer"
 
     def one(self, type_: str) -> str | None:
         if vector := _VECTOR.fullmatch(type_):
@@ -68,13 +64,13 @@ class Constants(Dialect):
     def address(self, type_: str) -> str | None:
         """A global to point at. Null would be undefined to follow, and an optimiser would use
         that."""
-        setting = self.program.form
-        if type_ == setting.pointer:
-            return self._variable(UNKNOWN, setting.unknown)
+        form = self.program.form
+        if type_ == form.pointer:
+            return self._variable(UNKNOWN, form.unknown)
         if not (pointer := _POINTER.fullmatch(type_)):
             return None
         space, target = pointer["space"] or pointer[3] or "", pointer["target"] or "[0 x i8]"
-        if (space and space == setting.stack) or returned_type(target) != target:
+        if (space and space == form.stack) or returned_type(target) != target:
             return None
         declaration = " ".join(filter(None, ("= external", space, "global", target)))
         known = (*self.program.globals, *self.added)

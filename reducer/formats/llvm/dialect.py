@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
-from ..ssa.model import Block, Exit, Function, Program, Statement, kept
+from ..ssa.model import Block, Exit, Function, Program, Statement, cached
 from . import calls, pads, references, symbols
 from .annotations import METADATA
 from .attributes import ATTRIBUTES
@@ -245,12 +245,12 @@ def _is_funclet(user: Statement, index: int) -> bool:
     return is_bundled and mask('"funclet"') in user.form.text.split("%s")[index]
 
 
-@kept
+@cached
 def _symbols(function: Function) -> Counter[str]:
     return Counter(symbols_in(code_of(function), function.name))
 
 
-@kept
+@cached
 def _is_delicate(function: Function) -> bool:
     code = code_of(function)
     return any(word in code for word in _DELICATE)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from ....base.text import word_set
 from .model import Form
 from .syntax import (
     NAME,
@@ -23,34 +24,31 @@ from .syntax import (
     type_end,
 )
 
-
-def _words(words: str) -> frozenset[str]:
-    return frozenset(words.split())
-
-
-TERMINATORS = _words(
+TERMINATORS = word_set(
     "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable"
 )
-PADS = _words("landingpad catchpad cleanuppad catchswitch")
-CALLS = _words("call invoke callbr")
-BINARY = _words("add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem shl lshr ashr and or xor")
-CASTS = _words(
+PADS = word_set("landingpad catchpad cleanuppad catchswitch")
+CALLS = word_set("call invoke callbr")
+BINARY = word_set(
+    "add fadd sub fsub mul fmul udiv sdiv fdiv urem srem frem shl lshr ashr and or xor"
+)
+CASTS = word_set(
     "trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast "
     "addrspacecast"
 )
-_COMPARISONS = _words("icmp fcmp")
-_ELEMENTS = _words("extractvalue insertvalue extractelement insertelement shufflevector")
-_FOLDED = BINARY | CASTS | _COMPARISONS | _ELEMENTS | _words("fneg select getelementptr")
+_COMPARISONS = word_set("icmp fcmp")
+_ELEMENTS = word_set("extractvalue insertvalue extractelement insertelement shufflevector")
+_FOLDED = BINARY | CASTS | _COMPARISONS | _ELEMENTS | word_set("fneg select getelementptr")
 """Each of these is also, in some version, a constant expression."""
-PURE = _FOLDED | _words("freeze load alloca phi")
+PURE = _FOLDED | word_set("freeze load alloca phi")
 OPCODES = (
-    PURE | TERMINATORS | PADS | _words("call store fence atomicrmw cmpxchg va_arg uselistorder")
+    PURE | TERMINATORS | PADS | word_set("call store fence atomicrmw cmpxchg va_arg uselistorder")
 )
-_LIKE_FIRST_TYPE = BINARY | _words("fneg freeze load insertvalue insertelement landingpad phi")
-_TYPE_FIRST = _words("load alloca getelementptr")
-_CONSTANTS = _words("true false null none undef poison zeroinitializer")
-_EXPRESSIONS = _FOLDED | _words("blockaddress splat ptrauth")
-_JOINING = _words("to unwind catch filter within from")
+_LIKE_FIRST_TYPE = BINARY | word_set("fneg freeze load insertvalue insertelement landingpad phi")
+_TYPE_FIRST = word_set("load alloca getelementptr")
+_CONSTANTS = word_set("true false null none undef poison zeroinitializer")
+_EXPRESSIONS = _FOLDED | word_set("blockaddress splat ptrauth")
+_JOINING = word_set("to unwind catch filter within from")
 
 OPCODE = re.compile(
     r"(?:(?:tail|musttail|notail)\s+)?(#dbg_\w+|[a-z]\w*)"

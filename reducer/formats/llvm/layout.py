@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ..ssa.model import Program, Statement
+from ..ssa.model import Program, Statement, cached
 from .model import Kind, of_kind
 from .syntax import first_type, split
 
@@ -49,6 +49,18 @@ def length_at(program: Program, user: Statement, index: int) -> int | None:
 
 def size(program: Program, type_: str, depth: int = 0) -> int:
     """In bytes, without padding."""
+    known = _sizes(program)  # structs that each hold two of the last would double the work
+    if (type_, depth) not in known:
+        known[type_, depth] = _size(program, type_, depth)
+    return known[type_, depth]
+
+
+@cached
+def _sizes(program: Program) -> dict[tuple[str, int], int]:
+    return {}
+
+
+def _size(program: Program, type_: str, depth: int) -> int:
     spelled = body(program, type_) if depth < _DEEPEST else ""
     if STRUCT.fullmatch(spelled):
         return sum(size(program, member, depth + 1) for member in members(program, spelled))

@@ -11,7 +11,7 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
-from ..ssa.model import Block, Function, Literal, Operand, Program, Statement, kept
+from ..ssa.model import Block, Function, Literal, Operand, Program, Statement, cached
 from .library import Verifier
 from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START
 
@@ -52,8 +52,8 @@ class Head(NamedTuple):
     short_names: bool = False  # written as v0, b0 and so on, whatever the names here
 
 
-class Setting(NamedTuple):
-    """The form of a module."""
+class ModuleForm(NamedTuple):
+    """What a program's `form` holds."""
 
     unknown: str  # the definition of `UNKNOWN`
     pointer: str  # and its type
@@ -70,7 +70,7 @@ def of_kind(program: Program, *kinds: Kind) -> Iterator[Statement]:
     return (s for s in program.globals if s.op in kinds)
 
 
-@kept
+@cached
 def source(function: Function) -> str | None:
     """The function's text in the file, which the reader primes. An edited function has none."""
     return None

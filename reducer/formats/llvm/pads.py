@@ -6,9 +6,10 @@ block becomes a plain edge. So any pad can be bypassed, and what it held can out
 
 from collections.abc import Sequence
 
+from ...outline import Ending
 from ..ssa.dialect import Dialect
 from ..ssa.model import Block, Exit, Function
-from ..ssa.reshaping import plain_ending, with_plain_exit
+from ..ssa.reshaping import with_plain_exit
 from .instructions import PADS
 from .model import UNWINDS
 
@@ -27,7 +28,9 @@ def with_matching_pads(dialect: Dialect, function: Function) -> Function:
 
     def make_plain(label: str) -> None:
         targets = blocks[label].exit.targets
-        blocks[label] = with_plain_exit(dialect, blocks[label], plain_ending(targets), *targets)
+        blocks[label] = with_plain_exit(
+            dialect, blocks[label], Ending.plain(len(targets)), *targets
+        )
         pending.append(label)
 
     def strip(label: str) -> None:

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 
 from ...errors import FormatError
-from ..ssa.model import Function, Program, Statement, keep
+from ..ssa.model import Function, Program, Statement, prime
 from .bodies import BodyReader
 from .library import Verifier
-from .model import UNKNOWN, Kind, Setting, entity, source
+from .model import UNKNOWN, Kind, ModuleForm, entity, source
 from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, mask, spaced, unmask
 
 OPENING = (
@@ -69,8 +69,8 @@ class _Reader:
             match = _ENTITY.search(code, position)
         self._expect_blank(position, len(code))
         spellings = _spellings(globals_, code)
-        setting = Setting(*spellings, self._text[position:], Verifier(self._text))
-        return Program(tuple(globals_), tuple(functions), self._bodies.bound, form=setting)
+        form = ModuleForm(*spellings, self._text[position:], Verifier(self._text))
+        return Program(tuple(globals_), tuple(functions), self._bodies.bound, form=form)
 
     def _fail(self, cause: str, offset: int) -> FormatError:
         return FormatError.at(unmask(cause), self._path, self._text, offset)
@@ -140,7 +140,7 @@ class _Reader:
             if not depth:
                 end = self._line_end(brace.end())
                 function = self._bodies.read(start, name, body.start(), brace.start())
-                keep(function, source, self._text[position:end])
+                prime(function, source, self._text[position:end])
                 return function, end
         raise FormatError.truncated(f"the body of {unmask(name[1])}", self._path, self._text)
 

@@ -66,9 +66,8 @@ def _aliases_of(dialect: Dialect, names: set[str]) -> set[str]:
 def _declaration(function: Function) -> Statement:
     head = function.definition.form
     before = _LINKAGE.sub("", head.before.replace("define", "declare", 1))
-    parameters = [parameter.form.text for parameter in function.parameters] + [
-        "..."
-    ] * head.variadic
+    parameters = [parameter.form.text for parameter in function.parameters]
+    parameters += ["..."] * head.variadic
     code = f"{before} {function.name}({', '.join(parameters)}) {_OF_A_BODY.sub('', head.after)}"
     return entity(Kind.DECLARATION, function.name, code.rstrip(), function.definition.key)
 

@@ -6,7 +6,7 @@ from itertools import count
 from operator import itemgetter
 
 from ...outline import Ending
-from ..ssa.model import Block, Exit, Function, Program, Statement, kept
+from ..ssa.model import Block, Exit, Function, Program, Statement, cached
 from .model import Kind, callee, source
 from .syntax import LOCAL, NAME, mask, unmask
 
@@ -17,7 +17,7 @@ _NAME_MARK = "\0"
 _SPACED = ("define", Kind.DECLARATION)
 
 
-@kept
+@cached
 def write_module(program: Program) -> bytes:
     entities = [(s.key, s, s.note or None) for s in program.globals]
     entities += [(f.definition.key, f.definition, source(f)) for f in program.functions]
@@ -71,7 +71,7 @@ def _block_addresses(
     return spellings
 
 
-@kept
+@cached
 def write_function(function: Function) -> str:
     head, code = function.definition.form, code_of(function)
     names = _local_names(function) if head.short_names or _NUMBERED_LOCAL.search(code) else {}
@@ -84,7 +84,7 @@ def write_function(function: Function) -> str:
     return unmask(code.replace(f"{_NAME_MARK}(", f"{function.name}(", 1).replace("\n%", "\n"))
 
 
-@kept
+@cached
 def code_of(function: Function) -> str:
     """Masked, without its own name, and with a `%` before each label."""
     head = function.definition.form
@@ -98,7 +98,7 @@ def _name(label: str) -> str:
     return mask(f"%{label}") if label[0] == '"' else f"%{label}"
 
 
-@kept
+@cached
 def _block(block: Block, label: str) -> str:
     lines = [f"{_name(label)}:", *map(write_statement, block.statements), write_exit(block.exit)]
     return "\n  ".join(lines) + "\n"
@@ -155,7 +155,7 @@ def _onward(exit_: Exit, targets: Sequence[str]) -> str:
             return ""
 
 
-@kept
+@cached
 def _local_names(function: Function) -> dict[str, str]:
     order = [parameter.result or "" for parameter in function.parameters]
     for label, block in function.blocks.items():

@@ -7,7 +7,7 @@ from functools import partial
 
 from ...errors import FormatError
 from ..ssa.document import SsaDocument
-from ..ssa.model import Function, Literal, Operand, Program, Statement, kept
+from ..ssa.model import Function, Literal, Operand, Program, Statement, cached
 from .dialect import Spirv
 from .grammar import grammar
 from .layout import Malformed, build, flatten_function
@@ -84,7 +84,7 @@ def _write(comments: str, program: Program) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-@kept
+@cached
 def _function_listing(function: Function) -> str:
     return listing(flatten_function(function))
 

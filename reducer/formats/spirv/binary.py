@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from ...errors import FormatError
 from ..ssa.document import SsaDocument
-from ..ssa.model import Function, Literal, Operand, Program, Statement, kept
+from ..ssa.model import Function, Literal, Operand, Program, Statement, cached
 from .dialect import Spirv
 from .grammar import grammar
 from .layout import Malformed, build, flatten_function, string_of
@@ -154,7 +154,7 @@ def _write(header: bytes, swapped: bool, program: Program) -> bytes:
     return _swap(data) if swapped else data
 
 
-@kept
+@cached
 def _function_words(function: Function) -> bytes:
     return _words(flatten_function(function))
 

@@ -132,9 +132,9 @@ class Constants(Dialect):
             return found, ()
         if self.width(type_) == 1:
             return self.declare("OpSpecConstantTrue", type_), ()
-        return self.declare("OpSpecConstant", type_, Literal("0")) if self.width(
-            type_
-        ) else None, ()
+        if self.width(type_):
+            return self.declare("OpSpecConstant", type_, Literal("0")), ()
+        return None, ()
 
 
 _NOTHING = Statement("", None, None, (), 0)

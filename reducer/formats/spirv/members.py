@@ -11,7 +11,7 @@ from itertools import count
 from ...edits import Aspect
 from ...graph import distances
 from ..ssa.dialect import Dialect, Simplifier
-from ..ssa.model import Literal, Operand, Program, Statement, kept
+from ..ssa.model import Literal, Operand, Program, Statement, cached
 from ..ssa.symbols import without_orphans
 
 _PATHS = {
@@ -37,7 +37,7 @@ _MATCHING = frozenset({"OpCopyLogical", "OpSpecConstantOp", "OpGroupMemberDecora
 """These tie the structs of their operands to something that is not rewritten."""
 
 
-@kept
+@cached
 def _definitions(program: Program) -> dict[str, Statement]:
     return {s.result: s for s in program.statements() if s.result}
 

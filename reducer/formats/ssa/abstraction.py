@@ -9,7 +9,7 @@ from .dialect import Dialect
 from .liveness import closure
 from .model import Block, Function, Statement
 from .outlining import constant_slot, deciding, has_payload
-from .reshaping import numbered_cases, plain_ending, selector_type, with_plain_exit
+from .reshaping import numbered_cases, selector_type, with_plain_exit
 
 _TRACED_WIDTHS = (16, 32, 64)
 
@@ -73,7 +73,7 @@ class _Abstraction:
     def _block(self, old: Block) -> Block:
         dialect, exit_, kept = self._dialect, old.exit, self._kept
         if exit_.action:
-            old = with_plain_exit(dialect, old, plain_ending(exit_.targets), *exit_.targets)
+            old = with_plain_exit(dialect, old, Ending.plain(len(exit_.targets)), *exit_.targets)
             exit_ = old.exit
         body = [s for s in old.statements if s.key in kept or s.op in dialect.markers]
         if self._strength is Strength.PAYLOAD and has_payload(dialect, old):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from ...edits import Aspect, Part
-from .model import Block, Exit, Function, Program, Statement, kept
+from .model import Block, Exit, Function, Program, Statement, cached
 
 
 class Simplifier(NamedTuple):
@@ -280,7 +280,7 @@ class Dialect(ABC):
         """Adds what was collected, and drops what described something that is now gone."""
 
 
-@kept
+@cached
 def _named(function: Function) -> Counter[str]:
     named = Counter(name for s in function.statements() for name in (s.type or "", *s.ids()))
     named.update(name for block in function.blocks.values() for name in block.exit.ids())
@@ -291,7 +291,7 @@ def _weight(statements: Iterable[Statement]) -> int:
     return sum(1 + len(s.operands) + len(s.note) for s in statements)
 
 
-@kept
+@cached
 def _detail(function: Function) -> int:
     blocks = function.blocks.values()
     notes = sum(len(b.exit.rest) + len(b.exit.note) + len(b.note) for b in blocks)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from ...graph import distances
 from .dialect import Dialect
-from .model import ADDED, Block, Function, Statement, kept
+from .model import ADDED, Block, Function, Statement, cached
 from .scope import flow
 
 
@@ -22,7 +22,7 @@ def closure(function: Function, values: Iterable[object]) -> set[object]:
     return found
 
 
-@kept
+@cached
 def _roots(block: Block, dialect: Dialect) -> tuple[object, ...]:
     """What its effects and its exit use, and the results of its effects."""
     roots: list[object] = [*block.exit.ids()]
@@ -32,7 +32,7 @@ def _roots(block: Block, dialect: Dialect) -> tuple[object, ...]:
     return tuple(roots)
 
 
-@kept
+@cached
 def idle(function: Function, dialect: Dialect) -> set[str]:
     """The values and parameters on which no effect and no exit depends."""
     roots = (root for block in function.blocks.values() for root in _roots(block, dialect))
@@ -68,7 +68,7 @@ def swept(dialect: Dialect, old: Function, function: Function) -> Function:
     )
 
 
-@kept
+@cached
 def real_conditions(function: Function, dialect: Dialect) -> int:
     """How many branches and switches decide on something that is not computed from constants."""
     conditions = [b.exit.value or "" for b in function.blocks.values() if b.exit.decides]

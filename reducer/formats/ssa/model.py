@@ -21,8 +21,8 @@ ADDED = -1
 """The key of a parameter that an edit added, and that may therefore go with its last use."""
 
 
-def kept(analysis: _Analysis) -> _Analysis:
-    """Keeps the answer in the first argument. Other arguments must not bear on it."""
+def cached(analysis: _Analysis) -> _Analysis:
+    """Stores the answer in the first argument, which never changes. Others must not affect it."""
 
     @wraps(analysis)
     def recall(owner: Any, *context: Any) -> Any:
@@ -35,8 +35,8 @@ def kept(analysis: _Analysis) -> _Analysis:
     return cast(_Analysis, recall)
 
 
-def keep(owner: object, analysis: Callable[..., Any], answer: object) -> None:
-    """Tells a `kept` analysis what its caller happens to know."""
+def prime(owner: object, analysis: Callable[..., Any], answer: object) -> None:
+    """Gives a `cached` analysis an answer that the caller already has."""
     owner.__dict__[_key(analysis)] = answer
 
 
@@ -170,20 +170,20 @@ class Function(_Function):
         """The id by which calls name it."""
         return self.definition.result or ""
 
-    @kept
+    @cached
     def graph(self) -> dict[str, tuple[str, ...]]:
         """The entry comes first."""
         return {self.entry: (), **{label: b.exit.targets for label, b in self.blocks.items()}}
 
-    @kept
+    @cached
     def sources(self) -> dict[str, list[str]]:
         return predecessors(self.graph())
 
-    @kept
+    @cached
     def dominators(self) -> Dominators:
         return Dominators(self.graph())
 
-    @kept
+    @cached
     def has_roles(self) -> bool:
         return any(block.exit.merge for block in self.blocks.values())
 
@@ -192,11 +192,11 @@ class Function(_Function):
         edges = {label: b.exit.roles + b.exit.targets for label, b in self.blocks.items()}
         return {self.entry: (), **edges}
 
-    @kept
+    @cached
     def structural_dominators(self) -> Dominators:
         return Dominators(self.structural_graph()) if self.has_roles() else self.dominators()
 
-    @kept
+    @cached
     def definitions(self) -> dict[str, Statement]:
         """The statement that defines each parameter, and each value that the blocks compute."""
         return {s.result: s for s in chain(self.parameters, self.steps()) if s.result}
@@ -251,13 +251,13 @@ class _Program(NamedTuple):
 
 
 class Program(_Program):
-    @kept
+    @cached
     def definitions(self) -> dict[str, Statement]:
         """The statement that defines each global and each function."""
         heads = (function.definition for function in self.functions)
         return {s.result: s for s in chain(self.globals, heads) if s.result}
 
-    @kept
+    @cached
     def bodies(self) -> dict[str, Function]:
         """The functions that have blocks, by title."""
         return {function.title: function for function in self.functions if function.blocks}

@@ -1,16 +1,18 @@
 """A function as the passes see it."""
 
+from collections.abc import Iterator
+
 from ... import outline
 from ...outline import Ending
 from .dialect import Dialect
-from .model import Block, Exit, Function, Statement, kept
+from .model import Block, Exit, Function, Statement, cached
 
 # A plainer terminator must count as smaller, even where it needs a new constant and its type.
 _ELABORATE, _ROLE = 1000, 250
 _PLAIN = (Ending.JUMP, Ending.BRANCH, Ending.RETURN)
 
 
-@kept
+@cached
 def outline_of(function: Function, dialect: Dialect) -> outline.Function:
     blocks = [_block(function.blocks[label], label, dialect) for label in function.graph()]
     signature = len(function.parameters) + (not dialect.is_void(function.definition.type))
@@ -19,14 +21,14 @@ def outline_of(function: Function, dialect: Dialect) -> outline.Function:
     return outlined
 
 
-@kept
+@cached
 def elaborateness(function: Function) -> int:
     exits = [block.exit for block in function.blocks.values()]
     roles = sum(len(exit_.roles) for exit_ in exits) if function.has_roles() else 0
     return _ELABORATE * sum([exit_.ending not in _PLAIN for exit_ in exits]) + _ROLE * roles
 
 
-@kept
+@cached
 def _block(block: Block, label: str, dialect: Dialect) -> outline.Block:
     exit_ = block.exit
     ending, targets = exit_.ending, exit_.targets
@@ -64,23 +66,23 @@ def constant_slot(dialect: Dialect, exit_: Exit) -> int | None:
     return numbers.index(number) + 1 if number in numbers else 0
 
 
-def deciding(block: Block) -> list[Statement]:
-    """The statements with which a block itself computes its exit's condition."""
+def _backwards(block: Block) -> Iterator[tuple[Statement, bool]]:
+    """Each statement from the last, and whether the exit's condition is computed from it."""
     wanted: set[object] = {block.exit.value} if block.exit.decides else set()
-    found = []
     for statement in reversed(block.statements):
-        if statement.result in wanted and statement.result and statement.sources is None:
+        if decides := bool(statement.result) and statement.result in wanted:
             wanted.update(statement.operands)
-            found.append(statement)
-    return found[::-1]
+        yield statement, decides
+
+
+def deciding(block: Block) -> list[Statement]:
+    """The statements, phis apart, with which a block itself computes its exit's condition."""
+    return [s for s, decides in _backwards(block) if decides and s.sources is None][::-1]
 
 
 def has_payload(dialect: Dialect, block: Block) -> bool:
-    wanted: set[object] = {block.exit.value} if block.exit.decides else set()
-    local = dialect.local
-    for s in reversed(block.statements):
-        if s.result and s.result in wanted:
-            wanted.update(s.operands)
-        elif not (s.sources or s.op in dialect.markers or s.op in dialect.notes or s.op == local):
-            return True
-    return False
+    markers, notes, local = dialect.markers, dialect.notes, dialect.local
+    return not all(
+        decides or s.sources or s.op in markers or s.op in notes or s.op == local
+        for s, decides in _backwards(block)
+    )

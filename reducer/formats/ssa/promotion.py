@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ...edits import Aspect
 from ...graph import representative
 from .dialect import Dialect, Simplifier
-from .model import MISSING, Function, Statement, kept
+from .model import MISSING, Function, Statement, cached
 from .repair import settle
 from .standins import inherit
 from .statements import Site, sweeping, without
@@ -18,7 +18,7 @@ _Accesses = list[tuple[str, Statement, str | None]]
 """A variable's loads and stores in file order, each with its block and any value stored."""
 
 
-@kept
+@cached
 def _variables(function: Function, dialect: Dialect) -> dict[str, tuple[str, _Accesses]]:
     """The variables that can be promoted, each with the type that it holds and its accesses."""
     definitions = function.definitions()

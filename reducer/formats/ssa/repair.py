@@ -11,7 +11,7 @@ from itertools import repeat
 from ...outline import Ending
 from .dialect import Dialect
 from .liveness import swept
-from .model import MISSING, Block, Exit, Function, Operand, Statement, keep, kept
+from .model import MISSING, Block, Exit, Function, Operand, Statement, cached, prime
 from .scope import Scope, flow, misused
 from .standins import StandIns
 
@@ -45,11 +45,11 @@ def settle(
         function, again = repair.run(), repair.again
     function = swept(dialect, old, function) if sweep else function
     if not repair.scope.has_excused:
-        keep(function, misused, frozenset())
+        prime(function, misused, frozenset())
     return function
 
 
-@kept
+@cached
 def _is_well_formed(function: Function, dialect: Dialect) -> bool:
     return dialect.well_formed(function)
 
@@ -84,7 +84,7 @@ def _with_locals(dialect: Dialect, old: Function, function: Function) -> Functio
     )
 
 
-@kept
+@cached
 def _inner_locals(function: Function, dialect: Dialect) -> list[tuple[str, Statement]]:
     blocks, local = function.blocks.items(), dialect.local
     return [(label, s) for label, block in blocks for s in block.statements if s.op == local]

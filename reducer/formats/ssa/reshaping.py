@@ -59,10 +59,6 @@ def with_plain_exit(dialect: Dialect, block: Block, ending: Ending, *targets: st
     )
 
 
-def plain_ending(targets: Sequence[str]) -> Ending:
-    return (Ending.RETURN, Ending.JUMP, Ending.BRANCH, Ending.SWITCH)[min(len(targets), 3)]
-
-
 def numbered_cases(number: int, taken: Sequence[Literal] = ()) -> tuple[Literal, ...]:
     numbers = {case.number() for case in taken}
     return tuple(islice((Literal(str(n)) for n in count() if n not in numbers), number))
@@ -86,7 +82,7 @@ def _with_slots(
     if exit_.action:
         if len(slots) == len(exit_.targets) and (narrowed := dialect.narrowed(exit_, slots)):
             return block.with_exit(narrowed)
-        return with_plain_exit(dialect, block, plain_ending(targets), *targets)
+        return with_plain_exit(dialect, block, Ending.plain(len(targets)), *targets)
     if not targets:
         return block.with_exit(exit_.becomes(Ending.RETURN))
     if len(slots) > len(exit_.targets):

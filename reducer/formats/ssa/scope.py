@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 
 from .dialect import Dialect
-from .model import MISSING, Block, Function, kept
+from .model import MISSING, Block, Function, cached
 
 
 class Flow:
@@ -29,7 +29,7 @@ class Flow:
         self.phis = phis
 
 
-@kept
+@cached
 def flow(block: Block) -> Flow:
     return Flow(block)
 
@@ -86,7 +86,7 @@ class Scope:
         return is_excused
 
 
-@kept
+@cached
 def misused(function: Function, dialect: Dialect) -> frozenset[str]:
     """The values with a use that they do not dominate. That may be the very bug, so it stays."""
     scope = Scope(dialect, function, function.definitions(), None)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...edits import Aspect
 from .dialect import Dialect, Simplifier
-from .model import Function, Program, Statement, kept
+from .model import Function, Program, Statement, cached
 from .repair import settle
 from .statements import Site
 from .symbols import with_settled
@@ -16,7 +16,7 @@ class Result(NamedTuple):
     function: str
 
 
-@kept
+@cached
 def calls(function: Function, dialect: Dialect) -> dict[str, list[Statement]]:
     """The function's calls, by callee."""
     found: dict[str, list[Statement]] = {}
@@ -26,7 +26,7 @@ def calls(function: Function, dialect: Dialect) -> dict[str, list[Statement]]:
     return found
 
 
-@kept
+@cached
 def used(function: Function, dialect: Dialect) -> set[object]:
     """The values that an exit uses, or any statement but a note."""
     values: set[object] = {
@@ -35,7 +35,7 @@ def used(function: Function, dialect: Dialect) -> set[object]:
     return values.union(*[block.exit.ids() for block in function.blocks.values()])
 
 
-@kept
+@cached
 def open_signatures(
     program: Program, dialect: Dialect
 ) -> dict[str, list[tuple[Function, Statement]]]:

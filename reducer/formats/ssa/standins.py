@@ -11,7 +11,7 @@ from itertools import islice
 
 from ...graph import representative
 from .dialect import Dialect
-from .model import MISSING, Block, Function, Statement, kept
+from .model import MISSING, Block, Function, Statement, cached
 from .scope import Scope
 
 _REACH = 24  # how many ancestors, or earlier statements of one block, are looked at
@@ -143,7 +143,7 @@ class StandIns:
         return self._unknowns[type_]
 
 
-@kept
+@cached
 def _stored(function: Function, dialect: Dialect) -> dict[str, list[str]]:
     """For each address, the values that are stored there."""
     stored: dict[str, list[str]] = {}

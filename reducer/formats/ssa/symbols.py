@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 from ...edits import Aspect
 from .dialect import Dialect, Simplifier
-from .model import Function, Program, Statement, kept
+from .model import Function, Program, Statement, cached
 from .repair import settle
 
 _SMALL_MODULE = 2000  # globals; in a larger one, unused globals wait for their own pass
@@ -32,7 +32,7 @@ def without_unused(dialect: Dialect, program: Program, doubtful: set[str]) -> Pr
     return program._replace(globals=tuple(s for s in program.globals if s.result not in unused))
 
 
-@kept
+@cached
 def _unused(program: Program, dialect: Dialect) -> dict[str, None]:
     names = dict.fromkeys(s.result for s in program.globals if s.result)
     found = needed(dialect, program, names)

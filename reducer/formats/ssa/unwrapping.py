@@ -6,7 +6,7 @@ from ...edits import Unwrap
 from ...outline import Ending
 from .dialect import Dialect
 from .model import Block, Function
-from .reshaping import plain_ending, with_plain_exit
+from .reshaping import with_plain_exit
 
 
 def unwrap(dialect: Dialect, function: Function, edit: Unwrap) -> Iterator[Function]:
@@ -23,7 +23,7 @@ def _plainer(dialect: Dialect, block: Block, undeclare: bool) -> Block:
     if exit_.roles and undeclare:
         return block.with_exit(exit_.undeclared())
     if exit_.action:
-        return with_plain_exit(dialect, block, plain_ending(exit_.targets), *exit_.targets)
+        return with_plain_exit(dialect, block, Ending.plain(len(exit_.targets)), *exit_.targets)
     match exit_.ending, exit_.targets:
         case (Ending.SUSPEND | Ending.SWITCH, (target,)):
             exit_ = exit_.becomes(Ending.JUMP, target)

@@ -8,7 +8,7 @@ from itertools import compress
 
 from ...outline import Ending
 from ..ssa.dialect import Dialect
-from ..ssa.model import Exit, Function, Literal, Program, Statement, kept
+from ..ssa.model import Exit, Function, Literal, Program, Statement, cached
 from . import suspend
 from .annotations import METADATA
 from .coroutines import (
@@ -153,21 +153,21 @@ class Xir(Dialect):
     def phi(self, result: str, type_: str | None) -> Statement:
         return Statement("phi", result, type_, (), result, sources=())
 
-    def parameter(self, function: Function, result: str, type_: str) -> Statement | None:
+    def parameter(self, function: Function, result: str, type_: str) -> Statement:
         return Statement("argument", result, type_, (_BY_VALUE,), result)
 
     def unknown(
         self, type_: str, function: Function, known: Sequence[Statement]
     ) -> tuple[str | None, Sequence[Statement]]:
-        """An argument."""
+        """A parameter, which is added if need be. Zero, if the signature cannot change."""
         for s in known:
             if s.op == "argument" and s.type == type_ and self.is_plain(s):
                 return s.result, ()
         is_named = any(function.name in self.symbols(f) for f in self.program.functions)
         if is_named or self.has_fixed_parameters(function):
             return self.zero(type_), ()
-        result = self.fresh()
-        return result, [Statement("argument", result, type_, (_BY_VALUE,), result)]
+        added = self.parameter(function, self.fresh(), type_)
+        return added.result, [added]
 
     def scratch(self) -> Sequence[Statement]:
         return [self._statement("alloca", _UINT, Literal("local"))]
@@ -273,7 +273,7 @@ def _scope_of(exit_: Exit) -> dict[str, str | None]:
     return {"break": exit_.merge} if exit_.ending is Ending.SWITCH and exit_.merge else {}
 
 
-@kept
+@cached
 def _ray_queries_pair(function: Function) -> bool:
     exits = function.exits()
     entered = {exit_.targets[0] for exit_ in exits.values() if exit_.op == "ray_query_loop"}

@@ -6,7 +6,7 @@ from functools import partial
 
 from ...outline import Ending
 from ..ssa.document import SsaDocument
-from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement, kept
+from ..ssa.model import Exit, Function, Literal, Operand, Program, Statement, cached
 from .dialect import Xir
 from .reader import NULL, VERSION, Reader
 from .suspend import values_and_tail
@@ -43,7 +43,7 @@ def _lines(program: Program) -> Iterator[str]:
     yield "}"
 
 
-@kept
+@cached
 def _function_text(function: Function) -> str:
     return "\n".join(_function_lines(function))
 

@@ -1,0 +1,81 @@
+"""What `cfgcut reduce` is asked to do, and what it gives back."""
+
+from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..document import Document
+from ..errors import ReducerError
+from ..intake.table import NO_COMMAND
+from ..reduction import check_pass_names
+from ..result import Cost, Reduction
+from .journal import Journal
+from .judge import Judge
+
+if TYPE_CHECKING:
+    from ..execution.witness import Witness
+
+OpenTarget = Callable[[Document, Path], AbstractContextManager[tuple[Judge, Document]]]
+"""From the input and the output's path to a judge, and the document that it wants reduced."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The command's options, by their names."""
+
+    file: Path
+    output: Path | None = None
+    test: str | None = None
+    run: str | None = None
+    miscompile: str | None = None
+    target: OpenTarget | None = None
+    entry: str | None = None
+    expect: str | None = None
+    here: bool = False
+    isolate: bool = False
+    by_lines: bool = False
+    timeout: float | None = None
+    jobs: int = 1
+    retries: int = 0
+    skip: Collection[str] = ()
+    fresh: bool = False
+    strict: bool = False
+    wants_facts: bool = False
+
+    def __post_init__(self) -> None:
+        if len(self.judges) > 1 or (self.by_lines and not self.judges):
+            raise ReducerError(NO_COMMAND)
+        if self.target and (self.expect or self.here or self.by_lines):
+            raise ReducerError("--expect, --here and --lines go with --test or --run")
+        if self.miscompile is not None and (self.expect or self.by_lines):
+            raise ReducerError("--expect and --lines go with --test or --run")
+        if self.entry is not None and self.miscompile is None:
+            raise ReducerError("--entry goes with --miscompile")
+        if self.isolate and (self.target or self.test is not None):
+            raise ReducerError("--isolate needs the compiler's own command: --run or --miscompile")
+        check_pass_names(self.skip)
+
+    @property
+    def judges(self) -> list[object]:
+        given = (self.test, self.run, self.miscompile, self.target)
+        return [each for each in given if each is not None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    original: Document
+    reduction: Reduction[Document]
+    output: Path
+    journal: Journal
+    costs: dict[str, Cost]
+    taken: str
+    """Which module was reduced."""
+    command: str | None
+    """The command that fails on the output, whose path goes in place of `{}`."""
+    is_command_new: bool
+    witness: "Witness | None"
+    """For a miscompile: the inputs, and both results."""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """What a fixture should record, by the names of its fields."""
