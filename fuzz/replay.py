@@ -12,6 +12,9 @@ from functools import partial
 from pathlib import Path
 
 from ..base.errors import MissingTool, Trouble, UserError
+from ..compiler.dressing.features import Meeting
+from ..compiler.ir import Module
+from ..compiler.ir.groups import uses_subgroups
 from ..corpus.fixture import Fixture, Source, Status
 from ..corpus.record import file_name
 from ..corpus.store import read_fixture
@@ -112,6 +115,9 @@ def _by_target(worker: Worker, fixture: Fixture, path: Path, source: Source) -> 
     from ..reducer.formats.table import parse_document
 
     subject = subject_of(parse_document(source.data, str(path)))
+    lacks_subgroups = tuple(worker.info.meetings) == (Meeting.BARRIERS,)
+    if lacks_subgroups and isinstance(subject, Module) and uses_subgroups(*subject.blocks):
+        raise MissingTool(f"it needs subgroup operations, which {worker.info.version} lacks")
     verdict = worker.check(subject, worker.limits.seconds or fixture.timeout)
     if (
         verdict.failed

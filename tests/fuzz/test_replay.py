@@ -34,6 +34,10 @@ def marked(folder):
 @pytest.mark.parametrize("folder", [marked(folder) for folder in find_fixtures(BUILT_IN)])
 def test_the_corpus(folder, workers):
     fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), workers)
+    if folder.name.startswith(("lavapipe-26", "pocl-7")) and not replayed.same_version:
+        # Debian's are older, and CI has those.
+        assert replayed.result in (Result.SKIPPED, Result.NOW_PASSES, Result.OPEN), replayed.note
+        return
     if replayed.result is Result.SKIPPED:
         pytest.skip(replayed.note)
     if replayed.result is Result.NOW_PASSES and not replayed.same_version:
