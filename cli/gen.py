@@ -33,22 +33,25 @@ def gen(
     without: flags.Without = None,
     with_: Annotated[
         list[str] | None,
-        typer.Option(
-            "--with", metavar="F", help="May draw barriers, subgroups or reconvergence. Repeatable."
-        ),
+        typer.Option("--with", metavar="F", help="Have a feature, such as barriers. Repeatable."),
+    ] = None,
+    may_have: Annotated[
+        list[str] | None,
+        typer.Option(metavar="F", help="Draw barriers, subgroups or reconvergence as fuzz does."),
     ] = None,
 ) -> None:
     """Generate a module that is defined and ends, in any format."""
-    from ..fuzz.generator import features_without, generate
+    from ..fuzz.generator import features_without, generate, mix_with
     from ..targets.forms import render_module
 
     output = output or STANDARD_OUTPUT
     if exhaustive:
         _write_every_module(blocks, output)
     else:
-        features_without(with_ or ())  # refuses an unknown name
-        features = (*features_without(without or ()), *(with_ or ()))
-        module = generate(seed, blocks, profile, features=features)
+        features_without(added := (*(with_ or ()), *(may_have or ())))  # refuses an unknown name
+        features = (*features_without(without or ()), *added)
+        mix = mix_with(seed, profile, features, with_) if with_ else None
+        module = generate(seed, blocks, profile, mix, features)
         write_atomically(output, render_module(module, suffix_of(output)))
 
 

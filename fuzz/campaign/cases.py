@@ -53,7 +53,7 @@ class Case:
             [name for name in Feature if name not in self.features] if self.features else [ALL]
         )
         flags = f"--seed {self.seed} --blocks {self.blocks} --profile {self.profile}"
-        flags += "".join(f" --with {each}" for each in Meeting if each in self.features)
+        flags += "".join(f" --may-have {each}" for each in Meeting if each in self.features)
         return " --without ".join([f"cfgcut gen {flags}", *missing])
 
 

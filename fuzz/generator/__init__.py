@@ -32,11 +32,13 @@ __all__ = [
     "features_without",
     "generate",
     "grow",
+    "mix_with",
     "program",
     "topology_of",
 ]
 
 _SMALLEST_CALLEE = 6
+_MOST_DRAWS = 20_000
 
 
 @collector_paused()
@@ -56,6 +58,15 @@ def generate(
     rng = Random(seed)
     mix = mix or draw_mix(rng, profile, features)
     return program(grow(rng, blocks, mix), rng, mix)
+
+
+def mix_with(seed: int, profile: str, features: Collection[str], wanted: Collection[str]) -> Mix:
+    """The first that the seed draws with each wanted feature. Coroutines do not meet."""
+    rng = Random(seed)
+    for mix in (draw_mix(rng, profile, features) for _ in range(_MOST_DRAWS)):
+        if {*mix.features, *(() if mix.suspend else mix.meetings)}.issuperset(wanted):
+            return mix
+    raise UserError(f"profile {profile} draws no case with {' and '.join(wanted)}")
 
 
 def program(topology: Topology, rng: Random, mix: Mix) -> Module:

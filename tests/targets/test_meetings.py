@@ -14,12 +14,12 @@ from cfgcut.compiler.dressing.features import Feature, Meeting
 from cfgcut.compiler.emit.llvm import Amdgpu, Nvptx, Vulkan, emit_llvm
 from cfgcut.compiler.emit.masks import with_masks
 from cfgcut.compiler.ir import TRUE, Buffer, Compute, Op, Role, Store, Type, Variable, u32
-from cfgcut.compiler.ir.groups import CONVERGENT, is_convergent, meets
+from cfgcut.compiler.ir.groups import CONVERGENT, convergent_in, is_convergent, meets
 from cfgcut.compiler.ir.text import parse, render
 from cfgcut.compiler.lockstep import Lockstep
 from cfgcut.compiler.running import run
 from cfgcut.compiler.structure import is_structured
-from cfgcut.fuzz.generator import draw_mix, generate
+from cfgcut.fuzz.generator import draw_mix, generate, mix_with
 from cfgcut.reducer import reduce
 from cfgcut.reducer.formats.cfg import CfgDocument
 from cfgcut.reducer.formats.llvm.library import objection
@@ -157,6 +157,11 @@ def test_wgsl_has_only_barriers_that_its_rules_prove_uniform(text, is_uniform):
 def test_version_1_may_still_name_a_variable_barrier():
     module = parse("cfg 1\nvar barrier, x: u32\na:\nbarrier = 1\nx = barrier\nreturn")
     assert module.blocks[0].instructions[1] == Compute("x", Op.COPY, ("barrier",))
+
+
+def test_a_case_has_the_features_that_are_asked_for():
+    mixes = (mix_with(seed, "mixed", [*Feature, *Meeting], ["barriers"]) for seed in range(8))
+    assert all(Op.BARRIER in convergent_in(*generate(0, 12, mix=mix).blocks) for mix in mixes)
 
 
 def test_generated_cases_are_defined_and_restructuring_keeps_their_meetings():

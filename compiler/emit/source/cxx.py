@@ -130,7 +130,7 @@ class _Program(Program):
         )
         settings = tuple(each for each in module.settings if each[0] != DESTROY_AFTER)
         plain = replace(module.with_bodies(_as_calls), settings=settings)
-        super().__init__(plain, replace(LANGUAGES[".c"], heading=()), idioms, entry)
+        super().__init__(plain, replace(LANGUAGES[".c"], suffix=".cpp", heading=()), idioms, entry)
         self._functions |= {
             name: name for name in (_OPEN, _CLOSE, *map(_marker, EventKind), "@try")
         }
