@@ -47,6 +47,7 @@ HANG_SECONDS = 5
 STRETCH_EVERY, STRETCHED_BYTES = 500, 200_000
 OUTCOMES = ("read", "located error", "error with no place", "traceback", "hang")
 LINE_OR_BYTE = r":\d+:\d+: |at byte \d+|\(at (line|end)|the file is empty"
+IN_A_LOG = r"x\.(log|sh)|a\.(c|sh)|clang: Argument list too long"
 
 Read = Callable[[bytes, Random], object]
 
@@ -123,9 +124,9 @@ PARSERS = {
     "source text": Parser(
         lambda: [data[:1500] for data in matching("samples/*.c")], module(".c", fallback=True)
     ),
-    "logs": Parser(lambda: inputs.LOGS, intake("x.log"), r"x\.log|a\.c|a\.sh"),
-    "pass dumps": Parser(lambda: inputs.PASS_DUMPS, intake("x.log", False), r"x\.log"),
-    "clang scripts": Parser(lambda: [inputs.CLANG_SCRIPT], intake("x.sh", False), r"x\.sh|a\.c"),
+    "logs": Parser(lambda: inputs.LOGS, intake("x.log"), IN_A_LOG),
+    "pass dumps": Parser(lambda: inputs.PASS_DUMPS, intake("x.log", False), IN_A_LOG),
+    "clang scripts": Parser(lambda: [inputs.CLANG_SCRIPT], intake("x.sh", False), IN_A_LOG),
     "tool output": Parser(
         lambda: matching("samples/outputs/*"), as_text(lambda text: symptom(-6, text))
     ),

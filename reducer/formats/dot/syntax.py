@@ -3,6 +3,11 @@
 Values keep their quotes, so that they can be written back, and names are spelt canonically. As in
 Graphviz, a node or an edge takes the defaults in force where it first appears; they become its own
 attributes, and so do an edge's ports. Subgraphs are opened on an explicit stack, and are not kept.
+
+Graphviz 14's other rules hold too. Defaults reach into nested subgraphs, and a subgraph that is
+opened again by name still has its defaults and members. `a` and `"a"` are one node, but `<a>` and
+`"<a>"` are two others. Edges with the same ends are one if they share a `key`, or if the graph is
+`strict`.
 """
 
 import re
