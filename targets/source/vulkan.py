@@ -22,6 +22,7 @@ class _UnderTest(Vulkan):
 
 
 class VulkanDriver(ManyInputs):
+    batch_size = 32
     title = "the driver or its front end"
 
     def __init__(self, spec: TargetSpec) -> None:

@@ -17,10 +17,9 @@ from ...base.programs import require
 from ...compiler.ir import Module
 from ...reducer.symptoms import symptom
 from ..forms import FORMS, Form
-from ..stages import Job, Stage
+from ..stages import Stage
 from ..target import UNSEEN, Capture, Subject, TargetSpec
 from ..verdict import Kind, Verdict, failure
-from .linking import compiled_together
 from .tools import ENVIRONMENT, Glslang, ShaderChain, ShaderTool, drawn_flags, required_validator
 
 # Frozen: a `style` seed draws from these.
@@ -65,10 +64,6 @@ class _Glslang(Glslang):
     def for_case(self, subject: Subject) -> Stage:
         kind = _stage(subject.data) if isinstance(subject, Capture) else "comp"
         return replace(self, arguments=("--target-env", ENVIRONMENT, "-S", kind))
-
-    def run_all(self, jobs: Sequence[Job]) -> list[Run]:
-        done = compiled_together(self, dict(enumerate(jobs)))
-        return [Run(0, done[k]) if k in done else self.run(job) for k, job in enumerate(jobs)]
 
     def verdict(self, run: Run) -> Verdict:
         if not (found := super().verdict(run)).failed:

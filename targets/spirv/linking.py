@@ -1,8 +1,9 @@
-"""Compiles many of SPIRV-Cross's compute shaders in one start of glslang.
+"""Compiles many compute shaders, SPIRV-Cross's or cfgcut's own, in one start of glslang.
 
 glslang spends a tenth of a second on its built-in declarations, and little on a shader. Given
 several files it parses each by itself and links them. So each shader's global names get a suffix,
 and its functions are afterwards cut out of the linked module. The first shader keeps its names.
+Linked files must agree on the workgroup's size, so each gets its own back when it is cut out.
 """
 
 import re
@@ -13,26 +14,39 @@ from ...base.programs import TOOL_ENVIRONMENT
 from ..stages import Command, Job
 from .words import Instruction, binary, instructions, text
 
-_WORKGROUP = b"layout(local_size_x = 64, local_size_y = 1, local_size_z = 1) in;"
-_GLOBAL_LINE = re.compile(rb"^[^\s#].*", re.M)
+_WORKGROUP = re.compile(
+    rb"^layout\(local_size_x = (\d+)(?:, local_size_y = 1, local_size_z = 1)?\) in;$", re.M
+)
+_ANY_WORKGROUP = b"layout(local_size_x = 64) in;"
+_GLOBAL_LINE = re.compile(rb"^[^\s#/].*", re.M)
 # A global with an initialiser is not among these, since the linked `main` would initialise it.
 _DECLARATION = re.compile(
-    rb"[{}];?|(?:layout\(.*\)[\w ]* buffer|struct) (\w+)|(?:}|\w+) (\w+)(?:\[\d+\])?;"
-    rb"|const \w+ (\w+)(?:\[\d+\])? = .*|\w+ (\w+)\(.*\)"
+    rb"[{}];?|(?:layout\(.*\)[\w ]* buffer|struct) (\w+)(?: { uint (\w+)\[\]; };)?"
+    rb"|(?:}|(?:shared )?\w+) (\w+)(?:\[\d+\])?;"
+    rb"|const \w+ (\w+)(?:\[\d+\])? = .*|\w+ (\w+)\(.*\)(?: {)?"
 )
 _REFUSED = re.compile(r"^ERROR: (\d+)\.comp:", re.M)
 _ABOUT_AN_ID = ("Name", "MemberName", "Decorate", "MemberDecorate")
+_LOCAL_SIZE, _BUILT_IN_WORKGROUP_SIZE = 17, (11, 25)
 
 
 def compiled_together(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, bytes]:
     """By the same numbers, the modules of those that compile. The rest need a run of their own."""
+    # The parts share the whole's capabilities, and a driver runs one with subgroups differently.
+    subgroups = {k: job for k, job in jobs.items() if b"subgroup" in job.data}
+    rest = {k: job for k, job in jobs.items() if k not in subgroups}
+    return _compiled(glslang, subgroups) | _compiled(glslang, rest)
+
+
+def _compiled(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, bytes]:
     names = {k: found for k, job in jobs.items() if (found := _global_names(job.data))}
+    sizes = {k: int(_WORKGROUP.findall(jobs[k].data)[0]) for k in names}
     while len(names) > 1:
         first, *others = names
         with sandbox() as box:
             for k, own in names.items():
                 source = jobs[k].data if k == first else _renamed(jobs[k].data, own, k)
-                (box.folder / f"{k}.comp").write_bytes(source)
+                (box.folder / f"{k}.comp").write_bytes(_WORKGROUP.sub(_ANY_WORKGROUP, source))
             words = [glslang.program.path, *glslang.arguments, "--keep-uncalled", "-o", "all.spv"]
             words += [f"{k}.comp" for k in names]
             seconds, idle = jobs[first].limit
@@ -42,7 +56,7 @@ def compiled_together(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, by
                 entries = {first: "main"} | {k: f"mainOf{k}(" for k in others}
                 try:
                     linked = _Linked((box.folder / "all.spv").read_bytes())
-                    return {k: linked.cut(entry) for k, entry in entries.items()}
+                    return {k: linked.cut(entry, sizes[k]) for k, entry in entries.items()}
                 except (OSError, LookupError, ValueError):
                     break
         if not (refused := set(map(int, _REFUSED.findall(run.messages))) & names.keys()):
@@ -53,10 +67,10 @@ def compiled_together(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, by
 
 def _global_names(source: bytes) -> set[bytes] | None:
     lines = _GLOBAL_LINE.findall(source)
-    matches = [_DECLARATION.fullmatch(line) for line in lines if line != _WORKGROUP]
-    if len(matches) != len(lines) - 1 or not all(matches):
+    matches = [_DECLARATION.fullmatch(line) for line in lines if not _WORKGROUP.match(line)]
+    if len(matches) != len(lines) - 1 or not all(matches) or b"gl_WorkGroupSize" in source:
         return None
-    return {match[match.lastindex] for match in matches if match and match.lastindex}
+    return {name for match in matches if match for name in match.groups() if name}
 
 
 def _renamed(source: bytes, names: set[bytes], number: int) -> bytes:
@@ -89,14 +103,14 @@ class _Linked:
             if op == "Name"
         }
 
-    def cut(self, name: str) -> bytes:
+    def cut(self, name: str, workgroup: int) -> bytes:
         """A module with this function as its `main`. It has no names, and no decorated locals."""
         entry = self._entries[name]
         functions = [entry]
         for function in functions:
             called = (words[2] for op, words in self._functions[function] if op == "FunctionCall")
             functions += [callee for callee in dict.fromkeys(called) if callee not in functions]
-        preamble = [*self._entered_at(entry)]
+        preamble = [*self._entered_at(entry, workgroup)]
         code = [each for function in functions for each in self._functions[function]]
         # A literal that equals an id only keeps a global that nothing uses.
         used = {word for _, words in (*preamble, *code) for word in words}
@@ -106,11 +120,17 @@ class _Linked:
                 kept.append(result)
                 used.update(self._globals[result][1])
         about = (each for result in kept for each in self._about.get(result, ()))
-        decorations = [(op, words) for op, words in about if op.endswith("Decorate")]
+        decorations = [
+            (op, words)
+            for op, words in about
+            if op.endswith("Decorate") and words[1:] != _BUILT_IN_WORKGROUP_SIZE
+        ]
         declared = [self._globals[result] for result in reversed(kept)]
         return binary(self._header, [*preamble, *decorations, *declared, *code])
 
-    def _entered_at(self, entry: int) -> Iterator[Instruction]:
+    def _entered_at(self, entry: int, workgroup: int) -> Iterator[Instruction]:
         for op, words in self._preamble:
+            if op == "ExecutionMode" and words[1] == _LOCAL_SIZE:
+                words = (*words[:2], workgroup, 1, 1)
             at = {"EntryPoint": 1, "ExecutionMode": 0}.get(op)
             yield op, words if at is None else (*words[:at], entry, *words[at + 1 :])

@@ -7,14 +7,16 @@ from random import Random
 from typing import ClassVar
 
 from ...base.errors import UserError
+from ...base.process import Run
 from ...base.programs import Program, locate, require
 from ...compiler.ir import Module
 from ...compiler.recipe import Recipe
 from ..chain import Chain
 from ..forms import Form
-from ..stages import Command, Stage
+from ..stages import Command, Job, Stage
 from ..target import Capture, Subject, TargetSpec
 from ..verdict import Kind
+from .linking import compiled_together
 
 INSTALL = "install SPIRV-Tools (on Debian: apt install spirv-tools)"
 ENVIRONMENT = "vulkan1.1"
@@ -57,6 +59,10 @@ class Glslang(ShaderTool):
     arguments: tuple[str, ...] = ("--target-env", ENVIRONMENT, "-S", "comp")
 
     piped = named = ("{input}", "-o", "{output}")
+
+    def run_all(self, jobs: Sequence[Job]) -> list[Run]:
+        done = compiled_together(self, dict(enumerate(jobs)))
+        return [Run(0, done[k]) if k in done else self.run(job) for k, job in enumerate(jobs)]
 
     def version(self) -> str:
         return "glslang " + self.program.release(r"Glslang Version: (?:\d+:)?(\S+)")
