@@ -58,6 +58,13 @@ def require(name: str, remedy: str = "install it") -> Program:
     return program
 
 
+def newest_name(stem: str) -> str:
+    """`opt-22` if that is the highest-numbered `opt` on the PATH. With none, the stem itself."""
+    pattern = f"{stem}-[0-9][0-9]"
+    names = (path.name for folder in os.get_exec_path() for path in Path(folder).glob(pattern))
+    return max(names, default=stem)
+
+
 def limited(command: str, seconds: float) -> str:
     """A shell command that is killed after `seconds`. macOS has no `timeout`, but it has Perl."""
     return f"perl -e 'alarm {math.ceil(seconds)}; exec @ARGV or exit 127' {command}"

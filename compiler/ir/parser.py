@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 from ...base.limits import MAX_BLOCKS
 from ..analysis.collector import collector_paused
@@ -57,6 +58,8 @@ from .values import (
 )
 from .version import IN_VERSION_1, VERSION
 
+_LABEL = re.compile(r"^[ \t]*+([\w.]++)[ \t]*+:", re.MULTILINE)
+_TOO_MANY_BLOCKS = f"a module has at most {MAX_BLOCKS:,} blocks"
 _OPS = {op.value: op for op in Op}
 _STATEMENTS = {kind.value for kind, (gives, _) in EVENTS.items() if not gives}
 _ROLES = {role.value: role for role in Role}
@@ -75,6 +78,10 @@ _ONE_WAY: dict[str, type[Jump | Break | Continue]] = {
 @collector_paused()
 def parse(text: str, path: str = "<module>") -> Module:
     """Raises `InvalidModule`, with line and column, at the first mistake."""
+    if len(text) > 4 * MAX_BLOCKS:  # to parse as far as the limit would take many seconds
+        kernel = _LABEL.finditer(text, text.rfind("\n}") + 1)
+        for label in islice(kernel, MAX_BLOCKS, None):
+            raise InvalidModule.at(_TOO_MANY_BLOCKS, path, text, label.start(1))
     return _Parser(text, path).module()
 
 
@@ -175,7 +182,7 @@ class _Parser(Cursor):
     def _open_block(self) -> None:
         self._refuse_open_block()
         if len(self.body.blocks) == MAX_BLOCKS:
-            raise self.error(f"a module has at most {MAX_BLOCKS:,} blocks", 0)
+            raise self.error(_TOO_MANY_BLOCKS, 0)
         check_name(self.words[0], self.body.blocks)
         self.label, self.unroll, self.at = self.words[0], None, 2
         if (hint := self.peek()) in ("unroll", "nounroll"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...base.errors import MissingTool, UserError
-from ...base.programs import Program, locate, require
+from ...base.programs import Program, locate, newest_name, require
 from ...compiler.devices import native
 from ...reducer.formats.llvm import library
 
@@ -68,10 +68,8 @@ def _installed(program: Program, stem: str) -> Llvm:
 
 
 def _newest(stem: str) -> Llvm:
-    pattern = f"{stem}-[0-9][0-9]"
-    numbered = [path.name for folder in os.get_exec_path() for path in Path(folder).glob(pattern)]
     found, refusal = [], MissingTool(f"{stem} is not on the PATH; {_remedy()}")
-    for program in filter(None, map(locate, [stem, *sorted(numbered)[-1:]])):
+    for program in filter(None, map(locate, dict.fromkeys([stem, newest_name(stem)]))):
         try:
             found.append(_installed(program, stem))
         except MissingTool as error:

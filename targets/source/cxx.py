@@ -1,19 +1,17 @@
 """A C++ compiler's coroutines, destructors and exceptions: built at each level, and run."""
 
 import ctypes
-import os
 import re
 import shlex
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from ...base.errors import UserError
 from ...base.forked import each_in_child
 from ...base.process import Run
-from ...base.programs import Program, locate, require
+from ...base.programs import Program, limited, locate, newest_name, require
 from ...compiler.ir import Module, Role
 from ..batch import Batch, Case
 from ..chain import Chain
@@ -48,7 +46,8 @@ class _Library(Runner):
 
     def command(self, file: str, case: Case) -> Shell:
         build = shlex.join([self._compiler, "main.cpp", f"./{file}", "-o", "main"])
-        return Shell(f"{build} && timeout 10 ./main", (("main.cpp", checking_main(case).encode()),))
+        main = ("main.cpp", checking_main(case).encode())
+        return Shell(f"{build} && {limited('./main', 10)}", (main,))
 
 
 class CxxCoro(Chain):
@@ -75,7 +74,7 @@ class CxxCoro(Chain):
 
     def control(self, suffix: str) -> Opinion | None:
         """The other family of compiler. If that fails too, the program itself is suspect."""
-        other = locate("g++" if self._is_clang else _newest_clang())
+        other = locate("g++" if self._is_clang else newest_name("clang++"))
         if other is None:
             return None
         change = f"Built by {other.name} at -O0, with traps on undefined behaviour"
@@ -145,9 +144,4 @@ def _braced(words: Sequence[int]) -> str:
 
 
 def _usual() -> str:
-    return clang if locate(clang := _newest_clang()) else "g++"
-
-
-def _newest_clang() -> str:
-    found = (e.name for at in os.get_exec_path() for e in Path(at).glob("clang++-[0-9][0-9]"))
-    return max(found, default="clang++")
+    return clang if locate(clang := newest_name("clang++")) else "g++"

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...base.errors import MissingTool
-from ...base.programs import require
+from ...base.programs import newest_name, require
 from ...compiler.ir import Module
 from ..chain import Chain
 from ..forms import MlirText
@@ -58,7 +58,7 @@ class Mlir(Chain):
     takes_captures = False
 
     def __init__(self, spec: TargetSpec) -> None:
-        self._opt = opt = require(spec.option("tool") or _newest(), _INSTALL)
+        self._opt = opt = require(spec.option("tool") or newest_name("mlir-opt"), _INSTALL)
         if (translate := opt.beside("mlir-opt", "mlir-translate")) is None:
             raise MissingTool(f"there is no mlir-translate beside {opt.name}; {_INSTALL}")
         lift = _Lift(
@@ -77,10 +77,3 @@ class Mlir(Chain):
     def objection(self, subject: Subject, data: bytes) -> str | None:
         run = self._opt.run(["-o", os.devnull], data)
         return run.messages if run.status > 0 else None
-
-
-def _newest() -> str:
-    names = (
-        each.name for at in os.get_exec_path() for each in Path(at).glob("mlir-opt-[0-9][0-9]")
-    )
-    return max(names, default="mlir-opt")
