@@ -92,7 +92,7 @@ class State:
 
 
 class Machine:
-    """Decodes one body's instructions. Decode everything before the first `start`."""
+    """Decodes one body's instructions. A state that is older than some code needs `catch_up`."""
 
     def __init__(self, body: Module, callees: Mapping[str, Callee]) -> None:
         self._storage, self._callees = body.storage(), callees
@@ -118,6 +118,10 @@ class Machine:
         for name, length in self._arrays:
             registers[self._registers[name]] = [None] * length
         return State(registers, trail)
+
+    def catch_up(self, state: State) -> None:
+        """Gives it the literals that have been decoded since it was made."""
+        state.registers.extend(self._initial[len(state.registers) :])
 
     def start(self, trail: Trail, instance: int, memory: dict[str, Words]) -> State:
         """For the kernel. The instance's stores go to `memory`."""

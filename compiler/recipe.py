@@ -97,6 +97,7 @@ class Recipe:
         self.seed = None if seed == "plain" else seed
         self._made: dict[str, str] = {}
         self._spellings: dict[tuple[str, str], Spelling] = {}
+        self._is_on: dict[str, bool] = {}
 
     def named(self) -> dict[str, str]:
         """The settings that make the same choices as have been made so far, with no seed."""
@@ -144,8 +145,10 @@ class Recipe:
         kind = kinds[self._below(len(kinds), f"{what} {variable}")]
         if kind == "plain":
             return kind
-        is_on = self._below(4, kind) < (1 if kind in ("struct", "vector") else 3)
-        return kind if is_on and kind in self._allowed else "plain"
+        if (is_on := self._is_on.get(kind)) is None:
+            odds = 1 if kind in ("struct", "vector") else 3
+            is_on = self._is_on[kind] = self._below(4, kind) < odds and kind in self._allowed
+        return kind if is_on else "plain"
 
     def _below(self, bound: int, key: str) -> int:
         # A CRC is linear, so on its own it would tie the choices for similar names together.

@@ -16,38 +16,44 @@ class Walk(Executor):
         self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
     ) -> None:
         super().__init__(body, callees)
-        machine, self._entry = self.machine, body.entry
-        self._blocks: dict[str, _Decoded] = {}
-        for block in body.blocks:
-            register, cases, end = None, {}, block.terminator
-            otherwise: str | list[int] | None
-            if isinstance(end, Branch):
-                register, cases = machine.register(end.condition), {1: end.then}
-                otherwise = end.otherwise
-            elif isinstance(end, Switch):
-                register, cases = machine.register(end.selector), dict(end.cases)
-                otherwise = end.default
-            elif isinstance(end, Return):
-                otherwise = [machine.register(value) for value in end.values]
-            else:
-                otherwise = None if isinstance(end, Unreachable) else end.target
-            where = place(name, block.label)
-            burns = counted is None or where in counted
-            self._blocks[block.label] = (where, self.code(block), burns, register, cases, otherwise)
+        self._name, self._entry, self._counted = name, body.entry, counted
+        self._blocks = {block.label: block for block in body.blocks}
+        self._decoded: dict[str, _Decoded] = {}
+        """A block is decoded when it is first entered, since many never are."""
 
     def code(self, block: Block) -> Code:
         return self.machine.decode(block.instructions)
 
+    def _decode(self, label: str, state: State) -> _Decoded:
+        machine, block = self.machine, self._blocks[label]
+        register, cases, end = None, {}, block.terminator
+        otherwise: str | list[int] | None
+        if isinstance(end, Branch):
+            register, cases = machine.register(end.condition), {1: end.then}
+            otherwise = end.otherwise
+        elif isinstance(end, Switch):
+            register, cases = machine.register(end.selector), dict(end.cases)
+            otherwise = end.default
+        elif isinstance(end, Return):
+            otherwise = [machine.register(value) for value in end.values]
+        else:
+            otherwise = None if isinstance(end, Unreachable) else end.target
+        where = place(self._name, label)
+        burns = self._counted is None or where in self._counted
+        self._decoded[label] = (where, self.code(block), burns, register, cases, otherwise)
+        machine.catch_up(state)
+        return self._decoded[label]
+
     def execute(self, state: State) -> Sequence[int]:
-        blocks, path, fuel = self._blocks, state.trail.path, state.trail.fuel
+        decoded, path, fuel = self._decoded, state.trail.path, state.trail.fuel
         way: str | list[int] | None = self._entry
         registers, idle = state.registers, 0
         while isinstance(way, str):
-            where, code, burns, register, cases, way = blocks[way]
+            where, code, burns, register, cases, way = decoded.get(way) or self._decode(way, state)
             if burns and len(path) < fuel:
                 path.append(where)
                 idle = 0
-            elif burns or (idle := idle + 1) > 2 * len(blocks):
+            elif burns or (idle := idle + 1) > 2 * len(self._blocks):
                 raise Stopped(Status.OUT_OF_FUEL)
             if code:
                 state.execute(code)

@@ -39,11 +39,10 @@ def plan_ssa(module: Module, variables: Container[str]) -> Plan:
             predecessors[target].append(node)
     above = _immediate_dominators(order, predecessors)
 
-    effects = [_reads_and_writes(block, variables) for block in module.blocks]
-    names = list(dict.fromkeys(name for each, _ in effects for name in each))
-    bit = {name: 1 << k for k, name in enumerate(names)}
-    read = [sum(map(bit.__getitem__, each)) for each, _ in effects]
-    writes = [sum(map(bit.get, each, repeat(0))) for _, each in effects]
+    bits: dict[str, int] = {}
+    effects = [_reads_and_writes(block, variables, bits) for block in module.blocks]
+    names, read = list(bits), [mask for mask, _ in effects]
+    writes = [sum(map(bits.get, each, repeat(0))) if each else 0 for _, each in effects]
     live = _live_in(graph, order, read, writes)
     placed = _place(order, _frontiers(order, predecessors, above), writes, live)
 
@@ -54,24 +53,32 @@ def plan_ssa(module: Module, variables: Container[str]) -> Plan:
 
 
 def _reads_and_writes(
-    block: Block, variables: Container[str]
-) -> tuple[dict[str, None], dict[str, None]]:
-    """What the block reads before it writes it, and what it writes, each in order."""
-    first: dict[str, None] = {}
+    block: Block, variables: Container[str], bits: dict[str, int]
+) -> tuple[int, dict[str, None]]:
+    """What the block reads before it writes it, and what it writes, in order.
+
+    A variable gets its bit when some block first reads it so.
+    """
+    first: list[str] = []
     writes: dict[str, None] = {}
-    for instruction in block.instructions:
-        for operand in (
-            instruction.operands if type(instruction) is Compute else operands(instruction)
-        ):
-            if type(operand) is str and operand not in writes and operand in variables:
-                first[operand] = None
-        for name in (instruction.result,) if type(instruction) is Compute else results(instruction):
-            if name in variables:
-                writes[name] = None
-    for last in reads(block.terminator):
-        if isinstance(last, str) and last not in writes and last in variables:
-            first[last] = None
-    return first, writes
+    for step in block.instructions:
+        if type(step) is Compute:  # nearly all, so kept short
+            for operand in step.operands:
+                if type(operand) is str and operand not in writes:
+                    first.append(operand)
+            if step.result in variables:
+                writes[step.result] = None
+        else:
+            first += [each for each in operands(step) if type(each) is str and each not in writes]
+            writes |= {name: None for name in results(step) if name in variables}
+    for operand in reads(block.terminator):
+        if type(operand) is str and operand not in writes:
+            first.append(operand)
+    mask = 0
+    for name in first:
+        if name in variables:
+            mask |= bits.get(name) or bits.setdefault(name, 1 << len(bits))
+    return mask, writes
 
 
 def _immediate_dominators(order: list[int], predecessors: list[list[int]]) -> list[int]:
@@ -109,7 +116,7 @@ def _frontiers(
     frontiers: list[list[int]] = [[] for _ in above]
     for join in order:
         for node in predecessors[join]:
-            while node != above[join] and frontiers[node][-1:] != [join]:
+            while node != above[join] and (not frontiers[node] or frontiers[node][-1] != join):
                 frontiers[node].append(join)
                 node = above[node]
     return frontiers

@@ -165,6 +165,12 @@ def fitted(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
     bits, sign = BITS[shared], 1 << BITS[shared] - 1
     mask = -1 if result is F32 else (1 << BITS[result]) - 1
     meaning = op.meaning
+    if meaning in (operator.and_, operator.or_, operator.xor):  # these cannot overflow
+        return meaning
+    if meaning is operator.add and result is not F32:  # the commonest two, with a call saved
+        return lambda a, b: (a + b) & mask
+    if meaning is operator.mul and result is not F32:
+        return lambda a, b: (a * b) & mask
     plain: Callable[[Any, Any], Any] = (
         (lambda a, _: meaning(a) & mask)
         if len(op.takes) < 2

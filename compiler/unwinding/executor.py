@@ -62,7 +62,7 @@ class Unwinding(Walk):
         counted: Container[str] | None,
         driver: Driver,
     ) -> None:
-        self._name, self._driver = name, driver
+        self._driver = driver
         self._lasting = body.blocks[0] if entry_runs_once(body) else None
         self._registers: dict[Operand, int] = {}
         self._state: State

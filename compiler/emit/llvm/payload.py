@@ -71,6 +71,7 @@ SPELLINGS: dict[Op, str | None] = {
     Op.FLE: "fcmp ole",
 }
 _PLAIN, _AMOUNT, _DIVISOR = Spelling.PLAIN, Right.AMOUNT, Right.DIVISOR  # slow to look up
+_U32 = Type.U32
 _LITERALS: dict[Type, Callable[[int], str]] = {
     Type.BOOL: ("false", "true").__getitem__,
     Type.F32: "{}.0".format,
@@ -146,6 +147,7 @@ class Payload:
     def write(self, instructions: Iterable[Instruction]) -> None:
         """Most are one plain LLVM instruction on two operands, and take a short cut here."""
         current, plain, types, heads = self.current, self._plain, self._types, self._heads
+        define = self._define
         for step in instructions:
             if type(step) is not Compute or len(step.operands) != 2:
                 self._write(step)
@@ -158,7 +160,8 @@ class Payload:
                 self._write(step)
                 continue
             left = current[first] if type(first) is str and first in plain else self.read(first)
-            value = self._define(result, f"{head} {left}, {self.read(second)}")
+            right = second.value if type(second) is Const and shared is _U32 else self.read(second)
+            value = define(result, f"{head} {left}, {right}")
             if result in plain:
                 current[result] = value
             else:
