@@ -78,8 +78,6 @@ class Epoch:
     header: int
     latch: int
     breaks: Flow = field(default_factory=Flow)
-    continues: int = 0
-    """How many have been written so far."""
 
 
 @dataclass(frozen=True, slots=True)

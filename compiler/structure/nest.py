@@ -76,7 +76,7 @@ class Nest:
         """What a dispatch lets through. The latch counts: it is where a continue is going."""
         return epoch.latch
 
-    def takes_fresh_merge(self, header: Piece, arms_that_continue: list[bool]) -> bool:
+    def takes_fresh_merge(self, header: Piece, epoch: Epoch) -> bool:
         """For a construct none of whose arms falls out, so that it has no merge in this epoch.
 
         Any block that its arms share is reached only in a later iteration, and will not do.
@@ -114,7 +114,7 @@ class Nest:
             self._new(f"{label}.latch", Continue(label), body)
         flow = self.out_of_loop(epoch.breaks)
         flow.arrive(place.epoch.latch)
-        self._end_construct(opener, flow, [])
+        self._end_construct(opener, flow, place.epoch)
         return (yield self._after(opener, self.layout.after_loop.get(header, []), flow, place))
 
     def _block(self, node: int, place: Place) -> Call[Flow]:
@@ -125,9 +125,8 @@ class Nest:
         inside = Place(place.epoch, True) if isinstance(block.terminator, Switch) else place
         ways = [way for way in ways if not self._leaves_directly(node, *way, inside)]
         is_construct = isinstance(block.terminator, Switch) or len(ways) == 2
-        flow, continuing = Flow(), []
+        flow = Flow()
         for target, edge in ways:
-            before = place.epoch.continues
             if layout.is_arm(node, target):
                 arm = yield self._node(target, Flow([edge]), inside)
             else:
@@ -135,9 +134,8 @@ class Nest:
             if not is_construct:
                 return arm
             flow.absorb(self._end_arm(arm))
-            continuing.append(place.epoch.continues > before)
         if is_construct:
-            self._end_construct(piece, flow, continuing)
+            self._end_construct(piece, flow, place.epoch)
         return (yield self._after(piece, layout.after_block.get(node, []), flow, place))
 
     def _ways(self, node: int, piece: Piece) -> list[tuple[int, Edge]]:
@@ -156,7 +154,6 @@ class Nest:
             return False
         if self.is_continue(node, target, epoch):
             header = layout.blocks[epoch.header].label
-            epoch.continues += 1
             edge.connect(header)
             if self.continues_by_stub(piece.terminator):
                 self._new(f"{header}.again", Continue(header), Flow([edge]))
@@ -193,10 +190,9 @@ class Nest:
         stub = self._new(f"{head.label}.break", Break(""), Flow([Edge(dispatch, [0])]))
         leaving.loose = [Edge(stub, [0])]
         epoch.breaks.absorb(leaving)
-        before = epoch.continues
         staying = Flow([Edge(dispatch, [1])], furthest=flow.furthest)
         rest = self._end_arm((yield from self._followers(followers, staying, place)))
-        self._end_construct(dispatch, rest, [False, epoch.continues > before])
+        self._end_construct(dispatch, rest, epoch)
         return rest
 
     def _followers(self, followers: list[int], flow: Flow, place: Place) -> Call[Flow]:
@@ -220,10 +216,10 @@ class Nest:
             flow.loose = [Edge(merge, [0])]
         return flow
 
-    def _end_construct(self, header: Piece, flow: Flow, arms_that_continue: list[bool]) -> None:
+    def _end_construct(self, header: Piece, flow: Flow, epoch: Epoch) -> None:
         if flow.loose:
             flow.owner = header
-        elif self.takes_fresh_merge(header, arms_that_continue):
+        elif self.takes_fresh_merge(header, epoch):
             self._new(f"{header.label}.merge", Unreachable(), Flow(owner=header))
 
     # Generated blocks.

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ...compiler.analysis.loops import NO_LOOP
 from ...compiler.ir import (
     Block,
     Branch,
@@ -31,10 +32,20 @@ _fault = partial(listing, RESTRUCTURING_FAULTS, "restructuring")
     silent=False,
 )
 class _EpochMerge(Nest):
-    def takes_fresh_merge(self, header: Piece, arms_that_continue: list[bool]) -> bool:
-        # With one arm that continues and one that does not, they meet in a later iteration.
-        across_a_continue = any(arms_that_continue) and not all(arms_that_continue)
-        return not (isinstance(header.terminator, Branch) and across_a_continue)
+    def takes_fresh_merge(self, header: Piece, epoch: Epoch) -> bool:
+        """Not if just one arm continues, so that the two meet in a later iteration."""
+        if not isinstance(header.terminator, Branch) or epoch.header == NO_LOOP:
+            return True
+        # The two arms are the last pieces written.
+        start, latest = self.layout.blocks[epoch.header].label, reversed(self.pieces)
+        continuing = []
+        for first in reversed(header.targets):
+            continuing.append(False)
+            for piece in latest:
+                continuing[-1] |= start in piece.targets
+                if piece.label == first:
+                    break
+        return continuing[0] == continuing[1]
 
 
 @_fault("dead-conditional", "structures only the conditionals that can be reached", silent=False)
