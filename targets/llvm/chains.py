@@ -30,7 +30,7 @@ from ..runners.wasm import Wasm, WasmValidator
 from ..spirv.tools import optional_validator
 from ..stages import Job, Stage, tool_failure
 from ..target import Subject, TargetSpec
-from ..verdict import Kind
+from ..verdict import Kind, Verdict
 from . import lite
 from .stages import Llc, Opt
 from .tools import LLVMLITE, Llvm, open_llvm
@@ -156,6 +156,14 @@ class LlvmSpirv(_Backend):
         validator = optional_validator(spec.option("validator"), "vulkan1.3")
         super().__init__(spec, ".spv", 0, [validator] if validator else [])
         self.blind_to = None if validator else Kind.INVALID_OUTPUT
+
+    def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
+        """In one process, the back end may give a block the id that it had given to a block of an
+        earlier module. That says nothing of this module, which is compiled again alone."""
+        return [
+            self.check(module) if "is defined more than once" in verdict.detail else verdict
+            for module, verdict in zip(modules, super().check_batch(modules), strict=True)
+        ]
 
 
 class LlvmAmdgpu(_Backend):

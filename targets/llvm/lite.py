@@ -72,8 +72,8 @@ sys.exit(ctypes.CFUNCTYPE(ctypes.c_int)(engine.get_function_address("main"))())
 def run_all(body: str, flags: Sequence[str], jobs: Sequence[Job]) -> list[Run]:
     """Options are global to a process, so they are set in each child and never here.
 
-    One child for each job would cost more than the compiling. The rare failure that comes of static
-    state from an earlier job does not survive the rerun that confirms every finding.
+    One child for each job would cost more than the compiling. A failure that comes of static state
+    from an earlier job does not survive the rerun that confirms every finding.
     """
     llvm, unset = native.binding(), [*flags, *[_PASS_LOG] * ("emit_object" in body)]
     code = _compiled(body)

@@ -24,6 +24,13 @@ def module(body):
     return parse(f"cfg 1\noutput out[1]\nvar x: u32\nvar c: bool\n{body}", "test.cfg")
 
 
+@needs("spirv-val")
+def test_a_batch_for_spirv_gives_each_module_its_own_verdict():
+    chosen = target("llvm-spirv")
+    modules = [generate(seed, 4 + seed % 4, "loops", features=()) for seed in range(48)]
+    assert not any("more than once" in each.detail for each in chosen.check_batch(modules))
+
+
 def counting(step):
     """Adds `step` until it passes 40."""
     return module(
