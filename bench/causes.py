@@ -1,11 +1,12 @@
 """How well causes stand for bugs, and what guidance gains.
 
     python bench/causes.py faults F,G,... [--seconds 360]
-    python bench/causes.py guidance TARGET [--seconds 60] [--seeds 5]
+    python bench/causes.py guidance TARGET [--seconds 60] [--seeds 1 2 3 4 5]
 
 Each campaign has one worker, and is interrupted once it has used that many CPU-seconds, so that a
 busy machine gives the same figures. The first puts several faults on together, and then runs each
-cause's fixture under each fault alone.
+cause's fixture under each fault alone. The second also counts the causes whose fixtures have unlike
+signatures, a figure that splitting one signature into several causes cannot raise.
 """
 
 import argparse
@@ -65,15 +66,17 @@ def faults(folder: Path, names: str, seconds: float) -> None:
     table(("Fails under", "Cases", "Evidence"), rows)
 
 
-def guidance(folder: Path, target: str, seconds: float, seeds: int) -> None:
+def guidance(folder: Path, target: str, seconds: float, seeds: list[int]) -> None:
     def row(seed: int, mode: str) -> tuple[object, ...]:
         flags = ("--target", target, "--seed", seed, f"--{mode}")
         summary = campaign(folder / f"{mode}-{seed}", seconds, *flags)
         failing = sum(finding.count for finding in summary.findings)
-        return seed, mode, summary.cases, failing, len(summary.findings), len(summary.causes)
+        named = {cause.first.signature for cause in summary.causes}
+        counts = len(summary.findings), len(summary.causes), len(named)
+        return seed, mode, summary.cases, failing, *counts
 
-    rows = (row(seed, mode) for seed in range(1, seeds + 1) for mode in ("unguided", "guided"))
-    table(("Seed", "Mode", "Cases", "Failing", "Signatures", "Causes"), rows)
+    rows = (row(seed, mode) for seed in seeds for mode in ("unguided", "guided"))
+    table(("Seed", "Mode", "Cases", "Failing", "Signatures", "Causes", "Unlike"), rows)
 
 
 def main() -> None:
@@ -81,7 +84,7 @@ def main() -> None:
     parser.add_argument("what", choices=("faults", "guidance"))
     parser.add_argument("name")
     parser.add_argument("--seconds", type=float)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3, 4, 5])
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the campaigns")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

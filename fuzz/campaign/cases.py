@@ -7,13 +7,18 @@ from random import Random
 from ...compiler.dressing.features import ALL, Meeting
 from ...compiler.ir import Module
 from ..generator import Feature, Topology, draw_mix, generate, program
-from ..guidance.avoidance import Advice, avoiding
+from ..guidance.advice import Advice
+from ..guidance.avoidance import avoiding
 from ..guidance.mutation import fit, mutate
+from ..guidance.neighbours import neighbour
 
-_SMALLEST, _LARGEST = 8, 120
+_SIZES = (8, 120)
+_AVOIDING_SIZES = (8, 40)  # a larger case seldom lacks every known bug, and is slow to reduce
+_NEIGHBOUR_SIZES = (6, 16)
 _MUTANT_SHARE = 0.5
-_AVOIDING_SHARE = 0.9
-_LARGEST_AVOIDING = 40  # a larger case seldom lacks every known bug, and is slow to reduce
+_STEERED_SHARE = 0.9
+_NEIGHBOUR_SHARE = 0.75  # of those, once a cause is known
+_OPENING_CASES = 64  # as small as neighbours, since a common bug is cheapest to reduce from these
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,8 +36,11 @@ class Case:
     advised: int = 0
     """How often the advice had changed when it was drawn."""
     avoids: Advice | None = None
+    resembles: Advice | None = None
 
     def build(self) -> Module:
+        if self.resembles is not None:
+            return neighbour(self.resembles, self.seed, self.blocks, self.profile, self.features)
         if self.avoids is not None:
             return avoiding(self.avoids, self.seed, self.blocks, self.profile, self.features)
         if self.parents:
@@ -47,7 +55,7 @@ class Case:
 
     @property
     def origin(self) -> str:
-        if self.parents or self.avoids is not None:
+        if self.parents or (self.resembles, self.avoids) != (None, None):
             return f"case {self.number} of a guided campaign"
         missing = (
             [name for name in Feature if name not in self.features] if self.features else [ALL]
@@ -74,21 +82,24 @@ class Plan:
         """The first `kept` of the graphs may be parents, and the last advice holds."""
         rng = Random(f"{self.seed}/{number}")
         seed, profile, size = rng.getrandbits(48), rng.choice(self.profiles), rng.random()
-        blocks = self._size(size, _LARGEST)
+        blocks = self._size(size, *_SIZES)
         fresh = Case(number, seed, blocks, profile, kept, (), self.features, len(advice))
         if number < self.seed_modules:
             return replace(fresh, blocks=len(graphs[number]), parents=(graphs[number],))
-        share = _AVOIDING_SHARE
+        share = _STEERED_SHARE
         if self.seed_modules:
             share = share / 2 if advice and advice[-1] else 0.0
         if advice and rng.random() < share:
-            return replace(fresh, blocks=self._size(size, _LARGEST_AVOIDING), avoids=advice[-1])
+            known = advice[-1]
+            if rng.random() < _NEIGHBOUR_SHARE if known else number < _OPENING_CASES:
+                return replace(fresh, blocks=self._size(size, *_NEIGHBOUR_SIZES), resembles=known)
+            return replace(fresh, blocks=self._size(size, *_AVOIDING_SIZES), avoids=known)
         if kept and rng.random() < _MUTANT_SHARE:
             from_user = self.seed_modules and rng.random() < 0.5
             first = graphs[rng.randrange(self.seed_modules if from_user else kept)]
             parents = (first, graphs[rng.randrange(kept)])
-            return replace(fresh, blocks=min(len(first), _LARGEST), parents=parents)
+            return replace(fresh, blocks=min(len(first), _SIZES[1]), parents=parents)
         return fresh
 
-    def _size(self, draw: float, largest: int) -> int:
-        return self.blocks or round(float(_SMALLEST * (largest / _SMALLEST) ** draw))
+    def _size(self, draw: float, smallest: int, largest: int) -> int:
+        return self.blocks or round(float(smallest * (largest / smallest) ** draw))

@@ -9,7 +9,7 @@ from ...base.errors import UserError
 from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
 from ..generator import End, Node, Topology, topology_of
-from ..guidance.avoidance import Advice, KnownCause
+from ..guidance.advice import Advice, KnownCause
 from .cases import Case, Plan
 from .store import reading, stored_settings
 

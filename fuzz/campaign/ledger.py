@@ -20,7 +20,8 @@ from ...corpus.store import add_fixture
 from ...targets.target import TargetSpec
 from ...targets.verdict import Kind, Outcome, Verdict, failure
 from ..causes.evidence import VAGUE, Evidence
-from ..guidance.avoidance import KnownCause, remedies
+from ..guidance.advice import KnownCause
+from ..guidance.avoidance import remedies
 from .cases import Case
 from .causes import causes_of
 from .folder import FIXTURES, FLAKY, STAGING, is_whole, publish, recover
@@ -146,14 +147,14 @@ class Ledger:
             self._tell(line)
 
     def samples(self) -> list[Sample]:
-        """A sample for each finding that has cases waiting to be reduced, the least reduced
-        first."""
+        """A sample for each finding that has cases waiting to be reduced. The least reduced come
+        first, and then the smallest, since the others may be seen in smaller cases meanwhile."""
         rows = self._store.execute(
             """SELECT id, target, kind, signature,
                 (SELECT total(count) * min(fixture != '') FROM shapes WHERE shapes.finding = id)
                 AS reductions
             FROM samples JOIN findings ON id = samples.finding WHERE known IS NULL
-            GROUP BY id ORDER BY reductions, id"""
+            GROUP BY id ORDER BY reductions, blocks, id"""
         )
         return [
             Sample(finding, target, failure(Kind(kind), signature), not reductions)
@@ -204,7 +205,7 @@ class Ledger:
         two, so that the advice seldom changes."""
         causes = causes_of(read_findings(self._folder, self._store))
         causes = tuple(cause for cause in causes if cause.first.target == history.target)
-        total = max(1, sum(cause.count for cause in causes))
+        total = max(1, history.recorded)
         advice = [
             KnownCause(
                 2.0 ** math.ceil(math.log2(max(1, c.count) / total)), remedies(c.evidence), c.graph
@@ -295,7 +296,8 @@ class Ledger:
         if count == 1:
             news.append(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
         is_repeat = history.guided and kind in _SPECIFIC and count > _TRIES
-        if not is_repeat and is_sampled(count, kind, case.blocks <= _SMALL_CASE):
+        is_cheaper = case.blocks < blocks and not self.shapes(finding) if count > 1 else False
+        if is_cheaper or (not is_repeat and is_sampled(count, kind, case.blocks <= _SMALL_CASE)):
             self._store.execute("INSERT INTO samples VALUES (?, ?)", (finding, case.number))
         if count == 1 or case.blocks < blocks:
             module = case.build()

@@ -85,11 +85,12 @@ class Reduce:
         inner = isolated(worker, original.module, own)
         if inner and (direct := worker.check(inner)).failed:
             original, sought = CfgDocument(inner), direct
-        cause = repeated(worker, original.module, sought, self.causes)
-        if cause and not self.reduces_repeats:
-            return Repeat(self.causes[cause])
         test, causes = FailureTest(worker, sought), self.causes
         best, curve, tests = test.with_named_recipe(original), list[tuple[int, int, int]](), 0
+        assert isinstance(best, CfgDocument)
+        cause = repeated(worker, best.module, sought, causes)  # its needs may be in the recipe
+        if cause and not self.reduces_repeats:
+            return Repeat(causes[cause])
 
         class Avoiding(FailureTest):
             def __call__(self, document: Document, exact: bool = False) -> bool:
@@ -97,10 +98,8 @@ class Reduce:
                 fails = super().__call__(document, exact)
                 return fails and not repeated(worker, document.module, sought, causes)
 
-        assert isinstance(best, CfgDocument)
-        avoids = causes and not cause and not repeated(worker, best.module, sought, causes)
         deadline = time.monotonic() + self.seconds
-        for judge in [Avoiding(worker, sought), test] if avoids else [test]:
+        for judge in [Avoiding(worker, sought), test] if causes and not cause else [test]:
             reduction = Session(judge).reduce(best, max_seconds=max(0, deadline - time.monotonic()))
             curve += [(tests + step.tests, *step.size[:2]) for step in reduction.history]
             best, tests = reduction.best, tests + reduction.tests

@@ -5,7 +5,8 @@ There are three sorts of name: a trait of the program, a generator feature, and 
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from enum import StrEnum
 
 from ...compiler.analysis.edges import block_graph
@@ -24,6 +25,7 @@ from ...compiler.ir import (
 )
 from ...compiler.recipe import IDIOMS, PREFIX, STYLE
 
+IDIOM = "idiom="
 _AMOUNTS = ("instances", "replays", "pool", "destroy-after")
 
 
@@ -55,7 +57,18 @@ def needs_of(module: Module) -> frozenset[str]:
 
 def is_setting(need: str) -> bool:
     """Of the compiler or scheduler. A spelling or an idiom only changes the program."""
-    return "=" in need and not need.startswith(("idiom=", "spelling="))
+    return "=" in need and not need.startswith((IDIOM, "spelling="))
+
+
+def idioms_in(module: Module) -> list[str]:
+    """Named as needs are."""
+    return [IDIOM + word for word in dict(module.settings).get(IDIOMS, "").split(",") if word]
+
+
+def with_idioms(module: Module, needs: Iterable[str]) -> Module:
+    words = ",".join(dict.fromkeys(need.removeprefix(IDIOM) for need in needs))
+    settings = dict(module.settings) | {IDIOMS: words}
+    return replace(module, settings=tuple(item for item in settings.items() if item[1]))
 
 
 def _traits(body: Module) -> Iterator[Trait]:
@@ -109,7 +122,7 @@ def _features(body: Module) -> Iterator[Feature]:
 def _settings(module: Module) -> Iterator[str]:
     for key, value in module.settings:
         if key == IDIOMS:
-            yield from (f"idiom={word}" for word in value.split(","))
+            yield from idioms_in(module)
         elif value == Feature.CALLBR:
             yield Feature.CALLBR
         elif key.startswith(PREFIX) and key.count(".") > 1:

@@ -3,38 +3,23 @@
 A case that has a common bug in it shows no other. So for each cause, more surely the commoner it
 is, one remedy is picked: a need to leave out of the mix, or a cure to apply. The picks differ from
 case to case, so no feature is lost for good.
-
-Bugs also have neighbours. So half of these cases grow from the causes' own reduced graphs, by a
-few edits. They are tiny, so they are quick to run and to reduce.
 """
 
 from collections.abc import Collection
 from dataclasses import replace
 from random import Random
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 from ...compiler.ir import Module
-from ...compiler.recipe import IDIOMS
 from ..causes.cures import NEGATING, REWRITES
 from ..causes.evidence import Evidence
-from ..causes.needs import Trait, needs_of
-from ..generator import Feature, Topology, draw_mix, grow, program
-from .mutation import mutate
+from ..causes.needs import IDIOM, Trait, idioms_in, needs_of, with_idioms
+from ..generator import Feature, draw_mix, grow, program
+from .advice import Advice
 
-
-class KnownCause(NamedTuple):
-    share: float
-    """Of the failures."""
-    remedies: tuple[str, ...]
-    graph: Topology = ()
-
-
-Advice: TypeAlias = tuple[KnownCause, ...]
-
-_NEIGHBOUR_SHARE = 0.5
 _SHARED_JOINS = "shared-joins"
 _TRIES = 6
-_SURE_SHARE = 0.1
+_SURE_SHARE = 0.25
 """A cause with this share is always avoided."""
 _NO_CYCLE: dict[str, Any] = {"goto": 0.0, "tangle": 0.0, "knot": 0.0}
 _KNOBS: dict[str, dict[str, Any]] = {
@@ -56,7 +41,7 @@ _KNOBS: dict[str, dict[str, Any]] = {
 
 def remedies(evidence: Evidence) -> tuple[str, ...]:
     """Negating is none, since it brings a bug into as many cases as it takes it out of."""
-    needs = (n for n in evidence.needs if n in (*_KNOBS, *Feature) or n.startswith("idiom="))
+    needs = (n for n in evidence.needs if n in (*_KNOBS, *Feature) or n.startswith(IDIOM))
     is_acyclic = Trait.BRANCH in evidence.needs and Trait.LOOP not in evidence.needs
     return tuple(sorted({*needs, *evidence.cures, *[_SHARED_JOINS] * is_acyclic} - {NEGATING}))
 
@@ -65,10 +50,6 @@ def avoiding(
     advice: Advice, seed: int, blocks: int, profile: str, features: Collection[str]
 ) -> Module:
     rng, picked = Random(seed), set[str]()
-    parents = [known.graph for known in advice if known.graph]
-    if parents and rng.random() < _NEIGHBOUR_SHARE and (graph := _neighbour(parents, rng, profile)):
-        plain = [name for name in features if name != Feature.CALLS]
-        return program(graph, rng, draw_mix(rng, profile, plain))
     for share, choices, _ in advice:
         if choices and picked.isdisjoint(choices) and rng.random() * _SURE_SHARE < share:
             picked.add(rng.choice(choices))
@@ -78,22 +59,10 @@ def avoiding(
     for _ in range(_TRIES):  # a knob makes a trait rare, but other constructs can bring it about
         mix = draw_mix(rng, profile, [name for name in features if name not in picked])
         mix = replace(mix, **{"conditional": mix.conditional or 1.0, **knobs})
-        module = _without_idioms(program(grow(rng, blocks, mix), rng, mix), picked)
+        module = program(grow(rng, blocks, mix), rng, mix)
+        module = with_idioms(module, (name for name in idioms_in(module) if name not in picked))
         if picked.isdisjoint(needs_of(module)):
             break
     for name, rewrite in REWRITES.items():
         module = module.with_bodies(rewrite) if name in picked else module
     return module
-
-
-def _neighbour(parents: list[Topology], rng: Random, profile: str) -> Topology | None:
-    first = mutate(rng.choice(parents), rng.choice(parents), rng, profile)
-    return first and (mutate(first, rng.choice(parents), rng, profile) or first)
-
-
-def _without_idioms(module: Module, unwanted: Collection[str]) -> Module:
-    settings = dict(module.settings)
-    if IDIOMS in settings:
-        words = [word for word in settings[IDIOMS].split(",") if f"idiom={word}" not in unwanted]
-        settings[IDIOMS] = ",".join(words)
-    return replace(module, settings=tuple(item for item in settings.items() if item[1]))

@@ -11,7 +11,9 @@ from cfgcut.fuzz.causes.evidence import Evidence, gather, repeated
 from cfgcut.fuzz.causes.grouping import Member, group
 from cfgcut.fuzz.causes.needs import needs_of
 from cfgcut.fuzz.generator import Feature, generate, topology_of
-from cfgcut.fuzz.guidance.avoidance import KnownCause, avoiding
+from cfgcut.fuzz.guidance.advice import KnownCause
+from cfgcut.fuzz.guidance.avoidance import avoiding
+from cfgcut.fuzz.guidance.neighbours import neighbour
 from cfgcut.targets.faults import passes_with
 from cfgcut.targets.gates import Gates
 from cfgcut.targets.table import open_target
@@ -115,10 +117,17 @@ def test_guided_cases_lack_what_a_known_cause_needs():
     assert sum(needs_of(generate(seed, 20, "switches")) >= set(needs) for seed in range(40)) > 10
 
 
-def test_half_of_them_are_neighbours_of_a_known_cause():
-    advice = (KnownCause(0.0, (), topology_of(SHARED)),)
-    made = [avoiding(advice, seed, 90, "reducible", tuple(Feature)) for seed in range(30)]
-    near = [module for module in made if len(module.blocks) < 90]
-    assert 8 < len(near) < 22 and len({len(module.blocks) for module in near}) > 3
-    for module in near:
+def test_a_neighbour_is_an_edit_of_a_known_cause_with_the_features_that_it_needs():
+    advice = (KnownCause(0.5, ("floats",), topology_of(SHARED)),)
+    made = [neighbour(advice, seed, 90, "reducible", tuple(Feature)) for seed in range(30)]
+    sizes = {len(module.blocks) for module in made}
+    assert len(sizes) > 3 and max(sizes) < 90
+    assert {need for module in made for need in needs_of(module)} & set(Feature) == {"floats"}
+    for module in made:
         validate(module)
+
+
+def test_an_idiom_that_a_cause_needs_is_tried_on_new_graphs():
+    advice = (KnownCause(0.5, ("idiom=once-continue",), topology_of(SHARED)),)
+    made = [neighbour(advice, seed, 40, "mixed", tuple(Feature)) for seed in range(20)]
+    assert sum(len(m.blocks) == 40 and "idiom=once-continue" in needs_of(m) for m in made) > 10

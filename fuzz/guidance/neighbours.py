@@ -1,0 +1,53 @@
+"""Makes small cases that resemble the known causes, since bugs come in clusters.
+
+A neighbour is a cause's reduced graph after a few edits or, where causes need idioms, a new graph
+written with those. It has little payload beyond what the causes need. So it is quick to run and to
+reduce, and seldom holds a second bug that would hide the first.
+"""
+
+from collections.abc import Collection
+from dataclasses import replace
+from random import Random
+
+from ...compiler.dressing.features import Meeting
+from ...compiler.ir import Module
+from ..causes.needs import IDIOM, Trait, idioms_in, with_idioms
+from ..generator import Feature, Topology, draw_mix, grow, program
+from .advice import Advice
+from .mutation import mutate
+
+_NEW_GRAPH_SHARE = 0.75
+_IDIOM_SHARE = 0.9
+
+
+def neighbour(
+    advice: Advice, seed: int, blocks: int, profile: str, features: Collection[str]
+) -> Module:
+    """`blocks` is the size of a new graph."""
+    rng, needed = Random(seed), {name for known in advice for name in known.remedies}
+    kept = (*needed, Feature.IDIOMS, *Meeting)
+    mix = draw_mix(rng, profile, [name for name in features if name in kept])
+    mix = replace(
+        mix,
+        lone=0.8,
+        words=1,
+        flags=1,
+        wides=mix.wides * (Trait.WIDE in needed),
+        arrays=mix.arrays * (Trait.ARRAYS in needed),
+    )
+    idioms = sorted(name for name in needed if name.startswith(IDIOM))
+    is_new = idioms and rng.random() < _NEW_GRAPH_SHARE
+    graph = None if is_new else _edited(advice, rng, profile)
+    module = program(graph or grow(rng, blocks, mix), rng, mix)
+    added = [name for name in idioms if Feature.IDIOMS in features and rng.random() < _IDIOM_SHARE]
+    return with_idioms(module, [*idioms_in(module), *added])
+
+
+def _edited(advice: Advice, rng: Random, profile: str) -> Topology | None:
+    """A rare cause is picked more often, since the edits of a common one mostly repeat it."""
+    if not (parents := [known for known in advice if known.graph]):
+        return None
+    weights = [known.share**-0.5 for known in parents]
+    start, *donors = (known.graph for known in rng.choices(parents, weights, k=3))
+    first = mutate(start, donors[0], rng, profile)
+    return first and (mutate(first, donors[1], rng, profile) or first)
