@@ -86,7 +86,7 @@ class Sandbox:
 
     def __init__(self) -> None:
         self._root = tempfile.mkdtemp(prefix="cfgcut-")
-        self.folder, self.pid = Path(self._root), 0
+        self.folder, self.pid = Path(tempfile.mkdtemp(dir=self._root)), 0
         self._socket, theirs = socket.socketpair()
         _all.add(self)
         with theirs:
@@ -153,6 +153,14 @@ class Sandbox:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _LONGEST_LOG))
             return Run(status, output, log.read().decode(errors="replace"), timed_out)
 
+    def tidy(self) -> None:
+        """Leaves an empty folder. A new one costs a millisecond, and few programs write."""
+        with contextlib.suppress(OSError):
+            if not any(self.folder.iterdir()) and self.folder.stat().st_mode & 0o777 == 0o700:
+                return
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder = Path(tempfile.mkdtemp(dir=self._root))
+
     def close(self) -> None:
         """Returns once the program, its descendants and the folder are gone."""
         self._socket.close()
@@ -204,9 +212,8 @@ def sandbox() -> Iterator[Sandbox]:
     except IndexError:
         box = Sandbox()
     try:
-        box.folder = Path(tempfile.mkdtemp(dir=box._root))
         yield box
-        shutil.rmtree(box.folder, ignore_errors=True)
+        box.tidy()
     except BaseException:
         box.close()
         raise

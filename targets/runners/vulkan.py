@@ -16,6 +16,7 @@ from ..spirv.interpreter import dispatched
 from ..spirv.scalars import Endless, Undecided, Undefined
 from ..verdict import Verdict
 from .driver import IMPATIENT, Driver
+from .runner import wrong_result
 
 _REMEMBERED = 256
 _FUEL = 12
@@ -63,11 +64,11 @@ class Vulkan(Driver):
 
 
 class Screened(Vulkan):
-    """Of a campaign's cases, the driver gets only those that the SPIR-V interpreter does not pass.
+    """Of a campaign's cases, the driver gets only those that the SPIR-V interpreter cannot decide.
 
-    A failing case comes back with its input and with each step of the tool. If it goes wrong in a
-    way that the driver has confirmed for that case, the driver is not asked again. If its failure
-    rests on the driver alone, the driver runs all of these, which is what shows a fault of its own.
+    A campaign reruns each new failure alone, and so on the driver, before it counts. A failing case
+    comes back with its input and with each step of the tool. If its failure rests on the driver
+    alone, the driver runs all of these, which is what shows a fault of its own.
     """
 
     def __init__(
@@ -75,19 +76,23 @@ class Screened(Vulkan):
     ) -> None:
         super().__init__(adapter, environment)
         self._undecided = deque[Case](maxlen=_REMEMBERED)
-        self._confirmed = deque[tuple[Case, object, Verdict]](maxlen=_REMEMBERED)
+        self._endless = deque[tuple[Case, Verdict]](maxlen=_REMEMBERED)
+        """Those that ran out of fuel and then failed on the driver, which is slow to say so."""
 
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         found: dict[Case, Verdict] = {}
         for batch in batches:
             (case,) = batch.cases
-            outcome, wanted = self._interpreted(batch), case.expectation
-            if outcome == [list(wanted.after(buffer)) for buffer in wanted.buffers]:
-                continue
-            same = [verdict for *key, verdict in self._confirmed if key == [case, outcome]]
-            found |= {case: same[0]} if same else super().judge([batch])
-            if outcome and not same and case in found and found[case].failed:
-                self._confirmed.append((case, outcome, found[case]))
+            after, wanted = self._interpreted(batch), case.expectation
+            if isinstance(after, list):
+                if wanted.difference_in(after):
+                    found[case] = self._beyond_limits(case) or wrong_result(wanted.table(after))
+            elif after is Endless and (known := dict(self._endless).get(case)):
+                found[case] = known
+            else:
+                found |= super().judge([batch])
+                if after is Endless and case in found and found[case].failed:
+                    self._endless.append((case, found[case]))
         return found
 
     def _interpreted(self, batch: Batch) -> list[list[int]] | type[Endless] | None:

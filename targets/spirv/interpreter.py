@@ -4,18 +4,21 @@ It knows the scalar instructions that cfgcut writes, and what optimisers and gls
 Whatever else it meets raises `Undecided`, as do undefined behaviour and a branch on an undefined
 value. So a result that it gives is the only one that a correct driver can give.
 
-A block is turned into closures when it is first entered. A composite is a tuple as a value and a
-list in memory, a pointer is a list and an index, and None is an undefined scalar.
+A block is turned into steps when it is first entered. A composite is a tuple as a value and a list
+in memory, a pointer is a container and an index, and None is an undefined scalar. A scalar variable
+is kept among the values, under its negated id, so that to load or store it is only to copy.
 """
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from .scalars import GLSL, MEANINGS, Endless, Meaning, Undecided, Undefined, fused, to_float
+from .scalars import GLSL, MEANINGS, Endless, Undecided, Undefined, fitted, fused, to_float
 from .words import Instruction, instructions, text
 
-_Step: TypeAlias = Callable[[], None]
+_Step: TypeAlias = tuple[Callable[[Any, Any], Any] | None, int, int, int]
+"""`values[result] = function(values[left], values[right])`. With no function, a copy of `left`."""
 
+_NOWHERE = 0  # no id
 _INPUT, _UNIFORM, _PRIVATE, _STORAGE_BUFFER = 1, 2, 6, 12
 _ARRAY_STRIDE, _BUILT_IN, _BINDING, _DESCRIPTOR_SET, _OFFSET = 6, 11, 33, 34, 35
 _GLOBAL_INVOCATION_ID, _LOCAL_SIZE, _FMA = 28, 17, 50
@@ -25,7 +28,8 @@ _IGNORED |= {"MemberName", "ModuleProcessed", "TypeVoid", "TypeFunction"}
 _STRUCTURE = ("SelectionMerge", "LoopMerge")
 _ENDS = {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable"}
 _GAPS = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError)
-"""Raised by a division by zero, an index out of bounds, an undefined index or an unknown id."""
+"""Raised by a division by zero, an index out of bounds, an undefined index, an unknown id, or
+arithmetic on a vector."""
 
 
 class _Block(NamedTuple):
@@ -74,14 +78,24 @@ def _inserted(whole: tuple[Any, ...], path: Sequence[int], part: Any) -> tuple[A
     return tuple(parts)
 
 
+def _load(pointer: Any, _: None) -> Any:
+    return _frozen(pointer[0][pointer[1]])
+
+
+def _store(pointer: Any, value: Any) -> None:
+    pointer[0][pointer[1]] = _thawed(value)
+
+
 class _Shader:
     """SPIR-V has no recursion, so one table holds the values of all functions."""
 
     def __init__(self, code: list[Instruction], bindings: list[list[int]], fuel: int) -> None:
         self._code, self._bindings, self._fuel = code, bindings, fuel
-        self._values: dict[int, Any] = {}
+        self._values: dict[int, Any] = {_NOWHERE: None}
         self._type_of: dict[int, int] = {}
         self._types: dict[int, Instruction] = {}
+        self._widths: dict[int, int] = {}
+        """Of each scalar type."""
         self._decorations: dict[tuple[int, ...], tuple[int, ...]] = {}
         self._private: list[_Step] = []
         self._invocation = [0, 0, 0]
@@ -95,13 +109,14 @@ class _Shader:
 
     def invoke(self, invocation: int) -> None:
         self._invocation[0] = invocation
-        for initialise in self._private:
-            initialise()
+        self._run(self._private)
         self._call(self._main, ())
 
     def _declare(self, op: str, words: tuple[int, ...]) -> None:
         if op.startswith("Type"):
             self._types[words[0]] = (op, words[1:])
+            if op in ("TypeBool", "TypeInt", "TypeFloat"):
+                self._widths[words[0]] = words[1] if words[1:] else 1
         elif op == "Decorate":
             self._decorations[words[:2]] = words[2:]
         elif op == "MemberDecorate":
@@ -123,7 +138,7 @@ class _Shader:
             case "Constant" if self._types[type_] == ("TypeFloat", (32,)):
                 return to_float(words[0])
             case "Constant" if self._types[type_][0] == "TypeInt":
-                return sum(w << 32 * k for k, w in enumerate(words)) % (1 << self._bits(type_))
+                return sum(w << 32 * k for k, w in enumerate(words)) % (1 << self._widths[type_])
             case "ConstantComposite":
                 return tuple(self._values[part] for part in words)
             case "ConstantNull" | "Undef":
@@ -141,13 +156,6 @@ class _Shader:
             case op, _:
                 zero = {"TypeBool": False, "TypeInt": 0, "TypeFloat": 0.0}[op]
                 return zero if with_zeros else None
-
-    def _bits(self, type_: int) -> int:
-        """Of a scalar."""
-        op, words = self._types[type_]
-        if op not in ("TypeBool", "TypeInt", "TypeFloat"):
-            raise Undecided(f"arithmetic on an Op{op}")
-        return words[0] if words else 1
 
     def _global(self, words: tuple[int, ...]) -> None:
         (type_, result, space), decorations = words[:3], self._decorations
@@ -177,8 +185,7 @@ class _Shader:
             phis, steps, end, operand, targets, default = blocks.get(label) or self._block(label)
             if phis:
                 values.update([(result, values[ways[previous]]) for result, ways in phis])
-            for step in steps:
-                step()
+            self._run(steps)
             if end == "Branch":
                 previous, label = label, default
             elif targets or end == "Switch":
@@ -190,6 +197,11 @@ class _Shader:
             else:
                 return values[operand] if operand else None
         raise Endless
+
+    def _run(self, steps: list[_Step]) -> None:
+        values = self._values
+        for function, result, left, right in steps:
+            values[result] = function(values[left], values[right]) if function else values[left]
 
     def _block(self, label: int) -> _Block:
         """Its dominators have run, so the type of each of its operands is known."""
@@ -206,65 +218,39 @@ class _Shader:
         if op == "BranchConditional":
             targets, default = {1: rest[0]}, rest[1]
         elif op == "Switch":
-            if self._bits(self._type_of[first]) != 32:
+            if self._widths[self._type_of[first]] != 32:
                 raise Undecided("a switch whose cases are not words")
             targets, default = dict(zip(rest[1::2], rest[2::2], strict=True)), rest[0]
         self._blocks[label] = _Block(phis, steps, op, first, targets, default)
         return self._blocks[label]
 
     def _step(self, op: str, words: tuple[int, ...]) -> _Step:
-        values = self._values
+        values, type_of = self._values, self._type_of
         if op == "Store":
-            pointer, stored = words[:2]
-
-            def store() -> None:
-                (cells, index), value = values[pointer], values[stored]
-                cells[index] = _thawed(value) if type(value) is tuple else value
-
-            return store
-        type_, result, operands = words[0], words[1], words[2:]
-        self._type_of[result] = type_
+            pointer, stored = words[0], words[1]
+            if -pointer in values:
+                return None, -pointer, stored, stored
+            return _store, _NOWHERE, pointer, stored
+        type_, result = words[0], words[1]
+        type_of[result] = type_
         if op == "Load":
-            pointer = operands[0]
-
-            def load() -> None:
-                cells, index = values[pointer]
-                value = cells[index]
-                values[result] = _frozen(value) if type(value) is list else value
-
-            return load
+            if -words[2] in values:
+                return None, result, -words[2], _NOWHERE
+            return _load, result, words[2], _NOWHERE
         if op in MEANINGS:
-            return self._arithmetic(op, MEANINGS[op], type_, result, operands)
-        if op == "ExtInst" and operands[0] == self._glsl and operands[1] in GLSL:
-            return self._arithmetic(op, GLSL[operands[1]], type_, result, operands[2:])
-        compute = self._other(op, type_, operands)
+            return self._arithmetic(op, type_, result, words[2:])
+        if op == "ExtInst" and words[2] == self._glsl and words[3] in GLSL:
+            return self._arithmetic(GLSL[words[3]], type_, result, words[4:])
+        if op == "Variable" and self._types[type_][1][1] in self._widths:
+            values[result], values[-result] = (values, -result), None
+            return None, -result, words[3] if words[3:] else _NOWHERE, _NOWHERE
+        compute = self._other(op, type_, words[2:])
+        return lambda *_: compute(), result, _NOWHERE, _NOWHERE
 
-        def define() -> None:
-            values[result] = compute()
-
-        return define
-
-    def _arithmetic(
-        self, op: str, meaning: Meaning, type_: int, result: int, operands: tuple[int, ...]
-    ) -> _Step:
-        values, left, right = self._values, operands[0], operands[-1]
-        bits, width = self._bits(self._type_of[left]), self._bits(type_)
-        mask = (1 << width) - 1 if self._types[type_][0] == "TypeInt" else 0
-        if op == "Bitcast" and not mask:
-            raise Undecided("the bits of a float")
-        is_unary = len(operands) == 1
-
-        def compute() -> None:
-            a, b = values[left], values[right]
-            if a is None or b is None:
-                if op in ("UDiv", "UMod", "SDiv") and not b:
-                    raise Undefined("a divisor that may be zero")
-                values[result] = None
-            else:
-                value = meaning(bits, a) if is_unary else meaning(bits, a, b)
-                values[result] = value & mask if mask and value is not None else value
-
-        return compute
+    def _arithmetic(self, op: str, type_: int, result: int, operands: tuple[int, ...]) -> _Step:
+        bits, width = self._widths[self._type_of[operands[0]]], self._widths[type_]
+        function = fitted(op, len(operands), bits, width * (self._types[type_][0] == "TypeInt"))
+        return function, result, operands[0], operands[-1]
 
     def _other(self, op: str, type_: int, operands: tuple[int, ...]) -> Callable[[], Any]:
         values = self._values
@@ -289,7 +275,7 @@ class _Shader:
                     values[initial[0]] if initial else self._filled(self._types[type_][1][1], False)
                 )
                 return lambda: ([_thawed(fresh)], 0)
-            case "Select", (test, then, otherwise) if self._bits(self._type_of[test]):
+            case "Select", (test, then, otherwise) if self._type_of[test] in self._widths:
                 ways = {True: then, False: otherwise}
                 undefined = self._filled(type_, False)
                 return lambda: undefined if values[test] is None else values[ways[values[test]]]

@@ -1,17 +1,25 @@
 """What SPIR-V's instructions on scalars compute, for the interpreter.
 
-An integer is held unsigned. Each function takes the width of its first operand and then the
-operands, and the caller cuts an integer result to its own width. None is an undefined value.
+An integer is held unsigned, and None is an undefined value. A meaning takes defined operands, and
+`fitted` cuts its result to width.
 """
 
 import operator
 import struct
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from functools import cache, partial
+from typing import Any, NamedTuple, TypeAlias
 
 Meaning: TypeAlias = Callable[..., Any]
 
 _EXACT = 1 << 24
+_DIVISIONS = ("UDiv", "UMod", "SDiv")
+
+
+class _Sized(NamedTuple):
+    """A meaning that first takes the width of its first operand."""
+
+    meaning: Meaning
 
 
 class Undecided(Exception):
@@ -45,16 +53,12 @@ def _signed(bits: int, value: int) -> int:
     return value - (value >> bits - 1 << bits)
 
 
-def _plain(function: Meaning) -> Meaning:
-    return lambda bits, a, b: function(a, b)
-
-
-def _on_signed(function: Meaning) -> Meaning:
-    return lambda bits, a, b: function(_signed(bits, a), _signed(bits, b))
+def _on_signed(function: Meaning) -> _Sized:
+    return _Sized(lambda bits, a, b: function(_signed(bits, a), _signed(bits, b)))
 
 
 def _on_floats(function: Meaning) -> Meaning:
-    return lambda bits, a, b: _exact(function(a, b))
+    return lambda a, b: _exact(function(a, b))
 
 
 def _quotient(bits: int, a: int, b: int) -> int:
@@ -72,48 +76,71 @@ _ORDERS = {
 }
 _EQUALITIES = {"Equal": operator.eq, "NotEqual": operator.ne}
 
-MEANINGS: dict[str, Meaning] = {
-    "IAdd": lambda bits, a, b: a + b,
-    "ISub": lambda bits, a, b: a - b,
-    "IMul": lambda bits, a, b: a * b,
-    "UDiv": lambda bits, a, b: a // b,
-    "UMod": lambda bits, a, b: a % b,
-    "SDiv": _quotient,
-    "SNegate": lambda bits, a: -a,
-    "Not": lambda bits, a: ~a,
-    "BitwiseAnd": lambda bits, a, b: a & b,
-    "BitwiseOr": lambda bits, a, b: a | b,
-    "BitwiseXor": lambda bits, a, b: a ^ b,
-    "ShiftLeftLogical": lambda bits, a, b: a << b if b < bits else None,
-    "ShiftRightLogical": lambda bits, a, b: a >> b if b < bits else None,
-    "ShiftRightArithmetic": lambda bits, a, b: _signed(bits, a) >> b if b < bits else None,
-    "UConvert": lambda bits, a: a,
-    "SConvert": _signed,
-    "Bitcast": lambda bits, a: operator.index(a),
-    "LogicalNot": lambda bits, a: not a,
-    "LogicalAnd": _plain(operator.and_),
-    "LogicalOr": _plain(operator.or_),
-    "ConvertSToF": lambda bits, a: _exact(float(_signed(bits, a))),
-    "ConvertFToS": lambda bits, a: int(a),
-    "FNegate": lambda bits, a: -a,
+MEANINGS: dict[str, Meaning | _Sized] = {
+    "IAdd": operator.add,
+    "ISub": operator.sub,
+    "IMul": operator.mul,
+    "UDiv": operator.floordiv,
+    "UMod": operator.mod,
+    "SDiv": _Sized(_quotient),
+    "SNegate": operator.neg,
+    "Not": operator.invert,
+    "BitwiseAnd": operator.and_,
+    "BitwiseOr": operator.or_,
+    "BitwiseXor": operator.xor,
+    "ShiftLeftLogical": operator.lshift,
+    "ShiftRightLogical": operator.rshift,
+    "ShiftRightArithmetic": _Sized(lambda bits, a, b: _signed(bits, a) >> b),
+    "UConvert": operator.pos,
+    "SConvert": _Sized(_signed),
+    "Bitcast": operator.index,
+    "LogicalNot": operator.not_,
+    "LogicalAnd": operator.and_,
+    "LogicalOr": operator.or_,
+    "ConvertSToF": _Sized(lambda bits, a: _exact(float(_signed(bits, a)))),
+    "ConvertFToS": int,
+    "FNegate": operator.neg,
     "FAdd": _on_floats(operator.add),
     "FSub": _on_floats(operator.sub),
     "FMul": _on_floats(operator.mul),
     **{f"S{name}": _on_signed(test) for name, test in _ORDERS.items()},
-    **{k + name: _plain(test) for k in ("U", "FOrd", "FUnord") for name, test in _ORDERS.items()},
+    **{kind + name: test for kind in ("U", "FOrd", "FUnord") for name, test in _ORDERS.items()},
     **{
-        kind + name: _plain(test)
+        kind + name: test
         for kind in ("I", "Logical", "FOrd", "FUnord")
         for name, test in _EQUALITIES.items()
     },
+    "FMin": min,
+    "UMin": min,
+    "SMin": _on_signed(min),
+    "FMax": max,
+    "UMax": max,
+    "SMax": _on_signed(max),
 }
 
-GLSL: dict[int, Meaning] = {
-    37: _plain(min),  # FMin
-    38: _plain(min),  # UMin
-    39: _on_signed(min),
-    40: _plain(max),  # FMax
-    41: _plain(max),  # UMax
-    42: _on_signed(max),
-}
+GLSL = dict(enumerate(("FMin", "UMin", "SMin", "FMax", "UMax", "SMax"), 37))
 """By number in the extended set GLSL.std.450."""
+
+
+@cache
+def fitted(op: str, operands: int, bits: int, integer_bits: int) -> Callable[[Any, Any], Any]:
+    """On its first and last operands. `integer_bits` is 0 if the result is no integer."""
+    row, mask = MEANINGS[op], (1 << integer_bits) - 1
+    meaning = partial(row.meaning, bits) if isinstance(row, _Sized) else row
+    if op == "Bitcast" and not mask:
+        raise Undecided("the bits of a float")
+    if operands == 1:
+        return lambda a, _: None if a is None else meaning(a) & mask if mask else meaning(a)
+    if not mask:
+        return lambda a, b: None if a is None or b is None else meaning(a, b)
+    if op.startswith("Shift"):
+        return lambda a, b: None if a is None or b is None or b >= bits else meaning(a, b) & mask
+    if op in _DIVISIONS:
+        return partial(_divided, meaning, mask)
+    return lambda a, b: None if a is None or b is None else meaning(a, b) & mask
+
+
+def _divided(meaning: Meaning, mask: int, a: int | None, b: int | None) -> int | None:
+    if not b:
+        raise Undefined("a divisor that may be zero")
+    return None if a is None else int(meaning(a, b) & mask)

@@ -1,8 +1,9 @@
 """The words of a SPIR-V module: its sections, its ids, and types and constants declared once."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
+from functools import cache
 from typing import TypeAlias
 
 from ...errors import UserError
@@ -137,6 +138,8 @@ class Assembler:
         """The id of that set, once it is used."""
         self._bound = 1
         self._declared: dict[tuple[int, ...], int] = {}
+        self.scalar: Callable[[Type], int] = cache(self._scalar)
+        self.constant: Callable[[Type, int], int] = cache(self._constant)
 
     def fresh(self, name: str | None = None) -> int:
         self._bound += 1
@@ -151,7 +154,7 @@ class Assembler:
             put(self.globals, code, self._declared[key], *operands)
         return self._declared[key]
 
-    def scalar(self, type_: Type) -> int:
+    def _scalar(self, type_: Type) -> int:
         if type_ is Type.BOOL:
             return self.type(Code.TYPE_BOOL)
         if type_ is Type.F32:
@@ -168,7 +171,7 @@ class Assembler:
     def pointer(self, space: Space, pointee: int) -> int:
         return self.type(Code.TYPE_POINTER, space, pointee)
 
-    def constant(self, type_: Type, value: int) -> int:
+    def _constant(self, type_: Type, value: int) -> int:
         if type_ is Type.BOOL:
             code = Code.CONSTANT_TRUE if value else Code.CONSTANT_FALSE
             return self.typed_constant(code, self.scalar(type_))
@@ -194,8 +197,8 @@ class Assembler:
         put(self.code, code, *operands)
 
     def value(self, code: Code, type_: int, *operands: int) -> int:
-        result = self.fresh()
-        put(self.code, code, type_, result, *operands)
+        self._bound = (result := self._bound) + 1
+        self.code += ((len(operands) + 3) << 16 | code, type_, result, *operands)
         return result
 
     def extended(self, code: Glsl, type_: int, *operands: int) -> int:
