@@ -93,7 +93,8 @@ class Target(CompilerClock, ABC):
     seconds_per_case = 10.0
     """A small case that takes longer than this hangs."""
     profiles: tuple[str, ...] = ("mixed",)
-    """The generator profiles that meet its preconditions; a campaign's default."""
+    """The generator profiles that meet its preconditions; a campaign's default. One that is listed
+    several times is drawn that much more often."""
     meetings: Sequence[str] = ()
     """The generator's `Meeting` features that the toolchain, and the device, define."""
     captures: tuple[str, ...] = ()

@@ -160,7 +160,7 @@ def summarise(folder: Path, store: sqlite3.Connection) -> Summary:
         store.execute("SELECT seconds FROM campaign").fetchone()[0],
         tuple(
             replace(
-                Tally(name, version, tuple(profiles.split()), *counts),
+                Tally(name, version, tuple(dict.fromkeys(profiles.split())), *counts),
                 seconds_in=_spent(store, name),
             )
             for name, version, profiles, *counts in store.execute(_TALLIES)

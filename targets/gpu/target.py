@@ -19,7 +19,7 @@ from ...compiler.ir.groups import meets
 from ...compiler.passes import PassError
 from ...reducer.symptoms import normalise
 from ..batch import Batch, Case
-from ..chain import Chain
+from ..chain import PLAIN_PROFILES, Chain
 from ..coroutines import check_coroutine, explain_coroutine
 from ..coroutines.unsplit import UndefinedProgram, Unsplit
 from ..expectation import Expectation, expect
@@ -43,7 +43,8 @@ class GpuTarget(Chain):
     """The device's compilers run in this process, and cannot be told apart from it."""
 
     seconds_per_case = 30.0
-    profiles = ("mixed",)
+    profiles = (*PLAIN_PROFILES * 8, "coroutines")
+    """A coroutine is compiled in many forms, so one case in 33 is a quarter of the time."""
     isolated = False
     runs_on: type["Gpu"]
 
@@ -51,6 +52,7 @@ class GpuTarget(Chain):
         super().__init__(spec, None, runner=(runner := self.runs_on(spec)))
         self.device, self.blames_exceptions = runner.device, spec.fault is not None
         self.meetings = () if spec.fault else runner.meetings
+        self.profiles = ("mixed",) if spec.fault else self.profiles
 
 
 class Gpu(Runner):

@@ -68,7 +68,7 @@ class _Glslang(Glslang):
     def verdict(self, run: Run) -> Verdict:
         if not (found := super().verdict(run)).failed:
             return found
-        cause = symptom(run.status, re.sub(r"'_\w+'", "_", run.messages))
+        cause = symptom(run.status, re.sub(r"'_\w+'|\bfn\d+\b", "_", run.messages))
         return failure(Kind.INVALID_OUTPUT, f"glslang refuses the GLSL: {cause}", run.messages)
 
 
@@ -97,7 +97,7 @@ class SpirvCross(ShaderChain):
         code = FORMS[".spv"].write(module)
         if not (flags := drawn_flags(module, "prepare", _draw)[0]):
             return code
-        arguments = [f"--target-env={ENVIRONMENT}", *flags, "-", "-o", "-"]
+        arguments = [f"--target-env={ENVIRONMENT}", "--skip-validation", *flags, "-", "-o", "-"]
         run = self._optimiser.run(arguments, code, self.stages[0].seconds(len(code)))
         return run.output if run.ok else code
 

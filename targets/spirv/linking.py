@@ -25,6 +25,7 @@ _DECLARATION = re.compile(
     rb"|(?:}|(?:shared )?\w+) (\w+)(?:\[\d+\])?;"
     rb"|const \w+ (\w+)(?:\[\d+\])? = .*|\w+ (\w+)\(.*\)(?: {)?"
 )
+_VALUED_FUNCTION = re.compile(rb"^(?!void)\w+ \w+\(.*\)\s{\n(?:[ \n].*\n)*?}", re.M)
 _REFUSED = re.compile(r"^ERROR: (\d+)\.comp:", re.M)
 _ABOUT_AN_ID = ("Name", "MemberName", "Decorate", "MemberDecorate")
 _LOCAL_SIZE, _BUILT_IN_WORKGROUP_SIZE = 17, (11, 25)
@@ -32,10 +33,16 @@ _LOCAL_SIZE, _BUILT_IN_WORKGROUP_SIZE = 17, (11, 25)
 
 def compiled_together(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, bytes]:
     """By the same numbers, the modules of those that compile. The rest need a run of their own."""
+    jobs = {k: job for k, job in jobs.items() if not _lacks_a_return(job.data)}
     # The parts share the whole's capabilities, and a driver runs one with subgroups differently.
     subgroups = {k: job for k, job in jobs.items() if b"subgroup" in job.data}
     rest = {k: job for k, job in jobs.items() if k not in subgroups}
     return _compiled(glslang, subgroups) | _compiled(glslang, rest)
+
+
+def _lacks_a_return(source: bytes) -> bool:
+    """The commonest reason for a refusal, after which all the others are parsed again."""
+    return any(b"return" not in function for function in _VALUED_FUNCTION.findall(source))
 
 
 def _compiled(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, bytes]:
