@@ -32,6 +32,7 @@ class Feature(StrEnum):
     AWAIT = "await"
     RETCON = "retcon"
     MSVC = "msvc"
+    NESTS = "nests"
 
 
 OF_COROUTINES = {
@@ -58,7 +59,8 @@ SHARES = {
     Feature.UNROLL: 0.5,  # hints on loops
     Feature.ENDLESS: 0.25,  # cycles with no exit, behind a test that no compiler can see through
     Feature.CALLBR: 0.1,
-    Feature.IDIOMS: 0.75,  # tests that fit `while` and `&&`, and a choice of source idioms
+    Feature.IDIOMS: 0.75,  # tests that fit `while` and `&&`, no `default`, and source idioms
+    Feature.NESTS: 0.4,  # one construct several deep in a loop, and a jump out from the innermost
 }
 """Of the cases that have each."""
 

@@ -63,7 +63,7 @@ class _Grower:
             self.nodes[0] = _Sketch(End.JUMP, [1], None, None)
             self.sites.append(0)
             self._add(End.RETURN, [])
-        # Each row: the weight, the most blocks that it adds (a switch adapts), and the rule.
+        # Each row: the weight, the room that it needs (a switch or a nest adapts), and the rule.
         tangle: _Row = (mix.tangle, 3, self._tangle)
         suspend: _Row = (mix.suspend, 1, self._suspend)
         rows: list[_Row] = [
@@ -81,6 +81,7 @@ class _Grower:
             (mix.goto, 2, self._goto),
             (mix.knot, 4, self._knot),
             (0.5 * (Feature.ENDLESS in mix.features), 6, self._endless),
+            (3.0 * (Feature.NESTS in mix.features), 12, self._nest),
             tangle,
             suspend,
         ]
@@ -195,7 +196,8 @@ class _Grower:
         rng = self.rng
         join = self._join(after)
         arms = [self._arm(join, join)]
-        for _ in range(rng.choice((1, 1, 2, 2, 3, 4, 7))):
+        lacks_default = Feature.IDIOMS in self.mix.features and rng.random() < 0.6
+        for _ in range(rng.choice((1, 1, 2, 2, 3, 4, 7)) - lacks_default):
             roll = rng.random()
             leaves = self._outward(self._here.loops) if rng.random() < self._leave_share else None
             if roll < 0.2 or not self.room:
@@ -207,9 +209,34 @@ class _Grower:
             else:
                 arms.append(self._arm(arms[-1] if roll < 0.5 else join, join))
         rng.shuffle(arms)
+        arms[:0] = [join] * lacks_default
         self._end(End.SWITCH, arms)
         if rng.random() < self.mix.constant:
             self._here.constant = next((k for k, a in enumerate(arms) if a == join), None)
+
+    def _nest(self, _: int) -> None:
+        """A loop, then constructs of one kind, each in an arm of the last, then a jump out.
+
+        Other rules seldom go this deep in a small graph. What the mix leaves out stays out.
+        """
+        rng, mix, outermost, start = self.rng, self.mix, self.site, len(self.sites)
+        kinds = (self._block, self._conditional, self._loop, self._switch)
+        (kind,) = rng.choices(kinds, (0.01, mix.conditional, mix.loop, mix.switch))
+        exits = (self._block, self._leave, self._skip, self._early_return)
+        (exit_,) = rng.choices(exits, (0.01, mix.leave, mix.skip, mix.early_return))
+        for rule in (*[self._loop] * bool(mix.loop), *[kind] * rng.randint(2, 4), exit_):
+            here, known = self._here, len(self.sites)
+            rule(here.successors[0])
+            arms = [at for at in self.sites[known:] if not self._is_beside(at, here)]
+            if not arms or self.room < 4:
+                break
+            self.site = rng.choice(arms)
+        self.sites[start:] = [at for at in self.sites[start:] if self.nodes[at].end is End.JUMP]
+        self.site = outermost
+
+    def _is_beside(self, site: int, other: _Sketch) -> bool:
+        """Whether the same constructs are around both."""
+        return self.nodes[site].loops is other.loops and self.nodes[site].joins is other.joins
 
     @property
     def _leave_share(self) -> float:

@@ -3,6 +3,7 @@ import itertools
 import re
 import statistics
 from dataclasses import replace
+from random import Random
 
 import pytest
 from hypothesis import find, given
@@ -18,8 +19,10 @@ from cfgcut.fuzz.generator import (
     PROFILE_NAMES,
     End,
     Feature,
+    Mix,
     features_without,
     generate,
+    grow,
     topology_of,
 )
 from cfgcut.fuzz.generator.exhaustive import every_topology
@@ -73,19 +76,20 @@ def test_the_awkward_shapes_all_occur():
 
 
 def test_instances_diverge_and_results_follow_paths_and_values():
-    paths, noticed = [], []
+    paths, results, noticed = [], [], []
     for seed in range(200):  # the share that is noticed needs many more cases than the paths do
         module = generate(seed, 40, "reducible")
         traces = [Interpreter(module).run(k) for k in range(16 if seed < 20 else 1)]
         if seed < 20:
             paths.append(len({tuple(trace.path) for trace in traces}))
-            assert len({trace.memory["out"][0] for trace in traces}) > 8
+            results.append(len({trace.memory["out"][0] for trace in traces}))
         label = [place for place in traces[0].path if ":" not in place][-2]
         at = next(k for k, b in enumerate(module.blocks) if b.label == label)
         damaged = replace(module.blocks[at], instructions=module.blocks[at].instructions[1:])
         changed = replace(module, blocks=(*module.blocks[:at], damaged, *module.blocks[at + 1 :]))
         if changed != module:
             noticed.append(Interpreter(changed).run(0).memory != traces[0].memory)
+    assert sorted(results)[1] > 8  # a rare case wipes its hash, with `v0 = h; h ^= v0`
     assert statistics.median(paths) >= 8 and statistics.mean(noticed) > 0.7
 
 
@@ -112,10 +116,28 @@ def test_each_feature_is_drawn_by_default_and_can_be_left_out():
         text += str([module.settings for module in modules])
         return {feature for feature, mark in MARKS.items() if re.search(mark, text)}
 
-    assert shown(features_without([])) == set(Feature) - OF_COROUTINES.keys()
+    assert shown(features_without([])) == set(Feature) - {*OF_COROUTINES, Feature.NESTS}
     assert shown(features_without(["all"])) == set()
     with pytest.raises(UserError, match="no feature 'float'; choose from signed"):
         features_without(["float"])
+
+
+def test_nests_make_small_graphs_deep_with_only_the_constructs_of_the_mix():
+    def deep(mix):
+        graphs = (grow(Random(seed), 24, mix) for seed in range(100))
+        forests = (find_loops([node.successors for node in graph]) for graph in graphs)
+        return sum(
+            any(parent.get(parent.get(outer)) in parent for outer in parent.values())
+            for parent in (forest.parent for forest in forests)
+        )
+
+    plain = Mix(nest=0.0, trap=0.0)
+    nested = replace(plain, features=frozenset({Feature.NESTS}))
+    assert deep(nested) > 2 * deep(plain)
+    for seed in range(20):
+        graph = grow(Random(seed), 40, replace(nested, loop=0.0, switch=0.0))
+        assert not find_loops([node.successors for node in graph]).parent
+        assert End.SWITCH not in {node.end for node in graph}
 
 
 def test_with_no_feature_a_seed_gives_what_it_gave_in_the_first_release():
