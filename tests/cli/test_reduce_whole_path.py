@@ -218,7 +218,7 @@ def test_a_command_in_a_log_is_data():
 
 def test_of_luisas_dumps_the_last_stage_that_fails_is_taken():
     Path("dumps").mkdir()
-    with_switch = render_module(generate(1, 8, "switches"), ".xir")
+    with_switch = render_module(generate(1, 8, "switches", features=()), ".xir")
     without = render_module(generate(1, 3, "loops"), ".xir")
     for name, data in {
         "0a": with_switch,

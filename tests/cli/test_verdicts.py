@@ -261,9 +261,10 @@ def test_a_failure_that_repeats_only_across_cases_is_a_finding(samples):
 
 def test_an_emptied_fixture_is_rebuilt(samples):
     target = own_target(samples, noisy("a switch"))
-    fuzz(target, "--cases", 1)
+    one_switch = ("--cases", 1, "--profile", "switches", "--without", "all")
+    fuzz(target, *one_switch)
     (module,) = Path("x").glob("fixtures/*/module.cfg")
     whole = module.read_bytes()
     module.write_bytes(b"")
-    fuzz(target, "--cases", 1)
+    fuzz(target, *one_switch)
     assert module.read_bytes() == whole

@@ -154,7 +154,7 @@ def test_a_mistake_of_the_printer_is_no_finding(monkeypatch):
     honest = Program.text
     monkeypatch.setattr(Program, "text", lambda self: honest(self).replace("77", "78"))
     verdict = target("vulkan").check(MODULE)
-    assert verdict.outcome is Outcome.INVALID and "cfgcut prints this" in verdict.detail
+    assert verdict.outcome is Outcome.INVALID and "suspect cfgcut" in verdict.detail
 
 
 @needs_package("wgpu")
