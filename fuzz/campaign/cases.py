@@ -14,7 +14,7 @@ from ..guidance.neighbours import neighbour
 
 _SIZES = (8, 120)
 _AVOIDING_SIZES = (8, 40)  # a larger case seldom lacks every known bug, and is slow to reduce
-_NEIGHBOUR_SIZES = (6, 16)
+_NEIGHBOUR_SIZES = (6, 20)
 _MUTANT_SHARE = 0.5
 _STEERED_SHARE = 0.9
 _NEIGHBOUR_SHARE = 0.75  # of those, once a cause is known
@@ -89,9 +89,10 @@ class Plan:
         share = _STEERED_SHARE
         if self.seed_modules:
             share = share / 2 if advice and advice[-1] else 0.0
-        if advice and rng.random() < share:
+        is_opening = number < _OPENING_CASES and not self.seed_modules
+        if advice and (is_opening or rng.random() < share):
             known = advice[-1]
-            if rng.random() < _NEIGHBOUR_SHARE if known else number < _OPENING_CASES:
+            if is_opening or (known and rng.random() < _NEIGHBOUR_SHARE):
                 return replace(fresh, blocks=self._size(size, *_NEIGHBOUR_SIZES), resembles=known)
             return replace(fresh, blocks=self._size(size, *_AVOIDING_SIZES), avoids=known)
         if kept and rng.random() < _MUTANT_SHARE:

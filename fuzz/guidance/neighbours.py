@@ -17,7 +17,7 @@ from .advice import Advice
 from .mutation import mutate
 
 _NEW_GRAPH_SHARE = 0.75
-_IDIOM_SHARE = 0.9
+_IDIOM_SHARE = 0.6  # for each, so that many cases have only a part of what a cause needs
 
 
 def neighbour(
