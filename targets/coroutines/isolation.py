@@ -10,6 +10,7 @@ from ...compiler.dressing.dress import dress
 from ...compiler.dressing.topology import topology_of
 from ...compiler.ir import Module
 from ...compiler.passes import Passes
+from ...compiler.unwinding.flatten import flattened
 from ..gates import Gates
 from .oracles import Trial
 
@@ -28,9 +29,10 @@ def badly_restructured(module: Module, passes: Passes) -> Module | None:
 
     A kernel cannot run without its frame, so its graph is given a new payload.
     """
+    flat = flattened(module, passes)
     lowered: Any = None
     for _, step in PIPELINE[:-1]:
-        lowered = step(module, lowered, passes)
+        lowered = step(flat, lowered, passes)
     trial = Trial(module, Passes(), [InterpDevice()])
     trial.coroutine = raw = _Unstructured(lowered.materializer, lowered.stages, passes)
     if trial.first_failure():

@@ -6,6 +6,7 @@ from cfgcut.base.errors import UserError
 from cfgcut.compiler.interpreter import Interpreter
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.ir.validate import validate
+from cfgcut.compiler.structure import restructure
 from cfgcut.fuzz.causes.cures import REWRITES
 from cfgcut.fuzz.causes.evidence import Evidence, gather, repeated
 from cfgcut.fuzz.causes.grouping import Member, group
@@ -14,6 +15,7 @@ from cfgcut.fuzz.generator import Feature, generate, topology_of
 from cfgcut.fuzz.guidance.advice import KnownCause
 from cfgcut.fuzz.guidance.avoidance import avoiding
 from cfgcut.fuzz.guidance.neighbours import neighbour
+from cfgcut.targets.coroutines.isolation import badly_restructured
 from cfgcut.targets.faults import passes_with
 from cfgcut.targets.gates import Gates
 from cfgcut.targets.table import open_target
@@ -78,6 +80,21 @@ def test_a_coroutine_that_is_badly_restructured_gives_a_plain_case():
 
     assert not isolated("outer-continue").is_coroutine
     assert isolated("no-reload") is None
+
+
+def test_so_does_one_with_events():
+    module = parse("cfg 2\nset tail auto\nvar t: u32\na:\n t = suspend\n t = suspend\n return\n")
+    assert not badly_restructured(module, passes_with("outer-continue")).is_coroutine
+
+
+def test_outer_continue_takes_every_edge_on_which_continue_breaks_acts():
+    modules = [generate(seed, 14, "loops", features=()) for seed in range(150)]
+
+    def outputs(faults):
+        return [restructure(each, passes_with(faults)).module for each in modules]
+
+    assert outputs("continue-breaks") != outputs(None)
+    assert outputs("continue-breaks,outer-continue") == outputs("outer-continue")
 
 
 def member(name, needs, cures="", kind="wrong-result", says="differs", seen=2, **facts):
