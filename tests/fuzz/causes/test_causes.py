@@ -145,6 +145,9 @@ def test_a_neighbour_is_an_edit_of_a_known_cause_with_the_features_that_it_needs
 
 
 def test_an_idiom_that_a_cause_needs_is_tried_on_new_graphs():
-    advice = (KnownCause(0.5, ("idiom=once-continue",), topology_of(SHARED)),)
-    made = [neighbour(advice, seed, 40, "mixed", tuple(Feature)) for seed in range(20)]
-    assert sum(len(m.blocks) == 40 and "idiom=once-continue" in needs_of(m) for m in made) > 10
+    def written_so(*remedies):
+        advice = (KnownCause(0.5, remedies, topology_of(SHARED)),)
+        made = [neighbour(advice, seed, 40, "mixed", tuple(Feature)) for seed in range(20)]
+        return sum(len(m.blocks) == 40 and "idiom=once-continue" in needs_of(m) for m in made)
+
+    assert written_so("idiom=once-continue") > written_so() + 5
