@@ -7,12 +7,11 @@ The baseline is this tree with every feature left out, or the cfgcut that anothe
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import time
 
-from measure import table
+from measure import environment_of, table
 
 STEPS = ("generate", "interpret 16 instances", "emit LLVM IR")
 ROUNDS = 5
@@ -38,6 +37,19 @@ def seconds(cases: int, plain: bool) -> list[float]:
     return spent
 
 
+def compared(cases: int, against: str | None) -> list[list[float]]:
+    """Milliseconds for each step and for all, before and now: the best of several rounds."""
+
+    def run(python: str, child: str) -> list[float]:
+        command = [python, __file__, f"--cases={cases}", "--child", child]
+        laps = json.loads(subprocess.check_output(command, env=environment_of(python)))
+        return [1000 * each / cases for each in (*laps, sum(laps))]
+
+    baseline = (against, "default") if against else (sys.executable, "plain")
+    rounds = [(run(*baseline), run(sys.executable, "default")) for _ in range(ROUNDS)]
+    return [min(side, key=lambda laps: laps[-1]) for side in zip(*rounds, strict=True)]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=300)
@@ -47,16 +59,7 @@ def main() -> None:
     if options.child:
         print(json.dumps(seconds(options.cases, options.child == "plain")))
         return
-
-    def run(python: str | None, child: str) -> list[float]:
-        command = [python or sys.executable, __file__, f"--cases={options.cases}", "--child", child]
-        environment = os.environ | ({"PYTHONPATH": ""} if python else {})
-        laps = json.loads(subprocess.check_output(command, env=environment))
-        return [1000 * each / options.cases for each in (*laps, sum(laps))]
-
-    baseline = (options.against, "default" if options.against else "plain")
-    rounds = [(run(*baseline), run(None, "default")) for _ in range(ROUNDS)]
-    before, now = (min(side, key=lambda laps: laps[-1]) for side in zip(*rounds, strict=True))
+    before, now = compared(options.cases, options.against)
     rows = zip((*STEPS, "all"), before, now, strict=True)
     table(("Step", "Baseline, ms", "Now, ms", "Ratio"), [(s, b, n, n / b) for s, b, n in rows])
 

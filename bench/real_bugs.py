@@ -7,6 +7,7 @@ Each campaign has default settings and one worker. The clock starts before its p
 
 import argparse
 import json
+import math
 import shutil
 import signal
 import statistics
@@ -17,9 +18,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from measure import table
+from measure import environment_of, table
 
 CFGCUT = [sys.executable, "-m", "cfgcut.cli"]
+STRUCTURIZE = ["--target", "llvm-structurize", "--tool", "opt-22"]
 LIMIT = "60s"
 SEEDS = range(1, 6)
 
@@ -32,22 +34,29 @@ def cfgcut(*arguments: object) -> Any:
     return json.loads(done.stdout)
 
 
-def first_wrong_result(out: Path, seed: int) -> tuple[object, ...]:
-    target = ["--target", "llvm-structurize", "--tool", "opt-22"]
-    command = [*CFGCUT, "fuzz", "--out", str(out), *target, "--seed", str(seed), "--time", LIMIT]
+def waited(out: Path, seed: int, python: str = sys.executable) -> float:
+    """Seconds until a new campaign reports a wrong result."""
+    command = [python, *CFGCUT[1:], "fuzz", "--out", str(out), *STRUCTURIZE, "--seed", str(seed)]
     start = time.perf_counter()
     with subprocess.Popen(
-        [*command, "--no-reduce", "-j", "1"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        [*command, "--time", LIMIT, "--no-reduce", "-j", "1"],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        env=environment_of(python),
     ) as campaign:
         found = any(b"new wrong-result" in line for line in campaign.stderr or ())
         seconds = time.perf_counter() - start
         campaign.send_signal(signal.SIGINT)
         campaign.communicate()
-    if not found:
-        return seed, float("inf"), "", "nothing", ""
+    return seconds if found else math.inf
+
+
+def first_wrong_result(out: Path, seed: int) -> tuple[object, ...]:
+    if (seconds := waited(out, seed)) == math.inf:
+        return seed, seconds, "", "nothing", ""
     findings = cfgcut("fuzz", "--out", out, "--cases", 0, "--no-reduce")["findings"]
     finding = next(each for each in findings if each["kind"] == "wrong-result")
-    reduced = cfgcut("reduce", finding["module"], *target, "-o", out / "reduced.cfg")
+    reduced = cfgcut("reduce", finding["module"], *STRUCTURIZE, "-o", out / "reduced.cfg")
     sizes = f"{reduced['before']['blocks']} to {reduced['after']['blocks']}"
     return seed, seconds, finding["first_case"] + 1, finding["signature"].split()[0], sizes
 

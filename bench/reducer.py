@@ -42,10 +42,22 @@ class Outcome(NamedTuple):
     distinct: int
     invalid: int
     seconds: float
+    cpu_seconds: float
     own_seconds: float
     blocks: int
     instructions: int
     bytes: int
+
+
+COSTS_AND_SIZES = {
+    "calls": "test calls",
+    "distinct": "distinct calls",
+    "seconds": "wall seconds",
+    "cpu_seconds": "CPU seconds",
+    "blocks": "blocks left",
+    "instructions": "instructions left",
+    "bytes": "bytes left",
+}
 
 
 def script(path: Path, text: str) -> Path:
@@ -85,7 +97,8 @@ def measure(reducer: str, module: Path, test: Path) -> tuple[Outcome, int]:
         in_tests = sum(float(end) - float(start) for _, _, start, end in runs)
         distinct, invalid = len({run[0] for run in runs}), sum(run[1] == "2" for run in runs)
         size = read_document(output).size()
-        costs = (len(runs), distinct, invalid, seconds, seconds - in_tests)
+        processor = usage.ru_utime + usage.ru_stime
+        costs = (len(runs), distinct, invalid, seconds, processor, seconds - in_tests)
         outcome = Outcome(*costs, *size[:2], output.stat().st_size)
         return outcome, usage.ru_maxrss >> 10
 
@@ -102,8 +115,8 @@ def compare(cases: list[tuple[str, Path, Path]], reducers: list[str]) -> None:
         for reducer, found in outcomes.items() if len(cases) > 1 else ():
             yield ("total", reducer, *map(sum, zip(*found, strict=True)), "")
 
-    header = "Case|Reducer|Calls|Distinct|Invalid|Seconds|Outside tests|Blocks|Instructions|Bytes"
-    table([*header.split("|"), "Peak MB"], rows())
+    header = "Case|Reducer|Calls|Distinct|Invalid|Seconds|CPU|Outside tests|Blocks|Instructions"
+    table([*header.split("|"), "Bytes", "Peak MB"], rows())
 
 
 def corpus(folder: Path, scratch: Path) -> None:

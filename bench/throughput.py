@@ -1,12 +1,11 @@
 """Cases a second through LLVM's structurizing pipeline on one core, beside other ways to fuzz it;
-where each target's time goes; and cases a CPU second beside release 0.1.0.
+and where each target's time goes.
 
-    python bench/throughput.py [--seconds S] [--only peers|shares|release] [--against PYTHON]
+    python bench/throughput.py [--seconds S] [--only peers|shares]
 """
 
 import argparse
 import contextlib
-import ctypes
 import itertools
 import json
 import os
@@ -20,7 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from measure import cpu_seconds, table
+from measure import cpu_seconds, environment_of, keep_to_one_core, table
 
 from cfgcut.compiler.emit.llvm import emit_llvm, emit_main
 from cfgcut.fuzz.generator import generate
@@ -32,9 +31,7 @@ OPT = ["opt-22", "-S", f"-passes={','.join(PROMISES)}"]
 LLI = ["lli-22", "-O0", "-"]
 BLOCKS, PROFILES = 60, LlvmStructurize.profiles
 PARTS = ("compiler", "generate", "interpret", "emit", "validate", "execute", "other")
-RELEASE_CASES = {"llvm-structurize": 500, "llvm-spirv": 300, "spirv-opt": 250, "spirv-cross": 150}
-QUICK = {*RELEASE_CASES, "llvm-o2", "llvm-wasm", "llvm-undefined", "mlir"}
-NARROW = ["--without", "all"]
+RELEASE_CASES = {"llvm-structurize": 768, "spirv-opt": 256, "spirv-cross": 256}
 PASSED, SKIPPED = "pass", "skipped"
 Tally = tuple[int, Counter[str]]
 
@@ -97,7 +94,7 @@ def fuzz(target: str, *flags: str, python: str = sys.executable) -> Any:
     with tempfile.TemporaryDirectory() as out:
         command = [python, "-m", "cfgcut.cli", "fuzz", "--out", out, "--target", target]
         command += ["--blocks", str(BLOCKS), "--no-reduce", "-j", "1", "--json", *flags]
-        env = None if python == sys.executable else os.environ | {"PYTHONPATH": ""}
+        env = environment_of(python)
         done = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
     with contextlib.suppress(ChildProcessError):
         while os.wait():  # the workers that outlived it, so that their time is counted
@@ -136,55 +133,41 @@ def peers(seconds: float) -> None:
 
 
 def shares() -> None:
-    rows = []
+    """A GPU's targets are among them where there is one."""
+    rows, skipped = [], []
     for row in TARGETS:
-        cases = 96 if row.name in QUICK else 8
-        report = fuzz(row.name, "--seed=1", f"--cases={cases}", "--time=15s")
-        if isinstance(report, str):
-            print(f"Skipped {row.name}: {report.splitlines()[-1]}\n")
-            continue
-        spent = report["targets"][0]["seconds_in"]
-        if not (whole := sum(spent.values())):
-            print(f"Skipped {row.name}: its first batch did not end in time.\n")
-            continue
-        parts = (f"{spent[part] / whole:.0%}" for part in PARTS)
-        rows.append((f"`{row.name}`", report["cases"], *parts))
-    table(("Target", "Cases", *map(str.capitalize, PARTS)), rows)
-
-
-def release(python: str) -> None:
-    rows = []
-    for target, cases in RELEASE_CASES.items():
-        flags = ["--cases", str(cases), "--seed", "1", "--unguided"]
-        flags += ["--tool", OPT[0]] * (target == "llvm-structurize")
-        rates = []
-        for interpreter, more in ((python, []), (sys.executable, NARROW), (sys.executable, [])):
-            before = cpu_seconds()
-            if isinstance(report := fuzz(target, *flags, *more, python=interpreter), str):
-                print(f"Skipped {target}: {report.splitlines()[-1]}\n")
-                break
-            rates.append(report["cases"] / (cpu_seconds() - before))
+        report = fuzz(row.name, "--seed=1", "--cases=256", "--time=8s")
+        spent = {} if isinstance(report, str) else report["targets"][0]["seconds_in"]
+        if whole := sum(spent.values()):
+            parts = (f"{spent[part] / whole:.0%}" for part in PARTS)
+            rows.append((f"`{row.name}`", report["cases"], *parts))
         else:
-            rows.append((f"`{target}`", cases, *rates[:2], rates[1] / rates[0], rates[2]))
-    table(("Target", "Cases", "0.1.0", "Now", "Ratio", "Now, with features"), rows)
+            skipped.append(row.name)
+    table(("Target", "Cases", *map(str.capitalize, PARTS)), rows)
+    if skipped:
+        print(f"Not run here: {', '.join(skipped)}.\n")
+
+
+def rate(target: str, python: str) -> float | None:
+    """Cases a second of wall time, start-up included."""
+    flags = ["--cases", str(RELEASE_CASES[target]), "--seed", "1", "--unguided"]
+    flags += ["--tool", OPT[0]] * (target == "llvm-structurize")
+    start = time.perf_counter()
+    report = fuzz(target, *flags, python=python)
+    return None if isinstance(report, str) else report["cases"] / (time.perf_counter() - start)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=30, help="for each peer")
-    parser.add_argument("--against", metavar="PYTHON", help="one with release 0.1.0 installed")
-    parser.add_argument("--only", choices=("peers", "shares", "release"))
+    parser.add_argument("--only", choices=("peers", "shares"))
     arguments = parser.parse_args()
-    if sys.platform == "linux":
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+    keep_to_one_core()
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(Path(scratch)):  # for Csmith
         if arguments.only in (None, "peers"):
             peers(arguments.seconds)
         if arguments.only in (None, "shares"):
             shares()
-        if arguments.only in (None, "release") and arguments.against:
-            release(arguments.against)
 
 
 if __name__ == "__main__":

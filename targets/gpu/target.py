@@ -43,7 +43,7 @@ class GpuTarget(Chain):
     """The device's compilers run in this process, and cannot be told apart from it."""
 
     seconds_per_case = 30.0
-    profiles = (*PLAIN_PROFILES * 8, "coroutines")
+    profiles: tuple[str, ...] = (*PLAIN_PROFILES * 8, "coroutines")
     """A coroutine is compiled in many forms, so one case in 33 is a quarter of the time."""
     isolated = False
     runs_on: type["Gpu"]
