@@ -1,8 +1,8 @@
 """A reproducer of `opt` or `llc` as LLVM's own tests are written: a pipe that ends in FileCheck.
 
 The checks never quote the compiler's output, which a fix is free to change. They ask for what the
-failure denies: that the functions come out, that no cycle has two entries, or that the compiled
-code prints the right values.
+failure denies: that the functions come out with what they must keep, that no cycle has two
+entries, or that the compiled code prints the right values.
 """
 
 import re
@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from ..fixture import Fixture
-from .llvm_ir import exported_functions, printing_main, with_named_values, without_comments
+from .checks import of_assembly, of_ir
+from .llvm_ir import printing_main, with_named_values, without_comments
 from .script import as_text, lit_word
 
 _TOOL = re.compile(r"(opt|llc)(-\d+)?")
@@ -44,13 +45,12 @@ def as_filecheck(fixture: Fixture) -> FileCheckTest | None:
     if not tool or flags is None:
         return None
     body = with_named_values(without_comments(files[source]))
-    names, rest = exported_functions(body), [" ".join(step) for step in steps[1:]]
+    rest = [" ".join(step) for step in steps[1:]]
     start = " ".join(map(lit_word, [*limit, tool[1], *(_needed(flag, body) for flag in flags)]))
     if tool[1] == "llc":
-        found = _of_llc(start, names, steps[1:])
+        found = _of_llc(start, of_assembly(body, flags), steps[1:])
     elif not rest:
-        labels = [f"CHECK-DAG: define {{{{.*}}}}@{name}(" for name in names]
-        found = f'{start} -S "%s" | FileCheck "%s"', labels or ["CHECK: ModuleID"]
+        found = f'{start} -S "%s" | FileCheck "%s"', of_ir(body, flags)
     elif len(rest) == 2 and "print<cycles>" in rest[0] and "entries" in rest[1]:
         printer = "opt '-passes=print<cycles>' -disable-output 2>&1"
         checks = ["CHECK: CycleInfo for function", "CHECK-NOT: entries({{[^)]* }}"]
@@ -68,11 +68,10 @@ def as_filecheck(fixture: Fixture) -> FileCheckTest | None:
     return FileCheckTest(found[0], tuple(found[1]), body)
 
 
-def _of_llc(start: str, names: list[str], rest: list[list[str]]) -> tuple[str, list[str]] | None:
+def _of_llc(start: str, checks: list[str], rest: list[list[str]]) -> tuple[str, list[str]] | None:
     """An object file cannot be matched, so one that was asked for is made besides."""
     text = f'{start.replace(" -filetype=obj", "").replace(" -filetype=null", "")} "%s" -o -'
     run = f'{text} | FileCheck "%s"'
-    checks = [f"CHECK-DAG: {name}" for name in names] or ["CHECK: {{.}}"]
     if len(rest) == 1 and rest[0][:1] == ["spirv-val"]:
         validator = " ".join(map(lit_word, rest[0][:-1]))
         return f'{run} && {start} "%s" -o - | {validator} -', checks

@@ -14,6 +14,7 @@ from cfgcut.compiler.ir import successors
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.structure import Mode, restructure
 from cfgcut.corpus.export import FORMS, write_exported
+from cfgcut.corpus.export.checks import of_assembly, of_ir
 from cfgcut.corpus.fixture import Fixture, Source
 from cfgcut.corpus.store import BUILT_IN, read_fixture
 from cfgcut.fuzz.generator import generate
@@ -137,8 +138,51 @@ def test_a_capture_becomes_one_run_line_with_named_values(tmp_path, command):
     assert text.count("RUN:") == 1 and 'c"%1;' in text
     assert "%v5_ = phi i32 [ %v3_, %bb2_ ], [ 0, %bb1_ ]" in text
     assert passes("lit", test)
-    test.write_text(text.replace("define i32 @f(", "define i32 @g(").replace("DAG: f", "DAG: f:"))
+    test.write_text(text.replace("define i32 @f(", "define i32 @ff("))
     assert not passes("lit", test)
+
+
+EFFECTS = """declare void @seen()
+declare void @never()
+define void @f(ptr %p, i1 %c) {
+entry:
+  br i1 %c, label %work, label %exit
+work:
+  store i32 1, ptr %p
+  call void @seen()
+  br i1 %c, label %exit, label %impossible
+impossible:
+  call void @never()
+  br label %exit
+exit:
+  ret void
+}
+"""
+CALL, RETURN = "  call void @seen()\n", "ret void"
+
+
+@needs("opt-22", "llc-22", "FileCheck-22")
+@pytest.mark.parametrize(
+    ("command", "lost"),
+    [
+        ("opt-22 -S -passes=default<O2>", [CALL, RETURN]),
+        ("opt-22 -S -passes=structurizecfg", [CALL, RETURN, "  store i32 1, ptr %p\n"]),
+        ("llc-22 -mtriple=nvptx64", [CALL, RETURN]),
+        ("llc-22 -mtriple=amdgcn -mcpu=gfx1030 -stop-after=structurizecfg", [CALL, RETURN]),
+    ],
+)
+def test_the_checks_of_a_crash_refuse_an_output_that_has_lost_an_effect(tmp_path, command, lost):
+    words = command.split()
+    lines = (of_ir if words[0] == "opt-22" else of_assembly)(EFFECTS, words[1:])
+    (tmp_path / "checks").write_text("\n".join(lines))
+
+    def accepts(text):
+        output = subprocess.check_output(words, input=text.encode())
+        return not subprocess.run(["FileCheck-22", tmp_path / "checks"], input=output).returncode
+
+    assert accepts(EFFECTS)
+    for line in lost:
+        assert not accepts(EFFECTS.replace(line, "unreachable" * (line == RETURN)))
 
 
 @needs("opt-14", "opt-19", "opt-22", "FileCheck-22")
