@@ -1,6 +1,6 @@
 """Whether campaigns survive kills, scale, agree with a cluster, and last.
 
-    python bench/campaigns.py [kills] [scaling] [cluster] [soak [--minutes 30] [--out DIR]]
+    python bench/campaigns.py [kills] [scaling] [cluster] [soak [--minutes 30] [--target T]]
 
 With no argument it runs all but the soak. The target is `llvm-spirv`, which often crashes.
 """
@@ -192,10 +192,10 @@ def cluster(scratch: Path, cases: int = 600) -> None:
     table(("Two Dask workers", ""), [(name, str(value)) for name, value in rows])
 
 
-def soak(scratch: Path, minutes: float, out: Path | None) -> None:
+def soak(scratch: Path, minutes: float, out: Path | None, target: str) -> None:
     out, temporary = out or scratch / "soak", scratch / "soak-tmp"
     temporary.mkdir()
-    campaign = start(out, "-j", 1, "--time", 60 * minutes + 5, TMPDIR=str(temporary))
+    campaign = start(out, "-j", 1, "--time", 60 * minutes + 5, target=target, TMPDIR=str(temporary))
     header = ("Minute", "Cases", "Cases a CPU-second", "Memory, MiB", "Store, MiB")
     header += ("Temporary, MiB", "Fixtures and report, MiB", "Findings", "Shapes")
     table(header, _soak_rows(psutil.Process(campaign.pid), out, temporary, minutes))
@@ -254,13 +254,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checks", nargs="*", default=["kills", "scaling", "cluster"])
     parser.add_argument("--minutes", type=float, default=30.0, help="of the soak")
+    parser.add_argument("--target", default=TARGET, help="of the soak")
     parser.add_argument("--out", type=Path, help="where to keep the soak's campaign")
     arguments = parser.parse_args()
     checks = {
         "kills": kills,
         "scaling": scaling,
         "cluster": cluster,
-        "soak": lambda scratch: soak(scratch, arguments.minutes, arguments.out),
+        "soak": lambda scratch: soak(scratch, arguments.minutes, arguments.out, arguments.target),
     }
     if unknown := set(arguments.checks) - set(checks):
         parser.error(f"no check is called {unknown.pop()}; choose from {', '.join(checks)}")
