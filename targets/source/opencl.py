@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
-from ..chain import Chain
+from ..chain import REDUCIBLE_PROFILES, Chain
 from ..forms import FORMS
 from ..opinions import Opinion, Suspect
 from ..routes import Route
@@ -17,6 +17,7 @@ from ..target import TargetSpec
 class _Platform(Driver):
     name = "opencl"
     suffixes = (".cl",)
+    compile_seconds = 10.0
     script, package = opencl, "pyopencl"
     remedy = (
         "pip install 'cfgcut[opencl]', and install a platform "
@@ -26,6 +27,7 @@ class _Platform(Driver):
 
 class OpenCl(Chain):
     batch_size = 4
+    profiles = REDUCIBLE_PROFILES  # OpenCL C lets a platform forbid irreducible control flow
     meetings = (Meeting.BARRIERS,)
     title = "the OpenCL platform"
     noun = "kernel"
