@@ -19,7 +19,7 @@ from ...compiler.ir.groups import meets
 from ...compiler.passes import PassError
 from ...reducer.symptoms import normalise
 from ..batch import Batch, Case
-from ..chain import PLAIN_PROFILES, Chain
+from ..chain import REDUCIBLE_PROFILES, Chain
 from ..coroutines import check_coroutine, explain_coroutine
 from ..coroutines.unsplit import UndefinedProgram, Unsplit
 from ..expectation import Expectation, expect
@@ -43,8 +43,9 @@ class GpuTarget(Chain):
     """The device's compilers run in this process, and cannot be told apart from it."""
 
     seconds_per_case = 30.0
-    profiles: tuple[str, ...] = (*PLAIN_PROFILES * 8, "coroutines")
-    """A coroutine is compiled in many forms, so one case in 33 is a quarter of the time."""
+    profiles: tuple[str, ...] = (*REDUCIBLE_PROFILES * 4, *["irreducible"] * 20, "coroutines")
+    """Irreducible graphs give most of the drivers' wrong results. A coroutine is compiled in many
+    forms, so one case in 33 is a quarter of the time."""
     isolated = False
     runs_on: type["Gpu"]
 
