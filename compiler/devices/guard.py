@@ -16,6 +16,7 @@ from ..analysis.edges import block_graph
 from ..analysis.loops import find_loops
 from ..interpreter import Status
 from ..ir import (
+    FULLY,
     Block,
     Branch,
     Buffer,
@@ -124,6 +125,8 @@ class _Guard:
             elif at in self.heads:
                 test = Compute(spent, Op.EQ, (left, u32(0)))
                 stops.append(([test, burn], u32(_CODES[Status.OUT_OF_FUEL]), label in starts))
+                if unroll == FULLY:  # the fuel would be its trip count, which LLVM would unroll
+                    unroll = None
             for step in block.instructions:
                 is_fuelled = isinstance(step, Call) and step.callee in self.fuelled
                 code += self._call(step) if isinstance(step, Call) and is_fuelled else [step]

@@ -189,3 +189,13 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.bindings", None)
     with pytest.raises(MissingTool, match=r"pip install 'cfgcut\[cuda\]'"):
         open_device("cuda")
+
+
+def test_the_guards_fuel_is_never_the_trip_count_of_a_loop_to_unroll():
+    def hints(test):
+        loop = f"l: unroll\n n = add n, 1\n c = {test}\n branch c, l, e\ne:\n out[0] = n\n return\n"
+        head = "cfg 2\noutput out[1]\nvar n, k: u32\nvar c: bool\na:\n n = 0\n k = id\n jump l\n"
+        return [b.label for b in guard(parse(head + loop), 9).blocks if b.unroll is not None]
+
+    assert hints("lt n, 4") == ["l"]
+    assert hints("ne n, k") == []
