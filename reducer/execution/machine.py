@@ -91,6 +91,8 @@ class Machine:
         self.stack: list[Region] = []
         self.heap: set[Region] = set()
         self.steps = 0
+        self.entered: set[tuple[str, str]] = set()
+        """Each block that ran, after its function's title."""
         self._executable, self._limit, self._depth = executable, limit, 0
         self._trips = trips
 
@@ -145,3 +147,4 @@ class Machine:
             raise
         finally:
             self._depth -= 1
+            self.entered.update((function.title, each) for each in visits)

@@ -17,6 +17,7 @@ from .values import Unsupported
 _SLOWDOWN, _SPARE_TRIPS, _SPARE_STEPS = 20, 5_000, 5_000_000
 """A compiled module is taken not to end once it has entered one block so many times for each step
 of its source. Its own steps are no guide: structurizing can multiply those by the module's size."""
+_HASTY_SPARE_TRIPS = 100
 _SHOWN = 12
 
 
@@ -65,10 +66,18 @@ class Witness:
         return "\n".join(lines)
 
 
-def compare(before: Machine, compiled: Executable, entry: str) -> Witness | Machine:
-    """Given a defined run of the source: a witness, or else the compiled module's run."""
+def compare(
+    before: Machine, compiled: Executable, entry: str, is_hasty: bool = False
+) -> Witness | Machine:
+    """Given a defined run of the source: a witness, or else the compiled module's run.
+
+    A hasty comparison gives up on a loop some twenty times sooner, so it must be confirmed.
+    """
     allowed = _SLOWDOWN * before.steps
-    after = compiled.run(entry, before.inputs, allowed + _SPARE_STEPS, allowed + _SPARE_TRIPS)
+    steps, trips = allowed + _SPARE_STEPS, allowed + _SPARE_TRIPS
+    if is_hasty:
+        trips = before.steps + _HASTY_SPARE_TRIPS
+    after = compiled.run(entry, before.inputs, steps, trips)
     if stranger := _known_to_the_compiler(before, after):
         after.end, after.cause = End.UNSUPPORTED, stranger
         return after

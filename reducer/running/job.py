@@ -221,6 +221,11 @@ class Job:
             )
         session = Session(judge, journal, saver.save, self._notify, request.retries, request.strict)
         session.costs = self._costs
+        for smaller in () if "regions" in request.skip else judge.narrowed(document):
+            session.runs += 1
+            if judge(smaller, exact=True):
+                document = smaller
+                break
         try:
             result = session.reduce(
                 document,

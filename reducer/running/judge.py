@@ -45,6 +45,10 @@ class Judge(ABC):
     def facts(self, document: Document) -> dict[str, Any]:
         """What a fixture of a document that fails should record, by the names of its fields."""
 
+    def narrowed(self, document: Document) -> Iterable[Document]:
+        """Much smaller forms of a document that are likely to fail too, the likeliest first."""
+        return ()
+
     def enlarged(self, document: Document) -> Iterable[Document]:
         """Larger forms of a minimal document, which may shrink further than it did."""
         return ()

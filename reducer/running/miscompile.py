@@ -21,6 +21,7 @@ from ..execution.driver import driver
 from ..execution.inputs import Inputs
 from ..execution.machine import End, Executable, Machine
 from ..execution.module import layout_of
+from ..execution.narrowing import narrowed
 from ..execution.observing import observed
 from ..execution.promises import without_unchecked
 from ..execution.witness import Witness, choose_entry, compare, executable
@@ -40,7 +41,7 @@ _MOST_SEEDS, _FEWEST_SEEDS, _KEPT_WITNESSES = 4096, 32, 6
 _SEARCH_STEPS, _FIRST_LIMITS = 12_000_000, (200_000, 10_000_000)
 _CANDIDATE_STEPS, _SPARE_STEPS = 40_000, 2_000
 _MOST_ENDLESS = 3
-_SMALL_ENOUGH = 4  # blocks
+_SMALL_ENOUGH, _WORTH_NARROWING = 4, 100  # blocks
 _COMPARED = re.compile(r"(?:icmp .*, |^[ \t]+i\d+ )(-?\d{2,100})\b", re.MULTILINE)
 _SIGNATURES = {
     Strength.VALUE: "computes something else",
@@ -81,6 +82,7 @@ class Miscompile(CommandJudge):
         if promises:
             self._notify(f"the difference needs none of these, so they go: {', '.join(promises)}")
         self.signature = f"{unmask(self._entry)} {_SIGNATURES[self._strength]}"
+        self.hangs = self._strength is Strength.ENDLESS
         self._settle()
         return plain
 
@@ -90,6 +92,16 @@ class Miscompile(CommandJudge):
             return document
         return _in_form_of(document, encode(plain))
 
+    def narrowed(self, document: Document) -> Iterator[Document]:
+        """To what one failing input enters, or else to what all the tested inputs do."""
+        if document.size().blocks < _WORTH_NARROWING or not (program := _program_of(document)):
+            return
+        runs = self._defined_runs(executable(program, layout_of(program)))
+        failing = sorted((r for r in runs if r.inputs.seed in self._seeds), key=lambda r: r.steps)
+        document = _in_form_of(document, encode(_text_of(document)))  # labelled as `program` is
+        for chosen in (*([run] for run in failing), runs):
+            yield from narrowed(document, chosen)
+
     def enlarged(self, document: Document) -> Iterator[Document]:
         if document.size().blocks > _SMALL_ENOUGH and (program := _program_of(document)):
             for marks_blocks in (False, True):
@@ -97,9 +109,11 @@ class Miscompile(CommandJudge):
                     yield _in_form_of(document, text)
 
     def fails(self, words: Sequence[str], document: Document, exact: bool = False) -> bool:
-        return self.witness(document, words) is not None
+        return self.witness(document, words, exact) is not None
 
-    def witness(self, document: Document, words: Sequence[str] = ()) -> Witness | None:
+    def witness(
+        self, document: Document, words: Sequence[str] = (), exact: bool = True
+    ) -> Witness | None:
         program = _program_of(document)
         if program is None or all(each.name != self._entry for each in program.functions):
             return None
@@ -116,7 +130,8 @@ class Miscompile(CommandJudge):
         if layout_of(compiled) != layout:  # which the compiler may take from the target
             runs = self._defined_runs(executable(program, layout := layout_of(compiled)))
         target = executable(compiled, layout)
-        found = (compare(before, target, self._entry) for before in runs)
+        is_hasty = self.hangs and not exact
+        found = (compare(before, target, self._entry, is_hasty) for before in runs)
         witnesses = (each for each in found if isinstance(each, Witness))
         return next((w for w in witnesses if w.difference.strength >= self._strength), None)
 

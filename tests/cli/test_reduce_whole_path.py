@@ -18,6 +18,7 @@ from cfgcut.reducer.isolation.opt import read_pipeline, write_pipeline
 from cfgcut.reducer.isolation.table import isolate
 from cfgcut.reducer.running.command import Command
 from cfgcut.reducer.running.external import ExternalTest
+from cfgcut.reducer.running.miscompile import Miscompile
 from cfgcut.targets.convert import render_module
 from support import ROOT, cfgcut, needs
 
@@ -85,6 +86,17 @@ def test_a_sound_pipeline_exits_with_3():
     for name, passes in (("c.bc", "default<O3>"), ("hoisted.ll", "instcombine,simplifycfg")):
         done = cfgcut("reduce", name, "--miscompile", f"opt-22 '-passes={passes}'")
         assert done.returncode == 3 and "does the same after it" in done.stderr
+
+
+def test_a_large_module_first_loses_the_blocks_that_a_failing_input_never_enters():
+    chain = "".join(
+        f"b{k}:\n  %c{k} = icmp eq i32 %x, {k % 10}\n  br i1 %c{k}, label %exit, label %b{k + 1}\n"
+        for k in range(120)
+    )
+    text = SUM.replace("{\n", f"{{\n  br label %b0\n{chain}b120:\n  ret i32 0\nexit:\n")
+    judge = Miscompile(Command("sed s/udiv/urem/ {}", "in.ll"))
+    smaller = next(judge.narrowed(judge.start(parse_document(text.encode(), "in.ll"))))
+    assert smaller.size().blocks < 15 and judge(smaller)
 
 
 def test_a_reduction_does_not_slip_into_undefined_behaviour():
