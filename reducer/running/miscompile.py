@@ -240,7 +240,8 @@ class Miscompile(CommandJudge):
             strong = sum(each.difference.strength is Strength.VALUE for each in found)
             is_enough = strong >= _KEPT_WITNESSES and seed >= _FEWEST_SEEDS
             takes_nothing = not (before.arguments or before.calls or before.inputs.read)
-            if is_enough or takes_nothing or spent > _SEARCH_STEPS // (4 if strong else 1):
+            will_do = any(each.difference.strength >= Strength.ENDLESS for each in found)
+            if is_enough or takes_nothing or spent > _SEARCH_STEPS // (4 if will_do else 1):
                 return
 
     def _first_compiled(self, document: Document) -> Program:
