@@ -11,15 +11,14 @@ from pathlib import Path
 
 from ...base.files import is_file, read_bytes
 from ...base.process import Run
-from ...base.text import decode
 from ..errors import DoesNotFail, ReducerError
 from ..running.command import Command, shown
 from ..running.crashes import is_crash
 from ..running.tools import Invocation, tool_named
 from ..symptoms import complaint
-from .start import Notify, Start, check_length, vetted
+from .start import Notify, Start, check_length, text_of, vetted
 
-HEADER = "# Crash reproducer for "
+_HEADER = "# Crash reproducer for "
 _SECONDS = 600.0
 _ACTIONS = re.compile(r"-(?:emit-(?:obj|llvm.*|codegen-only)|S|c|fsyntax-only)")
 _WRITERS = re.compile(
@@ -31,14 +30,17 @@ _WRITES = re.compile(r"-{1,2}(?:ftime-trace|stats-file|save-temps|fmodule-output
 _FOR_LLC = {"-target-cpu": "-mcpu", "-mrelocation-model": "-relocation-model"}
 
 
+def is_script(text: str) -> bool:
+    return text.lstrip().startswith(_HEADER)
+
+
 def script_beside(source: Path) -> Path | None:
     script = source.with_suffix(".sh")
-    is_one = is_file(script) and read_bytes(script).startswith(HEADER.encode())
-    return script if is_one else None
+    return script if is_file(script) and is_script(text_of(read_bytes(script))) else None
 
 
 def start(script: Path, wants_command: bool, notify: Notify) -> Start:
-    lines = decode(read_bytes(script), str(script)).splitlines()
+    lines = text_of(read_bytes(script)).splitlines()
     commands = [line for line in lines if line.strip() and not line.startswith("#")]
     try:
         words = shlex.split(check_length(commands[0], script)) if len(commands) == 1 else []

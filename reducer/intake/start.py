@@ -1,18 +1,21 @@
 """One way to begin, and how a command that was found in a file is made safe to run."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from ...base.errors import MissingTool
+from ...base.errors import MissingTool, UserError
 from ...base.programs import locate
+from ...base.text import decode
 from ..errors import ReducerError
 from ..running.command import shown
 
 Notify = Callable[[str], None]
 
 _LONGEST_COMMAND = 250_000
+_COLOUR_OR_TIME = re.compile(r"\x1b\[[\d;]*[mK]|^\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
 _LOADS_CODE = ("load", "fplugin", "fpass-plugin", "plugin", "add-plugin", "B", "config", "ccc-")
 
 
@@ -29,6 +32,15 @@ class Start:
     """The file shows a crash, so a mere error message is another failure."""
     group: str = ""
     """The starts of a group are forms of one program. If two groups fail, the choice is unclear."""
+
+
+def text_of(data: bytes) -> str:
+    """Without a terminal's colours, or the time that CI puts before each line. Empty if the data is
+    no text."""
+    try:
+        return _COLOUR_OR_TIME.sub("", decode(data, ""))
+    except UserError:
+        return ""
 
 
 def check_length(command: str, source: Path) -> str:

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ...base.errors import UserError
 from ...base.files import is_file, read_bytes
-from ...base.text import decode
 from ..errors import FormatError, ReducerError
 from ..formats.table import parse_document
 from . import clang, dumps, logs
-from .start import Notify, Start, vetted
+from .start import Notify, Start, text_of, vetted
 
 _LUISA = re.compile(r"(kernel\.[0-9a-f]+)((?:\.\w+)*?)(\.flat)?\.xir(\.flat)?")
-_SCRIPT = re.compile(r"^(?>.*?diagnostic msg: )(.*\.sh)$", re.MULTILINE)
+_SCRIPT = re.compile(r"^(?>.*?diagnostic msg: )(.*\.sh) *$", re.MULTILINE)
 NO_COMMAND = "say what fails, with exactly one of --test, --run, --miscompile and --target"
 
 
@@ -24,12 +22,9 @@ def starts(file: Path, wants_command: bool, notify: Notify) -> Iterator[Start]:
         yield from _in_folder(file, wants_command, notify)
         return
     data = read_bytes(file)
-    try:
-        text = decode(data, str(file))
-    except UserError:
-        text = ""
+    text = text_of(data)
     banners = len(dumps.BANNER.findall(text)) if " IR " in text else 0
-    if text.startswith(clang.HEADER):
+    if clang.is_script(text):
         yield clang.start(file, wants_command, notify)
     elif wants_command and (script := _script_of(file, text)):
         yield clang.start(script, True, notify)

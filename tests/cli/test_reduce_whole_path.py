@@ -172,6 +172,7 @@ def test_clangs_reproducer_becomes_a_lit_test_of_one_pass(tmp_path):
     Path("power.c").write_text(POWER)
     Path("crash").mkdir()
     words = ["clang-22", "--target=nvptx64", "-march=sm_80", "-O2", "-S", "power.c"]
+    words.append("-fcolor-diagnostics")
     environment = os.environ | {
         "TMPDIR": str(tmp_path / "crash"),
         "LLVM_DISABLE_SYMBOLIZATION": "1",
@@ -185,8 +186,17 @@ def test_clangs_reproducer_becomes_a_lit_test_of_one_pass(tmp_path):
     assert result["after"]["blocks"] < result["before"]["blocks"] and "Cannot select" in lit(
         "suite"
     )
+    script.write_text(script.read_text(), "utf-8-sig", newline="\r\n")
     for name in ("build.log", "crash", script.with_suffix(".c")):
         assert found(name, wants_command=name != "crash")[0].path.stem == script.stem
+
+
+@needs("opt-22")
+def test_a_log_from_ci_has_a_time_before_each_line():
+    lines = f"+ opt-22 -O2 gone.ll\n; *** IR Dump After SROAPass on f ***\n{SUM}".splitlines()
+    Path("ci.log").write_text("".join(f"2026-03-04T05:06:07.123Z {line}\n" for line in lines))
+    start = found("ci.log")[0]
+    assert start.words[:2] == ("opt-22", "-O2") and start.data.decode().strip() == SUM.strip()
 
 
 @needs("opt-19")
