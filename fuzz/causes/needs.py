@@ -23,6 +23,7 @@ from ...compiler.ir import (
     Type,
     Unreachable,
 )
+from ...compiler.ir.values import Event, EventKind
 from ...compiler.recipe import IDIOMS, PREFIX, STYLE
 
 IDIOM = "idiom="
@@ -76,6 +77,8 @@ def _traits(body: Module) -> Iterator[Trait]:
     forest = find_loops(graph)
     rank = {node: k for k, node in enumerate(forest.order)}
     ends = Counter(type(body.blocks[node].terminator) for node in rank)
+    code = (each for node in rank for each in body.blocks[node].instructions)
+    suspends = ends[Suspend] + sum(type(e) is Event and e.kind is EventKind.SUSPEND for e in code)
     exits: dict[int, set[int]] = {}
     for node in rank:
         end, loop, targets = body.blocks[node].terminator, forest.innermost[node], graph[node]
@@ -91,8 +94,8 @@ def _traits(body: Module) -> Iterator[Trait]:
     facts = {
         Trait.BRANCH: ends[Branch],
         Trait.SWITCH: ends[Switch],
-        Trait.SUSPEND: ends[Suspend],
-        Trait.SEVERAL_SUSPENDS: ends[Suspend] > 1,
+        Trait.SUSPEND: suspends,
+        Trait.SEVERAL_SUSPENDS: suspends > 1,
         Trait.ARRAYS: any(variable.length for variable in body.variables),
         Trait.WIDE: any(variable.type is Type.U64 for variable in body.variables),
         Trait.UNREACHABLE: ends[Unreachable],

@@ -85,6 +85,7 @@ def test_a_coroutine_that_is_badly_restructured_gives_a_plain_case():
 def test_so_does_one_with_events():
     module = parse("cfg 2\nset tail auto\nvar t: u32\na:\n t = suspend\n t = suspend\n return\n")
     assert not badly_restructured(module, passes_with("outer-continue")).is_coroutine
+    assert needs_of(module) >= {"suspend", "several-suspends"}
 
 
 def test_outer_continue_takes_every_edge_on_which_continue_breaks_acts():
