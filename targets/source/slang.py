@@ -11,7 +11,7 @@ from ...compiler.ir import Module
 from ..forms import FORMS
 from ..opinions import Opinion, Suspect
 from ..routes import Route
-from ..runners.vulkan import Vulkan
+from ..runners.vulkan import Screened, Vulkan
 from ..spirv.tools import Glslang, required_validator
 from ..stages import Command, Stage
 from ..standalone import slangc
@@ -67,7 +67,7 @@ class Slang(OnVulkan):
             else _Linked(script=slangc, arguments=_ARGUMENTS).opened(_INSTALL)
         )
         validator = required_validator(spec.option("validator"), "vulkan1.3")
-        runner = Vulkan(spec.option("adapter") or "")
+        runner = Vulkan(adapter) if (adapter := spec.option("adapter")) else Screened("")
         super().__init__(spec, FORMS[".hlsl"], [stage, validator], runner)
 
     def routes(self, subject: Subject) -> list[Route]:
