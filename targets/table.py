@@ -24,6 +24,8 @@ class Row:
     options: tuple[str, ...] = ("tool",)
     takes_faults: bool = False
     """Whether the reference compiler is under test, so that a fault can be put into it."""
+    most_blocks: int | None = None
+    """In a campaign's cases by default, where nearly any larger one meets a common bug."""
 
 
 TARGETS = (
@@ -96,6 +98,7 @@ TARGETS = (
         "source.slang:Slang",
         "Slang, from HLSL to SPIR-V, validated and run",
         options=("tool", "level", "validator", "adapter"),
+        most_blocks=32,
     ),
     Row(
         "vulkan",
@@ -152,6 +155,10 @@ def open_target(spec: TargetSpec) -> Target:
     module, _, name = row.factory.partition(":")
     target: Target = getattr(importlib.import_module(f".{module}", __package__), name)(spec)
     return target
+
+
+def most_blocks(name: str) -> int | None:
+    return _ROWS[name].most_blocks if name in _ROWS else None
 
 
 def target_names() -> list[str]:

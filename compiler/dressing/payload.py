@@ -24,7 +24,7 @@ from ..ir import (
     Variable,
     u32,
 )
-from ..recipe import DEPARTURES, IDIOMS, PREFIX, USUAL_IDIOMS, Spelling
+from ..recipe import DEPARTURES, IDIOMS, PREFIX, USUAL_IDIOMS, Idiom, Spelling
 from .features import Feature
 from .mix import Mix
 from .values import CONDITION, HASH, TEMPORARY, UNIFORM, Values
@@ -76,6 +76,8 @@ class Payload:
             odd = self.rng.choice((0.15, 0.4, 0.8))  # some authors have many habits at once
             odds = {word: 0.1 if each in USUAL_IDIOMS else odd for word, each in DEPARTURES.items()}
             words = [word for word, share in odds.items() if self.rng.random() < share]
+            if Idiom.ONCE_CONTINUE in words:  # it would seldom have a loop to leave otherwise
+                words = [word for word in odds if word in (*words, Idiom.ONCE_ALWAYS)]
             settings += [(IDIOMS, ",".join(words))] * bool(words)
         return settings
 

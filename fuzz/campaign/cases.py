@@ -75,6 +75,7 @@ class Plan:
     seed_modules: int = 0
     """The first graphs kept are the user's, and the first cases run them unchanged."""
     features: tuple[str, ...] = tuple(Feature)
+    most_blocks: int | None = None
 
     def case(
         self, number: int, graphs: Sequence[Topology], kept: int, advice: Sequence[Advice] = ()
@@ -82,7 +83,7 @@ class Plan:
         """The first `kept` of the graphs may be parents, and the last advice holds."""
         rng = Random(f"{self.seed}/{number}")
         seed, profile, size = rng.getrandbits(48), rng.choice(self.profiles), rng.random()
-        blocks = self._size(size, *_SIZES)
+        blocks = self._size(size, _SIZES[0], self.most_blocks or _SIZES[1])
         fresh = Case(number, seed, blocks, profile, kept, (), self.features, len(advice))
         if number < self.seed_modules:
             return replace(fresh, blocks=len(graphs[number]), parents=(graphs[number],))

@@ -8,6 +8,7 @@ from typing import Any
 from ...base.errors import UserError
 from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
+from ...targets.table import most_blocks
 from ..generator import End, Node, Topology, topology_of
 from ..guidance.advice import Advice, KnownCause
 from .cases import Case, Plan
@@ -36,6 +37,7 @@ class History:
             self.blocks,
             seed_modules,
             tuple(each for each in features if each not in lacking),
+            most_blocks(target),
         )
         self._features = set(self._column("SELECT feature FROM features WHERE target = ?"))
         texts = self._column("SELECT topology FROM graphs WHERE target = ? ORDER BY rowid")
