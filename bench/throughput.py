@@ -31,7 +31,6 @@ OPT = ["opt-22", "-S", f"-passes={','.join(PROMISES)}"]
 LLI = ["lli-22", "-O0", "-"]
 BLOCKS, PROFILES = 60, LlvmStructurize.profiles
 PARTS = ("compiler", "generate", "interpret", "emit", "validate", "execute", "other")
-RELEASE_CASES = {"llvm-structurize": 768, "spirv-opt": 256, "spirv-cross": 256}
 PASSED, SKIPPED = "pass", "skipped"
 Tally = tuple[int, Counter[str]]
 
@@ -148,9 +147,9 @@ def shares() -> None:
         print(f"Not run here: {', '.join(skipped)}.\n")
 
 
-def rate(target: str, python: str) -> float | None:
+def rate(target: str, python: str, seconds: float) -> float | None:
     """Cases a second of wall time, start-up included."""
-    flags = ["--cases", str(RELEASE_CASES[target]), "--seed", "1", "--unguided"]
+    flags = [f"--time={seconds}s", "--seed", "1", "--unguided"]
     flags += ["--tool", OPT[0]] * (target == "llvm-structurize")
     start = time.perf_counter()
     report = fuzz(target, *flags, python=python)

@@ -296,7 +296,7 @@ class Ledger:
         if count == 1:
             news.append(f"{'known' if known else 'new'} {kind} in {Path(target).name}: {signature}")
         is_repeat = history.guided and kind in _SPECIFIC and count > _TRIES
-        is_cheaper = case.blocks < blocks and not self.shapes(finding) if count > 1 else False
+        is_cheaper = count > 1 and case.blocks < blocks and not self.shapes(finding)
         if is_cheaper or (not is_repeat and is_sampled(count, kind, case.blocks <= _SMALL_CASE)):
             self._store.execute("INSERT INTO samples VALUES (?, ?)", (finding, case.number))
         if count == 1 or case.blocks < blocks:
