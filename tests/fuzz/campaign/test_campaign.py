@@ -146,9 +146,9 @@ def test_guidance_gets_past_a_cause_and_its_cases_can_be_rebuilt(tmp_path):
     first = run(tmp_path, settings, max_findings=1, reduce=True)
     (cause,) = first.causes
     assert "switch" in cause.evidence.needs and cause.count == first.findings[0].count
-    summary = run(tmp_path, Settings(), cases=80, reduce=True)
-    assert {f.kind: f.count for f in summary.findings} == rebuilt_counts(tmp_path, 80)
-    assert any("next" in rebuild_case(tmp_path, k).by_label() for k in range(80))  # a cure
+    summary = run(tmp_path, Settings(), cases=160, reduce=True)
+    assert {f.kind: f.count for f in summary.findings} == rebuilt_counts(tmp_path, 160)
+    assert any("next" in rebuild_case(tmp_path, k).by_label() for k in range(160))  # a cure
     assert sum(shape.count for shape in summary.findings[0].shapes) == 1
 
 
