@@ -59,7 +59,9 @@ def fuzzing(release: str | None) -> Iterator[Pair]:
 
 def rates(release: str | None) -> Iterator[Pair]:
     for target in ("llvm-structurize", "spirv-opt", "spirv-cross") if release else ():
-        pair = [throughput.rate(target, python, 2 * SECONDS) for python in (sys.executable, release)]
+        pair = [
+            throughput.rate(target, python, 2 * SECONDS) for python in (sys.executable, release)
+        ]
         if all(pair):
             yield f"`{target}`: cases a second", *pair, RELEASE
 
