@@ -197,8 +197,8 @@ class Assembler:
         put(self.code, code, *operands)
 
     def value(self, code: Code, type_: int, *operands: int) -> int:
-        self._bound = (result := self._bound) + 1
-        self.code += ((len(operands) + 3) << 16 | code, type_, result, *operands)
+        result = self.fresh()
+        put(self.code, code, type_, result, *operands)
         return result
 
     def extended(self, code: Glsl, type_: int, *operands: int) -> int:
