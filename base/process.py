@@ -10,6 +10,7 @@ import errno
 import marshal
 import os
 import re
+import resource
 import select
 import shutil
 import signal
@@ -18,7 +19,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from weakref import WeakSet
 
@@ -31,6 +32,8 @@ from .usage import Stopwatch, signal_family
 _KEPT_MESSAGES = 1 << 20  # bytes, from each end of merged output
 _LONGEST_LOG = 64 << 20
 _FULL_DISK_BYTES = 1 << 20
+_NEARLY_FULL_DISK_BYTES = 64 << 20
+_TOO_LARGE = re.compile("File too large|File size limit exceeded")
 _MACHINE_TROUBLE = re.compile(
     r"^.*(?:[:\]] (?:No space left on device|Disk quota exceeded|File too large"
     r"|Too many open files)(?:: '.*'| \(os error \d+\).*)?"
@@ -48,6 +51,8 @@ class Run:
     log: str = ""
     """Standard error."""
     timed_out: bool = False
+    seconds: float = field(default=0.0, compare=False)
+    """How much of its time limit it used, to within a quarter of a second."""
 
     @property
     def ok(self) -> bool:
@@ -63,21 +68,36 @@ class Run:
         return printable(self.log if self.log.strip() or b"\0" in self.output else self.text)
 
     def refuse_trouble(self, tool: str) -> None:
-        """Raises if a run that went wrong shows a fault of the machine, and so none of the tool."""
+        """Raises if a run that went wrong shows, or speaks of, a fault of the machine.
+
+        A tool's own bug can have the same words. A caller that can try the tool on a trivial input
+        should believe them only if that fails too.
+        """
         said = self.messages[-4000:].strip()
         if self.status in (126, 127):
             last = said.rpartition("\n")[2] or f"exit status {self.status}"
             raise MissingTool(f"{tool} could not start: {last}")
-        if self.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
-            raise Trouble(f"{tool} could not write: {os.strerror(errno.EFBIG)} (see `ulimit -f`)")
+        self.refuse_exhaustion(tool)
         if match := _MACHINE_TROUBLE.search(said):
             raise Trouble(f"{tool} could not do its work: {match[0]}")
-        refuse_full_disk()
+
+    def refuse_exhaustion(self, tool: str) -> None:
+        """Raises if the machine itself confirms that the run had no room to write.
+
+        A trivial input would still fit, so it is no control for this kind of trouble.
+        """
+        is_limited = resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
+        is_signalled = self.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ)
+        if is_limited and (is_signalled or _TOO_LARGE.search(self.messages[-4000:])):
+            raise Trouble(f"{tool} could not write: {os.strerror(errno.EFBIG)} (see `ulimit -f`)")
+        # A tool that runs out of room usually deletes what it has written.
+        says_so = os.strerror(errno.ENOSPC) in self.messages[-4000:]
+        refuse_full_disk(_NEARLY_FULL_DISK_BYTES if says_so else _FULL_DISK_BYTES)
 
 
-def refuse_full_disk() -> None:
+def refuse_full_disk(least_free: int = _FULL_DISK_BYTES) -> None:
     """Tools fail in all sorts of ways then, and none of those is a finding."""
-    if shutil.disk_usage(folder := tempfile.gettempdir()).free < _FULL_DISK_BYTES:
+    if shutil.disk_usage(folder := tempfile.gettempdir()).free < least_free:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
 
 
@@ -148,10 +168,10 @@ class Sandbox:
                 with os.fdopen(writer, "wb"):
                     files = (given.fileno(), writer, writer if merged else log.fileno())
                     self.start(command, files, cwd or Path.cwd(), env or {})
-                output, timed_out = self._collect(pipe.fileno(), seconds, idle, merged)
+                output, timed_out, used = self._collect(pipe.fileno(), seconds, idle, merged)
             status = self.wait()
             log.seek(max(0, log.seek(0, os.SEEK_END) - _LONGEST_LOG))
-            return Run(status, output, log.read().decode(errors="replace"), timed_out)
+            return Run(status, output, log.read().decode(errors="replace"), timed_out, used)
 
     def tidy(self) -> None:
         """Leaves an empty folder. A new one costs a millisecond, and few programs write."""
@@ -167,8 +187,12 @@ class Sandbox:
         self._keeper.wait()
         shutil.rmtree(self._root, ignore_errors=True)
 
-    def _collect(self, pipe: int, seconds: float, idle: float, merged: bool) -> tuple[bytes, bool]:
-        output, watch, timed_out = bytearray(), Stopwatch(self.pid, idle), False
+    def _collect(
+        self, pipe: int, seconds: float, idle: float, merged: bool
+    ) -> tuple[bytes, bool, float]:
+        """Gives the program's output, whether it ran out of time, and the time that it used."""
+        output, timed_out = bytearray(), False
+        watch = whole = Stopwatch(self.pid, idle)
         events = select.poll()
         for file in (pipe, self._socket.fileno()):
             events.register(file, select.POLLIN)
@@ -181,7 +205,7 @@ class Sandbox:
                 elif merged and len(output) > 4 * _KEPT_MESSAGES:
                     del output[_KEPT_MESSAGES:-_KEPT_MESSAGES]
             elif ready:
-                return bytes(output), timed_out
+                return bytes(output), timed_out, whole.seconds
             if watch.until_sample(seconds):
                 continue
             watch.sample()

@@ -26,6 +26,7 @@ def bisect(
     adapter: flags.Adapter = None,
     option: flags.Options = None,
     timeout: flags.Timeout = None,
+    memory: flags.Memory = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON list.")] = False,
 ) -> None:
     """Show which versions of a tool fail on each fixture.
@@ -37,11 +38,10 @@ def bisect(
     from ..fuzz import bisect as bisecting
     from ..fuzz.bisect import Answer
     from ..fuzz.replay import Request
-    from ..targets.workers.worker import Limits
 
     folders = (folder.is_dir() and find_fixtures(folder)) or [locate_fixture(folder)]
     spec = flags.target_spec(target, None, None, adapter, option)
-    request = Request(target and spec.name, options=spec.options, limits=Limits(timeout))
+    request = Request(target and spec.name, options=spec.options, timeout=timeout, memory=memory)
     programs = [str(Path(name).absolute()) if "/" in name else name for name in tool]
     names = [
         str(f.relative_to(folder)) if folder in f.parents else f.resolve().name for f in folders

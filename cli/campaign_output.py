@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from ..base.text import counted, printable
 from ..fuzz.campaign.causes import Cause
-from ..fuzz.campaign.folder import FIXTURES, FLAKY
+from ..fuzz.campaign.findings import Finding
+from ..fuzz.campaign.folder import FIXTURES, FLAKY, REPORT
 from ..fuzz.campaign.run import Observer
 from ..fuzz.campaign.settings import RunOptions
-from ..fuzz.campaign.store import REPORT
-from ..fuzz.campaign.summary import Finding, Summary, Tally
-from ..fuzz.report.wording import duration, per_second
+from ..fuzz.campaign.summary import Summary, Tally
+from ..fuzz.report.wording import duration, per_second, unexamined
 from ..targets.triage.commands import check_command
 
 if TYPE_CHECKING:
@@ -49,21 +49,21 @@ class Status(Observer):
         else:
             self._bar.write(line, file=sys.stderr)
 
-    def status(self, summary: Summary, searching: bool) -> None:
-        elapsed = time.monotonic() - self._start
+    def status(self, summary: Summary, searching: bool, unrecorded: int) -> None:
+        elapsed, cases = time.monotonic() - self._start, summary.cases + unrecorded
         if not self.started:
             self._deadline = self._options.seconds and elapsed + self._options.seconds
         if not self.started and summary.cases:
             fault = summary.settings.fault and f", with the fault {summary.settings.fault}"
             self.note(f"resuming after {counted(summary.cases, 'case')}{fault or ''}")
-        self._recent.append((elapsed, summary.cases))
+        self._recent.append((elapsed, cases))
         then, cases_then = self._recent[0]
-        rate = (summary.cases - cases_then) / max(elapsed - then, 1e-3)
-        parts = [f"{counted(summary.cases, 'case')}, {per_second(rate)}", _findings(summary)]
+        rate = (cases - cases_then) / max(elapsed - then, 1e-3)
+        parts = [f"{counted(cases, 'case')}, {per_second(rate)}", _findings(summary)]
         parts.append(counted(summary.features, "feature"))
-        left = self._seconds_left(elapsed, summary.cases, rate)
+        left = self._seconds_left(elapsed, cases, rate)
         if not searching:
-            parts.append(f"{len(summary.unreduced)} to reduce")
+            parts.append("the search is over")
         elif left is not None:
             parts.append(f"{duration(left)} left")
         if sys.stderr.isatty():
@@ -96,12 +96,16 @@ class Status(Observer):
 
 def _findings(summary: Summary) -> str:
     known = len(summary.causes) - len(summary.new_causes)
-    text = counted(len(summary.new_findings), "finding")
+    text = counted(sum(finding.is_new for finding in summary.findings), "finding")
     text += f", {counted(len(summary.new_causes), 'cause')}"
-    return f"{text} and {known} known" if known else text
+    if known:
+        text += f" and {known} known"
+    if summary.unexamined:
+        text += f", {counted(summary.unexamined, 'unexamined case')}"
+    return text
 
 
-def closing_summary(summary: Summary) -> str:
+def closing_summary(summary: Summary, options: RunOptions) -> str:
     rate = summary.cases / max(summary.seconds, 1e-3)
     lines = [
         f"{counted(summary.cases, 'case')} in {duration(summary.seconds)} ({per_second(rate)}): "
@@ -110,9 +114,8 @@ def closing_summary(summary: Summary) -> str:
     for tally in summary.targets:
         causes = [cause for cause in summary.causes if cause.first.target == tally.name]
         unreduced = [finding for finding in summary.unreduced if finding.target == tally.name]
-        lines += ["", *_about_target(summary, tally), *_table(causes, unreduced)]
-    ranked = sorted(summary.findings, key=lambda f: (f.known is not None, f.blocks, -f.count))
-    lines += ["", "Next:", *(f"  {step}" for step in _next_steps(summary, ranked))]
+        lines += ["", *_about_target(summary, tally), *_table(summary, causes, unreduced)]
+    lines += ["", "Next:", *(f"  {step}" for step in _next_steps(summary, options))]
     return printable("\n".join(lines))
 
 
@@ -122,23 +125,31 @@ def _about_target(summary: Summary, tally: Tally) -> list[str]:
     if tally.edges_executed is not None:
         parts.append(f"{tally.edges_executed:.0%} of edges executed")
     lines = [f"{Path(tally.name).name}: {', '.join(parts)}"]
-    if tally.invalid > _WASTE_WORTH_TELLING * tally.cases:
+    if tally.checked:
+        lines.append(f"  checked: {', '.join(tally.checked)}")
+    lines += [f"  {check.negated}: {reason}" for check, reason in tally.unchecked.items()]
+    if not tally.trouble and tally.invalid > _WASTE_WORTH_TELLING * tally.cases:
         reason = tally.last_invalid.partition("\n")[0]
         lines.append(f"  Another --profile may waste fewer. The last was invalid for: {reason}")
     if tally.flaky:
-        lines.append(
-            f"  {tally.flaky:,} failed once but not on a rerun: see {summary.folder / FLAKY}"
-        )
+        kept = f": see {summary.folder / FLAKY}" if (summary.folder / FLAKY).exists() else ""
+        lines.append(f"  {tally.flaky:,} failed once but not on a rerun{kept}")
     return lines
 
 
-def _table(causes: list[Cause], unreduced: list[Finding]) -> list[str]:
+def _table(summary: Summary, causes: list[Cause], unreduced: list[Finding]) -> list[str]:
     rows = []
     for cause in causes:
         first = f"{cause.first.kind}: {cause.first.signature}"
         text = "".join(f"\n{'':20}{note}" for note in [*cause.lines(), f"Fixture: {cause.fixture}"])
         rows.append((cause.count, cause.blocks, "(known) " * cause.known + first + text))
-    rows += [(f.count, f.blocks, f"(unreduced) {f.kind}: {f.signature}") for f in unreduced]
+    for finding in unreduced:
+        title = f"{finding.kind}: {finding.signature}"
+        if finding.is_new:
+            rows.append((finding.count, finding.blocks, f"(unreduced) {title}"))
+        else:
+            text = f"(unexamined) {title}\n{'':20}{unexamined(finding, summary.folder)}"
+            rows.append((finding.unexamined, finding.blocks, text))
     lines = ["   cases  blocks  failure"] if rows else []
     lines += [f"{count:>8,}{blocks:>8,}  {text}" for count, blocks, text in rows[:_LISTED_FINDINGS]]
     if len(rows) > _LISTED_FINDINGS:
@@ -146,17 +157,21 @@ def _table(causes: list[Cause], unreduced: list[Finding]) -> list[str]:
     return lines
 
 
-def _next_steps(summary: Summary, ranked: list[Finding]) -> list[str]:
-    folder = shlex.quote(str(summary.folder))
+def _next_steps(summary: Summary, options: RunOptions) -> list[str]:
+    known = [word for corpus in options.known for word in ("--known", str(corpus))]
+    resume = shlex.join(
+        ["cfgcut", "fuzz", "--out", str(summary.folder), *known, *options.limits.flags()]
+    )
     steps = [f"read the report:    {summary.folder / REPORT}"]
-    if summary.new_findings:
-        spec = next(spec for spec in summary.settings.specs() if spec.name == ranked[0].target)
-        steps.append(f"see the smallest:   {check_command(spec, str(ranked[0].module))}")
-    if summary.shapes:
+    if new := [finding for finding in summary.findings if finding.is_new]:
+        first = min(new, key=lambda finding: (finding.blocks, -finding.count))
+        spec = next(spec for spec in summary.settings.specs() if spec.name == first.target)
+        steps.append(f"see the smallest:   {check_command(spec, str(first.module), first.limits)}")
+    if summary.new_causes:
         steps.append(f"keep as tests:      copy folders from {summary.folder / FIXTURES}")
-    if summary.unreduced:
-        steps.append(f"reduce the rest:    cfgcut fuzz --out {folder} --cases 0")
-    steps.append(f"search further:     cfgcut fuzz --out {folder} --time 10m")
+    if summary.unexamined:
+        steps.append(f"examine the rest:   {resume} --cases 0")
+    steps.append(f"search further:     {resume} --time 10m")
     return steps
 
 
@@ -166,6 +181,8 @@ def summary_fields(summary: Summary) -> dict[str, object]:
         "seconds": round(summary.seconds, 3),
         "causes": [_cause_fields(cause) for cause in summary.causes],
         "findings": [_finding_fields(finding) for finding in summary.findings],
+        "unexamined": summary.unexamined,
+        "trouble": summary.troubles,
         "reduced_cases": summary.shapes,
         "targets": [asdict(tally) for tally in summary.targets],
         "report": str((summary.folder / REPORT).absolute()),
@@ -191,6 +208,7 @@ def _finding_fields(finding: Finding) -> dict[str, object]:
         "kind": finding.kind,
         "signature": finding.signature,
         "count": finding.count,
+        "unexamined": finding.unexamined,
         "first_case": finding.first_case,
         "first_seen_s": round(finding.first_seen_s, 3),
         "blocks": finding.blocks,

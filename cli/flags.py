@@ -7,6 +7,7 @@ import typer
 
 if TYPE_CHECKING:
     from ..targets.target import TargetSpec
+    from ..targets.workers.worker import Limits
 
 TARGET_HELP = "A name from `cfgcut targets`, or the path of a .toml file."
 
@@ -39,6 +40,15 @@ Timeout = Annotated[
         "--timeout", metavar="S", min=0.001, help="Seconds after which a case counts as a hang."
     ),
 ]
+Memory = Annotated[
+    int | None,
+    typer.Option(
+        "--memory",
+        metavar="MiB",
+        min=64,
+        help="A target's limit, with its tools, for each worker. Default: 4096.",
+    ),
+]
 Without = Annotated[
     list[str] | None,
     typer.Option(metavar="F", help="Leave out a generator feature, or `all`. Repeatable."),
@@ -54,6 +64,12 @@ def key_values(pairs: list[str] | None, flag: str, may_be_empty: bool = False) -
             raise typer.BadParameter(f"{pair!r} is not KEY=VALUE", param_hint=flag)
         values[key] = value
     return values
+
+
+def limits(timeout: float | None, memory: int | None) -> "Limits":
+    from ..targets.workers.worker import DEFAULT_LIMITS
+
+    return DEFAULT_LIMITS.replacing(timeout, memory)
 
 
 def faults(names: list[str] | None) -> str | None:

@@ -76,7 +76,7 @@ def fuzz(
     ] = False,
     known: Annotated[
         list[Path] | None,
-        typer.Option(metavar="DIR", help="Only count what is an open fixture here. Repeatable."),
+        typer.Option(metavar="DIR", help="Only count what an open fixture explains. Repeatable."),
     ] = None,
     jobs: Annotated[
         int | None,
@@ -86,22 +86,22 @@ def fuzz(
         str | None, typer.Option(metavar="ADDRESS", help="Use a Dask scheduler's workers.")
     ] = None,
     timeout: flags.Timeout = None,
-    memory: Annotated[
-        int, typer.Option(metavar="MiB", min=64, help="Each worker's limit, its tools included.")
-    ] = 4096,
+    memory: flags.Memory = None,
     as_json: flags.Json = False,
 ) -> None:
     """Search a target for failures, and reduce each new one to a fixture.
 
-    With no limit it runs until Ctrl-C. Exits with 1 if DIR has a finding that is not known.
+    With no limit it runs until Ctrl-C. Exits with 1 if DIR has a failure that the known
+    fixtures do not explain, and otherwise with 2 if most cases were invalid.
     """
+    from ..base.errors import Trouble
     from ..compiler.dressing.features import EVERY_FEATURE
     from ..fuzz.campaign.run import run_campaign
     from ..fuzz.campaign.settings import RunOptions, Settings
     from ..fuzz.campaign.summary import read_summary
     from ..fuzz.generator import features_without
-    from ..targets.workers.worker import Limits
     from .campaign_output import Status, closing_summary, summary_fields
+    from .files import notify
 
     names = [flags.target_spec(name).name for name in target or ()]
     settings = Settings(
@@ -127,7 +127,7 @@ def fuzz(
         reduce=not no_reduce,
         jobs=jobs,
         cluster=cluster,
-        limits=Limits(timeout, memory << 20),
+        limits=flags.limits(timeout, memory),
         known=tuple(known or ()),
     )
     status = Status(options)
@@ -142,7 +142,14 @@ def fuzz(
         if not status.started:
             raise typer.Exit(130) from None
         summary, exit_status = read_summary(out), 130
-    print(json.dumps(summary_fields(summary), indent=2) if as_json else closing_summary(summary))
+    if as_json:
+        print(json.dumps(summary_fields(summary), indent=2))
+    else:
+        print(closing_summary(summary, options))
+    if summary.troubles and exit_status == 0:
+        raise Trouble("; ".join(summary.troubles))
+    if summary.troubles and exit_status == 1:
+        notify("; ".join(summary.troubles))
     raise typer.Exit(exit_status)
 
 

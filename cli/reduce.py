@@ -82,6 +82,7 @@ def reduce(
         float | None,
         typer.Option(metavar="S", min=0.001, help="For each test. [default: from the first run]"),
     ] = None,
+    memory: flags.Memory = None,
     jobs: Annotated[
         int, typer.Option("--jobs", "-j", metavar="N", min=1, help="Tests at once; same result.")
     ] = 1,
@@ -120,6 +121,8 @@ def reduce(
     if as_json and output == STANDARD_OUTPUT:
         raise UserError("--json and `-o -` both want standard output; choose one")
     by_target = any((target, fault, tool, adapter, option))
+    if memory and not by_target:
+        raise UserError("--memory goes with --target")
     spec = flags.target_spec(target, fault, tool, adapter, option) if by_target else None
     request = Request(
         file=file,
@@ -127,7 +130,9 @@ def reduce(
         test=test,
         run=run,
         miscompile=miscompile,
-        target=partial(open_target, spec, timeout, retries, notify) if spec else None,
+        target=partial(open_target, spec, flags.limits(timeout, memory), retries, notify)
+        if spec
+        else None,
         entry=entry,
         expect=expect,
         here=here,

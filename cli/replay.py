@@ -24,7 +24,11 @@ def replay(
         bool, typer.Option("--original", help="Where a module passes, run its unreduced one too.")
     ] = False,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Count open fixtures that still fail as failures.")
+        bool, typer.Option("--strict", help="Require every fixture to pass, open ones too.")
+    ] = False,
+    allow_skips: Annotated[
+        bool,
+        typer.Option("--allow-skips", help="Accept that some fixtures cannot be run here."),
     ] = False,
     target: flags.Target = None,
     test: Annotated[
@@ -35,18 +39,18 @@ def replay(
     adapter: flags.Adapter = None,
     option: flags.Options = None,
     timeout: flags.Timeout = None,
+    memory: flags.Memory = None,
     as_json: flags.Json = False,
 ) -> None:
     """Run fixtures again.
 
     For one fixture, exits with 1 if it fails. For a folder of them, exits with 1 if any fails
-    that is not recorded as open.
+    that is not recorded as open. Exits with 2 if one that must pass could not be run.
     """
     from ..base.errors import UserError
     from ..corpus.store import BUILT_IN, find_fixtures
     from ..fuzz import replay as replaying
     from ..fuzz.replay import Request, Result
-    from ..targets.workers.worker import Limits
 
     root = folder or BUILT_IN
     folders = find_fixtures(root)
@@ -54,9 +58,9 @@ def replay(
         raise UserError(f"{root}: holds no fixture (a folder with a fixture.toml)")
     spec = flags.target_spec(target, fault, tool, adapter, option)
     request = Request(
-        target and spec.name, spec.fault, spec.options, test, original, Limits(timeout)
+        target and spec.name, spec.fault, spec.options, test, original, timeout, memory
     )
-    alone, results = folders == [root], []
+    alone, results = folders in ([root], [root.resolve()]), []
     for replayed in replaying.replay(folders, request):
         results.append(replayed)
         if alone and replayed.verdict is None:
@@ -74,6 +78,12 @@ def replay(
         raise UserError(printable(_with_place(unreadable[0])))
     if counts[Result.SKIPPED] == len(results):
         raise UserError(printable(f"no fixture could be run; {_with_place(results[0])}"))
+    missed = [item for item in results if item.is_missed(strict)]
+    if missed and not allow_skips:
+        raise UserError(
+            f"{counted(len(missed), 'fixture')} that must pass could not be run, which "
+            f"--allow-skips would accept; {_with_place(missed[0])}"
+        )
     raise typer.Exit(
         int(bool(counts[Result.FAILED] or (counts[Result.OPEN] and (strict or alone))))
     )
@@ -99,6 +109,7 @@ def _fields(replayed: "Replayed") -> dict[str, object]:
         "result": replayed.result,
         "note": replayed.note,
         "verdict": verdict and verdict.outcome,
+        "checked": verdict.checked if verdict else [],
         "kind": verdict and verdict.kind,
         "signature": verdict and verdict.signature,
     }

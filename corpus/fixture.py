@@ -69,13 +69,34 @@ class Fixture:
     device: str = ""
     """With `kind`, these four are the failure from which the signature was printed."""
     timeout: float | None = None
-    """For a hang: the user's own time limit, in seconds."""
+    """The user's own time limit in seconds, if the failure needs it."""
+    memory: int | None = None
+    """The user's own memory limit in MiB, likewise."""
+    checked: tuple[str, ...] = ()
+    """The checks that were made up to the failure. A pass that lacks one shows nothing."""
 
     @property
     def identity(self) -> str:
         """Equal for two fixtures that put the same module to the same judge."""
         judge = (self.target, sorted(self.options), self.fault, self.test, self.module.suffix)
         return hashlib.sha256(ascii(judge).encode() + self.module.data).hexdigest()
+
+    @property
+    def required_checks(self) -> tuple[str, ...]:
+        """The checks that a pass must rest on. Records 1 and 2 have only the failure's kind."""
+        if self.checked:
+            return self.checked
+        if self.kind in ("wrong-result", "replay-mismatch"):
+            return ("ran",)
+        # A tool may verify its own output, so a target file need not have had a validator.
+        is_own = (self.target or "").lower().endswith(".toml")
+        if (
+            self.kind == "invalid-output"
+            and not is_own
+            and ("validator", "none") not in self.options
+        ):
+            return ("validated",)
+        return ()
 
     @property
     def default_name(self) -> str:
@@ -86,13 +107,12 @@ class Fixture:
 
 
 def fixture_of(original: Document, reduced: Document, origin: str, **facts: Any) -> Fixture:
+    before, after = (Source(f".{each.format}", each.render()) for each in (original, reduced))
+    sizes = {"before": Size(*original.size()[:2]), "after": Size(*reduced.size()[:2])}
+    return fixture_of_files(before, after, origin, **sizes, **facts)
+
+
+def fixture_of_files(original: Source, reduced: Source, origin: str, **facts: Any) -> Fixture:
     """A failure under a fault is `fixed`, since the compiler as it ships does not have it."""
-    return Fixture(
-        module=Source(f".{reduced.format}", reduced.render()),
-        original=Source(f".{original.format}", original.render()),
-        status=Status.FIXED if facts.get("fault") else Status.OPEN,
-        origin=origin,
-        before=Size(*original.size()[:2]),
-        after=Size(*reduced.size()[:2]),
-        **facts,
-    )
+    status = Status.FIXED if facts.get("fault") else Status.OPEN
+    return Fixture(module=reduced, original=original, status=status, origin=origin, **facts)

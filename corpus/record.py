@@ -17,12 +17,13 @@ from ..base.records import Record, TomlFile
 from ..base.text import printable
 from .fixture import Fixture, Size, Source, Status
 
-VERSION = 2
+VERSION = 3
 RECORD = "fixture.toml"
 OUTPUT = "output.txt"
 REPRODUCER = "reproducer"
 
 _BASE_NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
+_CHECKS = ("compiled", "validated", "structure", "ran")
 _SUFFIX = r"(\.[A-Za-z0-9]{1,16})?"
 
 
@@ -35,6 +36,7 @@ class _Target(Record, frozen=True):
     version: str = ""
     options: dict[str, str] = field(default_factory=dict)
     timeout: float | None = None
+    memory: int | None = None
 
 
 class _Fault(Record, frozen=True):
@@ -49,6 +51,7 @@ class _Failure(Record, frozen=True):
     stage: str = ""
     guilty: str = field(default="", name="pass")
     device: str = ""
+    checked: tuple[str, ...] = ()
     place: str | None = None
     diagnosis: str = ""
     output: str = ""
@@ -108,6 +111,7 @@ def render_record(fixture: Fixture) -> str:
             "version": fixture.target_version,
             "options": dict(fixture.options),
             "timeout": fixture.timeout,
+            "memory": fixture.memory,
         },
         "fault": fixture.fault
         and {"name": fixture.fault, "expect": "fail" if fixture.fails_under_fault else "pass"},
@@ -118,6 +122,7 @@ def render_record(fixture: Fixture) -> str:
             "stage": fixture.stage,
             "pass": fixture.guilty,
             "device": fixture.device,
+            "checked": list(fixture.checked),
             "place": fixture.place,
             "diagnosis": printable(fixture.diagnosis),
             "output": fixture.output and OUTPUT,
@@ -148,6 +153,9 @@ def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixtur
     check("reproducer.files", all(map(_BASE_NAME.fullmatch, names)), "must hold plain base names")
     check("test_input", _BASE_NAME.fullmatch(top.test_input or "_"), "must be a plain base name")
     check("target.timeout", timeout is None or 0 < timeout < 1e9, "must be above 0")
+    check("target.memory", (top.target.memory or 64) >= 64, "must be at least 64, in MiB")
+    is_known = set(top.failure.checked) <= set(_CHECKS)
+    check("failure.checked", is_known, f"may hold only {', '.join(_CHECKS)}")
 
     def source(stem: str, name: str) -> Source:
         cause = f"must be `{stem}` and a suffix, such as `{stem}.cfg`"
@@ -162,6 +170,8 @@ def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixtur
         target_version=top.target.version,
         options=tuple(top.target.options.items()),
         timeout=timeout,
+        memory=top.target.memory,
+        checked=top.failure.checked,
         fault=top.fault.name,
         fails_under_fault=top.fault.expect != "pass",
         before=Size(*astuple(top.before)) if top.before else None,

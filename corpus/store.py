@@ -7,6 +7,7 @@ Reading follows no link and opens only plain files, because the folder may be a 
 import os
 import secrets
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,21 +32,54 @@ _LARGEST_FILE = 1 << 30
 
 
 def find_fixtures(root: Path) -> list[Path]:
-    """The fixture folders at or under `root`, in order of name."""
+    """The fixture folders at or under `root`, in order of name.
+
+    A folder that seems meant as a fixture is listed even if it cannot be read as one, so that a
+    test is never dropped in silence: a link to fixtures, or a module whose record is misnamed.
+    """
     if not root.is_dir():
         raise InvalidFixture(f"{root}: not a folder")
     found = []
-    for folder, children, files in os.walk(root):
-        if RECORD in files:
-            found.append(Path(folder))
-        children[:] = [] if RECORD in files else [c for c in children if not c.startswith(".")]
+    for name, children, files in os.walk(root, onerror=_raise):
+        folder = Path(name)
+        if _seems_a_fixture(files):
+            found.append(_own_folder(folder))
+            children.clear()
+            continue
+        children[:] = [child for child in children if not child.startswith(".")]
+        entries = (folder / entry for entry in (*children, *files) if not entry.startswith("."))
+        found += [entry for entry in entries if _links_to_fixtures(entry)]
     return sorted(found)
+
+
+def _own_folder(named: Path) -> Path:
+    """A link that the user has named is followed, unlike one that is met inside a corpus."""
+    return named.resolve() if named.is_symlink() else named
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _seems_a_fixture(files: Collection[str]) -> bool:
+    names = {name.lower() for name in files}
+    stems = {name.partition(".")[0] for name in names}
+    return any(name.startswith(RECORD) for name in names) or (
+        "module" in stems and bool(stems & {"fixture", "original"} or PICTURE in names)
+    )
+
+
+def _links_to_fixtures(path: Path) -> bool:
+    """A link that leads nowhere may have led to one."""
+    if not path.is_symlink():
+        return False
+    return not path.exists() or any(_seems_a_fixture(files) for _, _, files in os.walk(path))
 
 
 def locate_fixture(given: Path) -> Path:
     """From its folder, a file in it, a corpus that holds it alone, or a built-in one's name."""
     if given.is_file() and given.with_name(RECORD).exists():
-        return given.parent
+        return _own_folder(given.parent)
     if not given.exists() and (BUILT_IN / given / RECORD).exists():
         return BUILT_IN / given
     found = find_fixtures(given)
@@ -67,6 +101,12 @@ def read_fixture(folder: Path) -> Fixture:
             raise InvalidFixture(f"{path}: larger than the limit of 1 GiB")
         return path.read_bytes()
 
+    if folder.is_symlink():
+        raise InvalidFixture(f"{folder}: a link in a corpus is not followed; copy what it leads to")
+    if folder.is_dir() and not os.path.lexists(folder / RECORD):
+        raise InvalidFixture(
+            f"{folder}: this seems to be a fixture, but has no file named {RECORD}"
+        )
     return parse_record(read(RECORD), str(folder / RECORD), read)
 
 

@@ -17,6 +17,7 @@ from ..corpus.store import read_fixture
 from ..targets.table import TARGETS
 from ..targets.verdict import Outcome
 from ..targets.workers.cache import WorkerCache
+from ..targets.workers.worker import DEFAULT_LIMITS
 from .replay import Request, described, replay_fixture
 
 _WITHOUT_A_TOOL = {row.name for row in TARGETS if "tool" not in row.options}
@@ -59,7 +60,7 @@ def bisect(folders: Sequence[Path], tools: Sequence[str], request: Request) -> I
         if tool != "llvmlite" and locate(tool) is None:
             raise UserError(f"{tool}: no such program")
     fixtures = [read_fixture(folder) for folder in folders]
-    with closing(WorkerCache(request.limits)) as workers:
+    with closing(WorkerCache(DEFAULT_LIMITS)) as workers:
         for folder, fixture in zip(folders, fixtures, strict=True):
             target = request.target or fixture.target
             if target is None or target in _WITHOUT_A_TOOL:

@@ -21,8 +21,9 @@ from ..corpus.store import read_fixture
 from ..reducer.running.command import Command
 from ..targets.table import TARGETS, runs_only_stock_programs
 from ..targets.target import TargetSpec
+from ..targets.triage.diagnosis import refuse_if_broken
 from ..targets.triage.reruns import confirmed
-from ..targets.triage.subjects import subject_of
+from ..targets.triage.subjects import parse_subject
 from ..targets.verdict import PASSED, Kind, Outcome, Verdict, invalid
 from ..targets.workers.cache import WorkerCache
 from ..targets.workers.worker import DEFAULT_LIMITS, Limits, Worker
@@ -35,7 +36,7 @@ class Result(StrEnum):
     OPEN = "open"  # still fails, as recorded
     NOW_PASSES = "now-passes"  # recorded as open
     FAILED = "failed"  # a regression, a caught fault, another failure, or an incomplete fix
-    SKIPPED = "skipped"
+    SKIPPED = "skipped"  # it was not run, or not as far as its failure
     UNREADABLE = "unreadable"
 
 
@@ -49,9 +50,11 @@ class Request:
     test: str | None = None
     """Judges the fixtures that have no target, and exits with 0 on a module that fails."""
     original: bool = False
-    limits: Limits = DEFAULT_LIMITS
+    timeout: float | None = None
+    memory: int | None = None
+    """In MiB. Each limit that is given here replaces a fixture's own."""
     probe: bool = False
-    """Skips a failure if the tool fails on an empty module too, as one for another target does."""
+    """Skips even a crash if the tool fails on an empty module too."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +65,14 @@ class Replayed:
     verdict: Verdict | None = None
     same_version: bool = False
     """Whether the tools are those of the record."""
+    is_fixed: bool = False
+    """Whether its record says that it must pass."""
+    is_excluded: bool = False
+    """It was skipped because the request does not apply to it, as a fault does not to LLVM."""
+
+    def is_missed(self, strict: bool) -> bool:
+        """Whether a run must not count as green, because this fixture was not run."""
+        return self.result is Result.SKIPPED and not self.is_excluded and (self.is_fixed or strict)
 
 
 def replay(folders: Sequence[Path], request: Request) -> Iterator[Replayed]:
@@ -69,69 +80,85 @@ def replay(folders: Sequence[Path], request: Request) -> Iterator[Replayed]:
         from ..targets.faults import passes_with
 
         passes_with(request.fault)
-    with closing(WorkerCache(request.limits)) as workers:
+    with closing(WorkerCache(DEFAULT_LIMITS)) as workers:
         for folder in folders:
             yield replay_fixture(folder, request, workers)
 
 
 def replay_fixture(folder: Path, request: Request, workers: WorkerCache) -> Replayed:
     try:
-        return _replay(folder, request, workers)
-    except MissingTool as error:
-        return Replayed(folder, Result.SKIPPED, str(error))
-    except Trouble:
-        raise
+        fixture = read_fixture(folder)
+        try:
+            replayed = _replay(folder, fixture, request, workers)
+        except MissingTool as error:
+            replayed = Replayed(folder, Result.SKIPPED, str(error))
+    except Trouble as trouble:
+        raise Trouble(f"{folder}: {trouble}") from None
     except UserError as error:
         return Replayed(folder, Result.UNREADABLE, str(error))
+    return replace(replayed, is_fixed=not _is_open(fixture))
 
 
-def _replay(folder: Path, request: Request, workers: WorkerCache) -> Replayed:
-    fixture = read_fixture(folder)
+def limits_of(fixture: Fixture, usual: Limits = DEFAULT_LIMITS) -> Limits:
+    """The limits under which its failure shows."""
+    return usual.replacing(fixture.timeout, fixture.memory)
+
+
+def _replay(folder: Path, fixture: Fixture, request: Request, workers: WorkerCache) -> Replayed:
+    limits = limits_of(fixture).replacing(request.timeout, request.memory)
     if request.test is not None and fixture.target is None:
-        name = file_name("module", fixture.module)
-        with closing(Command(request.test, Path(fixture.test_input).name or name)) as command:
-            return _hold(folder, fixture, request, partial(_by_test, command, request.limits))
+        file = Path(fixture.test_input).name or file_name("module", fixture.module)
+        with closing(Command(request.test, file)) as command:
+            return _hold(folder, fixture, request, partial(_by_test, command, limits))
+    name = request.target or fixture.target
+    if request.fault and name not in _TAKE_FAULTS:
+        return Replayed(
+            folder, Result.SKIPPED, f"{name or 'a test'} takes no fault", is_excluded=True
+        )
     if reason := _reason_to_skip(fixture, request):
         return Replayed(folder, Result.SKIPPED, reason)
-    name = request.target or fixture.target or ""
+    assert name is not None
     options = tuple(sorted(dict(_recorded(fixture, name) + request.options).items()))
-    with workers.worker(TargetSpec(name, request.fault, options)) as worker:
+    with workers.worker(TargetSpec(name, request.fault, options)) as worker, worker.under(limits):
         same_version = worker.info.version == fixture.target_version
         held = _hold(folder, fixture, request, partial(_by_target, worker, fixture), same_version)
-        if request.probe and held.verdict and held.verdict.failed:
+        if held.verdict and held.verdict.failed and (request.probe or held.result is Result.FAILED):
             try:
-                worker.probe()
+                if request.probe:
+                    worker.probe()
+                refuse_if_broken(worker, held.verdict, lambda warning: None)
             except Trouble as trouble:
+                if not request.probe:
+                    raise
                 return Replayed(folder, Result.SKIPPED, str(trouble))
-        is_pass = held.result in (Result.PASSED, Result.NOW_PASSES)
-        if is_pass and fixture.kind and fixture.kind == worker.info.blind_to:
-            return Replayed(
-                folder, Result.SKIPPED, f"its failure cannot show with {worker.info.version}"
-            )
         return held
 
 
 def _by_target(worker: Worker, fixture: Fixture, path: Path, source: Source) -> Verdict:
-    from ..reducer.formats.table import parse_document
-
-    subject = subject_of(parse_document(source.data, str(path)))
+    subject = parse_subject(source.data, str(path))
     lacks_subgroups = tuple(worker.info.meetings) == (Meeting.BARRIERS,)
     if lacks_subgroups and isinstance(subject, Module) and uses_subgroups(*subject.blocks):
         raise MissingTool(f"it needs subgroup operations, which {worker.info.version} lacks")
-    verdict = worker.check(subject, worker.limits.seconds or fixture.timeout)
-    if (
-        verdict.failed
-        and verdict.kind == fixture.kind != Kind.HANG
-        and not is_recorded(verdict, fixture)
-    ):
+    verdict = worker.check(subject)
+    if Path(worker.spec.name).name == Path(fixture.target or "").name:
+        verdict.require(fixture.required_checks)
+    if verdict.failed and verdict.kind == fixture.kind and not is_recorded(verdict, fixture):
         return confirmed(worker, subject, verdict) or verdict  # the difference may be noise
     return verdict
 
 
 def is_recorded(verdict: Verdict, fixture: Fixture) -> bool:
-    return verdict.kind == fixture.kind and verdict.same_failure(
-        replace(verdict, signature=fixture.signature)
-    )
+    """Whether a verdict is the failure that the fixture records.
+
+    Where a hang is stopped is chance, so any hang is. A verdict that names several stages as
+    suspects agrees with a record that blames one of them.
+    """
+    if not verdict.failed or verdict.kind != fixture.kind:
+        return False
+    if verdict.failure and fixture.guilty in verdict.failure.suspects:
+        verdict = verdict.but(guilty=fixture.guilty)
+    recorded = replace(verdict, signature=fixture.signature)
+    return verdict.kind is Kind.HANG or verdict.same_failure(recorded)
 
 
 def _by_test(command: Command, limits: Limits, path: Path, source: Source) -> Verdict:
@@ -161,7 +188,7 @@ def _hold(
     The original is the last gate on a fix, so it runs only once the reduced module passes.
     """
     verdict = check(folder / file_name("module", fixture.module), fixture.module)
-    result, note = _judge(fixture, request, verdict, same_version)
+    result, note = _judge(fixture, request, verdict)
     if request.original and verdict.outcome is Outcome.PASS:
         if fixture.original is None:
             note = _joined(note, "no original was kept")
@@ -180,8 +207,6 @@ def _reason_to_skip(fixture: Fixture, request: Request) -> str | None:
     if name is None:
         test = shlex.quote(fixture.test) if fixture.test else "COMMAND"
         return f"its judge was a shell command; if you trust it, add --test {test}"
-    if request.fault and name not in _TAKE_FAULTS:
-        return f"target {name} takes no fault"
     if request.target is None and not runs_only_stock_programs(TargetSpec(name)):
         return f"its target holds commands; if you trust them, add --target {shlex.quote(name)}"
     chosen = dict(request.options)
@@ -197,10 +222,12 @@ def _recorded(fixture: Fixture, target: str) -> tuple[tuple[str, str], ...]:
     return fixture.options if target == fixture.target else ()
 
 
-def _judge(
-    fixture: Fixture, request: Request, verdict: Verdict, same_version: bool
-) -> tuple[Result, str]:
-    is_open = fixture.status is Status.OPEN and fixture.fault is None
+def _is_open(fixture: Fixture) -> bool:
+    return fixture.status is Status.OPEN and fixture.fault is None
+
+
+def _judge(fixture: Fixture, request: Request, verdict: Verdict) -> tuple[Result, str]:
+    is_open = _is_open(fixture)
     if verdict.outcome is Outcome.PASS:
         if is_open:
             return Result.NOW_PASSES, 'if that is a fix, set status = "fixed" in its record'
@@ -208,8 +235,6 @@ def _judge(
     if verdict.failed and is_open and request.fault is None:
         if verdict.kind is None or is_recorded(verdict, fixture):
             return Result.OPEN, described(verdict)
-        if not same_version:
-            return Result.OPEN, f"fails otherwise with these tools: {described(verdict)}"
         return Result.FAILED, f"not the recorded failure: {described(verdict)}"
     return Result.FAILED, described(verdict)
 

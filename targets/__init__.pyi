@@ -4,7 +4,7 @@ from .runners.cpu import Cpu
 from .runners.vulkan import Vulkan
 from .stages import Command, Stage, command
 from .target import Capture, Reproducer, Target, TargetSpec
-from .verdict import PASSED, Failure, Kind, Outcome, Verdict, failure, invalid
+from .verdict import PASSED, Check, Failure, Kind, Outcome, Verdict, failure, invalid
 from .workers.worker import Worker
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "PASSED",
     "Capture",
     "Chain",
+    "Check",
     "Command",
     "Cpu",
     "Failure",

@@ -27,6 +27,11 @@ class Case:
     """It is one of a campaign's many, so a costly check may be left to a sample of them."""
 
     @property
+    def is_final(self) -> bool:
+        """Whether its verdict stands as it is. A campaign and a reduction check theirs again."""
+        return not (self.sought or self.screened)
+
+    @property
     def module(self) -> Module:
         assert isinstance(self.subject, Module)
         return self.subject

@@ -7,12 +7,12 @@ A failure counts only if the chain's own part is sound: the file that it wrote i
 runner gets that file right. All else that goes wrong here is raised as `Trouble`.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from ..base.errors import Trouble
+from ..base.errors import Trouble, UserError
+from ..base.programs import limited
 from ..compiler.clock import Part
 from ..compiler.ir import Module
 from ..compiler.ir.text import parse
@@ -20,19 +20,20 @@ from .batch import Batch, Case
 from .expectation import Expectation, irreducibility
 from .forms import Form
 from .meetings import undefined_meeting, unproven_meeting
+from .module_batch import ModuleBatch
 from .opinions import Opinion, Suspect, consult
-from .routes import Blame, Route, Router, grouped
+from .routes import TRIVIAL, Blame, Judgement, Route, Router, grouped
 from .runners.runner import Runner
 from .stages import Stage
-from .target import UNSEEN, Capture, Reproducer, Subject, Target, TargetSpec
-from .verdict import PASSED, Kind, Outcome, Verdict, invalid
+from .target import Capture, Reproducer, Subject, Target, TargetSpec
+from .verdict import PASSED, Check, Kind, Outcome, Unchecked, Verdict, invalid
 
 REDUCIBLE_PROFILES = ("reducible", "loops", "switches")
 PLAIN_PROFILES = (*REDUCIBLE_PROFILES, "irreducible")
 """For compilers to which a suspend is a jump, and a coroutine's state only more to compile."""
 
-_TRIVIAL = ("cfg 1\noutput out[1]\nvar x: u32\na:\nx = id\nout[0] = x\nreturn", "cfg 1\na:\nreturn")
-_NOT_RUN = "The capture was compiled, but not run, so a wrong result would not show."
+_EXPECTED_CHECKS = (Check.VALIDATED, Check.RAN)
+"""A reader would take these for granted, so a pass says why it lacks one."""
 
 
 class Chain(Target):
@@ -97,14 +98,28 @@ class Chain(Target):
 
     def version(self) -> str:
         parts = [each.version() for each in (*self.stages, self.runner) if each]
-        named = dict.fromkeys(filter(None, (*parts, UNSEEN.get(self.blind_to))))
+        named = dict.fromkeys(filter(None, (*parts, *self.missing_checks())))
         return ", ".join(named).removeprefix("run on ")
+
+    def missing_checks(self) -> list[str]:
+        """For the version line: the checks that this target usually makes, and here does not."""
+        return [f"output {check.negated}" for check in (*self.turned_off, *self.unavailable)]
+
+    def reason_to_omit(self, check: Check, subject: Subject) -> str | None:
+        """Why a passing subject is not meant to get this check. None if it is meant to."""
+        if check is Check.RAN and isinstance(subject, Capture):
+            return "a capture is only compiled, so a wrong result would not show"
+        if check in self.turned_off:
+            return self.turned_off[check]
+        if check in self.unavailable or (check is Check.RAN and self.runner):
+            return None
+        return f"this target has no {'runner' if check is Check.RAN else 'validator'}"
 
     def probe(self) -> None:
         if self.form is None:
             return
-        for text in _TRIVIAL:
-            verdict = self.check(parse(text))
+        for text in TRIVIAL:
+            (verdict,) = self._check([parse(text)])
             if verdict.outcome is Outcome.PASS or self.declined(verdict):
                 return
         said = "\n".join(filter(None, (verdict.signature, verdict.detail[:2000])))
@@ -119,11 +134,22 @@ class Chain(Target):
         named = form.choices(module) if form else super().recipe(module)
         return named | {k: v for stage in self.stages for k, v in stage.choices(module).items()}
 
+    def input_text(self, module: Module) -> str:
+        form = self.form_for(module)
+        try:
+            data = form.write(module) if form else b""
+        except UserError:  # the form cannot express this module
+            return ""
+        return "" if b"\0" in data else data.decode(errors="replace")
+
     def check(self, module: Module) -> Verdict:
-        return self._check([module])[0]
+        return self._complete(self._check([module]))[0]
 
     def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
-        return self._check(modules, screened=True)
+        return self._complete(self._check(modules, screened=True))
+
+    def check_together(self, modules: Sequence[Module]) -> list[Verdict]:
+        return self._complete(self._check(modules))
 
     def check_for(self, module: Module, failure: Verdict) -> Verdict:
         return self._check([module], failure)[0]
@@ -131,12 +157,16 @@ class Chain(Target):
     def check_capture(self, capture: Capture) -> Verdict:
         if capture.suffix not in self.captures:
             return super().check_capture(capture)
-        (verdict,) = self._check([self.prepared(capture)])
-        return replace(verdict, detail=_NOT_RUN) if verdict == PASSED and self.runner else verdict
+        return self._complete(self._check([self.prepared(capture)]))[0]
 
     def explain(self, subject: Subject, verdict: Verdict) -> str:
         if self.form is None:
             return self.runner.explain(subject, verdict) if self.runner else ""
+        if verdict.failure and verdict.failure.suspects:
+            return (
+                f"The guilty stage is {verdict.failure.guilty}. cfgcut cannot tell which, since it "
+                "can neither run nor validate the files between them."
+            )
         batch, route, found = self._failing_route(subject, verdict)
         if self._is_disputed(subject, route, found):
             return self._judged(batch, route, found)[1]
@@ -146,7 +176,9 @@ class Chain(Target):
         if maker.guilty and (blame.route != route or _blames_always(route)):
             needed = self._simplest(batch, route, found)[0].evidence if route[0].simpler() else ""
             return f"Guilty pass: {maker.guilty}. {needed or maker.evidence}".strip()
-        return f"The tool stops in {guilty}, and no earlier step fails." if guilty else ""
+        if guilty and found.kind in (Kind.CRASH, Kind.HANG):
+            return f"The tool stops in {guilty}, and no earlier step fails."
+        return f"The output of {guilty} is wrong, and no earlier step fails." if guilty else ""
 
     def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
         if self.form is None:
@@ -156,6 +188,27 @@ class Chain(Target):
             (blame,) = self._router.blame([batch], {batch.cases[0]: Blame(route, verdict)}).values()
             is_printable = all(stage.command("", "") for stage in blame.route)
             route = self._simplest(batch, blame.route if is_printable else route, blame.verdict)
+        return self._commands(batch, batch.cases[0], route, verdict)
+
+    def batch_reproducer(self, batch: ModuleBatch, verdict: Verdict) -> Reproducer | None:
+        """None unless the modules share one file, and one route."""
+        if self.form is None:
+            return None
+        cases = self._cases(batch.modules)
+        case = cases[verdict.member]
+        batches, routes = Batch.of(self.form_for(case.subject), cases), self.routes(case.subject)
+        if len(batches) > 1 or any(self.routes(each.subject) != routes for each in cases):
+            return None
+        for route in routes:
+            judgement = self._router.judge(batches, dict.fromkeys(cases, route))
+            if case in judgement.found or judgement.failed_batches:
+                return self._commands(batches[0], case, route, verdict)
+        return None
+
+    def _commands(
+        self, batch: Batch, case: Case, route: Route, verdict: Verdict
+    ) -> Reproducer | None:
+        """The route as a shell command, as far as the failure."""
         failing = verdict.failure and verdict.failure.stage
         end = 1 + next((k for k, stage in enumerate(route) if stage.name == failing), len(route))
         checks = takewhile(lambda stage: not stage.output, route[end:])
@@ -170,15 +223,38 @@ class Chain(Target):
         if verdict.kind is Kind.UNSTRUCTURED:
             steps.append(makers[-1].promise(file, verdict))
         elif self.runner and (verdict.kind is Kind.WRONG_RESULT or failing == self.runner.name):
-            steps.append(self.runner.command(file, batch.cases[0]))
+            steps.append(self.runner.command(file, case))
         if not all(steps):
             return None
         commands = [step.command for step in steps if step]
-        if verdict.kind is Kind.HANG:
-            seconds = math.ceil(self.patience.limit(route[-1].seconds(len(batch.data))).seconds)
-            commands[-1] = f"timeout {seconds} {commands[-1]}"
+        is_the_runners = self.runner and failing == self.runner.name  # whose command has a limit
+        if verdict.kind is Kind.HANG and not is_the_runners:
+            commands[-1] = limited(commands[-1], self._router.job(route[-1], batch).limit.seconds)
         scripts = dict(script for step in steps if step for script in step.scripts)
         return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands))
+
+    def _complete(self, verdicts: list[Verdict]) -> list[Verdict]:
+        """Raises `Unchecked` if one of them is a pass only because a check could not be made."""
+        for verdict in verdicts:
+            made = {*verdict.checked, *dict(verdict.unchecked)}
+            for check in _EXPECTED_CHECKS:
+                if verdict.outcome is Outcome.PASS and check not in made:
+                    cause = self.unavailable.get(
+                        check, "the runner does not take that kind of file"
+                    )
+                    raise Unchecked(f"target {self.spec.name}: output {check.negated}: {cause}")
+        return verdicts
+
+    def _with_checks(self, case: Case, routes: Sequence[Route], verdict: Verdict) -> Verdict:
+        form = self.form_for(case.subject)
+        suffix, is_module = form.suffix if form else "", isinstance(case.subject, Module)
+        checks = {c for route in routes for c in self._router.checks_on(route, suffix, is_module)}
+        reasons = {
+            check: reason
+            for check in _EXPECTED_CHECKS
+            if check not in checks and (reason := self.reason_to_omit(check, case.subject))
+        }
+        return verdict.resting_on(checks, reasons)
 
     def _undefined_here(self, subject: Subject) -> str | None:
         if not isinstance(subject, Module):
@@ -213,18 +289,26 @@ class Chain(Target):
             batches = [batch for form, own in forms.items() for batch in Batch.of(form, own)]
         if sought and routes and (quick := self._shortcut(batches[0], routes[cases[0]], sought)):
             found[cases[0]] = quick
+        slow: dict[Case, str] = {}
         # Counted from the end, so that the route which all the cases share is taken once.
         for back in range(max(map(len, routes.values()), default=0), 0, -1):
             due = {c: own[-back] for c, own in routes.items() if c not in found and own[back - 1 :]}
-            found |= self._verdicts(batches, due)
-        return [
-            case.expected.counted(verdict) if isinstance(case.expected, Expectation) else verdict
-            for case in cases
-            for verdict in [found.get(case, PASSED)]
-        ]
+            judgement = self._verdicts(batches, due)
+            found |= judgement.found
+            slow |= judgement.slow
+        verdicts = []
+        for case in cases:
+            verdict = self._with_checks(case, routes.get(case, ()), found.get(case, PASSED))
+            if verdict.outcome is Outcome.PASS and case in slow and case.is_final:
+                verdict = replace(verdict, detail=slow[case])
+            if isinstance(case.expected, Expectation):
+                verdict = case.expected.counted(verdict)
+            verdicts.append(verdict)
+        return verdicts
 
-    def _verdicts(self, batches: list[Batch], routes: dict[Case, Route]) -> dict[Case, Verdict]:
-        found = self._router.judge(batches, routes)
+    def _verdicts(self, batches: list[Batch], routes: dict[Case, Route]) -> Judgement:
+        judgement = self._router.judge(batches, routes)
+        found, batched = judgement.found, judgement.needing_batches()
         blames = {c: Blame(routes[c], verdict) for c, verdict in found.items() if verdict.failed}
         divisible = {case: blame for case, blame in blames.items() if _blames_always(blame.route)}
         blames |= self._router.blame(batches, divisible)
@@ -234,9 +318,29 @@ class Chain(Target):
             if self._is_disputed(case.subject, blame.route, blame.verdict):
                 found[case] = self._worded(self._judged(own, blame.route, blame.verdict)[0])
             else:
-                excuse = None if blame.is_cleared else self._excuse(own, blame)
-                found[case] = excuse or self._worded(blame.verdict)
-        return found
+                excuse = self._excuse(own, blame) if blame.cleared is None else None
+                found[case] = excuse or self._worded(self._with_suspects(own, blame))
+        found |= batched
+        return judgement
+
+    def _with_suspects(self, batch: Batch, blame: Blame) -> Verdict:
+        """Names every stage that may be guilty, where nothing has judged the files between them.
+
+        A stage that dies or hangs is at fault whatever it was given. One that reports an error may
+        be right about its input.
+        """
+        verdict, route, failure = blame.verdict, blame.route, blame.verdict.failure
+        if not failure or failure.killed or failure.kind in (Kind.HANG, Kind.UNSTRUCTURED):
+            return verdict
+        end = next((k + 1 for k, stage in enumerate(route) if stage.name == failure.stage), None)
+        makers = [stage for stage in route[:end] if stage.output]
+        if not makers or not failure.guilty or failure.guilty != makers[-1].guilty:
+            return verdict
+        cleared, is_module = blame.cleared or (), isinstance(batch.cases[0].subject, Module)
+        if self._router.checks_on(cleared, batch.suffix, is_module).intersection(_EXPECTED_CHECKS):
+            makers = makers[sum(1 for stage in cleared if stage.output) :]
+        names = tuple(stage.guilty or stage.name for stage in makers)
+        return verdict.but(guilty=" or ".join(names), suspects=names) if len(names) > 1 else verdict
 
     def _is_disputed(self, subject: Subject, route: Route, verdict: Verdict) -> bool:
         if not (isinstance(subject, Module) and self.runner and verdict.failure):
@@ -306,10 +410,11 @@ class Chain(Target):
     def _simplest(self, batch: Batch, route: Route, verdict: Verdict) -> Route:
         """Without each pass of the first stage that the failure does not need."""
         (case,) = batch.cases
-        verdict, position = self._verdicts([batch], {case: route}).get(case, verdict), 0
+        verdict, position = self._verdicts([batch], {case: route}).found.get(case, verdict), 0
         while position < len(options := route[0].simpler()):
             shorter = (options[position], *route[1:])
-            if any(map(verdict.same_failure, self._verdicts([batch], {case: shorter}).values())):
+            found = self._verdicts([batch], {case: shorter}).found
+            if any(map(verdict.same_failure, found.values())):
                 route = shorter
             else:
                 position += 1
@@ -317,7 +422,7 @@ class Chain(Target):
 
 
 def _blames_always(route: Route) -> bool:
-    """A chain of several named stages says which is guilty, if it can judge the work of each."""
+    """Whether the guilty pass or stage is part of a signature, and not only of a diagnosis."""
     makers = [stage for stage in route if stage.output]
-    is_divisible = len({stage.output for stage in makers}) == 1 and len(makers) > 1
-    return any(s.blames_always for s in makers) or (is_divisible and all(s.guilty for s in makers))
+    has_named_stages = len(makers) > 1 and bool(makers[-1].guilty)
+    return has_named_stages or any(stage.blames_always for stage in makers)

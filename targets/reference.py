@@ -18,8 +18,8 @@ from .coroutines.isolation import badly_restructured
 from .faults import passes_with
 from .gates import STAGE, Gates
 from .runners.runner import Runner
-from .target import Capture, Subject, TargetSpec
-from .verdict import PASSED, Kind, Outcome, Verdict, failure
+from .target import Subject, TargetSpec
+from .verdict import PASSED, Check, Kind, Outcome, Verdict, failure
 
 _OPTIMISED_SHARE = 8
 _MOST_OPTIMISED_BLOCKS = 4_000  # LLVM's O2 is far from linear: past this it would pass for a hang
@@ -43,6 +43,7 @@ class Reference(Chain):
 
 class _OwnCompiler(Runner):
     name = "cpu"
+    checks = tuple(Check)
 
     def __init__(self, passes: Passes) -> None:
         self._passes, self._interpreter = passes, open_device("interp")
@@ -69,7 +70,7 @@ class _OwnCompiler(Runner):
         return self._check(module, not case.screened or size % _OPTIMISED_SHARE == 0)
 
     def explain(self, subject: Subject, verdict: Verdict) -> str:
-        if isinstance(subject, Capture) or not subject.is_coroutine:
+        if not isinstance(subject, Module) or not subject.is_coroutine:
             return ""
         return explain_coroutine(subject, self._passes, [self._interpreter, self._o2], verdict)
 

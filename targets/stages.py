@@ -1,6 +1,7 @@
 """A stage is a tool and its arguments. It runs itself, and prints its own command line."""
 
 import shlex
+import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,10 @@ from ..base.process import Run, sandbox
 from ..base.programs import TOOL_ENVIRONMENT, Program, require
 from ..reducer.symptoms import complaint
 from .target import Limit, Subject
-from .verdict import Failure, Kind, Verdict, invalid
+from .verdict import Check, Failure, Kind, Verdict, invalid
+
+OUT_OF_TIME = "runs past the time limit"
+"""The symptom of a hang. No run can show that a tool would never end."""
 
 _SHOWN_LINES = 60
 
@@ -46,6 +50,13 @@ class Stage(ABC):
     verifies_input: ClassVar[bool] = False
     blames_always: ClassVar[bool] = False
     """Its guilty pass is part of a signature, and not only of a diagnosis."""
+    estimates_time: ClassVar[bool] = True
+    """Its `seconds` are cfgcut's estimate, and not a limit that the user has set."""
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """What is known of a case once it has passed this stage."""
+        return (Check.COMPILED,) if self.output else (Check.VALIDATED,)
 
     @abstractmethod
     def run(self, job: Job) -> Run: ...
@@ -98,7 +109,7 @@ class Stage(ABC):
         return None
 
     def refuse_trouble(self, run: Run) -> None:
-        """Raises if a run went wrong for a reason that is no fault of the tool's."""
+        """Raises if a run seems to have gone wrong for a reason that is no fault of the tool's."""
         run.refuse_trouble(self.name)
 
     def verdict(self, run: Run) -> Verdict:
@@ -183,14 +194,17 @@ def tool_failure(run: Run, kind: Kind = Kind.CRASH) -> Verdict:
     """`kind` is for a tool that gave up for a reason of its own."""
     symptom, running, is_verifiers = complaint(run.status, run.messages)
     if run.timed_out:
-        kind, symptom = Kind.HANG, "does not end"
+        kind, symptom = Kind.HANG, OUT_OF_TIME
     elif is_verifiers:
         kind = Kind.INVALID_OUTPUT
     lines = [line[:500] for line in run.messages.splitlines()]
     if len(lines) > _SHOWN_LINES:
         half = _SHOWN_LINES // 2
         lines = [*lines[:half], f"... {len(lines) - 2 * half} more lines ...", *lines[-half:]]
-    return Failure(kind, symptom, guilty=running or "").verdict("\n".join(lines))
+    if run.timed_out and run.seconds:
+        lines.insert(0, f"stopped after {run.seconds:.1f} s")
+    killed = not run.timed_out and (run.status < 0 or run.status - 128 in signal.valid_signals())
+    return Failure(kind, symptom, guilty=running or "", killed=killed).verdict("\n".join(lines))
 
 
 def _filled(words: Sequence[str], names: dict[str, str]) -> list[str]:

@@ -5,7 +5,7 @@ Callers therefore hold targets in a worker process, which they build from a `Tar
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -14,7 +14,12 @@ from ..compiler.clock import CompilerClock
 from ..compiler.ir import Module
 from ..compiler.ir.groups import meets
 from ..reducer.running.judge import HANG_MARGIN, hang_shortcut
-from .verdict import Kind, Verdict
+from .module_batch import ModuleBatch
+from .verdict import Check, Verdict
+
+# A tool that outlasts cfgcut's estimate of its time may be only slow. So for a final verdict it
+# gets this many times the estimate, but no more than a minute extra.
+_FINAL_FACTOR, _MOST_EXTRA_SECONDS = 10, 60.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +48,8 @@ class Capture:
 
 
 Subject: TypeAlias = Module | Capture
+Input: TypeAlias = Subject | ModuleBatch
+"""Whatever a worker can be given for one verdict."""
 
 
 class Limit(NamedTuple):
@@ -60,7 +67,10 @@ class Patience:
     exact: bool | None = None
     """While a hang is reduced: whether to wait for longer than the limit, or for much less."""
 
-    def limit(self, usual: float) -> Limit:
+    def limit(self, usual: float, extended: bool = False) -> Limit:
+        """`extended` gives a slow tool the chance to end, unless the user has set the limit."""
+        if extended:
+            usual = min(_FINAL_FACTOR * usual, usual + _MOST_EXTRA_SECONDS)
         seconds = self.seconds or usual
         idle = 1.0 if self.seconds else max(0.1, seconds / (seconds + 5))
         if self.exact is not None:
@@ -77,12 +87,6 @@ class Reproducer:
 
     files: tuple[tuple[str, bytes], ...]
     command: str
-
-
-UNSEEN: dict[Kind | None, str] = {
-    Kind.WRONG_RESULT: "output not run",
-    Kind.INVALID_OUTPUT: "output not validated",
-}
 
 
 class Target(CompilerClock, ABC):
@@ -104,8 +108,13 @@ class Target(CompilerClock, ABC):
     process is cfgcut's own trouble, where otherwise it is the compiler's."""
     blames_exceptions = True
     """The compiler under test is Python, or is called from it, so an exception is its crash."""
-    blind_to: Kind | None = None
-    """A kind of failure that cannot show, because its judge is missing or turned off."""
+    checks: tuple[Check, ...] = ()
+    """The checks that a pass of `check` rests on. A chain works its own out for each case. A target
+    that names none is taken at its word."""
+    turned_off: Mapping[Check, str] = {}
+    """The checks that the user has chosen to go without, each with the choice that did it."""
+    unavailable: Mapping[Check, str] = {}
+    """The checks that it is meant to make and cannot make here, each with what to install."""
     patience = Patience()
 
     def __init__(self, spec: TargetSpec) -> None:
@@ -127,9 +136,20 @@ class Target(CompilerClock, ABC):
 
         return {} if meets(module) else named_choices(module)
 
+    def input_text(self, module: Module) -> str:
+        """The text that the compiler is given for a module. Empty if it is not given text."""
+        return ""
+
     def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
-        """The verdicts that `check` would give, for less."""
+        """The verdicts that `check` would give, for less. A campaign confirms its failures.
+
+        A failure that needs the batch may be given to any of its modules.
+        """
         return [self.check(module) for module in modules]
+
+    def check_together(self, modules: Sequence[Module]) -> list[Verdict]:
+        """`check_batch`, without any short cut that only a campaign may take."""
+        return self.check_batch(modules)
 
     def check_for(self, module: Module, failure: Verdict) -> Verdict:
         """For reducing: `check`, less any steps that could only show some other failure."""
@@ -150,4 +170,7 @@ class Target(CompilerClock, ABC):
         return None
 
     def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
+        return None
+
+    def batch_reproducer(self, batch: ModuleBatch, verdict: Verdict) -> Reproducer | None:
         return None

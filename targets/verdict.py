@@ -1,10 +1,11 @@
 """What a target says of one input."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
+from ..base.errors import MissingTool
 from ..reducer.noise import common, fits
 
 
@@ -24,6 +25,36 @@ class Kind(StrEnum):
     REPLAY_MISMATCH = "replay-mismatch"
 
 
+class Check(StrEnum):
+    """The checks that a verdict can rest on, in the order in which they are made."""
+
+    COMPILED = "compiled"  # the compiler ended, in time and without an error
+    VALIDATED = "validated"  # a verifier or a validator read its output
+    STRUCTURE = "structure"  # the output's control flow was held to the compiler's promises
+    RAN = "ran"  # the output was run, and compared with the input's meaning
+
+    @property
+    def negated(self) -> str:
+        """The words that say that this check was not made."""
+        return {"ran": "not run", "structure": "structure not checked"}.get(self, f"not {self}")
+
+
+FOUND_BY = {
+    Kind.CRASH: Check.COMPILED,
+    Kind.HANG: Check.COMPILED,
+    Kind.INVALID_OUTPUT: Check.VALIDATED,
+    Kind.UNSTRUCTURED: Check.STRUCTURE,
+    Kind.UNDEFINED_VALUE: Check.RAN,
+    Kind.WRONG_RESULT: Check.RAN,
+    Kind.REPLAY_MISMATCH: Check.RAN,
+}
+"""For each kind of failure, the last check that can have been made when it is found."""
+
+
+class Unchecked(MissingTool):
+    """No failure was seen, but a check that was meant to be made could not be, so it is no pass."""
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     """Its signature is printed from this, and is never parsed back."""
@@ -38,6 +69,10 @@ class Failure:
     """A template for the signature. By default it is the symptom, then the pass in brackets."""
     undecided: bool = False
     """Second opinions could not tell which part is guilty. On a smaller input they may."""
+    suspects: tuple[str, ...] = ()
+    """The stages that may be guilty, if nothing can judge the files between them."""
+    killed: bool = False
+    """The tool died of a signal, where otherwise it reported an error and left."""
 
     def verdict(self, detail: str = "", place: str | None = None) -> "Verdict":
         wording = self.wording or ("{symptom} [{guilty}]" if self.guilty else "{symptom}")
@@ -60,6 +95,14 @@ class Verdict:
     counters: tuple[tuple[str, int], ...] = ()
     """What the target counted, such as `edges` and `edges_executed`, or a pass's report."""
     failure: Failure | None = field(default=None, compare=False)
+    checked: tuple[Check, ...] = field(default=(), compare=False)
+    """The checks that were made. A failure ends them."""
+    unchecked: tuple[tuple[Check, str], ...] = field(default=(), compare=False)
+    """For a pass: the checks that were left out, each with the reason."""
+    needs_batch: bool = field(default=False, compare=False)
+    """The compiler failed on a batch that held this case, and on no case of it alone."""
+    member: int = field(default=0, compare=False)
+    """For the verdict on a whole batch: the position of the module that it came from."""
 
     @property
     def failed(self) -> bool:
@@ -75,6 +118,34 @@ class Verdict:
             return self
         changed = replace(self.failure, **facts).verdict()
         return replace(self, signature=changed.signature, failure=changed.failure)
+
+    def resting_on(self, checks: Collection[Check], left_out: Mapping[Check, str]) -> "Verdict":
+        """Records which checks were made, given those that a passing input gets."""
+        if self.outcome is Outcome.INVALID:
+            return self
+        order = list(Check)
+        if self.kind is not None:
+            reached = order[: order.index(FOUND_BY[self.kind]) + 1]
+            return replace(self, checked=tuple(check for check in reached if check in checks))
+        return replace(
+            self,
+            checked=tuple(check for check in order if check in checks),
+            unchecked=tuple((check, left_out[check]) for check in order if check in left_out),
+        )
+
+    def coverage(self) -> list[str]:
+        """Says, a line each, which checks were made and which were not."""
+        made = f"checked: {', '.join(self.checked) or 'as the target sees fit'}"
+        return [made, *(f"{check.negated}: {reason}" for check, reason in self.unchecked)]
+
+    def require(self, checks: Collection[str]) -> None:
+        """Raises `Unchecked` if this is a pass that does not rest on each of these checks."""
+        if self.outcome is not Outcome.PASS or not self.checked:
+            return
+        for check in Check:
+            if check in checks and check not in self.checked:
+                reason = dict(self.unchecked).get(check, "the target makes no such check")
+                raise Unchecked(f"no failure was seen, but {check.negated}: {reason}")
 
 
 PASSED = Verdict(Outcome.PASS)

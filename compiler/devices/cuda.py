@@ -4,6 +4,8 @@ import ctypes
 import weakref
 from array import array
 from collections.abc import Callable, Sequence
+from functools import cache
+from types import FunctionType
 from typing import Any
 
 from ...base.resident import driver_started
@@ -36,12 +38,29 @@ def _open_driver() -> Any:
     return driver
 
 
+def _invoke(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+    return function(*arguments)
+
+
+@cache
+def _frame_named(name: str) -> Callable[[Callable[..., Any], Sequence[Any]], Any]:
+    """`_invoke` under the name of a driver call. When the driver crashes, Python prints only its
+    own frames, and the innermost one signs the failure."""
+    return FunctionType(_invoke.__code__.replace(co_name=name), {})
+
+
+def _try(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
+    """The status of a driver call, and its result if it has one."""
+    status, *results = _frame_named(function.__name__)(function, arguments)
+    return status, results[0] if results else None
+
+
 def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    """The result of a driver call that has one."""
-    status, *results = function(*arguments)
+    """The result of a driver call that must succeed."""
+    status, result = _try(function, *arguments)
     if status:
         raise DeviceLost(f"{function.__name__}: {status.name}")
-    return results[0] if results else None
+    return result
 
 
 class _Memory(Memory):
@@ -49,7 +68,7 @@ class _Memory(Memory):
         super().__init__(size)
         self._driver = driver
         self.address = int(_call(driver.cuMemAlloc, 4 * max(size, 1)))
-        weakref.finalize(self, driver.cuMemFree, self.address).atexit = False
+        weakref.finalize(self, _try, driver.cuMemFree, self.address).atexit = False
 
     def _read(self, start: int, count: int) -> Words:
         words = array("I", bytes(4 * count))
@@ -73,13 +92,13 @@ class _Library:
             option.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
             option.CU_JIT_OPTIMIZATION_LEVEL,
         ]
-        status, self.handle = driver.cuModuleLoadDataEx(
-            ptx.encode() + b"\0", len(keys), keys, [log, len(log), level]
+        status, self.handle = _try(
+            driver.cuModuleLoadDataEx, ptx.encode() + b"\0", len(keys), keys, [log, len(log), level]
         )
         if status:
             message = log.partition(b"\0")[0].decode(errors="replace")
             raise Rejected(f"{message}\n{status.name}".strip())
-        weakref.finalize(self, driver.cuModuleUnload, self.handle).atexit = False
+        weakref.finalize(self, _try, driver.cuModuleUnload, self.handle).atexit = False
 
 
 class CudaDevice(Device):

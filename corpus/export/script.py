@@ -25,6 +25,8 @@ def check_arguments(fixture: Fixture) -> list[str]:
     """For `cfgcut`. No fault is among them: a test judges the compiler as it ships."""
     options = [f"--option={key}={value}" for key, value in fixture.options]
     options += [f"--timeout={fixture.timeout:g}"] if fixture.timeout else []
+    options += [f"--memory={fixture.memory}"] if fixture.memory else []
+    options += [f"--require={check}" for check in fixture.required_checks]
     return ["check", file_name("module", fixture.module), f"--target={fixture.target}", *options]
 
 

@@ -3,8 +3,9 @@
 Because of that order, progress is one number for each target, and what a campaign finds depends
 neither on how many workers it had nor on how often it was killed.
 
-A *finding* is all the cases with one target, kind and signature. A *sample* is one of them that is
-chosen to be reduced, and a *shape* is a distinct result of that, with its fixture. A *cause* groups
-the shapes that no evidence tells apart, and a *repeat* is a sample that matches a known cause.
-*Advice* is the list of causes that a guided campaign steers away from.
+A *finding* is all the cases with one target, kind and signature. Bugs can share a signature, so
+each failing case is then *examined*. It is a *repeat* if a cause explains it, and otherwise it is
+reduced. A *shape* is a distinct result of reducing, with its fixture, and a *cause* groups the
+shapes that no evidence tells apart. *Advice* is the list of causes that a guided campaign steers
+away from.
 """

@@ -65,6 +65,12 @@ class Case:
         return " --without ".join([f"cfgcut gen {flags}", *missing])
 
 
+def numbered(cases: Sequence[Case]) -> str:
+    """Names a run of consecutive cases, for a message."""
+    first, last = cases[0].number, cases[-1].number
+    return f"case {first}" if first == last else f"cases {first} to {last}"
+
+
 @dataclass(frozen=True, slots=True)
 class Plan:
     """The cases of one target."""

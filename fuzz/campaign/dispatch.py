@@ -1,32 +1,55 @@
-"""Decides what each free worker does next: search, reduce a new finding, or reduce one again.
+"""Decides what each free worker does next: search, or examine failing cases.
 
-While the search lasts, reducing takes at most half of the workers. New findings get as much time
-as the search has had, and further samples of old ones two fifths of it. New findings get all the
-workers after the search, and in the last quarter of a timed run if they need them; a short grace
-follows the time limit. What is still waiting then is left for another run.
+A case on which the run's verdict hangs comes before all else, so the search slows down rather than
+leave one behind. Other examinations take at most half of the workers while the search lasts. New
+findings get as much time as the search has had, and the further cases of old ones two fifths of it.
+
+New findings get all the workers after the search, and in the last quarter of a timed run if they
+need them; a short grace follows the time limit. A run with time to spare examines all that waits.
 """
 
 import math
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from .ledger import Ledger, Sample
+from ...base.errors import Trouble
+from ..report.wording import duration
+from .backlog import Task, Urgency
+from .cases import numbered
+from .examination import Examination
+from .ledger import Ledger
 from .pools.pool import Job, Pool
-from .reduction import Reduce
 from .search import Search
 from .settings import RunOptions
 from .stream import Stream
 
 _HEAD_START_SECONDS = 5.0
+"""The first findings need not wait for the search to earn their time, and further cases do."""
 _FURTHER_SHARE = 0.4
 _LONGEST_REDUCTION = 300.0
 _SHORTEST_REDUCTION = 10.0
+"""With less time than this left, a reduction would end too large to be worth starting."""
 _SECONDS_TO_EXPLAIN = 3.0
 _LEAST_GRACE_SECONDS = 20.0
 _GRACE_SHARE = 0.1
 _RESERVE_SHARE = 0.25
 _ADVICE_SECONDS = 3.0
 _ADVICE_SHARE = 0.02
+_STALL_SECONDS, _STALL_FACTOR = 8.0, 4
+"""A search has stalled once it has run this long, and this many times as long as is usual."""
+
+
+@dataclass(slots=True)
+class _Running:
+    job: Job
+    since: float
+    urgency: Urgency | None
+    """None for a search."""
+    is_named: bool = False
+    """The user has been told that it has stalled."""
 
 
 class Dispatcher:
@@ -36,19 +59,20 @@ class Dispatcher:
         ledger: Ledger,
         streams: Sequence[Stream],
         options: RunOptions,
+        tell: Callable[[str], None],
     ) -> None:
-        self._pool, self._ledger, self._options = pool, ledger, options
+        self._pool, self._ledger, self._options, self._tell = pool, ledger, options, tell
         self._streams = {stream.spec.name: stream for stream in streams}
         seconds = math.inf if options.seconds is None else options.seconds
         self._deadline = time.monotonic() + seconds
         self._last_moment = self._deadline + max(_LEAST_GRACE_SECONDS, _GRACE_SHARE * seconds)
         self._reserve = _RESERVE_SHARE * seconds
-        self._running = 0
-        self._reducing: dict[int, tuple[Sample, float]] = {}
-        self._spent = {True: 0.0, False: 0.0}
-        """Seconds of finished reductions, by whether they were a finding's first."""
-        self._firsts = 0
+        self._running: list[_Running] = []
+        self._spent = dict.fromkeys(Urgency, 0.0)
+        self._finished = Counter[Urgency]()
         self._start = self._next_advice = time.monotonic()
+        # What an earlier run left is examined from the start, rather than after the head start.
+        self._credit = _HEAD_START_SECONDS * (1 if ledger.backlog.tasks(False) else -1)
 
     @property
     def searching(self) -> bool:
@@ -58,28 +82,37 @@ class Dispatcher:
             and not self._enough_findings()
         )
 
+    @property
+    def unrecorded(self) -> int:
+        """How many cases have run, and wait for an earlier range before they can be recorded."""
+        return sum(stream.unrecorded for stream in self._streams.values())
+
     def step(self, timeout: float) -> bool:
         """Hands out jobs, and records those that end within the timeout. False once all is done."""
         self._advise()
-        while self._running < self._pool.slots and (job := self._next_job()):
-            self._pool.submit(job)
-            self._running += 1
+        while len(self._running) < self._pool.slots and (running := self._next()):
+            self._pool.submit(running.job)
+            self._running.append(running)
         if not self.searching and not self._finishing():
             return False
+        if time.monotonic() > self._last_moment and not self._pool.slots:
+            raise Trouble("the time is up, and no worker is left to finish the cases under way")
         for job, result in self._pool.finished(timeout):
-            self._running -= 1
-            if isinstance(job, Reduce):
-                sample, since = self._reducing.pop(job.finding)
-                self._spent[sample.first] += time.monotonic() - since
-                self._firsts += sample.first
-                self._ledger.record_reduction(job, result)
-                self._next_advice = 0.0 if sample.first else self._next_advice
+            running = next(each for each in self._running if each.job is job)
+            self._running.remove(running)
+            if isinstance(job, Examination) and running.urgency is not None:
+                self._spent[running.urgency] += time.monotonic() - running.since
+                self._finished[running.urgency] += 1
+                self._ledger.record_examination(job, result)
+                if running.urgency is Urgency.FIRST:
+                    self._next_advice = 0.0
             elif isinstance(job, Search):
                 stream = self._streams[job.spec.name]
                 for done, searched in stream.accept(job, result):
                     if not self._enough_findings():
                         most = self._options.max_findings
                         self._ledger.record_search(stream.history, done.cases, searched, most)
+        self._name_stalls()
         return True
 
     def _advise(self) -> None:
@@ -89,50 +122,84 @@ class Dispatcher:
                 if stream.history.guided:
                     self._ledger.advise(stream.history)
 
+    def _name_stalls(self) -> None:
+        for running in self._running:
+            if isinstance(job := running.job, Search) and not running.is_named:
+                seconds = time.monotonic() - running.since
+                usual = self._streams[job.spec.name].usual_seconds
+                if usual is not None and seconds > max(_STALL_SECONDS, _STALL_FACTOR * usual):
+                    running.is_named = True
+                    self._tell(
+                        f"stalled for {duration(seconds)} on {numbered(job.cases)} of "
+                        f"{Path(job.spec.name).name}; a tool or the device may be stuck there"
+                    )
+
     def _enough_findings(self) -> bool:
         most = self._options.max_findings
         return most is not None and self._ledger.findings >= most
 
-    def _finishing(self) -> bool:
-        """Whether to wait on after the search. The last ranges are waited for, since a slow one is
-        likely to hold a hang, and so is each finding's first reduction."""
-        if time.monotonic() > self._last_moment:
-            return False
-        if self._running > len(self._reducing) and not self._enough_findings():
-            return True
-        samples = [*(sample for sample, _ in self._reducing.values()), *self._startable()]
-        return any(sample.first for sample in samples)
+    def _is_draining(self) -> bool:
+        """Whether the search is over with time to spare."""
+        has_time = time.monotonic() < self._deadline
+        return has_time and not self.searching and not self._enough_findings()
 
-    def _next_job(self) -> Job | None:
-        if sample := self._due_sample():
-            now, stream = time.monotonic(), self._streams[sample.target]
-            self._reducing[sample.finding] = (sample, now)
-            seconds = min(_LONGEST_REDUCTION, self._last_moment - now - _SECONDS_TO_EXPLAIN)
-            return self._ledger.job_for(sample, stream.spec, stream.history, seconds)
-        streams = [stream for stream in self._streams.values() if stream.has_work]
-        if streams and self.searching:
-            return min(streams, key=lambda stream: stream.seconds).next_job()
+    def _finishing(self) -> bool:
+        """Whether to wait on after the search.
+
+        The last ranges are always waited for, since a slow one is likely to hold a hang, and each
+        has its own time limit. So is whatever the verdict hangs on.
+        """
+        awaited: set[Urgency | None] = set()
+        if not self._enough_findings():
+            awaited |= {None, Urgency.VERDICT}
+        if time.monotonic() < self._last_moment:
+            awaited.add(Urgency.FIRST)
+        if self._is_draining():
+            awaited.add(Urgency.FURTHER)
+        if any(each.urgency in awaited for each in self._running):
+            return True
+        # Workers that are all busy with what will be abandoned must first come free.
+        has_gap = not self._enough_findings() and any(s.has_gap for s in self._streams.values())
+        return has_gap or self._due_task() is not None
+
+    def _next(self) -> _Running | None:
+        now = time.monotonic()
+        if task := self._due_task():
+            stream, seconds = self._streams[task.finding.target], _LONGEST_REDUCTION
+            if task.urgency is not Urgency.VERDICT:
+                seconds = min(seconds, self._last_moment - now - _SECONDS_TO_EXPLAIN)
+            job = self._ledger.backlog.job_for(task, stream.spec, stream.history, seconds)
+            return _Running(job, now, task.urgency)
+        streams = [
+            stream
+            for stream in self._streams.values()
+            if (stream.has_work if self.searching else stream.has_gap)
+        ]
+        if streams and not self._enough_findings():
+            return _Running(min(streams, key=lambda stream: stream.seconds).next_job(), now, None)
         return None
 
-    def _startable(self) -> list[Sample]:
-        if not self._options.reduce or time.monotonic() > self._last_moment - _SHORTEST_REDUCTION:
-            return []
-        return [sample for sample in self._ledger.samples() if sample.finding not in self._reducing]
-
-    def _due_sample(self) -> Sample | None:
-        """The next sample to reduce, if reducing has not used up its share of the workers."""
-        samples = self._startable()
-        if not samples:
+    def _due_task(self) -> Task | None:
+        """The most urgent examination, if examining has not used up its share of the workers."""
+        tasks = self._ledger.backlog.tasks(in_parallel=self._is_draining())
+        if self._enough_findings():
+            tasks = [task for task in tasks if task.urgency is Urgency.FIRST]
+        if tasks and tasks[0].urgency is Urgency.VERDICT:
+            return tasks[0]
+        now, slots = time.monotonic(), self._pool.slots
+        if not tasks or not self._options.reduce or now > self._last_moment - _SHORTEST_REDUCTION:
             return None
-        sample, now, slots = samples[0], time.monotonic(), self._pool.slots
-        firsts = sum(waiting.first for waiting in samples)
-        backlog = firsts * self._spent[True] / max(1, self._firsts) / slots
-        if not self.searching or now + min(backlog, self._reserve) > self._deadline:
-            return sample if sample.first else None
-        if len(self._reducing) >= max(1, slots // 2):
+        task, is_first = tasks[0], tasks[0].urgency is Urgency.FIRST
+        if self._is_draining():
+            return task if task.urgency is not Urgency.SAMPLE else None
+        firsts = sum(each.urgency is Urgency.FIRST for each in tasks)
+        usual = self._spent[Urgency.FIRST] / max(1, self._finished[Urgency.FIRST])
+        if not self.searching or now + min(firsts * usual / slots, self._reserve) > self._deadline:
+            return task if is_first else None
+        if sum(each.urgency is not None for each in self._running) >= max(1, slots // 2):
             return None
         searched = sum(stream.seconds for stream in self._streams.values())
-        if sample.first:
-            return sample if self._spent[True] <= searched + _HEAD_START_SECONDS else None
-        allowance = _FURTHER_SHARE * (searched - _HEAD_START_SECONDS)
-        return sample if self._spent[False] < allowance else None
+        if is_first:
+            return task if self._spent[Urgency.FIRST] <= searched + _HEAD_START_SECONDS else None
+        spent = self._spent[Urgency.FURTHER] + self._spent[Urgency.SAMPLE]
+        return task if spent < _FURTHER_SHARE * (searched + self._credit) else None

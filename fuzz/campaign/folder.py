@@ -5,6 +5,7 @@ So after a kill, a staged fixture is complete if the store names it, and is othe
 """
 
 import fcntl
+import itertools
 import os
 import shutil
 from collections.abc import Collection, Iterator
@@ -14,13 +15,22 @@ from typing import BinaryIO
 
 from ...base.errors import UserError
 from ...corpus.record import RECORD
-from .store import FINDINGS, JUNIT, REPORT, STORE, has_results
+from ...targets.module_batch import SUFFIX as BATCH_SUFFIX
 
+STORE = "campaign.sqlite"
+REPORT = "report.html"
+JUNIT = "junit.xml"
+FINDINGS = "findings"
+EARLIER = "earlier"
 FIXTURES = "fixtures"
 FLAKY = "flaky"
 STAGING = ".staging"
 _LOCK = ".cfgcut.lock"
 _RELEASED_LOCK = ".lock"  # or a file of the user's, so it is only read
+
+
+def has_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (REPORT, JUNIT, FINDINGS))
 
 
 @contextmanager
@@ -72,8 +82,32 @@ def _tidy_unless_begun(folder: Path, existed: bool) -> None:
                 folder.rmdir()
 
 
+def set_aside(folder: Path, seed: int, fixtures: Collection[str]) -> Path:
+    """Moves a campaign into a folder of its own under `earlier`, to make room for the next.
+
+    Its fixtures are copied, and not moved, since `--known` or a bug report may name them. The store
+    goes last, so after a kill the campaign is still here, and makes again what it has lost.
+    """
+    names = (f"seed-{seed}" + (f"-{count}" if count > 1 else "") for count in itertools.count(1))
+    place = next(path for name in names if not (path := folder / EARLIER / name).exists())
+    place.mkdir(parents=True)
+    for name in fixtures:
+        if (folder / FIXTURES / name).is_dir():
+            shutil.copytree(folder / FIXTURES / name, place / FIXTURES / name, symlinks=True)
+    for name in (REPORT, JUNIT, FINDINGS, FLAKY, f"{STORE}-wal", f"{STORE}-shm", STORE):
+        if (folder / name).exists():
+            (folder / name).rename(place / name)
+    return place
+
+
+def module_in(fixture: Path) -> Path:
+    """The reduced file of one of a campaign's fixtures, which holds a module or a batch."""
+    batch = fixture / f"module{BATCH_SUFFIX}"
+    return batch if batch.exists() else fixture / "module.cfg"
+
+
 def is_whole(fixture: Path) -> bool:
-    return not any(_is_lost(fixture / name) for name in (RECORD, "module.cfg"))
+    return not (_is_lost(fixture / RECORD) or _is_lost(module_in(fixture)))
 
 
 def _is_lost(path: Path) -> bool:

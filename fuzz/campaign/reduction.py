@@ -1,25 +1,35 @@
-"""The job that examines one failing case: a repeat of a known cause, or one to reduce.
+"""Reduces one failing case of a campaign, and makes a fixture of it if it shows something new.
 
-A reduction tends to slip from a rare bug to a common one with the same signature. So a case that
-repeats no known cause is reduced through candidates that repeat none either. That would also
-hold it at a mere variant of a known cause, so once it is small it is let go.
+A reduction tends to slip from a rare bug to a common one with the same signature. So a case that no
+cause explains is reduced through candidates that none explains either. That would also hold it at a
+mere variant of one of the campaign's own causes, so once it is small it is let go. It is never let
+go to a known fixture's cause, since a slip there would turn a new bug into a green run.
 """
 
 import hashlib
+import json
 import time
-import traceback
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from ...base.errors import UserError
-from ...corpus.fixture import Fixture, fixture_of
-from ...reducer.errors import Unreliable
-from ...targets.target import TargetSpec
+from ...compiler.ir import Module
+from ...corpus.fixture import Fixture, Size, Source, fixture_of_files
+from ...reducer.document import Document
+from ...reducer.formats.cfg import CfgDocument
+from ...reducer.running.session import Session
+from ...targets.module_batch import ModuleBatch
+from ...targets.triage.batches import smallest_batch
 from ...targets.triage.diagnosis import isolated
-from ...targets.triage.reruns import confirmed
-from ...targets.verdict import Kind, Verdict
+from ...targets.triage.facts import facts_of
+from ...targets.triage.failure_test import FailureTest
+from ...targets.triage.reruns import RERUNS, is_sought
+from ...targets.triage.subjects import documents_of, file_of, modules_of
+from ...targets.verdict import Verdict
 from ...targets.workers.worker import Worker
-from ..causes.evidence import Evidence, gather, repeated
-from .cases import Case
+from ..causes.evidence import Evidence, Program, gather, repeated
+from .known import KnownFailure, known_bug_of
+from .search import key_of
+from .shape import shape_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,86 +45,116 @@ class Reduced:
 
 
 @dataclass(frozen=True, slots=True)
-class Repeat:
-    fixture: str
+class Variant:
+    """The reduced case is another form of a known fixture's bug."""
+
+    of: KnownFailure
+    evidence: Evidence
 
 
-@dataclass(frozen=True, slots=True)
-class NotReduced:
-    reason: str
+class _Test(FailureTest):
+    """Tests candidates for one module of a program. It refuses those that a cause explains."""
+
+    def __init__(
+        self,
+        worker: Worker,
+        failure: Verdict,
+        program: Program,
+        position: int,
+        avoided: Sequence[Evidence] = (),
+    ) -> None:
+        super().__init__(worker, failure)
+        self._modules, self._position, self._avoided = modules_of(program), position, avoided
+
+    def subject(self, document: Document) -> Program:
+        assert isinstance(document, CfgDocument)
+        if len(self._modules) == 1:
+            return document.module
+        before, after = self._modules[: self._position], self._modules[self._position + 1 :]
+        return ModuleBatch((*before, document.module, *after))
+
+    def __call__(self, document: Document, exact: bool = False) -> bool:
+        if not super().__call__(document, exact):
+            return False
+        return not repeated(self.worker, self.subject(document), self.verdict, self._avoided)
 
 
-@dataclass(frozen=True, slots=True)
-class Reduce:
-    spec: TargetSpec
-    finding: int
-    case: Case
-    failure: Verdict
-    shapes: frozenset[str]
-    seconds: float
-    causes: dict[Evidence, str]
-    """The finding's so far, each with the name of one of its fixtures."""
-    reduces_repeats: bool
-    versus: tuple[tuple[str, str], ...]
-
-    def run(self, worker: Worker) -> Reduced | Repeat | NotReduced:
-        try:
-            outcome = self._reduce(worker)
-        except Unreliable:
-            outcome = NotReduced("it fails only now and then")
-        except (UserError, OSError):
-            raise
-        except Exception:  # one bad reduction must not end a campaign of days
-            return NotReduced(f"cfgcut itself failed:\n{traceback.format_exc()}")
-        worker.probe()  # if the tool broke meanwhile, the case is for another run
-        return outcome
-
-    def _reduce(self, worker: Worker) -> Reduced | Repeat | NotReduced:
-        from ...reducer.document import Document
-        from ...reducer.formats.cfg import CfgDocument
-        from ...reducer.running.session import Session
-        from ...targets.triage.failure_test import FailureTest
-        from .shape import shape_of
-
-        start, original = time.monotonic(), CfgDocument(self.case.build())
-        if (own := FailureTest(worker, self.failure).settle(original)) is None:
-            return NotReduced("it no longer fails")
-        if own.signature != self.failure.signature and own.kind is not Kind.HANG:
-            own = confirmed(worker, original.module, own) or own
-        sought = replace(own, signature=self.failure.signature)
-        inner = isolated(worker, original.module, own)
+class Reduction:
+    def __init__(self, worker: Worker, program: Program, failure: Verdict) -> None:
+        self._worker, self._start = worker, time.monotonic()
+        self._key, self._is_isolated = key_of(failure), False
+        self._original, self.sought = program, failure
+        inner = isolated(worker, program, failure) if isinstance(program, Module) else None
         if inner and (direct := worker.check(inner)).failed:
-            original, sought = CfgDocument(inner), direct
-        test, causes = FailureTest(worker, sought), self.causes
-        best, curve, tests = test.with_named_recipe(original), list[tuple[int, int, int]](), 0
-        assert isinstance(best, CfgDocument)
-        cause = repeated(worker, best.module, sought, causes)  # its needs may be in the recipe
-        if cause and not self.reduces_repeats:
-            return Repeat(causes[cause])
+            self._original, self.sought, self._is_isolated = inner, direct, True
+        self.best = self._original
+        for position, module in enumerate(modules_of(self.best)):
+            test = _Test(worker, self.sought, self.best, position)
+            self.best = test.subject(test.with_named_recipe(CfgDocument(module)))
+        self._curve: list[tuple[int, int, int]] = []
+        self._tests, self._is_late = 0, False
 
-        class Avoiding(FailureTest):
-            def __call__(self, document: Document, exact: bool = False) -> bool:
-                assert isinstance(document, CfgDocument)
-                fails = super().__call__(document, exact)
-                return fails and not repeated(worker, document.module, sought, causes)
+    def run(self, causes: Sequence[Evidence], known: Sequence[Evidence], seconds: float) -> None:
+        """Reduces while avoiding all the causes, and then avoiding only the known ones."""
+        deadline = time.monotonic() + seconds
+        for avoided in [causes] if len(causes) == len(known) else [causes, known]:
+            for position in range(len(modules_of(self.best))):
+                self._reduce_module(position, avoided, deadline)
+        if isinstance(self.best, ModuleBatch):  # smaller modules may need fewer companions
+            smaller = smallest_batch(self._worker, self.best.modules, self.sought)
+            self.best = smaller[0] if smaller else self.best
+        self._is_late = time.monotonic() >= deadline
+        size = _size(self.best)
+        self._curve.append((self._tests, size.blocks, size.instructions))
 
-        deadline = time.monotonic() + self.seconds
-        for judge in [Avoiding(worker, sought), test] if causes and not cause else [test]:
-            reduction = Session(judge).reduce(best, max_seconds=max(0, deadline - time.monotonic()))
-            curve += [(tests + step.tests, *step.size[:2]) for step in reduction.history]
-            best, tests = reduction.best, tests + reduction.tests
-        assert isinstance(best, CfgDocument)
-        evidence = gather(worker, best.module, test.settle(best) or sought, self.versus)
-        shape = (
-            shape_of(best.outline()) + hashlib.sha256(evidence.to_json().encode()).hexdigest()[:8]
+    def outcome(
+        self,
+        origin: str,
+        known: Sequence[KnownFailure],
+        shapes: Collection[str],
+        versus: Sequence[tuple[str, str]],
+    ) -> Reduced | Variant:
+        """`shapes` are those that have a fixture already."""
+        worker, best = self._worker, self.best
+        verdicts = (worker.check(best) for _ in range(RERUNS))
+        own = next((each for each in verdicts if is_sought(each, self.sought)), self.sought)
+        evidence = gather(worker, best, own, versus)
+        if bug := known_bug_of(known, worker.spec.name, *self._key, evidence):
+            return Variant(bug, evidence)
+        outline = tuple(function for each in documents_of(best) for function in each.outline())
+        told = json.dumps(list(evidence.fields().values()))
+        shape = shape_of(outline) + hashlib.sha256(told.encode()).hexdigest()[:8]
+        fixture = None if shape in shapes else self._fixture(origin, own)
+        seconds = time.monotonic() - self._start
+        return Reduced(shape, fixture, tuple(self._curve), seconds, not self._is_late, evidence)
+
+    def _reduce_module(self, position: int, avoided: Sequence[Evidence], deadline: float) -> None:
+        document = CfgDocument(modules_of(self.best)[position])
+        whole, own = _size(self.best), document.size()
+        test = _Test(self._worker, self.sought, self.best, position, avoided)
+        result = Session(test).reduce(document, max_seconds=max(0, deadline - time.monotonic()))
+        for step in result.history:
+            blocks = whole.blocks - own.blocks + step.size.blocks
+            instructions = whole.instructions - own.instructions + step.size.instructions
+            self._curve.append((self._tests + step.tests, blocks, instructions))
+        self.best, self._tests = test.subject(result.best), self._tests + result.tests
+
+    def _fixture(self, origin: str, own: Verdict) -> Fixture:
+        if isinstance(self._original, ModuleBatch):
+            origin = f"the batch that held {origin}"
+        if self._is_isolated:
+            origin += ", isolated"
+        if self._is_late:
+            origin += "; reduction ran out of time"
+        fixture = fixture_of_files(
+            Source(*file_of(self._original)),
+            Source(*file_of(self.best)),
+            origin,
+            **facts_of(self._worker, self.best, own, self.sought),
         )
-        fixture = None
-        is_late = time.monotonic() >= deadline
-        if shape not in self.shapes:
-            origin = self.case.origin + ", isolated" * bool(inner)
-            origin += "; reduction ran out of time" * is_late
-            fixture = fixture_of(original, best, origin, **test.facts(best))
-        curve.append((tests, *best.size()[:2]))
-        return Reduced(
-            shape, fixture, tuple(curve), time.monotonic() - start, not is_late, evidence
-        )
+        return replace(fixture, before=_size(self._original), after=_size(self.best))
+
+
+def _size(program: Program) -> Size:
+    sizes = [document.size() for document in documents_of(program)]
+    return Size(sum(size.blocks for size in sizes), sum(size.instructions for size in sizes))

@@ -3,8 +3,8 @@
 import errno
 import sqlite3
 import time
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -16,15 +16,17 @@ from ...targets.target import TargetSpec
 from ...targets.workers.protocol import TargetInfo
 from ..generator import Topology
 from ..report.files import write_report
+from .database import disk_full, writing
 from .dispatch import Dispatcher
-from .folder import locked
+from .folder import locked, set_aside
 from .history import History, keep_graph
-from .inputs import Recheck, known_failures, seed_graphs
-from .ledger import Known, Ledger
+from .known import KnownFailure, Recheck, rechecks_of
+from .ledger import Ledger
 from .pools.local import LocalPool
 from .pools.pool import Describe, Job, Pool
+from .seeds import seed_graphs
 from .settings import RunOptions, Settings
-from .store import connect, create, disk_full, refuse_damage, stored_settings, upgrade
+from .store import Store
 from .stream import Stream
 from .summary import Summary, summarise
 
@@ -41,8 +43,8 @@ class Observer:
     def note(self, text: str) -> None:
         pass
 
-    def status(self, summary: Summary, searching: bool) -> None:
-        pass
+    def status(self, summary: Summary, searching: bool, unrecorded: int) -> None:
+        """`unrecorded` cases have run, and wait for an earlier one before they are counted."""
 
 
 def run_campaign(
@@ -51,42 +53,80 @@ def run_campaign(
     """Starts the campaign in `folder`, or resumes it. An interrupt saves all, and is raised."""
     start, observer = time.monotonic(), observer or Observer()
     try:
-        with locked(folder), closing(_open_pool(options)) as pool, connect(folder) as store:
-            refuse_damage(store)
-            stored = stored_settings(store)
-            settings = settings.resuming(stored, folder) if stored else settings.with_defaults()
-            specs = settings.specs()
-            rechecks = list(known_failures(options.known, specs))
-            seeds = [] if stored else seed_graphs(settings.seeds or ())
-            _wait_for_a_worker(pool, observer)
-            infos = {spec: _finished(pool, Describe(spec)) for spec in specs}
-            for spec in specs:  # so that a mistyped one is refused now
-                for option in settings.versus_for(spec.name):
-                    options_then = tuple(dict((*spec.options, option)).items())
-                    _finished(pool, Describe(replace(spec, options=options_then)))
-            known = _known(pool, rechecks, observer)
-            with store:
-                if stored is None:
-                    _create(store, settings, infos, seeds)
-                upgrade(store)
-                _note_versions(store, infos, observer)
-            ledger = Ledger(folder, store, known, observer.note, start)
-            streams = [
-                Stream(
-                    spec, infos[spec], History(store, spec.name), ledger.confirmed(spec.name), end
-                )
-                for spec, end in zip(specs, _shares(options.cases, len(specs)), strict=True)
-            ]
-            try:
-                _work(Dispatcher(pool, ledger, streams, options), folder, store, observer)
-            except KeyboardInterrupt:
-                _finish(ledger, folder, store)
-                raise
-            return _finish(ledger, folder, store)
+        with locked(folder), closing(_open_pool(options)) as pool:
+            _make_room(folder, settings, observer)
+            with writing(folder) as store:
+                is_resumed = store.exists
+                if is_resumed:
+                    settings = settings.resuming(store.settings(), folder)
+                else:
+                    settings = settings.with_defaults()
+                with _reporting_trouble(folder, store):
+                    return _run(folder, store, pool, settings, options, observer, start)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise disk_full(error.filename or folder, str(error.strerror)) from error
         raise
+
+
+def _make_room(folder: Path, settings: Settings, observer: Observer) -> None:
+    """A campaign with another seed is the next of a series, so the last one is set aside."""
+    with writing(folder) as store:
+        if not store.exists or not settings.is_next_after(stored := store.settings()):
+            return
+        fixtures = store.fixtures()
+    place = set_aside(folder, stored.seed or 0, fixtures)
+    observer.note(f"the campaign with seed {stored.seed} has moved to {place}")
+
+
+@contextmanager
+def _reporting_trouble(folder: Path, store: Store) -> Iterator[None]:
+    """Whatever stops a run goes into its reports, so that they never stay green, or out of date."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(OSError, sqlite3.Error):  # the trouble may be that nothing can be written
+            if store.exists:
+                with store.transaction():
+                    store.set_trouble(str(error) or repr(error))
+                write_report(summarise(folder, store))
+        raise
+
+
+def _run(
+    folder: Path,
+    store: Store,
+    pool: Pool,
+    settings: Settings,
+    options: RunOptions,
+    observer: Observer,
+    start: float,
+) -> Summary:
+    specs = settings.specs()
+    rechecks = list(rechecks_of(options.known, specs))
+    seeds = [] if store.exists else seed_graphs(settings.seeds or ())
+    _wait_for_a_worker(pool, observer)
+    infos = dict(zip(specs, _results(pool, [Describe(spec) for spec in specs]), strict=True))
+    for spec in specs:  # so that a mistyped one is refused now
+        for option in settings.versus_for(spec.name):
+            options_then = tuple(dict((*spec.options, option)).items())
+            _results(pool, [Describe(replace(spec, options=options_then))])
+    known = _known(pool, rechecks, observer)
+    with store.transaction():
+        if not store.exists:
+            _create(store, settings, infos, seeds)
+        _note_versions(store, infos, observer)
+    ledger = Ledger(folder, store, known, options.limits, observer.note, start)
+    streams = [
+        Stream(spec, infos[spec], History(store, spec.name), ledger.confirmed(spec.name), end)
+        for spec, end in zip(specs, _shares(options.cases, len(specs)), strict=True)
+    ]
+    try:
+        _work(Dispatcher(pool, ledger, streams, options, observer.note), folder, store, observer)
+    except KeyboardInterrupt:
+        _finish(ledger, folder, store)
+        raise
+    return _finish(ledger, folder, store)
 
 
 def _open_pool(options: RunOptions) -> Pool:
@@ -107,42 +147,41 @@ def _wait_for_a_worker(pool: Pool, observer: Observer) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _finished(pool: Pool, job: Job) -> Any:
-    pool.submit(job)
-    while not (done := pool.finished(_POLL_SECONDS)):
-        pass
-    return done[0][1]
+def _results(pool: Pool, jobs: Sequence[Job]) -> list[Any]:
+    """Runs the jobs on as many workers as there are, and gives their results in order."""
+    results: dict[int, Any] = {}
+    submitted = 0
+    while len(results) < len(jobs):
+        while submitted < min(len(jobs), len(results) + pool.slots):
+            pool.submit(jobs[submitted])
+            submitted += 1
+        results |= {id(job): result for job, result in pool.finished(_POLL_SECONDS)}
+    return [results[id(job)] for job in jobs]
 
 
-def _known(pool: Pool, rechecks: Sequence[Recheck], observer: Observer) -> Known:
-    known: dict[tuple[str, str, str], Path] = {}
-    for job in rechecks:
-        if not (signatures := _finished(pool, job)):
+def _known(pool: Pool, rechecks: Sequence[Recheck], observer: Observer) -> list[KnownFailure]:
+    failures: list[KnownFailure | None] = _results(pool, rechecks)
+    for job, failure in zip(rechecks, failures, strict=True):
+        if failure is None:
             observer.note(f"{job.folder.name} does not fail here as recorded, so it hides nothing")
-        for signature in signatures:
-            known.setdefault((job.spec.name, job.fixture.kind or "", signature), job.folder)
-    return known
+    return [failure for failure in failures if failure]
 
 
 def _create(
-    store: sqlite3.Connection,
-    settings: Settings,
-    infos: dict[TargetSpec, TargetInfo],
-    seeds: Sequence[Topology],
+    store: Store, settings: Settings, infos: dict[TargetSpec, TargetInfo], seeds: Sequence[Topology]
 ) -> None:
-    create(store, settings, len(seeds))
+    store.create(settings, len(seeds))
     for spec, info in infos.items():
-        profiles = settings.profile or " ".join(info.profiles)
-        store.execute("INSERT INTO targets (name, profiles) VALUES (?, ?)", (spec.name, profiles))
-        rows = [(spec.name, str(feature)) for feature in info.meetings]
-        store.executemany("INSERT INTO meetings VALUES (?, ?)", rows)
+        undefined = set(Meeting).difference(info.meetings)
+        features = [name for name in settings.features or () if name not in undefined]
+        store.add_target(
+            spec.name, [settings.profile] if settings.profile else info.profiles, features
+        )
         for graph in seeds:
             keep_graph(store, spec.name, graph)
 
 
-def _note_versions(
-    store: sqlite3.Connection, infos: dict[TargetSpec, TargetInfo], observer: Observer
-) -> None:
+def _note_versions(store: Store, infos: dict[TargetSpec, TargetInfo], observer: Observer) -> None:
     ours = version("cfgcut")
     for spec, info in infos.items():
         observer.note(f"{Path(spec.name).name}: {info.version}")
@@ -150,31 +189,24 @@ def _note_versions(
             observer.note(
                 f"left out, as {spec.name} does not define them here: {', '.join(lacking)}"
             )
-        query = "SELECT cfgcut, tools FROM versions WHERE target = ? ORDER BY rowid DESC"
-        before = store.execute(query, (spec.name,)).fetchone()
-        if before and tuple(before) == (ours, info.version):
+        if (before := store.versions(spec.name)) == (ours, info.version):
             continue
         if before:
             observer.note(f"earlier cases ran with cfgcut {before[0]} and {before[1]}")
-        store.execute(
-            "INSERT INTO versions SELECT name, cases, ?, ? FROM targets WHERE name = ?",
-            (ours, info.version, spec.name),
-        )
+        store.add_versions(spec.name, ours, info.version)
 
 
 def _shares(cases: int | None, targets: int) -> list[int | None]:
     return [None if cases is None else len(range(k, cases, targets)) for k in range(targets)]
 
 
-def _work(
-    dispatcher: Dispatcher, folder: Path, store: sqlite3.Connection, observer: Observer
-) -> None:
-    observer.status(summarise(folder, store), dispatcher.searching)
+def _work(dispatcher: Dispatcher, folder: Path, store: Store, observer: Observer) -> None:
+    observer.status(summarise(folder, store), dispatcher.searching, 0)
     next_status, next_report = time.monotonic(), time.monotonic() + _REPORT_SECONDS
     while dispatcher.step(_POLL_SECONDS):
         now = time.monotonic()
         if now >= next_status:
-            observer.status(summarise(folder, store), dispatcher.searching)
+            observer.status(summarise(folder, store), dispatcher.searching, dispatcher.unrecorded)
             next_status = _after(now, _STATUS_SECONDS)
         if now >= next_report:
             write_report(summarise(folder, store))
@@ -187,7 +219,7 @@ def _after(began: float, least: float) -> float:
     return now + max(least, (now - began) / _REPORTING_SHARE)
 
 
-def _finish(ledger: Ledger, folder: Path, store: sqlite3.Connection) -> Summary:
+def _finish(ledger: Ledger, folder: Path, store: Store) -> Summary:
     ledger.close()
     summary = summarise(folder, store)
     write_report(summary)

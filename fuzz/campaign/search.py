@@ -1,24 +1,28 @@
-"""The job that runs a range of cases, and pins each failure on one of them."""
+"""The job that runs a range of cases, and pins each failure on one case or on a batch of them."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from ...base.errors import Trouble
 from ...base.process import refuse_full_disk
 from ...compiler.clock import Part
 from ...reducer.noise import absorbing
 from ...targets.target import Target, TargetSpec
+from ...targets.triage.batches import smallest_batch
 from ...targets.triage.reruns import confirmed
-from ...targets.verdict import Verdict
-from ...targets.workers.checking import check_batch
+from ...targets.verdict import PASSED, Kind, Verdict
+from ...targets.workers.checking import check_batch, with_batch_failure
 from ...targets.workers.protocol import Died
 from ...targets.workers.worker import Worker
+from ..causes.evidence import Program
 from ..generator import topology_of
 from ..guidance.features import features_of
-from .cases import Case
+from .cases import Case, numbered
 
 _LONGEST_DETAIL = 16_000
 _SUSPECT_STREAK = 4
+"""So many failures in a row suggest a tool that has broken since the start."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +30,11 @@ class Result:
     verdict: Verdict
     features: frozenset[int] = frozenset()
     flaky: bool = False
-    """It failed, but not again when it was rerun alone."""
+    """It failed, but not again when it was rerun, alone or with its batch."""
+    batch: range = range(0)
+    """The numbers of the cases that it was compiled with."""
+    example: Program | None = None
+    """If it was rerun: its module, or the smallest batch that fails."""
 
 
 @dataclass(slots=True)
@@ -47,28 +55,36 @@ class Search:
     spec: TargetSpec
     cases: tuple[Case, ...]
     batch_size: int
-    confirmed: frozenset[tuple[str, str]]
-    """Kinds and signatures that need no rerun."""
+    confirmed: Mapping[tuple[str, str], int]
+    """For each kind and signature, the blocks of the smallest case that has failed on a rerun. Only
+    a smaller case is rerun now, since it will be shown as the finding's example."""
     seconds: float
     survey_every: int
     """Features are listed for every so-manyth case."""
 
     def run(self, worker: Worker) -> Searched:
         start, searched = time.monotonic(), Searched()
-        known, news = set(self.confirmed), False
+        smallest, has_news = dict(self.confirmed), False
         for first in range(0, len(self.cases), self.batch_size):
             batch = self.cases[first : first + self.batch_size]
+            numbers = range(batch[0].number, batch[-1].number + 1)
             for case, result in zip(batch, self._check(worker, batch, searched), strict=True):
-                result = replace(result, verdict=absorbed(result.verdict, known))
-                if result.verdict.failed and key_of(result.verdict) not in known:
-                    result, news = self._confirm(worker, case, result), True
-                    known.update([key_of(result.verdict)] * (not result.flaky))
+                result = replace(result, verdict=absorbed(result.verdict, smallest), batch=numbers)
+                key = key_of(result.verdict)
+                if result.verdict.failed and case.blocks < smallest.get(key, case.blocks + 1):
+                    has_news |= key not in smallest
+                    result = _confirm(worker, case, batch, result)
+                    if result.verdict.failed and not result.flaky:
+                        smallest[key_of(absorbed(result.verdict, smallest))] = case.blocks
                 searched.results.append(result)
-            if news or time.monotonic() - start > self.seconds:
+            if has_news or time.monotonic() - start > self.seconds:
                 break
-        streak = [result.verdict.failed for result in searched.results[-_SUSPECT_STREAK:]]
-        if news or all(streak):  # a tool that has broken since the start fails on anything
-            worker.probe()
+        if has_news or all(each.verdict.failed for each in searched.results[-_SUSPECT_STREAK:]):
+            try:
+                worker.probe()
+            except Trouble as trouble:
+                done = self.cases[: len(searched.results)]
+                raise Trouble(f"after {numbered(done)}: {trouble}") from None
         searched.seconds = time.monotonic() - start
         return searched
 
@@ -81,20 +97,34 @@ class Search:
             if len(batch) == 1:
                 searched.deaths += 1
                 return [Result(death.verdict)]
-            results = [self._check(worker, [case], searched)[0] for case in batch]
-            if not any(result.verdict.failed for result in results):
-                detail = f"only in a batch of {len(batch)} from here on:\n{death.verdict.detail}"
-                results[0] = Result(replace(death.verdict, detail=detail), flaky=True)
-            return results
+            alone = [self._check(worker, [case], searched)[0] for case in batch]
+            verdicts = with_batch_failure([result.verdict for result in alone], death.verdict)
+            return [replace(each, verdict=v) for each, v in zip(alone, verdicts, strict=True)]
+        except Trouble as trouble:
+            if len(batch) > 1:
+                for case in batch:  # the one that meets the trouble raises it under its own number
+                    self._check(worker, [case], searched)
+            raise Trouble(f"{numbered(batch)}: {trouble}") from None
         searched.timed_seconds += time.monotonic() - start
         for part, seconds in spent.items():
             searched.spent[part] = searched.spent.get(part, 0.0) + seconds
         return results
 
-    def _confirm(self, worker: Worker, case: Case, result: Result) -> Result:
-        refuse_full_disk()
-        verdict = None if result.flaky else confirmed(worker, case.build(), result.verdict)
-        return replace(result, verdict=_brief(verdict or result.verdict), flaky=verdict is None)
+
+def _confirm(worker: Worker, case: Case, batch: Sequence[Case], result: Result) -> Result:
+    """Runs a failing case again: alone, and if it then passes, with its batch."""
+    refuse_full_disk()
+    first, module = result.verdict, case.build()
+    if not first.needs_batch and (verdict := confirmed(worker, module, first)):
+        return replace(result, verdict=_brief(verdict), example=module)
+    if found := smallest_batch(worker, [each.build() for each in batch], first):
+        together, verdict = found
+        return replace(result, verdict=_brief(verdict), example=together)
+    if first.kind is Kind.HANG:  # it was only slow, and has now passed with more time
+        return replace(result, verdict=replace(PASSED, counters=first.counters))
+    if first.needs_batch:
+        first = replace(first, detail=f"in a batch of {numbered(batch)}:\n{first.detail}")
+    return replace(result, verdict=first, flaky=True, example=module)
 
 
 def absorbed(verdict: Verdict, known: Collection[tuple[str, str]]) -> Verdict:

@@ -52,22 +52,30 @@ class Settings:
             features=EVERY_FEATURE if self.features is None else self.features,
         )
 
+    def is_next_after(self, stored: "Settings") -> bool:
+        """Whether these are a stored campaign's settings with another seed, as each night's are."""
+        if self.seed is None or self.seed == stored.seed:
+            return False
+        return not replace(self, seed=stored.seed)._clashes_with(stored)
+
     def resuming(self, stored: "Settings", folder: Path) -> "Settings":
-        wanted = stored if self == Settings() else self.with_defaults()
-        if self.features is None:
-            wanted = replace(wanted, features=stored.features)
-        clashes = [
-            f"{field.name} {_shown(old)}, not {_shown(new)}"
-            for field in fields(self)
-            for new, old in [(getattr(wanted, field.name), getattr(stored, field.name))]
-            if _unordered(new) != _unordered(old)
-        ]
-        if clashes:
+        if clashes := self._clashes_with(stored):
             raise UserError(
                 f"{folder}: this campaign has {'; '.join(clashes)}. "
                 "To resume it, give the same settings or none; or choose another folder"
             )
         return stored
+
+    def _clashes_with(self, stored: "Settings") -> list[str]:
+        wanted = stored if self == Settings() else self.with_defaults()
+        if self.features is None:
+            wanted = replace(wanted, features=stored.features)
+        return [
+            f"{field.name} {_shown(old)}, not {_shown(new)}"
+            for field in fields(self)
+            for new, old in [(getattr(wanted, field.name), getattr(stored, field.name))]
+            if _unordered(new) != _unordered(old)
+        ]
 
     def specs(self) -> list[TargetSpec]:
         """Among several targets, an option goes to those that have it."""
@@ -95,7 +103,7 @@ class Settings:
 
     @classmethod
     def from_json(cls, text: str) -> "Settings":
-        stored = {"features": [], **json.loads(text)}  # the first release had none
+        stored = json.loads(text)
         return cls(**{key: _frozen(value) for key, value in stored.items()})  # type: ignore[arg-type]
 
 
@@ -116,7 +124,7 @@ class RunOptions:
     """The address of a Dask scheduler, whose workers replace the local ones."""
     limits: Limits = DEFAULT_LIMITS
     known: tuple[Path, ...] = ()
-    """Folders of fixtures. A failure that is an open one there is only counted."""
+    """Folders of fixtures. A failure that an open one there explains is only counted."""
 
     @property
     def workers(self) -> int:

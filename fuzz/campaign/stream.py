@@ -5,7 +5,9 @@ running job, the list of those to hand out again, or the results that wait for e
 """
 
 import heapq
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Mapping
+from statistics import median
 
 from ...targets.target import TargetSpec
 from ...targets.workers.protocol import TargetInfo
@@ -18,6 +20,7 @@ _SURVEY_EVERY = 8
 _CASES_PER_BATCH_DEATH = 4
 _FIRST_BATCH = 8
 _BLOCKS_PER_BATCH = 10_000
+_TIMED_RANGES = 32
 
 
 class Stream:
@@ -26,13 +29,17 @@ class Stream:
         spec: TargetSpec,
         info: TargetInfo,
         history: History,
-        confirmed: set[tuple[str, str]],
+        confirmed: Mapping[tuple[str, str], int],
         end: int | None,
     ) -> None:
         self.spec, self.history = spec, history
         self.seconds = 0.0
         """Workers' time spent or promised in this run, by which targets take turns."""
-        self._info, self._confirmed, self._end = info, confirmed, end
+        self._info, self._end = info, end
+        self._confirmed = [(key, blocks, -1) for key, blocks in confirmed.items()]
+        """Each failure that a rerun has confirmed: its kind and signature, its blocks, and its
+        case's number. A range relies only on earlier cases, since those are recorded before it."""
+        self._durations: deque[float] = deque(maxlen=_TIMED_RANGES)
         self._drawn = self._recorded = history.recorded
         self._returned: list[tuple[int, tuple[Case, ...]]] = []
         self._waiting: dict[int, tuple[Search, Searched]] = {}
@@ -47,6 +54,26 @@ class Stream:
     def complete(self) -> bool:
         return self._end is not None and self._recorded >= self._end
 
+    @property
+    def has_gap(self) -> bool:
+        """Whether a failure waits behind cases that are yet to be handed out again. A run that
+        ended now would lose it."""
+        return bool(self._returned) and any(
+            result.verdict.failed
+            for first, (_, searched) in self._waiting.items()
+            if first > self._returned[0][0]
+            for result in searched.results
+        )
+
+    @property
+    def unrecorded(self) -> int:
+        return sum(len(searched.results) for _, searched in self._waiting.values())
+
+    @property
+    def usual_seconds(self) -> float | None:
+        """How long a range takes, once one has come back."""
+        return median(self._durations) if self._durations else None
+
     def next_job(self) -> Search:
         batch = self._batch_size()
         if self._returned:
@@ -58,9 +85,11 @@ class Stream:
             self._drawn = stop
         self.seconds += _RANGE_SECONDS
         survey = 1 if self.history.guided else _SURVEY_EVERY
-        return Search(
-            self.spec, cases, batch, frozenset(self._confirmed), 2 * _RANGE_SECONDS, survey
-        )
+        smallest: dict[tuple[str, str], int] = {}
+        for key, blocks, number in self._confirmed:
+            if number < cases[0].number:
+                smallest[key] = min(blocks, smallest.get(key, blocks))
+        return Search(self.spec, cases, batch, smallest, 2 * _RANGE_SECONDS, survey)
 
     def accept(self, job: Search, searched: Searched) -> Iterator[tuple[Search, Searched]]:
         """Yields the ranges that are now next in order."""
@@ -69,11 +98,10 @@ class Stream:
         self._cases += count
         self._deaths += searched.deaths
         self._rate = (self._rate + count / max(searched.seconds, 1e-3)) / 2
-        self._confirmed.update(
-            key_of(result.verdict)
-            for result in searched.results
-            if result.verdict.failed and not result.flaky
-        )
+        self._durations.append(searched.seconds)
+        for case, result in zip(job.cases, searched.results, strict=False):
+            if result.example and not result.flaky:
+                self._confirmed.append((key_of(result.verdict), case.blocks, case.number))
         if rest := job.cases[count:]:
             heapq.heappush(self._returned, (rest[0].number, rest))
         self._waiting[job.cases[0].number] = (job, searched)

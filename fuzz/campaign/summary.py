@@ -1,79 +1,16 @@
 """A campaign as it stands, read from its store: what the status, the JSON and the report show."""
 
 import json
-import sqlite3
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...compiler.clock import Part
-from ..causes.evidence import Evidence
+from ...targets.verdict import Check
 from .causes import Cause, causes_of
-from .folder import FIXTURES, is_whole
+from .database import reading
+from .findings import Finding, read_findings
 from .settings import Settings
-from .store import FINDINGS, reading, stored_settings
-
-# In the order of a tally's fields. To SQLite, a share of nothing is NULL.
-_TALLIES = """
-SELECT name, coalesce((SELECT tools FROM versions WHERE target = name ORDER BY rowid DESC), ''),
-    profiles, cases, invalid, last_invalid, flaky,
-    (SELECT count(*) FROM features WHERE target = name),
-    1.0 * edges_executed / edges, nullif(compiler_seconds, 0) / timed_seconds
-FROM targets ORDER BY rowid
-"""
-
-
-@dataclass(frozen=True, slots=True)
-class Shape:
-    """One distinct reduced case."""
-
-    fixture: Path
-    count: int
-    """How many of the finding's reduced samples came to this shape."""
-    curve: tuple[tuple[int, int, int], ...]
-    """Tests so far, blocks and instructions, at each step of its reduction."""
-    seconds: float
-    evidence: Evidence | None = None
-    repeats: int = 0
-    """How many more samples had its needs and cures, and were not reduced."""
-
-    @property
-    def blocks(self) -> int:
-        return self.curve[-1][1]
-
-    @property
-    def module(self) -> Path:
-        return self.fixture / "module.cfg"
-
-
-@dataclass(frozen=True, slots=True)
-class Finding:
-    """All the cases on which one target fails with one kind and signature."""
-
-    target: str
-    kind: str
-    signature: str
-    count: int
-    first_case: int
-    first_seen_s: float
-    known: Path | None
-    example: Path
-    """The smallest of its cases, unreduced."""
-    example_blocks: int
-    detail: str
-    shapes: tuple[Shape, ...]
-    """Smallest first."""
-
-    @property
-    def blocks(self) -> int:
-        return self.shapes[0].blocks if self.shapes else self.example_blocks
-
-    @property
-    def module(self) -> Path:
-        return self.shapes[0].module if self.shapes else self.example
-
-    @property
-    def fixture(self) -> Path | None:
-        return self.shapes[0].fixture if self.shapes else self.known
+from .store import Row, Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +31,12 @@ class Tally:
     """Of the search's time, the share inside the compiler under test."""
     seconds_in: dict[str, float] = field(default_factory=dict)
     """The search's time by `Part`, and in `other`."""
+    checked: tuple[Check, ...] = ()
+    """The checks that its passing cases have had."""
+    unchecked: dict[Check, str] = field(default_factory=dict)
+    """The checks that none of them has had, each with the reason."""
+    trouble: str = ""
+    """Why its last search says too little of the compiler, if it does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +57,8 @@ class Summary:
     findings: tuple[Finding, ...]
     timeline: tuple[Moment, ...]
     causes: tuple[Cause, ...] = ()
+    stopped_by: str = ""
+    """The trouble that stopped the last run, if any did."""
 
     @property
     def new_causes(self) -> list[Cause]:
@@ -129,11 +74,22 @@ class Summary:
 
     @property
     def new_findings(self) -> list[Finding]:
+        """Those with a case that the known fixtures do not explain, or not yet."""
         return [finding for finding in self.findings if finding.known is None]
 
     @property
     def unreduced(self) -> list[Finding]:
-        return [finding for finding in self.new_findings if not finding.shapes]
+        return [finding for finding in self.new_findings if not finding.smallest]
+
+    @property
+    def unexamined(self) -> int:
+        return sum(finding.unexamined for finding in self.findings)
+
+    @property
+    def troubles(self) -> list[str]:
+        """Why the campaign is not green even if it has no finding."""
+        own = (f"{Path(each.name).name}: {each.trouble}" for each in self.targets if each.trouble)
+        return [self.stopped_by, *own] if self.stopped_by else list(own)
 
     @property
     def entries(self) -> list[tuple[Finding, Cause | None]]:
@@ -150,64 +106,38 @@ def read_summary(folder: Path) -> Summary:
         return summarise(folder, store)
 
 
-def summarise(folder: Path, store: sqlite3.Connection) -> Summary:
-    settings = stored_settings(store)
-    assert settings is not None
-    findings = read_findings(folder, store)
+def summarise(folder: Path, store: Store) -> Summary:
+    findings, campaign = read_findings(folder, store), store.campaign()
     return Summary(
         folder,
-        settings,
-        store.execute("SELECT seconds FROM campaign").fetchone()[0],
-        tuple(
-            replace(
-                Tally(name, version, tuple(dict.fromkeys(profiles.split())), *counts),
-                seconds_in=_spent(store, name),
-            )
-            for name, version, profiles, *counts in store.execute(_TALLIES)
-        ),
+        store.settings(),
+        campaign["seconds"],
+        tuple(_tally(store, row) for row in store.targets().values()),
         findings,
-        tuple(Moment(*row) for row in store.execute("SELECT * FROM timeline ORDER BY rowid")),
-        causes_of(findings),
+        tuple(Moment(*row) for row in store.timeline()),
+        causes_of(findings, store.known()),
+        campaign["trouble"],
     )
 
 
-def _spent(store: sqlite3.Connection, target: str) -> dict[str, float]:
-    query = "SELECT timed_seconds, compiler_seconds FROM targets WHERE name = ?"
-    whole, compiler = store.execute(query, (target,)).fetchone()
-    spent = {str(part): 0.0 for part in Part} | {str(Part.COMPILER): compiler}
-    if store.execute("PRAGMA table_info(spent)").fetchone():  # versions 1 and 2 have none
-        spent.update(store.execute("SELECT part, seconds FROM spent WHERE target = ?", (target,)))
-    return spent | {"other": max(0.0, whole - sum(spent.values()))}
-
-
-def read_findings(folder: Path, store: sqlite3.Connection) -> tuple[Finding, ...]:
-    shapes: dict[int, list[Shape]] = {}
-    for row in map(dict, store.execute("SELECT * FROM shapes ORDER BY rowid")):
-        shape = Shape(
-            folder / FIXTURES / row["fixture"],
-            row["count"],
-            tuple(map(tuple, json.loads(row["curve"]))),
-            row["seconds"],
-            Evidence.from_json(row["evidence"]) if row.get("evidence") else None,
-            row.get("repeats", 0),
-        )
-        if is_whole(shape.fixture):
-            shapes.setdefault(row["finding"], []).append(shape)
-    rows = store.execute("SELECT * FROM findings ORDER BY id")
-    return tuple(_finding(folder, row, shapes.get(row["id"], [])) for row in rows)
-
-
-def _finding(folder: Path, row: sqlite3.Row, shapes: list[Shape]) -> Finding:
-    return Finding(
-        target=row["target"],
-        kind=row["kind"],
-        signature=row["signature"],
-        count=row["count"],
-        first_case=row["first_case"],
-        first_seen_s=row["first_seen_s"],
-        known=row["known"] and Path(row["known"]),
-        example=folder / FINDINGS / row["example"],
-        example_blocks=row["blocks"],
-        detail=row["detail"],
-        shapes=tuple(sorted(shapes, key=lambda shape: shape.curve[-1][1:])),
+def _tally(store: Store, row: Row) -> Tally:
+    name, whole, compiler = row["name"], row["timed_seconds"], row["compiler_seconds"]
+    spent = {str(part): 0.0 for part in Part} | {str(Part.COMPILER): compiler} | store.spent(name)
+    reasons = json.loads(row["checks"])
+    checks = {check: reasons[check] for check in Check if check in reasons}
+    return Tally(
+        name=name,
+        version=(store.versions(name) or ("", ""))[1],
+        profiles=tuple(dict.fromkeys(row["profiles"].split())),
+        cases=row["cases"],
+        invalid=row["invalid"],
+        last_invalid=row["last_invalid"],
+        flaky=row["flaky"],
+        features=store.count_features(name),
+        edges_executed=row["edges_executed"] / row["edges"] if row["edges"] else None,
+        compiler_share=compiler / whole if compiler and whole else None,
+        seconds_in=spent | {"other": max(0.0, whole - sum(spent.values()))},
+        checked=tuple(check for check, reason in checks.items() if reason is None),
+        unchecked={check: reason for check, reason in checks.items() if reason is not None},
+        trouble=row["trouble"],
     )

@@ -1,11 +1,12 @@
-"""Rewrites that keep what a module computes, and take one thing out of its graph.
+"""Rewrites that keep what a module computes, and take one thing out of it.
 
 Those after which a reduced case passes are its cures. A rewrite that has nothing to do returns an
-equal module. Only the graph matters here, so no rewrite looks at the payload.
+equal module. The rewrites of the graph are here, and those of operations in `expansions`.
 """
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from ...compiler.analysis.edges import block_graph, reachable
 from ...compiler.analysis.loops import find_loops
@@ -26,6 +27,7 @@ from ...compiler.ir import (
     u32,
     with_successors,
 )
+from .expansions import EXPANDABLE, expanded
 
 
 def _with_condition(body: Module) -> tuple[Module, str]:
@@ -109,6 +111,7 @@ def _live(body: Module) -> Module:
 
 
 NEGATING = "negating the branches"
+OF_OPERATIONS = {f"avoiding {op}": partial(expanded, op) for op in EXPANDABLE}
 REWRITES: dict[str, Callable[[Module], Module]] = {
     NEGATING: _negated,
     "lowering the switches": _switches_lowered,
@@ -117,4 +120,5 @@ REWRITES: dict[str, Callable[[Module], Module]] = {
     "giving each loop one latch": _one_latch,
     "merging the returns": _one_return,
     "deleting dead blocks": _live,
+    **OF_OPERATIONS,
 }

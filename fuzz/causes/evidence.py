@@ -1,20 +1,32 @@
 """What sets one failure apart from another, found by experiments on its reduced case."""
 
 import json
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cache
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from operator import methodcaller
 from pathlib import Path
+from typing import TypeAlias
 
 from ...base.errors import Trouble
 from ...compiler.ir import Module
+from ...targets.module_batch import ModuleBatch
+from ...targets.triage.subjects import modules_of, with_each_module
 from ...targets.verdict import Kind, Outcome, Verdict
+from ...targets.workers.protocol import Died
 from ...targets.workers.worker import Worker
-from .cures import REWRITES
+from .cures import NEGATING, OF_OPERATIONS, REWRITES
 from .needs import needs_of
+
+Program: TypeAlias = Module | ModuleBatch
 
 VAGUE = (Kind.WRONG_RESULT, Kind.REPLAY_MISMATCH, Kind.UNDEFINED_VALUE)
 """A crash's signature says much about its cause. These kinds' say little."""
+BATCH = "batch"
+"""The need of a failure that no module shows alone."""
+
+# A keyword or an operator. After `%`, `@` or `!`, a word is a name in LLVM IR and MLIR.
+_WORD = re.compile(r"(?<![%@!\w])[A-Za-z]\w*|[-+*/%^&|~<>=!?]+(?![\w.])")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,13 +37,23 @@ class Evidence:
     """The rewrites after which the failure is gone."""
     passes_with: frozenset[str] = frozenset()
     """Of the other versions and options that were tried."""
+    words: frozenset[str] = field(default=frozenset(), compare=False)
+    """The keywords and operators in the file that the compiler was given."""
+    triggers: frozenset[str] = field(default=frozenset(), compare=False)
+    """Those of them that its cures take out, such as `urem` for "avoiding rem"."""
+
+    @property
+    def firm_cures(self) -> frozenset[str]:
+        """Negating the branches brings a bug into about as many cases as it takes it out of, so it
+        counts only where nothing else cures."""
+        return self.cures - {NEGATING} or self.cures
 
     def fields(self) -> dict[str, object]:
         sets = {"needs": self.needs, "cures": self.cures, "passes_with": self.passes_with}
         return {"pass": self.guilty or None, **{key: sorted(each) for key, each in sets.items()}}
 
     def to_json(self) -> str:
-        return json.dumps(list(self.fields().values()))
+        return json.dumps([*self.fields().values(), sorted(self.words), sorted(self.triggers)])
 
     @classmethod
     def from_json(cls, text: str) -> "Evidence":
@@ -49,53 +71,103 @@ class Evidence:
         return [f"{title}: {text}" for title, text in listed.items() if text]
 
 
+class Experiments:
+    """Rewrites one failing program in various ways, and sees whether its failure goes."""
+
+    def __init__(self, worker: Worker, program: Program, failure: Verdict) -> None:
+        self._worker, self._program, self._failure = worker, program, failure
+        self._answers: dict[tuple[str, ...], bool] = {}
+
+    def applies(self, rewrite: str) -> bool:
+        return rewritten(self._program, [rewrite]) != self._program
+
+    def cured_by(self, *rewrites: str) -> bool:
+        """Whether the failure is gone after all of these rewrites together."""
+        if rewrites not in self._answers:
+            changed = rewritten(self._program, rewrites)
+            self._answers[rewrites] = changed != self._program and self._is_cured(changed)
+        return self._answers[rewrites]
+
+    def _is_cured(self, program: Program) -> bool:
+        failure = self._failure
+        # A hang is given the short limit that a reduction's candidates get.
+        exact = False if failure.kind is Kind.HANG else None
+        verdict = self._worker.check(program, sought=failure, exact=exact)
+        kinds = {verdict.kind, failure.kind}
+        remains = verdict.same_failure(failure) or kinds <= set(VAGUE) or kinds == {Kind.HANG}
+        return not remains and verdict.outcome is not Outcome.INVALID
+
+
+def rewritten(program: Program, rewrites: Iterable[str]) -> Program:
+    for name in rewrites:
+        program = with_each_module(program, methodcaller("with_bodies", REWRITES[name]))
+    return program
+
+
+def needs_in(program: Program) -> frozenset[str]:
+    needs = frozenset[str]().union(*map(needs_of, modules_of(program)))
+    return needs | {BATCH} if isinstance(program, ModuleBatch) else needs
+
+
 def gather(
-    worker: Worker, module: Module, failure: Verdict, versus: Iterable[tuple[str, str]] = ()
+    worker: Worker, program: Program, failure: Verdict, versus: Iterable[tuple[str, str]] = ()
 ) -> Evidence:
-    """A hang is not rewritten, since each try would cost the whole time limit."""
-    rewrites = () if failure.kind is Kind.HANG else REWRITES
-    return Evidence(
-        failure.failure.guilty if failure.failure else "",
-        needs_of(module),
-        frozenset(filter(_curing(worker, module, failure), rewrites)),
-        frozenset(
-            Path(value).name if key == "tool" else f"{key}={value}"
-            for key, value in versus
-            if _passes_with(worker, module, key, value)
-        ),
+    """Tries every rewrite, and every option of `versus`, on a reduced case."""
+    cures = frozenset(filter(Experiments(worker, program, failure).cured_by, REWRITES))
+    words, triggers = _words(worker, program), set[str]()
+    for cure in cures.intersection(OF_OPERATIONS):
+        triggers |= words - _words(worker, rewritten(program, [cure]))
+    passes_with = frozenset(
+        Path(value).name if key == "tool" else f"{key}={value}"
+        for key, value in versus
+        if _passes_with(worker, program, key, value)
     )
+    guilty = failure.failure.guilty if failure.failure else ""
+    return Evidence(guilty, needs_in(program), cures, passes_with, words, frozenset(triggers))
 
 
 def repeated(
-    worker: Worker, module: Module, failure: Verdict, known: Iterable[Evidence]
+    worker: Worker, program: Program, failure: Verdict, causes: Iterable[Evidence]
 ) -> Evidence | None:
-    """The known cause that a failing module, of any size, has the needs and the cures of."""
-    has, cures = needs_of(module), _curing(worker, module, failure)
-    suspects = sorted((each for each in known if each.needs <= has), key=_breadth)
-    return next((each for each in suspects if all(map(cures, sorted(each.cures)))), None)
+    """The cause that explains a failing program of any size, if one of these does.
+
+    The program must have all that the cause needs, and each of the cause's cures must remove the
+    failure. A program can hold several bugs at once, and then takes a cure for each.
+    """
+    has, experiments = needs_in(program), Experiments(worker, program, failure)
+    suspects = sorted((cause for cause in causes if cause.needs <= has), key=_breadth)
+    curable = [c for c in suspects if c.cures and all(map(experiments.applies, c.firm_cures))]
+    for cause in curable:
+        if all(map(experiments.cured_by, sorted(cause.firm_cures))):
+            return cause
+    # Two bugs each keep the other's cures from working. If a cure does work alone, and yet explains
+    # nothing, then this is no such pair.
+    together = sorted({cure for cause in curable for cure in cause.firm_cures})
+    is_pair = len(curable) > 1 and not any(map(experiments.cured_by, together))
+    if is_pair and experiments.cured_by(*together):
+        return curable[0]
+    return next((cause for cause in suspects if not cause.cures), None)
 
 
 def _breadth(evidence: Evidence) -> tuple[int, int]:
     return -len(evidence.cures), -len(evidence.needs)
 
 
-def _curing(worker: Worker, module: Module, failure: Verdict) -> Callable[[str], bool]:
-    @cache
-    def cures(rewrite: str) -> bool:
-        rewritten = module.with_bodies(REWRITES[rewrite])
-        if rewritten == module:
-            return False
-        verdict = worker.check(rewritten, sought=failure)
-        remains = verdict.same_failure(failure) or {verdict.kind, failure.kind} <= set(VAGUE)
-        return not remains and verdict.outcome is not Outcome.INVALID
-
-    return cures
+def _words(worker: Worker, program: Program) -> frozenset[str]:
+    words = set[str]()
+    for module in modules_of(program):
+        ask = methodcaller("input_text", module)
+        try:
+            words.update(_WORD.findall(worker.call(ask, seconds=worker.time_limit([module.size]))))
+        except Died:
+            return frozenset()
+    return frozenset(words)
 
 
-def _passes_with(worker: Worker, module: Module, key: str, value: str) -> bool:
+def _passes_with(worker: Worker, program: Program, key: str, value: str) -> bool:
     options = tuple(sorted({**dict(worker.spec.options), key: value}.items()))
     try:
         with Worker(replace(worker.spec, options=options), worker.limits) as other:
-            return other.check(module).outcome is Outcome.PASS
+            return other.check(program).outcome is Outcome.PASS
     except Trouble:  # it cannot read this module, which is no pass
         return False

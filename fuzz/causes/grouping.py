@@ -12,6 +12,7 @@ from typing import Generic, TypeVar
 
 from ...targets.verdict import Kind
 from .evidence import VAGUE, Evidence
+from .likeness import are_unrelated, share_a_trigger
 from .needs import Trait, is_setting
 
 T = TypeVar("T")
@@ -35,7 +36,7 @@ def group(members: Sequence[Member[T]]) -> list[list[Member[T]]]:
     causes: list[list[Member[T]]] = []
     for member in sorted(members, key=lambda m: (m.blocks, len(m.evidence.needs), -m.reductions)):
         homes = [cause for cause in causes if _explains(cause[0], member)]
-        homes += [cause for cause in causes if any(_is_same_crash(m, member) for m in cause)]
+        homes += [cause for cause in causes if any(_is_same_bug(m, member) for m in cause)]
         if homes:
             _nearest(homes, member).append(member)
         else:
@@ -69,15 +70,21 @@ def _says_the_same(one: Member[T], other: Member[T]) -> bool:
     return (one.kind, one.signature) == (other.kind, other.signature)
 
 
-def _is_same_crash(one: Member[T], other: Member[T]) -> bool:
-    is_crash = one.kind in (Kind.CRASH, Kind.HANG) and _says_the_same(one, other)
-    return is_crash and one.evidence.passes_with == other.evidence.passes_with
+def _is_same_bug(one: Member[T], other: Member[T]) -> bool:
+    """Whether two cases with one signature need no more evidence than that they crash with one
+    message, or that one instruction triggers both."""
+    if not _says_the_same(one, other) or one.evidence.passes_with != other.evidence.passes_with:
+        return False
+    is_crash = one.kind in (Kind.CRASH, Kind.HANG)
+    if is_crash and not are_unrelated(one.evidence, other.evidence):
+        return True
+    return share_a_trigger(one.evidence, other.evidence)
 
 
 def _explains(first: Member[T], member: Member[T]) -> bool:
     """Another message takes more: evidence that is telling, and for a specific one, equal."""
     known, own = first.evidence, member.evidence
-    if not (known.needs <= own.needs and known.cures <= own.cures):
+    if not (known.needs <= own.needs and known.cures <= own.cures) or are_unrelated(known, own):
         return False
     is_cured_alike = len(known.cures) > 1 and replace(own, needs=known.needs) == known
     if _firm(known) != _firm(own) and not is_cured_alike:
@@ -91,7 +98,7 @@ def _explains(first: Member[T], member: Member[T]) -> bool:
 
 def _may_be_stuck(cause: list[Member[T]], member: Member[T]) -> bool:
     known, own = cause[0].evidence, member.evidence
-    if not any(_says_the_same(other, member) for other in cause):
+    if not any(_says_the_same(other, member) for other in cause) or are_unrelated(known, own):
         return False
     if member.kind not in VAGUE:
         return (known.guilty, known.passes_with) == (own.guilty, own.passes_with)

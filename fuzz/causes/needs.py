@@ -50,6 +50,13 @@ class Trait(StrEnum):
     WIDE = "u64"
 
 
+OF_THE_PAYLOAD = frozenset({Trait.ARRAYS, Trait.WIDE})
+
+
+def graph_traits(module: Module) -> frozenset[str]:
+    return frozenset(map(str, _traits(module))) - OF_THE_PAYLOAD
+
+
 def needs_of(module: Module) -> frozenset[str]:
     bodies = module.bodies().values()
     found = [name for body in bodies for name in (*_traits(body), *_features(body))]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ...base.files import write_atomically
-from ..campaign.store import JUNIT, REPORT
+from ..campaign.folder import JUNIT, REPORT
 from ..campaign.summary import Summary
 from .junit import junit_xml
 from .page import report_page

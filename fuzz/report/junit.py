@@ -1,7 +1,8 @@
 """JUnit XML: a suite for each target, in which a new cause fails and a known one is skipped.
 
 A test is named by its kind and signature, so CI can follow it from night to night. Causes that
-share those are told apart by their evidence. A finding that is not yet reduced is a test too.
+share those are told apart by their evidence. A finding that is not yet reduced is a test too. The
+test `search` is an error if trouble stopped the run, or if it tested next to nothing.
 """
 
 import re
@@ -11,7 +12,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ...targets.target import TargetSpec
 from ...targets.triage.commands import check_command
+from ..campaign.causes import Cause
+from ..campaign.findings import Finding
 from ..campaign.summary import Summary, Tally
+from .wording import unexamined
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -20,7 +24,7 @@ def junit_xml(summary: Summary) -> bytes:
     root = Element("testsuites", name="cfgcut", time=f"{summary.seconds:.1f}")
     for spec, tally in zip(summary.settings.specs(), summary.targets, strict=True):
         root.append(_suite(spec, tally, summary))
-    for key in ("tests", "failures", "skipped", "errors"):
+    for key in ("tests", "failures", "errors"):  # the xUnit schema has no `skipped` here
         root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
     indent(root)
     text = _NOT_XML.sub("\ufffd", tostring(root, encoding="unicode"))
@@ -29,30 +33,47 @@ def junit_xml(summary: Summary) -> bytes:
 
 def _suite(spec: TargetSpec, tally: Tally, summary: Summary) -> Element:
     name = Path(spec.name).name
-    rows = [(finding, cause) for finding, cause in summary.entries if finding.target == spec.name]
-    known = sum(finding.known is not None for finding, _ in rows)
-    suite = Element("testsuite", name=name, tests=str(1 + len(rows)), errors="0")
-    suite.attrib.update(failures=str(len(rows) - known), skipped=str(known))
+    suite = Element("testsuite", name=name)
+    facts = {key: getattr(tally, key) for key in ("version", "cases", "invalid", "flaky")}
+    facts["unexamined"] = sum(f.unexamined for f in summary.findings if f.target == spec.name)
+    facts["checked"] = ", ".join(tally.checked)
     properties = SubElement(suite, "properties")
-    for key in ("version", "cases", "invalid", "flaky"):
-        SubElement(properties, "property", name=key, value=str(getattr(tally, key)))
-    SubElement(suite, "testcase", classname=f"cfgcut.{name}", name="search")
+    for key, value in facts.items():
+        SubElement(properties, "property", name=key, value=str(value))
+
+    search = SubElement(suite, "testcase", classname=f"cfgcut.{name}", name="search")
+    if trouble := summary.stopped_by or tally.trouble:
+        SubElement(
+            search, "error", type="trouble", message=trouble.partition("\n")[0]
+        ).text = trouble
+
+    rows = [(finding, cause) for finding, cause in summary.entries if finding.target == spec.name]
     uses = Counter((finding.kind, finding.signature) for finding, _ in rows)
     for finding, cause in rows:
         title = f"{finding.kind}: {finding.signature}"
-        if cause and uses[finding.kind, finding.signature] > 1:
-            title += f" ({'; '.join(cause.evidence.lines())})"
+        is_shared = uses[finding.kind, finding.signature] > 1
+        if is_shared:
+            title += f" ({'; '.join(cause.evidence.lines()) if cause else 'not examined'})"
         case = SubElement(suite, "testcase", classname=f"cfgcut.{name}", name=title)
-        if finding.known is not None:
-            SubElement(case, "skipped", message=f"known and open: {finding.known}")
+        if cause and cause.known:
+            SubElement(case, "skipped", message=f"known and open: {cause.fixture}")
             continue
-        whole, module = cause or finding, cause.shapes[0].module if cause else finding.module
-        lines = [
-            f"Cases: {whole.count:,}. Blocks in the smallest: {whole.blocks}.",
-            *(cause.lines() if cause else ["Not yet reduced."]),
-            check_command(spec, str(module)),
-            *(["", finding.detail] if uses[finding.kind, finding.signature] == 1 else []),
-        ]
         failure = SubElement(case, "failure", type=finding.kind, message=finding.signature)
-        failure.text = "\n".join(lines)
+        lines = _about(spec, finding, cause, summary.folder)
+        failure.text = "\n".join(lines if is_shared else [*lines, "", finding.detail])
+
+    suite.set("tests", str(1 + len(rows)))
+    for key, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+        suite.set(key, str(len(suite.findall(f"testcase/{tag}"))))
     return suite
+
+
+def _about(spec: TargetSpec, finding: Finding, cause: Cause | None, folder: Path) -> list[str]:
+    if cause is None and not finding.is_new:
+        return [unexamined(finding, folder)]
+    whole, smallest = cause or finding, cause.shapes[0] if cause else finding
+    return [
+        f"Cases: {whole.count:,}. Blocks in the smallest: {whole.blocks}.",
+        *(cause.lines() if cause else ["Not yet reduced."]),
+        check_command(spec, str(smallest.module), smallest.limits),
+    ]

@@ -5,7 +5,6 @@ a fixture's SVG may have come from anyone.
 """
 
 import base64
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -20,7 +19,9 @@ from ...corpus.store import PICTURE, module_path, read_fixture
 from ...targets.target import TargetSpec
 from ...targets.triage.commands import check_command
 from ..campaign.causes import Cause
-from ..campaign.summary import Finding, Shape, Summary
+from ..campaign.findings import Finding, Shape
+from ..campaign.summary import Summary
+from ..replay import limits_of
 from . import charts
 from .charts import Chart
 from .wording import duration
@@ -68,10 +69,8 @@ class Entry:
 def report_page(summary: Summary) -> bytes:
     specs = {spec.name: spec for spec in summary.settings.specs()}
     entries = [
-        Entry(
-            f, cause, _exhibits(summary.folder, specs[f.target], f, cause.shapes if cause else ())
-        )
-        for f, cause in summary.entries
+        Entry(finding, cause, _exhibits(summary.folder, specs[finding.target], finding, cause))
+        for finding, cause in summary.entries
     ]
     order = list(specs)
     entries.sort(key=lambda e: (order.index(e.finding.target), e.finding.kind, e.whole.blocks))
@@ -102,20 +101,21 @@ def _template() -> "Template":
     return environment.get_template("page.html.jinja")
 
 
-def _exhibits(
-    root: Path, spec: TargetSpec, finding: Finding, shapes: Sequence[Shape]
-) -> list[Exhibit]:
+def _exhibits(root: Path, spec: TargetSpec, finding: Finding, cause: Cause | None) -> list[Exhibit]:
     """The user may have moved fixtures away since, so the unreduced example is the last resort."""
-    sources: list[tuple[Path, Shape | None]]
-    sources = [(shape.fixture, shape) for shape in shapes[:_SHAPES_SHOWN]]
+    sources: list[tuple[Path, Shape | None]] = []
+    if cause and cause.known:
+        sources = [(cause.fixture, None)]
+    elif cause:
+        sources = [(shape.fixture, shape) for shape in cause.shapes[:_SHAPES_SHOWN]]
     exhibits = []
-    for folder, shape in sources or ([(finding.known, None)] if finding.known else []):
+    for folder, shape in sources:
         with suppress(InvalidFixture, OSError):
             exhibits.append(_of_fixture(root, spec, folder, shape))
     if exhibits:
         return exhibits
     text = finding.example.read_bytes() if finding.example.is_file() else b""
-    command = check_command(spec, str(finding.example.relative_to(root)))
+    command = check_command(spec, str(finding.example.relative_to(root)), finding.example_limits)
     return [Exhibit(_clipped(text), _clipped(finding.detail), command)]
 
 
@@ -127,7 +127,7 @@ def _of_fixture(root: Path, spec: TargetSpec, folder: Path, shape: Shape | None)
     return Exhibit(
         module=_clipped(fixture.module.data),
         output=_clipped(fixture.output),
-        command=check_command(spec, str(module_path(shown, fixture))),
+        command=check_command(spec, str(module_path(shown, fixture)), limits_of(fixture)),
         fixture=fixture,
         folder=shown,
         picture=base64.b64encode(svg).decode(),

@@ -1,5 +1,14 @@
 """Numbers as people read them."""
 
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...base.text import counted
+
+if TYPE_CHECKING:
+    from ..campaign.findings import Finding
+
 
 def per_second(rate: float) -> str:
     return f"{rate:.1f}/s" if rate < 10 else f"{rate:,.0f}/s"
@@ -19,3 +28,12 @@ def duration(seconds: float) -> str:
             rest = whole % large // small
             return f"{whole // large}{name}" + (f"{rest:02}{minor}" if rest else "")
     return f"{whole}s"
+
+
+def unexamined(finding: "Finding", folder: Path) -> str:
+    """Says why a finding with a known signature is not green, and how to see one of its cases."""
+    said = f"No known fixture has been shown to explain {counted(finding.unexamined, 'case')}."
+    if finding.next_case is None:
+        return said
+    words = ["cfgcut", "case", str(folder), str(finding.next_case), "--target", finding.target]
+    return f"{said} This prints one: {shlex.join(words)}"

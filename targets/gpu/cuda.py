@@ -7,7 +7,7 @@ from ...compiler.ir import Module
 from ..expectation import Expectation
 from ..runners.driver import scripted
 from ..standalone import nvidia
-from ..target import Capture, Reproducer, Subject
+from ..target import Reproducer, Subject
 from ..verdict import Kind, Verdict
 from .target import Gpu, GpuTarget
 
@@ -23,7 +23,7 @@ class _Nvidia(Gpu):
         return [Meeting.BARRIERS, *[Meeting.SUBGROUPS] * (self.device.architecture >= REDUCING)]
 
     def explain(self, subject: Subject, verdict: Verdict) -> str:
-        if isinstance(subject, Capture) or verdict.kind is Kind.CRASH or self.fault:
+        if not isinstance(subject, Module) or verdict.kind is Kind.CRASH or self.fault:
             return super().explain(subject, verdict)
         if self._blames_driver(subject):
             return "The same PTX is right when the driver does not optimise it."

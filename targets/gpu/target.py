@@ -26,7 +26,7 @@ from ..expectation import Expectation, expect
 from ..faults import passes_with
 from ..gates import Gates
 from ..runners.runner import Runner, wrong_result
-from ..target import Capture, Reproducer, Subject, TargetSpec
+from ..target import Reproducer, Subject, TargetSpec
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
 from .oracle import INTERPRETED, FastOracle, FastUnsplit
 
@@ -101,7 +101,7 @@ class Gpu(Runner):
             return [apart[k] if k in apart else next(plain) for k in range(len(modules))]
 
     def explain(self, subject: Subject, verdict: Verdict) -> str:
-        if isinstance(subject, Capture) or not subject.is_coroutine:
+        if not isinstance(subject, Module) or not subject.is_coroutine:
             return ""
         return explain_coroutine(subject, self.passes, [self.device], verdict, _COROUTINE_SCALE)
 
@@ -110,7 +110,7 @@ class Gpu(Runner):
 
         A coroutine has one only if its state machine, which needs no scheduler, is wrong too.
         """
-        if isinstance(subject, Capture) or self.fault:
+        if not isinstance(subject, Module) or self.fault:
             return None
         if subject.is_coroutine and verdict.kind is not Kind.WRONG_RESULT:
             return None

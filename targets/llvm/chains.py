@@ -27,10 +27,10 @@ from ..routes import Route
 from ..runners import cpu
 from ..runners.runner import Runner
 from ..runners.wasm import Wasm, WasmValidator
-from ..spirv.tools import optional_validator
+from ..spirv.tools import required_validator
 from ..stages import Job, Stage, tool_failure
 from ..target import Subject, TargetSpec
-from ..verdict import Kind, Verdict
+from ..verdict import Check, Verdict
 from . import lite
 from .stages import Llc, Opt
 from .tools import LLVMLITE, Llvm, open_llvm
@@ -102,6 +102,11 @@ class LlvmCoro(LlvmO2):
         last = (self._assemble,) if _is_for_windows(subject) else ()
         return [(*route, *last) for route in super().routes(subject)]
 
+    def reason_to_omit(self, check: Check, subject: Subject) -> str | None:
+        if check is Check.RAN and _is_for_windows(subject):
+            return "Microsoft's exception handling runs only on Windows"
+        return super().reason_to_omit(check, subject)
+
 
 def _is_for_windows(subject: Subject) -> bool:
     return isinstance(subject, Module) and (f"{PREFIX}eh", "msvc") in subject.settings
@@ -153,9 +158,18 @@ class LlvmSpirv(_Backend):
     entry = "main"
 
     def __init__(self, spec: TargetSpec) -> None:
-        validator = optional_validator(spec.option("validator"), "vulkan1.3")
-        super().__init__(spec, ".spv", 0, [validator] if validator else [])
-        self.blind_to = None if validator else Kind.INVALID_OUTPUT
+        choice, validators = spec.option("validator"), []
+        if choice == "none":
+            self.turned_off = {Check.VALIDATED: "the option validator=none turns that off"}
+        else:
+            try:
+                validators.append(required_validator(choice, "vulkan1.3"))
+            except MissingTool as error:
+                if choice:
+                    raise
+                remedy = "or go without by --option validator=none"
+                self.unavailable = {Check.VALIDATED: f"{error}, {remedy}"}
+        super().__init__(spec, ".spv", 0, validators)
 
     def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
         """In one process, the back end may give a block the id that it had given to a block of an

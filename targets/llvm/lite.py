@@ -5,6 +5,7 @@ Each tool is a short script, which is both what runs here and what a reproducer 
 
 import re
 import shlex
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
@@ -85,11 +86,12 @@ def run_all(body: str, flags: Sequence[str], jobs: Sequence[Job]) -> list[Run]:
             names: dict[str, Any] = {"llvm": llvm, "module": parse(job.data)}
         except RuntimeError as error:
             return Run(1, log=str(error))
+        start = time.process_time()
         try:
             exec(code, names)
         except RuntimeError as error:
             return Run(1, log=f"{logged()}{error}\nBroken module found")
-        return Run(0, names["output"], logged())
+        return Run(0, names["output"], logged(), seconds=time.process_time() - start)
 
     runs = each_in_child(run, jobs, lambda job: job.limit.seconds)
     return [replace(run, log=_without_pass_log(run.log)) for run in runs]

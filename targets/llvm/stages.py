@@ -10,7 +10,7 @@ from ...base.errors import MissingTool
 from ...base.process import Run
 from ..stages import Command, Job, Recorded, Shell, Stage
 from ..target import Capture, Subject
-from ..verdict import Kind
+from ..verdict import Check, Kind
 from . import lite
 from .tools import Llvm
 
@@ -73,9 +73,7 @@ class _Tool(Stage):
         return replace(self, flags=self.flags + flags)
 
     def traced(self, job: Job, *flags: str) -> Run:
-        return self.plus(*flags).run(
-            job._replace(limit=job.limit._replace(seconds=4 * job.limit.seconds))
-        )
+        return self.plus(*flags).run(job)
 
     def _installed(self) -> Command | None:
         if (program := self.llvm.program) is None:
@@ -90,6 +88,10 @@ class Opt(_Tool):
 
     passes: str
     output: str = ".ll"
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (Check.COMPILED, Check.VALIDATED)
 
     def arguments(self) -> tuple[str, ...]:
         return ("-S", f"-passes={self.passes}")
@@ -130,6 +132,12 @@ class Llc(_Tool):
     triple: str
     level: int
     cpu: str = ""
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        if "-verify-machineinstrs" in self.flags:
+            return (Check.COMPILED, Check.VALIDATED)
+        return (Check.COMPILED,)
 
     def arguments(self) -> tuple[str, ...]:
         cpu = [f"-mcpu={self.cpu}"] if self.cpu else []

@@ -16,7 +16,7 @@ from ..expectation import irreducibility
 from ..routes import Route
 from ..stages import Job, Shell, Stage
 from ..target import Capture, Subject, TargetSpec
-from ..verdict import Failure, Kind, Verdict
+from ..verdict import Check, Failure, Kind, Verdict
 from . import shape
 from .chains import Optimiser
 from .stages import Opt
@@ -41,6 +41,10 @@ class _Passes(Opt):
 
     verifies_input: ClassVar[bool] = False
     blames_always: ClassVar[bool] = True
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (Check.COMPILED, Check.VALIDATED, Check.STRUCTURE)
 
     def arguments(self) -> tuple[str, ...]:
         return ("-S", f"-passes={self.passes},verify")

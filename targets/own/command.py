@@ -23,8 +23,8 @@ from ..runners.runner import Runner
 from ..runners.vulkan import Vulkan
 from ..spirv.tools import required_validator
 from ..stages import Job, Shell, Stage, tool_failure
-from ..target import Limit, TargetSpec
-from ..verdict import Kind, Outcome, Verdict, invalid
+from ..target import Limit, Subject, TargetSpec
+from ..verdict import Check, Kind, Outcome, Verdict, invalid
 from .description import Description, Step, load_description
 
 _NO_OUTPUT = "the compiler writes no output"
@@ -62,6 +62,12 @@ class _Script(Stage):
     """Runs next in the same folder, where it may read all that this one has written."""
     strict: bool = False
     """Whether its printed command must look for a crash that the shell's exit status hides."""
+
+    estimates_time = False
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (*super().checks, *(self.validator.checks if self.validator else ()))
 
     def run(self, job: Job) -> Run:
         # A validator's file is the output of the stage before it.
@@ -158,6 +164,13 @@ class CommandTarget(Chain):
         elif about.input == "wgsl" and about.version == 1:
             form = Form(form.suffix, _wgsl_as_released)
         super().__init__(spec, form, self._stages(), _runner(about))
+
+    def reason_to_omit(self, check: Check, subject: Subject) -> str | None:
+        if check is Check.RAN and not self.runner:
+            return f"{self._file.name} has no `output` key, so a wrong result would not show"
+        if check is Check.VALIDATED:
+            return f"{self._file.name} has no `validator` key"
+        return super().reason_to_omit(check, subject)
 
     def version(self) -> str:
         if (command := self._about.version_command) is None:

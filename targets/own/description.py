@@ -96,9 +96,19 @@ def parse_description(data: bytes, path: str) -> Description:
             stray = re.search(r"(?<!\$)\{(?!(?:input|output|here)\})\w*\}", command)
             cause = f"has {stray and stray[0]}, but knows only {{input}}, {{output}} and {{here}}"
             check(key, not stray, cause)
+    if found.validator and _names("input", found.validator):
+        cause = "has {input}, which is the compiler's input; the file to validate is {output}"
+        check("validator", _names("output", found.validator), cause)
+        cause = "has {input}, but after [[stage]] tables only {output} is left for it to read"
+        check("validator", not found.stage, cause)
     if found.output is not None:
         check("output", found.output in OUTPUTS, f"must be one of {', '.join(OUTPUTS)}")
         inputs = OUTPUTS[found.output]
         check("output", found.input in inputs, f"can be run only from {' or '.join(inputs)}")
         check("platform", found.platform == "host", "must be host for the output to be run")
     return found
+
+
+def _names(placeholder: str, command: str) -> bool:
+    """Whether a command has `{placeholder}`. After a `$`, that is a variable of the shell's."""
+    return bool(re.search(rf"(?<!\$)\{{{placeholder}\}}", command))

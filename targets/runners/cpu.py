@@ -25,7 +25,7 @@ from ...reducer.symptoms import normalise
 from ..batch import Batch, Case
 from ..expectation import Expectation
 from ..stages import Shell
-from ..verdict import Kind, Verdict, failure
+from ..verdict import Check, Kind, Verdict, failure
 from .runner import Runner, wrong_result
 
 # A later LLVM names kinds of memory that llvmlite's cannot parse. Nothing here optimises by them.
@@ -37,6 +37,7 @@ class Cpu(Runner):
 
     name = "cpu"
     suffixes = (".ll", ".bc")
+    checks = (Check.VALIDATED, Check.RAN)
 
     def __init__(
         self,

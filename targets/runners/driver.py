@@ -102,8 +102,7 @@ class Driver(Runner):
             if refusal := self._refusal(case.module):  # another runner may have expected it
                 found[case] = refusal
                 continue
-            is_final = not (case.sought or case.screened)  # those are checked again
-            if (verdict := self._verdict(batch)).failed and was_used and is_final:
+            if (verdict := self._verdict(batch)).failed and was_used and case.is_final:
                 self._child.close()
                 verdict = self._verdict(batch)
             if verdict != PASSED:
@@ -155,8 +154,21 @@ class Driver(Runner):
         except MissingTool as error:
             raise Trouble(f"the {self.name} driver no longer starts: {error}") from None
         if isinstance(result, Run) and not result.timed_out:
-            result.refuse_trouble(f"the {self.name} driver")
+            result.refuse_exhaustion(name := f"the {self.name} driver")
+            try:
+                result.refuse_trouble(name)
+            except Trouble:
+                if not self._starts_afresh():
+                    raise
         return result
+
+    def _starts_afresh(self) -> bool:
+        """Whether a new child can open the driver, which shows that the machine is sound."""
+        self._child.close()
+        try:
+            return not isinstance(self._child.call(_RUN_SECONDS, _about), Run)
+        except MissingTool:
+            return False
 
     def _death(self, death: Run, verdict: Verdict) -> Verdict:
         said = death.messages[-200:]

@@ -8,13 +8,14 @@ from ...compiler.ir.text import parse
 from ...reducer.symptoms import normalise
 from ..batch import Batch, Case
 from ..expectation import Expectation, expect
-from ..verdict import PASSED, Kind, Verdict, failure
+from ..verdict import PASSED, Check, Kind, Verdict, failure
 from .runner import Runner, wrong_result
 
 
 class Interp(Runner):
     name = "interp"
     suffixes = (".cfg",)
+    checks = (Check.VALIDATED, Check.RAN)
 
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         verdicts = {b.cases[0]: _judge(b.data, b.cases[0].expectation) for b in batches}

@@ -10,13 +10,15 @@ from ..batch import Batch, Case
 from ..expectation import Expectation, expect
 from ..stages import Shell
 from ..target import Reproducer, Subject
-from ..verdict import Kind, Verdict, failure
+from ..verdict import Check, Kind, Verdict, failure
 
 
 class Runner(CompilerClock, ABC):
     name: str
     suffixes: tuple[str, ...] = ("",)
     """Of the files that it runs. A runner that compiles the module itself gets no file."""
+    checks: tuple[Check, ...] = (Check.COMPILED, Check.RAN)
+    """What is known of a case once it has passed here."""
 
     def version(self) -> str:
         return ""

@@ -112,13 +112,3 @@ class Screened(Vulkan):
         except Undecided:
             self._undecided.append(case)
             return None
-
-
-def optional_vulkan(adapter: str | None) -> Vulkan | None:
-    """With no choice, lavapipe if it is there. A driver that is named runs every case."""
-    if adapter is not None:
-        return None if adapter == "none" else Vulkan(adapter)
-    try:
-        return Screened()
-    except MissingTool:
-        return None

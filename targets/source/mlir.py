@@ -16,7 +16,7 @@ from ..routes import Route
 from ..runners.cpu import Cpu
 from ..stages import Command, Shell
 from ..target import Subject, TargetSpec
-from ..verdict import Kind, Verdict, failure
+from ..verdict import Check, Kind, Verdict, failure
 
 _INSTALL = "install MLIR's tools (on Debian: apt install mlir-22-tools)"
 _LIFT = "lift-cf-to-scf"
@@ -40,6 +40,10 @@ class _Tool(Command):
 @dataclass(frozen=True, kw_only=True)
 class _Lift(_Tool):
     """It promises to leave no branch in a function whose every end is a `return`."""
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (Check.COMPILED, Check.STRUCTURE)
 
     def broken_promises(self, output: bytes) -> dict[str, Verdict]:
         _, *pieces = _FUNCTION.split(output.decode(errors="replace"))

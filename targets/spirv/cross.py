@@ -18,8 +18,8 @@ from ...compiler.ir import Module
 from ...reducer.symptoms import symptom
 from ..forms import FORMS, Form
 from ..stages import Stage
-from ..target import UNSEEN, Capture, Subject, TargetSpec
-from ..verdict import Kind, Verdict, failure
+from ..target import Capture, Subject, TargetSpec
+from ..verdict import Check, Kind, Verdict, failure
 from .tools import ENVIRONMENT, Glslang, ShaderChain, ShaderTool, drawn_flags, required_validator
 
 # Frozen: a `style` seed draws from these.
@@ -61,6 +61,10 @@ class _Cross(ShaderTool):
 class _Glslang(Glslang):
     trusted: bool = True
 
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (Check.VALIDATED,)
+
     def for_case(self, subject: Subject) -> Stage:
         kind = _stage(subject.data) if isinstance(subject, Capture) else "comp"
         return replace(self, arguments=("--target-env", ENVIRONMENT, "-S", kind))
@@ -87,11 +91,8 @@ class SpirvCross(ShaderChain):
         super().__init__(spec, Form(".spv", self._write), [cross, glslang], validator)
 
     def version(self) -> str:
-        judges = (
-            self.validator.version(),
-            self.runner.version() if self.runner else UNSEEN[self.blind_to],
-        )
-        return ", ".join([*(stage.version() for stage in self.stages), *judges])
+        parts = [each.version() for each in (*self.stages, self.validator, self.runner) if each]
+        return ", ".join([*parts, *self.missing_checks()])
 
     def _write(self, module: Module) -> bytes:
         code = FORMS[".spv"].write(module)

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from random import Random
 from typing import ClassVar
 
-from ...base.errors import UserError
+from ...base.errors import MissingTool, UserError
 from ...base.process import Run
-from ...base.programs import Program, locate, require
+from ...base.programs import Program, require
 from ...compiler.ir import Module
 from ...compiler.recipe import Recipe
 from ..chain import Chain
 from ..forms import Form
 from ..stages import Command, Job, Stage
 from ..target import Capture, Subject, TargetSpec
-from ..verdict import Kind
+from ..verdict import Check
 from .linking import compiled_together
 
 INSTALL = "install SPIRV-Tools (on Debian: apt install spirv-tools)"
@@ -77,13 +77,6 @@ def required_validator(
     return Validator(program=program, arguments=("--target-env", environment))
 
 
-def optional_validator(choice: str | None, environment: str) -> Validator | None:
-    """With no choice, the one on the PATH if there is one."""
-    if choice == "none" or (choice is None and locate("spirv-val") is None):
-        return None
-    return required_validator(choice, environment)
-
-
 def drawn_flags(
     subject: Subject, name: str, draw: Callable[[Random], Sequence[str]]
 ) -> tuple[tuple[str, ...], dict[str, str]]:
@@ -104,10 +97,20 @@ class ShaderChain(Chain):
     def __init__(
         self, spec: TargetSpec, form: Form, stages: Sequence[Stage], validator: Validator
     ) -> None:
-        from ..runners.vulkan import optional_vulkan
+        from ..runners.vulkan import Screened, Vulkan
 
-        super().__init__(spec, form, stages, optional_vulkan(spec.option("adapter")))
-        self.validator, self.blind_to = validator, None if self.runner else Kind.WRONG_RESULT
+        adapter, runner = spec.option("adapter"), None
+        if adapter == "none":
+            self.turned_off = {Check.RAN: "the option adapter=none turns that off"}
+        elif adapter is not None:
+            runner = Vulkan(adapter)  # a driver that is named runs every case
+        else:
+            try:
+                runner = Screened()
+            except MissingTool as error:  # a crash, or a capture, can still be judged
+                self.unavailable = {Check.RAN: f"{error}, or go without by --adapter none"}
+        super().__init__(spec, form, stages, runner)
+        self.validator = validator
 
     def objection(self, subject: Subject, data: bytes) -> str | None:
         run = self.validator.program.run([*self.validator.arguments, "-"], data)

@@ -3,14 +3,14 @@
 import shlex
 
 from ..target import TargetSpec
+from ..workers.worker import DEFAULT_LIMITS, Limits
 
 
-def check_command(spec: TargetSpec, path: str, timeout: float | None = None) -> str:
+def check_command(spec: TargetSpec, path: str, limits: Limits = DEFAULT_LIMITS) -> str:
     words = ["cfgcut", "check", path, "--target", spec.name]
     if spec.fault:
         words += ["--fault", spec.fault]
-    if timeout:
-        words += ["--timeout", f"{timeout:g}"]
+    words += limits.flags()
     for key, value in spec.options:
         words += (
             [f"--{key}", value] if key in ("tool", "adapter") else ["--option", f"{key}={value}"]

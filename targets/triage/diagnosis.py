@@ -5,7 +5,8 @@ from typing import TypeVar
 
 from ...base.errors import Trouble
 from ...compiler.ir import Module
-from ..target import Reproducer, Subject, Target
+from ..module_batch import ModuleBatch
+from ..target import Input, Reproducer, Target
 from ..verdict import Verdict
 from ..workers.protocol import Died
 from ..workers.worker import Worker
@@ -15,11 +16,11 @@ T = TypeVar("T")
 _COST_IN_CASES = 8
 
 
-def explain(worker: Worker, subject: Subject, verdict: Verdict) -> str:
+def explain(worker: Worker, subject: Input, verdict: Verdict) -> str:
     return _ask(worker, _explanation, subject, verdict) or ""
 
 
-def reproducer(worker: Worker, subject: Subject, verdict: Verdict) -> Reproducer | None:
+def reproducer(worker: Worker, subject: Input, verdict: Verdict) -> Reproducer | None:
     return _ask(worker, _reproducer, subject, verdict)
 
 
@@ -27,7 +28,7 @@ def isolated(worker: Worker, module: Module, verdict: Verdict) -> Module | None:
     return _ask(worker, _isolation, module, verdict)
 
 
-def _isolation(target: Target, subject: Subject, verdict: Verdict) -> Module | None:
+def _isolation(target: Target, subject: Input, verdict: Verdict) -> Module | None:
     try:
         return target.isolate(subject, verdict) if isinstance(subject, Module) else None
     except Exception:  # the failure itself may be an exception in an earlier pass
@@ -36,8 +37,8 @@ def _isolation(target: Target, subject: Subject, verdict: Verdict) -> Module | N
 
 def _ask(
     worker: Worker,
-    question: Callable[[Target, Subject, Verdict], T],
-    subject: Subject,
+    question: Callable[[Target, Input, Verdict], T],
+    subject: Input,
     verdict: Verdict,
 ) -> T | None:
     """Puts a question to the target. None if the bug kills the runner again, which must not lose
@@ -49,15 +50,19 @@ def _ask(
         return None
 
 
-def _explanation(target: Target, subject: Subject, verdict: Verdict) -> str:
+def _explanation(target: Target, subject: Input, verdict: Verdict) -> str:
+    if isinstance(subject, ModuleBatch):
+        return f"It takes these {len(subject.modules)} modules in one batch. Each passes alone."
     try:
         return target.explain(subject, verdict)
     except Exception as error:
         return f"no diagnosis: the target raised {error!r}"
 
 
-def _reproducer(target: Target, subject: Subject, verdict: Verdict) -> Reproducer | None:
+def _reproducer(target: Target, subject: Input, verdict: Verdict) -> Reproducer | None:
     try:
+        if isinstance(subject, ModuleBatch):
+            return target.batch_reproducer(subject, verdict)
         return target.reproducer(subject, verdict)
     except Trouble:
         raise
@@ -65,9 +70,15 @@ def _reproducer(target: Target, subject: Subject, verdict: Verdict) -> Reproduce
         return None
 
 
-def warn_if_broken(worker: Worker, notify: Callable[[str], None]) -> None:
-    """After a failure: says so if the target fails on a trivial module too."""
+def refuse_if_broken(worker: Worker, failure: Verdict, notify: Callable[[str], None]) -> None:
+    """After a failure, raises `Trouble` if the target fails on a trivial module too.
+
+    A tool that refuses everything lacks something, such as a licence, and has said nothing of the
+    input. One that dies of a signal has a bug whatever it was given, so that only gets a warning.
+    """
     try:
         worker.probe()
     except Trouble as trouble:
+        if not (failure.failure and failure.failure.killed):
+            raise
         notify(f"the module may not be the cause: {str(trouble).splitlines()[0]}")

@@ -13,12 +13,11 @@ from ...reducer.formats.cfg import CfgDocument
 from ...reducer.running.command import stamps
 from ...reducer.running.judge import Judge
 from ..table import files_of
-from ..target import TargetSpec
-from ..verdict import Kind, Outcome, Verdict
-from ..workers.worker import Limits, Worker
-from .commands import check_command
-from .diagnosis import explain, reproducer
-from .reruns import RERUNS, confirmed
+from ..target import Input, TargetSpec
+from ..verdict import Kind, Outcome, Unchecked, Verdict
+from ..workers.worker import DEFAULT_LIMITS, Limits, Worker
+from .facts import facts_of
+from .reruns import RERUNS, confirmed, is_sought
 from .subjects import subject_of
 
 
@@ -32,18 +31,24 @@ class FailureTest(Judge):
         self.hangs = verdict.kind is Kind.HANG
         self._idle, self._extra = [worker], list[Worker]()
 
+    def subject(self, document: Document) -> Input:
+        """What the target is given for a candidate."""
+        return subject_of(document)
+
     def __call__(self, document: Document, exact: bool = False) -> bool:
         worker, sought = self._borrow(), None if exact else self.verdict
         try:
             verdict = worker.check(
-                subject_of(document), None, sought, exact if self.hangs else None
+                self.subject(document), None, sought, exact if self.hangs else None
             )
+        except Unchecked:  # it got past every check that can be made, and so past the failure
+            return False
         finally:
             self._idle.append(worker)
-        is_sought = self._is_sought(verdict)
-        if verdict.failed and not is_sought:
+        fails = is_sought(verdict, self.verdict)
+        if verdict.failed and not fails:
             self.on_other(document, f"{verdict.kind}: {verdict.signature}")
-        return is_sought
+        return fails
 
     def with_named_recipe(self, document: Document) -> Document:
         """Replaces a module's `style` seed by nothing, or else by the choices that it stands for,
@@ -63,55 +68,20 @@ class FailureTest(Judge):
     def settle(self, document: Document, tries: int = RERUNS) -> Verdict | None:
         """The document's own verdict, with its output and place, if it fails in the way that is
         sought."""
-        verdicts = (self.worker.check(subject_of(document)) for _ in range(tries))
-        return next(filter(self._is_sought, verdicts), None)
+        verdicts = (self.worker.check(self.subject(document)) for _ in range(tries))
+        return next((each for each in verdicts if is_sought(each, self.verdict)), None)
 
     def identity(self) -> str:
         worker, files = self.worker, sorted(stamps(files_of(self.worker.spec)))
         return repr((worker.spec, worker.info.version, worker.limits, self.signature, files))
 
     def facts(self, document: Document) -> dict[str, Any]:
-        worker, spec, subject = self.worker, self.worker.spec, subject_of(document)
         own = self.settle(document) or self.verdict
-        named = self.verdict if own.same_failure(self.verdict) else own  # with its wildcards
-        alone, timeout = (
-            reproducer(worker, subject, own),
-            worker.limits.seconds if self.hangs else None,
-        )
-        parts = ("symptom", "stage", "guilty", "device")
-        return {
-            "target": spec.name,
-            "target_version": worker.info.version,
-            "options": spec.options,
-            "fault": spec.fault,
-            "timeout": timeout,
-            "kind": own.kind,
-            "signature": named.signature,
-            **{part: getattr(named.failure, part, "") for part in parts},
-            "place": own.place,
-            "command": check_command(spec, f"module.{document.format}", timeout),
-            "diagnosis": explain(worker, subject, own),
-            "output": own.detail,
-            "reproducer_files": alone.files if alone else (),
-            "reproducer_command": alone.command if alone else "",
-        }
+        return facts_of(self.worker, self.subject(document), own, self.verdict)
 
     def close(self) -> None:
         for worker in self._extra:
             worker.close()
-
-    def _is_sought(self, verdict: Verdict) -> bool:
-        """Whether this is the same failure. Where a hang is stopped is chance, so any hang will
-        do."""
-        own, other = self.verdict.failure, verdict.failure
-        if (
-            own
-            and other
-            and own.undecided
-            and (own.kind, own.symptom) == (other.kind, other.symptom)
-        ):
-            return True
-        return verdict.same_failure(self.verdict) or (self.hangs and verdict.kind is Kind.HANG)
 
     def _borrow(self) -> Worker:
         try:
@@ -131,7 +101,7 @@ def learn_failure(worker: Worker, document: Document, retries: int = 0) -> Failu
     if verdict.outcome is Outcome.INVALID:
         raise DoesNotFail(f"the input is invalid for target {name}:\n{verdict.detail}")
     if not verdict.failed:
-        raise DoesNotFail(f"the input passes target {name}")
+        raise DoesNotFail("\n".join([f"the input passes target {name}", *verdict.coverage()]))
     again = verdict if verdict.kind is Kind.HANG else confirmed(worker, subject, verdict)
     test = FailureTest(worker, again or verdict)
     test.runs, test.flaky = runs + (again is not verdict), runs > 1 or again is None
@@ -140,10 +110,10 @@ def learn_failure(worker: Worker, document: Document, retries: int = 0) -> Failu
 
 @contextmanager
 def failure_test(
-    spec: TargetSpec, document: Document, seconds: float | None = None, retries: int = 0
+    spec: TargetSpec, document: Document, limits: Limits = DEFAULT_LIMITS, retries: int = 0
 ) -> Iterator[FailureTest]:
     with (
-        Worker(spec, Limits(seconds)) as worker,
+        Worker(spec, limits) as worker,
         closing(learn_failure(worker, document, retries)) as test,
     ):
         yield test

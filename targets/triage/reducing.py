@@ -4,30 +4,34 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...base.files import refuse_overwrite
 from ...reducer.document import Document
 from ...reducer.running.judge import Judge
 from ..target import TargetSpec
 
+if TYPE_CHECKING:
+    from ..workers.worker import Limits
+
 
 @contextmanager
 def open_target(
     spec: TargetSpec,
-    timeout: float | None,
+    limits: "Limits",
     retries: int,
     notify: Callable[[str], None],
     original: Document,
     output: Path,
 ) -> Iterator[tuple[Judge, Document]]:
     from ..table import files_of
-    from .diagnosis import warn_if_broken
+    from .diagnosis import refuse_if_broken
     from .failure_test import failure_test
 
     refuse_overwrite(output, *files_of(spec))
-    with failure_test(spec, original, timeout, retries) as judge:
+    with failure_test(spec, original, limits, retries) as judge:
         if not judge.hangs:
-            warn_if_broken(judge.worker, notify)
+            refuse_if_broken(judge.worker, judge.verdict, notify)
         yield judge, judge.with_named_recipe(original)
 
 

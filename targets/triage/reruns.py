@@ -4,19 +4,33 @@ from contextlib import suppress
 
 from ...reducer.errors import ReducerError
 from ...reducer.noise import without_names
-from ..target import Subject
+from ..target import Input
 from ..verdict import Kind, Verdict, without_noise
 from ..workers.worker import Worker
-from .subjects import document_of
+from .subjects import documents_of
 
 RERUNS = 3
 
 
-def confirmed(worker: Worker, subject: Subject, first: Verdict) -> Verdict | None:
+def is_sought(verdict: Verdict, sought: Verdict) -> bool:
+    """Whether a verdict is the failure that is sought.
+
+    Where a hang is stopped is chance, so any hang will do. If second opinions could not find the
+    guilty part of the one that is sought, any part will do.
+    """
+    own, other = sought.failure, verdict.failure
+    if own and other and own.undecided and (own.kind, own.symptom) == (other.kind, other.symptom):
+        return True
+    return verdict.same_failure(sought) or verdict.kind is sought.kind is Kind.HANG
+
+
+def confirmed(worker: Worker, subject: Input, first: Verdict) -> Verdict | None:
     """The failure without its noise, once a rerun fails too, in whatever words. Else None."""
     seen = [first]
     for _ in range(RERUNS):
         again = worker.check(subject)
+        if first.kind is Kind.HANG:  # each try costs the whole time limit
+            return again if again.failed else None
         if again.same_failure(seen[-1]) and len(seen) < RERUNS:
             return _without_names(worker, subject, again)
         seen += [again] * again.failed
@@ -26,7 +40,7 @@ def confirmed(worker: Worker, subject: Subject, first: Verdict) -> Verdict | Non
     return _without_names(worker, subject, without_noise(alike))
 
 
-def _without_names(worker: Worker, subject: Subject, verdict: Verdict) -> Verdict:
+def _without_names(worker: Worker, subject: Input, verdict: Verdict) -> Verdict:
     """Takes the input's names out of a signature, since they differ from case to case."""
     if (
         worker.info.isolated
@@ -34,6 +48,6 @@ def _without_names(worker: Worker, subject: Subject, verdict: Verdict) -> Verdic
         and verdict.kind in (Kind.CRASH, Kind.INVALID_OUTPUT)
     ):
         with suppress(ReducerError):
-            outline = document_of(subject).outline()
+            outline = tuple(f for document in documents_of(subject) for f in document.outline())
             return verdict.but(symptom=without_names(verdict.failure.symptom, outline))
     return verdict

@@ -2,48 +2,99 @@
 
 import errno
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ...base.errors import Trouble, UserError
+from ...base.process import refuse_full_disk
 from ...compiler.ir import Module
-from ..target import Subject, Target
-from ..verdict import Verdict
+from ...compiler.ir.text import parse
+from ..module_batch import ModuleBatch
+from ..routes import TRIVIAL
+from ..target import Capture, Input, Target
+from ..verdict import Outcome, Verdict
 from . import deaths
 
 _CAPTURE_BYTES_PER_BLOCK = 500
 _MACHINE_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE)
 
 
-def blocks_in(subject: Subject) -> int:
-    """For time limits, so an estimate will do."""
-    if isinstance(subject, Module):
-        return len(subject.blocks)
-    return len(subject.data) // _CAPTURE_BYTES_PER_BLOCK
+def sizes_of(subject: Input) -> list[int]:
+    """The blocks in each of its modules. It is for time limits, so an estimate will do."""
+    if isinstance(subject, Capture):
+        return [len(subject.data) // _CAPTURE_BYTES_PER_BLOCK]
+    modules = subject.modules if isinstance(subject, ModuleBatch) else [subject]
+    return [len(module.blocks) for module in modules]
 
 
 def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
-    """An exception is a crash of the case that raises it when it is a batch by itself."""
+    """An exception is a crash of the case that raises it alone, or else of the batch."""
     try:
-        return target.check_batch(modules)
+        return [_with_checks(target, verdict) for verdict in target.check_batch(modules)]
     except Exception as error:
-        _raise_unless_a_crash(target, error)
-        if len(modules) == 1:
-            return [deaths.raised(error)]
-    return [check_batch(target, [module])[0] for module in modules]
+        crash = _crash(target, error)
+    if len(modules) == 1:
+        return [crash]
+    verdicts = [check_batch(target, [module])[0] for module in modules]
+    return with_batch_failure(verdicts, crash)
 
 
-def check_one(target: Target, subject: Subject, sought: Verdict | None) -> Verdict:
+def with_batch_failure(verdicts: Sequence[Verdict], death: Verdict) -> list[Verdict]:
+    """Given the verdicts on a dead batch's cases alone: if none of them died so, the batch's own
+    failure goes to one that passed."""
+    marked = list(verdicts)
+    passing = [k for k, verdict in enumerate(verdicts) if not verdict.failed]
+    if passing and all(verdict.kind is not death.kind for verdict in verdicts):
+        marked[passing[0]] = replace(death, needs_batch=True)
+    return marked
+
+
+def check_one(target: Target, subject: Input, sought: Verdict | None) -> Verdict:
     try:
-        if isinstance(subject, Module):
-            return target.check_for(subject, sought) if sought else target.check(subject)
-        return target.check_capture(subject)
+        if isinstance(subject, ModuleBatch):
+            verdict = _of_batch(target.check_together(subject.modules), sought)
+        elif isinstance(subject, Capture):
+            verdict = target.check_capture(subject)
+        else:
+            verdict = target.check_for(subject, sought) if sought else target.check(subject)
     except Exception as error:
-        _raise_unless_a_crash(target, error)
-        return deaths.raised(error)
+        return _crash(target, error)
+    return _with_checks(target, verdict)
 
 
-def _raise_unless_a_crash(target: Target, error: Exception) -> None:
-    if isinstance(error, UserError) or getattr(error, "errno", None) in _MACHINE_TROUBLE:
+def _of_batch(verdicts: Sequence[Verdict], sought: Verdict | None) -> Verdict:
+    """One verdict for a whole batch: the failure that is sought, or else the worst."""
+
+    def rank(position: int) -> tuple[bool, bool, bool]:
+        verdict = verdicts[position]
+        is_sought = sought is not None and verdict.same_failure(sought)
+        return is_sought, verdict.failed, verdict.outcome is Outcome.INVALID
+
+    worst = max(range(len(verdicts)), key=rank)
+    return replace(verdicts[worst], member=worst)
+
+
+def _with_checks(target: Target, verdict: Verdict) -> Verdict:
+    if verdict.checked:
+        return verdict
+    return verdict.resting_on(target.checks, target.turned_off)
+
+
+def _crash(target: Target, error: Exception) -> Verdict:
+    """The verdict on an exception of the compiler's. Any other exception is raised as trouble."""
+    if isinstance(error, UserError):
         raise error
+    if getattr(error, "errno", None) in _MACHINE_TROUBLE:
+        refuse_full_disk()
+        if not (target.blames_exceptions and _takes_a_trivial_module(target)):
+            raise error
     if not target.blames_exceptions:
         trace = deaths.raised(error).detail.rstrip()
         raise Trouble(f"cfgcut itself failed, and not the compiler under test:\n{trace}") from None
+    return _with_checks(target, deaths.raised(error))
+
+
+def _takes_a_trivial_module(target: Target) -> bool:
+    try:
+        return not target.check(parse(TRIVIAL[0])).failed
+    except Exception:
+        return False

@@ -11,6 +11,8 @@ _PYTHON_STACK = re.compile(r"^(?:Fatal Python error: |Stack \(most recent call f
 _FRAME = re.compile(r'^  File "(.*)", line \d+ in (.+)$', re.M)
 _FRAMES_SHOWN = 6
 
+OVER_MEMORY = "over the memory limit"
+
 
 def crashed(status: int, output: str) -> Verdict:
     """Signed by the native code's last words, or else by the signal and the call that got it."""
@@ -30,7 +32,7 @@ def hung(seconds: float, output: str) -> Verdict:
 def out_of_memory(limit: int, output: str) -> Verdict:
     native, frames = _split(output)
     detail = _detail(f"stopped at {limit >> 20:,} MiB\n{native}", frames)
-    return failure(Kind.CRASH, "over the memory limit", detail)
+    return failure(Kind.CRASH, OVER_MEMORY, detail)
 
 
 def raised(error: Exception) -> Verdict:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...base.errors import UserError
 from ..target import Target
-from ..verdict import Kind, Verdict
+from ..verdict import Verdict
 
 CONTROL = 3
 """The descriptor on which a host talks to its caller."""
@@ -22,7 +22,8 @@ class TargetInfo:
     profiles: tuple[str, ...]
     captures: tuple[str, ...]
     isolated: bool = False
-    blind_to: Kind | None = None
+    unavailable: tuple[str, ...] = ()
+    """What it is meant to check and cannot check here, and why."""
     meetings: tuple[str, ...] = ()
 
     @classmethod
@@ -34,7 +35,7 @@ class TargetInfo:
             tuple(target.profiles),
             tuple(target.captures),
             target.isolated,
-            target.blind_to,
+            tuple(f"output {c.negated}: {why}" for c, why in target.unavailable.items()),
             tuple(target.meetings),
         )
 

@@ -7,7 +7,7 @@ import signal
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from multiprocessing.reduction import send_handle
@@ -18,10 +18,10 @@ from typing import Self, TypeVar, cast
 from ...base.errors import MissingTool, Trouble
 from ...base.process import Sandbox
 from ...base.usage import Stopwatch, signal_family
-from ..target import Patience, Subject, TargetSpec
-from ..verdict import Verdict
+from ..target import Input, Patience, TargetSpec
+from ..verdict import Check, Verdict
 from . import deaths
-from .checking import blocks_in, check_one
+from .checking import check_one, sizes_of
 from .protocol import Died, Reply, TargetInfo
 
 T = TypeVar("T")
@@ -41,6 +41,17 @@ class Limits:
     memory: int = 4 << 30
     """Resident bytes of the runner and its tools. They are polled, since a limit on address space
     would break CUDA and Vulkan, which reserve far more than they use."""
+
+    def replacing(self, seconds: float | None, mebibytes: int | None) -> "Limits":
+        """With each limit that is given in place of its own."""
+        return Limits(seconds or self.seconds, mebibytes << 20 if mebibytes else self.memory)
+
+    def flags(self) -> list[str]:
+        """The words of a command line that sets these limits."""
+        words = ["--timeout", f"{self.seconds:g}"] if self.seconds else []
+        if self.memory != DEFAULT_LIMITS.memory:
+            words += ["--memory", str(self.memory >> 20)]
+        return words
 
 
 DEFAULT_LIMITS = Limits()
@@ -70,20 +81,30 @@ class Worker:
         """Raises `MissingTool` if the target cannot run here."""
         return self._started().info
 
+    @contextlib.contextmanager
+    def under(self, limits: Limits) -> Iterator[None]:
+        """Puts other limits in force for a while, such as those that a failure was found under."""
+        usual, self.limits = self.limits, limits
+        try:
+            yield
+        finally:
+            self.limits = usual
+
     def check(
         self,
-        subject: Subject,
+        subject: Input,
         seconds: float | None = None,
         sought: Verdict | None = None,
         exact: bool | None = None,
     ) -> Verdict:
         """If one failure is `sought`, the target may overlook others. `exact` is `Patience`'s."""
         patience = Patience(seconds or self.limits.seconds, exact)
-        limit = patience.limit(self.time_limit([blocks_in(subject)])).seconds
+        sizes = sizes_of(subject)
+        limit = patience.limit(self.time_limit([max(sizes)])).seconds * len(sizes)
         try:
             return self.call(check_one, subject, sought, seconds=limit, patience=patience)
         except Died as death:
-            return death.verdict
+            return death.verdict.resting_on([Check.COMPILED], {})
 
     def probe(self) -> None:
         """Raises `Trouble` if the target is in no state to give true verdicts."""

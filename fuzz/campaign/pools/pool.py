@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ....targets.target import TargetSpec
+from ....targets.verdict import Unchecked
 from ....targets.workers.cache import WorkerCache
 from ....targets.workers.protocol import TargetInfo
 from ....targets.workers.worker import Worker
@@ -40,6 +41,8 @@ class Describe:
     spec: TargetSpec
 
     def run(self, worker: Worker) -> TargetInfo:
+        if worker.info.unavailable:
+            raise Unchecked(f"target {self.spec.name}: {worker.info.unavailable[0]}")
         worker.probe()
         return worker.info
 

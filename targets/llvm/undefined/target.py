@@ -13,7 +13,7 @@ from ....reducer.formats.llvm.reader import read_module
 from ...forms import FORMS
 from ...stages import Job, Stage
 from ...target import TargetSpec
-from ...verdict import Kind, Verdict, failure, invalid
+from ...verdict import Check, Kind, Verdict, failure, invalid
 from .. import lite
 from ..chains import LlvmChain
 from ..tools import LLVMLITE, open_llvm
@@ -38,6 +38,11 @@ class _Search(Stage):
     output: str = ".ll"
 
     verifies_input = True
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """The module is another compiler's output, and the search is its validator."""
+        return (Check.VALIDATED,)
 
     def run(self, job: Job) -> Run:
         return self.run_all([job])[0]

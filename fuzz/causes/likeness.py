@@ -1,0 +1,62 @@
+"""Says whether two reduced cases with one signature show the same bug, on their evidence.
+
+A bug seldom has a single smallest case. LLVM 22's `structurizecfg` hoists a value wrongly out of a
+switch, and also out of two branches; lowering the switches cures only the first, while splitting
+the edges of forks cures both. Two different bugs of `fix-irreducible` share that second cure too,
+but each also has one that does nothing for the other. So what tells bugs apart here is that
+*neither case's cures include the other's*.
+"""
+
+from .cures import OF_OPERATIONS
+from .evidence import BATCH, Evidence
+from .needs import IDIOM, OF_THE_PAYLOAD, Trait, is_setting
+
+_SAME_TO_A_COMPILER = {
+    Trait.SWITCH: Trait.BRANCH,
+    Trait.SHARED_CASE: Trait.PARALLEL_EDGES,
+    Trait.SWITCH_IN_LOOP: Trait.LOOP,
+}
+"""A compiler lowers a switch to branches, so either can lead it to one bug."""
+_ENOUGH_CURES = 2
+"""To take a case for a bug that has another signature. One cure is too often shared by chance."""
+
+
+def is_variant(known: Evidence, reduced: Evidence) -> bool:
+    """Whether a reduced case is another form of a known one that has its signature."""
+    if share_a_trigger(known, reduced):
+        return True
+    if not known.cures or not reduced.cures:
+        return known.cures == reduced.cures and known.needs <= reduced.needs
+    ours, theirs = known.firm_cures, reduced.firm_cures
+    return (ours <= theirs or theirs <= ours) and _essentials(known) <= _essentials(reduced)
+
+
+def is_same_in_other_words(known: Evidence, reduced: Evidence) -> bool:
+    """Whether a reduced case is a known one that has another signature, as when a pass's bug is
+    caught by the verifier in one case, and gives a wrong result in the next."""
+    is_telling = len(known.firm_cures) >= _ENOUGH_CURES
+    return is_telling and known.firm_cures <= reduced.cures and known.needs <= reduced.needs
+
+
+def share_a_trigger(one: Evidence, other: Evidence) -> bool:
+    """Whether both come of one instruction in the compiler's input, whatever their modules hold.
+
+    In LLVM IR, for example, `not` is written as `xor`, and an array's index wraps by `urem`.
+    """
+    if not (one.cures | other.cures) <= OF_OPERATIONS.keys():
+        return False
+    return any(a.triggers and a.triggers <= b.words for a, b in ((one, other), (other, one)))
+
+
+def are_unrelated(one: Evidence, other: Evidence) -> bool:
+    """Whether one needs an operation that the other does not, and nothing cures both."""
+    needs_an_operation = not OF_OPERATIONS.keys().isdisjoint(one.cures | other.cures)
+    is_apart = one.cures.isdisjoint(other.cures) and not share_a_trigger(one, other)
+    return needs_an_operation and is_apart
+
+
+def _essentials(evidence: Evidence) -> set[str]:
+    """The needs that are no accident of a reduction: the graph's traits, idioms and settings."""
+    traits = {Trait(need) for need in evidence.needs.intersection(Trait)} - OF_THE_PAYLOAD
+    others = {n for n in evidence.needs if n == BATCH or is_setting(n) or n.startswith(IDIOM)}
+    return others | {_SAME_TO_A_COMPILER.get(trait, trait) for trait in traits}

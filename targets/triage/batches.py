@@ -1,0 +1,39 @@
+"""Pins down a failure that its case does not show alone: the smallest batch that does show it."""
+
+from collections.abc import Sequence
+
+from ...compiler.ir import Module
+from ..module_batch import ModuleBatch
+from ..verdict import Verdict
+from ..workers.worker import Worker
+from .reruns import is_sought
+
+
+def smallest_batch(
+    worker: Worker, modules: Sequence[Module], failure: Verdict
+) -> tuple[ModuleBatch, Verdict] | None:
+    """Some of the modules, none of which can be spared, and their verdict.
+
+    None if the failure does not come back. Modules that fail alone are left out first, since their
+    own failures could pass for this one.
+    """
+
+    def verdict_on(some: Sequence[Module]) -> Verdict | None:
+        verdict = worker.check(ModuleBatch(tuple(some)), sought=failure)
+        return verdict if is_sought(verdict, failure) else None
+
+    if len(modules) < 2 or not verdict_on(modules):
+        return None
+    kept = [module for module in modules if not worker.check(module, sought=failure).failed]
+    if len(kept) < 2 or not (verdict := verdict_on(kept)):
+        return None
+    length = len(kept)
+    while length := length // 2:
+        start = 0
+        while start < len(kept):
+            rest = kept[:start] + kept[start + length :]
+            if len(rest) > 1 and (smaller := verdict_on(rest)):
+                kept, verdict = rest, smaller
+            else:
+                start += length
+    return ModuleBatch(tuple(kept)), verdict
