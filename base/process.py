@@ -33,6 +33,7 @@ _KEPT_MESSAGES = 1 << 20  # bytes, from each end of merged output
 _LONGEST_LOG = 64 << 20
 _FULL_DISK_BYTES = 1 << 20
 _NEARLY_FULL_DISK_BYTES = 64 << 20
+_FILE_TOO_LARGE = (-signal.SIGXFSZ, 128 + signal.SIGXFSZ)
 _TOO_LARGE = re.compile("File too large|File size limit exceeded")
 _MACHINE_TROUBLE = re.compile(
     r"^.*(?:[:\]] (?:No space left on device|Disk quota exceeded|File too large"
@@ -78,6 +79,8 @@ class Run:
             last = said.rpartition("\n")[2] or f"exit status {self.status}"
             raise MissingTool(f"{tool} could not start: {last}")
         self.refuse_exhaustion(tool)
+        if self.status in _FILE_TOO_LARGE:
+            raise _cannot_write(tool)
         if match := _MACHINE_TROUBLE.search(said):
             raise Trouble(f"{tool} could not do its work: {match[0]}")
 
@@ -87,12 +90,16 @@ class Run:
         A trivial input would still fit, so it is no control for this kind of trouble.
         """
         is_limited = resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
-        is_signalled = self.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ)
-        if is_limited and (is_signalled or _TOO_LARGE.search(self.messages[-4000:])):
-            raise Trouble(f"{tool} could not write: {os.strerror(errno.EFBIG)} (see `ulimit -f`)")
+        said = self.messages[-4000:]
+        if is_limited and (self.status in _FILE_TOO_LARGE or _TOO_LARGE.search(said)):
+            raise _cannot_write(tool)
         # A tool that runs out of room usually deletes what it has written.
-        says_so = os.strerror(errno.ENOSPC) in self.messages[-4000:]
+        says_so = os.strerror(errno.ENOSPC) in said
         refuse_full_disk(_NEARLY_FULL_DISK_BYTES if says_so else _FULL_DISK_BYTES)
+
+
+def _cannot_write(tool: str) -> Trouble:
+    return Trouble(f"{tool} could not write: {os.strerror(errno.EFBIG)} (see `ulimit -f`)")
 
 
 def refuse_full_disk(least_free: int = _FULL_DISK_BYTES) -> None:

@@ -53,6 +53,11 @@ class Pending:
     """Of those that are running."""
     setbacks: int = 0
 
+    def add_variant(self, evidence: Evidence | None, cause: str) -> None:
+        """Remembers another form of a cause, so that further cases of it need no reduction."""
+        if evidence and evidence.cures:
+            self.causes.setdefault(evidence, cause)
+
     def free(self, state: State) -> int:
         return self.states[state] - sum(1 for taken in self.taken.values() if taken is state)
 

@@ -211,12 +211,12 @@ class Ledger:
             case Repeat(cause):
                 return State.REPEAT, cause
             case Variant(known, evidence):
-                if evidence.cures:  # so that further cases of this form need no reduction
-                    pending.causes.setdefault(evidence, str(known.fixture))
+                pending.add_variant(evidence, str(known.fixture))
                 return State.REDUCED, str(known.fixture)
             case Reduced():
                 pending.shapes.add(outcome.shape)
                 pending.causes.setdefault(outcome.evidence, outcome.shape)
+                pending.add_variant(outcome.before_release, outcome.shape)
                 return State.REDUCED, outcome.shape
             case Gone(None):
                 self._store.add_to_target(pending.target, {"flaky": 1})

@@ -42,6 +42,8 @@ class Reduced:
     seconds: float
     finished: bool
     evidence: Evidence
+    before_release: Evidence | None
+    """That of the smallest case that no cause explained, if it was then let go and shrank."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,13 +95,17 @@ class Reduction:
             self.best = test.subject(test.with_named_recipe(CfgDocument(module)))
         self._curve: list[tuple[int, int, int]] = []
         self._tests, self._is_late = 0, False
+        self._before_release: Evidence | None = None
 
     def run(self, causes: Sequence[Evidence], known: Sequence[Evidence], seconds: float) -> None:
         """Reduces while avoiding all the causes, and then avoiding only the known ones."""
         deadline = time.monotonic() + seconds
-        for avoided in [causes] if len(causes) == len(known) else [causes, known]:
-            for position in range(len(modules_of(self.best))):
-                self._reduce_module(position, avoided, deadline)
+        self._reduce(causes, deadline)
+        if len(causes) > len(known):
+            held = self.best
+            self._reduce(known, deadline)
+            if self.best != held:
+                self._before_release = gather(self._worker, held, self.sought)
         if isinstance(self.best, ModuleBatch):  # smaller modules may need fewer companions
             smaller = smallest_batch(self._worker, self.best.modules, self.sought)
             self.best = smaller[0] if smaller else self.best
@@ -125,8 +131,13 @@ class Reduction:
         told = json.dumps(list(evidence.fields().values()))
         shape = shape_of(outline) + hashlib.sha256(told.encode()).hexdigest()[:8]
         fixture = None if shape in shapes else self._fixture(origin, own)
-        seconds = time.monotonic() - self._start
-        return Reduced(shape, fixture, tuple(self._curve), seconds, not self._is_late, evidence)
+        curve, seconds = tuple(self._curve), time.monotonic() - self._start
+        finished = not self._is_late
+        return Reduced(shape, fixture, curve, seconds, finished, evidence, self._before_release)
+
+    def _reduce(self, avoided: Sequence[Evidence], deadline: float) -> None:
+        for position in range(len(modules_of(self.best))):
+            self._reduce_module(position, avoided, deadline)
 
     def _reduce_module(self, position: int, avoided: Sequence[Evidence], deadline: float) -> None:
         document = CfgDocument(modules_of(self.best)[position])

@@ -11,6 +11,7 @@ from typing import TypeAlias
 from ...base.errors import Trouble
 from ...compiler.ir import Module
 from ...targets.module_batch import ModuleBatch
+from ...targets.triage.reruns import is_sought
 from ...targets.triage.subjects import modules_of, with_each_module
 from ...targets.verdict import Kind, Outcome, Verdict
 from ...targets.workers.protocol import Died
@@ -76,26 +77,31 @@ class Experiments:
 
     def __init__(self, worker: Worker, program: Program, failure: Verdict) -> None:
         self._worker, self._program, self._failure = worker, program, failure
-        self._answers: dict[tuple[str, ...], bool] = {}
+        self._answers: dict[tuple[str, ...], bool | None] = {}
 
     def applies(self, rewrite: str) -> bool:
         return rewritten(self._program, [rewrite]) != self._program
 
     def cured_by(self, *rewrites: str) -> bool:
         """Whether the failure is gone after all of these rewrites together."""
+        return self.survives(*rewrites) is False
+
+    def survives(self, *rewrites: str) -> bool | None:
+        """Whether the failure is still there. None if the rewrites change nothing, or give a
+        program that the target does not take."""
         if rewrites not in self._answers:
             changed = rewritten(self._program, rewrites)
-            self._answers[rewrites] = changed != self._program and self._is_cured(changed)
+            self._answers[rewrites] = None if changed == self._program else self._fails(changed)
         return self._answers[rewrites]
 
-    def _is_cured(self, program: Program) -> bool:
+    def _fails(self, program: Program) -> bool | None:
         failure = self._failure
         # A hang is given the short limit that a reduction's candidates get.
         exact = False if failure.kind is Kind.HANG else None
         verdict = self._worker.check(program, sought=failure, exact=exact)
-        kinds = {verdict.kind, failure.kind}
-        remains = verdict.same_failure(failure) or kinds <= set(VAGUE) or kinds == {Kind.HANG}
-        return not remains and verdict.outcome is not Outcome.INVALID
+        if verdict.outcome is Outcome.INVALID:
+            return None
+        return is_sought(verdict, failure) or {verdict.kind, failure.kind} <= set(VAGUE)
 
 
 def rewritten(program: Program, rewrites: Iterable[str]) -> Program:
@@ -112,8 +118,15 @@ def needs_in(program: Program) -> frozenset[str]:
 def gather(
     worker: Worker, program: Program, failure: Verdict, versus: Iterable[tuple[str, str]] = ()
 ) -> Evidence:
-    """Tries every rewrite, and every option of `versus`, on a reduced case."""
-    cures = frozenset(filter(Experiments(worker, program, failure).cured_by, REWRITES))
+    """Tries every rewrite, and every option of `versus`, on a reduced case.
+
+    A reduction prefers some shapes, such as a switch whose cases share a block. So a trait is no
+    need if the failure survives a rewrite that takes it out.
+    """
+    experiments, needs = Experiments(worker, program, failure), needs_in(program)
+    cures = frozenset(filter(experiments.cured_by, REWRITES))
+    for rewrite in filter(experiments.survives, REWRITES):
+        needs &= needs_in(rewritten(program, [rewrite]))
     words, triggers = _words(worker, program), set[str]()
     for cure in cures.intersection(OF_OPERATIONS):
         triggers |= words - _words(worker, rewritten(program, [cure]))
@@ -123,7 +136,7 @@ def gather(
         if _passes_with(worker, program, key, value)
     )
     guilty = failure.failure.guilty if failure.failure else ""
-    return Evidence(guilty, needs_in(program), cures, passes_with, words, frozenset(triggers))
+    return Evidence(guilty, needs, cures, passes_with, words, frozenset(triggers))
 
 
 def repeated(
