@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...base.errors import Trouble
+from ...base.text import counted
 from ..report.wording import duration
 from .backlog import Task, Urgency
 from .cases import numbered
@@ -40,6 +41,8 @@ _ADVICE_SECONDS = 3.0
 _ADVICE_SHARE = 0.02
 _STALL_SECONDS, _STALL_FACTOR = 8.0, 4
 """A search has stalled once it has run this long, and this many times as long as is usual."""
+_STALL_NOTE_SECONDS = 20.0
+"""Between notes of stalls, or a tenth of the run so far: a driver may hang on many cases."""
 
 
 @dataclass(slots=True)
@@ -48,8 +51,6 @@ class _Running:
     since: float
     urgency: Urgency | None
     """None for a search."""
-    is_named: bool = False
-    """The user has been told that it has stalled."""
 
 
 class Dispatcher:
@@ -70,7 +71,7 @@ class Dispatcher:
         self._running: list[_Running] = []
         self._spent = dict.fromkeys(Urgency, 0.0)
         self._finished = Counter[Urgency]()
-        self._start = self._next_advice = time.monotonic()
+        self._start = self._next_advice = self._next_stall_note = time.monotonic()
         # What an earlier run left is examined from the start, rather than after the head start.
         self._credit = _HEAD_START_SECONDS * (1 if ledger.backlog.tasks(False) else -1)
 
@@ -123,16 +124,23 @@ class Dispatcher:
                     self._ledger.advise(stream.history)
 
     def _name_stalls(self) -> None:
+        """Names the range that has been stalled for longest, since the rest wait behind it."""
+        if (now := time.monotonic()) < self._next_stall_note:
+            return
+        stalled = []
         for running in self._running:
-            if isinstance(job := running.job, Search) and not running.is_named:
-                seconds = time.monotonic() - running.since
-                usual = self._streams[job.spec.name].usual_seconds
-                if usual is not None and seconds > max(_STALL_SECONDS, _STALL_FACTOR * usual):
-                    running.is_named = True
-                    self._tell(
-                        f"stalled for {duration(seconds)} on {numbered(job.cases)} of "
-                        f"{Path(job.spec.name).name}; a tool or the device may be stuck there"
-                    )
+            if isinstance(job := running.job, Search):
+                usual = self._streams[job.spec.name].usual_seconds or 0.0
+                if now - running.since > max(_STALL_SECONDS, _STALL_FACTOR * usual):
+                    stalled.append((job, now - running.since))
+        if stalled:
+            (job, seconds), others = stalled[0], len(stalled) - 1
+            also = f", and {counted(others, 'other range')}" if others else ""
+            self._tell(
+                f"stalled for {duration(seconds)} on {numbered(job.cases)} of "
+                f"{Path(job.spec.name).name}{also}; a tool or the device may be stuck there"
+            )
+            self._next_stall_note = now + max(_STALL_NOTE_SECONDS, 0.1 * (now - self._start))
 
     def _enough_findings(self) -> bool:
         most = self._options.max_findings

@@ -111,7 +111,7 @@ def test_no_name_of_the_users_meets_one_of_ours(name):
     text = Path("buffer-named-parameters.cfg").read_text().replace("parameters", name)
     Path("m.cfg").write_text(text)
     done = cfgcut("check", "m.cfg", "--target", "llvm-coro")
-    assert done.stdout == "pass\n" or "m.cfg:2:" in done.stderr, done.stderr
+    assert done.stdout.startswith("pass\n"), done.stderr
 
 
 def test_a_reduced_hang_still_hangs(samples):
@@ -177,10 +177,8 @@ def test_a_known_fixture_hides_only_while_it_fails(samples):
 
 @needs("opt-14")
 def test_the_plain_style_is_no_seed():
-    assert (
-        cfgcut("check", "style-plain.cfg", "--target", "llvm-coro", "--tool", "opt-14").stdout
-        == "pass\n"
-    )
+    done = cfgcut("check", "style-plain.cfg", "--target", "llvm-coro", "--tool", "opt-14")
+    assert done.stdout == "pass\nchecked: compiled, validated, ran\n"
 
 
 @pytest.mark.parametrize("command", [["check"], ["run"], ["compile", "--emit", "ll"], ["show"]])

@@ -96,11 +96,14 @@ def test_a_link_is_not_followed(tmp_path, name):
         read_fixture(folder)
 
 
-def test_a_linked_folder_is_not_searched_and_a_pipe_is_not_opened(tmp_path):
+def test_a_linked_folder_is_refused_and_a_pipe_is_not_opened(tmp_path):
     folder = add_fixture(tmp_path / "elsewhere", FULL)
     (tmp_path / "corpus").mkdir()
     (tmp_path / "corpus/link").symlink_to(folder)
-    assert find_fixtures(tmp_path / "corpus") == []
+    assert find_fixtures(tmp_path / "corpus") == [tmp_path / "corpus/link"]
+    with pytest.raises(InvalidFixture, match="a link in a corpus is not followed"):
+        read_fixture(tmp_path / "corpus/link")
+    assert find_fixtures(tmp_path / "corpus/link") == [folder]  # which the user has named
     (folder / "output.txt").unlink()
     os.mkfifo(folder / "output.txt")
     with pytest.raises(InvalidFixture, match="not a plain file"):
@@ -115,11 +118,11 @@ def test_a_linked_folder_is_not_searched_and_a_pipe_is_not_opened(tmp_path):
         ('"a.bin"', '"../a.bin"', "'reproducer.files' must hold plain base names"),
         ('"output.txt"', '"../log"', "'failure.output' must be \"output.txt\""),
         ('"input.dot"', '"../input.dot"', "'test_input' must be a plain base name"),
-        ("version = 2", "version = 3", "is 3, but this cfgcut reads 1 to 2"),
+        ("version = 3", "version = 4", "is 4, but this cfgcut reads 1 to 3"),
         ('"fixed"', '"done"', '\'status\' must be "open" or "fixed"'),
         ("signature =", "signatur =", "'failure.signatur' is not a key"),
         ("blocks = 60", 'blocks = "60"', "'before.blocks' must be an integer"),
-        ("version = 2", "version =", ":1:10: not valid TOML"),
+        ("version = 3", "version =", ":1:10: not valid TOML"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_key(tmp_path, old, new, message):

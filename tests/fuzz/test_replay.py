@@ -62,7 +62,7 @@ def test_the_corpus(folder, workers):
         (replace(CRASH, module=PASSES, original=FAILS), Request(original=True), Result.FAILED),
         (replace(FIXED, module=PASSES, original=PASSES), Request(original=True), Result.PASSED),
         (replace(CRASH, signature="another"), Request(), Result.FAILED),
-        (replace(CRASH, signature="another", target_version="toy 0"), Request(), Result.OPEN),
+        (replace(CRASH, signature="another", target_version="toy 0"), Request(), Result.FAILED),
         (CRASH, Request(options=(("how", "fine"),)), Result.NOW_PASSES),
         (replace(CRASH, target=None), Request(test="grep -q index"), Result.OPEN),
         (replace(FIXED, target=None), Request(test="grep -q suspend"), Result.PASSED),

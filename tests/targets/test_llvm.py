@@ -149,7 +149,8 @@ def test_bisection_names_an_optional_pass(script):
         '"$0.log" && exit 1;; esac; echo "$out"'
     )
     buggy = target("llvm-o2", tool=script("opt", body))
-    said = buggy.explain(Capture(".ll", b"define void @f() {\n  ret void\n}\n"), None)
+    capture = Capture(".ll", b"define void @f() {\n  ret void\n}\n")
+    said = buggy.explain(capture, buggy.check_capture(capture))
     assert said.lower().startswith("guilty pass: instcombine")
 
 

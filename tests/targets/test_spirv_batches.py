@@ -79,7 +79,7 @@ def test_linked_shaders_come_apart_valid_and_without_the_one_that_is_refused():
 )
 def test_a_batch_gets_the_verdicts_that_its_cases_get_alone(name, fixture):
     target = open_target(TargetSpec(name))
-    if target.blind_to:
+    if target.unavailable:
         pytest.skip("lavapipe is not installed")
     modules = [MODULES[0], load(BUILT_IN / fixture / "module.cfg"), MODULES[1]]
     assert target.check_batch(modules) == [target.check(module) for module in modules]
@@ -89,6 +89,6 @@ def test_a_wrong_result_in_a_batch_is_found(script):
     changed = "spirv-dis - | sed 's/%uint 77/%uint 78/' | spirv-as --target-env vulkan1.1 - -o -"
     broken = script("spirv-opt", f'[ "$1" = --version ] && exec spirv-opt --version\n{changed}')
     target = open_target(TargetSpec("spirv-opt", None, (("tool", broken),)))
-    if target.blind_to:
+    if target.unavailable:
         pytest.skip("lavapipe is not installed")
     assert target.check_batch([LOOP])[0].kind is Kind.WRONG_RESULT

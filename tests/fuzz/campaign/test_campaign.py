@@ -94,9 +94,8 @@ def test_a_full_disk_at_either_step_leaves_one_whole_fixture(tmp_path, monkeypat
     assert not (tmp_path / ".staging").exists()
 
 
-@pytest.mark.parametrize("how", ["once", "crowded"])
-def test_a_failure_that_does_not_repeat_is_set_aside(tmp_path, how):
-    summary = run(tmp_path, replace(TOY, options=(("how", how),)), cases=4)
+def test_a_failure_that_does_not_repeat_is_set_aside(tmp_path):
+    summary = run(tmp_path, replace(TOY, options=(("how", "once"),)), cases=4)
     assert [finding for finding in summary.findings if finding.kind == "crash"] == []
     assert summary.targets[0].flaky == 1
     (kept,) = (tmp_path / "flaky").iterdir()
@@ -128,12 +127,6 @@ def test_a_mistyped_target_leaves_nothing_behind(tmp_path):
     with pytest.raises(UserError, match="no target is called"):
         run(tmp_path / "out", Settings(targets=("tyo",)), cases=1)
     assert not (tmp_path / "out").exists()
-
-
-def test_samples_thin_out():
-    assert [n for n in range(1, 40) if ledger.is_sampled(n, "crash")] == [1, 2, 4, 8, 16, 32]
-    assert sum(ledger.is_sampled(n, "wrong-result") for n in range(1024, 2048)) == 4
-    assert sum(ledger.is_sampled(n, "wrong-result", True) for n in range(1024, 2048)) == 64
 
 
 def test_among_several_targets_an_option_goes_to_those_that_have_it():

@@ -7,7 +7,7 @@ from cfgcut.fuzz.campaign.cases import Plan
 from cfgcut.fuzz.campaign.search import Result, Searched
 from cfgcut.fuzz.campaign.stream import Stream
 from cfgcut.targets.target import TargetSpec
-from cfgcut.targets.verdict import PASSED
+from cfgcut.targets.verdict import PASSED, Kind, failure
 from cfgcut.targets.workers.protocol import TargetInfo
 
 
@@ -16,7 +16,7 @@ def stream_of(first, end):
     history = SimpleNamespace(
         recorded=first, guided=False, blocks=None, draw=lambda n: plan.case(n, [], 0)
     )
-    return Stream(TargetSpec(), TargetInfo("", 16, 1.0, (), ()), history, set(), end)
+    return Stream(TargetSpec(), TargetInfo("", 16, 1.0, (), ()), history, {}, end)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -38,3 +38,15 @@ def test_batches_shrink_for_a_target_that_often_dies(deaths, batch_size):
     job = stream.next_job()
     list(stream.accept(job, Searched([Result(PASSED)] * len(job.cases), 1.0, deaths)))
     assert stream.next_job().batch_size == batch_size
+
+
+def test_a_failure_behind_a_range_that_ended_early_is_a_gap_until_that_is_run():
+    stream = stream_of(0, None)
+    first, second = stream.next_job(), stream.next_job()
+    list(stream.accept(first, Searched([Result(PASSED)], 1.0)))
+    assert not stream.has_gap
+    assert not list(stream.accept(second, Searched([Result(failure(Kind.CRASH, "x"))], 1.0)))
+    assert stream.has_gap and stream.unrecorded == 1
+    rest = stream.next_job()
+    recorded = list(stream.accept(rest, Searched([Result(PASSED)] * len(rest.cases), 1.0)))
+    assert [job for job, _ in recorded] == [rest, second] and not stream.has_gap

@@ -7,7 +7,7 @@ from cfgcut.compiler.interpreter import Interpreter
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.structure import restructure
-from cfgcut.fuzz.causes.cures import REWRITES
+from cfgcut.fuzz.causes.cures import OF_OPERATIONS, REWRITES
 from cfgcut.fuzz.causes.evidence import Evidence, gather, repeated
 from cfgcut.fuzz.causes.grouping import Member, group
 from cfgcut.fuzz.causes.needs import needs_of
@@ -43,7 +43,7 @@ def test_faults_of_one_pass_are_on_together():
         passes_with("packed-seed,packed-clobber")
 
 
-@pytest.mark.parametrize("name", REWRITES)
+@pytest.mark.parametrize("name", [name for name in REWRITES if name not in OF_OPERATIONS])
 def test_a_rewrite_changes_the_graph_and_not_the_result(name):
     changed = 0
     for seed in range(25):

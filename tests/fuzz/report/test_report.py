@@ -1,19 +1,16 @@
 import os
 import shutil
 import subprocess
-from dataclasses import replace
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
 from toy_target import MARKUP
 
-from cfgcut.fuzz.campaign.causes import causes_of
 from cfgcut.fuzz.campaign.run import run_campaign
 from cfgcut.fuzz.campaign.settings import RunOptions, Settings
 from cfgcut.fuzz.campaign.summary import read_summary
 from cfgcut.fuzz.report.files import write_report
-from cfgcut.fuzz.report.junit import junit_xml
 from cfgcut.fuzz.report.wording import duration
 from support import needs
 
@@ -70,17 +67,18 @@ def test_the_report_outlives_fixtures_that_were_moved_away(campaign, tmp_path):
     assert "Smallest case, unreduced" in write_report(read_summary(tmp_path / "copy")).read_text()
 
 
-def test_junit_fails_for_a_new_finding_and_skips_a_known_one(campaign):
+def test_junit_fails_for_a_new_finding_and_skips_a_known_one(campaign, toy, tmp_path):
     root = ElementTree.parse(campaign.folder / "junit.xml").getroot()
     assert (root.get("tests"), root.get("failures")) == ("2", "1")
     assert root.find(".//failure").get("message").startswith(SCRIPT)
     assert "Needs: " in root.find(".//failure").text
 
-    known = replace(campaign.findings[0], known=campaign.findings[0].fixture)
-    root = ElementTree.fromstring(
-        junit_xml(replace(campaign, findings=(known,), causes=causes_of([known])))
-    )
-    assert (root.get("failures"), root.get("skipped"), root.find(".//failure")) == ("0", "1", None)
+    options = RunOptions(cases=campaign.cases, jobs=1, known=(campaign.folder / "fixtures",))
+    run_campaign(tmp_path, campaign.settings, options)
+    root = ElementTree.parse(tmp_path / "junit.xml").getroot()
+    assert (root.get("failures"), root.find(".//failure")) == ("0", None)
+    assert root.find("testsuite").get("skipped") == "1"
+    assert set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}  # as xUnit allows
 
 
 def test_durations():
