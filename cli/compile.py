@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from . import flags
-from .files import load_module
+from .files import load_module, warn_of_extension
 
 
 def compile_module(
@@ -71,6 +71,7 @@ def compile_module(
         data = compilation.emit(form)
         data = named.encode(data) if named and named.lowering == form else data
     write_atomically(output, data)
+    warn_of_extension(module, f".{form}", output)
     for report in compilation.failures:
         print(f"cfgcut: {file}: restructure: {report}", file=sys.stderr)
     raise typer.Exit(int(bool(compilation.failures)))

@@ -39,6 +39,14 @@ def load_document(file: Path, data: bytes | None = None, fallback: bool = False)
     return document
 
 
+def warn_of_extension(module: "Module", suffix: str, output: Path) -> None:
+    """Says so if the module, written in the form of this suffix, needs a language extension."""
+    from ..targets.forms import FORMS
+
+    if suffix in FORMS and (notice := FORMS[suffix].extension_notice(module)):
+        notify(f"warning: {output}: {notice}")
+
+
 def suffix_of(output: Path) -> str:
     """Standard output takes `.cfg` text."""
     return ".cfg" if output == STANDARD_OUTPUT else output.suffix

@@ -33,7 +33,11 @@ def gen(
     without: flags.Without = None,
     with_: Annotated[
         list[str] | None,
-        typer.Option("--with", metavar="F", help="Have a feature, such as barriers. Repeatable."),
+        typer.Option(
+            "--with",
+            metavar="F",
+            help="Have a feature, such as barriers, or allow u64 in WGSL. Repeatable.",
+        ),
     ] = None,
     may_have: Annotated[
         list[str] | None,
@@ -41,18 +45,17 @@ def gen(
     ] = None,
 ) -> None:
     """Generate a module that is defined and ends, in any format."""
-    from ..fuzz.generator import features_without, generate, mix_with
-    from ..targets.forms import render_module
+    from ..fuzz.generator import generate_as_asked
+    from ..targets.forms import FORMS, check_suffix
 
     output = output or STANDARD_OUTPUT
     if exhaustive:
         _write_every_module(blocks, output)
     else:
-        features_without(added := (*(with_ or ()), *(may_have or ())))  # refuses an unknown name
-        features = (*features_without(without or ()), *added)
-        mix = mix_with(seed, profile, features, with_) if with_ else None
-        module = generate(seed, blocks, profile, mix, features)
-        write_atomically(output, render_module(module, suffix_of(output)))
+        form = FORMS[check_suffix(suffix_of(output))]
+        lacking = (*(without or ()), *form.without)
+        module = generate_as_asked(seed, blocks, profile, lacking, with_ or (), may_have or ())
+        write_atomically(output, form.write(module))
 
 
 def _write_every_module(blocks: int, pattern: Path) -> None:

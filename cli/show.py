@@ -11,7 +11,7 @@ import typer
 from ..base.files import STANDARD_OUTPUT, refuse_overwrite, write_atomically
 from ..base.text import counted, printable
 from . import flags
-from .files import load_document, notify, suffix_of
+from .files import load_document, notify, suffix_of, warn_of_extension
 
 if TYPE_CHECKING:
     from ..reducer.document import Document
@@ -91,6 +91,7 @@ def convert(
     seed: Annotated[int, typer.Option(help="Chooses the payload that a capture is given.")] = 0,
 ) -> None:
     """Write a module in another format. Between formats, a capture keeps only its control flow."""
+    from ..reducer.formats.cfg import CfgDocument
     from ..reducer.summary import choose_function
     from ..targets import convert as conversion
 
@@ -98,6 +99,8 @@ def convert(
     suffix = conversion.check_suffix(suffix_of(output))
     document = _read(file)
     write_atomically(output, conversion.convert(document, suffix, function, seed))
+    if isinstance(document, CfgDocument):
+        warn_of_extension(document.module, suffix, output)
     if not conversion.keeps_code(document, suffix, function):
         chosen = choose_function(document.outline(), function)
         shape = f"{chosen.name} ({counted(len(chosen.blocks), 'block')})"

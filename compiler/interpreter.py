@@ -8,8 +8,9 @@ from collections.abc import Container, Mapping
 
 from .ir import Module
 from .ir.frozen import frozen
+from .ir.operations import fitted
 from .ir.unwinding import unwinds
-from .machine import Callee, Effect, Executor, Status, Stopped, Trail
+from .machine import Callee, Effect, Executor, Meanings, Status, Stopped, Trail
 from .memory import Words, initial_memory
 from .unwinding.executor import Driver, Unwinding
 from .walk import Walk
@@ -17,6 +18,11 @@ from .walk import Walk
 __all__ = ["DEFAULT_FUEL", "Executor", "Interpreter", "Status", "Trace"]
 
 DEFAULT_FUEL = 100_000
+
+
+def usual_fuel(module: Module) -> int:
+    """The blocks that an instance of a test case may enter. Generated ones need far fewer."""
+    return 2_000 + 50 * module.size
 
 
 @frozen
@@ -33,13 +39,15 @@ class Trace:
 
 
 class Interpreter:
-    def __init__(self, module: Module, counted: Container[str] | None = None) -> None:
+    def __init__(
+        self, module: Module, counted: Container[str] | None = None, meanings: Meanings = fitted
+    ) -> None:
         """With `counted`, only those places burn fuel and enter the path.
 
         Given the places of a pass's input, its output then stops at the same point on the same
         fuel. An instance that circles among the other blocks is out of fuel too.
         """
-        self._module = module
+        self._module, self._meanings = module, meanings
         self._driver = Driver(module) if unwinds(module) else None
         callees: dict[str, Callee] = {}
         for each in module.functions:
@@ -51,8 +59,8 @@ class Interpreter:
         self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
     ) -> Executor:
         if self._driver:
-            return Unwinding(name, body, callees, counted, self._driver)
-        return Walk(name, body, callees, counted)
+            return Unwinding(name, body, callees, counted, self._meanings, self._driver)
+        return Walk(name, body, callees, counted, self._meanings)
 
     def run(
         self,

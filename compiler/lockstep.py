@@ -35,8 +35,9 @@ from .ir import (
     operands,
 )
 from .ir.groups import SUBGROUP, WORKGROUP, is_convergent, size_of
+from .ir.operations import fitted
 from .ir.unwinding import unwinds
-from .machine import Code, Machine, State, Stopped, Trail
+from .machine import Code, Machine, Meanings, State, Stopped, Trail
 from .memory import Words, initial_memory
 
 
@@ -70,14 +71,18 @@ _Step: TypeAlias = Callable[[_Active], None]
 
 class Lockstep:
     def __init__(
-        self, module: Module, subgroup: int | None = None, counted: Container[str] | None = None
+        self,
+        module: Module,
+        subgroup: int | None = None,
+        counted: Container[str] | None = None,
+        meanings: Meanings = fitted,
     ) -> None:
-        """`subgroup` is a device's size, in place of the module's. `counted` is `Interpreter`'s."""
+        """`subgroup` is a device's size, in place of the module's. The rest are `Interpreter`'s."""
         if module.is_coroutine or unwinds(module):
             raise Undefined("instances that suspend, throw or clean up cannot meet")
         self._module, self._counted = module, counted
         self._size, self._lanes = size_of(module, WORKGROUP), subgroup or size_of(module, SUBGROUP)
-        self._machine = Machine(module, Interpreter(module, counted).callees)
+        self._machine = Machine(module, Interpreter(module, counted, meanings).callees, meanings)
         self._lengths = {
             each.name: (each.length or 1) * self._size
             for each in module.variables

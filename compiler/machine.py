@@ -18,9 +18,11 @@ from .ir import (
     Instruction,
     Load,
     Module,
+    Op,
     Operand,
     Role,
     Store,
+    Type,
     u32,
 )
 from .ir.frozen import frozen
@@ -35,6 +37,9 @@ Code: TypeAlias = list[tuple[Callable[[Any, Any], Any], int, int, int]]
 
 Callee: TypeAlias = Callable[["Trail", list[Any]], Sequence[Any]]
 """Runs a function's body, from its arguments to its results."""
+
+Meanings: TypeAlias = Callable[[Op, Type, Type], Callable[[Any, Any], Any]]
+"""Gives what an operation computes, as `fitted` does."""
 
 _INSTANCE, _EFFECTS, _SCRATCH, _TRAIL, _FIRST = range(5)
 
@@ -94,8 +99,10 @@ class State:
 class Machine:
     """Decodes one body's instructions. A state that is older than some code needs `catch_up`."""
 
-    def __init__(self, body: Module, callees: Mapping[str, Callee]) -> None:
-        self._storage, self._callees = body.storage(), callees
+    def __init__(
+        self, body: Module, callees: Mapping[str, Callee], meanings: Meanings = fitted
+    ) -> None:
+        self._storage, self._callees, self._meanings = body.storage(), callees, meanings
         self._types = {variable.name: variable.type for variable in body.variables}
         self._arrays = [(v.name, v.length) for v in body.variables if v.length is not None]
         self._registers: dict[object, int] = {n: k for k, n in enumerate(self._storage, _FIRST)}
@@ -140,7 +147,7 @@ class Machine:
             if type(step) is Compute and len(step.operands) == 2:  # four in five, so kept short
                 (left, right), result = step.operands, step.result
                 shared = types[right] if isinstance(right, str) else right.type
-                function = fitted(step.op, shared, types[result])
+                function = self._meanings(step.op, shared, types[result])
                 code.append((function, named[result], register(left), register(right)))
             elif isinstance(step, Compute):
                 if not step.result:
@@ -151,7 +158,7 @@ class Machine:
                     sources[1:] = [_SCRATCH]
                 last = step.operands[-1] if step.operands else step.result
                 shared = types[last] if isinstance(last, str) else last.type
-                function = fitted(step.op, shared, types[step.result])
+                function = self._meanings(step.op, shared, types[step.result])
                 code.append((function, named[step.result], sources[0], sources[-1]))
             elif isinstance(step, Load):
                 into = register(step.result)
@@ -180,8 +187,10 @@ class Machine:
 class Executor(ABC):
     """Runs the control flow of one body."""
 
-    def __init__(self, body: Module, callees: Mapping[str, Callee]) -> None:
-        self.machine = Machine(body, callees)
+    def __init__(
+        self, body: Module, callees: Mapping[str, Callee], meanings: Meanings = fitted
+    ) -> None:
+        self.machine = Machine(body, callees, meanings)
 
     @abstractmethod
     def execute(self, state: State) -> Sequence[int]:

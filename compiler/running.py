@@ -12,6 +12,7 @@ from .devices.dispatch import dispatch
 from .devices.guard import guard, stopped
 from .emit.shader import structured
 from .errors import UserError
+from .floats import float_hazard
 from .interpreter import Interpreter, Status
 from .ir import Module
 from .ir.groups import WORKGROUP, refuse_meetings
@@ -26,7 +27,8 @@ FUEL = 1_000
 UNSPLIT = "none"
 """In the place of a scheduler: each suspend is a jump."""
 
-_SCREENED = 256
+_SCREENED, _SCREENED_BLOCKS = 256, 10_000
+"""How many instances are interpreted before a device runs them, and for how long."""
 _MAX_WORDS = 1 << 26
 
 
@@ -65,7 +67,7 @@ def run(
     guarded = guard(flattened(module, passes), fuel, exact=True)
     if device.name != "interp":
         refuse_meetings(module, f"the {device.name} device")
-        _refuse_undefined(guarded, instances, seed)
+        _refuse_undefined(guarded, device, instances, seed)
     schedule, counters = None, {}
     if scheduled:
         done = run_coroutine(guarded, device, instances, seed, passes=passes, fuel=fuel)
@@ -108,13 +110,15 @@ def _configured(
     return with_settings(module, resized | changes | {"instances": str(instances)}), instances
 
 
-def _refuse_undefined(guarded: Module, instances: int, seed: int) -> None:
+def _refuse_undefined(guarded: Module, device: Device, instances: int, seed: int) -> None:
     """Native code may do anything then, so its outputs would mean nothing."""
-    interpreter = Interpreter(guarded)
-    for instance in range(min(instances, _SCREENED)):
-        trace = interpreter.run(instance, seed, fuel=10_000)
+    interpreter, screened = Interpreter(guarded), min(instances, _SCREENED)
+    for instance in range(screened):
+        trace = interpreter.run(instance, seed, _SCREENED_BLOCKS)
         if trace.status is Status.UNDEFINED:
             raise UserError(
                 f"instance {instance} uses an undefined value as {trace.poison}, at "
                 f"{trace.path[-1]}; only the interp device gives such a module a meaning"
             )
+    if hazard := float_hazard(guarded, device.float_rules, screened, _SCREENED_BLOCKS, seed):
+        raise UserError(f"on the {device.name} device, {hazard}")

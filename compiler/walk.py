@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import TypeAlias
 
 from .ir import Block, Branch, Module, Return, Switch, Unreachable, place
-from .machine import Callee, Code, Executor, State, Status, Stopped
+from .machine import Callee, Code, Executor, Meanings, State, Status, Stopped
 
 # The place, its code, whether it burns fuel, the deciding register, labels by its value, and the
 # way otherwise: a label, the registers to return, or None for `unreachable`.
@@ -13,9 +13,14 @@ _Decoded: TypeAlias = tuple[str, Code, bool, int | None, dict[int, str], str | l
 
 class Walk(Executor):
     def __init__(
-        self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
+        self,
+        name: str,
+        body: Module,
+        callees: Mapping[str, Callee],
+        counted: Container[str] | None,
+        meanings: Meanings,
     ) -> None:
-        super().__init__(body, callees)
+        super().__init__(body, callees, meanings)
         self._name, self._entry, self._counted = name, body.entry, counted
         self._blocks = {block.label: block for block in body.blocks}
         self._decoded: dict[str, _Decoded] = {}

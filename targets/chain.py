@@ -10,6 +10,7 @@ runner gets that file right. All else that goes wrong here is raised as `Trouble
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import takewhile
 
 from ..base.errors import Trouble
@@ -19,6 +20,7 @@ from ..compiler.ir.text import parse
 from .batch import Batch, Case
 from .expectation import Expectation, irreducibility
 from .forms import Form
+from .languages import beyond_language, lacking_type
 from .meetings import undefined_meeting, unproven_meeting
 from .opinions import Opinion, Suspect, consult
 from .routes import Blame, Route, Router, grouped
@@ -49,6 +51,8 @@ class Chain(Target):
     """False where a refusal of a user's file could not be told from a fault of the compiler's."""
     compiles_undefined = False
     """A module that cannot be run is compiled all the same, and is invalid only if that passes."""
+    keeps_precise = False
+    """Whether every tool on its routes is known to honour `precise` and `NoContraction`."""
 
     def __init__(
         self,
@@ -63,6 +67,11 @@ class Chain(Target):
         if form and form.suffix != ".cfg" and self.takes_captures and not self.captures:
             self.captures = (form.suffix,)
         self._router = Router(self, runner, self.objection)
+
+    @cached_property
+    def without(self) -> Sequence[str]:  # type: ignore[override]
+        """By default, what the form's standard language lacks."""
+        return self.form.without if self.form else ()
 
     def routes(self, subject: Subject) -> list[Route]:
         """Each is given the input, and the first that fails gives the verdict."""
@@ -180,11 +189,15 @@ class Chain(Target):
         scripts = dict(script for step in steps if step for script in step.scripts)
         return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands))
 
-    def _undefined_here(self, subject: Subject) -> str | None:
-        if not isinstance(subject, Module):
+    def _undefined_here(self, case: Case) -> str | None:
+        if not isinstance(subject := case.subject, Module):
             return None
-        cause = undefined_meeting(subject, self.spec.name, self.meetings)
-        return cause or (None if self.runner else unproven_meeting(subject))
+        return (
+            lacking_type(subject, self.spec.name, self.without)
+            or undefined_meeting(subject, self.spec.name, self.meetings)
+            or (None if self.runner else unproven_meeting(subject))
+            or beyond_language(subject, self.form_for(subject), case.expected, self.keeps_precise)
+        )
 
     def _cases(
         self, subjects: Sequence[Subject], sought: Verdict | None = None, screened: bool = False
@@ -203,7 +216,7 @@ class Chain(Target):
         with self.timing(Part.INTERPRET):
             cases, found = self._cases(subjects, sought, screened), dict[Case, Verdict]()
         for case in cases:
-            if cause := self.precondition(case.subject) or self._undefined_here(case.subject):
+            if cause := self.precondition(case.subject) or self._undefined_here(case):
                 found[case] = invalid(cause)
             elif isinstance(case.expected, Verdict) and not self.compiles_undefined:
                 found[case] = case.expected

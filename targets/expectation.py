@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from ..compiler.devices.base import Words
 from ..compiler.devices.dispatch import initial_words
-from ..compiler.interpreter import Interpreter, Status, Trace
+from ..compiler.interpreter import Interpreter, Status, Trace, usual_fuel
 from ..compiler.ir import Buffer, Compute, Instruction, Module, Op, Role, successors
 from ..compiler.ir.groups import meets, whole_groups
 from ..compiler.lockstep import Lockstep, Undefined
@@ -37,6 +37,8 @@ class Expectation:
     steps: int
     """How many blocks the instances entered, all together."""
     counters: tuple[tuple[str, int], ...]
+    subgroup: int | None = None
+    """The device's size of subgroup, if the instances were run with that."""
 
     def before(self, buffer: Buffer) -> Words:
         return initial_words(buffer.role, 0, self.instances, buffer.length)[:]
@@ -92,7 +94,7 @@ def expect(
     """`invalid` unless every instance is defined and returns: anything else excuses a compiler."""
     if any(buffer.role is Role.FRAME for buffer in module.buffers):
         return invalid("the module has a frame buffer, and only a scheduler can run it")
-    fuel = fuel or 2_000 + 50 * module.size
+    fuel = fuel or usual_fuel(module)
     traces: Iterable[Trace]
     if meets(module):
         instances = whole_groups(module, instances)
@@ -114,7 +116,7 @@ def expect(
         taken.update(edges_taken(trace.path, module))
         steps += len(trace.path)
     counters = tuple(edge_counters(module, taken).items())
-    return Expectation(module.buffers, instances, outputs, steps, counters)
+    return Expectation(module.buffers, instances, outputs, steps, counters, subgroup)
 
 
 def irreducibility(subject: Subject) -> str | None:

@@ -6,13 +6,14 @@ are used, so that looking a suffix up costs nothing.
 
 import re
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ..base.errors import UserError
 from ..base.programs import locate
-from ..compiler.ir import Module
+from ..compiler.floats import FloatRules
+from ..compiler.ir import Module, Type
 from ..compiler.ir.text import render
 
 if TYPE_CHECKING:
@@ -21,6 +22,13 @@ if TYPE_CHECKING:
 _ENTITY = re.compile(rb"\n(?=de(?:fine|clare) |[@!])")
 _OWNER = re.compile(rb"define [^@\n]*@(f\d+)\b")
 _MLIR_FUNCTION = re.compile(rb"^func\.func [^@]*@(\w+).*?^}\n", re.M | re.S)
+
+_EXACT_FLOATS = (".cfg", ".ll", ".bc", ".mlir", ".ptx")
+_FLOATS_IN_ORDER = (".c", ".cpp", ".cu", ".cl")
+"""These may fuse a product into a sum, which changes no exact result, but may not rearrange."""
+_PRECISE_FLOATS = (".glsl", ".hlsl", ".spv", ".spvasm")
+"""These may rearrange, except where `precise` or `NoContraction` forbids it, as cfgcut's do."""
+_SOURCE = (".glsl", ".hlsl", ".wgsl", ".cl", ".cu", ".c", ".cpp")
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,34 @@ class Form:
     bundles = False
     """Whether one file can hold many cases."""
 
+    @property
+    def is_source(self) -> bool:
+        return self.suffix in _SOURCE
+
+    @property
+    def without(self) -> tuple[str, ...]:
+        """The types that the standard language lacks, and that are written as an extension."""
+        return (Type.U64.value,) if self.suffix == ".wgsl" else ()
+
     def write(self, module: Module) -> bytes:
         return self.encode(self.emit(module))
+
+    def extension_notice(self, module: Module) -> str | None:
+        """Tells a user that the module's file is not in the standard language, if it is not."""
+        if Type.U64 not in self.without or Type.U64 not in module.types():
+            return None
+        return (
+            "this is not standard WGSL: the module uses u64, which only naga takes; "
+            "`cfgcut gen --without u64` makes modules that have none"
+        )
+
+    def float_rules(self, keeps_precise: bool = False) -> FloatRules:
+        """`keeps_precise` says that the compiler is known to honour what forbids rearranging."""
+        if self.suffix in _EXACT_FLOATS:
+            return FloatRules.EXACT
+        if self.suffix in _FLOATS_IN_ORDER or (keeps_precise and self.suffix in _PRECISE_FLOATS):
+            return FloatRules.IN_ORDER
+        return FloatRules.REARRANGED
 
     def bundle(self, modules: Mapping[str, Module]) -> bytes:
         """One file with a function of each name: `f0`, `f1` and so on."""
@@ -108,14 +142,18 @@ class LlvmIr(Form):
 class Source(Form):
     """In the language of this suffix, with the idioms that the module's recipe names."""
 
-    def __init__(self, suffix: str, entry: str = "main") -> None:
+    def __init__(self, suffix: str, entry: str = "main", reconverges: bool = False) -> None:
+        """With `reconverges`, the runner asks for maximal reconvergence, so the text need not."""
         super().__init__(suffix, self._text, suffix[1:])
-        self.entry = entry
+        self.entry, self._reconverges = entry, reconverges
 
     def _text(self, module: Module) -> bytes:
         from ..compiler.emit.source import LANGUAGES, emit_source
 
-        return emit_source(module, LANGUAGES[self.suffix]).encode()
+        language = LANGUAGES[self.suffix]
+        if self._reconverges:
+            language = replace(language, reconvergence=None)
+        return emit_source(module, language).encode()
 
 
 class CxxText(Form):

@@ -5,8 +5,8 @@ from collections.abc import Container
 from ..compiler.analysis.convergence import Company
 from ..compiler.dressing.features import Meeting
 from ..compiler.emit.masks import without_mask
-from ..compiler.ir import Module, Op
-from ..compiler.ir.groups import convergent_in, meets, uses_subgroups
+from ..compiler.ir import Module
+from ..compiler.ir.groups import meets, uses_subgroups
 
 
 def undefined_meeting(module: Module, name: str, defined: Container[str]) -> str | None:
@@ -24,13 +24,4 @@ def undefined_meeting(module: Module, name: str, defined: Container[str]) -> str
 
 def unproven_meeting(module: Module) -> str | None:
     """For a target that runs nothing, so that the graph must show what the oracle would."""
-    if not meets(module):
-        return None
-    company = Company(module)
-    for node in company.order.forest.order:
-        ops = set(convergent_in(block := module.blocks[node]))
-        if ops and node in company.order.tangled:
-            return f"instances meet in a cycle with several entries, at {block.label}"
-        if Op.BARRIER in ops and node not in company.whole:
-            return f"a workgroup may not reach the barrier together, at {block.label}"
-    return None
+    return Company(module).unproven_meeting() if meets(module) else None

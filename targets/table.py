@@ -122,7 +122,7 @@ TARGETS = (
         "opencl",
         "source.opencl:OpenCl",
         "an OpenCL platform, given OpenCL C",
-        options=("adapter",),
+        options=("adapter", "irreducible"),
     ),
     Row(
         "cxx-coro",

@@ -97,6 +97,9 @@ class Target(CompilerClock, ABC):
     several times is drawn that much more often."""
     meetings: Sequence[str] = ()
     """The generator's `Meeting` features that the toolchain, and the device, define."""
+    without: Sequence[str] = ()
+    """The generator features and the types that the compiler lacks, such as `u64`. A module that
+    uses such a type is `invalid`."""
     captures: tuple[str, ...] = ()
     """The suffixes that `check_capture` takes."""
     isolated = False

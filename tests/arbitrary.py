@@ -26,7 +26,11 @@ from cfgcut.compiler.ir import (
     Type,
     Unreachable,
     Variable,
+    operands,
+    reads,
     u32,
+    with_operands,
+    with_reads,
 )
 
 SCALARS = {type_: [f"{type_}.{k}" for k in range(3)] for type_ in Type}
@@ -124,6 +128,36 @@ def body(rng, size, suspends, functions, results=None):
     variables += [Variable(name, t) for t in Type if t is not Type.U32 for name in SCALARS[t]]
     variables += [Variable(name, type_, 3) for type_, name in ARRAYS.items()]
     return Module((*blocks, Block(labels[-1], tuple(last), end)), tuple(variables))
+
+
+def without_u64(module):
+    """The same operations, with u32 in the place of u64."""
+
+    def narrowed(type_):
+        return Type.U32 if type_ is Type.U64 else type_
+
+    def literals(some):
+        return tuple(
+            u32(each.value % (1 << 32)) if getattr(each, "type", None) is Type.U64 else each
+            for each in some
+        )
+
+    def instruction(step):
+        if isinstance(step, Compute) and step.op is Op.SEXT and step.result in SCALARS[Type.U64]:
+            step = replace(step, op=Op.CAST)
+        return with_operands(step, literals(operands(step)))
+
+    def block(old):
+        end = with_reads(old.terminator, literals(reads(old.terminator)))
+        return replace(old, instructions=tuple(map(instruction, old.instructions)), terminator=end)
+
+    def changed(old):
+        variables = tuple(replace(each, type=narrowed(each.type)) for each in old.variables)
+        return replace(old, blocks=tuple(map(block, old.blocks)), variables=variables)
+
+    module = module.with_bodies(changed)
+    functions = (replace(f, results=tuple(map(narrowed, f.results))) for f in module.functions)
+    return replace(module, functions=tuple(functions))
 
 
 def arbitrary(seed, size=12, suspends=False):

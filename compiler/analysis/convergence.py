@@ -12,8 +12,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from ..ir import Compute, Load, Module, Return, Role, operand_of, results
-from ..ir.groups import CONVERGENT
+from ..ir import Compute, Load, Module, Op, Return, Role, operand_of, results
+from ..ir.groups import CONVERGENT, convergent_in
 from .edges import block_graph
 from .loops import NO_LOOP, Graph, find_loops
 
@@ -132,6 +132,17 @@ class Company:
                         split.add(way)
                         way = after[way]
         return set(self.blocks) - split
+
+    def unproven_meeting(self) -> str | None:
+        """Says where the graph alone does not show that a meeting is defined, if anywhere."""
+        for node in self._forest.order:
+            block = self._module.blocks[node]
+            ops = set(convergent_in(block))
+            if ops and node in self.order.tangled:
+                return f"instances meet in a cycle with several entries, at {block.label}"
+            if Op.BARRIER in ops and node not in self.whole:
+                return f"a workgroup may not reach the barrier together, at {block.label}"
+        return None
 
     def _decides_alike(self, node: int, uniform: set[str]) -> bool:
         """Also takes from `uniform` what the block assigns another value for each instance."""

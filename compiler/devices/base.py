@@ -14,8 +14,9 @@ from typing import TypeAlias
 
 from ..clock import CompilerClock
 from ..errors import UserError
+from ..floats import FloatRules
 from ..interpreter import Status
-from ..ir import Buffer, Module, Role, Type, operands
+from ..ir import Buffer, Module, Role, Type
 from ..passes import STANDARD, Passes
 
 Words: TypeAlias = "array[int]"
@@ -48,6 +49,11 @@ class Limits:
     fuel: int = 1 << 20
     """How many loop iterations one thread may make in one launch, before it is stopped."""
 
+    @property
+    def without(self) -> tuple[str, ...]:
+        """The types that the device lacks, as a target names them."""
+        return () if self.u64 else (Type.U64.value,)
+
     def check(self, module: Module, device: str, nesting: int = 0) -> None:
         if self.buffers is not None and len(module.buffers) > self.buffers:
             count = len(module.buffers)
@@ -56,16 +62,8 @@ class Limits:
             raise BeyondLimits(
                 f"{device} nests {self.nesting} deep, and the module needs {nesting}"
             )
-        if not self.u64 and _uses_u64(module):
+        if not self.u64 and Type.U64 in module.types():
             raise BeyondLimits(f"this {device} adapter has no 64-bit integers; choose another")
-
-
-def _uses_u64(module: Module) -> bool:
-    bodies = module.bodies().values()
-    used = (o for body in bodies for b in body.blocks for i in b.instructions for o in operands(i))
-    typed = (*(variable for body in bodies for variable in body.variables), *used)
-    returned = any(Type.U64 in function.results for function in module.functions)
-    return returned or any(not isinstance(x, str) and x.type is Type.U64 for x in typed)
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +147,8 @@ class Device(CompilerClock, ABC):
 
     name: str
     limits = Limits()
+    float_rules = FloatRules.EXACT
+    """Those of the language that it is given."""
 
     @abstractmethod
     def version(self) -> str:

@@ -56,7 +56,8 @@ class CoroutinePayload(Payload):
         super().__init__(rng, mix)
         words = mix.dormant * rng.choices((0, 1, 3, 40), (3, 12, 3, 1))[0]
         kinds = [Type.BOOL] * rng.choice((0, 2, 4, 6)) + [Type.U32] * words
-        kinds += [Type.U64] * (rng.random() < 0.3)
+        if rng.random() < 0.3 and mix.allows_u64:
+            kinds.append(Type.U64)
         self._kept = [Variable(f"k{number}", type_) for number, type_ in enumerate(kinds)]
         # Each of these is set and read in the body, so it lives for part of the program and can
         # share a slot. They start defined, since a read may come first on some path.

@@ -2,6 +2,9 @@
 
 A feature that is left out draws no random number, so a stored campaign, which names the features
 that it began with, goes on making the same cases when one is added here.
+
+`u64` is not drawn. It allows the 64-bit variables that a mix and a coroutine's payload draw by
+themselves, and a case that lacks it draws them all the same, and then leaves them out.
 """
 
 from collections.abc import Collection, Iterable
@@ -9,7 +12,7 @@ from enum import StrEnum
 from random import Random
 
 from ..errors import UserError
-from ..ir import Op, Type
+from ..ir import NARROW, Op, Type
 
 
 class Feature(StrEnum):
@@ -33,6 +36,7 @@ class Feature(StrEnum):
     RETCON = "retcon"
     MSVC = "msvc"
     NESTS = "nests"
+    U64 = "u64"
 
 
 OF_COROUTINES = {
@@ -77,18 +81,47 @@ _MEETING_SHARE = 0.25
 EVERY_FEATURE: tuple[str, ...] = (*Feature, *Meeting)
 ALL = "all"
 
+_TYPES_OF: dict[str, tuple[Type, ...]] = {
+    Feature.NARROW: NARROW,
+    Feature.FLOATS: (Type.F32,),
+    Feature.U64: (Type.U64,),
+}
+"""The features that bring types of their own. Every case has `bool` and `u32`."""
+_FEATURE_OF: dict[str, str] = {
+    type_: feature for feature, types in _TYPES_OF.items() for type_ in types
+}
+LACKABLE = tuple(dict.fromkeys((*EVERY_FEATURE, *_FEATURE_OF, ALL)))
+"""The names by which a user or a target can leave something out."""
+
+
+def features_named(names: Iterable[str]) -> list[str]:
+    """Refuses an unknown name. The name of a type stands for the feature that brings it."""
+    names = list(names)
+    for name in names:
+        if name not in LACKABLE:
+            raise UserError(f"there is no feature {name!r}; choose from {', '.join(LACKABLE)}")
+    return [_FEATURE_OF.get(name, name) for name in names]
+
 
 def features_without(names: Iterable[str], among: Iterable[str] = Feature) -> tuple[str, ...]:
-    names = set(names)
-    for name in sorted(names - {ALL, *EVERY_FEATURE}):
-        raise UserError(
-            f"there is no feature {name!r}; choose from {', '.join([*EVERY_FEATURE, ALL])}"
-        )
-    return () if ALL in names else tuple(each for each in among if each not in names)
+    """The features that remain when these are left out."""
+    left_out = features_named(names)
+    return () if ALL in left_out else tuple(each for each in among if each not in left_out)
+
+
+def types_lacking(without: Collection[str]) -> set[Type]:
+    """The types that these names rule out, each by itself or by the feature that brings it."""
+    return {
+        type_
+        for feature, types in _TYPES_OF.items()
+        for type_ in types
+        if type_ in without or feature in without or ALL in without
+    }
 
 
 def draw_features(rng: Random, allowed: Collection[str]) -> frozenset[Feature]:
-    return frozenset(each for each in Feature if each in allowed and rng.random() < SHARES[each])
+    drawn = (each for each in Feature if each in SHARES and each in allowed)
+    return frozenset(each for each in drawn if rng.random() < SHARES[each])
 
 
 def draw_meetings(rng: Random, allowed: Collection[str]) -> frozenset[Meeting]:

@@ -45,6 +45,7 @@ class Mix:
 
     features: frozenset[Feature] = frozenset()
     meetings: frozenset[Meeting] = frozenset()
+    allows_u64: bool = True  # if not, there are no `wides`, and no u64 in a coroutine's frame
 
 
 PROFILES = {
@@ -105,6 +106,7 @@ def draw_mix(rng: Random, profile: str = MIXED, features: Collection[str] = tupl
         arrays=int(rng.random() < 0.3),
         features=draw_features(rng, features),
         meetings=draw_meetings(rng, features),
+        allows_u64=Feature.U64 in features,
     )
     if Meeting.BARRIERS in mix.meetings:  # or few branches and loops could hold one
         steady = {each for each in (Feature.UNIFORM, Feature.COUNTED) if each in features}

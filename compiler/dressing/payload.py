@@ -44,7 +44,7 @@ class Payload:
         self.rng, self.mix = rng, mix
         self.words = [f"v{k}" for k in range(max(mix.words, 1))]
         self.flags = [f"p{k}" for k in range(mix.flags)]
-        self.wides = [f"w{k}" for k in range(mix.wides)]
+        self.wides = [f"w{k}" for k in range(mix.wides if mix.allows_u64 else 0)]
         self.arrays = [f"a{k}" for k in range(mix.arrays)]
         self._moves = [self._arithmetic] * 3 + [self._absorb] * 2 + [self._log, self._lossy]
         self._moves += [self._set_flag, self._choose] * bool(self.flags)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from ..analysis.convergence import Company
-from ..errors import UserError
+from ..errors import Unwritable
 from ..ir import (
     Block,
     Branch,
@@ -44,7 +44,7 @@ def with_masks(module: Module) -> Module:
         return module
     company, blocks, names = Company(module), module.blocks, Names(module.storage())
     if cause := without_mask(module, company):
-        raise UserError(cause)
+        raise Unwritable(cause)
     needed, work = set[int](), [k for k in company.blocks if uses_subgroups(blocks[k])]
     while work:
         if (node := work.pop()) not in needed:

@@ -6,7 +6,7 @@ position in its subgroup. Both sizes are powers of two.
 
 from collections.abc import Iterator
 
-from ..errors import UserError
+from ..errors import Unwritable
 from .module import Block, Module
 from .operations import Effect, Op
 from .values import Compute, Instruction
@@ -55,4 +55,4 @@ def meets(module: Module) -> bool:
 
 def refuse_meetings(module: Module, who: str) -> None:
     if meets(module):
-        raise UserError(f"{who} has no barriers, shared arrays or subgroup operations")
+        raise Unwritable(f"{who} has no barriers, shared arrays or subgroup operations")

@@ -7,7 +7,7 @@ from enum import StrEnum
 from .frozen import frozen
 from .scalars import Type
 from .terminators import Suspend, Terminator
-from .values import Buffer, Event, EventKind, Instruction, Variable
+from .values import Buffer, Event, EventKind, Instruction, Variable, operands
 
 FULLY, NEVER = 0, 1
 """Two values of `Block.unroll`. Any other is a factor."""
@@ -77,6 +77,15 @@ class Module:
     def size(self) -> int:
         """In blocks, its functions' included."""
         return len(self.blocks) + sum(len(function.body.blocks) for function in self.functions)
+
+    def types(self) -> set[Type]:
+        """The types of its variables, literals and results, in the kernel and in the functions."""
+        found = {type_ for function in self.functions for type_ in function.results}
+        for body in self.bodies().values():
+            found.update(variable.type for variable in body.variables)
+            used = (each for b in body.blocks for step in b.instructions for each in operands(step))
+            found.update(each.type for each in used if not isinstance(each, str))
+        return found
 
     def by_label(self) -> dict[str, Block]:
         return {block.label: block for block in self.blocks}

@@ -129,6 +129,11 @@ class Op(StrEnum):
         self.signed, self.right, self.effect = signed, right, effect
         self.takes, self.gives = signature
 
+    @property
+    def is_float_arithmetic(self) -> bool:
+        """Whether it is a sum, product or negation of floats, which a compiler might rearrange."""
+        return self in (Op.FNEG, Op.FADD, Op.FSUB, Op.FMUL)
+
     def operand_types(self, shared: Type) -> tuple[Type, ...]:
         """When T is `shared`."""
         return tuple(slot if isinstance(slot, Type) else shared for slot in self.takes)

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..ir import Block, Event, EventKind, Module, Operand, Suspend
 from ..ir.unwinding import LEDGER_FACTOR, entry_runs_once, ledger_of, resumes_of
-from ..machine import Callee, Code, State, action
+from ..machine import Callee, Code, Meanings, State, action
 from ..walk import Walk
 
 
@@ -60,6 +60,7 @@ class Unwinding(Walk):
         body: Module,
         callees: Mapping[str, Callee],
         counted: Container[str] | None,
+        meanings: Meanings,
         driver: Driver,
     ) -> None:
         self._driver = driver
@@ -68,7 +69,7 @@ class Unwinding(Walk):
         self._state: State
         """Of the run under way. There is no recursion, so there is one at most."""
         self._opened: list[Event] = []
-        super().__init__(name, body, callees, counted)
+        super().__init__(name, body, callees, counted, meanings)
 
     def code(self, block: Block) -> Code:
         if Event in map(type, block.instructions):

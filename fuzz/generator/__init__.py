@@ -10,7 +10,7 @@ from ...compiler.analysis.collector import collector_paused
 from ...compiler.dressing.callees import CalleePayload
 from ...compiler.dressing.dress import dress
 from ...compiler.dressing.events import with_events
-from ...compiler.dressing.features import Feature, features_without
+from ...compiler.dressing.features import Feature, features_named, features_without
 from ...compiler.dressing.mix import MIXED, PROFILE_NAMES, PROFILES, Mix, check_profile, draw_mix
 from ...compiler.dressing.topology import End, Node, Topology, topology_of
 from ...compiler.ir import Function, Module
@@ -31,6 +31,7 @@ __all__ = [
     "dress",
     "features_without",
     "generate",
+    "generate_as_asked",
     "grow",
     "mix_with",
     "program",
@@ -58,6 +59,26 @@ def generate(
     rng = Random(seed)
     mix = mix or draw_mix(rng, profile, features)
     return program(grow(rng, blocks, mix), rng, mix)
+
+
+def generate_as_asked(
+    seed: int,
+    blocks: int,
+    profile: str = MIXED,
+    without: Collection[str] = (),
+    wanted: Collection[str] = (),
+    allowed: Collection[str] = (),
+) -> Module:
+    """Generates a module that has the `wanted` features, and may have the `allowed` ones.
+
+    Both take precedence over `without`. To want `u64` is only to allow it, so that a seed then
+    gives the same module for WGSL as for any other form.
+    """
+    added = features_named((*wanted, *allowed))
+    features = (*features_without(without), *added)
+    drawn = [name for name in features_named(wanted) if name != Feature.U64]
+    mix = mix_with(seed, profile, features, drawn) if drawn else None
+    return generate(seed, blocks, profile, mix, features)
 
 
 def mix_with(seed: int, profile: str, features: Collection[str], wanted: Collection[str]) -> Mix:

@@ -56,8 +56,10 @@ def avoiding(
     if Trait.LOOP in picked:
         picked.add(Feature.ENDLESS)
     knobs = {key: value for need in picked for key, value in _KNOBS.get(need, {}).items()}
+    # A knob avoids u64. To leave its feature out too would change the cases of stored campaigns.
+    allowed = [name for name in features if name not in picked or name == Feature.U64]
     for _ in range(_TRIES):  # a knob makes a trait rare, but other constructs can bring it about
-        mix = draw_mix(rng, profile, [name for name in features if name not in picked])
+        mix = draw_mix(rng, profile, allowed)
         mix = replace(mix, **{"conditional": mix.conditional or 1.0, **knobs})
         module = program(grow(rng, blocks, mix), rng, mix)
         module = with_idioms(module, (name for name in idioms_in(module) if name not in picked))

@@ -25,7 +25,7 @@ def neighbour(
 ) -> Module:
     """`blocks` is the size of a new graph."""
     rng, needed = Random(seed), {name for known in advice for name in known.remedies}
-    kept = (*needed, Feature.IDIOMS, *Meeting)
+    kept = (*needed, Feature.IDIOMS, Feature.U64, *Meeting)
     mix = draw_mix(rng, profile, [name for name in features if name in kept])
     mix = replace(
         mix,

@@ -19,7 +19,7 @@ from ...reducer.formats.table import read_document
 from ...reducer.outline import Block, Ending, Function
 from ...reducer.summary import choose_function
 
-_PLAIN_PAYLOAD = Mix(lone=0.0, wides=0, arrays=0)
+_PLAIN_PAYLOAD = Mix(lone=0.0, arrays=0, allows_u64=False)
 
 
 def load_module(path: Path, function: str | None = None, seed: int = 0) -> Module:

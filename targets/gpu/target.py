@@ -28,6 +28,7 @@ from ..gates import Gates
 from ..runners.runner import Runner, wrong_result
 from ..target import Capture, Reproducer, Subject, TargetSpec
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
+from .floats import excusing_floats
 from .oracle import INTERPRETED, FastOracle, FastUnsplit
 
 INSTANCES = 4096
@@ -87,7 +88,11 @@ class Gpu(Runner):
         """Interpreting every instance of each candidate would be most of a reduction's time."""
         cases = [case for batch in batches for case in batch.cases]
         verdicts = self._check([case.module for case in cases], confirm=not cases[0].sought)
-        return {c: v.but(device=self.name) for c, v in zip(cases, verdicts, strict=True)}
+        sizes = (_SAMPLE, 1) if cases[0].sought else (INSTANCES, _COROUTINE_SCALE)
+        return {
+            case: excusing_floats(case.module, verdict.but(device=self.name), self.device, *sizes)
+            for case, verdict in zip(cases, verdicts, strict=True)
+        }
 
     def _check(self, modules: Sequence[Module], confirm: bool) -> list[Verdict]:
         with self._on_the_device():

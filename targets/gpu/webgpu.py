@@ -1,5 +1,8 @@
 """wgpu's WGSL compiler, naga, then the adapter's own shader compiler."""
 
+from collections.abc import Sequence
+from functools import cached_property
+
 from ...compiler.devices.webgpu import WgpuDevice
 from ...compiler.ir import Module
 from ..expectation import Expectation
@@ -24,3 +27,8 @@ class _Adapter(Gpu):
 
 class Wgpu(GpuTarget):
     runs_on = _Adapter
+
+    @cached_property
+    def without(self) -> Sequence[str]:  # type: ignore[override]
+        """naga takes u64 wherever the adapter has it."""
+        return self.device.limits.without

@@ -150,7 +150,9 @@ class CommandTarget(Chain):
             key = spec.options[0][0]
             raise UserError(f"{self._file} has no option {key!r}; edit its command instead")
         self.profiles, self.seconds_per_case = about.profiles, about.timeout
-        self.batch_size, self.reducible = about.batch, about.reducible
+        self.batch_size, self.reducible = about.batch, bool(about.reducible)
+        if about.without is not None:
+            self.without = about.without
         form = FORMS[f".{about.input}"]
         if isinstance(form, LlvmIr):
             entry = None if about.batch > 1 else "main" if about.platform == "vulkan" else "kernel"

@@ -9,6 +9,7 @@ from ...base.errors import BadInput
 from ...base.files import read_bytes
 from ...base.records import Record, TomlFile
 from ...compiler.compiling import PLATFORMS
+from ...compiler.dressing.features import LACKABLE
 from ...compiler.dressing.mix import PROFILE_NAMES
 from ..chain import REDUCIBLE_PROFILES
 from ..forms import FORMS
@@ -46,7 +47,8 @@ class Description(Record, frozen=True):
     output: str | None = None
     version_command: str | None = None
     profiles: tuple[str, ...] = ()
-    reducible: bool = False
+    reducible: bool | None = None
+    """By default true only for OpenCL C, which leaves other graphs to the implementation."""
     invalid_status: int | None = None
     timeout: float = 10.0
     platform: str = "host"
@@ -54,6 +56,8 @@ class Description(Record, frozen=True):
     version: int = 1
     stage: tuple[Step, ...] = ()
     batch: int = 1
+    without: tuple[str, ...] | None = None
+    """By default, what the input's standard language lacks."""
 
 
 def load_description(path: Path) -> Description:
@@ -63,9 +67,12 @@ def load_description(path: Path) -> Description:
 def parse_description(data: bytes, path: str) -> Description:
     file = TomlFile(data, path, InvalidDescription)
     found = file.read(Description, VERSION)
+    found = replace(found, input=found.input.lstrip(".").lower())
+    if found.reducible is None:
+        is_asked_for = "irreducible" in found.profiles
+        found = replace(found, reducible=found.input == "cl" and not is_asked_for)
     found = replace(
         found,
-        input=found.input.lstrip(".").lower(),
         output=(found.output or "").lstrip(".").lower() or None,
         profiles=found.profiles or (REDUCIBLE_PROFILES if found.reducible else ("mixed",)),
     )
@@ -74,6 +81,9 @@ def parse_description(data: bytes, path: str) -> Description:
     check("platform", found.platform in PLATFORMS, f"must be one of {', '.join(PLATFORMS)}")
     known = set(found.profiles) <= set(PROFILE_NAMES)
     check("profiles", known, f"may hold only {', '.join(PROFILE_NAMES)}")
+    for name in found.without or ():
+        cause = f"has {name!r}, which is no feature or type; choose from {', '.join(LACKABLE)}"
+        check("without", name in LACKABLE, cause)
     check("timeout", 0 < found.timeout <= 86_400, "must be above 0, and at most a day")
     check("llvm", 14 <= found.llvm < 1000, "must be a major version of LLVM, from 14 on")
     check("invalid_status", status is None or 0 < status < 126, "must be from 1 to 125")

@@ -94,7 +94,7 @@ class CxxCoro(Chain):
 def checking_main(case: Case) -> str:
     """Calls the kernel for each instance, and returns 0 if every output is right."""
     expected = case.expectation
-    lines = ["#include <cstdint>", "#include <cstring>", ""]
+    lines = ["#include <stdint.h>", "#include <string.h>", ""]
     arguments, checks = ["id"], []
     for k, buffer in enumerate(expected.buffers):
         lines.append(f"uint32_t buffer{k}[] = {_braced(expected.before(buffer))};")

@@ -5,16 +5,15 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from ...base.errors import MissingTool, UserError
+from ...base.errors import MissingTool
 from ...compiler.devices.vulkan import INSTALL
 from ...compiler.ir import Module
-from ...compiler.ir.groups import meets
 from ..opinions import Opinion, Suspect
 from ..routes import Route
 from ..runners.driver import IMPATIENT, Driver
 from ..runners.vulkan import Vulkan
 from ..standalone import webgpu
-from ..target import Subject, TargetSpec
+from ..target import TargetSpec
 from .shaders import DRIVER, ManyInputs
 
 _INPUTS = ("glsl", "glsl", "wgsl", "spv")
@@ -38,15 +37,6 @@ class Naga(ManyInputs):
     @cached_property
     def vulkan(self) -> Vulkan:
         return Vulkan(self.runner.about["name"], {})
-
-    def precondition(self, subject: Subject) -> str | None:
-        """naga would take a barrier that WGSL's rules reject, and owe it no meaning."""
-        if isinstance(subject, Module) and meets(subject) and self.input_of(subject) == "wgsl":
-            try:
-                self.form_for(subject).write(subject)
-            except UserError as error:
-                return str(error)
-        return None
 
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         is_wgsl = self.input_of(module) == "wgsl"

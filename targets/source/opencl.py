@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from ...base.errors import UserError
 from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
-from ..chain import REDUCIBLE_PROFILES, Chain
+from ...compiler.recipe import Idiom, idioms_of
+from ..chain import PLAIN_PROFILES, REDUCIBLE_PROFILES, Chain
 from ..forms import FORMS
 from ..opinions import Opinion, Suspect
 from ..routes import Route
 from ..runners.driver import Driver
 from ..standalone import opencl
-from ..target import TargetSpec
+from ..target import Subject, TargetSpec
 
 
 class _Platform(Driver):
@@ -27,14 +29,29 @@ class _Platform(Driver):
 
 class OpenCl(Chain):
     batch_size = 4
-    profiles = REDUCIBLE_PROFILES  # OpenCL C lets a platform forbid irreducible control flow
+    profiles = REDUCIBLE_PROFILES
     meetings = (Meeting.BARRIERS,)
     title = "the OpenCL platform"
     noun = "kernel"
     takes_captures = False
 
     def __init__(self, spec: TargetSpec) -> None:
+        choice = spec.option("irreducible") or "off"
+        if choice not in ("on", "off"):
+            raise UserError(f"option irreducible is on or off, not {choice!r}")
+        self.reducible = choice == "off"
+        if not self.reducible:
+            self.profiles = PLAIN_PROFILES
         super().__init__(spec, FORMS[".cl"], (), _Platform(spec.option("adapter") or ""))
+
+    def precondition(self, subject: Subject) -> str | None:
+        """Without `goto`, the text has a dispatcher, and is reducible whatever the graph is."""
+        if isinstance(subject, Module) and Idiom.GOTO not in idioms_of(subject.settings):
+            return None
+        if cause := super().precondition(subject):
+            remedy = "`--option irreducible=on` tests such graphs all the same"
+            return f"{cause}, which OpenCL C leaves to the implementation; {remedy}"
+        return None
 
     @cached_property
     def _unoptimised(self) -> _Platform:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from random import Random
 
 from ...base.errors import UserError
 from ...base.process import Run
 from ...base.programs import locate, require
-from ...compiler.dressing.features import Meeting
+from ...compiler.dressing.features import Feature, Meeting
 from ...compiler.ir import Module
 from ...compiler.ir.groups import meets
 from ...compiler.recipe import Recipe
@@ -65,6 +66,11 @@ class OnVulkan(Chain):
     noun = "shader"
     takes_captures = False
     runner: Driver
+
+    @cached_property
+    def without(self) -> Sequence[str]:  # type: ignore[override]
+        """The device decides. naga takes u64 even in WGSL, as an extension of its own."""
+        return () if self.runner.about["has_u64"] else (Feature.U64.value,)
 
     @property
     def vulkan(self) -> Vulkan:

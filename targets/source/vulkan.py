@@ -6,14 +6,17 @@ from dataclasses import replace
 from ...compiler.dressing.features import Meeting
 from ...compiler.emit.shader import WORKGROUP_SIZE
 from ...compiler.ir import Module
+from ..forms import Form, Source
 from ..opinions import Opinion, Suspect
 from ..routes import Route
 from ..runners.vulkan import Vulkan
 from ..spirv.tools import ShaderTool
-from ..target import TargetSpec
+from ..target import Subject, TargetSpec
 from .shaders import DRIVER, ManyInputs
 
 _INPUTS = (*["glsl"] * 7, "spv")
+_GLSL = Source(".glsl", reconverges=True)
+"""Older glslang lacks the attribute for maximal reconvergence, so the runner adds that mode."""
 
 
 class _UnderTest(Vulkan):
@@ -24,11 +27,15 @@ class _UnderTest(Vulkan):
 class VulkanDriver(ManyInputs):
     batch_size = 32
     title = "the driver or its front end"
+    keeps_precise = True
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, _INPUTS, _UnderTest(spec.option("adapter") or ""))
         if self.meetings and self.runner.has_subgroups:
             self.meetings = tuple(Meeting)
+
+    def form_for(self, subject: Subject) -> Form:
+        return _GLSL if self.input_of(subject) == "glsl" else super().form_for(subject)
 
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         opinions = self.on_other_drivers(route)

@@ -7,6 +7,9 @@ value. So a result that it gives is the only one that a correct driver can give.
 A block is turned into steps when it is first entered. A composite is a tuple as a value and a list
 in memory, a pointer is a container and an index, and None is an undefined scalar. A scalar variable
 is kept among the values, under its negated id, so that to load or store it is only to copy.
+
+A pointer names a place, whatever is stored there later. So a variable's lists are made once, when
+the variable is, and a store changes only their scalars. No value shares a list with memory.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +23,7 @@ _Step: TypeAlias = tuple[Callable[[Any, Any], Any] | None, int, int, int]
 
 _NOWHERE = 0  # no id
 _INPUT, _UNIFORM, _PRIVATE, _STORAGE_BUFFER = 1, 2, 6, 12
-_ARRAY_STRIDE, _BUILT_IN, _BINDING, _DESCRIPTOR_SET, _OFFSET = 6, 11, 33, 34, 35
+_RELAXED, _ARRAY_STRIDE, _BUILT_IN, _BINDING, _DESCRIPTOR_SET, _OFFSET = 0, 6, 11, 33, 34, 35
 _GLOBAL_INVOCATION_ID, _LOCAL_SIZE, _FMA = 28, 17, 50
 _LONGEST_ARRAY = 1 << 16
 _IGNORED = {"Capability", "Extension", "MemoryModel", "Source", "SourceExtension", "Name"}
@@ -56,7 +59,11 @@ def dispatched(
         for launch in launches:
             work[:] = launch
             shader.invoke(0)
-            shader.invoke(1)
+            if shader.has_other_invocations:
+                before = [list(words) for words in after]
+                shader.invoke(1)
+                if after != before:
+                    raise Undecided("an invocation that has no work changes a buffer")
     except _GAPS as error:
         raise Undecided(repr(error)) from None
     if any(word is None for words in after for word in words):
@@ -83,7 +90,12 @@ def _load(pointer: Any, _: None) -> Any:
 
 
 def _store(pointer: Any, value: Any) -> None:
-    pointer[0][pointer[1]] = _thawed(value)
+    cells, index = pointer
+    if type(value) is tuple:
+        for position, part in enumerate(value):
+            _store((cells[index], position), part)
+    else:
+        cells[index] = value
 
 
 class _Shader:
@@ -101,6 +113,7 @@ class _Shader:
         self._invocation = [0, 0, 0]
         self._blocks: dict[int, _Block] = {}
         self._main = self._glsl = 0
+        self.has_other_invocations = True
         self._starts = {words[0]: k for k, (op, words) in enumerate(code) if op == "Label"}
         self._functions = {words[1]: k for k, (op, words) in enumerate(code) if op == "Function"}
         for op, words in code[: min(self._functions.values())]:
@@ -113,6 +126,10 @@ class _Shader:
         self._call(self._main, ())
 
     def _declare(self, op: str, words: tuple[int, ...]) -> None:
+        if op == "TypeFloat" and words[1] != 32:
+            raise Undecided("a float of another width")
+        if op.endswith("Decorate") and words[2 if op == "MemberDecorate" else 1] == _RELAXED:
+            raise Undecided("a value that a driver may hold in fewer bits")
         if op.startswith("Type"):
             self._types[words[0]] = (op, words[1:])
             if op in ("TypeBool", "TypeInt", "TypeFloat"):
@@ -127,7 +144,9 @@ class _Shader:
             self._main = words[1]
         elif op == "Variable":
             self._global(words)
-        elif (op, words[1]) != ("ExecutionMode", _LOCAL_SIZE):
+        elif (op, words[1]) == ("ExecutionMode", _LOCAL_SIZE):
+            self.has_other_invocations = words[2:] != (1, 1, 1)
+        else:
             self._type_of[words[1]] = words[0]
             self._values[words[1]] = self._constant(op, words[0], words[2:])
 
@@ -271,9 +290,9 @@ class _Shader:
             case "AccessChain" | "InBoundsAccessChain", _:
                 return address
             case "Variable", (_, *initial):
-                fresh = (
-                    values[initial[0]] if initial else self._filled(self._types[type_][1][1], False)
-                )
+                # This also declines a variable that holds a pointer, which `_thawed` would copy.
+                unwritten = self._filled(self._types[type_][1][1], False)
+                fresh = values[initial[0]] if initial else unwritten
                 return lambda: ([_thawed(fresh)], 0)
             case "Select", (test, then, otherwise) if self._type_of[test] in self._widths:
                 ways = {True: then, False: otherwise}

@@ -29,6 +29,7 @@ _VALUED_FUNCTION = re.compile(rb"^(?!void)\w+ \w+\(.*\)\s{\n(?:[ \n].*\n)*?}", r
 _REFUSED = re.compile(r"^ERROR: (\d+)\.comp:", re.M)
 _ABOUT_AN_ID = ("Name", "MemberName", "Decorate", "MemberDecorate")
 _LOCAL_SIZE, _BUILT_IN_WORKGROUP_SIZE = 17, (11, 25)
+_FLOAT_ARITHMETIC = ("FNegate", "FAdd", "FSub", "FMul")
 
 
 def compiled_together(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, bytes]:
@@ -111,7 +112,7 @@ class _Linked:
         }
 
     def cut(self, name: str, workgroup: int) -> bytes:
-        """A module with this function as its `main`. It has no names, and no decorated locals."""
+        """A module with this function as its `main`. It has no names."""
         entry = self._entries[name]
         functions = [entry]
         for function in functions:
@@ -132,6 +133,9 @@ class _Linked:
             for op, words in about
             if op.endswith("Decorate") and words[1:] != _BUILT_IN_WORKGROUP_SIZE
         ]
+        for op, words in code:
+            if op in _FLOAT_ARITHMETIC:  # for `NoContraction`
+                decorations += (e for e in self._about.get(words[1], ()) if e[0] == "Decorate")
         declared = [self._globals[result] for result in reversed(kept)]
         return binary(self._header, [*preamble, *decorations, *declared, *code])
 

@@ -129,6 +129,8 @@ def fitted(op: str, operands: int, bits: int, integer_bits: int) -> Callable[[An
     meaning = partial(row.meaning, bits) if isinstance(row, _Sized) else row
     if op == "Bitcast" and not mask:
         raise Undecided("the bits of a float")
+    if op == "ConvertFToS" and integer_bits < 32:
+        raise Undecided("a conversion of a float that may overflow")
     if operands == 1:
         return lambda a, _: None if a is None else meaning(a) & mask if mask else meaning(a)
     if not mask:

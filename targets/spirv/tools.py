@@ -100,6 +100,7 @@ def drawn_flags(
 class ShaderChain(Chain):
     captures = (".spv", ".spvasm")
     noun = "shader"
+    keeps_precise = True
 
     def __init__(
         self, spec: TargetSpec, form: Form, stages: Sequence[Stage], validator: Validator

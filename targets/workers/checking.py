@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from ...base.errors import Trouble, UserError
 from ...compiler.ir import Module
+from ..languages import lacking_type
 from ..target import Subject, Target
-from ..verdict import Verdict
+from ..verdict import Verdict, invalid
 from . import deaths
 
 _CAPTURE_BYTES_PER_BLOCK = 500
@@ -22,6 +23,8 @@ def blocks_in(subject: Subject) -> int:
 
 def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
     """An exception is a crash of the case that raises it when it is a batch by itself."""
+    if any(lacking_type(module, target.spec.name, target.without) for module in modules):
+        return [check_one(target, module, None) for module in modules]
     try:
         return target.check_batch(modules)
     except Exception as error:
@@ -34,6 +37,8 @@ def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
 def check_one(target: Target, subject: Subject, sought: Verdict | None) -> Verdict:
     try:
         if isinstance(subject, Module):
+            if cause := lacking_type(subject, target.spec.name, target.without):
+                return invalid(cause)
             return target.check_for(subject, sought) if sought else target.check(subject)
         return target.check_capture(subject)
     except Exception as error:

@@ -24,6 +24,7 @@ class TargetInfo:
     isolated: bool = False
     blind_to: Kind | None = None
     meetings: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, target: Target) -> "TargetInfo":
@@ -36,6 +37,7 @@ class TargetInfo:
             target.isolated,
             target.blind_to,
             tuple(target.meetings),
+            tuple(target.without),
         )
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from ...emit.shader import structured
 from ...emit.spirv import emit_spirv
 from ...errors import MissingTool
+from ...floats import FloatRules
 from ...interpreter import Status
 from ...ir import Buffer, Module
 from ...passes import STANDARD, Passes
@@ -52,6 +53,7 @@ class VulkanDevice(Device):
     """Its memory is the host's, and is copied in and out for each launch."""
 
     name = "vulkan"
+    float_rules = FloatRules.IN_ORDER
 
     def __init__(self, adapter: str | None = None) -> None:
         try:

@@ -12,6 +12,7 @@ from ...ast import translate, tree
 from ...emit.shader import structured
 from ...emit.wgsl import MAX_NESTING, emit_wgsl
 from ...errors import MissingTool
+from ...floats import FloatRules
 from ...ir import Buffer, Module, Role, Store, u32
 from ...passes import STANDARD, Passes
 from .. import lavapipe
@@ -46,6 +47,7 @@ def _adapters() -> list[Any]:
 
 class WgpuDevice(Device):
     name = "wgpu"
+    float_rules = FloatRules.REARRANGED
 
     def __init__(self, adapter: str | None = None) -> None:
         driver_started.set()

@@ -24,15 +24,27 @@ bounds a loop: a caller that wants that prints the module that `devices.guard` g
 
 from ...analysis.collector import collector_paused
 from ...ir import Module
-from ...recipe import idioms_of
+from ...recipe import Idiom, idioms_of
 from .languages import LANGUAGES, SPELLINGS, Language
 from .program import Program
+from .uniformity import NonUniform
 
 __all__ = ["LANGUAGES", "SPELLINGS", "Language", "emit_source"]
+
+_AGAINST_UNIFORMITY = frozenset({Idiom.GOTO, Idiom.FALL_THROUGH, Idiom.EARLY_EXIT})
+"""These can put a barrier in non-uniform control flow where the graph does not call for it."""
 
 
 @collector_paused()
 def emit_source(module: Module, language: Language, entry: str | None = None) -> str:
-    """Any valid module. `entry` renames the kernel and starts the name of every other function, so
-    that several texts in C, CUDA or OpenCL can be joined into one file."""
-    return Program(module, language, idioms_of(module.settings), entry).text()
+    """Writes a valid module, or raises `Unwritable` if the language does not define its meetings.
+
+    `entry` renames the kernel and starts the name of every other function, so that several texts
+    in C, CUDA or OpenCL can be joined into one file.
+    """
+    idioms = idioms_of(module.settings)
+    try:
+        return Program(module, language, idioms, entry).text()
+    except NonUniform:
+        plainer = idioms - _AGAINST_UNIFORMITY
+        return Program(module, language, plainer, entry, splits_cases=True).text()

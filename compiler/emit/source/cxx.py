@@ -29,8 +29,8 @@ from .writer import Writer
 
 RUNTIME = f"""\
 #include <coroutine>
-#include <cstdint>
 #include <exception>
+#include <stdint.h>
 #include <utility>
 
 #if __has_cpp_attribute(clang::coro_await_elidable)

@@ -79,6 +79,8 @@ class Groups:
     """The position in the work list that puts an instance in the lane of its number."""
     lacks: frozenset[Idiom] = frozenset()
     uniform: Uniform | None = None
+    reconverges_after_continue: bool = True
+    """Whether a barrier is defined in the iteration that follows a divergent `continue`."""
 
 
 def _reductions(spell: Callable[[str], str]) -> dict[Op, str]:
@@ -105,6 +107,8 @@ class Language:
     pointer: str = "{const}{type} *{name}"
 
     groups: Groups | None = None
+    reconvergence: str | None = None
+    """The attribute by which the kernel asks for maximal reconvergence."""
 
     # Expressions.
     spellings: Mapping[Op, str] = field(default_factory=dict)
@@ -128,6 +132,8 @@ class Language:
     array: str = "{type} {name}[{length}]"
     lists_zeros: bool = False
     """Whether an array's initialiser must give every element."""
+    precise: str = ""
+    """The qualifier that forbids rearranging the arithmetic which is assigned to a float."""
 
     # Statements.
     dialect: Literal["c", "wgsl"] = "c"
@@ -219,6 +225,7 @@ GLSL = Language(
             (f"#extension GL_KHR_shader_subgroup_{each} : require", "subgroup")
             for each in ("vote", "ballot", "shuffle", "arithmetic")
         ),
+        ("#extension GL_EXT_maximal_reconvergence : require", "[[maximally_reconverges]]"),
         ("// Run it with full subgroups, and under SPV_KHR_maximal_reconvergence.", "subgroup"),
         ("layout(local_size_x = {size}) in;", ""),
     ),
@@ -238,7 +245,9 @@ GLSL = Language(
         thread="gl_WorkGroupID.x * {size}u + gl_SubgroupID * gl_SubgroupSize"
         " + gl_SubgroupInvocationID",
         lacks=frozenset({Idiom.FALL_THROUGH}),  # instances need not reconverge in the next case
+        reconverges_after_continue=False,
     ),
+    reconvergence="[[maximally_reconverges]]",
     binding="layout(std430, binding = {number}) buffer B{number} {{ uint {name}[]; }};",
     on_bools={Op.NOT: "!", Op.XOR: "!=", Op.AND: "&&", Op.OR: "||"},
     casts=False,
@@ -246,6 +255,7 @@ GLSL = Language(
     function="{hint}{type} {name}({parameters})",
     out=("out {type} {name}", "{}", "{}"),
     lists_zeros=True,
+    precise="precise ",
     unroll={FULLY: "[[unroll]]", NEVER: "[[dont_unroll]]"},
 )
 HLSL = replace(
@@ -257,7 +267,9 @@ HLSL = replace(
         spellings={Op.BARRIER: "GroupMemoryBarrierWithGroupSync()"},
         shared="groupshared uint {name}[{length}];",
         lacks=frozenset({Idiom.FALL_THROUGH}),
+        reconverges_after_continue=False,
     ),
+    reconvergence=None,
     kernel='[shader("compute")] [numthreads({size}, 1, 1)]\n'
     "void {name}(uint3 thread : SV_DispatchThreadID)",
     thread="thread.x",

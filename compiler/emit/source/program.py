@@ -4,14 +4,24 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import ir
-from ...errors import UserError
+from ...analysis.convergence import Company
+from ...errors import Unwritable
 from ...ir import TRUE, Op, Role, Type, u32
-from ...ir.groups import WORKGROUP, convergent_in, meets, refuse_meetings, size_of, uses_subgroups
+from ...ir.groups import (
+    CONVERGENT,
+    WORKGROUP,
+    convergent_in,
+    meets,
+    refuse_meetings,
+    size_of,
+    uses_subgroups,
+)
 from ...recipe import Idiom
 from ...unwinding.flatten import flattened
 from ..masks import with_masks
 from ..shader import WORKGROUP_SIZE
 from ..widen import widen
+from .behaviours import give_loops_an_exit
 from .declarations import Mentions, take_starts
 from .declared import as_declared
 from .expressions import Speller
@@ -19,6 +29,7 @@ from .flow import Flow, with_single_entries
 from .jumps import Jumps
 from .languages import Language
 from .layout import Layout
+from .reconvergence import require_defined_meetings, require_reconvergence
 from .scope import FRAME, ID, STRIDE, Identifiers, Scope
 from .syntax import (
     Assign,
@@ -38,7 +49,7 @@ from .syntax import (
     negated,
     written_by,
 )
-from .uniformity import require_uniform_barriers, without_dead_ends
+from .uniformity import NonUniform, require_uniform_barriers, without_dead_ends
 from .writer import Writer
 
 _WORK = "work"
@@ -51,16 +62,30 @@ def _for_groups(module: ir.Module, language: Language) -> tuple[ir.Module, Langu
         refuse_meetings(module, who)
         return module, language
     for op in sorted(set(convergent_in(*module.blocks)) - set(groups.spellings)):
-        raise UserError(f"{who} has no {op}")
+        raise Unwritable(f"{who} has no {op}")
     lacks = language.lacks | groups.lacks | {Idiom.HELPER}
     if groups.uniform:
         language = replace(language, kernel=groups.uniform.kernel)
+    else:  # the rules of a language that proves uniformity cover this too
+        require_defined_meetings(module)
     if uses_subgroups(*module.blocks):
         module = with_masks(module) if groups.has_masks else module
         if groups.thread:
             thread = groups.thread.format(size=size_of(module, WORKGROUP))
             language = replace(language, thread=thread)
     return module, replace(language, lacks=lacks)
+
+
+def _meets_uniformly(module: ir.Module, kernel: Routine, divergent: frozenset[str]) -> bool:
+    """Whether every convergent operation is in control flow that is uniform without being asked."""
+    whole = Company(module).whole
+    if any(k not in whole and any(convergent_in(b)) for k, b in enumerate(module.blocks)):
+        return False
+    try:
+        require_reconvergence(kernel, divergent, CONVERGENT, after_continue=False)
+    except NonUniform:
+        return False
+    return True
 
 
 class Program:
@@ -70,14 +95,19 @@ class Program:
         language: Language,
         idioms: frozenset[Idiom] | None,
         entry: str | None = None,
+        splits_cases: bool = False,
     ) -> None:
-        """With no idioms at all, the module is structured, and is written as it declares itself."""
+        """With no idioms at all, the module is structured, and is written as it declares itself.
+
+        With `splits_cases`, a shared case that leads to a meeting is written after its switch.
+        """
         module = flattened(module)
         self._size, self._groups = WORKGROUP_SIZE, None
         if meets(module):
             module, language = _for_groups(module, language)
             self._size, self._groups = size_of(module, WORKGROUP), language.groups
         self._uniform = self._groups.uniform if self._groups else None
+        self._splits_cases = splits_cases or bool(self._groups and self._groups.thread)
         if self._uniform and idioms is not None:
             module = without_dead_ends(module)
         self._module = module if Type.U8 in language.types else widen(module)
@@ -99,8 +129,7 @@ class Program:
         scope, kernel, used = self._routine(ir.Function(f"{self._prefix}run", self._module))
         buffers = [scope.names[each.name] for each in self._module.buffers]
         read_only = self._read_only(buffers)
-        if self._uniform:
-            require_uniform_barriers(kernel, {ID.text, *buffers} - read_only)
+        self._settle_reconvergence(kernel, frozenset({ID.text, FRAME.text, *buffers} - read_only))
         shared = self._shared_arrays(kernel)
         if not language.binding:
             kernel.body[:0] = map(Verbatim, shared)
@@ -113,6 +142,21 @@ class Program:
             top.append((binding or language.binding or "").format(number=number, name=name))
         top += shared if language.binding else ()
         return "\n".join([*top, *[""] * bool(top), text, ""])
+
+    def _settle_reconvergence(self, kernel: Routine, divergent: frozenset[str]) -> None:
+        """Asks for maximal reconvergence if the kernel needs it and may. Raises `NonUniform` if the
+        language does not define one of its barriers."""
+        module, groups, language = self._module, self._groups, self._language
+        if self._uniform:
+            require_uniform_barriers(kernel, divergent)
+        elif groups is None or self._size == 1:
+            return
+        elif groups.has_masks or not uses_subgroups(*module.blocks):
+            require_reconvergence(
+                kernel, divergent, [Op.BARRIER], groups.reconverges_after_continue
+            )
+        elif language.reconvergence and not _meets_uniformly(module, kernel, divergent):
+            self._language = replace(language, kernel=f"{language.kernel} {language.reconvergence}")
 
     def _read_only(self, buffers: list[str]) -> set[str]:
         named = zip(self._module.buffers, buffers, strict=True)
@@ -141,15 +185,18 @@ class Program:
         module, idioms, results = function.body, self._idioms, function.results
         if self._is_raised and Idiom.GOTO not in idioms:
             module = with_single_entries(module)
-        scope = Scope(module, self._functions, idioms, results, self._language.thread is None)
+        own_words, precise = self._language.thread is None, bool(self._language.precise)
+        scope = Scope(module, self._functions, idioms, results, own_words, precise)
         if self._is_raised:
             flow = Flow(module, scope, idioms)
-            layout = Layout(flow, idioms, splits_cases=bool(self._groups and self._groups.thread))
+            layout = Layout(flow, idioms, self._splits_cases)
             body = Jumps(flow, scope, idioms).resolve(layout.body())
             self._polish(body)
             unwritten = flow.unwritten
         else:
             body, unwritten = as_declared(module, scope), set(scope.names.values())
+        if self._language.dialect == "wgsl":
+            give_loops_an_exit(body)
         if results and falls(body):
             body += scope.returning(())
         elif self._is_raised and not results and body and isinstance(body[-1], Return):
@@ -170,11 +217,12 @@ class Program:
 
     def _polish(self, body: Body) -> None:
         take_starts(body)
-        is_wgsl = self._language.dialect == "wgsl"
         for each in (statement for part in bodies(body) for statement in part):
             if isinstance(each, Loop) and not each.condition:
-                # WGSL refuses a `loop` that nothing leaves, and GCC a hint on `for (;;)`.
-                needs_one = not each.escapes if is_wgsl else each.unroll is not None
+                if self._language.dialect == "wgsl":
+                    needs_one = not each.escapes  # only a `return` leaves it, if anything does
+                else:
+                    needs_one = each.unroll is not None  # GCC refuses a hint on `for (;;)`
                 each.condition = TRUE if needs_one else None
 
     def _kernel(

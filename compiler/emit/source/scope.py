@@ -30,8 +30,10 @@ from .syntax import (
 ID, FRAME, STRIDE = (Name(text, Type.U32) for text in ("id", "frame", "stride"))
 _MOST_OPERATIONS = 7  # in one expression
 _UNRESERVED = re.compile(
-    r"(?![uif](8|16|32|64)$)[a-z]\d*|(fn|skip)\d*|trips|dice|entry|below|result|fuel|spent|status"
+    r"(?![uif](8|16|32|64)$)[a-z]\d*|fn\d+|skip\d*|trips|dice|entry|below|result|fuel|spent|status"
 )
+_LONGEST_STEM = 48
+"""With its suffix, a name is then within the 63 characters that C must tell apart."""
 
 
 class Identifiers:
@@ -42,7 +44,9 @@ class Identifiers:
         self.taken, self._clashes = set(taken), Counter[str]()
 
     def claim(self, name: str, is_global: bool = False) -> str:
-        stem = re.sub(r"[^a-z0-9]", "", name.lower()).lstrip("0123456789") or "v"
+        stem = re.sub(r"[^a-z0-9]", "", name.lower()).lstrip("0123456789")[:_LONGEST_STEM] or "v"
+        if stem == "gl":  # GLSL reserves every name that starts with `gl_`
+            stem = "vgl"
         is_free = _UNRESERVED.fullmatch(stem) and not (is_global and stem[0] in "jy")  # libm's
         text = stem if is_free else f"{stem}_"
         while text in self.taken:
@@ -60,8 +64,14 @@ class Scope:
         idioms: Container[Idiom],
         results: Sequence[Type] = (),
         own_words: bool = False,
+        precise: bool = False,
     ) -> None:
-        """With `own_words`, a buffer's name points at the instance's words, not at everyone's."""
+        """With `own_words`, a buffer's name points at the instance's words, not at everyone's.
+
+        With `precise`, float arithmetic is always assigned to its variable, since only a variable
+        can have that qualifier.
+        """
+        self._precise = precise
         self._functions, self._idioms, self._own_words = functions, idioms, own_words
         self._identifiers, self._storage = Identifiers(functions.values()), body.storage()
         self.names = {name: self._identifiers.claim(name) for name in self._storage}
@@ -118,7 +128,7 @@ class Scope:
                 for variable, source in readers.pop(self.names[changed], ()):
                     if held.get(variable) == source:
                         del held[variable]
-            if at in movable and not self._involves_others(step):
+            if at in movable and not (self._involves_others(step) or self._is_precise(step)):
                 (result,) = ir.results(step)
                 held[result] = at
                 for text in mentions(statement.value):
@@ -130,6 +140,9 @@ class Scope:
         """Then it may not move past a barrier, or behind a condition."""
         item = self._storage[step.source] if isinstance(step, ir.Load) else None
         return is_convergent(step) or (isinstance(item, Variable) and item.is_shared)
+
+    def _is_precise(self, step: ir.Instruction) -> bool:
+        return self._precise and isinstance(step, ir.Compute) and step.op.is_float_arithmetic
 
     def _statement(self, step: ir.Instruction, values: list[Expression]) -> Assign:
         match step:

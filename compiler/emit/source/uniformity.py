@@ -5,7 +5,6 @@ all that follows, though no run may take it. This follows the specification's ru
 and errs towards refusing: no call's result is uniform. Each sweep is linear.
 """
 
-from collections.abc import Iterable
 from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias
@@ -14,7 +13,8 @@ from ... import ir
 from ...analysis.convergence import reaching
 from ...analysis.edges import block_graph
 from ...analysis.recursion import Call, evaluate
-from ...errors import UserError
+from ...errors import Unwritable
+from ...ir.groups import CONVERGENT
 from .syntax import (
     BREAK,
     CONTINUE,
@@ -25,6 +25,7 @@ from .syntax import (
     Expression,
     If,
     Invoke,
+    Label,
     Logic,
     Loop,
     Return,
@@ -36,21 +37,28 @@ from .syntax import (
 )
 
 
-class _Way(Enum):
+class NonUniform(Unwritable):
+    """The text does not bring a workgroup to a barrier in uniform control flow."""
+
+    def __str__(self) -> str:
+        return f"the language does not define a barrier here: {self.args[0]}"
+
+
+class Way(Enum):
     NEXT = auto()
     BREAK = auto()
     CONTINUE = auto()
     RETURN = auto()
 
 
-_JUMPS: dict[Statement, _Way] = {BREAK: _Way.BREAK, CONTINUE: _Way.CONTINUE}
+JUMPS: dict[Statement, Way] = {BREAK: Way.BREAK, CONTINUE: Way.CONTINUE}
 
-_Names: TypeAlias = frozenset[str]
+Storage: TypeAlias = frozenset[str]
 """Of the storage whose values may differ between instances."""
 
 
-class _After(NamedTuple):
-    ways: dict[_Way, _Names]
+class After(NamedTuple):
+    ways: dict[Way, Storage]
     """How a statement may end."""
     is_split: bool
     """Whether control is no longer uniform."""
@@ -68,36 +76,43 @@ def without_dead_ends(module: ir.Module) -> ir.Module:
     return replace(module, blocks=tuple(blocks))
 
 
-def require_uniform_barriers(kernel: Routine, divergent: Iterable[str]) -> None:
-    """`divergent` has the names from outside the kernel whose values differ between instances."""
-    names = frozenset([*divergent, *(each.name for each, _ in kernel.variables if each.is_shared)])
-    sweep, before = _Sweep(), None
-    while before != (before := dict(sweep.heads)):
-        evaluate(sweep.body(kernel.body, names, False))
+def require_uniform_barriers(kernel: Routine, divergent: Storage) -> None:
+    """Raises `NonUniform` unless WGSL's rules prove that every barrier is uniform."""
+    Sweep(kernel, divergent).run()
 
 
-class _Sweep:
-    def __init__(self) -> None:
-        self.heads: dict[Loop, tuple[_Names, bool]] = {}
+class Sweep:
+    def __init__(self, kernel: Routine, divergent: Storage) -> None:
+        """`divergent` has the names from outside the kernel whose values differ by instance."""
+        self.kernel = kernel
+        self.divergent = divergent | {each.name for each, _ in kernel.variables if each.is_shared}
+        self.heads: dict[Loop, tuple[Storage, bool]] = {}
         """What comes round each loop."""
 
-    def body(self, body: Body, names: _Names, is_split: bool) -> Call[_After]:
-        ways = {_Way.NEXT: names}
-        for statement in body:
-            if _Way.NEXT in ways:
-                own, is_split = yield self._statement(statement, ways.pop(_Way.NEXT), is_split)
-                ways = _joined(ways, own)
-        return _After(ways, is_split)
+    def run(self) -> None:
+        """Sweeps the kernel until nothing new comes round any loop."""
+        before = None
+        while before != self.heads:
+            before = dict(self.heads)
+            evaluate(self.body(self.kernel.body, self.divergent, False))
 
-    def _statement(self, each: Statement, names: _Names, is_split: bool) -> Call[_After]:
+    def body(self, body: Body, names: Storage, is_split: bool) -> Call[After]:
+        ways = {Way.NEXT: names}
+        for statement in body:
+            if Way.NEXT in ways or isinstance(statement, Label):
+                own, is_split = yield self.statement(statement, ways.pop(Way.NEXT, names), is_split)
+                ways = _joined(ways, own)
+        return After(ways, is_split)
+
+    def statement(self, each: Statement, names: Storage, is_split: bool) -> Call[After]:
         match each:
             case Assign(None, Apply(ir.Op.BARRIER)) if is_split:
-                raise UserError("WGSL's rules cannot prove that a barrier here is uniform")
+                raise NonUniform("WGSL's rules cannot prove that it is uniform")
             case Assign(target, value):
-                written = {name for w in written_by(each) for name in [*mentions(w)][:1]}
+                written = set[str]().union(*map(storage_of, written_by(each)))
                 read = (value, target) if isinstance(target, Element) else (value,)
-                differs = is_split or _differs(names, *read)
-                names = names | written if differs else names - written
+                is_divergent = is_split or differs(names, *read)
+                names = names | written if is_divergent else names - written
             case If(choice, then, otherwise):
                 return (yield self._fork(choice, [then, otherwise], names, is_split))
             case Switch(choice, cases):
@@ -107,46 +122,54 @@ class _Sweep:
             case Loop():
                 return (yield self._loop(each, names, is_split))
             case Return():
-                return _After({_Way.RETURN: names}, is_split)
-        return _After({_JUMPS.get(each, _Way.NEXT): names}, is_split)
+                return After({Way.RETURN: names}, is_split)
+        return After({JUMPS.get(each, Way.NEXT): names}, is_split)
 
     def _fork(
-        self, choice: Expression, arms: list[Body], names: _Names, is_split: bool
-    ) -> Call[_After]:
-        ways, inside, after = dict[_Way, _Names](), is_split or _differs(names, choice), False
+        self, choice: Expression, arms: list[Body], names: Storage, is_split: bool
+    ) -> Call[After]:
+        ways, inside, after = dict[Way, Storage](), is_split or differs(names, choice), False
         for arm in arms:
             own = yield self.body(arm, names, inside)
             ways, after = _joined(ways, own.ways), after or own.is_split
-        return _After(ways, is_split if set(ways) == {_Way.NEXT} else after)
+        return After(ways, is_split if set(ways) == {Way.NEXT} else after)
 
-    def _loop(self, loop: Loop, names: _Names, is_split: bool) -> Call[_After]:
+    def _loop(self, loop: Loop, names: Storage, is_split: bool) -> Call[After]:
         if loop.start:
-            names = (yield self._statement(loop.start, names, is_split)).ways[_Way.NEXT]
+            names = (yield self.statement(loop.start, names, is_split)).ways[Way.NEXT]
         test: Body = [If(loop.condition, [], [BREAK])] if loop.condition else []
         first, last = ([], test) if loop.tests_last else (test, [loop.step] if loop.step else [])
         again, was_split = self.heads.get(loop, (frozenset(), False))
         ways, after = yield self.body([*first, *loop.body], names | again, is_split or was_split)
-        again = again.union(ways.pop(_Way.NEXT, ()), ways.pop(_Way.CONTINUE, ()))
+        again = again.union(ways.pop(Way.NEXT, ()), ways.pop(Way.CONTINUE, ()))
         own, after = yield self.body(Body(last), again, after)
-        self.heads[loop] = own.pop(_Way.NEXT), after
+        self.heads[loop] = own.pop(Way.NEXT), after
         return _left(_joined(ways, own), is_split, after)
 
 
-def _left(ways: dict[_Way, _Names], before: bool, after: bool) -> _After:
+def _left(ways: dict[Way, Storage], before: bool, after: bool) -> After:
     """For what a `break` leaves. Instances reconverge only if its end is their one way out."""
-    if _Way.BREAK in ways:
-        ways = _joined({_Way.NEXT: ways.pop(_Way.BREAK)}, ways)
-    return _After(ways, before if set(ways) == {_Way.NEXT} else after)
+    if Way.BREAK in ways:
+        ways = _joined({Way.NEXT: ways.pop(Way.BREAK)}, ways)
+    return After(ways, before if set(ways) == {Way.NEXT} else after)
 
 
-def _joined(some: dict[_Way, _Names], more: dict[_Way, _Names]) -> dict[_Way, _Names]:
+def _joined(some: dict[Way, Storage], more: dict[Way, Storage]) -> dict[Way, Storage]:
     return some | {way: names.union(some.get(way, ())) for way, names in more.items()}
 
 
-def _differs(names: _Names, *values: Expression) -> bool:
+def storage_of(target: Expression | None) -> list[str]:
+    """The variable, array or buffer that an assignment to this target changes, if any."""
+    return [*mentions(target)][:1]
+
+
+def differs(names: Storage, *values: Expression) -> bool:
+    """Whether any of the values may differ between instances, given the storage that may."""
     work = list(values)
     while work:
         if isinstance(each := work.pop(), Invoke):
+            return True
+        if isinstance(each, Apply) and each.op in CONVERGENT:  # subgroups get different results
             return True
         if isinstance(each, Apply | Logic):
             work += each.operands

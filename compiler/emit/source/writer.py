@@ -42,7 +42,11 @@ class Writer:
 
     def parameter(self, name: Name, template: str | None = None) -> str:
         template = template or self._language.parameter
-        return template.format(type=self._spell.type(name.type), name=name.text)
+        text = template.format(type=self._spell.type(name.type), name=name.text)
+        return self._qualifier(name.type) + text
+
+    def _qualifier(self, type_: Type) -> str:
+        return self._language.precise if type_ is Type.F32 else ""
 
     def function(self, routine: Routine, more: Sequence[str] = ()) -> str:
         """`more` are its last parameters."""
@@ -70,7 +74,7 @@ class Writer:
             if is_zeroed and not self._is_wgsl:
                 zeros = ", ".join([spell(zero)] * ((language.lists_zeros and each.length) or 1))
                 text += f" = {{{zeros}}}" if each.length else f" = {zeros}"
-            self._out.line(f"{text};")
+            self._out.line(f"{self._qualifier(each.type)}{text};")
         evaluate(self._body(routine.body))
         self._out.close()
         return "\n".join(self._out.lines)
@@ -111,7 +115,8 @@ class Writer:
         if target in self._outs:
             text = self._language.out[1].format(text)
         elif each.declares:
-            text = f"{'var' if self._is_wgsl else spell.type(target.type)} {text}"
+            keyword = "var" if self._is_wgsl else spell.type(target.type)
+            text = f"{self._qualifier(target.type)}{keyword} {text}"
         elif isinstance(value, Apply) and value.op in _COMPOUND and value.operands[0] == target:
             operator, step = SPELLINGS[value.op], value.operands[1]
             if Idiom.COMPOUND in self._idioms and value.type not in (Type.BOOL, *NARROW):

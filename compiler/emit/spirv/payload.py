@@ -25,7 +25,7 @@ from ...ir import (
 from .assembler import Assembler, Code, Glsl, Space, put
 
 _BLOCK, _ARRAY_STRIDE, _BUILT_IN, _BINDING, _DESCRIPTOR_SET, _OFFSET = 2, 6, 11, 33, 34, 35
-_GLOBAL_INVOCATION_ID = 28
+_GLOBAL_INVOCATION_ID, _NO_CONTRACTION = 28, 42
 
 SPELLINGS: dict[Op, Code | Glsl | None] = {
     # None where `Payload._compute` has more to decide.
@@ -237,7 +237,10 @@ class Payload:
         assert code, f"{op} has no spelling"
         if isinstance(code, Glsl):
             return out.extended(code, gives, *values)
-        return out.value(code, gives, *values)
+        result = out.value(code, gives, *values)
+        if op.is_float_arithmetic:  # Vulkan may otherwise rearrange it, so that it rounds
+            put(out.decorations, Code.DECORATE, result, _NO_CONTRACTION)
+        return result
 
     def _divisor(self, op: Op, type_: Type, left: int, right: int) -> int:
         out, flag, bits = self._out, self._out.scalar(Type.BOOL), BITS[type_]

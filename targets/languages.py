@@ -1,0 +1,75 @@
+"""Whether a target's language defines a module that the IR defines. If not, it is `invalid`."""
+
+from collections.abc import Collection, Iterable
+from itertools import accumulate
+
+from ..compiler.dressing.features import types_lacking
+from ..compiler.errors import Unwritable
+from ..compiler.floats import FloatRules, float_hazard
+from ..compiler.interpreter import usual_fuel
+from ..compiler.ir import Module
+from ..compiler.ir.groups import meets
+from .expectation import Expectation, without_freeze
+from .forms import Form
+
+_DEEPEST_BRACES = {".wgsl": 127, ".c": 127, ".cl": 127, ".cu": 256, ".cpp": 256}
+"""The nesting that each language's specification asks a compiler to accept."""
+_SHALLOW_BLOCKS = 40
+"""A module of at most this size is within those limits: a block opens three braces at the most."""
+
+
+def beyond_language(
+    module: Module, form: Form | None, expected: object, keeps_precise: bool = False
+) -> str | None:
+    """Says why the form's language does not define the module, or None if it does.
+
+    `expected` is an `Expectation` if the compiler's output is to be run. `keeps_precise` says that
+    every tool on the way honours `precise` and `NoContraction`.
+    """
+    if form is None:
+        return None
+    if cause := _unwritable(module, form):
+        return cause
+    if not isinstance(expected, Expectation):
+        return None
+    rules = form.float_rules(keeps_precise)
+    return inexact_floats(module, rules, expected.instances, subgroup=expected.subgroup)
+
+
+def lacking_type(module: Module, target: str, without: Collection[str]) -> str | None:
+    """Says which of the module's types the target lacks, if there is one."""
+    used = sorted(types_lacking(without) & module.types()) if without else []
+    return f"the module uses {' and '.join(used)}, which target {target} lacks" if used else None
+
+
+def inexact_floats(
+    module: Module,
+    rules: FloatRules,
+    instances: int,
+    seeds: Iterable[int] = (0,),
+    subgroup: int | None = None,
+) -> str | None:
+    """Says why the results may differ under these rules, with the inputs of any of the seeds."""
+    module, fuel = without_freeze(module), usual_fuel(module)
+    hazards = (float_hazard(module, rules, instances, fuel, seed, subgroup) for seed in seeds)
+    return next(filter(None, hazards), None)
+
+
+def _unwritable(module: Module, form: Form) -> str | None:
+    """Writes the file once more to find out, but only if the module may be refused."""
+    limit = _DEEPEST_BRACES.get(form.suffix)
+    may_be_deep = limit is not None and module.size > _SHALLOW_BLOCKS
+    if not (may_be_deep or (form.is_source and meets(module))):
+        return None
+    try:
+        text = form.write(module)
+    except Unwritable as error:
+        return str(error)
+    if limit is not None and (depth := _brace_depth(text)) > limit:
+        return f"braces nest {depth} deep, and a compiler of {form.suffix} need take only {limit}"
+    return None
+
+
+def _brace_depth(text: bytes) -> int:
+    changes = (line.count(b"{") - line.count(b"}") for line in text.splitlines())
+    return max(accumulate(changes), default=0)

@@ -1,0 +1,59 @@
+"""Generated WGSL, and Tint as the judge of whether it is standard.
+
+`.ci/run` installs Tint. To do so by hand, run this in the repository's root:
+
+    npm install --prefix build/tint --no-save --no-package-lock --ignore-scripts webgpu@0.6
+"""
+
+import json
+import shutil
+from itertools import count
+from random import Random
+
+import pytest
+from printed import tool, with_idioms
+
+from cfgcut.compiler.compiling import Compilation
+from cfgcut.compiler.errors import Unwritable
+from cfgcut.compiler.recipe import DEPARTURES
+from cfgcut.fuzz.generator import PROFILE_NAMES, generate_as_asked
+from cfgcut.targets.forms import FORMS
+from support import ROOT
+
+PACKAGE = ROOT / "build" / "tint" / "node_modules" / "webgpu"
+
+needs_tint = pytest.mark.skipif(
+    not (shutil.which("node") and PACKAGE.is_dir()),
+    reason="Tint is not installed; tests/standard_wgsl.py says how",
+)
+
+
+def complaints(shaders):
+    """What Tint says against each shader, or None where it accepts one."""
+    command = ["node", ROOT / "tests" / "tint.mjs", PACKAGE]
+    return json.loads(tool(command, json.dumps(list(shaders))).splitlines()[-1])
+
+
+def generated_shaders(most_blocks=120):
+    """Yields the seed, the command that writes the shader, and its text, or None if cfgcut refuses.
+
+    The modules are those of `gen -o x.wgsl`, in each profile in turn. A quarter of the plain ones
+    have barriers, and half of all have idioms that are drawn afresh.
+    """
+    form = FORMS[".wgsl"]
+    for seed in count():
+        rng, profile = Random(seed), PROFILE_NAMES[seed % len(PROFILE_NAMES)]
+        blocks = round(6 * (most_blocks / 6) ** rng.random())
+        wanted = ["barriers"] if profile != "coroutines" and rng.random() < 0.25 else []
+        module = generate_as_asked(seed, blocks, profile, form.without, wanted)
+        if rng.random() < 0.5:
+            module = with_idioms(module, *(word for word in DEPARTURES if rng.random() < 0.4))
+        yield seed, "convert", _unless_refused(form.write, module)
+        yield seed, "compile", _unless_refused(Compilation(module).emit, "wgsl")
+
+
+def _unless_refused(write, argument):
+    try:
+        return write(argument).decode()
+    except Unwritable:
+        return None
