@@ -100,6 +100,8 @@ class Lockstep:
         self._readers: dict[tuple[str, int], set[int]] = defaultdict(set)
         self._writers: dict[tuple[str, int], int] = {}
         """Both since the last barrier."""
+        self.unwritten_read: str | None = None
+        """The first load of a shared word that no instance had written. It gives poison."""
 
     def run(
         self,
@@ -196,6 +198,8 @@ class Lockstep:
                 raise Undefined(f"two instances race on {name}[{word[1]}], at {label}")
             if is_load:
                 self._readers[word].add(own)
+                if word not in self._words and self.unwritten_read is None:
+                    self.unwritten_read = f"{name}[{word[1]}] is read unwritten, at {label}"
                 registers[self._machine.register(step.result)] = self._words.get(word)
             else:
                 self._writers[word], self._words[word] = own, registers[sources[1]]

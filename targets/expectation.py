@@ -39,6 +39,8 @@ class Expectation:
     counters: tuple[tuple[str, int], ...]
     subgroup: int | None = None
     """The device's size of subgroup, if the instances were run with that."""
+    unwritten_read: str | None = None
+    """Where an instance reads shared memory that nothing has written, if one does."""
 
     def before(self, buffer: Buffer) -> Words:
         return initial_words(buffer.role, 0, self.instances, buffer.length)[:]
@@ -96,13 +98,15 @@ def expect(
         return invalid("the module has a frame buffer, and only a scheduler can run it")
     fuel = fuel or usual_fuel(module)
     traces: Iterable[Trace]
+    unwritten_read = None
     if meets(module):
         instances = whole_groups(module, instances)
         try:
-            members = Lockstep(without_freeze(module), subgroup).run(range(instances), fuel=fuel)
+            lockstep = Lockstep(without_freeze(module), subgroup)
+            members = lockstep.run(range(instances), fuel=fuel)
         except Undefined as error:
             return invalid(str(error))
-        traces = (member.trace for member in members)
+        traces, unwritten_read = (member.trace for member in members), lockstep.unwritten_read
     else:
         traces = map(partial(Interpreter(without_freeze(module)).run, fuel=fuel), range(instances))
     outputs = {buffer.name: array("I") for buffer in module.buffers if buffer.role is Role.OUTPUT}
@@ -116,7 +120,9 @@ def expect(
         taken.update(edges_taken(trace.path, module))
         steps += len(trace.path)
     counters = tuple(edge_counters(module, taken).items())
-    return Expectation(module.buffers, instances, outputs, steps, counters, subgroup)
+    return Expectation(
+        module.buffers, instances, outputs, steps, counters, subgroup, unwritten_read
+    )
 
 
 def irreducibility(subject: Subject) -> str | None:

@@ -11,15 +11,20 @@ from ..compiler.ir import Module
 from ..compiler.ir.groups import meets
 from .expectation import Expectation, without_freeze
 from .forms import Form
+from .verdict import Verdict
 
 _DEEPEST_BRACES = {".wgsl": 127, ".c": 127, ".cl": 127, ".cu": 256, ".cpp": 256}
 """The nesting that each language's specification asks a compiler to accept."""
-_SHALLOW_BLOCKS = 40
-"""A module of at most this size is within those limits: a block opens three braces at the most."""
+_SHALLOW_BLOCKS = 25
+"""A module of at most this size is within those limits, since a block opens at most five braces:
+for a guard, a `do ... while (false)`, a loop, a switch and a case."""
 
 
 def beyond_language(
-    module: Module, form: Form | None, expected: object, keeps_precise: bool = False
+    module: Module,
+    form: Form | None,
+    expected: Expectation | Verdict | None,
+    keeps_precise: bool = False,
 ) -> str | None:
     """Says why the form's language does not define the module, or None if it does.
 
@@ -32,6 +37,8 @@ def beyond_language(
         return cause
     if not isinstance(expected, Expectation):
         return None
+    if form.is_source and expected.unwritten_read:  # `&&` would branch on it, even if it is unused
+        return f"{expected.unwritten_read}, and source text gives that no value"
     rules = form.float_rules(keeps_precise)
     return inexact_floats(module, rules, expected.instances, subgroup=expected.subgroup)
 

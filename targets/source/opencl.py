@@ -29,7 +29,7 @@ class _Platform(Driver):
 
 class OpenCl(Chain):
     batch_size = 4
-    profiles = REDUCIBLE_PROFILES
+    profiles: tuple[str, ...] = REDUCIBLE_PROFILES
     meetings = (Meeting.BARRIERS,)
     title = "the OpenCL platform"
     noun = "kernel"

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import find, given
 
 from cfgcut.compiler.analysis.loops import find_loops
-from cfgcut.compiler.dressing.features import OF_COROUTINES
+from cfgcut.compiler.dressing.features import EVERY_FEATURE, OF_COROUTINES
 from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.interpreter import Interpreter, Status
-from cfgcut.compiler.ir import Switch
+from cfgcut.compiler.ir import Switch, Type
 from cfgcut.compiler.ir.text import load, parse, render
 from cfgcut.compiler.ir.validate import validate
 from cfgcut.fuzz.generator import (
@@ -26,6 +26,9 @@ from cfgcut.fuzz.generator import (
     topology_of,
 )
 from cfgcut.fuzz.generator.exhaustive import every_topology
+from cfgcut.fuzz.guidance.advice import KnownCause
+from cfgcut.fuzz.guidance.avoidance import avoiding
+from cfgcut.fuzz.guidance.neighbours import neighbour
 from cfgcut.fuzz.strategies import modules, topologies
 from cfgcut.targets.forms import render_module
 from support import cfgcut
@@ -106,6 +109,7 @@ MARKS = {
     Feature.ENDLESS: "mul i32 (%\\S+), \\1\\n[^\\n]* and i32 \\S+, 7",
     Feature.CALLBR: "callbr",
     Feature.IDIOMS: "recipe.idioms",
+    Feature.U64: "i64 %w\\d",
 }
 
 
@@ -140,9 +144,50 @@ def test_nests_make_small_graphs_deep_with_only_the_constructs_of_the_mix():
         assert End.SWITCH not in {node.end for node in graph}
 
 
-def test_with_no_feature_a_seed_gives_what_it_gave_in_the_first_release():
-    text = "".join(render(generate(seed, 5 + seed % 70, features=())) for seed in range(0, 300, 9))
-    assert hashlib.sha256(text.encode()).hexdigest()[:12] == "ee04d60e0a61"
+def digest(modules):
+    return hashlib.sha256("".join(map(render, modules)).encode()).hexdigest()[:12]
+
+
+def test_with_only_u64_a_seed_gives_what_it_gave_in_the_first_release():
+    modules = (generate(seed, 5 + seed % 70, features=["u64"]) for seed in range(0, 300, 9))
+    assert digest(modules) == "ee04d60e0a61"
+
+
+# Stored campaigns rebuild their cases from seeds. These digests were taken when u64 was in every
+# case's reach, and was not a feature.
+@pytest.mark.parametrize(
+    ("features", "recorded"),
+    [(tuple(Feature), "245d583dbaad"), (EVERY_FEATURE, "2442e12c93ea"), (["u64"], "5ba3e495d946")],
+)
+def test_with_u64_a_seed_gives_what_it_gave_before_that_was_a_feature(features, recorded):
+    assert digest(generate(s, 5 + s % 40, features=features) for s in range(80)) == recorded
+
+
+@pytest.mark.parametrize(
+    ("make", "need", "recorded"),
+    [
+        (avoiding, "u64", "35df738eba36"),
+        (avoiding, "floats", "a01da6a1fc21"),
+        (neighbour, "u64", "2f93238aba0a"),
+        (neighbour, "floats", "3e9ffdd07fa1"),
+    ],
+)
+def test_so_does_the_seed_of_a_guided_case(make, need, recorded):
+    advice = (KnownCause(1.0, (need,)),)
+    assert digest(make(advice, s, 12, "mixed", tuple(Feature)) for s in range(40)) == recorded
+
+
+@pytest.mark.parametrize("without", ["u64", "all"])
+def test_no_kind_of_case_has_u64_once_it_is_left_out(without):
+    features, advice = features_without([without]), (KnownCause(1.0, ("u64",)),)
+    for seed in range(30):
+        modules = [generate(seed, 12, "coroutines", features=features)]
+        modules += [make(advice, seed, 12, "mixed", features) for make in (avoiding, neighbour)]
+        assert not any(Type.U64 in module.types() for module in modules)
+
+
+def test_the_name_of_a_type_leaves_out_its_feature():
+    assert set(Feature) - set(features_without(["f32", "u8"])) == {"floats", "narrow"}
 
 
 def test_exhaustive_mode_matches_brute_force_up_to_renaming():

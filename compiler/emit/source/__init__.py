@@ -20,6 +20,8 @@ input or output is at `id * length + k`, and of a uniform buffer at `k`.
 
 Poison is zero, `unreachable` returns, a suspend is a jump, and dead blocks are left out. Nothing
 bounds a loop: a caller that wants that prints the module that `devices.guard` gives.
+
+`uniformity` and `reconvergence` refuse the barriers that a language does not define.
 """
 
 from ...analysis.collector import collector_paused

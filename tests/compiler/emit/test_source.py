@@ -10,6 +10,7 @@ from on_devices import device_or_skip
 from printed import (
     IDIOM_PATTERNS,
     cases,
+    through_glslang,
     tool,
     with_idioms,
     wrong_on_host,
@@ -194,6 +195,15 @@ def test_no_name_is_a_keyword_a_macro_or_another_name():
     code = "".join(f"{name} = id\nout[0] = {name}\nout[1] = {name}\n" for name in names)
     module = parse(f"cfg 1\noutput out[2]\nvar {', '.join(names)}: u32\na:\n{code}return")
     assert wrong_on_host([(0, module, expect(module))], ".c", "gcc") == []
+
+
+@needs("glslangValidator", "spirv-val")
+def test_no_name_is_reserved_in_glsl_or_too_long():
+    names = ["gl", "gl_x", "x" * 2000]
+    code = "".join(f"{name} = id\nout[0] = {name}\nout[1] = {name}\n" for name in names)
+    assert through_glslang(
+        parse(f"cfg 1\noutput out[2]\nvar {', '.join(names)}: u32\na:\n{code}return")
+    )
 
 
 def test_an_unknown_idiom_is_refused():
