@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from ..compiler.devices.base import Words
 from ..compiler.devices.dispatch import initial_words
-from ..compiler.interpreter import Interpreter, Status, Trace
+from ..compiler.interpreter import Interpreter, Status, Trace, usual_fuel
 from ..compiler.ir import Buffer, Compute, Instruction, Module, Op, Role, successors
 from ..compiler.ir.groups import meets, whole_groups
 from ..compiler.lockstep import Lockstep, Undefined
@@ -37,6 +37,10 @@ class Expectation:
     steps: int
     """How many blocks the instances entered, all together."""
     counters: tuple[tuple[str, int], ...]
+    subgroup: int | None = None
+    """The device's size of subgroup, if the instances were run with that."""
+    unwritten_read: str | None = None
+    """Where an instance reads shared memory that nothing has written, if one does."""
 
     def before(self, buffer: Buffer) -> Words:
         return initial_words(buffer.role, 0, self.instances, buffer.length)[:]
@@ -92,15 +96,17 @@ def expect(
     """`invalid` unless every instance is defined and returns: anything else excuses a compiler."""
     if any(buffer.role is Role.FRAME for buffer in module.buffers):
         return invalid("the module has a frame buffer, and only a scheduler can run it")
-    fuel = fuel or 2_000 + 50 * module.size
+    fuel = fuel or usual_fuel(module)
     traces: Iterable[Trace]
+    unwritten_read = None
     if meets(module):
         instances = whole_groups(module, instances)
         try:
-            members = Lockstep(without_freeze(module), subgroup).run(range(instances), fuel=fuel)
+            lockstep = Lockstep(without_freeze(module), subgroup)
+            members = lockstep.run(range(instances), fuel=fuel)
         except Undefined as error:
             return invalid(str(error))
-        traces = (member.trace for member in members)
+        traces, unwritten_read = (member.trace for member in members), lockstep.unwritten_read
     else:
         traces = map(partial(Interpreter(without_freeze(module)).run, fuel=fuel), range(instances))
     outputs = {buffer.name: array("I") for buffer in module.buffers if buffer.role is Role.OUTPUT}
@@ -114,7 +120,9 @@ def expect(
         taken.update(edges_taken(trace.path, module))
         steps += len(trace.path)
     counters = tuple(edge_counters(module, taken).items())
-    return Expectation(module.buffers, instances, outputs, steps, counters)
+    return Expectation(
+        module.buffers, instances, outputs, steps, counters, subgroup, unwritten_read
+    )
 
 
 def irreducibility(subject: Subject) -> str | None:

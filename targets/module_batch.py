@@ -4,6 +4,7 @@ Some failures need state that one module leaves for the next, so no single modul
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..base.text import decode
@@ -23,6 +24,18 @@ class ModuleBatch:
     def render(self) -> str:
         """The modules' `.cfg` texts, one after another."""
         return "\n".join(map(render, self.modules))
+
+
+def modules_of(program: Module | ModuleBatch) -> tuple[Module, ...]:
+    return program.modules if isinstance(program, ModuleBatch) else (program,)
+
+
+def with_each_module(
+    program: Module | ModuleBatch, change: Callable[[Module], Module]
+) -> Module | ModuleBatch:
+    if isinstance(program, ModuleBatch):
+        return ModuleBatch(tuple(map(change, program.modules)))
+    return change(program)
 
 
 def parse_batch(data: bytes, path: str) -> ModuleBatch:

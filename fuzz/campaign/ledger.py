@@ -9,7 +9,7 @@ from pathlib import Path
 from ...base.text import printable
 from ...compiler.clock import Part
 from ...corpus.store import add_fixture
-from ...targets.triage.subjects import modules_of
+from ...targets.module_batch import modules_of
 from ...targets.verdict import Outcome as Answer
 from ...targets.workers.worker import DEFAULT_LIMITS, Limits
 from ..guidance.advice import KnownCause

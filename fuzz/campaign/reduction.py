@@ -17,13 +17,13 @@ from ...corpus.fixture import Fixture, Size, Source, fixture_of_files
 from ...reducer.document import Document
 from ...reducer.formats.cfg import CfgDocument
 from ...reducer.running.session import Session
-from ...targets.module_batch import ModuleBatch
+from ...targets.module_batch import ModuleBatch, modules_of
 from ...targets.triage.batches import smallest_batch
 from ...targets.triage.diagnosis import isolated
 from ...targets.triage.facts import facts_of
 from ...targets.triage.failure_test import FailureTest
 from ...targets.triage.reruns import RERUNS, is_sought
-from ...targets.triage.subjects import documents_of, file_of, modules_of
+from ...targets.triage.subjects import documents_of, file_of
 from ...targets.verdict import Verdict
 from ...targets.workers.worker import Worker
 from ..causes.evidence import Evidence, Program, gather, repeated

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import UserError
-from ...compiler.dressing.features import Meeting
+from ...compiler.dressing.features import Meeting, features_without
 from ...targets.target import TargetSpec
 from ...targets.workers.protocol import TargetInfo
 from ..generator import Topology
@@ -173,7 +173,7 @@ def _create(
     store.create(settings, len(seeds))
     for spec, info in infos.items():
         undefined = set(Meeting).difference(info.meetings)
-        features = [name for name in settings.features or () if name not in undefined]
+        features = features_without([*undefined, *info.without], settings.features or ())
         store.add_target(
             spec.name, [settings.profile] if settings.profile else info.profiles, features
         )

@@ -82,18 +82,19 @@ class Settings:
         names, options = self.targets or (), self.options or ()
         has = {row.name: row.options for row in TARGETS}
         claimed = {key for name in names for key in has.get(name, ())}
-        return [
-            TargetSpec(
-                name,
-                self.fault,
-                tuple((k, v) for k, v in options if k not in claimed or k in has.get(name, ())),
-            )
-            for name in names
-        ]
+        specs = []
+        for name in names:
+            own = {k: v for k, v in options if k not in claimed or k in has.get(name, ())}
+            if self.profile == "irreducible" and "irreducible" in has.get(name, ()):
+                own.setdefault("irreducible", "on")  # the profile asks for such graphs
+            specs.append(TargetSpec(name, self.fault, tuple(own.items())))
+        return specs
 
     def versus_for(self, target: str) -> tuple[tuple[str, str], ...]:
         """The `versus` options that apply to a target, shared out as ordinary options are."""
-        specs = [replace(self, options=(option,)).specs() for option in self.versus or ()]
+        specs = [
+            replace(self, options=(option,), profile=None).specs() for option in self.versus or ()
+        ]
         return tuple(
             o for each in specs for spec in each if spec.name == target for o in spec.options
         )

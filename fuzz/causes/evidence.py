@@ -10,9 +10,8 @@ from typing import TypeAlias
 
 from ...base.errors import Trouble
 from ...compiler.ir import Module
-from ...targets.module_batch import ModuleBatch
+from ...targets.module_batch import ModuleBatch, modules_of, with_each_module
 from ...targets.triage.reruns import is_sought
-from ...targets.triage.subjects import modules_of, with_each_module
 from ...targets.verdict import Kind, Outcome, Verdict
 from ...targets.workers.protocol import Died
 from ...targets.workers.worker import Worker

@@ -1,13 +1,11 @@
 """The same module as a file, the reducer and a target each hold it."""
 
-from collections.abc import Callable
 from pathlib import PurePath
 
-from ...compiler.ir import Module
 from ...compiler.ir.text import render
 from ...reducer.document import Document
 from ...reducer.formats.cfg import CfgDocument
-from ..module_batch import SUFFIX, ModuleBatch, parse_batch
+from ..module_batch import SUFFIX, ModuleBatch, modules_of, parse_batch
 from ..target import Capture, Input, Subject
 
 
@@ -44,15 +42,3 @@ def documents_of(subject: Input) -> list[Document]:
     from ...reducer.formats.table import parse_document
 
     return [parse_document(subject.data)]
-
-
-def modules_of(subject: Module | ModuleBatch) -> tuple[Module, ...]:
-    return subject.modules if isinstance(subject, ModuleBatch) else (subject,)
-
-
-def with_each_module(
-    subject: Module | ModuleBatch, change: Callable[[Module], Module]
-) -> Module | ModuleBatch:
-    if isinstance(subject, ModuleBatch):
-        return ModuleBatch(tuple(map(change, subject.modules)))
-    return change(subject)

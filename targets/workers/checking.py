@@ -8,10 +8,11 @@ from ...base.errors import Trouble, UserError
 from ...base.process import refuse_full_disk
 from ...compiler.ir import Module
 from ...compiler.ir.text import parse
-from ..module_batch import ModuleBatch
+from ..languages import lacking_type
+from ..module_batch import ModuleBatch, modules_of
 from ..routes import TRIVIAL
 from ..target import Capture, Input, Target
-from ..verdict import Outcome, Verdict
+from ..verdict import Outcome, Verdict, invalid
 from . import deaths
 
 _CAPTURE_BYTES_PER_BLOCK = 500
@@ -22,12 +23,13 @@ def sizes_of(subject: Input) -> list[int]:
     """The blocks in each of its modules. It is for time limits, so an estimate will do."""
     if isinstance(subject, Capture):
         return [len(subject.data) // _CAPTURE_BYTES_PER_BLOCK]
-    modules = subject.modules if isinstance(subject, ModuleBatch) else [subject]
-    return [len(module.blocks) for module in modules]
+    return [len(module.blocks) for module in modules_of(subject)]
 
 
 def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
     """An exception is a crash of the case that raises it alone, or else of the batch."""
+    if any(lacking_type(module, target.spec.name, target.without) for module in modules):
+        return [check_one(target, module, None) for module in modules]
     try:
         return [_with_checks(target, verdict) for verdict in target.check_batch(modules)]
     except Exception as error:
@@ -49,6 +51,9 @@ def with_batch_failure(verdicts: Sequence[Verdict], death: Verdict) -> list[Verd
 
 
 def check_one(target: Target, subject: Input, sought: Verdict | None) -> Verdict:
+    for module in () if isinstance(subject, Capture) else modules_of(subject):
+        if cause := lacking_type(module, target.spec.name, target.without):
+            return invalid(cause)
     try:
         if isinstance(subject, ModuleBatch):
             verdict = _of_batch(target.check_together(subject.modules), sought)

@@ -25,6 +25,7 @@ class TargetInfo:
     unavailable: tuple[str, ...] = ()
     """What it is meant to check and cannot check here, and why."""
     meetings: tuple[str, ...] = ()
+    without: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, target: Target) -> "TargetInfo":
@@ -37,6 +38,7 @@ class TargetInfo:
             target.isolated,
             tuple(f"output {c.negated}: {why}" for c, why in target.unavailable.items()),
             tuple(target.meetings),
+            tuple(target.without),
         )
 
 

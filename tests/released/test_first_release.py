@@ -129,7 +129,8 @@ def test_a_campaign_that_was_killed_resumes(tmp_path):
     """After 40 cases, with one finding reduced and one waiting."""
     folder = shutil.copytree(RELEASE / "campaign", tmp_path / "campaign")
     assert cfgcut("report", folder).returncode == 0
-    assert digest(cfgcut("case", folder, 39).stdout.encode()) == "8ca5947b152b"
+    for number, wanted in {7: "c08c0a557c00", 39: "8ca5947b152b"}.items():  # the first has u64
+        assert digest(cfgcut("case", folder, number).stdout.encode()) == wanted
     result = json.loads(cfgcut("fuzz", "--out", folder, "--cases", 48, "--json").stdout)
     first, second = result["findings"][:2]
     assert (result["cases"], first["first_case"], second["first_case"]) == (48, 6, 27)
