@@ -1,14 +1,21 @@
 """Reading files within a limit, and writing them so that no reader ever sees half of one."""
 
 import os
+import re
+import stat
 import sys
-import threading
+from contextlib import suppress
 from pathlib import Path
 
 from .errors import BadInput, UserError
 from .limits import MAX_BYTES
+from .privacy import PUBLIC, Privacy
 
 STANDARD_OUTPUT = Path("-")
+SCRATCH_PREFIX = ".cfgcut-"
+"""Starts the name of each file that exists only while cfgcut runs."""
+# These may lead to a file that the shell has opened with `>>`, and which must keep what it holds.
+_OPEN_FILE = re.compile(r"/dev/(?:stdout|stderr|fd/\d+)")
 
 
 def read_bytes(path: Path, error: type[BadInput] = BadInput, limit: int = MAX_BYTES) -> bytes:
@@ -28,21 +35,33 @@ def is_file(path: str | Path) -> bool:
 
 def is_stream(path: Path) -> bool:
     """Standard output, a pipe or a device: written once, and never replaced."""
-    return path == STANDARD_OUTPUT or (path.exists() and not path.is_file() and not path.is_dir())
+    if path == STANDARD_OUTPUT or _OPEN_FILE.fullmatch(str(path)):
+        return True
+    return path.exists() and not path.is_file() and not path.is_dir()
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, privacy: Privacy = PUBLIC) -> None:
+    """A file that is replaced keeps its owner and its mode, as far as `privacy` allows."""
     if path == STANDARD_OUTPUT:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
         return
     if is_stream(path):
-        path.write_bytes(data)
+        with path.open("ab") as stream:
+            stream.write(data)
         return
-    path = path.resolve()
-    partial = path.with_name(f".cfgcut-{os.getpid()}-{threading.get_ident()}.partial")
+    path = resolved(path)
+    partial = path.with_name(f"{SCRATCH_PREFIX}{os.urandom(8).hex()}.partial")
     try:
-        partial.write_bytes(data)
+        replaced = path.stat() if os.path.lexists(path) else None
+        # The file has its final permissions before it has any content.
+        mode = 0o600 if replaced else 0o666 & privacy.allowed()
+        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            if replaced:
+                _take_permissions(file.fileno(), replaced, privacy)
+            else:
+                privacy.restrict(partial)
+            file.write(data)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
@@ -50,20 +69,31 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def refuse_overwrite(output: Path, *inputs: Path) -> None:
-    for source in inputs:
-        if (
-            not is_stream(output)
-            and output.is_file()
-            and source.exists()
-            and output.samefile(source)
-        ):
-            raise UserError(f"{output}: this is an input; choose another name for the output")
+def _take_permissions(descriptor: int, replaced: os.stat_result, privacy: Privacy) -> None:
+    """Gives a new file the group, the owner and the mode of the one that it will replace."""
+    with suppress(OSError):  # only a member may set the group, and only root the owner
+        os.fchown(descriptor, -1, replaced.st_gid)
+        os.fchown(descriptor, replaced.st_uid, -1)
+    group = os.fstat(descriptor).st_gid
+    mode = replaced.st_mode & privacy.allowed(group)
+    if group != replaced.st_gid and not mode & stat.S_IROTH:
+        mode &= ~stat.S_IRWXG
+    os.fchmod(descriptor, mode)
+
+
+def resolved(path: Path) -> Path:
+    """The absolute path with no links in it. `Path.resolve` would raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def nearest_existing(path: Path) -> Path:
+    """The path itself, or else the innermost of its folders that exists."""
+    return next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
 
 
 def require_writable(folder: Path) -> None:
     """Says now what writing into a folder, which need not exist yet, would say after a long run."""
-    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.lexists(each))
+    nearest = nearest_existing(folder)
     if not nearest.is_dir():
         raise UserError(f"{nearest}: this is a file, and a folder is needed")
     if not os.access(nearest, os.W_OK | os.X_OK):

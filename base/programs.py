@@ -14,6 +14,7 @@ from .process import Run, sandbox
 
 # Symbolising one LLVM stack dump costs ten compilations, and exported names print without it.
 TOOL_ENVIRONMENT = {"LLVM_DISABLE_SYMBOLIZATION": "1", "LC_ALL": "C"}
+_LIMIT = re.compile(r"timeout (\d+) |perl -e '[^']*\balarm (\d+);[^']*' ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,16 +67,40 @@ def newest_name(stem: str) -> str:
 
 
 def limited(command: str, seconds: float) -> str:
-    """A shell command that is killed after `seconds`. macOS has no `timeout`, but it has Perl."""
+    """A shell command that is killed after `seconds`. macOS has no `timeout`, but it has Perl.
+
+    An alarm ends only the process that gets it, so a shell is killed along with its children.
+    """
+    if command.startswith("sh "):
+        return _supervised(
+            command, seconds, "exit 124", "exit($? & 127 ? 128 + ($? & 127) : $? >> 8)"
+        )
     return f"perl -e 'alarm {math.ceil(seconds)}; exec @ARGV or exit 127' {command}"
 
 
 def outlasts(command: str, seconds: float) -> str:
-    """A shell command that exits with 0 if `command` still runs after `seconds`, and then kills
-    it."""
-    start = "$child = fork or setpgrp(0, 0), exec @ARGV"
-    stop = "$SIG{ALRM} = sub { kill 9, -$child; exit }"
-    return f"perl -e '{start}; {stop}; alarm {math.ceil(seconds)}; wait; exit 1' {command}"
+    """A shell command that exits with 0 if `command` still runs after `seconds`, and then kills it.
+
+    It exits with 1 if `command` succeeds in time, and with 2 if it ends in any other way.
+    """
+    return _supervised(command, seconds, "exit 0", "exit($? ? 2 : 1)")
+
+
+def _supervised(command: str, seconds: float, when_late: str, when_ended: str) -> str:
+    """Runs `command` in a process group of its own. The last two arguments are Perl."""
+    start = "$child = fork or setpgrp(0, 0), exec(@ARGV) || exit 127"
+    stop = f"$SIG{{ALRM}} = sub {{ kill 9, -$child; {when_late} }}"
+    return f"perl -e '{start}; {stop}; alarm {math.ceil(seconds)}; wait; {when_ended}' {command}"
+
+
+def split_limit(command: str) -> tuple[int | None, str]:
+    """The seconds and the command that were given to `limited`, or to `timeout`.
+
+    The seconds are None if the command has no limit.
+    """
+    if match := _LIMIT.match(command):
+        return int(match[1] or match[2]), command[match.end() :]
+    return None, command
 
 
 def head_of(path: Path) -> bytes:

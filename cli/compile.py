@@ -48,7 +48,8 @@ def compile_module(
 ) -> None:
     """Write a module as the reference compiler lowers it."""
     from ..base.errors import UserError
-    from ..base.files import STANDARD_OUTPUT, refuse_overwrite, write_atomically
+    from ..base.files import STANDARD_OUTPUT
+    from ..base.guard import guarded
     from ..compiler.compiling import FORMS as LOWERINGS
     from ..compiler.compiling import Compilation
     from ..compiler.running import with_settings
@@ -62,15 +63,15 @@ def compile_module(
         raise UserError(f"say what to write, with --emit {'|'.join(LOWERINGS)}")
     if form == "spv" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise UserError("SPIR-V is binary; write it with -o FILE.spv, or as text with FILE.spvasm")
-    refuse_overwrite(output, file)
-    module = with_settings(load_module(file), flags.key_values(setting, "--set"))
-    compilation = Compilation(
-        module, passes_with(flags.faults(fault)), kernel, fuel, platform, llvm_version, main
-    )
-    with compiler_failures(file):
-        data = compilation.emit(form)
-        data = named.encode(data) if named and named.lowering == form else data
-    write_atomically(output, data)
+    with guarded(output, file) as guard:
+        module = with_settings(load_module(file), flags.key_values(setting, "--set"))
+        compilation = Compilation(
+            module, passes_with(flags.faults(fault)), kernel, fuel, platform, llvm_version, main
+        )
+        with compiler_failures(file):
+            data = compilation.emit(form)
+            data = named.encode(data) if named and named.lowering == form else data
+        guard.write(output, data)
     for report in compilation.failures:
         print(f"cfgcut: {file}: restructure: {report}", file=sys.stderr)
     raise typer.Exit(int(bool(compilation.failures)))

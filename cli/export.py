@@ -1,15 +1,20 @@
 """`cfgcut export`: a fixture as a test for the user's own suite."""
 
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..base.errors import UserError
 from ..base.files import STANDARD_OUTPUT
 from ..base.text import printable
+
+if TYPE_CHECKING:
+    from ..corpus.fixture import Fixture
 
 
 class Form(StrEnum):
@@ -47,7 +52,24 @@ def export(
         sys.stdout.buffer.write(exported.text.encode())
         notes = [f"with -o, {name} is written too" for name, _ in exported.companions]
     else:
-        notes = [f"wrote {path}" for path in write_exported(exported, output, folder)]
+        named = _files_named_by(kept)
+        notes = [f"wrote {path}" for path in write_exported(exported, output, folder, named)]
     notes += [f"the test runs: {exported.command}"] if exported.command else []
     for note in notes:
         print(printable(note), file=sys.stderr)
+
+
+def _files_named_by(fixture: "Fixture") -> list[Path]:
+    """The scripts, programs and target file here that the fixture's judge would run."""
+    from ..reducer.running.command import files_named
+    from ..targets.table import files_of
+    from ..targets.target import TargetSpec
+
+    files = files_named(f"{fixture.test}\n{fixture.reproducer_command}", apart=fixture.test_input)
+    if fixture.target:
+        spec = TargetSpec(fixture.target, None, fixture.options)
+        if spec.is_file:
+            files.append(Path(spec.name))
+        with suppress(UserError, OSError):  # a target file that is gone or broken names nothing
+            files += files_of(spec)
+    return files

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..base.files import STANDARD_OUTPUT, write_atomically
+from ..base.files import STANDARD_OUTPUT
+from ..base.guard import guarded
 from . import flags
 from .files import suffix_of
 
@@ -51,8 +52,9 @@ def gen(
         features_without(added := (*(with_ or ()), *(may_have or ())))  # refuses an unknown name
         features = (*features_without(without or ()), *added)
         mix = mix_with(seed, profile, features, with_) if with_ else None
-        module = generate(seed, blocks, profile, mix, features)
-        write_atomically(output, render_module(module, suffix_of(output)))
+        with guarded(output) as guard:
+            module = generate(seed, blocks, profile, mix, features)
+            guard.write(output, render_module(module, suffix_of(output)))
 
 
 def _write_every_module(blocks: int, pattern: Path) -> None:
@@ -68,4 +70,5 @@ def _write_every_module(blocks: int, pattern: Path) -> None:
         )
     for number, module in enumerate(tqdm(every_module(blocks), unit=" graphs", disable=None)):
         path = pattern.with_stem(f"{pattern.stem}-{number}")
-        path.write_bytes(render_module(module, pattern.suffix))
+        with guarded(path) as guard:
+            guard.write(path, render_module(module, pattern.suffix))

@@ -12,6 +12,7 @@ import traceback
 import typer
 
 from ..base.errors import UserError
+from ..base.interrupts import raise_on_signals
 from ..base.limits import GC_THRESHOLD
 from ..base.text import printable
 from . import bisect, check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
@@ -46,8 +47,9 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-P", "-Xutf8", "-m", __package__, *sys.argv[1:]])
     gc.set_threshold(GC_THRESHOLD)
     atexit.register(gc.freeze)  # spares the last collection, which would visit every object
+    raise_on_signals()
     try:
-        app(prog_name="cfgcut")
+        app(prog_name="cfgcut")  # which exits with 130 on an interrupt
     except UserError as error:
         message = str(error)
     except OSError as error:

@@ -1,6 +1,5 @@
 """`cfgcut reduce`: shrink a file while it keeps failing."""
 
-import signal
 import sys
 from contextlib import redirect_stdout
 from functools import partial
@@ -10,14 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..base.errors import UserError
-from ..base.files import STANDARD_OUTPUT, refuse_overwrite, require_writable
+from ..base.files import STANDARD_OUTPUT, require_writable
+from ..base.guard import Guard
 from . import flags
 from .files import load_document, notify
 from .reduction_output import describe, print_costs, print_json, print_text
 
 if TYPE_CHECKING:
     from ..reducer.result import Step
-    from ..reducer.running.request import Outcome
+    from ..reducer.running.request import Outcome, Request
 
 _DOES_NOT_FAIL, _INTERRUPTED = 3, 130
 
@@ -76,7 +76,7 @@ def reduce(
         Path | None, typer.Option(metavar="DIR", help="Also keep the result as a fixture in DIR.")
     ] = None,
     lit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the result as a lit test.")
+        Path | None, typer.Option(metavar="PATH", help="Also write the result as a lit test.")
     ] = None,
     timeout: Annotated[
         float | None,
@@ -109,16 +109,17 @@ def reduce(
     ] = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Shrink a module while it keeps failing in the same way. Exits with 3 if it does not fail."""
-    from tqdm import tqdm
+    """Shrink a module while it keeps failing in the same way.
 
-    from ..reducer.errors import DoesNotFail
-    from ..reducer.running.job import Job
+    Exits with 3 if the input was judged and does not fail, and with 2 if it could not be judged.
+    """
     from ..reducer.running.request import Request
-    from ..targets.triage.reducing import converter, open_target
+    from ..targets.triage.reducing import open_target
 
     if as_json and output == STANDARD_OUTPUT:
         raise UserError("--json and `-o -` both want standard output; choose one")
+    if lit == STANDARD_OUTPUT:
+        raise UserError("--lit needs the name of a file or a folder")
     by_target = any((target, fault, tool, adapter, option))
     spec = flags.target_spec(target, fault, tool, adapter, option) if by_target else None
     request = Request(
@@ -141,47 +142,72 @@ def reduce(
         strict=strict,
         wants_facts=bool(fixture or lit),
     )
-    for folder in filter(None, (fixture, lit and lit.absolute().parent)):
-        require_writable(folder)
-    if lit:
-        refuse_overwrite(lit, file)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    with Guard() as guard:
+        if fixture:
+            require_writable(fixture)
+            guard.protect(fixture, role="the folder of fixtures")
+        if lit:
+            from ..corpus.export.placing import claim_place
 
-    def show(step: "Step", tests: int) -> None:
-        bar.set_postfix_str(f"{describe(step.size)} (after {step.name})", refresh=False)
-        bar.update(tests - bar.n)
-
-    job = Job(request, notify, load_document, partial(converter, notify), show)
-    layout = "{n} tests, {elapsed}{postfix}"
-    try:
-        with tqdm(bar_format=layout, disable=None, leave=False, miniters=0) as bar:
-            outcome = job.run()
-    except DoesNotFail as error:
-        notify(str(error))
-        raise typer.Exit(_DOES_NOT_FAIL) from None
-    except KeyboardInterrupt:
-        rest = f"; the best so far is {job.best}, and the same command resumes" * bool(job.best)
-        notify(f"interrupted{rest}")
-        raise typer.Exit(_INTERRUPTED) from None
-    written = _keep(outcome, file, fixture, lit) if fixture or lit else {}
+            claim_place(lit, guard)
+        outcome = _reduce(request, guard)
+        written = _keep(outcome, file, fixture, lit, guard) if fixture or lit else {}
     if stats:
         print_costs(outcome.costs)
     with redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
         (print_json if as_json else print_text)(outcome, written)
 
 
-def _keep(outcome: "Outcome", file: Path, corpus: Path | None, lit: Path | None) -> dict[str, Path]:
-    from ..corpus.export import FORMS, write_exported
+def _reduce(request: "Request", guard: Guard) -> "Outcome":
+    from tqdm import tqdm
+
+    from ..reducer.errors import DoesNotFail
+    from ..reducer.running.job import Job
+    from ..reducer.running.judge import NotJudged
+    from ..targets.triage.reducing import converter
+
+    def show(step: "Step", tests: int) -> None:
+        bar.set_postfix_str(f"{describe(step.size)} (after {step.name})", refresh=False)
+        bar.update(tests - bar.n)
+
+    job = Job(request, guard, notify, load_document, partial(converter, notify), show)
+    layout = "{n} tests, {elapsed}{postfix}"
+    try:
+        with tqdm(bar_format=layout, disable=None, leave=False, miniters=0) as bar:
+            return job.run()
+    except NotJudged:
+        raise
+    except DoesNotFail as error:
+        notify(str(error))
+        raise typer.Exit(_DOES_NOT_FAIL) from None
+    except KeyboardInterrupt:
+        if job.best:
+            notify(f"interrupted; the best so far is {job.best}, and the same command resumes")
+        else:
+            notify("interrupted")
+        raise typer.Exit(_INTERRUPTED) from None
+
+
+def _keep(
+    outcome: "Outcome", file: Path, corpus: Path | None, lit: Path | None, guard: Guard
+) -> dict[str, Path]:
+    """Writes the fixture and the lit test that were asked for, and gives their paths."""
+    from ..corpus.export.lit import as_lit
+    from ..corpus.export.placing import is_folder, place
     from ..corpus.fixture import fixture_of
+    from ..corpus.redacting import redacted
     from ..corpus.store import add_fixture
 
     origin, best = f"reduced from {file.name}", outcome.reduction.best
-    fixture = fixture_of(outcome.original, best, origin, **outcome.facts)
-    written = {"fixture": add_fixture(corpus, fixture)} if corpus else {}
+    fixture, variables = redacted(fixture_of(outcome.original, best, origin, **outcome.facts))
+    if variables:
+        notify(f"these are not saved, so the saved test needs them set: {', '.join(variables)}")
+    written = {}
+    if corpus:
+        written["fixture"] = add_fixture(corpus, fixture, privacy=guard.privacy)
     if lit:
-        exported = FORMS["lit"](fixture, fixture.guilty or fixture.default_name)
-        written["lit"] = write_exported(exported, lit, outcome.output)[0]
+        exported = as_lit(fixture, fixture.guilty or fixture.default_name)
+        if is_folder(lit) and (lit / exported.name).exists():  # another failure of the same pass
+            exported = as_lit(fixture, f"{fixture.guilty} {fixture.default_name}")
+        written["lit"] = place(exported, lit, guard, outcome.set_aside)[0]
     return written

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..base.interrupts import die_of_signals
 from . import flags
 from .compile import compiler_failures
 from .files import load_module
@@ -43,6 +44,7 @@ def run(
     from ..compiler.devices import open_device
     from ..targets.faults import passes_with
 
+    die_of_signals()  # a kernel may never return, and there is no file to tidy up
     module, passes = load_module(file), passes_with(flags.faults(fault))
     settings = flags.key_values(setting, "--set")
     if scheduler is not None:

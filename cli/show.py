@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from ..base.files import STANDARD_OUTPUT, refuse_overwrite, write_atomically
+from ..base.files import STANDARD_OUTPUT
+from ..base.guard import guarded
 from ..base.text import counted, printable
 from . import flags
 from .files import load_document, notify, suffix_of
@@ -40,20 +41,19 @@ def show(
     from ..base.errors import UserError
     from ..reducer.summary import choose_function, summarise
 
-    if output is not None:
-        refuse_overwrite(output, file)
-        if output.suffix.lower() != ".svg" and (as_json or output != STANDARD_OUTPUT):
+    with guarded(output or STANDARD_OUTPUT, file) as guard:
+        if output and output.suffix.lower() != ".svg" and (as_json or output != STANDARD_OUTPUT):
             raise UserError(f"{output}: a picture is an .svg file; `convert` writes other formats")
-    document = _read(file)
-    outline = document.outline()
-    outline = outline if function is None else (choose_function(outline, function),)
-    if output is not None:
-        from ..corpus.picture import draw_function, holder_of
+        document = _read(file)
+        outline = document.outline()
+        outline = outline if function is None else (choose_function(outline, function),)
+        if output is not None:
+            from ..corpus.picture import draw_function, holder_of
 
-        chosen = holder_of(outline, mark)
-        if mark is not None and mark not in chosen.graph():
-            raise UserError(f"{file}: there is no block {mark!r}")
-        write_atomically(output, draw_function(chosen, mark).encode())
+            chosen = holder_of(outline, mark)
+            if mark is not None and mark not in chosen.graph():
+                raise UserError(f"{file}: there is no block {mark!r}")
+            guard.write(output, draw_function(chosen, mark).encode())
     if output == STANDARD_OUTPUT:
         return
     rows = sorted(map(summarise, outline), key=lambda row: -row.blocks)
@@ -94,10 +94,10 @@ def convert(
     from ..reducer.summary import choose_function
     from ..targets import convert as conversion
 
-    refuse_overwrite(output, file)
-    suffix = conversion.check_suffix(suffix_of(output))
-    document = _read(file)
-    write_atomically(output, conversion.convert(document, suffix, function, seed))
+    with guarded(output, file) as guard:
+        suffix = conversion.check_suffix(suffix_of(output))
+        document = _read(file)
+        guard.write(output, conversion.convert(document, suffix, function, seed))
     if not conversion.keeps_code(document, suffix, function):
         chosen = choose_function(document.outline(), function)
         shape = f"{chosen.name} ({counted(len(chosen.blocks), 'block')})"

@@ -10,6 +10,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from ..base.privacy import PUBLIC, Privacy
 from ..base.text import printable
 from .bug_report import bug_report
 from .fixture import Fixture
@@ -23,6 +24,7 @@ from .record import (
     parse_record,
     render_record,
 )
+from .redacting import redacted
 
 BUILT_IN = Path(__file__).parent / "fixtures"
 PICTURE = "graph.svg"
@@ -74,8 +76,14 @@ def module_path(folder: Path, fixture: Fixture) -> Path:
     return folder / file_name("module", fixture.module)
 
 
-def add_fixture(corpus: Path, fixture: Fixture, name: str | None = None) -> Path:
-    """Writes a new folder in `corpus` and returns it, or returns the one with the same identity."""
+def add_fixture(
+    corpus: Path, fixture: Fixture, name: str | None = None, privacy: Privacy = PUBLIC
+) -> Path:
+    """Writes a new folder in `corpus` and returns it, or returns the one with the same identity.
+
+    The values of environment variables are left out of it.
+    """
+    fixture, _ = redacted(fixture)
     corpus.mkdir(parents=True, exist_ok=True)
     if twin := _twin(corpus, fixture):
         return twin
@@ -86,8 +94,11 @@ def add_fixture(corpus: Path, fixture: Fixture, name: str | None = None) -> Path
     partial = corpus / f".partial-{secrets.token_hex(8)}"
     try:
         for relative, data in files.items():
-            (partial / relative).parent.mkdir(exist_ok=True)
-            (partial / relative).write_bytes(data)
+            path = partial / relative
+            privacy.make_folder(path.parent)
+            path.touch(0o666 & privacy.allowed())
+            privacy.restrict(path)
+            path.write_bytes(data)
         try:
             partial.rename(folder)
         except OSError:

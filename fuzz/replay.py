@@ -19,11 +19,12 @@ from ..corpus.fixture import Fixture, Source, Status
 from ..corpus.record import file_name
 from ..corpus.store import read_fixture
 from ..reducer.running.command import Command
+from ..reducer.running.script import ask_script
 from ..targets.table import TARGETS, runs_only_stock_programs
 from ..targets.target import TargetSpec
 from ..targets.triage.reruns import confirmed
 from ..targets.triage.subjects import subject_of
-from ..targets.verdict import PASSED, Kind, Outcome, Verdict, invalid
+from ..targets.verdict import PASSED, Kind, Outcome, Verdict
 from ..targets.workers.cache import WorkerCache
 from ..targets.workers.worker import DEFAULT_LIMITS, Limits, Worker
 
@@ -135,18 +136,14 @@ def is_recorded(verdict: Verdict, fixture: Fixture) -> bool:
 
 
 def _by_test(command: Command, limits: Limits, path: Path, source: Source) -> Verdict:
-    """A script that refuses its file as an argument gets none, as in `reduce`."""
-    run = command.run(source.data, limits.seconds)
-    if run.timed_out:
-        return invalid(f"the test ran out of time on {path.name}")
-    if not run.ok:
-        run.refuse_trouble(f"`{command.text}`")
-        for way in command.ways[1:]:
-            other = command.run(source.data, limits.seconds, way)
-            # One that finds no file this way may say yes to anything, an empty file included.
-            if other.ok and not command.run(b"", limits.seconds, way).ok:
-                run = other
-    return Verdict(Outcome.FAIL, detail=run.text) if run.ok else PASSED
+    """Raises `Trouble` if the script gives no answer, and `FormatError` if the module is none."""
+    from ..reducer.formats.table import parse_document
+
+    answer = ask_script(command, source.data, limits.seconds)
+    if answer.fails:
+        return Verdict(Outcome.FAIL, detail=answer.output)
+    parse_document(source.data, str(path))  # a script says no to a damaged file too
+    return PASSED
 
 
 def _hold(

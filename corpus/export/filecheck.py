@@ -7,14 +7,17 @@ entries, or that the compiled code prints the right values.
 
 import re
 import shlex
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePath
 
+from ...base.programs import limited, split_limit
 from ..fixture import Fixture
 from .checks import of_assembly, of_ir
 from .llvm_ir import printing_main, with_named_values, without_comments
-from .script import as_text, lit_word
+from .script import as_text, lit_word, reproducer_steps
 
+_RUN_SECONDS = 10  # for compiled code that once did not end; it needs milliseconds
 _TOOL = re.compile(r"(opt|llc)(-\d+)?")
 # What says where the output goes, and a limit whose number means nothing to another version.
 _LEFT_OUT = re.compile(r"--?(S|disable-output|o=.*|opt-bisect-limit=.*)|-")
@@ -29,38 +32,45 @@ class FileCheckTest:
     body: str
 
 
-def as_filecheck(fixture: Fixture) -> FileCheckTest | None:
-    """None if the reproducer does more than these tests can say."""
+def as_filecheck(fixture: Fixture, spelt: Callable[[str], str] = str) -> FileCheckTest | None:
+    """None if the reproducer does more than these tests can say.
+
+    `spelt` gives the word by which the test runs `opt`, `llc` or `lli`.
+    """
     files = {name: as_text(data) or "" for name, data in fixture.reproducer_files}
     source = next(iter(files), "")
+    first, *others = reproducer_steps(fixture)
+    seconds, first = split_limit(first)
     try:
-        steps = [shlex.split(step) for step in fixture.reproducer_command.split(" && ")]
+        steps = [shlex.split(step) for step in (first, *others)]
     except ValueError:
         return None
     if not (source.endswith(".ll") and files[source] and fixture.reproducer_command.isprintable()):
         return None
-    limit = steps[0][:2] if steps[0][:1] == ["timeout"] else []
-    program, *arguments = _without_llvmlite(steps[0][len(limit) :], files) or [""]
+    program, *arguments = _without_llvmlite(steps[0], files) or [""]
     tool, flags = _TOOL.fullmatch(PurePath(program).name), _flags(arguments, source)
     if not tool or flags is None:
         return None
     body = with_named_values(without_comments(files[source]))
     rest = [" ".join(step) for step in steps[1:]]
-    start = " ".join(map(lit_word, [*limit, tool[1], *(_needed(flag, body) for flag in flags)]))
+    start = " ".join(map(lit_word, [spelt(tool[1]), *(_needed(flag, body) for flag in flags)]))
+    if seconds:
+        start = limited(start, seconds)
     if tool[1] == "llc":
         found = _of_llc(start, of_assembly(body, flags), steps[1:])
     elif not rest:
         found = f'{start} -S "%s" | FileCheck "%s"', of_ir(body, flags)
     elif len(rest) == 2 and "print<cycles>" in rest[0] and "entries" in rest[1]:
-        printer = "opt '-passes=print<cycles>' -disable-output 2>&1"
+        printer = f"{lit_word(spelt('opt'))} '-passes=print<cycles>' -disable-output 2>&1"
         checks = ["CHECK: CycleInfo for function", "CHECK-NOT: entries({{[^)]* }}"]
         found = f'{start} -S "%s" | {printer} | FileCheck "%s"', checks
     elif len(rest) == 1 and (main := printing_main(files.get("main.ll", ""))):
         checks = [f"CHECK{'-NEXT' * bool(k)}: {line}" for k, line in enumerate(main.lines)]
-        found = f'{start} -S "%s" | lli -O0 | FileCheck --match-full-lines "%s"', checks
-        body += f"\n\n{main.text}"
+        runner = f"{lit_word(spelt('lli'))} -O0"
         if "does not end" in fixture.output:
-            found = found[0].replace("| lli", "| timeout 10 lli"), checks
+            runner = limited(runner, _RUN_SECONDS)
+        found = f'{start} -S "%s" | {runner} | FileCheck --match-full-lines "%s"', checks
+        body += f"\n\n{main.text}"
     else:
         found = None
     if found is None or re.search(r"\b(RUN|CHECK[\w-]*|XFAIL|REQUIRES|UNSUPPORTED):", body):

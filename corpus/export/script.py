@@ -1,12 +1,21 @@
 """What the forms share: the files and the command that make a fixture a test."""
 
+import inspect
 import re
 import shlex
 from dataclasses import dataclass
+from pathlib import Path
 
+from ...base import shell
 from ...base.errors import UserError
+from ...base.programs import limited, split_limit
+from ...reducer.formats.table import parse_document
+from ...reducer.running import answers
+from ...reducer.running.recorded import up_to_date
 from ..fixture import Fixture
 from ..record import file_name
+
+_JUDGE = "cfgcut_judge.py"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +28,8 @@ class Exported:
     """Files that go beside the test, by name."""
     suite: tuple[tuple[str, str], ...] = ()
     """Files that make a new folder a suite of its own."""
+    text_for_other_suite: str = ""
+    """The test with its tools named in full, for a suite that was made for another LLVM."""
 
 
 def check_arguments(fixture: Fixture) -> list[str]:
@@ -31,20 +42,35 @@ def check_arguments(fixture: Fixture) -> list[str]:
 def script_of(fixture: Fixture) -> tuple[dict[str, bytes], str]:
     """Files, and a shell command that exits with 0 on a good compiler when run beside them.
 
-    It needs no cfgcut, where the fixture allows.
+    The compiler's input is the first file. It needs no cfgcut, where the fixture allows.
     """
     name = file_name("module", fixture.module)
     if fixture.reproducer_command:
-        return dict(fixture.reproducer_files), fixture.reproducer_command
+        return dict(fixture.reproducer_files), " && ".join(reproducer_steps(fixture))
     if fixture.target:
         return {name: fixture.module.data}, shlex.join(["cfgcut", *check_arguments(fixture)])
     if not fixture.test:
         raise UserError("this fixture names neither a target nor a test, so nothing can judge it")
-    # A reducer's test exits with 0 on the bug, and with 126 or 127 if it could not start.
+    parse_document(fixture.module.data, name)  # a script says no to a damaged module too
     name = fixture.test_input or name
-    path = f'"$PWD"/{shlex.quote(name)}'
-    command = f"{fixture.test} {path} <{path}; case $? in 0|126|127) exit 1;; esac"
-    return {name: fixture.module.data}, command
+    command = shlex.join(["python3", _JUDGE, name, up_to_date(fixture.test)])
+    return {name: fixture.module.data, _JUDGE: _judge_source()}, command
+
+
+def reproducer_steps(fixture: Fixture) -> list[str]:
+    """The commands of a reproducer. Older ones call `timeout`, which macOS lacks."""
+    steps = []
+    for step in fixture.reproducer_command.split(" && "):
+        seconds, command = split_limit(step)
+        steps.append(limited(command, seconds) if seconds and step.startswith("timeout") else step)
+    return steps
+
+
+def _judge_source() -> bytes:
+    """A program that judges a script's run by the rules of `cfgcut replay`, and needs no cfgcut."""
+    parts = [inspect.getsource(module) for module in (shell, answers)]
+    parts.append(Path(__file__).with_name("judge.py.txt").read_text())
+    return re.sub(r"^from \.+base\.shell import .*\n", "", "\n\n".join(parts), flags=re.M).encode()
 
 
 def identifier(name: str) -> str:

@@ -4,29 +4,26 @@ The crash is carried down to the first of `opt`, `llc` and clang itself that sho
 """
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
 from ...base.files import is_file, read_bytes
+from ...base.guard import Guard
 from ...base.process import Run
+from ...base.shell import commands
 from ..errors import DoesNotFail, ReducerError
 from ..running.command import Command, shown
 from ..running.crashes import is_crash
+from ..running.judge import NotJudged
 from ..running.tools import Invocation, tool_named
 from ..symptoms import complaint
-from .start import Notify, Start, check_length, text_of, vetted
+from .options import Screened
+from .start import Notify, Start, check_length, files_mentioned, text_of, unjudged, vetted
 
 _HEADER = "# Crash reproducer for "
 _SECONDS = 600.0
 _ACTIONS = re.compile(r"-(?:emit-(?:obj|llvm.*|codegen-only)|S|c|fsyntax-only)")
-_WRITERS = re.compile(
-    r"-{1,2}(?:o|dependency-(?:file|dot)|M[TFQ]|serialize-diagnostic(?:s|-file)|opt-record-file"
-    r"|split-dwarf-output|stack-usage-file|header-include-file|diagnostic-log-file"
-    r"|module-dependency-dir)"
-)
-_WRITES = re.compile(r"-{1,2}(?:ftime-trace|stats-file|save-temps|fmodule-output|coverage-notes).*")
 _FOR_LLC = {"-target-cpu": "-mcpu", "-mrelocation-model": "-relocation-model"}
 
 
@@ -39,13 +36,10 @@ def script_beside(source: Path) -> Path | None:
     return script if is_file(script) and is_script(text_of(read_bytes(script))) else None
 
 
-def start(script: Path, wants_command: bool, notify: Notify) -> Start:
-    lines = text_of(read_bytes(script)).splitlines()
-    commands = [line for line in lines if line.strip() and not line.startswith("#")]
-    try:
-        words = shlex.split(check_length(commands[0], script)) if len(commands) == 1 else []
-    except ValueError as error:
-        raise ReducerError(f"{script}: cannot read its command: {error}") from None
+def start(script: Path, wants_command: bool, notify: Notify, guard: Guard) -> Start:
+    text = text_of(read_bytes(script))
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
+    words = _words(check_length(lines[0], script), script) if len(lines) == 1 else []
     if len(words) < 2 or tool_named(words[0]) != "clang" or words[1] != "-cc1":
         raise ReducerError(
             f"{script}: expected one line that runs `clang -cc1`, as clang writes it"
@@ -55,20 +49,32 @@ def start(script: Path, wants_command: bool, notify: Notify) -> Start:
         raise ReducerError(
             f"{script}: it compiles {name[:200] or repr(name)}, which is not beside it"
         )
+    guard.add_sources(script, source)
+    guard.protect(*files_mentioned(text, script, words), role=f"a file that {script} names")
     data = read_bytes(source)
     if not wants_command:
         return Start(source, data, f"{source}, which {script} compiles")
     return lowered(vetted(words[:-1], script, notify), source, data, notify)
 
 
-def lowered(words: Sequence[str], source: Path, data: bytes, notify: Notify) -> Start:
-    """Runs `clang -cc1` (`words`, which lack only the input), and carries its crash down to IR."""
-    words = _without_outputs(words)
+def _words(line: str, script: Path) -> list[str]:
+    """Clang puts each word in double quotes, with a backslash before `"`, `\\` and `$`."""
+    found = list(commands(line))
+    if not all(command.is_whole for command in found):
+        raise ReducerError(f"{script}: cannot read its command: a quotation has no end")
+    return [word.value for word in found[0].words] if len(found) == 1 else []
+
+
+def lowered(screened: Screened, source: Path, data: bytes, notify: Notify) -> Start:
+    """Runs `clang -cc1`, whose words lack only the input, and carries its crash down to IR."""
+    words = screened.kept
     whole = (*words, "-o", "/dev/null", "{}")
     notify(f"running, on {source}: {shown(whole)}")
     if not is_crash(crash := _run(whole, source.name, data)):
-        said = f" It says:\n{crash.log.strip()[-2000:]}" * bool(crash.log.strip())
-        raise DoesNotFail(f"{words[0]} does not crash on {source} here.{said}")
+        cause = f"{words[0]} does not crash on {source} here. {unjudged(screened)}".rstrip()
+        if crash.log.strip():
+            cause += f" It says:\n{crash.log.strip()[-2000:]}"
+        raise DoesNotFail(cause) if crash.ok and not screened.may_matter else NotJudged(cause)
     name = source.with_suffix(".ll")
     for about, module, command in _on_ir(words, source.name, data):
         run = _run(command, name.name, module)
@@ -100,21 +106,12 @@ def _on_ir(words: list[str], name: str, data: bytes) -> Iterator[tuple[str, byte
     yield "unoptimised", plain.output, [*words, "-o", "/dev/null", "-x", "ir", "{}"]
 
 
-def _without_outputs(words: Sequence[str]) -> list[str]:
-    kept, rest = [], iter(words)
-    for word in rest:
-        if _WRITERS.fullmatch(word):
-            next(rest, None)
-        elif not _WRITES.fullmatch(word):
-            kept.append(word)
-    return kept
-
-
 def _run(words: Sequence[str], name: str, data: bytes) -> Run:
     run = Command(words, name).run(data, _SECONDS, merged=False)
-    if not run.ok:
+    run = Run(run.status, run.output if run.ok else run.log.encode(), run.log, run.timed_out)
+    if not run.ok and not is_crash(run):  # a crash's message may only sound like trouble
         run.refuse_trouble(words[0])
-    return Run(run.status, run.output if run.ok else run.log.encode(), run.log, run.timed_out)
+    return run
 
 
 def _is_same(clangs: Run, other: Run) -> bool:

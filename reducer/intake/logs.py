@@ -1,15 +1,16 @@
 """The compiler's command in a log: from a stack dump, a prompt, a build's echo or a RUN line."""
 
 import re
-import shlex
-from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.shell import commands
+from ...base.text import encode
 from ..errors import ReducerError
 from ..running.command import shown
 from ..running.tools import Invocation, name_of, tool_named
+from .options.llvm import screen_pipeline
+from .options.screened import Screened
 from .start import check_length
 
 _ARGUMENTS = re.compile(r"^.*?\d\.\s+Program arguments: (.*)", re.MULTILINE)
@@ -19,28 +20,29 @@ _ECHO = re.compile(
     r" *(?:not (?:--crash )?)?(\"?[^\s:]{0,4096}(?:opt|llc|spirv-|clang)[^\s:/]{0,40} +\S.*)",
     re.MULTILINE,
 )
+_CONTINUATION = re.compile(r"\\\n(?:[^\w\n]*RUN:)?")
+_DUMPED_WORD = re.compile(r'"((?:[^"\\]|\\.)*+)"(?!\S)|(\S+)')
+_DUMPED_ESCAPE = re.compile(rb'\\([0-3][0-7][0-7]|[\\"tn])')
 _RUNNING = re.compile(r'^\d+\.\s+Running pass "(.+?)" on ', re.MULTILINE)
 _INPUT = re.compile(r"%s|[^-].*\.(?:ll|bc|mir|spv|i|ii|c|cc|cpp|cxx|cu|hip|cl)")
-_CHATTY = re.compile(r"print-.*|filter-print-funcs|debug.*|time-.*|stats.*|ir-dump-directory")
-_WRITES = re.compile(r".*(?:output|-file|-path|-dir)(?<!disable-output)")
-_SHELL_END = re.compile(r"\|\|?|&&|;|#|[\d&]?>.*")
+_NO_OTHER_COMMAND = re.compile(r"o|output|print-.*|debug.*")  # where two runs of one may differ
 
 
 class Logged(NamedTuple):
-    invocation: Invocation
-    input: str  # empty if it names none
+    tool: str
+    words: tuple[str, ...]
+    """As they are in the log, so not yet fit to be run."""
 
 
 def command_in(log: str, path: Path) -> Logged | None:
     """The log's one compiler command. A stack dump's wins, since that is the one that crashed."""
-    found = [_logged(line.split()) for line in _ARGUMENTS.findall(log)]  # which are not quoted
+    found = [_logged(_dumped_words(check_length(line, path))) for line in _ARGUMENTS.findall(log)]
     if not any(found):
-        found = [_logged(_words(check_length(line, path))) for line in _ECHO.findall(log)]
-    distinct = list(dict.fromkeys(filter(None, found)))
+        lines = _ECHO.findall(_CONTINUATION.sub(" ", log))
+        found = [_logged(_echoed_words(check_length(line, path))) for line in lines]
+    distinct = list({_essence(each): each for each in found if each}.values())
     if len(distinct) > 1:
-        listed = "".join(
-            f"\n  {shown(c.invocation.naming(c.input or '{}'))}" for c in distinct[:10]
-        )
+        listed = "".join(f"\n  {shown(each.words)}" for each in distinct[:10])
         raise ReducerError(
             f"{path}: it holds {len(distinct)} commands, and nothing says which is meant; "
             f"give one with --run:{listed}"
@@ -48,37 +50,57 @@ def command_in(log: str, path: Path) -> Logged | None:
     return distinct[0] if distinct else None
 
 
+def split_input(words: list[str]) -> tuple[list[str], str]:
+    """A command without its input, and the input. That is empty if the command names none."""
+    for position in reversed(range(1, len(words))):
+        if _INPUT.fullmatch(words[position]) and words[position - 1] not in (
+            "-o",
+            "-main-file-name",
+        ):
+            return words[:position] + words[position + 1 :], words[position]
+    return words, ""
+
+
 def running_alone(log: str, invocation: Invocation) -> Invocation | None:
     """`opt` with only the pass that a stack dump names."""
     if invocation.tool != "opt" or not (running := _RUNNING.findall(log)):
         return None
     bare = invocation.without("passes", "p", *(f"O{level}" for level in "0123sz"))
-    return bare.adding(f"-passes={running[-1]}")
+    return bare.adding(f"-passes={screen_pipeline(running[-1], Screened())}")
 
 
-def _words(line: str) -> list[str]:
-    try:
-        words = shlex.split(line)
-    except ValueError:
+def _dumped_words(line: str) -> list[str]:
+    """LLVM puts a word with a space in quotes, and writes other bytes as a C string does."""
+
+    def unescaped(match: re.Match[bytes]) -> bytes:
+        if len(match[1]) == 3:
+            return bytes([int(match[1], 8)])
+        return {b"t": b"\t", b"n": b"\n"}.get(match[1], match[1])
+
+    words = (encode(quoted or bare) for quoted, bare in _DUMPED_WORD.findall(line))
+    return [_DUMPED_ESCAPE.sub(unescaped, word).decode(errors="surrogateescape") for word in words]
+
+
+def _echoed_words(line: str) -> list[str]:
+    """The words of a line's first command, and then the file on its standard input."""
+    command = next(commands(line), None)
+    if command is None or not command.is_whole:
         return []
-    words = list(takewhile(lambda word: not _SHELL_END.fullmatch(word), words))
-    return [word.removeprefix("<") for word in words if word != "<"]
+    given = [path for operator, path in command.redirections if operator == "<"]
+    return [*(word.value for word in command.words), *given]
 
 
 def _logged(words: list[str]) -> Logged | None:
-    """A compiler's command, without the options that would overwrite the user's files or print
-    every dump again. None for any other program."""
-    if not words or not tool_named(words[0]) or (invocation := Invocation.read(words)) is None:
+    """None for any program but a compiler, and for prose that only starts with the name of one."""
+    if not words or (tool := tool_named(words[0])) is None:
         return None
-    options = invocation.options
-    inputs = [option for option in options if _INPUT.fullmatch(option[0])]
-    if not inputs and not any(map(name_of, options)):
-        return None
-    invocation = replace(invocation, options=tuple(o for o in options if o not in inputs[-1:]))
-    if invocation.tool != "clang":
-        names = [name_of(option) for option in options]
-        invocation = invocation.without("o", *filter(_WRITES.fullmatch, names))
-        invocation = invocation.without(*filter(_CHATTY.fullmatch, names))
-        is_silent = invocation.tool in ("spirv-val", "spirv-cross") or "disable-output" in names
-        invocation = invocation if is_silent else invocation.adding("-o", "/dev/null")
-    return Logged(invocation, inputs[-1][0] if inputs else "")
+    is_command = any(_INPUT.fullmatch(word) or name_of([word]) for word in words[1:])
+    return Logged(tool, tuple(words)) if is_command else None
+
+
+def _essence(logged: Logged) -> tuple[Invocation | None, str]:
+    words, module = split_input(list(logged.words))
+    invocation = Invocation.read(words)
+    assert invocation
+    names = filter(_NO_OTHER_COMMAND.fullmatch, map(name_of, invocation.options))
+    return invocation.without(*names), module

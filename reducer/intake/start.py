@@ -7,16 +7,24 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from ...base.errors import MissingTool, UserError
+from ...base.files import is_file
 from ...base.programs import locate
 from ...base.text import decode
 from ..errors import ReducerError
 from ..running.command import shown
+from ..running.tools import tool_named
+from .options import Screened, screen
 
 Notify = Callable[[str], None]
 
 _LONGEST_COMMAND = 250_000
 _COLOUR_OR_TIME = re.compile(r"\x1b\[[\d;]*[mK]|^\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
-_LOADS_CODE = ("load", "fplugin", "fpass-plugin", "plugin", "add-plugin", "B", "config", "ccc-")
+# A plugin, or a file of more options, which might name one.
+_LOADS_CODE = re.compile(
+    r"@.*|--?(?:load|load-pass-plugin|fplugin|fpass-plugin|(?:add-)?plugin|config)(?:=.*)?",
+    re.DOTALL,
+)
+_FILE_NAME = re.compile(r"(?<![\w./+@%-])[\w./+-]{1,4096}\.[A-Za-z]\w{0,7}\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +40,8 @@ class Start:
     """The file shows a crash, so a mere error message is another failure."""
     group: str = ""
     """The starts of a group are forms of one program. If two groups fail, the choice is unclear."""
+    doubt: str = ""
+    """Why it would prove nothing if the module did not fail."""
 
 
 def text_of(data: bytes) -> str:
@@ -44,7 +54,7 @@ def text_of(data: bytes) -> str:
 
 
 def check_length(command: str, source: Path) -> str:
-    """Splitting a command into words takes time in the square of its longest word."""
+    """Screening a command takes time in the square of its length."""
     if len(command) > _LONGEST_COMMAND:
         raise ReducerError(
             f"{source}: a command is over the limit of {_LONGEST_COMMAND:,} characters"
@@ -52,20 +62,60 @@ def check_length(command: str, source: Path) -> str:
     return command
 
 
-def vetted(words: Sequence[str], source: Path, notify: Notify) -> list[str]:
-    """The command, with a program that exists here. Refuses one that could load other code, since a
-    file from anyone may run a compiler but nothing of its own."""
+def found_beside(name: str, log: Path) -> Path | None:
+    """A file that a log names: from the log's folder, from ours, or beside the log."""
+    return next(iter(_all_found(name, log)), None)
+
+
+def files_mentioned(text: str, log: Path, words: Sequence[str] = ()) -> list[Path]:
+    """The files here that a log or a reproducer names anywhere, or among the given `words`."""
+    names = {*words, *(word.partition("=")[2] for word in words), *_FILE_NAME.findall(text)}
+    return [path for name in sorted(names) for path in _all_found(name, log)]
+
+
+def _all_found(name: str, log: Path) -> list[Path]:
+    places = (log.parent / name, Path(name), log.parent / Path(name).name) if name else ()
+    return list(filter(is_file, places))
+
+
+def vetted(words: Sequence[str], source: Path, notify: Notify) -> Screened:
+    """The command, with a program that exists here and only options that write nothing.
+
+    Refuses one that could load other code, since a file from anyone may run a compiler but nothing
+    of its own.
+    """
     if any("\0" in word for word in words):
         raise ReducerError(f"{source}: its command holds a NUL byte")
     for word in words[1:]:
-        if word.startswith("@") or (word[:1] == "-" and word.lstrip("-").startswith(_LOADS_CODE)):
+        if _LOADS_CODE.fullmatch(word):
             raise ReducerError(
                 f"{source}: its command has `{word}`, which can load other code; if you trust it, "
                 f"give it with --run: {shown(words)}"
             )
-    if (os.sep not in words[0] or PurePath(words[0]).is_absolute()) and locate(words[0]):
-        return list(words)
-    if not locate(name := PurePath(words[0]).name):
-        raise MissingTool(f"{source}: its command needs {words[0]}; put {name} on the PATH")
-    notify(f"{words[0]} is no absolute path to a program here, so {name} on the PATH is used")
-    return [name, *words[1:]]
+
+    def path_here(name: str) -> str:
+        path = found_beside(name, source)
+        return str(path.absolute()) if path else name
+
+    program = _program_here(words[0], source, notify)
+    screened = screen(tool_named(program) or "", [program, *words[1:]], path_here)
+    screened.kept.insert(0, program)
+    if screened.dropped:
+        notify(f"dropped, as they are not known to write nothing: {', '.join(screened.dropped)}")
+    return screened
+
+
+def _program_here(program: str, source: Path, notify: Notify) -> str:
+    if (os.sep not in program or PurePath(program).is_absolute()) and locate(program):
+        return program
+    if not locate(name := PurePath(program).name):
+        raise MissingTool(f"{source}: its command needs {program}; put {name} on the PATH")
+    notify(f"{program} is no absolute path to a program here, so {name} on the PATH is used")
+    return name
+
+
+def unjudged(screened: Screened) -> str:
+    """Why it proves nothing if a screened command does not fail. Empty if that does prove it."""
+    if not screened.may_matter:
+        return ""
+    return "The failure may need an option that was dropped; give the command with --run."

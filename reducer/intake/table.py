@@ -5,33 +5,41 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ...base.files import is_file, read_bytes
+from ...base.files import read_bytes
+from ...base.guard import Guard
 from ..errors import FormatError, ReducerError
 from ..formats.table import parse_document
+from ..running.tools import Invocation
 from . import clang, dumps, logs
-from .start import Notify, Start, text_of, vetted
+from .start import Notify, Start, files_mentioned, found_beside, text_of, unjudged, vetted
 
 _LUISA = re.compile(r"(kernel\.[0-9a-f]+)((?:\.\w+)*?)(\.flat)?\.xir(\.flat)?")
 _SCRIPT = re.compile(r"^(?>.*?diagnostic msg: )(.*\.sh) *$", re.MULTILINE)
 NO_COMMAND = "say what fails, with exactly one of --test, --run, --miscompile and --target"
 
 
-def starts(file: Path, wants_command: bool, notify: Notify) -> Iterator[Start]:
-    """Gives at least one, or raises."""
+def starts(
+    file: Path, wants_command: bool, notify: Notify, guard: Guard | None = None
+) -> Iterator[Start]:
+    """Gives at least one, or raises. It first tells the guard of the files that `file` names."""
+    guard = guard or Guard()
     if file.is_dir():
-        yield from _in_folder(file, wants_command, notify)
+        yield from _in_folder(file, wants_command, notify, guard)
         return
     data = read_bytes(file)
     text = text_of(data)
     banners = len(dumps.BANNER.findall(text)) if " IR " in text else 0
+    crashes = "Stack dump:" in text
+    if wants_command or banners or crashes:
+        guard.protect(*files_mentioned(text, file), role=f"a file that {file} names")
     if clang.is_script(text):
-        yield clang.start(file, wants_command, notify)
+        yield clang.start(file, wants_command, notify, guard)
     elif wants_command and (script := _script_of(file, text)):
-        yield clang.start(script, True, notify)
+        yield clang.start(script, True, notify, guard)
     elif wants_command:
-        yield from _from_log(file, data, text, notify)
-    elif banners > 1 or (banners and "Stack dump:" in text):
-        yield from _dumps(file, text, crashes="Stack dump:" in text)
+        yield from _from_log(file, data, text, notify, guard)
+    elif banners > 1 or (banners and crashes):
+        yield from _dumps(file, text, crashes)
     else:
         yield Start(file, data)
 
@@ -41,39 +49,53 @@ def _script_of(file: Path, text: str) -> Path | None:
     named = list(dict.fromkeys(_SCRIPT.findall(text)))
     if len(named) > 1:
         raise ReducerError(f"{file}: it names several reproducers; give one: {', '.join(named)}")
-    places = [file, *(_found(name, file) for name in named)]
+    places = [file, *(found_beside(name, file) for name in named)]
     return next(filter(None, map(clang.script_beside, filter(None, places))), None)
 
 
-def _found(name: str, log: Path) -> Path | None:
-    """A file that a log names: from the log's folder, from ours, or beside the log."""
-    places = (log.parent / name, Path(name), log.parent / Path(name).name) if name else ()
-    return next(filter(is_file, places), None)
-
-
-def _from_log(file: Path, data: bytes, text: str, notify: Notify) -> Iterator[Start]:
+def _from_log(file: Path, data: bytes, text: str, notify: Notify, guard: Guard) -> Iterator[Start]:
     if (logged := logs.command_in(text, file)) is None:
         raise ReducerError(f"{NO_COMMAND}; {file} holds no command of opt, llc, spirv-opt or clang")
-    source = file if logged.input == "%s" else _found(logged.input, file)
-    words, crashes = tuple(vetted(logged.invocation.naming(), file, notify)), "Stack dump:" in text
-    if logged.invocation.tool == "clang":
-        if not source or words[1] != "-cc1":
+    guard.protect(*files_mentioned("", file, logged.words), role=f"a file that {file} names")
+    if logged.tool == "clang":
+        words, name = logs.split_input(list(logged.words))
+        if not (source := found_beside(name, file)) or words[1:2] != ["-cc1"]:
             raise ReducerError(f"{file}: give the script of clang's crash reproducer, a .sh file")
-        yield clang.lowered(words[:-1], source, read_bytes(source), notify)
+        guard.add_sources(source)
+        yield clang.lowered(vetted(words, file, notify), source, read_bytes(source), notify)
         return
+    screened = vetted(logged.words, file, notify)
+    words, name = logs.split_input(screened.kept)
+    invocation = _silenced(words)
+    source = file if name == "%s" else found_beside(name, file)
+    crashes = "Stack dump:" in text
+
+    def running(start: Start, invocation: Invocation = invocation) -> Start:
+        words = tuple(invocation.naming())
+        return replace(start, words=words, crashes=crashes, doubt=unjudged(screened))
+
     if source:
-        yield Start(
-            source, read_bytes(source), f"{source}, which the command names", words, crashes
-        )
+        guard.add_sources(source)
+        yield running(Start(source, read_bytes(source), f"{source}, which the command names"))
     if dumps.BANNER.search(text):
-        alone = logs.running_alone(text, replace(logged.invocation, program=words[:1]))
+        alone = logs.running_alone(text, invocation)
         for start in _dumps(file, text, crashes, is_needed=not source):
             if alone:
-                yield replace(start, words=tuple(alone.naming()))
+                yield running(start, alone)
             alone = None
-            yield replace(start, words=words)
+            yield running(start)
     elif not source:
-        yield Start(*_embedded(file, data, logged.input), f"the module in {file}", words, crashes)
+        yield running(Start(*_embedded(file, data, name), f"the module in {file}"))
+
+
+def _silenced(words: list[str]) -> Invocation:
+    """The command with its output thrown away, if it would write any."""
+    invocation = Invocation.read(words)
+    assert invocation
+    prints = invocation.tool in ("spirv-val", "spirv-cross")
+    if prints or invocation.value("disable-output") is not None:
+        return invocation
+    return invocation.adding("-o", "/dev/null")
 
 
 def _embedded(file: Path, data: bytes, missing: str) -> tuple[Path, bytes]:
@@ -92,7 +114,8 @@ def _dumps(file: Path, text: str, crashes: bool, is_needed: bool = True) -> Iter
     for dump, data in dumps.usable(found):
         is_needed, place = False, f"dump {found.index(dump) + 1} of {len(found)}"
         about = f"{place}, at {file}:{dump.line} ({dump.title})"
-        about += ", with declarations made up for it" * (not dump.is_whole)
+        if not dump.is_whole:
+            about += ", with declarations made up for it"
         yield Start(file.with_suffix(".ll"), data, about, crashes=crashes)
     if is_needed:
         raise ReducerError(
@@ -101,20 +124,22 @@ def _dumps(file: Path, text: str, crashes: bool, is_needed: bool = True) -> Iter
         )
 
 
-def _in_folder(folder: Path, wants_command: bool, notify: Notify) -> Iterator[Start]:
-    files = sorted(path for path in folder.iterdir() if path.is_file())
+def _in_folder(folder: Path, wants_command: bool, notify: Notify, guard: Guard) -> Iterator[Start]:
+    # A result of ours may lie here too, and would look like the last stage of its kernel.
+    files = sorted(p for p in folder.iterdir() if p.is_file() and ".reduced." not in p.name)
     scripts = [path for path in files if path.suffix == ".sh" and clang.script_beside(path)]
     kernels = [(match, path) for path in files if (match := _LUISA.fullmatch(path.name))]
     if len(scripts) + bool(kernels) > 1:
         names = [path.name for path in scripts] + ["kernel.*.xir"] * bool(kernels)
         raise ReducerError(f"{folder}: it holds several things; give one: {', '.join(names)}")
     if scripts:
-        yield clang.start(scripts[0], wants_command, notify)
+        yield clang.start(scripts[0], wants_command, notify, guard)
         return
     if not kernels:
         raise ReducerError(f"{folder}: this folder has no kernel.*.xir and no clang reproducer")
     if wants_command:
         raise ReducerError(f"{NO_COMMAND}; Luisa's dumps hold no command")
+    guard.add_sources(*(path for _, path in kernels))
     # The stage with the longest name is the last, and so the nearest to the failure.
     kernels.sort(key=lambda each: (each[0][1], -each[0][2].count("."), "flat" in each[1].name))
     for match, path in kernels:

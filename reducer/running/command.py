@@ -16,6 +16,7 @@ from pathlib import Path
 from ...base.files import is_file
 from ...base.process import Run, Sandbox, sandbox
 from ...base.programs import head_of, refuse_crlf
+from ...base.shell import commands
 from ...base.text import decode
 from ..errors import ReducerError
 
@@ -50,6 +51,18 @@ class Command:
         self.ways = _ways(self.plain or self.text, self.file_name)
         """Lists of arguments, with `{}` for the candidate's path. The likeliest is first."""
         self.words = self.ways[0]
+
+    @property
+    def folder(self) -> Path:
+        """Where its relative paths lead. Unless it runs `here`, none of them exists."""
+        return Path.cwd() if self.here else Path(os.devnull)
+
+    @property
+    def text_for_any_folder(self) -> str:
+        """The command as it was given, but with the caller's files named by absolute paths."""
+        if self.plain is None:
+            return _with_anchors(self.text, self.file_name)
+        return shown([_anchored(word, self.file_name) for word in self.plain])
 
     def resolved(self, words: Sequence[str]) -> list[str]:
         """Other words, as `run` takes them."""
@@ -100,8 +113,7 @@ def files_named(text: str, apart: str = "") -> list[Path]:
     while pending:
         script, folder, is_top = pending.pop()
         script = re.sub(r">+\s*(?:'[^']*'|\"[^\"]*\"|[^\s;&|)]+)", " ", script)
-        quoted = [part[1:-1] for part in _QUOTED.findall(script)]
-        for word in {script.strip(), *quoted, *re.findall(r"[\w./+@-]+", script)} - {apart}:
+        for word in possible_paths(script) - {apart}:
             # In `$(dirname "$0")/helper.sh` the word is `/helper.sh`.
             places = (word, str(folder / word.lstrip("/")), shutil.which(word) or "")
             path = Path(next(filter(is_file, places), "")).absolute()
@@ -112,6 +124,16 @@ def files_named(text: str, apart: str = "") -> list[Path]:
                 if is_text and runs and not str(path).startswith(("/usr/", "/bin/")):
                     pending.append((decode(path.read_bytes(), str(path)), path.parent, False))
     return sorted(found)
+
+
+def possible_paths(script: str) -> set[str]:
+    """All that could be a path in shell text: words, quotations and parts of words."""
+    words = [word.value for command in commands(script) for word in command.words]
+    words += [word.partition("=")[2] for word in words]
+    expanded = [os.path.expandvars(os.path.expanduser(word)) for word in words]  # noqa: PTH111
+    quoted = [part[1:-1] for part in _QUOTED.findall(script)]
+    found = {script.strip(), *words, *expanded, *quoted, *re.findall(r"[\w./+@-]+", script)}
+    return {word for word in found if "\0" not in word}
 
 
 def stamps(files: list[Path]) -> set[tuple[str, int, int]]:
@@ -168,12 +190,7 @@ def _scripts(text: str, file_name: str) -> list[str]:
 
     A last command that reads what an earlier one wrote must not be given the path as well.
     """
-    script = re.sub(
-        r"(?<![^\s;|&(])[\w./-]+(?![^\s;|&)])",
-        lambda word: shlex.quote(_anchored(word[0], file_name)),
-        text.strip(),
-    )
-    script = re.sub(r"""(["']?)\{\}\1""", '"$1"', script)
+    script = re.sub(r"""(["']?)\{\}\1""", '"$1"', _with_anchors(text, file_name))
     is_compound = re.search(r"(?:\b(?:exit\b[^;&|]*|done|fi|esac)|[;)}])$", script)
     if is_compound or re.search(r"\$\{?[1@]", script) or file_name in script:
         return [script]
@@ -187,6 +204,14 @@ def _scripts(text: str, file_name: str) -> list[str]:
         assert first
         return [script, f'{script[: first.end()]} "$1" {script[first.end() :]}']
     return [f'{script} "$1"', script]
+
+
+def _with_anchors(script: str, file_name: str) -> str:
+    return re.sub(
+        r"(?<![^\s;|&(])[\w./-]+(?![^\s;|&)])",
+        lambda word: shlex.quote(_anchored(word[0], file_name)),
+        script.strip(),
+    )
 
 
 def _anchored(word: str, file_name: str) -> str:

@@ -21,3 +21,8 @@ def is_crash(run: Run) -> bool:
     """A hang counts. A shell adds 128 to the number of a signal."""
     is_killed = run.status < 0 or 128 < run.status < 128 + _REAL_TIME_SIGNALS
     return run.timed_out or is_killed or bool(_REPORT.search(run.text))
+
+
+def is_fault(symptom: str) -> bool:
+    """Whether a symptom is that of a tool which a signal ended."""
+    return symptom.startswith(("memory fault", "SIG"))

@@ -2,26 +2,34 @@
 
 import re
 import shlex
+import signal
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
-from ...base.process import Run
+from ...base.errors import Trouble
+from ...base.process import Run, refuse_full_disk
 from ...base.programs import head_of, outlasts, refuse_crlf
+from ...base.text import word_set
 from ..document import Document
 from ..errors import DoesNotFail, ReducerError
 from ..formats import lines
 from ..noise import common, fits, without_names
 from ..symptoms import symptom
+from . import recorded
+from .answers import PLAIN_NO, why_broken
 from .command import Command
 from .crashes import is_crash
-from .judge import HANG_MARGIN, CommandJudge, hang_shortcut
+from .judge import HANG_MARGIN, Blind, CommandJudge, NotJudged, hang_shortcut
+from .trivial import trivial_module
 
 _TIMED_OUT = "timed out"
 _FIRST_TRIES, _NOISY_RUNS = 3, 4
 _SHOWN_LINES = 40
-
-_SEARCH = "import re, sys; sys.exit(not re.search(sys.argv[1], sys.stdin.read(), re.MULTILINE))"
+# A test that runs only these, and never names its file, accepts every candidate on purpose.
+_IDLE_PROGRAMS = word_set("true sleep echo touch env sh bash")
+_NAMES_ARGUMENT = re.compile(r"\{\}|\$\{?[1@*]|\bargv\b", re.IGNORECASE)
 
 
 class ExternalTest(CommandJudge):
@@ -38,7 +46,11 @@ class ExternalTest(CommandJudge):
         super().__init__(command, timeout, notify)
         self.crashes = False
         """The tool breaks down on the input, rather than refusing it."""
-        self._learn = learn
+        self._learn, self._format = learn, "lines"
+        self._status = 0
+        """The exit status with which the input failed."""
+        self._refusals: set[int] = set()
+        """The exit statuses with which candidates passed."""
         try:
             self._expect = None if expect is None else re.compile(expect, re.MULTILINE)
         except re.error as error:
@@ -46,6 +58,7 @@ class ExternalTest(CommandJudge):
 
     def start(self, document: Document, retries: int = 0, saved: bytes | None = None) -> Document:
         data, tries = document.render(), max(_FIRST_TRIES, 2 * (retries + 1))
+        self._format = document.format
         if saved is None or saved == data:
             self._find_way(data, tries)
         elif not self._fails_when_cleaned(saved, data, tries):
@@ -55,46 +68,79 @@ class ExternalTest(CommandJudge):
             reruns = (self._first_run(document.render()) for _ in range(_NOISY_RUNS - 1))
             seen = [self.signature]
             for run in reruns:
-                seen += [_signature(run)] * (not run.ok and not run.timed_out)
+                if not run.ok and not run.timed_out:
+                    seen.append(self._signature(run))
                 self.flaky |= run.ok
                 if len(seen) == 3 and len(set(seen)) == 1:
                     break
             self.signature = without_names(common(seen), document.outline())
         self._settle()
+        if self._learn and not self.crashes:  # a mistyped option looks like this
+            self.refuse_if_blind(document)
         return document
+
+    def refuse_if_blind(self, document: Document) -> None:
+        """Runs the command on a trivial module, and if that fails alike, on an empty file.
+
+        A crash on the trivial module alone is a real one. So is an error message, if the command
+        has been seen to succeed on the empty file.
+        """
+        if not self._learn and not self._looks_at_input():
+            self._notify("the test accepted every candidate; does it read its input?")
+            return
+        if not self._is_failure(trivial := self._control_run(trivial_module(document.format))):
+            return
+        empty = trivial if document.format == "lines" else self._control_run(b"")
+        if self._is_failure(empty):
+            control = "an empty file"
+        elif self._learn and not self.crashes and not empty.ok:
+            control = "a module that does nothing"
+        else:
+            return
+        name = f"`{self.command.text}`"
+        if self._learn:
+            cause = f"{name} fails whatever its input, even on {control}; check its options."
+        else:
+            cause = f"{name} accepts every file, even {control}; does it read its input?"
+        raise Blind(f"{cause} {_shown_output(trivial)}")
 
     def fails(self, words: Sequence[str], document: Document, exact: bool = False) -> bool:
         seconds = self.timeout
         if self.hangs and seconds:
             seconds = seconds * HANG_MARGIN if exact else hang_shortcut(seconds)
-        self._refuse_trouble(run := self.command.run(document.render(), seconds, words))
+        run = self.command.run(document.render(), seconds, words)
         if self._is_failure(run):
             return True
+        self._refuse_trouble(run, words)
+        self._refusals.add(run.status)
         # A script's ordinary exit statuses are its way of saying no.
         is_telling = self._learn or run.timed_out or not 0 <= run.status < 128
         if document.format == "lines":  # its edits know no syntax, so errors are their own doing
             is_telling = is_telling and is_crash(run)
         is_telling = is_telling and words is self.command.words
-        if is_telling and not run.ok and not fits(self.signature or "", other := _signature(run)):
-            self.on_other(document, other)
+        if is_telling and not run.ok and not fits(self.signature or "", self._signature(run)):
+            self.on_other(document, self._signature(run))
         return False
 
     def as_shell(self) -> str:
-        """A command that takes a file as its last argument, and exits with 0 if it fails."""
+        """The command as a fixture records it, which `recorded` describes."""
         words = self.command.words
-        is_plain = not self._learn and not self._expect
-        if is_plain and words[-1] == "{}" and "{}" not in "".join(words[:-1]):
-            return shlex.join(words[:-1])
-        script = shlex.join(words).replace("{}", "'\"$1\"'")
+        run = recorded.shell_text(words)
         if self.hangs:
-            script = outlasts(script, self.timeout or 0)
-        elif self._learn or self._expect:
-            joint = " &&" if self.signature or not self._learn else ";"
-            pattern = self._expect.pattern if self._expect else ""
-            search = shlex.join(["python3", "-c", _SEARCH, pattern])
-            script = f'said=$({script} 2>&1){joint} printf %s "$said" | {search}'
-            script = "! " * bool(self.signature) + script
-        return shlex.join(["sh", "-c", script, "test"])
+            script = outlasts(run, self.timeout or 0)
+        elif self._expect:
+            script = recorded.saying(run, self._expect.pattern, self._shown_by())
+        elif self._learn:
+            script = recorded.failing(run, may_not_start=self._status in (126, 127))
+        elif (status := self._own_no()) != PLAIN_NO:
+            script = recorded.refusing_with(run, status)
+        elif words[-1] == "{}" and "{}" not in "".join(words[:-1]) and not self.command.here:
+            return shlex.join(words[:-1])
+        else:
+            script = run
+        if self.command.here:
+            script = f"cd {shlex.quote(str(Path.cwd()))} || exit 2; {script}"
+        return recorded.as_test(script)
 
     def identity(self) -> str:
         about = (self.command.words, self.command.here, self.signature, self._expect)
@@ -103,6 +149,31 @@ class ExternalTest(CommandJudge):
     def facts(self, document: Document) -> dict[str, Any]:
         name = self.command.file_name
         return {"signature": self.signature, "test": self.as_shell(), "test_input": name}
+
+    def _shown_by(self) -> recorded.Failure:
+        if not self._learn:
+            return recorded.Failure.SCRIPT_SAYS_YES
+        return recorded.Failure.TOOL_FAILS if self.signature else recorded.Failure.TOOL_SUCCEEDS
+
+    def _own_no(self) -> int:
+        """The status by which the script says no: 1, unless it has always used one other.
+
+        From 124 on, statuses are those of `timeout` and the shell, except that `exit -1` is 255.
+        """
+        if len(self._refusals) == 1:
+            (status,) = self._refusals
+            if 0 < status < 124 or status == 255:
+                return status
+        return PLAIN_NO
+
+    def _looks_at_input(self) -> bool:
+        """Whether the test means to judge its file. `true` does not, and accepts all on purpose."""
+        scripts = [path for path in self.files if b"\0" not in head_of(path)]
+        texts = [self.command.text, *(path.read_text(errors="replace") for path in scripts)]
+        if any(_NAMES_ARGUMENT.search(text) or self.command.file_name in text for text in texts):
+            return True
+        programs = {path.name for path in self.files if path not in scripts}
+        return bool(programs - _IDLE_PROGRAMS)
 
     def _fails_when_cleaned(self, saved: bytes, cleaned: bytes, tries: int) -> bool:
         """Raises `DoesNotFail` if the file fails in neither form."""
@@ -128,7 +199,7 @@ class ExternalTest(CommandJudge):
         A command that gets no file may fail for that very reason. So unless the way is the usual
         one for a script, an empty file must give another answer.
         """
-        command, runs, blind = self.command, [], None
+        command, runs = self.command, []
         for way in command.ways:
             command.words = way
             runs.append(self._first_failure(data, tries))
@@ -137,27 +208,33 @@ class ExternalTest(CommandJudge):
             is_usual = not self._learn and way is command.ways[0] and _passes_path(way)
             if is_usual or self.hangs or len(command.ways) == 1:
                 return
-            if not self._is_failure(self._first_run(b"")):
+            if not self._is_failure(self._control_run(b"")):
                 return
-            blind = blind or (way is command.ways[0] and (self.signature,))
         command.words = command.ways[0]
-        if not blind:
-            raise DoesNotFail(self._explanation(runs[0]))
-        (self.signature,) = blind
-        self._notify("the command fails in the same way on an empty file; does it read its input?")
+        self._learn_from(runs[0])
+        if not self._is_failure(runs[0]):
+            raise self._refusal(runs[0])
 
     def _first_failure(self, data: bytes, tries: int) -> Run:
         """Runs the input until it fails, at most `tries` times, and learns the signature."""
         for attempt in range(tries):
-            run = self._first_run(data)
-            self.signature = _signature(run) if self._learn and not run.ok else None
-            self.hangs, self.crashes = self._learn and run.timed_out, is_crash(run)
+            self._learn_from(run := self._first_run(data))
             if self._is_failure(run):
                 self.flaky |= attempt > 0
                 break
             if run.timed_out:
                 break
         return run
+
+    def _learn_from(self, run: Run) -> None:
+        self.signature = self._signature(run) if self._learn and not run.ok else None
+        self.hangs, self.crashes = self._learn and run.timed_out, is_crash(run)
+        self._status = run.status
+
+    def _control_run(self, data: bytes) -> Run:
+        """Runs the command on a file that is no candidate."""
+        self.runs += 1
+        return self.command.run(data, self.timeout)
 
     def _first_run(self, data: bytes) -> Run:
         self.runs, started = self.runs + 1, time.monotonic()
@@ -170,10 +247,29 @@ class ExternalTest(CommandJudge):
         self._slowest = max(self._slowest, time.monotonic() - started)
         return run
 
-    def _refuse_trouble(self, run: Run) -> None:
+    def _refuse_trouble(self, run: Run, words: Sequence[str] = ()) -> None:
+        """Raises if the machine is at fault. A tool's message may only sound so, and is then a
+        failure like any other: it does not recur on a trivial module."""
+        try:
+            self._refuse_signs_of_trouble(run)
+        except Trouble:
+            if run.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
+                raise  # the kernel's own word, which a small file would not bring about
+            control = self.command.run(trivial_module(self._format), self.timeout, words)
+            self._refuse_signs_of_trouble(control)
+            if self._learn and not control.ok:
+                raise
+            refuse_full_disk()
+
+    def _refuse_signs_of_trouble(self, run: Run) -> None:
         # A script may well exit with 127, for want of a program that a candidate did not build.
         if not run.ok and not run.timed_out and (self._learn or run.status not in (126, 127)):
             run.refuse_trouble(f"`{self.command.text}`")
+
+    def _signature(self, run: Run) -> str:
+        if run.timed_out:
+            return _TIMED_OUT
+        return symptom(run.status, self.secrets.out_of_message(run.text, "_"))
 
     def _is_failure(self, run: Run) -> bool:
         if self._expect and not any(map(self._expect.search, (run.text, run.messages))):
@@ -181,27 +277,33 @@ class ExternalTest(CommandJudge):
         if self.signature is None:
             return run.ok and (not self._learn or self._expect is not None)
         is_alike = not run.ok and run.timed_out == self.hangs
-        return is_alike and fits(self.signature, _signature(run))
+        return is_alike and fits(self.signature, self._signature(run))
 
-    def _explanation(self, run: Run) -> str:
+    def _refusal(self, run: Run) -> DoesNotFail:
+        """What to say of an input that did not fail, which the command may not have judged."""
+        command, said = self.command, _shown_output(run)
+        hint = "" if command.here else " (a script that uses relative paths needs --here)"
         if run.timed_out:
-            cause = f"it ran out of its {self.timeout or 86_400:g} seconds"
-        elif self._expect and not self._expect.search(run.text):
+            limit = f"{self.timeout or 86_400:g} seconds"
+            return NotJudged(f"`{command.text}` ran out of its {limit} on the input. {said}")
+        status = 0 if self._learn else run.status  # a tool's crash is no fault of the command's
+        if cause := why_broken(
+            recorded.shell_text(command.words), status, run.text, command.folder
+        ):
+            return NotJudged(f"`{command.text}` cannot judge the input: {cause}{hint}. {said}")
+        if self._expect and not self._expect.search(run.text):
             cause = f"its output does not match {self._expect.pattern!r}"
         elif self._learn:
             cause = "it exits with 0; to keep a message, name it with --expect"
         else:
-            cause = f"it exits with {run.status}, where 0 means that the failure is there"
-            if not self.command.here:
-                cause += " (a script that uses relative paths needs --here)"
-        shown = run.text.strip().splitlines()[-_SHOWN_LINES:]
-        said = "\n".join(["Its output:", *shown]) if shown else "It printed nothing."
-        return f"the input does not fail `{self.command.text}`: {cause}. {said}"
+            cause = f"it exits with {run.status}, where 0 means that the failure is there{hint}"
+        return DoesNotFail(f"the input does not fail `{command.text}`: {cause}. {said}")
+
+
+def _shown_output(run: Run) -> str:
+    shown = run.text.strip().splitlines()[-_SHOWN_LINES:]
+    return "\n".join(["Its output:", *shown]) if shown else "It printed nothing."
 
 
 def _passes_path(way: list[str]) -> bool:
     return way[2].endswith('"$1"') if way[1:2] == ["-c"] and way[3:4] == ["test"] else True
-
-
-def _signature(run: Run) -> str:
-    return _TIMED_OUT if run.timed_out else symptom(run.status, run.text)

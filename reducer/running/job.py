@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...base.files import is_stream, read_bytes, refuse_overwrite, write_atomically
+from ...base.files import is_stream, read_bytes
+from ...base.guard import Guard
 from ..document import Document
 from ..errors import DoesNotFail, FormatError, InvalidCandidate, ReducerError
 from ..formats import lines
@@ -17,7 +18,7 @@ from ..result import Cost, Reduction, Step
 from .command import Command, shown
 from .external import ExternalTest
 from .journal import Journal, digest
-from .judge import CommandJudge, Judge
+from .judge import Blind, CommandJudge, Judge, NotJudged
 from .output import Output
 from .request import Outcome, Request
 from .session import Session
@@ -29,12 +30,14 @@ class _Chosen(NamedTuple):
     original: Document
     document: Document
     judge: Judge
+    output: Output
 
 
 class Job:
     def __init__(
         self,
         request: Request,
+        guard: Guard,
         notify: Callable[[str], None],
         load: Callable[[Path, bytes, bool], Document],
         converter: Callable[[Document, Path, Path], Callable[[Document], bytes] | None],
@@ -44,32 +47,35 @@ class Job:
         input's path and the output's. `on_progress` also gets the count of tests."""
         self._request, self._notify, self._load = request, notify, load
         self._converter, self._on_progress = converter, on_progress
+        self._guard = guard
         self._costs: dict[str, Cost] = {}
         self.best: Path | None = None
         """Where the best so far is, once the same command would resume."""
 
     def run(self) -> Outcome:
         request = self._request
+        self._guard.add_sources(request.file)
         if request.output:
-            Output(request.output, request.file, self._notify)  # which refuses a bad one at once
+            Output(request.output, request.file, self._guard, self._notify)  # refuses a bad one now
         with ExitStack() as stack:
-            start, original, document, judge = self._choose(stack)
+            start, original, document, judge, output = self._choose(stack)
             self._announce(start, original, judge)
             self._refuse_text_fixture(document)
-            output, passes = self._output_for(start), list[str]()
+            path, passes = output.path, list[str]()
             isolates = (
                 request.isolate
                 and isinstance(judge, CommandJudge)
                 and self._can_isolate(judge, start)
             )
             if isolates:
+                self._guard.claim(self._machine_ir_path(output))
                 document, passes = self._isolate(judge, document, is_last=False)
             result, journal = self._reduce(start, judge, document, output)
             tested = result.best
             if isolates and len(passes) != 1:
                 tested, passes = self._isolate(judge, result.best, is_last=True)
                 if tested.format != result.best.format:
-                    output = self._save_machine_ir(tested, result.best, output, journal)
+                    path = self._save_machine_ir(tested, result.best, output)
                 elif tested is not result.best:
                     seconds = result.seconds
                     result, journal = self._reduce(start, judge, tested, output)
@@ -89,7 +95,8 @@ class Job:
                 reduction=replace(
                     result, before=original.size(), tests=max(result.tests, judge.runs)
                 ),
-                output=output,
+                output=path,
+                set_aside=output.set_aside,
                 journal=journal,
                 costs=self._costs,
                 taken=start.about or str(start.path),
@@ -114,13 +121,13 @@ class Job:
     def _choose(self, stack: ExitStack) -> _Chosen:
         """Opens the first start that fails. Two that fail, from different groups, are an error."""
         request, chosen, refusals = self._request, list[_Chosen](), list[tuple[Start, Exception]]()
-        found = starts(request.file, not request.judges, self._notify)
+        found = starts(request.file, not request.judges, self._notify, self._guard)
         for start in [Start(request.file, read_bytes(request.file))] if request.by_lines else found:
             if any(each.start.group == start.group for each in chosen):
                 continue
             try:
                 chosen.append(stack.enter_context(self._opened(start)))
-            except (DoesNotFail, FormatError) as error:
+            except (DoesNotFail, FormatError, Blind) as error:
                 refusals.append((start, error))
             if chosen and not start.group:
                 break
@@ -129,38 +136,35 @@ class Job:
             raise ReducerError(f"{request.file}: {len(chosen)} kernels fail; give one:{listed}")
         if chosen:
             return chosen[0]
-        start, first = min(refusals, key=lambda each: isinstance(each[1], FormatError))
-        if not start.about or isinstance(first, FormatError):
-            raise first
-        others = f"none of the {len(refusals)} starts fails. " * (len(refusals) > 1)
-        raise DoesNotFail(f"{others}Tried {start.about.partition(', the last')[0]}: {first}")
+        raise _why_none_fails(refusals)
 
     @contextmanager
     def _opened(self, start: Start) -> Iterator[_Chosen]:
-        request, output = self._request, self._output_for(start)
+        request = self._request
         original: Document
         if request.by_lines:
             original = lines.read(start.data, str(start.path))
         else:
             original = self._load(start.path, start.data, not request.target)
-        Output(output, request.file, self._notify)
-        refuse_overwrite(output, start.path)
+        output = self._output_for(start, original)
         self._refuse_text_fixture(original)
         if request.target:
-            with request.target(original, output) as (judge, document):
-                yield _Chosen(start, original, document, judge)
+            with request.target(original, self._guard) as (judge, document):
+                yield _Chosen(start, original, document, judge, output)
             return
         text = str(request.judges[0]) if request.judges else start.words
-        with closing(Command(text, start.path.name, request.here)) as command:
+        # A command from a file never runs in the user's folder, whatever it may write there.
+        here = request.here and not start.words
+        with closing(Command(text, start.path.name, here)) as command:
             test = self._judge(command)
-            refuse_overwrite(output, *test.files)
+            self._guard.protect(*test.files)
             if request.isolate and not start.words:
                 self._can_isolate(test, start)
             document = test.start(original, request.retries, start.data)
             only_complains = isinstance(test, ExternalTest) and test.signature and not test.crashes
             if start.crashes and only_complains and not request.expect:
                 raise DoesNotFail(f"`{command.text}` does not crash, but says: {test.signature}")
-            yield _Chosen(start, original, document, test)
+            yield _Chosen(start, original, document, test, output)
 
     def _judge(self, command: Command) -> CommandJudge:
         request = self._request
@@ -171,8 +175,17 @@ class Job:
 
         return Miscompile(command, request.entry, request.timeout, self._notify)
 
-    def _output_for(self, start: Start) -> Path:
-        return self._request.output or Path(f"{start.path.stem}.reduced{start.path.suffix}")
+    def _output_for(self, start: Start, original: Document) -> Output:
+        request = self._request
+        path = request.output or Path(f"{start.path.stem}.reduced{start.path.suffix}")
+        self._guard.protect(start.path)
+        output = Output(path, start.path, self._guard, self._notify)
+        if request.output is None:
+            output.refuse_result_of_another(original)
+        return output
+
+    def _machine_ir_path(self, output: Output) -> Path:
+        return self._request.output or output.path.with_suffix(".mir")
 
     def _refuse_text_fixture(self, document: Document) -> None:
         if self._request.wants_facts and document.format == "lines":
@@ -209,11 +222,12 @@ class Job:
         return document, passes
 
     def _reduce(
-        self, start: Start, judge: Judge, document: Document, output: Path
+        self, start: Start, judge: Judge, document: Document, saver: Output
     ) -> tuple[Reduction[Document], Journal]:
-        request, saver = self._request, Output(output, self._request.file, self._notify)
-        saver.begin(document, judge.identity(), self._converter(document, start.path, output))
-        journal = Journal(saver.folder, digest(document) + judge.identity(), not request.fresh)
+        request, guard = self._request, self._guard
+        saver.begin(document, judge.identity(), self._converter(document, start.path, saver.path))
+        identity = digest(document) + judge.identity()
+        journal = Journal(saver.folder, identity, not request.fresh, guard.privacy, judge.secrets)
         self.best = saver.best
         if journal.known:
             self._notify(
@@ -234,17 +248,21 @@ class Job:
                 lambda step: self._on_progress(step, session.runs),
             )
         except InvalidCandidate as error:
-            write_atomically(kept := saver.folder / f"invalid.{document.format}", error.data)
+            guard.write(kept := saver.folder / f"invalid.{document.format}", error.data)
             raise ReducerError(f"{error}; it is kept in {kept}") from None
         judge.runs = result.tests
+        if all(journal.known.values()):
+            try:
+                judge.refuse_if_blind(result.best)
+            except Blind:
+                saver.withdraw()
+                raise
         for larger in judge.enlarged(result.best):
             judge.runs += 1
             if result.minimal and judge(larger):
                 result = self._better_of(result, judge, larger, journal)
                 saver.save(result.best)
         result = replace(result, best=saver.finish(result.best, session.holds))
-        if request.test is not None and set(journal.known.values()) == {True}:
-            self._notify("the test accepted every candidate; does it read its input?")
         return result, journal
 
     def _better_of(
@@ -260,19 +278,35 @@ class Job:
         best = min(first, second, key=lambda each: each.after)
         return replace(best, tests=second.tests, seconds=seconds)
 
-    def _save_machine_ir(self, mir: Document, ir: Document, output: Path, journal: Journal) -> Path:
+    def _save_machine_ir(self, mir: Document, ir: Document, output: Output) -> Path:
         """Writes the MIR that a machine pass fails on, keeps the IR too, and gives the MIR's path.
 
         The sizes that are reported stay those of the IR.
         """
-        assert journal.folder
-        write_atomically(kept := journal.folder / f"best.{ir.format}", ir.render())
-        if self._request.output is None:
-            kept, output = output, output.with_suffix(".mir")
-        write_atomically(output, mir.render())
-        where = "the last part of the output" if is_stream(output) else output
+        path, kept = self._machine_ir_path(output), output.path
+        if path == output.path:
+            self._guard.write(kept := output.folder / f"best.{ir.format}", ir.render())
+            self._guard.write(path, mir.render())
+        else:
+            output.replace(path, mir.render())
+        where = "the last part of the output" if is_stream(path) else path
         self._notify(f"that pass reads machine IR, so {where} is MIR, made from {kept}")
-        return output
+        return path
+
+
+def _why_none_fails(refusals: list[tuple[Start, Exception]]) -> Exception:
+    """It is a plain `DoesNotFail` only if no start is left in doubt."""
+    in_doubt = [each for each in refusals if isinstance(each[1], NotJudged)]
+    passing = [each for each in refusals if isinstance(each[1], DoesNotFail)]
+    start, error = (in_doubt or passing or refusals)[0]
+    if not start.about or not isinstance(error, DoesNotFail):
+        return error
+    message = f"Tried {start.about.partition(', the last')[0]}: {error}"
+    if len(refusals) > 1:
+        message = f"none of the {len(refusals)} starts fails. {message}"
+    if start.doubt or isinstance(error, NotJudged):
+        return NotJudged(f"{message}\n{start.doubt}".rstrip())
+    return DoesNotFail(message)
 
 
 def _reproducer(command: Command, document: Document) -> dict[str, Any]:

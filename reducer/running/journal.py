@@ -9,7 +9,9 @@ import re
 import threading
 from pathlib import Path
 
+from ...base.environment import Secrets
 from ...base.files import write_atomically
+from ...base.privacy import PUBLIC, Privacy
 from ..document import Document
 from ..result import Step
 
@@ -30,15 +32,23 @@ class Journal:
     With no folder it only remembers.
     """
 
-    def __init__(self, folder: Path | None = None, identity: str = "", resume: bool = True) -> None:
-        self.folder = folder
+    def __init__(
+        self,
+        folder: Path | None = None,
+        identity: str = "",
+        resume: bool = True,
+        privacy: Privacy = PUBLIC,
+        secrets: Secrets | None = None,
+    ) -> None:
+        """No value of `secrets` gets into the name of a file."""
+        self.folder, self._privacy, self._secrets = folder, privacy, secrets or Secrets()
         self.others: dict[str, Path] = {}
         self._smallest: dict[str, int] = {}
         self._lock = threading.Lock()
         self._header = f"{_ANSWERS} {hashlib.sha256(ascii(identity).encode()).hexdigest()}\n"
         text = ""
         if folder:
-            folder.mkdir(exist_ok=True)
+            privacy.make_folder(folder)
         if folder and resume and (folder / "answers").is_file():
             text = (folder / "answers").read_text(errors="replace")
         answers = _ANSWER.findall(text) if text.startswith(self._header) else []
@@ -46,7 +56,7 @@ class Journal:
         self.forget()
         self.resumed = bool(self.known)
         if folder:
-            write_atomically(folder / HISTORY, _HISTORY.encode())
+            write_atomically(folder / HISTORY, _HISTORY.encode(), privacy)
 
     def add_answer(self, key: str, fails: bool) -> None:
         with self._lock:
@@ -59,7 +69,8 @@ class Journal:
             self.resumed = False
             if self.folder:
                 rows = "".join(f"{key} {fails:d}\n" for key, fails in self.known.items())
-                write_atomically(self.folder / "answers", (self._header + rows).encode())
+                text = self._header + rows
+                write_atomically(self.folder / "answers", text.encode(), self._privacy)
 
     def add_step(self, step: Step) -> None:
         fields = (step.tests, f"{step.seconds:.2f}", step.name, *step.size[:3])
@@ -67,7 +78,7 @@ class Journal:
 
     def add_other(self, document: Document, signature: str) -> None:
         """Keeps the smallest file for each signature."""
-        data = document.render()
+        data, signature = document.render(), self._secrets.out_of_message(signature)
         with self._lock:
             is_full = signature not in self.others and len(self.others) >= _MOST_OTHERS
             if is_full or self.folder is None:
@@ -76,9 +87,9 @@ class Journal:
                 words = "-".join(re.findall(r"[a-z0-9]+", signature.lower()))[:60]
                 mark = hashlib.sha256(signature.encode()).hexdigest()[:6]
                 path = self.folder / "others" / f"{words}-{mark}.{document.format}"
-                path.parent.mkdir(exist_ok=True)
+                self._privacy.make_folder(path.parent)
                 if not path.exists() or len(data) <= path.stat().st_size:  # of an earlier run
-                    write_atomically(path, data)
+                    write_atomically(path, data, self._privacy)
                 self.others[signature], self._smallest[signature] = path, len(data)
 
     def finish(self) -> None:

@@ -4,7 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from ...base.environment import Secrets
 from ..document import Document
+from ..errors import DoesNotFail, ReducerError
 from .command import Command, files_named, stamps
 
 if TYPE_CHECKING:
@@ -13,6 +15,14 @@ if TYPE_CHECKING:
 HANG_MARGIN = 1.15
 """A reduced hang must outlast its time limit by this factor, or it would hang only now and then."""
 _TIMEOUT_FACTOR, _TIMEOUT_MARGIN = 4, 3.0
+
+
+class Blind(ReducerError):
+    """The test reports the failure whatever it is given, so a reduction would mean nothing."""
+
+
+class NotJudged(DoesNotFail):
+    """The input was not seen to fail, but not seen to pass either."""
 
 
 def hang_shortcut(seconds: float) -> float:
@@ -33,6 +43,8 @@ class Judge(ABC):
     def __init__(self) -> None:
         self.on_other: Callable[[Document, str], None] = lambda document, signature: None
         """Gets each candidate that fails in another way, and that way's signature."""
+        self.secrets = Secrets()
+        """The values of environment variables, which must not reach a file."""
 
     @abstractmethod
     def __call__(self, document: Document, exact: bool = False) -> bool: ...
@@ -44,6 +56,13 @@ class Judge(ABC):
     @abstractmethod
     def facts(self, document: Document) -> dict[str, Any]:
         """What a fixture of a document that fails should record, by the names of its fields."""
+
+    def refuse_if_blind(self, document: Document) -> None:
+        """Raises `Blind` if the failure has nothing to do with the input.
+
+        It is called after a reduction in which every candidate failed.
+        """
+        return
 
     def narrowed(self, document: Document) -> Iterable[Document]:
         """Much smaller forms of a document that are likely to fail too, the likeliest first."""
@@ -67,6 +86,7 @@ class CommandJudge(Judge):
         super().__init__()
         self.command, self.timeout, self._notify = command, timeout, notify
         self.files = files_named(command.text, apart=command.file_name)
+        self.secrets = Secrets(command.text)
         self.also: Sequence[str] = ()
         """Another command, which a candidate must fail too."""
         self._stamps, self._slowest = stamps(self.files), 0.0

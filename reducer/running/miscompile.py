@@ -13,6 +13,7 @@ from itertools import chain
 from typing import Any
 
 from ...base.process import Run
+from ...base.programs import limited
 from ...base.text import counted, encode
 from ..document import Document
 from ..errors import DoesNotFail, FormatError, ReducerError
@@ -140,7 +141,7 @@ class Miscompile(CommandJudge):
         return repr((about, sorted(self._stamps)))
 
     def facts(self, document: Document) -> dict[str, Any]:
-        words = ["cfgcut", "reduce", "--miscompile", self.command.text, "-o", "-"]
+        words = ["cfgcut", "reduce", "--miscompile", self.command.text_for_any_folder, "-o", "-"]
         words.append(f"--entry={unmask(self._entry)}")
         witness = self.witness(document)
         facts = {"kind": "wrong-result", "signature": self.signature, "test": shlex.join(words)}
@@ -162,11 +163,11 @@ class Miscompile(CommandJudge):
             return {}
         name = f"input.{document.format}"
         compile_ = opt.without("o").adding("-S", "-o", "output.ll").naming(name)
-        run = ["timeout", "10", lli, "-O0", "-extra-module=output.ll", "main.ll"]
+        run = limited(shlex.join([lli, "-O0", "-extra-module=output.ll", "main.ll"]), 10)
         return {
             "target_version": opt.version(),
             "reproducer_files": ((name, document.render()), ("main.ll", main)),
-            "reproducer_command": f"{shlex.join(compile_)} && {shlex.join(run)}",
+            "reproducer_command": f"{shlex.join(compile_)} && {run}",
         }
 
     def _run(self, source: Executable, seed: int, limit: int) -> Machine:

@@ -1,18 +1,16 @@
 """Where a reduction's result goes, without costing the user an input or a better result."""
 
 import hashlib
+import os
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ...base.errors import UserError
-from ...base.files import (
-    is_stream,
-    read_bytes,
-    refuse_overwrite,
-    require_writable,
-    write_atomically,
-)
+from ...base.files import is_stream, read_bytes, resolved, write_atomically
+from ...base.guard import Guard
 from ...base.text import encode
 from ..document import Document
 from ..errors import ReducerError
@@ -20,20 +18,41 @@ from ..formats import lines
 from ..formats.table import parse_document
 from .journal import digest
 
+_RECORD = "input"
+
+
+class _Origin(NamedTuple):
+    """What the result in the output was made from, as digests. The work folder records it."""
+
+    module: str = ""
+    test: str = ""
+    source: str = ""
+    """Of the input's path from the work folder. Older records lack it."""
+
 
 class Output:
-    def __init__(self, path: Path, source: Path, notify: Callable[[str], None]) -> None:
-        refuse_overwrite(path, source)
-        if path.is_dir() or not path.absolute().parent.is_dir():
-            cause = "this is a folder" if path.is_dir() else "its folder does not exist"
-            raise ReducerError(f"{path}: cannot write the result, as {cause}")
-        beside = Path(source.name) if is_stream(path) else path
+    """The output and the work folder beside it, which it claims at once."""
+
+    def __init__(
+        self, path: Path, source: Path, guard: Guard, notify: Callable[[str], None]
+    ) -> None:
+        beside = Path(source.absolute().name) if is_stream(path) else path
+        guard.claim(path)
         self.path, self.folder = path, beside.with_name(f"{beside.name}.work")
-        require_writable(self.folder)
-        if source.resolve().is_relative_to(self.folder.resolve()):
-            raise ReducerError(f"{source}: this run would write there; choose another output")
-        self._notify = notify
+        guard.claim_folder(self.folder, "the work folder")
+        self._guard, self._notify = guard, notify
+        self._source = _hashed(os.path.relpath(resolved(source), resolved(self.folder)))
         self._earlier: Document | None = None
+
+    def refuse_result_of_another(self, document: Document) -> None:
+        """For an output that the user has not named: `a/crash.ll` and `b/crash.ll` get the same."""
+        last = self._last_origin()
+        is_another = last.source not in ("", self._source) and last.module != digest(document)
+        if is_another and self.path.is_file():
+            raise ReducerError(
+                f"{self.path}: this is the result of reducing another file; "
+                "move it away, or name the output with -o"
+            )
 
     def begin(
         self, document: Document, test: str, convert: Callable[[Document], bytes] | None = None
@@ -43,28 +62,29 @@ class Output:
         Unless that run had the same input and `test`, a copy is set aside too. With `convert`, only
         the final result goes to the output, and the tested files stay in `folder`.
         """
-        self._convert = convert
-        self.folder.mkdir(exist_ok=True)
+        self._convert, self._had_folder = convert, self.folder.exists()
+        self._guard.privacy.make_folder(self.folder)
         is_apart = self._convert or is_stream(self.path)
         self.best = self.folder / f"best.{document.format}" if is_apart else self.path
-        record = self.folder / "input"
-        run = [digest(document).encode(), hashlib.sha256(encode(test)).hexdigest().encode()]
+        last, origin = self._last_origin(), _Origin(digest(document), _hashed(test), self._source)
+        self._found = {
+            path: path.read_bytes() if path.is_file() else None
+            for path in (self.best, self.folder / _RECORD)
+        }
+        self._earlier = None
         if self.best.is_file():
-            last = record.read_bytes().split() if record.exists() else []
-            with suppress(UserError):
-                read = lines.read if document.format == "lines" else parse_document
-                earlier = read(read_bytes(self.best), str(self.best))
-                if last[:1] in ([], run[:1]) and earlier.format == document.format:
-                    self._earlier = earlier
-            if last != run or self._earlier is None:
-                self._set_aside(self.best)
-        write_atomically(record, b" ".join(run))
+            if last.module == origin.module:
+                self._earlier = self._read_earlier(document.format)
+            if last[:2] != origin[:2] or self._earlier is None:
+                self.set_aside(self.best)
+            self._guard.privacy.restrict(self.best)
+        self._guard.write(self.folder / _RECORD, " ".join(origin).encode())
 
     def save(self, document: Document) -> None:
         if self._earlier and _rank(document) <= _rank(self._earlier):
             self._earlier = None
         if self._earlier is None:
-            write_atomically(self.best, document.render())
+            self._guard.write(self.best, document.render())
 
     def finish(self, document: Document, fails: Callable[[Document], bool]) -> Document:
         """Gives the result, which is the earlier one if that is smaller and still fails."""
@@ -72,21 +92,50 @@ class Output:
             self._notify(f"{self.best} holds a smaller result from before, which stays")
             document = self._earlier
         elif self._earlier:
-            self._set_aside(self.best)
-            write_atomically(self.best, document.render())
+            self.set_aside(self.best)
+            self._guard.write(self.best, document.render())
         if self.best is not self.path:
-            data = self._convert(document) if self._convert else document.render()
-            if self.path.is_file() and not is_stream(self.path) and self.path.read_bytes() != data:
-                self._set_aside(self.path)
-            write_atomically(self.path, data)
+            self.replace(self.path, self._convert(document) if self._convert else document.render())
         return document
 
-    def _set_aside(self, path: Path) -> None:
+    def withdraw(self) -> None:
+        """Puts back what `begin` found, since the reduction has proved to mean nothing."""
+        for path, data in self._found.items():
+            if data is None:
+                resolved(path).unlink(missing_ok=True)
+            else:
+                self._guard.write(path, data)
+        if not self._had_folder:
+            shutil.rmtree(self.folder)
+
+    def replace(self, path: Path, data: bytes) -> None:
+        """Writes a file that has been claimed, and keeps a copy of anything else that it held."""
+        if path.is_file() and not is_stream(path) and path.read_bytes() != data:
+            self.set_aside(path)
+        self._guard.write(path, data)
+
+    def set_aside(self, path: Path) -> None:
         data = path.read_bytes()
         copy = self.folder / f"previous-{hashlib.sha256(data).hexdigest()[:8]}{path.suffix}"
         if data and not copy.exists():
-            write_atomically(copy, data)
+            write_atomically(copy, data, self._guard.privacy.including(path))
             self._notify(f"what {path} held is kept as {copy}")
+
+    def _last_origin(self) -> _Origin:
+        record = self.folder / _RECORD
+        return _Origin(*record.read_text(errors="replace").split()[:3] if record.is_file() else ())
+
+    def _read_earlier(self, format: str) -> Document | None:
+        with suppress(UserError):
+            read = lines.read if format == "lines" else parse_document
+            earlier = read(read_bytes(self.best), str(self.best))
+            if earlier.format == format:
+                return earlier
+        return None
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(encode(text)).hexdigest()
 
 
 def _rank(document: Document) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ...base.guard import Guard
 from ..document import Document
 from ..errors import ReducerError
 from ..intake.table import NO_COMMAND
@@ -17,8 +18,9 @@ from .judge import Judge
 if TYPE_CHECKING:
     from ..execution.witness import Witness
 
-OpenTarget = Callable[[Document, Path], AbstractContextManager[tuple[Judge, Document]]]
-"""From the input and the output's path to a judge, and the document that it wants reduced."""
+OpenTarget = Callable[[Document, Guard], AbstractContextManager[tuple[Judge, Document]]]
+"""From the input to a judge, and the document that it wants reduced. It names its own files to the
+guard."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +70,8 @@ class Outcome:
     original: Document
     reduction: Reduction[Document]
     output: Path
+    set_aside: Callable[[Path], None]
+    """Keeps a copy of a file, which is about to be replaced, in the work folder."""
     journal: Journal
     costs: dict[str, Cost]
     taken: str

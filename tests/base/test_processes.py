@@ -105,6 +105,6 @@ def test_a_script_tells_a_hang_and_ends_all_of_it(tmp_path):
     def status(command):
         return subprocess.run(outlasts(command, 1), shell=True, cwd=tmp_path).returncode
 
-    assert (status("true"), status("false"), status("./missing")) == (1, 1, 1)
+    assert (status("true"), status("false"), status("./missing")) == (1, 2, 2)
     assert status("sh -c 'sleep 600 & echo $! > child; wait'") == 0
     assert eventually(lambda: is_gone((tmp_path / "child").read_text()))

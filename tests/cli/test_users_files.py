@@ -202,9 +202,11 @@ def test_the_result_of_another_test_is_kept():
     assert [path.read_bytes() for path in Path(f"{RESULT}.work").glob("previous-*")] == [first]
 
 
-def test_a_script_that_reads_the_original_is_pointed_out(samples):
+def test_a_script_that_reads_the_original_is_refused(samples):
     script = samples("t.sh", "grep -q sdiv two-blocks.ll")
-    assert "does it read its input?" in reduced("two-blocks.ll", "--test", script, "--here").stderr
+    done = cfgcut("reduce", "two-blocks.ll", "--test", script, "--here")
+    assert done.returncode == 2 and "does it read its input?" in done.stderr
+    assert not list(Path().glob("*.reduced.*"))
     assert "does it read" not in reduced("two-blocks.ll", "--test", "grep -q sdiv {}").stderr
 
 

@@ -9,6 +9,7 @@ import queue
 import secrets
 import threading
 import time
+from collections.abc import Iterator
 from importlib.metadata import version
 from typing import Any
 
@@ -19,6 +20,8 @@ from .pool import MOST_LOSSES, Job, run_job
 
 _CONNECT_SECONDS = 10
 _CENSUS_SECONDS = 2.0
+# A scheduler answers a census in milliseconds. One that is silent for this long is unreachable.
+_SILENCE_SECONDS = 60
 
 _caches: dict[str, WorkerCache] = {}
 """On a Dask worker: those of the latest campaigns, oldest first."""
@@ -33,7 +36,7 @@ class ClusterPool:
             from distributed.comm.addressing import get_address_host_port
         except ImportError:
             raise MissingTool("--cluster needs Dask: pip install 'cfgcut[cluster]'") from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        _silence_dask()
         try:
             get_address_host_port(address, strict=False)
         except (ValueError, NotImplementedError):
@@ -52,10 +55,9 @@ class ClusterPool:
     @property
     def slots(self) -> int:
         if time.monotonic() - self._counted > (_CENSUS_SECONDS if self._slots else 0.2):
-            try:
-                self._slots = sum(self._client.nthreads().values())
-            except (OSError, AttributeError):  # a client drops its scheduler as it closes
-                raise self._lost() from None
+            with self._talking():
+                threads = self._client.nthreads(callback_timeout=_SILENCE_SECONDS)
+            self._slots = sum(threads.values())
             self._counted = time.monotonic()
         return self._slots
 
@@ -63,9 +65,10 @@ class ClusterPool:
         if self._client.status != "running":
             raise self._lost()
         arguments = (self._version, self._token, self._limits, job)
-        future = self._client.submit(_run, _Opaque(arguments), pure=False)
-        self._running[future] = (job, losses)
-        future.add_done_callback(self._done.put)
+        with self._talking():
+            future = self._client.submit(_run, _Opaque(arguments), pure=False)
+            self._running[future] = (job, losses)
+            future.add_done_callback(self._done.put)
 
     def finished(self, timeout: float) -> list[tuple[Job, Any]]:
         from distributed import KilledWorker
@@ -73,6 +76,7 @@ class ClusterPool:
         try:
             future = self._done.get(timeout=timeout)
         except queue.Empty:
+            _ = self.slots  # raises if the scheduler is gone, and no result will ever come
             return []
         job, losses = self._running.pop(future)
         if future.cancelled():
@@ -86,14 +90,34 @@ class ClusterPool:
             return []
         except ImportError as error:
             raise MissingTool(f"install cfgcut on every Dask worker: {error}") from None
+        except Exception:
+            if future.status == "error" and self._client.status == "running":
+                raise  # the job's own error
+            raise self._lost() from None
 
     def close(self) -> None:
         with contextlib.suppress(Exception):  # the cluster may be gone, and its workers with it
             self._client.run(_release, self._token, on_error="ignore", callback_timeout=1)
-        self._client.close(timeout=1)
+        with contextlib.suppress(Exception):
+            self._client.close(timeout=1)
+
+    @contextlib.contextmanager
+    def _talking(self) -> Iterator[None]:
+        """Surrounds a call to the scheduler. What Dask raises once that is lost depends on how far
+        its client has got in closing."""
+        try:
+            yield
+        except Exception:
+            raise self._lost() from None
 
     def _lost(self) -> UserError:
         return UserError(f"lost the Dask scheduler at {self._address}; run again to resume")
+
+
+def _silence_dask() -> None:
+    """Dask logs a lost connection with its traceback, and gives some of its loggers own levels."""
+    for name in ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
 
 
 class _Opaque:

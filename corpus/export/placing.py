@@ -1,0 +1,82 @@
+"""Where an exported test goes, and which files go with it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from ...base.files import SCRATCH_PREFIX, is_file, is_stream, require_writable
+from ...base.guard import Guard
+from .script import Exported
+
+_LIT_CONFIGURATIONS = ("lit.cfg", "lit.cfg.py", "lit.site.cfg", "lit.site.cfg.py")
+_OWN_SUITE = 'config.name = "cfgcut"'
+_ROLE = "the exported test"
+
+
+def is_folder(output: Path) -> bool:
+    """An output is a folder if it is one already, or is new and has no suffix."""
+    return output.is_dir() or not (output.suffix or output.exists())
+
+
+def claim_place(output: Path, guard: Guard) -> None:
+    """Refuses a bad `output` before there is a test to write."""
+    if is_folder(output):
+        require_writable(output)
+        guard.protect(output, role="the folder of the exported test")
+    else:
+        guard.claim(output, _ROLE, makes_folder=True)
+
+
+def place(
+    exported: Exported,
+    output: Path,
+    guard: Guard,
+    set_aside: Callable[[Path], None] = lambda path: None,
+) -> list[Path]:
+    """Writes the test and its companions, and gives their paths with the test's first.
+
+    `set_aside` is given the file that the test would replace, if that holds something else.
+    """
+    test = output / exported.name if is_folder(output) else output
+    guard.claim(test, _ROLE, makes_folder=True)
+    if is_stream(test):
+        guard.write(test, exported.text.encode())
+        return [test]
+    beside = exported.companions + (exported.suite if _starts_a_suite(test) else ())
+    # A companion that is there already may have been adapted.
+    files = {test.with_name(name): text for name, text in beside if name != test.name}
+    files = {path: text for path, text in files.items() if not os.path.lexists(path)}
+    for path in files:
+        guard.claim(path, "a companion of the test", makes_folder=True)
+    companions = list(files)
+    files[test] = exported.text
+    if exported.text_for_other_suite and _joins_another_llvm(exported, test.parent):
+        files[test] = exported.text_for_other_suite
+    if is_file(test) and test.read_bytes() != files[test].encode():
+        set_aside(test)
+    test.parent.mkdir(parents=True, exist_ok=True)
+    for path, text in files.items():  # the test is last, so it is never there without the others
+        guard.write(path, text.encode())
+    return [test, *companions]
+
+
+def _starts_a_suite(test: Path) -> bool:
+    """Whether the test's folder is new, or is all that an export which failed has left."""
+    folder = test.absolute().parent
+    if not folder.exists():
+        return True
+    names = {path.name for path in folder.iterdir() if not path.name.startswith(SCRATCH_PREFIX)}
+    is_in_a_suite = any(
+        is_file(parent / name) for parent in folder.parents for name in _LIT_CONFIGURATIONS
+    )
+    return names <= {test.name} and not is_in_a_suite
+
+
+def _joins_another_llvm(exported: Exported, folder: Path) -> bool:
+    """Whether cfgcut made the folder a suite for a test of another LLVM, in which this one might
+    pass only because that LLVM never had the bug."""
+    for name, text in exported.suite:
+        if is_file(folder / name):
+            there = (folder / name).read_text(errors="replace")
+            return _OWN_SUITE in there and there != text
+    return False

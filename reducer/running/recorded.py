@@ -1,0 +1,88 @@
+"""The `test` of a fixture: a shell command that takes a file as its last argument.
+
+It exits with 0 if the file fails, with 1 if it was judged and passes, and with any other status if
+it could not be judged. Earlier releases also exited with 1 then, so their commands are rewritten.
+"""
+
+import re
+import shlex
+from collections.abc import Sequence
+from enum import Enum
+
+from ...base.programs import outlasts, split_limit
+
+_SEARCH = (
+    "import re, sys; said = sys.stdin.buffer.read().decode(errors='replace'); "
+    r"plain = re.sub(r'\x1b\[[0-9;]*[mK]', '', said); "
+    "sys.exit(not any(re.search(sys.argv[1], each, re.MULTILINE) for each in (said, plain)))"
+)
+_SAME_RESULT = 3  # the exit status of `cfgcut reduce` for an input that it judged, and that passes
+_RELEASED_SEARCH = re.compile(
+    r"(?P<negated>! )?said=\$\((?P<run>.*) 2>&1\)(?P<joint> &&|;) "
+    r"""(?:printf %s|echo) "\$said" \| (?P<search>(?:python3 -c|grep -qP) .*)""",
+    re.DOTALL,
+)
+
+
+class Failure(Enum):
+    """How a command shows the failure. Each value judges its exit status and that of the search
+    for the expected message, as the cases of a shell's `case`."""
+
+    TOOL_FAILS = "0,*) exit 1;; *,0) exit 0;;"
+    TOOL_SUCCEEDS = "0,0) exit 0;; 0,1) exit 1;;"
+    SCRIPT_SAYS_YES = "0,0) exit 0;; 0,1|1,*) exit 1;;"
+
+
+def shell_text(words: Sequence[str]) -> str:
+    """A command with the file, which is `$1`, in place of `{}`."""
+    return " ".join(
+        '"$1"' if w == "{}" else shlex.quote(w).replace("{}", "'\"$1\"'") for w in words
+    )
+
+
+def as_test(script: str) -> str:
+    return shlex.join(["sh", "-c", script, "test"])
+
+
+def failing(run: str, may_not_start: bool = False) -> str:
+    """A script for a tool that fails. `may_not_start` is for one whose own status is 126 or 127."""
+    unstarted = "" if may_not_start else " 126|127) exit 2;;"
+    return f"{run}; case $? in 0) exit 1;;{unstarted} esac"
+
+
+def saying(run: str, pattern: str, failure: Failure) -> str:
+    """A script for a command whose output matches a regular expression."""
+    search = shlex.join(["python3", "-c", _SEARCH, pattern])
+    return (
+        f'said=$({run} 2>&1); status=$?; echo "$said"; printf %s "$said" | {search}; '
+        f"case $status,$? in {failure.value} esac; exit 2"
+    )
+
+
+def refusing_with(run: str, status: int) -> str:
+    """A script for a command that says with `status`, and not with 1, that the file passes."""
+    return f"{run}; case $? in 0) exit 0;; {status}) exit 1;; esac; exit 2"
+
+
+def up_to_date(test: str) -> str:
+    """A recorded test of any release, with the three answers that this module describes."""
+    try:
+        words = shlex.split(test)
+    except ValueError:
+        return test
+    if words[:2] == ["cfgcut", "reduce"]:
+        return as_test(refusing_with(f'{test} "$1"', _SAME_RESULT))
+    if len(words) != 4 or words[:2] != ["sh", "-c"]:
+        return test
+    seconds, run = split_limit(words[2])
+    if seconds and "; wait; exit 1' " in words[2]:
+        return as_test(outlasts(run, seconds))
+    if (match := _RELEASED_SEARCH.fullmatch(words[2])) is None:
+        return test
+    pattern = shlex.split(match["search"])[-1]
+    if match["negated"] and not pattern:
+        return as_test(failing(match["run"]))
+    if match["negated"]:
+        return as_test(saying(match["run"], pattern, Failure.TOOL_FAILS))
+    failure = Failure.TOOL_SUCCEEDS if match["joint"] == ";" else Failure.SCRIPT_SAYS_YES
+    return as_test(saying(match["run"], pattern, failure))

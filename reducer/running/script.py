@@ -1,0 +1,56 @@
+"""Asks a user's test script about one module, and takes only a positive answer."""
+
+import re
+from contextlib import closing
+from typing import NamedTuple
+
+from ...base.errors import MissingTool, Trouble
+from ...base.process import Run
+from .answers import unset_variables, why_not_plain
+from .command import Command
+from .crashes import is_crash
+from .recorded import shell_text, up_to_date
+
+_REFUSES_ARGUMENTS = re.compile(r"usage|\bargument", re.IGNORECASE)
+
+
+class Answer(NamedTuple):
+    fails: bool
+    output: str
+
+
+def ask_script(command: Command, data: bytes, seconds: float | None = None) -> Answer:
+    """Whether the module fails the script. Raises `Trouble` if the script gives no answer.
+
+    A script that refuses its file as an argument gets none, as in `reduce`.
+    """
+    name = f"the test `{command.text}`"
+    if unset := unset_variables(command.text):
+        raise Trouble(f"{name} needs {', '.join(unset)} in the environment")
+    try:
+        with closing(Command(up_to_date(command.text), command.file_name, command.here)) as test:
+            run, words = _telling_run(test, data, seconds)
+        if run.ok:
+            return Answer(True, run.text)
+        if run.timed_out:
+            raise Trouble(f"{name} ran out of its {seconds or 86_400:g} seconds")
+        run.refuse_trouble(name)
+    except MissingTool as error:  # which would only skip the fixture
+        raise Trouble(str(error)) from None
+    if cause := why_not_plain(shell_text(words), run.status, run.messages, command.folder):
+        raise Trouble(f"{name} gives no answer: {cause}")
+    return Answer(False, run.text)
+
+
+def _telling_run(command: Command, data: bytes, seconds: float | None) -> tuple[Run, list[str]]:
+    """The run whose answer counts, and the way in which it got its file."""
+    first = command.run(data, seconds)
+    telling = first, command.words
+    for way in [] if first.ok or first.timed_out else command.ways[1:]:
+        run = command.run(data, seconds, way)
+        # One that finds no file this way may say yes to anything, an empty file included.
+        if run.ok and not command.run(b"", seconds, way).ok:
+            return run, way
+        if not run.ok and _REFUSES_ARGUMENTS.search(first.text) and not is_crash(first):
+            telling = run, way
+    return telling
