@@ -14,12 +14,14 @@ from .shell import KEYWORDS, Word, commands, inner_scripts, pieces, unquoted
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _DECLARERS = ("env", "export", "declare", "typeset", "readonly", "sudo")
-_SOUNDS_SECRET = re.compile(r"TOKEN|SECRET|PASS|KEY|CREDENTIAL|AUTH|LICEN[CS]E", re.IGNORECASE)
+_SOUNDS_SECRET = re.compile(
+    r"TOKEN|SECRET|PASS(?:W|PHRASE|$)|KEY(?:_|$)|CREDENTIAL|AUTH(?!OR)|LICEN[CS]E", re.IGNORECASE
+)
 # These say which programs run and in which language. They are set in every shell, so the saved
 # command would run other programs, with no complaint, if they were taken from there.
 _HARMLESS = re.compile(r"PATH|(?:DY)?LD_LIBRARY_PATH|PYTHONPATH|LANG|LC_[A-Z]+|IFS")
 # A switch, a copy of another variable, or something made from the candidate or by a command.
-_TELLS_NOTHING = re.compile(r"[01]?|\$\w+|\$\{\w+\??\}|.*(?:\{\}|\$\{?[1@?]|\$\(|\$$).*", re.DOTALL)
+_TELLS_NOTHING = re.compile(r"[01]?|\$\w+|\$\{\w+\??\}|.*(?:\{\}|\$\{?[1@?]|\$\(|`).*", re.DOTALL)
 _EXPANSION = re.compile(r"\\.|(\$(?:\w+|[@*?#$]|\{[^}]*\}|\([^)]*\))|`[^`]*`)", re.DOTALL)
 # A shorter value, such as `true` or `fast`, is likely to occur in a message by chance.
 _SHORTEST_TELLING = 8
@@ -48,10 +50,11 @@ class Secrets:
             assignments = list(_assignments(command.words, text))
             scripts = inner_scripts(command.words)
             for word in command.words:
-                if word in assignments:
-                    changes[word] = self._out_of_assignment(word)
-                elif word in scripts:
+                goes_on = text.startswith(("(", "`"), word.start + len(word.text))  # as `A=$(b)`
+                if word in scripts:
                     changes[word] = self._out_of_script(word)
+                elif word in assignments and not goes_on:
+                    changes[word] = self._out_of_assignment(word)
                 else:
                     changes[word] = "".join(map(self._out_of_piece, pieces(word.text)))
         for word, changed in reversed(changes.items()):
@@ -73,8 +76,9 @@ class Secrets:
 
     def _out_of_assignment(self, word: Word) -> str:
         name, _, value = word.value.partition("=")
+        as_expanded = _without_literal_dollars(word).partition("=")[2]
         has_placeholder = any(ord(character) >= _PLACEHOLDER for character in value)
-        if _HARMLESS.fullmatch(name) or _TELLS_NOTHING.fullmatch(value) or has_placeholder:
+        if _HARMLESS.fullmatch(name) or _TELLS_NOTHING.fullmatch(as_expanded) or has_placeholder:
             return "".join(map(self._out_of_piece, pieces(word.text)))
         return f'{name}="{self._reference(name, value)}"'
 
@@ -118,6 +122,15 @@ class Secrets:
         return f"${{{variable}?}}"
 
 
+def _without_literal_dollars(word: Word) -> str:
+    """The word's value, with only those dollar signs and backquotes that the shell expands."""
+    kept = []
+    for piece in pieces(word.text):
+        literal = r"[$`]" if piece[0] == "'" else r"\\."
+        kept.append(unquoted(re.sub(literal, "_", piece)))
+    return "".join(kept)
+
+
 def _assignments(words: list[Word], script: str) -> Iterator[Word]:
     """The words of one command that set a variable of the environment.
 
@@ -130,7 +143,9 @@ def _assignments(words: list[Word], script: str) -> Iterator[Word]:
         if match := _ASSIGNMENT.fullmatch(word.value):
             name = match[1]
             is_own = is_alone and name.islower() and not re.search(rf"\bexport .*{name}", script)
-            if (may_assign and not is_own) or (_SOUNDS_SECRET.search(name) and before != "-D"):
+            # As an argument of `make` or `docker run -e`, it sets a variable too.
+            is_passed_on = name.isupper() and _SOUNDS_SECRET.search(name) and before != "-D"
+            if (may_assign and not is_own) or is_passed_on:
                 yield word
         elif PurePath(word.value).name in _DECLARERS:
             may_assign = True

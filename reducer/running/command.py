@@ -11,6 +11,7 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from ...base.files import is_file
@@ -23,6 +24,11 @@ from ..errors import ReducerError
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*\n]|^\s*(?:!|\(|\w+=)")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"|\\.")
 _NESTED = re.compile(r"'[^']*'|\"(?:[^\"\\]|\\.)*\"|\\.|`[^`]*`|\([^()]*\)")
+_PATH_IN_SCRIPT = re.compile(
+    r"""(?<![^\s;|&(])(?:(?P<bare>[\w./-]+)|(['"])(?P<quoted>[\w. -]*/[\w./ -]+)\2)"""
+    r"(?![^\s;|&)])"
+)
+_WRITTEN = re.compile(r"""(?:(?<!>)>(?!>)|\s-o\s|\s--output[= ]|\btee\s)\s*['"]?([^\s;&|'")]+)""")
 _SHELL_WORDS = frozenset(
     ["cd", "eval", "exec", "exit", "export", "for", "if", "set", "ulimit", "while"]
 )
@@ -62,7 +68,7 @@ class Command:
         """The command as it was given, but with the caller's files named by absolute paths."""
         if self.plain is None:
             return _with_anchors(self.text, self.file_name)
-        return shown([_anchored(word, self.file_name) for word in self.plain])
+        return shown(_all_anchored(self.plain, self.file_name))
 
     def resolved(self, words: Sequence[str]) -> list[str]:
         """Other words, as `run` takes them."""
@@ -178,7 +184,7 @@ def _ways(words: str | list[str], file_name: str) -> list[list[str]]:
     found = program if local else shutil.which(program)
     if found is None:
         raise ReducerError(f"{program}: no such program; give its path, or put it on the PATH")
-    words = [str(Path(found).absolute()), *[_anchored(word, file_name) for word in arguments]]
+    words = [str(Path(found).absolute()), *_all_anchored(arguments, file_name)]
     head = head_of(Path(found))
     if not head.startswith(b"#!") and b"\0" not in head:  # a shell runs it, but the kernel will not
         words.insert(0, "/bin/sh")
@@ -207,15 +213,32 @@ def _scripts(text: str, file_name: str) -> list[str]:
 
 
 def _with_anchors(script: str, file_name: str) -> str:
-    return re.sub(
-        r"(?<![^\s;|&(])[\w./-]+(?![^\s;|&)])",
-        lambda word: shlex.quote(_anchored(word[0], file_name)),
-        script.strip(),
-    )
+    """Shell text with absolute paths for the caller's files, as `_anchored` makes them."""
+    written = _WRITTEN.findall(script)
+
+    def anchored(match: re.Match[str]) -> str:
+        word = match["bare"] or match["quoted"]
+        path = _anchored(word, file_name, written)
+        if path != word:
+            return shlex.quote(path)
+        if match["quoted"]:  # it may be a script of its own
+            return f"{match[2]}{_PATH_IN_SCRIPT.sub(anchored, word)}{match[2]}"
+        return word
+
+    return _PATH_IN_SCRIPT.sub(anchored, script.strip())
 
 
-def _anchored(word: str, file_name: str) -> str:
-    """Makes a word absolute if it names one of the caller's files. The input's name stays, since it
-    means the candidate."""
+def _all_anchored(words: Sequence[str], file_name: str) -> list[str]:
+    written = [word for before, word in pairwise(words) if before in ("-o", "--output")]
+    return [_anchored(word, file_name, written) for word in words]
+
+
+def _anchored(word: str, file_name: str, written: Sequence[str]) -> str:
+    """Makes a word absolute if it names one of the caller's files.
+
+    The input's name stays, since it means the candidate. So does a name that the command has
+    `written` to, or each test would overwrite the caller's file of that name.
+    """
     looks_like_a_file = ("." in word or os.sep in word) and word.removeprefix("./") != file_name
-    return str(Path(word).absolute()) if looks_like_a_file and is_file(word) else word
+    is_read = looks_like_a_file and word not in written
+    return str(Path(word).absolute()) if is_read and is_file(word) else word

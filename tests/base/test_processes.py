@@ -10,7 +10,7 @@ import pytest
 from cfgcut.base.errors import MissingTool, Trouble
 from cfgcut.base.forked import each_in_child
 from cfgcut.base.process import Run, sandbox
-from cfgcut.base.programs import outlasts, require
+from cfgcut.base.programs import limited, outlasts, require, split_limit
 from cfgcut.base.usage import Stopwatch
 from cfgcut.targets.stages import tool_failure
 from cfgcut.targets.verdict import Kind
@@ -107,4 +107,14 @@ def test_a_script_tells_a_hang_and_ends_all_of_it(tmp_path):
 
     assert (status("true"), status("false"), status("./missing")) == (1, 2, 2)
     assert status("sh -c 'sleep 600 & echo $! > child; wait'") == 0
+    assert eventually(lambda: is_gone((tmp_path / "child").read_text()))
+
+
+def test_a_limited_shell_keeps_its_status_and_ends_with_its_children(tmp_path):
+    def status(command):
+        assert split_limit(limited(command, 1)) == (1, command)
+        return subprocess.run(limited(command, 1), shell=True, cwd=tmp_path).returncode
+
+    assert [status(f"sh -c '{end}'") for end in ("true", "exit 3", "kill -SEGV $$")] == [0, 3, 139]
+    assert status("sh -c 'sleep 600 & echo $! > child; wait'") == 124
     assert eventually(lambda: is_gone((tmp_path / "child").read_text()))

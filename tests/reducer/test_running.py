@@ -79,3 +79,11 @@ def test_a_crash_is_told_where_there_are_no_real_time_signals(monkeypatch):
     monkeypatch.delattr("signal.SIGRTMIN", raising=False)
     statuses = (-11, 1, 128, 134, 139, 159, 200, 255)
     assert [each for each in statuses if is_crash(Run(each))] == [-11, 134, 139, 159]
+
+
+@pytest.mark.parametrize(
+    "text", ["sort {} -o out.txt", "sort {} > out.txt && grep -q needle out.txt"]
+)
+def test_a_commands_scratch_file_is_not_the_callers_file_of_that_name(text):
+    Path("out.txt").write_text("mine\n")
+    assert run(text).ok and Path("out.txt").read_text() == "mine\n"

@@ -80,4 +80,5 @@ def _is_inert(word: str) -> bool:
     option, _, value = word.partition("=")
     name = option.lstrip("-")
     is_option = bool(_SWITCH.fullmatch(option)) and is_plain(name)
-    return is_option and is_plain(value) and not speaks_of_files(name)
+    names_folder = name.endswith(("-path", "-dir", "-directory"))
+    return is_option and is_plain(value) and not (speaks_of_files(name) or names_folder)

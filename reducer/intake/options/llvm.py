@@ -20,7 +20,7 @@ class _Takes(Enum):
 
 
 _KNOWN = {
-    _Takes.NOTHING: r"O[0-3sz]|S|f|disable-output|verify-each|verify-machineinstrs",
+    _Takes.NOTHING: r"O[0-3sz]|S|f|disable-output|verify-(?:each|machineinstrs)|amdgpu-use-native",
     _Takes.PLAIN: r"O|filetype|relocation-model|code-model",
     _Takes.PIPELINE: r"p|passes|passes-ep-[\w-]+|run-pass",
     _Takes.TEXT: (

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 # A number, a version, or names that are joined as in `+sse4.2,-avx`. None of these is a path.
 _PLAIN = re.compile(r"(?:[\w+,:= -]|(?<=\d)\.(?=\d))*", re.ASCII)
 _SPEAKS_OF_FILES = re.compile(
-    r"(?:^|-)(?:f?(?:file|path|dir|directory|output|log|dump|save|write|export|dot|show|fixit)"
-    r"|view\w*|stats|dependency|gcov|f?time-trace|f?test-coverage|f?stack-usage)(?:-|$)"
+    r"(?:^|-)(?:f?file|output|log|dump|save(?!-restore)|export(?!-kernel)|dot|show|view\w*|stats"
+    r"|fixit|dependency|gcov|f?time-trace|f?test-coverage|f?stack-usage)(?:-|$)|^write-"
 )
 
 

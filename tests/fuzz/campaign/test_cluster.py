@@ -7,7 +7,7 @@ import pytest
 
 from cfgcut.fuzz.campaign.run import Observer, run_campaign
 from cfgcut.fuzz.campaign.settings import RunOptions, Settings
-from support import eventually, needs_package
+from support import CFGCUT, eventually, needs_package
 
 pytestmark = [needs_package("distributed"), pytest.mark.usefixtures("toy")]
 
@@ -46,3 +46,18 @@ def test_a_cluster_that_loses_a_worker_finds_what_one_machine_does(tmp_path, mon
     local = run_campaign(tmp_path / "local", settings, RunOptions(cases=30, reduce=False, jobs=1))
     tallies = [[(f.signature, f.count, f.blocks) for f in s.findings] for s in (remote, local)]
     assert tallies[0] == tallies[1] != []
+
+
+def test_a_lost_scheduler_gives_one_message(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    contact, worker = tmp_path / "contact", ("worker", "--nthreads", "1", "--no-nanny")
+    with dask(tmp_path, "scheduler", "--port", "0") as scheduler, dask(tmp_path, *worker):
+        assert eventually(lambda: contact.exists() and contact.read_text().endswith("}"))
+        address = json.loads(contact.read_text())["address"]
+        words = [CFGCUT, "fuzz", "--blocks", "6", "--out", tmp_path / "out", "--cluster", address]
+        with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as campaign:
+            assert any("reference: " in line for line in campaign.stderr)
+            scheduler.kill()
+            said = campaign.stderr.read()
+    assert campaign.returncode == 2
+    assert said == f"cfgcut: lost the Dask scheduler at {address}; run again to resume\n"
