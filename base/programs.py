@@ -103,6 +103,15 @@ def split_limit(command: str) -> tuple[int | None, str]:
     return None, command
 
 
+def without_timeout(command: str) -> str:
+    """Shell commands that are joined by `&&`, with `limited` in place of each `timeout`."""
+    steps = []
+    for step in command.split(" && "):
+        seconds, rest = split_limit(step)
+        steps.append(limited(rest, seconds) if seconds and step.startswith("timeout") else step)
+    return " && ".join(steps)
+
+
 def head_of(path: Path) -> bytes:
     with contextlib.suppress(OSError), path.open("rb") as file:
         return file.read(256)

@@ -207,7 +207,9 @@ def _keep(
         written["fixture"] = add_fixture(corpus, fixture, privacy=guard.privacy)
     if lit:
         exported = as_lit(fixture, fixture.guilty or fixture.default_name)
-        if is_folder(lit) and (lit / exported.name).exists():  # another failure of the same pass
+        there = lit / exported.name
+        if is_folder(lit) and there.is_file() and there.read_bytes() != exported.text.encode():
+            # It is the test of another failure of the same pass.
             exported = as_lit(fixture, f"{fixture.guilty} {fixture.default_name}")
         written["lit"] = place(exported, lit, guard, outcome.set_aside)[0]
     return written

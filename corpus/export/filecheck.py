@@ -11,11 +11,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from ...base.programs import limited, split_limit
+from ...base.programs import limited, split_limit, without_timeout
 from ..fixture import Fixture
 from .checks import of_assembly, of_ir
 from .llvm_ir import printing_main, with_named_values, without_comments
-from .script import as_text, lit_word, reproducer_steps
+from .script import as_text, lit_word
 
 _RUN_SECONDS = 10  # for compiled code that once did not end; it needs milliseconds
 _TOOL = re.compile(r"(opt|llc)(-\d+)?")
@@ -39,7 +39,7 @@ def as_filecheck(fixture: Fixture, spelt: Callable[[str], str] = str) -> FileChe
     """
     files = {name: as_text(data) or "" for name, data in fixture.reproducer_files}
     source = next(iter(files), "")
-    first, *others = reproducer_steps(fixture)
+    first, *others = without_timeout(fixture.reproducer_command).split(" && ")
     seconds, first = split_limit(first)
     try:
         steps = [shlex.split(step) for step in (first, *others)]

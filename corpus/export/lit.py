@@ -13,7 +13,7 @@ from pathlib import Path, PurePath
 
 from ..fixture import Fixture
 from .filecheck import FileCheckTest, as_filecheck
-from .script import Exported, as_text, description, identifier, lit_word, script_of
+from .script import Exported, as_text, description, identifier, lit_word, script_of, shown_command
 
 _DIRECTIVE = re.compile(r"(?<=[A-Z}])[:.]")  # what would make a comment one, for lit or FileCheck
 _COMPILER = re.compile(r"(?:opt|llc)(-\d+)?")
@@ -27,7 +27,7 @@ def as_lit(fixture: Fixture, name: str) -> Exported:
     test = as_filecheck(fixture)
     if test is None:
         suffix, text, command = _as_it_is(fixture)
-        return Exported(stem + suffix, text, command, suite=suite)
+        return Exported(stem + suffix, text, shown_command(fixture, command), suite=suite)
     in_full = as_filecheck(fixture, lambda tool: _sibling(opt, tool)) or test
     text, text_in_full = _filecheck_text(fixture, test), _filecheck_text(fixture, in_full)
     return Exported(f"{stem}.ll", text, test.run, suite=suite, text_for_other_suite=text_in_full)

@@ -4,7 +4,15 @@ import textwrap
 
 from ..fixture import Fixture
 from ..record import file_name
-from .script import Exported, as_text, check_arguments, description, identifier, script_of
+from .script import (
+    Exported,
+    as_text,
+    check_arguments,
+    description,
+    identifier,
+    script_of,
+    shown_command,
+)
 
 _WITH_TARGET = '''\
 import os
@@ -63,7 +71,7 @@ def as_pytest(fixture: Fixture, name: str) -> Exported:
     # Python takes a `coding:` in the first two lines as the file's encoding.
     lines = ["A control-flow regression test.", "", *description(fixture)]
     comments = "".join(f"# {line}".rstrip() + "\n" for line in lines)
-    return Exported(f"test_{name}.py", f"{comments}\n{body}", command)
+    return Exported(f"test_{name}.py", f"{comments}\n{body}", shown_command(fixture, command))
 
 
 def _entry(name: str, data: bytes) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...base import shell
 from ...base.errors import UserError
-from ...base.programs import limited, split_limit
+from ...base.programs import without_timeout
 from ...reducer.formats.table import parse_document
 from ...reducer.running import answers
 from ...reducer.running.recorded import up_to_date
@@ -46,7 +46,7 @@ def script_of(fixture: Fixture) -> tuple[dict[str, bytes], str]:
     """
     name = file_name("module", fixture.module)
     if fixture.reproducer_command:
-        return dict(fixture.reproducer_files), " && ".join(reproducer_steps(fixture))
+        return dict(fixture.reproducer_files), without_timeout(fixture.reproducer_command)
     if fixture.target:
         return {name: fixture.module.data}, shlex.join(["cfgcut", *check_arguments(fixture)])
     if not fixture.test:
@@ -57,13 +57,9 @@ def script_of(fixture: Fixture) -> tuple[dict[str, bytes], str]:
     return {name: fixture.module.data, _JUDGE: _judge_source()}, command
 
 
-def reproducer_steps(fixture: Fixture) -> list[str]:
-    """The commands of a reproducer. Older ones call `timeout`, which macOS lacks."""
-    steps = []
-    for step in fixture.reproducer_command.split(" && "):
-        seconds, command = split_limit(step)
-        steps.append(limited(command, seconds) if seconds and step.startswith("timeout") else step)
-    return steps
+def shown_command(fixture: Fixture, command: str) -> str:
+    """The part of a test's command that comes from the record, and that the user should read."""
+    return fixture.test if command.startswith(f"python3 {_JUDGE} ") else command
 
 
 def _judge_source() -> bytes:

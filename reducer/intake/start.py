@@ -45,10 +45,10 @@ class Start:
 
 
 def text_of(data: bytes) -> str:
-    """Without a terminal's colours, or the time that CI puts before each line. Empty if the data is
-    no text."""
+    """Without a terminal's colours, the time that CI puts before each line, or a web page's
+    spaces. Empty if the data is no text."""
     try:
-        return _COLOUR_OR_TIME.sub("", decode(data, ""))
+        return _COLOUR_OR_TIME.sub("", decode(data, "")).replace("\N{NO-BREAK SPACE}", " ")
     except UserError:
         return ""
 

@@ -22,7 +22,7 @@ from .answers import PLAIN_NO, why_broken
 from .command import Command
 from .crashes import is_crash
 from .judge import HANG_MARGIN, Blind, CommandJudge, NotJudged, hang_shortcut
-from .trivial import trivial_module
+from .trivial import trivial_like
 
 _TIMED_OUT = "timed out"
 _FIRST_TRIES, _NOISY_RUNS = 3, 4
@@ -46,7 +46,8 @@ class ExternalTest(CommandJudge):
         super().__init__(command, timeout, notify)
         self.crashes = False
         """The tool breaks down on the input, rather than refusing it."""
-        self._learn, self._format = learn, "lines"
+        self._learn = learn
+        self._input: Document = lines.read(b"")
         self._status = 0
         """The exit status with which the input failed."""
         self._refusals: set[int] = set()
@@ -58,7 +59,7 @@ class ExternalTest(CommandJudge):
 
     def start(self, document: Document, retries: int = 0, saved: bytes | None = None) -> Document:
         data, tries = document.render(), max(_FIRST_TRIES, 2 * (retries + 1))
-        self._format = document.format
+        self._input = document
         if saved is None or saved == data:
             self._find_way(data, tries)
         elif not self._fails_when_cleaned(saved, data, tries):
@@ -88,7 +89,7 @@ class ExternalTest(CommandJudge):
         if not self._learn and not self._looks_at_input():
             self._notify("the test accepted every candidate; does it read its input?")
             return
-        if not self._is_failure(trivial := self._control_run(trivial_module(document.format))):
+        if not self._is_failure(trivial := self._control_run(trivial_like(document))):
             return
         empty = trivial if document.format == "lines" else self._control_run(b"")
         if self._is_failure(empty):
@@ -255,7 +256,7 @@ class ExternalTest(CommandJudge):
         except Trouble:
             if run.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
                 raise  # the kernel's own word, which a small file would not bring about
-            control = self.command.run(trivial_module(self._format), self.timeout, words)
+            control = self.command.run(trivial_like(self._input), self.timeout, words)
             self._refuse_signs_of_trouble(control)
             if self._learn and not control.ok:
                 raise

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ...base.files import is_stream, read_bytes
 from ...base.guard import Guard
+from ...base.programs import without_timeout
 from ..document import Document
 from ..errors import DoesNotFail, FormatError, InvalidCandidate, ReducerError
 from ..formats import lines
@@ -314,7 +315,7 @@ def _reproducer(command: Command, document: Document) -> dict[str, Any]:
     if (invocation := Invocation.of(command)) is None or invocation.tool == "clang":
         return {}
     name = "input.mir" if invocation.value("x") == "mir" else f"input.{document.format}"
-    words = shlex.join(invocation.naming(name))
+    words = without_timeout(shlex.join(invocation.for_any_folder().naming(name)))
     return {
         "reproducer_files": ((name, document.render()),),
         "reproducer_command": words,

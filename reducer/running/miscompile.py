@@ -162,7 +162,7 @@ class Miscompile(CommandJudge):
         if not runs[0].ok or runs[1].ok:
             return {}
         name = f"input.{document.format}"
-        compile_ = opt.without("o").adding("-S", "-o", "output.ll").naming(name)
+        compile_ = opt.for_any_folder().without("o").adding("-S", "-o", "output.ll").naming(name)
         run = limited(shlex.join([lli, "-O0", "-extra-module=output.ll", "main.ll"]), 10)
         return {
             "target_version": opt.version(),

@@ -1,5 +1,6 @@
 """The command lines of the compilers that cfgcut knows, as lists of words."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -52,6 +53,13 @@ class Invocation:
     def naming(self, path: str = "{}") -> list[str]:
         """The words, with this as the input."""
         return [*self.program, *(word for option in self.options for word in option), path]
+
+    def for_any_folder(self) -> Self:
+        """With an absolute path for the tool, if it was named by a relative one."""
+        *wrappers, tool = self.program
+        if os.sep not in tool:
+            return self
+        return replace(self, program=(*wrappers, str(Path(tool).absolute())))
 
     def value(self, *names: str) -> str | None:
         """The value of the last option with one of these names: empty if it has none, None if

@@ -2,7 +2,8 @@
 
 import struct
 
-from ..formats.llvm.bitcode import other_form
+from ..document import Document
+from ..formats.llvm.bitcode import BitcodeDocument, other_form
 from ..formats.table import parse_document
 
 _LLVM = b"define void @main() {\n  ret void\n}\n"
@@ -53,6 +54,13 @@ _TEXTS = {
     "cfg": b"cfg 1\nentry:\n  return\n",
     "dot": b"digraph {\n  entry\n}\n",
 }
+
+
+def trivial_like(document: Document) -> bytes:
+    """Bitcode is made by the LLVM that made the document, since an older one cannot read ours."""
+    if isinstance(document, BitcodeDocument) and document.assembler:
+        return document.assembler.run(["-o", "-"], _LLVM).output
+    return trivial_module(document.format)
 
 
 def trivial_module(format: str) -> bytes:

@@ -140,6 +140,13 @@ def test_a_mistyped_option_is_refused(command):
         started(command, learn=True)
 
 
+@needs("llvm-as-14", "llvm-dis-14", "opt-14")
+def test_also_for_the_bitcode_of_an_older_llvm():
+    bitcode = parse_document(subprocess.check_output(["llvm-as-14"], input=DATA))
+    with pytest.raises(Blind, match="unknown pass"):
+        started("opt-14 -passes=nosuch {} -o /dev/null", bitcode, learn=True)
+
+
 def test_a_crash_on_a_trivial_module_is_real_unless_it_needs_no_module():
     started(script('[ -s "$1" ] && kill -SEGV $$; exit 1'), learn=True).refuse_if_blind(MODULE)
     with pytest.raises(Blind, match="even on an empty file"):

@@ -142,8 +142,11 @@ def test_clangs_reproducer_keeps_its_macros(tmp_path):
     words = ["clang-22", "-c", "-DNAME=a$b", '-DOTHER="x\\y `z`"', "dollar.c"]
     environment = os.environ | {"TMPDIR": str(tmp_path), "LLVM_DISABLE_SYMBOLIZATION": "1"}
     subprocess.run(words, env=environment, capture_output=True)
-    (start,) = starts(next(Path().glob("dollar-*.sh")), True, print)
+    (script,) = Path().glob("dollar-*.sh")
+    (start,) = starts(script, True, print)
     assert {"NAME=a$b", 'OTHER="x\\y `z`"'} <= set(start.words)
+    script.write_text(script.read_text().replace('" "', '"\N{NO-BREAK SPACE}"'))
+    assert list(starts(script, True, print)) == [start]
 
 
 @needs("opt-22")
