@@ -32,6 +32,8 @@ _WRITTEN = re.compile(r"""(?:(?<!>)>(?!>)|\s-o\s|\s--output[= ]|\btee\s)\s*['"]?
 _SHELL_WORDS = frozenset(
     ["cd", "eval", "exec", "exit", "export", "for", "if", "set", "ulimit", "while"]
 )
+_NAMES_ARGUMENT = re.compile(r"\{\}|\$\{?[1@*]|\bargv\b", re.IGNORECASE)
+_IDLE_PROGRAMS = ("true", "sleep", "echo", "touch", "env", "sh", "bash")  # they read no candidate
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".awk", ".sed")
 _LARGEST_SCRIPT = 1 << 20
 
@@ -130,6 +132,15 @@ def files_named(text: str, apart: str = "") -> list[Path]:
                 if is_text and runs and not str(path).startswith(("/usr/", "/bin/")):
                     pending.append((decode(path.read_bytes(), str(path)), path.parent, False))
     return sorted(found)
+
+
+def looks_at_input(command: Command, files: list[Path]) -> bool:
+    """Whether a test, which names these `files`, means to judge its input. `true` does not."""
+    scripts = [path for path in files if b"\0" not in head_of(path)]
+    texts = [command.text, *(path.read_text(errors="replace") for path in scripts)]
+    if any(_NAMES_ARGUMENT.search(text) or command.file_name in text for text in texts):
+        return True
+    return any(path.name not in _IDLE_PROGRAMS for path in files if path not in scripts)
 
 
 def possible_paths(script: str) -> set[str]:

@@ -11,7 +11,6 @@ from typing import Any
 from ...base.errors import Trouble
 from ...base.process import Run, refuse_full_disk
 from ...base.programs import head_of, outlasts, refuse_crlf
-from ...base.text import word_set
 from ..document import Document
 from ..errors import DoesNotFail, ReducerError
 from ..formats import lines
@@ -19,7 +18,7 @@ from ..noise import common, fits, without_names
 from ..symptoms import symptom
 from . import recorded
 from .answers import PLAIN_NO, why_broken
-from .command import Command
+from .command import Command, looks_at_input
 from .crashes import is_crash
 from .judge import HANG_MARGIN, Blind, CommandJudge, NotJudged, hang_shortcut
 from .trivial import trivial_like
@@ -27,9 +26,7 @@ from .trivial import trivial_like
 _TIMED_OUT = "timed out"
 _FIRST_TRIES, _NOISY_RUNS = 3, 4
 _SHOWN_LINES = 40
-# A test that runs only these, and never names its file, accepts every candidate on purpose.
-_IDLE_PROGRAMS = word_set("true sleep echo touch env sh bash")
-_NAMES_ARGUMENT = re.compile(r"\{\}|\$\{?[1@*]|\bargv\b", re.IGNORECASE)
+_NO_MODULE = b"} these words are in no format (\n"
 
 
 class ExternalTest(CommandJudge):
@@ -81,29 +78,18 @@ class ExternalTest(CommandJudge):
         return document
 
     def refuse_if_blind(self, document: Document) -> None:
-        """Runs the command on a trivial module, and if that fails alike, on an empty file.
-
-        A crash on the trivial module alone is a real one. So is an error message, if the command
-        has been seen to succeed on the empty file.
-        """
-        if not self._learn and not self._looks_at_input():
-            self._notify("the test accepted every candidate; does it read its input?")
-            return
-        if not self._is_failure(trivial := self._control_run(trivial_like(document))):
-            return
-        empty = trivial if document.format == "lines" else self._control_run(b"")
-        if self._is_failure(empty):
-            control = "an empty file"
-        elif self._learn and not self.crashes and not empty.ok:
-            control = "a module that does nothing"
-        else:
-            return
-        name = f"`{self.command.text}`"
         if self._learn:
-            cause = f"{name} fails whatever its input, even on {control}; check its options."
-        else:
-            cause = f"{name} accepts every file, even {control}; does it read its input?"
-        raise Blind(f"{cause} {_shown_output(trivial)}")
+            self._refuse_blind_tool(document)
+            return
+        # A script that accepts any valid module does read its input, and refuses other text.
+        if looks_at_input(self.command, self.files):
+            runs = map(self._control_run, (trivial_like(document), _NO_MODULE))
+            if all(map(self._is_failure, runs)):
+                raise Blind(
+                    f"`{self.command.text}` accepts every file, even one that is no module; "
+                    "does it read its input?"
+                )
+        self._notify("the test accepted every candidate; does it read its input?")
 
     def fails(self, words: Sequence[str], document: Document, exact: bool = False) -> bool:
         seconds = self.timeout
@@ -133,7 +119,7 @@ class ExternalTest(CommandJudge):
             script = recorded.saying(run, self._expect.pattern, self._shown_by())
         elif self._learn:
             script = recorded.failing(run, may_not_start=self._status in (126, 127))
-        elif (status := self._own_no()) != PLAIN_NO:
+        elif (status := recorded.own_no(self._refusals)) != PLAIN_NO:
             script = recorded.refusing_with(run, status)
         elif words[-1] == "{}" and "{}" not in "".join(words[:-1]) and not self.command.here:
             return shlex.join(words[:-1])
@@ -156,25 +142,25 @@ class ExternalTest(CommandJudge):
             return recorded.Failure.SCRIPT_SAYS_YES
         return recorded.Failure.TOOL_FAILS if self.signature else recorded.Failure.TOOL_SUCCEEDS
 
-    def _own_no(self) -> int:
-        """The status by which the script says no: 1, unless it has always used one other.
+    def _refuse_blind_tool(self, document: Document) -> None:
+        """Runs the tool on a trivial module, and if that fails alike, on an empty file.
 
-        From 124 on, statuses are those of `timeout` and the shell, except that `exit -1` is 255.
+        A crash on the trivial module alone is a real one. So is an error message, if the tool has
+        been seen to succeed on the empty file.
         """
-        if len(self._refusals) == 1:
-            (status,) = self._refusals
-            if 0 < status < 124 or status == 255:
-                return status
-        return PLAIN_NO
-
-    def _looks_at_input(self) -> bool:
-        """Whether the test means to judge its file. `true` does not, and accepts all on purpose."""
-        scripts = [path for path in self.files if b"\0" not in head_of(path)]
-        texts = [self.command.text, *(path.read_text(errors="replace") for path in scripts)]
-        if any(_NAMES_ARGUMENT.search(text) or self.command.file_name in text for text in texts):
-            return True
-        programs = {path.name for path in self.files if path not in scripts}
-        return bool(programs - _IDLE_PROGRAMS)
+        if not self._is_failure(trivial := self._control_run(trivial_like(document))):
+            return
+        empty = trivial if document.format == "lines" else self._control_run(b"")
+        if self._is_failure(empty):
+            control = "an empty file"
+        elif not self.crashes and not empty.ok:
+            control = "a module that does nothing"
+        else:
+            return
+        raise Blind(
+            f"`{self.command.text}` fails whatever its input, even on {control}; "
+            f"check its options. {_shown_output(trivial)}"
+        )
 
     def _fails_when_cleaned(self, saved: bytes, cleaned: bytes, tries: int) -> bool:
         """Raises `DoesNotFail` if the file fails in neither form."""

@@ -6,10 +6,11 @@ it could not be judged. Earlier releases also exited with 1 then, so their comma
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from enum import Enum
 
 from ...base.programs import outlasts, split_limit
+from .answers import PLAIN_NO
 
 _SEARCH = (
     "import re, sys; said = sys.stdin.buffer.read().decode(errors='replace'); "
@@ -62,6 +63,18 @@ def saying(run: str, pattern: str, failure: Failure) -> str:
 def refusing_with(run: str, status: int) -> str:
     """A script for a command that says with `status`, and not with 1, that the file passes."""
     return f"{run}; case $? in 0) exit 0;; {status}) exit 1;; esac; exit 2"
+
+
+def own_no(refusals: Set[int]) -> int:
+    """The status by which a script says no: 1, unless all its `refusals` had one other.
+
+    From 124 on, statuses are those of `timeout` and the shell, except that `exit -1` gives 255.
+    """
+    if len(refusals) == 1:
+        (status,) = refusals
+        if 0 < status < 124 or status == 255:
+            return status
+    return PLAIN_NO
 
 
 def up_to_date(test: str) -> str:

@@ -154,7 +154,7 @@ def test_a_crash_on_a_trivial_module_is_real_unless_it_needs_no_module():
 
 
 def test_only_a_test_that_means_to_accept_everything_may():
-    for command in ("true", script("sleep 0")):
+    for command in ("true", script("sleep 0"), "grep -q define {}"):
         started(command).refuse_if_blind(MODULE)
     with pytest.raises(Blind, match="accepts every file"):
         started("! cat --no-such-flag {}").refuse_if_blind(MODULE)
