@@ -34,6 +34,7 @@ _TOOL_FAILED = re.compile(
     r"|^(?:\S+: )*(?:fatal )?[Ee]rror: (?!CHECK|.*(?:expected|excluded) string).*",
     re.MULTILINE,
 )
+_NOT_FOUND = re.compile(r"^.*: (?:line )?\d+: \S+: (?:command )?not found$", re.MULTILINE)
 _REQUIRED_VARIABLE = re.compile(r"\$\{(\w+)\?\}")
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?[-=]([^}]*))?\}")
 _ASSIGNED = re.compile(r"(\w+)=(.*)", re.DOTALL)
@@ -70,6 +71,13 @@ def why_broken(command: str, status: int, output: str, folder: Path) -> str:
         return f"it was ended by signal {abs(status) % 128}"
     if status in (126, 127):
         return f"a program in it could not start (exit status {status})"
+    return why_incomplete(command, output, folder)
+
+
+def why_incomplete(command: str, output: str, folder: Path) -> str:
+    """Names a program that the script lacks. Then even its yes means nothing, as in `! opt`."""
+    if match := _NOT_FOUND.search(output):
+        return f"it is broken: {match[0]}"
     for program in _silenced_programs(command, folder, dict(os.environ), _DEEPEST):
         if not shutil.which(str(folder / program) if "/" in program else program):
             return f"it runs {program}, which is missing"

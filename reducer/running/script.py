@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...base.errors import MissingTool, Trouble
 from ...base.process import Run
-from .answers import unset_variables, why_not_plain
+from .answers import unset_variables, why_incomplete, why_not_plain
 from .command import Command
 from .crashes import is_crash
 from .recorded import shell_text, up_to_date
@@ -30,16 +30,19 @@ def ask_script(command: Command, data: bytes, seconds: float | None = None) -> A
     try:
         with closing(Command(up_to_date(command.text), command.file_name, command.here)) as test:
             run, words = _telling_run(test, data, seconds)
-        if run.ok:
-            return Answer(True, run.text)
         if run.timed_out:
             raise Trouble(f"{name} ran out of its {seconds or 86_400:g} seconds")
-        run.refuse_trouble(name)
+        if not run.ok:
+            run.refuse_trouble(name)
     except MissingTool as error:  # which would only skip the fixture
         raise Trouble(str(error)) from None
-    if cause := why_not_plain(shell_text(words), run.status, run.messages, command.folder):
+    if run.ok:
+        cause = why_incomplete(shell_text(words), run.messages, command.folder)
+    else:
+        cause = why_not_plain(shell_text(words), run.status, run.messages, command.folder)
+    if cause:
         raise Trouble(f"{name} gives no answer: {cause}")
-    return Answer(False, run.text)
+    return Answer(run.ok, run.text)
 
 
 def _telling_run(command: Command, data: bytes, seconds: float | None) -> tuple[Run, list[str]]:

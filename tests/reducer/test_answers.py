@@ -56,6 +56,8 @@ def started(command, document=MODULE, **options):
         ('said="$(./cc "$1" 2>&1)"; echo "$said" | grep -q x', "./cc, which is missing"),
         ("python3 -c 'import nosuchmodule'", "ModuleNotFoundError"),
         ("python3 -c 'def'", "SyntaxError"),
+        ('! nosuchcc "$1"', "not found"),
+        ('nosuchcc "$1" 2>&1 | grep -q found', "nosuchcc, which is missing"),
         ("kill -KILL $$", "signal 9"),
         ("sh -c 'kill -SEGV $$' || exit 1", "Segmentation fault"),
         ("echo 'opt: in.ll:1:1: error: expected top-level entity'; exit 1", "top-level"),
