@@ -2,7 +2,6 @@
 
 import json
 import re
-import signal
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -131,8 +130,6 @@ def fuzz(
         known=tuple(known or ()),
     )
     status = Status(options)
-    for interrupt in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(interrupt, signal.default_int_handler)
     try:
         with closing(status):
             summary = run_campaign(out, settings, options, status)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from ..base.files import STANDARD_OUTPUT, write_atomically
+from ..base.files import STANDARD_OUTPUT
+from ..base.guard import guarded
 from . import flags
 from .files import suffix_of
 
@@ -54,8 +55,9 @@ def gen(
     else:
         form = FORMS[check_suffix(suffix_of(output))]
         lacking = (*(without or ()), *form.without)
-        module = generate_as_asked(seed, blocks, profile, lacking, with_ or (), may_have or ())
-        write_atomically(output, form.write(module))
+        with guarded(output) as guard:
+            module = generate_as_asked(seed, blocks, profile, lacking, with_ or (), may_have or ())
+            guard.write(output, form.write(module))
 
 
 def _write_every_module(blocks: int, pattern: Path) -> None:
@@ -71,4 +73,5 @@ def _write_every_module(blocks: int, pattern: Path) -> None:
         )
     for number, module in enumerate(tqdm(every_module(blocks), unit=" graphs", disable=None)):
         path = pattern.with_stem(f"{pattern.stem}-{number}")
-        path.write_bytes(render_module(module, pattern.suffix))
+        with guarded(path) as guard:
+            guard.write(path, render_module(module, pattern.suffix))

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...base.errors import UserError
+from ...base.privacy import PUBLIC, Privacy
 from ...corpus.record import RECORD
 from ...targets.module_batch import SUFFIX as BATCH_SUFFIX
 
@@ -34,8 +35,8 @@ def has_results(folder: Path) -> bool:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The system drops the lock however its holder ends."""
+def locked(folder: Path, privacy: Privacy = PUBLIC) -> Iterator[None]:
+    """The system drops the lock however its holder ends. A new folder is made with `privacy`."""
     existed = folder.exists()
     if existed and not folder.is_dir():
         raise UserError(f"{folder}: not a folder")
@@ -45,7 +46,9 @@ def locked(folder: Path) -> Iterator[None]:
                 raise UserError(
                     f"{folder}: a campaign would overwrite {name}; choose another folder"
                 )
-    folder.mkdir(parents=True, exist_ok=True)
+    if not existed:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        privacy.make_folder(folder)
     with ExitStack() as files:
         if (folder / STORE).exists() and (folder / _RELEASED_LOCK).is_file():
             with suppress(PermissionError):

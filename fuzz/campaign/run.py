@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import UserError
+from ...base.privacy import PUBLIC
 from ...compiler.dressing.features import Meeting, features_without
 from ...targets.target import TargetSpec
 from ...targets.workers.protocol import TargetInfo
@@ -52,8 +53,9 @@ def run_campaign(
 ) -> Summary:
     """Starts the campaign in `folder`, or resumes it. An interrupt saves all, and is raised."""
     start, observer = time.monotonic(), observer or Observer()
+    privacy = PUBLIC.including(*map(Path, settings.seeds or ()))  # cases are made of their graphs
     try:
-        with locked(folder), closing(_open_pool(options)) as pool:
+        with locked(folder, privacy), closing(_open_pool(options)) as pool:
             _make_room(folder, settings, observer)
             with writing(folder) as store:
                 is_resumed = store.exists

@@ -11,20 +11,29 @@ import shlex
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from ...base.files import is_file
 from ...base.process import Run, Sandbox, sandbox
 from ...base.programs import head_of, refuse_crlf
+from ...base.shell import commands
 from ...base.text import decode
 from ..errors import ReducerError
 
 _SHELL_SYNTAX = re.compile(r"[|&;<>$`*\n]|^\s*(?:!|\(|\w+=)")
 _QUOTED = re.compile(r"'[^']*'|\"[^\"$`]*\"|\\.")
 _NESTED = re.compile(r"'[^']*'|\"(?:[^\"\\]|\\.)*\"|\\.|`[^`]*`|\([^()]*\)")
+_PATH_IN_SCRIPT = re.compile(
+    r"""(?<![^\s;|&(])(?:(?P<bare>[\w./-]+)|(['"])(?P<quoted>[\w. -]*/[\w./ -]+)\2)"""
+    r"(?![^\s;|&)])"
+)
+_WRITTEN = re.compile(r"""(?:(?<!>)>(?!>)|\s-o\s|\s--output[= ]|\btee\s)\s*['"]?([^\s;&|'")]+)""")
 _SHELL_WORDS = frozenset(
     ["cd", "eval", "exec", "exit", "export", "for", "if", "set", "ulimit", "while"]
 )
+_NAMES_ARGUMENT = re.compile(r"\{\}|\$\{?[1@*]|\bargv\b", re.IGNORECASE)
+_IDLE_PROGRAMS = ("true", "sleep", "echo", "touch", "env", "sh", "bash")  # they read no candidate
 _SCRIPTS = (".sh", ".bash", ".py", ".pl", ".awk", ".sed")
 _LARGEST_SCRIPT = 1 << 20
 
@@ -50,6 +59,18 @@ class Command:
         self.ways = _ways(self.plain or self.text, self.file_name)
         """Lists of arguments, with `{}` for the candidate's path. The likeliest is first."""
         self.words = self.ways[0]
+
+    @property
+    def folder(self) -> Path:
+        """Where its relative paths lead. Unless it runs `here`, none of them exists."""
+        return Path.cwd() if self.here else Path(os.devnull)
+
+    @property
+    def text_for_any_folder(self) -> str:
+        """The command as it was given, but with the caller's files named by absolute paths."""
+        if self.plain is None:
+            return _with_anchors(self.text, self.file_name)
+        return shown(_all_anchored(self.plain, self.file_name))
 
     def resolved(self, words: Sequence[str]) -> list[str]:
         """Other words, as `run` takes them."""
@@ -100,8 +121,7 @@ def files_named(text: str, apart: str = "") -> list[Path]:
     while pending:
         script, folder, is_top = pending.pop()
         script = re.sub(r">+\s*(?:'[^']*'|\"[^\"]*\"|[^\s;&|)]+)", " ", script)
-        quoted = [part[1:-1] for part in _QUOTED.findall(script)]
-        for word in {script.strip(), *quoted, *re.findall(r"[\w./+@-]+", script)} - {apart}:
+        for word in possible_paths(script) - {apart}:
             # In `$(dirname "$0")/helper.sh` the word is `/helper.sh`.
             places = (word, str(folder / word.lstrip("/")), shutil.which(word) or "")
             path = Path(next(filter(is_file, places), "")).absolute()
@@ -112,6 +132,25 @@ def files_named(text: str, apart: str = "") -> list[Path]:
                 if is_text and runs and not str(path).startswith(("/usr/", "/bin/")):
                     pending.append((decode(path.read_bytes(), str(path)), path.parent, False))
     return sorted(found)
+
+
+def looks_at_input(command: Command, files: list[Path]) -> bool:
+    """Whether a test, which names these `files`, means to judge its input. `true` does not."""
+    scripts = [path for path in files if b"\0" not in head_of(path)]
+    texts = [command.text, *(path.read_text(errors="replace") for path in scripts)]
+    if any(_NAMES_ARGUMENT.search(text) or command.file_name in text for text in texts):
+        return True
+    return any(path.name not in _IDLE_PROGRAMS for path in files if path not in scripts)
+
+
+def possible_paths(script: str) -> set[str]:
+    """All that could be a path in shell text: words, quotations and parts of words."""
+    words = [word.value for command in commands(script) for word in command.words]
+    words += [word.partition("=")[2] for word in words]
+    expanded = [os.path.expandvars(os.path.expanduser(word)) for word in words]  # noqa: PTH111
+    quoted = [part[1:-1] for part in _QUOTED.findall(script)]
+    found = {script.strip(), *words, *expanded, *quoted, *re.findall(r"[\w./+@-]+", script)}
+    return {word for word in found if "\0" not in word}
 
 
 def stamps(files: list[Path]) -> set[tuple[str, int, int]]:
@@ -156,7 +195,7 @@ def _ways(words: str | list[str], file_name: str) -> list[list[str]]:
     found = program if local else shutil.which(program)
     if found is None:
         raise ReducerError(f"{program}: no such program; give its path, or put it on the PATH")
-    words = [str(Path(found).absolute()), *[_anchored(word, file_name) for word in arguments]]
+    words = [str(Path(found).absolute()), *_all_anchored(arguments, file_name)]
     head = head_of(Path(found))
     if not head.startswith(b"#!") and b"\0" not in head:  # a shell runs it, but the kernel will not
         words.insert(0, "/bin/sh")
@@ -168,12 +207,7 @@ def _scripts(text: str, file_name: str) -> list[str]:
 
     A last command that reads what an earlier one wrote must not be given the path as well.
     """
-    script = re.sub(
-        r"(?<![^\s;|&(])[\w./-]+(?![^\s;|&)])",
-        lambda word: shlex.quote(_anchored(word[0], file_name)),
-        text.strip(),
-    )
-    script = re.sub(r"""(["']?)\{\}\1""", '"$1"', script)
+    script = re.sub(r"""(["']?)\{\}\1""", '"$1"', _with_anchors(text, file_name))
     is_compound = re.search(r"(?:\b(?:exit\b[^;&|]*|done|fi|esac)|[;)}])$", script)
     if is_compound or re.search(r"\$\{?[1@]", script) or file_name in script:
         return [script]
@@ -189,8 +223,33 @@ def _scripts(text: str, file_name: str) -> list[str]:
     return [f'{script} "$1"', script]
 
 
-def _anchored(word: str, file_name: str) -> str:
-    """Makes a word absolute if it names one of the caller's files. The input's name stays, since it
-    means the candidate."""
+def _with_anchors(script: str, file_name: str) -> str:
+    """Shell text with absolute paths for the caller's files, as `_anchored` makes them."""
+    written = _WRITTEN.findall(script)
+
+    def anchored(match: re.Match[str]) -> str:
+        word = match["bare"] or match["quoted"]
+        path = _anchored(word, file_name, written)
+        if path != word:
+            return shlex.quote(path)
+        if match["quoted"]:  # it may be a script of its own
+            return f"{match[2]}{_PATH_IN_SCRIPT.sub(anchored, word)}{match[2]}"
+        return word
+
+    return _PATH_IN_SCRIPT.sub(anchored, script.strip())
+
+
+def _all_anchored(words: Sequence[str], file_name: str) -> list[str]:
+    written = [word for before, word in pairwise(words) if before in ("-o", "--output")]
+    return [_anchored(word, file_name, written) for word in words]
+
+
+def _anchored(word: str, file_name: str, written: Sequence[str]) -> str:
+    """Makes a word absolute if it names one of the caller's files.
+
+    The input's name stays, since it means the candidate. So does a name that the command has
+    `written` to, or each test would overwrite the caller's file of that name.
+    """
     looks_like_a_file = ("." in word or os.sep in word) and word.removeprefix("./") != file_name
-    return str(Path(word).absolute()) if looks_like_a_file and is_file(word) else word
+    is_read = looks_like_a_file and word not in written
+    return str(Path(word).absolute()) if is_read and is_file(word) else word

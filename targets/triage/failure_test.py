@@ -11,7 +11,7 @@ from ...reducer.document import Document
 from ...reducer.errors import DoesNotFail
 from ...reducer.formats.cfg import CfgDocument
 from ...reducer.running.command import stamps
-from ...reducer.running.judge import Judge
+from ...reducer.running.judge import Judge, NotJudged
 from ..table import files_of
 from ..target import Input, TargetSpec
 from ..verdict import Kind, Outcome, Unchecked, Verdict
@@ -99,7 +99,7 @@ def learn_failure(worker: Worker, document: Document, retries: int = 0) -> Failu
         if (verdict := worker.check(subject)).failed:
             break
     if verdict.outcome is Outcome.INVALID:
-        raise DoesNotFail(f"the input is invalid for target {name}:\n{verdict.detail}")
+        raise NotJudged(f"the input is invalid for target {name}:\n{verdict.detail}")
     if not verdict.failed:
         raise DoesNotFail("\n".join([f"the input passes target {name}", *verdict.coverage()]))
     again = verdict if verdict.kind is Kind.HANG else confirmed(worker, subject, verdict)

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...base.files import refuse_overwrite
+from ...base.guard import Guard
 from ...reducer.document import Document
 from ...reducer.running.judge import Judge
 from ..target import TargetSpec
@@ -22,13 +22,13 @@ def open_target(
     retries: int,
     notify: Callable[[str], None],
     original: Document,
-    output: Path,
+    guard: Guard,
 ) -> Iterator[tuple[Judge, Document]]:
     from ..table import files_of
     from .diagnosis import refuse_if_broken
     from .failure_test import failure_test
 
-    refuse_overwrite(output, *files_of(spec))
+    guard.protect(*files_of(spec))
     with failure_test(spec, original, limits, retries) as judge:
         if not judge.hangs:
             refuse_if_broken(judge.worker, judge.verdict, notify)

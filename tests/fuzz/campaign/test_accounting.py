@@ -218,3 +218,10 @@ def test_the_next_nights_seed_starts_afresh_and_loses_nothing(compiler):
     assert (earlier.signature, earlier.fixture.name) == (found.signature, found.fixture.name)
     with pytest.raises(UserError, match="seed 2, not 0"):
         run("nightly", replace(settings, seed=None), cases=3)
+
+
+def test_a_campaign_on_private_seeds_is_private(compiler):
+    Path("seed.cfg").write_text("cfg 1\na:\n  return\n")
+    Path("seed.cfg").chmod(0o600)
+    run("x", replace(compiler("true", ""), seeds=(str(Path("seed.cfg").absolute()),)), cases=1)
+    assert Path("x").stat().st_mode & 0o077 == 0
