@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import islice, product
 from operator import methodcaller
 from pathlib import Path
 from typing import TypeAlias
@@ -16,7 +17,7 @@ from ...targets.verdict import Kind, Outcome, Verdict
 from ...targets.workers.protocol import Died
 from ...targets.workers.worker import Worker
 from .cures import NEGATING, OF_OPERATIONS, REWRITES
-from .needs import needs_of
+from .needs import Trait, needs_of
 
 Program: TypeAlias = Module | ModuleBatch
 
@@ -24,6 +25,9 @@ VAGUE = (Kind.WRONG_RESULT, Kind.REPLAY_MISMATCH, Kind.UNDEFINED_VALUE)
 """A crash's signature says much about its cause. These kinds' say little."""
 BATCH = "batch"
 """The need of a failure that no module shows alone."""
+
+_MOST_COMBINATIONS = 16
+"""Of the cures of several bugs, since each is a run of the compiler."""
 
 # A keyword or an operator. After `%`, `@` or `!`, a word is a name in LLVM IR and MLIR.
 _WORD = re.compile(r"(?<![%@!\w])[A-Za-z]\w*|[-+*/%^&|~<>=!?]+(?![\w.])")
@@ -126,6 +130,8 @@ def gather(
     cures = frozenset(filter(experiments.cured_by, REWRITES))
     for rewrite in filter(experiments.survives, REWRITES):
         needs &= needs_in(rewritten(program, [rewrite]))
+    if Trait.SWITCH in needs_in(program) - needs:  # a branch will do in its place
+        needs |= {str(Trait.BRANCH)}
     words, triggers = _words(worker, program), set[str]()
     for cure in cures.intersection(OF_OPERATIONS):
         triggers |= words - _words(worker, rewritten(program, [cure]))
@@ -144,7 +150,8 @@ def repeated(
     """The cause that explains a failing program of any size, if one of these does.
 
     The program must have all that the cause needs, and each of the cause's cures must remove the
-    failure. A program can hold several bugs at once, and then takes a cure for each.
+    failure. A program can hold several bugs at once, and then each choice of one cure for each
+    bug must remove it.
     """
     has, experiments = needs_in(program), Experiments(worker, program, failure)
     suspects = sorted((cause for cause in causes if cause.needs <= has), key=_breadth)
@@ -152,11 +159,9 @@ def repeated(
     for cause in curable:
         if all(map(experiments.cured_by, sorted(cause.firm_cures))):
             return cause
-    # Two bugs each keep the other's cures from working. If a cure does work alone, and yet explains
-    # nothing, then this is no such pair.
-    together = sorted({cure for cause in curable for cure in cause.firm_cures})
-    is_pair = len(curable) > 1 and not any(map(experiments.cured_by, together))
-    if is_pair and experiments.cured_by(*together):
+    choices = product(*(sorted(cause.firm_cures) for cause in curable))
+    together = (sorted(set(choice)) for choice in islice(choices, _MOST_COMBINATIONS))
+    if len(curable) > 1 and all(experiments.cured_by(*cures) for cures in together):
         return curable[0]
     return next((cause for cause in suspects if not cause.cures), None)
 

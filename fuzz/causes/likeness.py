@@ -3,8 +3,9 @@
 A bug seldom has a single smallest case. LLVM 22's `structurizecfg` hoists a value wrongly out of a
 switch, and also out of two branches; lowering the switches cures only the first, while splitting
 the edges of forks cures both. Two different bugs of `fix-irreducible` share that second cure too,
-but each also has one that does nothing for the other. So what tells bugs apart here is that
-*neither case's cures include the other's*.
+but each also has one that does nothing for the other. So two cases with the same needs are
+one bug if they share a cure. If one needs more than the other, then the cures of one must include
+all those of the other.
 """
 
 from .cures import OF_OPERATIONS
@@ -28,6 +29,8 @@ def is_variant(known: Evidence, reduced: Evidence) -> bool:
     if not known.cures or not reduced.cures:
         return known.cures == reduced.cures and known.needs <= reduced.needs
     ours, theirs = known.firm_cures, reduced.firm_cures
+    if _essentials(known) == _essentials(reduced):
+        return not ours.isdisjoint(theirs)
     return (ours <= theirs or theirs <= ours) and _essentials(known) <= _essentials(reduced)
 
 

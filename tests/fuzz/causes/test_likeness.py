@@ -27,6 +27,8 @@ XOR = evidence("", "avoiding xor", words="xor store", triggers="xor")
         (HOISTING, evidence("branch spelling=cast", FORKS), True),
         (HOISTING, evidence("branch spelling=freeze", NEGATING, FORKS), True),
         (HOISTING, evidence("shared-case switch", LOWERING, PARALLEL, FORKS), True),
+        (HOISTING, evidence("branch spelling=freeze", "avoiding rem", PARALLEL, FORKS), True),
+        (HOISTING, SELF_LOOP, False),
         (SELF_LOOP, evidence("branch irreducible loop nested-loops", LATCH, FORKS), True),
         (PARALLEL_ENTRY, SELF_LOOP, False),
         (SELF_LOOP, PARALLEL_ENTRY, False),
