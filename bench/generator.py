@@ -26,7 +26,7 @@ def seconds(cases: int, plain: bool) -> list[float]:
     render_module(generate(0), ".ll")
     for seed in range(cases):
         start = clock()
-        module = generate(seed, 60, features=()) if plain else generate(seed, 60)
+        module = generate(seed, 60, features=("u64",)) if plain else generate(seed, 60)
         generated, interpreter = clock(), Interpreter(module)
         for instance in range(16):
             interpreter.run(instance)

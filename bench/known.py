@@ -47,7 +47,7 @@ def campaign(tool: str, seed: int, *limits: str) -> tuple[int, float, dict[str, 
 def row(title: str, status: int, seconds: float, summary: dict[str, Any]) -> str:
     known = sum(cause["count"] for cause in summary["causes"] if cause["known"])
     new = [
-        f"{cause['signatures'][0]['signature']} (cured by: {', '.join(cause['cures']) or 'nothing'})"
+        f"{cause['signatures'][0]['signature']} (cured by: {', '.join(cause['cures'])})"
         for cause in summary["causes"]
         if not cause["known"]
     ]
