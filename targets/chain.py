@@ -132,7 +132,9 @@ class Chain(Target):
             if verdict.outcome is Outcome.PASS or self.declined(verdict):
                 return
         said = "\n".join(filter(None, (verdict.signature, verdict.detail[:2000])))
-        raise Trouble(f"target {self.spec.name} cannot compile even an empty module: {said}")
+        raise Trouble(
+            f"target {self.spec.name} fails whatever its input, even an empty module: {said}"
+        )
 
     def declined(self, verdict: Verdict) -> bool:
         """Whether the compiler said, in the way that it should, that it does not take an input."""

@@ -116,7 +116,10 @@ class Compare(Examination):
             return Unexplained()
         if isinstance(found := self._reproduced(worker, suspect, check), Gone):
             return found
-        cause = repeated(worker, *found, self.causes)
+        program, own = found
+        cause = repeated(
+            worker, program, replace(own, signature=self.failure.signature), self.causes
+        )
         return Repeat(self.causes[cause]) if cause else Unexplained()
 
 

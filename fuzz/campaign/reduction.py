@@ -124,7 +124,10 @@ class Reduction:
         worker, best = self._worker, self.best
         verdicts = (worker.check(best) for _ in range(RERUNS))
         own = next((each for each in verdicts if is_sought(each, self.sought)), self.sought)
-        evidence = gather(worker, best, own, versus)
+        # What is sought has wildcards for the noise in its signature, which no rewrite cures.
+        evidence = gather(
+            worker, best, self.sought if own.same_failure(self.sought) else own, versus
+        )
         if bug := known_bug_of(known, worker.spec.name, *self._key, evidence):
             return Variant(bug, evidence)
         outline = tuple(function for each in documents_of(best) for function in each.outline())

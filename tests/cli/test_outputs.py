@@ -171,7 +171,7 @@ def test_no_value_of_the_environment_is_saved_and_the_test_still_works(samples, 
 )
 def test_a_signal_just_before_a_file_is_in_place_leaves_nothing_half_made(signals, arguments):
     if arguments[0] == "report":
-        succeeds("fuzz", "--out", "campaign", "--cases", 0, "-j", 1)
+        succeeds("fuzz", "--out", "campaign", "--cases", 1, "--blocks", 2, "-j", 1)
     numbers = [int(getattr(signal, name)) for name in signals]
     script = f"""
 import os, pathlib, signal

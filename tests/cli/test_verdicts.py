@@ -53,7 +53,9 @@ def noisy(noise):
 @pytest.mark.parametrize("noise", NOISE)
 def test_a_failure_whose_text_varies_is_one_finding(samples, noise):
     target = own_target(samples, noisy(noise))
-    (finding,) = fuzz(target, "--cases", 12)["findings"]
+    result = fuzz(target, "--cases", 8)
+    (finding,), (cause,) = result["findings"], result["causes"]
+    assert cause["cures"] == ["lowering the switches"]
     assert finding["signature"].startswith("cannot lower in") and finding["blocks"] <= 3
     assert as_json("replay", "x/fixtures", "--target", target, status=0)["open"] >= 1
 
