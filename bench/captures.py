@@ -13,9 +13,9 @@ from pathlib import Path
 
 from measure import cpu_seconds, table
 
+from cfgcut.fuzz.convert import render_module
 from cfgcut.fuzz.generator import PROFILES, generate
 from cfgcut.reducer.formats.table import read_document
-from cfgcut.targets.convert import render_module
 
 CFGCUT = str(Path(sys.executable).with_name("cfgcut"))
 SHADER = Path(__file__).parent.parent / "tests/reducer/formats/samples/cross-loop-assert.spv"

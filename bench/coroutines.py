@@ -13,7 +13,7 @@ from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.compiler.settings import Schedule
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.coroutines import check_coroutine
+from cfgcut.targets.oracles.coroutines import check_coroutine
 from cfgcut.targets.verdict import Outcome
 
 BLOCKS = (4, 5, 6, 7, 8, 10, 12, 14, 16, 24, 48)

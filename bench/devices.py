@@ -13,8 +13,8 @@ from measure import table
 
 from cfgcut.compiler.compiling import Compilation
 from cfgcut.compiler.devices import DEVICES, open_device
-from cfgcut.compiler.dressing.mix import PROFILE_NAMES
 from cfgcut.compiler.errors import MissingTool
+from cfgcut.compiler.ir.features import PROFILE_NAMES
 from cfgcut.compiler.running import run
 from cfgcut.fuzz.generator import generate
 

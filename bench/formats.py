@@ -19,12 +19,12 @@ from pathlib import Path
 from measure import table
 
 from cfgcut.base.limits import GC_THRESHOLD
+from cfgcut.fuzz.convert import convert, render_module
 from cfgcut.fuzz.generator import PROFILES, generate
 from cfgcut.reducer.document import Document
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
 from cfgcut.reducer.summary import summarise
-from cfgcut.targets.convert import convert, render_module
 
 SUFFIXES = (".cfg", ".ll", ".spv", ".spvasm", ".xir", ".dot")
 STEPS = 6

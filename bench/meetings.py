@@ -24,8 +24,8 @@ from cfgcut.targets.target import Target, TargetSpec
 def meeting_cases(target: Target, first: int, most_blocks: int) -> Iterator[tuple[int, Module]]:
     for seed in count(first):
         rng = Random(seed)
-        mix = draw_mix(rng, rng.choice(target.profiles), (*Feature, *target.meetings))
-        if mix.meetings:
+        mix = draw_mix(rng, rng.choice(target.profiles), (*Feature, *target.convergent))
+        if mix.convergent:
             module = generate(seed, round(8 * (most_blocks / 8) ** rng.random()), mix=mix)
             if any(convergent_in(*module.blocks)):
                 yield seed, module

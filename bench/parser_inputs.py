@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 from cfgcut.corpus.fixture import Fixture, Size, Source
+from cfgcut.fuzz.convert import render_module
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
-from cfgcut.targets.convert import render_module
 
 TESTS = Path(__file__).parent.parent / "tests"
 TARGET = b"""version = 1

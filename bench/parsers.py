@@ -27,6 +27,7 @@ from parser_inputs import generated, matching, samples, stripped
 
 from cfgcut.base.errors import UserError
 from cfgcut.corpus.record import parse_record, render_record
+from cfgcut.fuzz.convert import convert
 from cfgcut.reducer.errors import ReducerError
 from cfgcut.reducer.execution.comparing import objection
 from cfgcut.reducer.execution.inputs import Inputs
@@ -40,7 +41,6 @@ from cfgcut.reducer.isolation.opt import read_pipeline, write_pipeline
 from cfgcut.reducer.reduction import reduce
 from cfgcut.reducer.summary import summarise
 from cfgcut.reducer.symptoms import symptom
-from cfgcut.targets.convert import convert
 from cfgcut.targets.own.description import parse_description
 
 HANG_SECONDS = 5

@@ -11,7 +11,7 @@ from measure import cpu_seconds, table
 from cfgcut.compiler.emit.llvm import emit_llvm
 from cfgcut.compiler.ir import Module
 from cfgcut.compiler.structure import restructure
-from cfgcut.fuzz.generator import PROFILES, End, Mix, Node, dress, generate
+from cfgcut.fuzz.generator import PROFILES, End, Mix, Node, fill, generate
 
 PIPELINE = "lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg"
 PATIENCE = 40
@@ -36,7 +36,7 @@ def nest(depth: int, side_entries: bool) -> Module:
         at = len(nodes)
         nodes.append(Node(f"test{k}", End.BRANCH, (at + 1, last)))
         nodes.append(Node(f"latch{k}", End.BRANCH, (k + 1, at + 2)))
-    return dress((*nodes, Node("exit", End.RETURN)), Random(0))
+    return fill((*nodes, Node("exit", End.RETURN)), Random(0))
 
 
 def seconds(module: Module, repeats: int) -> float:

@@ -11,10 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.batch import Case
-from cfgcut.targets.expectation import expect
+from cfgcut.targets.builtin.cxx_coro import checking_main
+from cfgcut.targets.chain.batch import Case
 from cfgcut.targets.forms import CxxText
-from cfgcut.targets.source.cxx import checking_main
+from cfgcut.targets.oracles.expectation import expect
 
 BLOCKS, AT_ONCE = (6, 8, 12, 16, 24), 50
 FLAGS = ("-std=c++20", "-w", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")

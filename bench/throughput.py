@@ -23,8 +23,8 @@ from measure import cpu_seconds, environment_of, keep_to_one_core, table
 
 from cfgcut.compiler.emit.llvm import emit_llvm, emit_main
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.expectation import INSTANCES
-from cfgcut.targets.llvm.structurize import PROMISES, LlvmStructurize
+from cfgcut.targets.builtin.llvm_structurize import PROMISES, LlvmStructurize
+from cfgcut.targets.oracles.expectation import INSTANCES
 from cfgcut.targets.table import TARGETS
 
 OPT = ["opt-22", "-S", f"-passes={','.join(PROMISES)}"]

@@ -13,7 +13,7 @@ from cfgcut.compiler.ir import Module, successors
 from cfgcut.compiler.ir.text import render
 from cfgcut.fuzz.generator import PROFILES, generate
 from cfgcut.fuzz.generator.exhaustive import every_module
-from cfgcut.targets.gates import Gates
+from cfgcut.targets.oracles.gates import Gates
 
 
 def survey(name: str, modules: Iterable[Module], instances: int, fuel: int | None = None):

@@ -1,5 +1,1 @@
 """The command line: arguments, progress and messages."""
-
-from ..base import moved
-
-moved.install()

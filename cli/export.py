@@ -41,8 +41,8 @@ def export(
     folder = locate_fixture(fixture)
     kept = read_fixture(folder)
     if form is Form.LUISA and kept.module.suffix not in (".cfg", ".xir"):
+        from ..fuzz.convert import convert
         from ..reducer.formats.table import parse_document
-        from ..targets.convert import convert
 
         shape = convert(parse_document(kept.module.data, str(folder)), ".cfg")
         kept = replace(kept, module=Source(".cfg", shape))

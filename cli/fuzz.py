@@ -94,7 +94,7 @@ def fuzz(
     fixtures do not explain, and otherwise with 2 if most cases were invalid.
     """
     from ..base.errors import Trouble
-    from ..compiler.dressing.features import EVERY_FEATURE
+    from ..compiler.ir.features import EVERY_FEATURE
     from ..fuzz.campaign.run import run_campaign
     from ..fuzz.campaign.settings import RunOptions, Settings
     from ..fuzz.campaign.summary import read_summary

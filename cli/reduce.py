@@ -1,6 +1,7 @@
 """`cfgcut reduce`: shrink a file while it keeps failing."""
 
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from .files import load_document, notify
 from .reduction_output import describe, print_costs, print_json, print_text
 
 if TYPE_CHECKING:
+    from ..reducer.document import Document
     from ..reducer.result import Step
     from ..reducer.running.request import Outcome, Request
 
@@ -169,13 +171,12 @@ def _reduce(request: "Request", guard: Guard) -> "Outcome":
     from ..reducer.errors import DoesNotFail
     from ..reducer.running.job import Job
     from ..reducer.running.judge import NotJudged
-    from ..targets.triage.reducing import converter
 
     def show(step: "Step", tests: int) -> None:
         bar.set_postfix_str(f"{describe(step.size)} (after {step.name})", refresh=False)
         bar.update(tests - bar.n)
 
-    job = Job(request, guard, notify, load_document, partial(converter, notify), show)
+    job = Job(request, guard, notify, load_document, _converter, show)
     layout = "{n} tests, {elapsed}{postfix}"
     try:
         with tqdm(bar_format=layout, disable=None, leave=False, miniters=0) as bar:
@@ -218,3 +219,20 @@ def _keep(
             exported = as_lit(fixture, f"{fixture.guilty} {fixture.default_name}")
         written["lit"] = place(exported, lit, guard, outcome.set_aside)[0]
     return written
+
+
+def _converter(
+    document: "Document", file: Path, output: Path
+) -> Callable[["Document"], bytes] | None:
+    """Returns what converts the result, if the output's extension is another format's."""
+    suffix, unchanged = output.suffix.lower(), (f".{document.format}", file.suffix.lower())
+    if suffix in unchanged or document.format == "lines":
+        return None
+    from ..fuzz.convert import convert, keeps_code
+    from ..targets.forms import FORMS
+
+    if suffix not in FORMS:
+        return None
+    if not keeps_code(document, suffix):
+        notify(f"{output} keeps only the shape; the tested file is in {output}.work")
+    return partial(convert, suffix=suffix)

@@ -91,9 +91,9 @@ def convert(
     seed: Annotated[int, typer.Option(help="Chooses the payload that a capture is given.")] = 0,
 ) -> None:
     """Write a module in another format. Between formats, a capture keeps only its control flow."""
+    from ..fuzz import convert as conversion
     from ..reducer.formats.cfg import CfgDocument
     from ..reducer.summary import choose_function
-    from ..targets import convert as conversion
 
     with guarded(output, file) as guard:
         suffix = conversion.check_suffix(suffix_of(output))

@@ -2,9 +2,5 @@
 
 import lazy_loader
 
-from ..base import moved
-
-moved.install()
-
 # The public names are listed in __init__.pyi. Each is imported when it is first used.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,10 +1,10 @@
 from . import ir
 from .devices import open_device
 from .errors import InvalidModule, MissingTool, UserError
-from .interpreter import Interpreter, Status, Trace
 from .ir import Module
 from .ir.text import load, parse, render
 from .ir.validate import validate
+from .oracle.interpreter import Interpreter, Status, Trace
 from .running import Results, run
 from .structure import Mode, Report, Restructured, restructure, verify
 

@@ -15,7 +15,7 @@ from .emit.spirv import emit_spirv
 from .emit.wgsl import emit_wgsl
 from .errors import UserError
 from .ir import Module
-from .ir.groups import refuse_meetings, uses_subgroups
+from .ir.groups import refuse_cooperation, uses_subgroups
 from .ir.text import render
 from .passes import STANDARD, Passes
 from .structure import Mode, Report, restructure
@@ -72,7 +72,7 @@ class Compilation:
 
     def _guarded(self, module: Module) -> Module:
         if self.fuel is not None:  # an instance that ran out would leave its group waiting
-            refuse_meetings(module, "a kernel with --fuel")
+            refuse_cooperation(module, "a kernel with --fuel")
         return module if self.fuel is None else guard(module, self.fuel)
 
     def _functions(self, several: bool) -> dict[str, Module]:

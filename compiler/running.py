@@ -12,11 +12,11 @@ from .devices.dispatch import dispatch
 from .devices.guard import guard, stopped
 from .emit.shader import structured
 from .errors import UserError
-from .floats import float_hazard
-from .interpreter import Interpreter, Status
 from .ir import Module
-from .ir.groups import WORKGROUP, refuse_meetings
+from .ir.groups import WORKGROUP, refuse_cooperation
 from .ir.validate import SETTING
+from .oracle.floats import float_hazard
+from .oracle.interpreter import Interpreter, Status
 from .passes import STANDARD, Passes
 from .schedule import run_coroutine
 from .settings import Schedule, setting_problem, unknown_setting
@@ -66,7 +66,7 @@ def run(
         raise BeyondLimits(f"the buffers would hold over {_MAX_WORDS:,} words; use fewer instances")
     guarded = guard(flattened(module, passes), fuel, exact=True)
     if device.name != "interp":
-        refuse_meetings(module, f"the {device.name} device")
+        refuse_cooperation(module, f"the {device.name} device")
         _refuse_undefined(guarded, device, instances, seed)
     schedule, counters = None, {}
     if scheduled:

@@ -1,7 +1,5 @@
 from . import strategies
-from .generator import Mix, generate
-from .generator.exhaustive import every_module
-from .released import (
+from .from_targets import (
     PASSED,
     Capture,
     Kind,
@@ -15,6 +13,8 @@ from .released import (
     invalid,
     render_module,
 )
+from .generator import Mix, generate
+from .generator.exhaustive import every_module
 
 __all__ = [
     "PASSED",

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from ..base.errors import MissingTool, Trouble, UserError
-from ..compiler.dressing.features import Meeting
 from ..compiler.ir import Module
+from ..compiler.ir.features import Convergent
 from ..compiler.ir.groups import uses_subgroups
 from ..corpus.fixture import Fixture, Source, Status
 from ..corpus.record import file_name
@@ -137,7 +137,7 @@ def _replay(folder: Path, fixture: Fixture, request: Request, workers: WorkerCac
 
 def _by_target(worker: Worker, fixture: Fixture, path: Path, source: Source) -> Verdict:
     subject = parse_subject(source.data, str(path))
-    lacks_subgroups = tuple(worker.info.meetings) == (Meeting.BARRIERS,)
+    lacks_subgroups = tuple(worker.info.convergent) == (Convergent.BARRIERS,)
     if lacks_subgroups and isinstance(subject, Module) and uses_subgroups(*subject.blocks):
         raise MissingTool(f"it needs subgroup operations, which {worker.info.version} lacks")
     verdict = worker.check(subject)

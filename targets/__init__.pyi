@@ -1,8 +1,8 @@
-from .chain import Chain
+from .chain.chain import Chain
+from .chain.stages import Command, Stage, command
 from .forms import FORMS, Form, LlvmIr, render_module
 from .runners.cpu import Cpu
 from .runners.vulkan import Vulkan
-from .stages import Command, Stage, command
 from .target import Capture, Reproducer, Target, TargetSpec
 from .verdict import PASSED, Check, Failure, Kind, Outcome, Verdict, failure, invalid
 from .workers.worker import Worker

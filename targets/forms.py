@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from ..base.errors import UserError
 from ..base.programs import locate
-from ..compiler.floats import FloatRules
 from ..compiler.ir import Module, Type
 from ..compiler.ir.text import render
+from ..compiler.oracle.floats import FloatRules
 
 if TYPE_CHECKING:
     from ..compiler.emit.llvm import Platform

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable
 from itertools import accumulate
 
-from ..compiler.dressing.features import types_lacking
 from ..compiler.errors import Unwritable
-from ..compiler.floats import FloatRules, float_hazard
-from ..compiler.interpreter import usual_fuel
 from ..compiler.ir import Module
-from ..compiler.ir.groups import meets
-from .expectation import Expectation, without_freeze
+from ..compiler.ir.features import types_lacking
+from ..compiler.ir.groups import is_cooperative
+from ..compiler.oracle.floats import FloatRules, float_hazard
+from ..compiler.oracle.interpreter import usual_fuel
 from .forms import Form
+from .oracles.expectation import Expectation, without_freeze
 from .verdict import Verdict
 
 _DEEPEST_BRACES = {".wgsl": 127, ".c": 127, ".cl": 127, ".cu": 256, ".cpp": 256}
@@ -66,7 +66,7 @@ def _unwritable(module: Module, form: Form) -> str | None:
     """Writes the file once more to find out, but only if the module may be refused."""
     limit = _DEEPEST_BRACES.get(form.suffix)
     may_be_deep = limit is not None and module.size > _SHALLOW_BLOCKS
-    if not (may_be_deep or (form.is_source and meets(module))):
+    if not (may_be_deep or (form.is_source and is_cooperative(module))):
         return None
     try:
         text = form.write(module)

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 from ..base.errors import UserError
 from ..compiler.clock import CompilerClock
 from ..compiler.ir import Module
-from ..compiler.ir.groups import meets
+from ..compiler.ir.groups import is_cooperative
 from ..reducer.running.judge import HANG_MARGIN, hang_shortcut
 from .module_batch import ModuleBatch
 from .verdict import Check, Verdict
@@ -59,7 +59,7 @@ class Limit(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Patience:
+class TimeLimit:
     """How a caller changes the time after which a case hangs."""
 
     seconds: float | None = None
@@ -99,8 +99,8 @@ class Target(CompilerClock, ABC):
     profiles: tuple[str, ...] = ("mixed",)
     """The generator profiles that meet its preconditions; a campaign's default. One that is listed
     several times is drawn that much more often."""
-    meetings: Sequence[str] = ()
-    """The generator's `Meeting` features that the toolchain, and the device, define."""
+    convergent: Sequence[str] = ()
+    """The generator's `Convergent` features that the toolchain, and the device, define."""
     without: Sequence[str] = ()
     """The generator features and the types that the compiler lacks, such as `u64`. A module that
     uses such a type is `invalid`."""
@@ -118,7 +118,7 @@ class Target(CompilerClock, ABC):
     """The checks that the user has chosen to go without, each with the choice that did it."""
     unavailable: Mapping[Check, str] = {}
     """The checks that it is meant to make and cannot make here, each with what to install."""
-    patience = Patience()
+    time_limit = TimeLimit()
 
     def __init__(self, spec: TargetSpec) -> None:
         self.spec = spec
@@ -137,7 +137,7 @@ class Target(CompilerClock, ABC):
         """The settings that make, by name, the choices that the module's seed makes here."""
         from ..compiler.emit.llvm import named_choices
 
-        return {} if meets(module) else named_choices(module)
+        return {} if is_cooperative(module) else named_choices(module)
 
     def input_text(self, module: Module) -> str:
         """The text that the compiler is given for a module. Empty if it is not given text."""
@@ -168,9 +168,12 @@ class Target(CompilerClock, ABC):
         """A slower look at a reduced failure: the guilty pass, or the stale frame field."""
         return ""
 
-    def isolate(self, module: Module, verdict: Verdict) -> Module | None:
-        """A simpler module that meets the guilty pass directly, and fails too."""
-        return None
+    def suspect_kernels(self, module: Module, verdict: Verdict) -> list[Module]:
+        """The kernels that a coroutine was cut into, if its failure lies in compiling one of them.
+
+        A campaign then reduces a plain module with that kernel's graph instead of the coroutine.
+        """
+        return []
 
     def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
         return None

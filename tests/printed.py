@@ -14,7 +14,7 @@ from cfgcut.compiler.emit.source import LANGUAGES, emit_source
 from cfgcut.compiler.ir import Buffer, Role
 from cfgcut.compiler.recipe import DEPARTURES, IDIOMS
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.expectation import Expectation, expect
+from cfgcut.targets.oracles.expectation import Expectation, expect
 
 CHECKED = ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
 CHECKED += ["-ftrivial-auto-var-init=pattern", "-Werror=return-type"]

@@ -48,14 +48,12 @@ def test_imports_point_one_way(package):
     "command",
     [
         "check m.cfg --fault epoch-merge --explain",
-        "convert m.dot -o m.ll",
         "reduce m.cfg --test true --fixture kept",
         "reduce m.cfg --target t.toml --fixture kept",
     ],
 )
 def test_only_fuzzing_loads_the_fuzzer(command, tmp_path):
     (tmp_path / "m.cfg").write_text("cfg 1\na:\n  return\n")
-    (tmp_path / "m.dot").write_text("digraph { a -> b }")
     (tmp_path / "t.toml").write_text('input = "ll"\ncommand = "kill -SEGV $$"')
     script = (
         "import sys; sys.modules['cfgcut.fuzz'] = None; from cfgcut.cli.main import main; main()"

@@ -2,7 +2,7 @@
 
 Two instances *meet* at a block if they reach it in the same iteration of every loop around it.
 `Order` numbers the blocks so that running the least-numbered instances first has just that effect.
-`Company` says where that set is the whole workgroup, and where a kernel can work out its mask.
+`Uniformity` says where that set is the whole workgroup, and where a kernel can work out its mask.
 
 Ways that cannot reach a return are left out: a run that takes one is no test of a compiler.
 """
@@ -91,7 +91,7 @@ class Origin(NamedTuple):
     is_split: bool
 
 
-class Company:
+class Uniformity:
     def __init__(self, module: Module) -> None:
         self._module, self.order = module, Order(module)
         self._forest, graph = self.order.forest, self.order.graph
@@ -133,7 +133,7 @@ class Company:
                         way = after[way]
         return set(self.blocks) - split
 
-    def unproven_meeting(self) -> str | None:
+    def unproven_convergence(self) -> str | None:
         """Says where the graph alone does not show that a meeting is defined, if anywhere."""
         for node in self._forest.order:
             block = self._module.blocks[node]

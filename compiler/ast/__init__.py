@@ -1,7 +1,6 @@
-"""Structured modules as trees: translated, printed and executed."""
+"""Structured modules as trees: translated from blocks, and printed."""
 
-from .interpreter import AstInterpreter
 from .printer import render_ast
 from .translation import translate
 
-__all__ = ["AstInterpreter", "render_ast", "translate"]
+__all__ = ["render_ast", "translate"]

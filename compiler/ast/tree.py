@@ -113,6 +113,3 @@ def depth(body: Body) -> int:
         now += isinstance(event, If | Switch | Arm | Loop) - isinstance(event, End)
         deepest = max(deepest, now)
     return deepest
-
-
-Run = StraightLine  # its name in release 0.1.0

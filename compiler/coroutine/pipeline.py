@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ..errors import InvalidModule
 from ..ir import Module, Role
-from ..ir.groups import refuse_meetings
+from ..ir.groups import refuse_cooperation
 from ..passes import STANDARD, PassError, Passes
 from ..structure import Report, restructure
 from ..unwinding.flatten import flattened
@@ -106,7 +106,7 @@ PIPELINE: tuple[tuple[str, Callable[[Module, Any, Passes], Any]], ...] = (
 
 def lower(module: Module, passes: Passes = STANDARD) -> Coroutine:
     """A module with no suspend becomes one stage. Raises `PassError` if a pass goes wrong."""
-    refuse_meetings(module, "a coroutine")
+    refuse_cooperation(module, "a coroutine")
     for buffer in module.buffers:
         if buffer.role is Role.FRAME:
             raise InvalidModule(f"{buffer.name} is a frame, so this module is lowered already")

@@ -14,9 +14,9 @@ from typing import TypeAlias
 
 from ..clock import CompilerClock
 from ..errors import UserError
-from ..floats import FloatRules
-from ..interpreter import Status
 from ..ir import Buffer, Module, Role, Type
+from ..oracle.floats import FloatRules
+from ..oracle.interpreter import Status
 from ..passes import STANDARD, Passes
 
 Words: TypeAlias = "array[int]"

@@ -14,8 +14,8 @@ from typing import Any
 
 from ..emit.llvm import emit_llvm
 from ..emit.llvm.gpu import call_for_thread
-from ..interpreter import Status
 from ..ir import Buffer, Module, Role
+from ..oracle.interpreter import Status
 from ..passes import STANDARD, Passes
 from . import native
 from .base import JUNK, Device, Kernel, Memory, Rejected, Words, Work

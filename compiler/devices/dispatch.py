@@ -4,9 +4,9 @@ from array import array
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from ..interpreter import Status
 from ..ir import Buffer, Role
-from ..memory import initial_word
+from ..oracle.interpreter import Status
+from ..oracle.memory import initial_word
 from .base import Device, Kernel, Memory, Words, Work
 
 

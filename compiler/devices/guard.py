@@ -14,7 +14,6 @@ from dataclasses import replace
 from ..analysis.counted import counted_loops
 from ..analysis.edges import block_graph
 from ..analysis.loops import find_loops
-from ..interpreter import Status
 from ..ir import (
     FULLY,
     Block,
@@ -40,7 +39,8 @@ from ..ir import (
     place,
     u32,
 )
-from ..memory import MARKER
+from ..oracle.interpreter import Status
+from ..oracle.memory import MARKER
 from ..unwinding.flatten import flattened
 from .base import BeyondLimits, Device, Kernel, Memory, Words, Work
 

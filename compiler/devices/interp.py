@@ -3,10 +3,10 @@
 from array import array
 from collections.abc import Sequence
 
-from ..interpreter import Interpreter, Status
 from ..ir import Module, Role
-from ..ir.groups import meets
-from ..lockstep import Lockstep
+from ..ir.groups import is_cooperative
+from ..oracle.interpreter import Interpreter, Status
+from ..oracle.lockstep import Lockstep
 from ..passes import STANDARD, Passes
 from .base import JUNK, Device, Kernel, Memory, Words, Work
 from .guard import loop_heads
@@ -29,7 +29,9 @@ class _Kernel(Kernel):
     def __init__(self, module: Module, fuel: int) -> None:
         super().__init__(module.buffers)
         self._interpreter = Interpreter(module, counted=loop_heads(module))
-        self._lockstep = Lockstep(module, counted=loop_heads(module)) if meets(module) else None
+        self._lockstep = (
+            Lockstep(module, counted=loop_heads(module)) if is_cooperative(module) else None
+        )
         self._fuel = fuel
 
     def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:

@@ -7,7 +7,7 @@ on the way. The result is for printing, and is no valid module.
 from collections import defaultdict
 from dataclasses import replace
 
-from ..analysis.convergence import Company
+from ..analysis.convergence import Uniformity
 from ..errors import Unwritable
 from ..ir import (
     Block,
@@ -28,11 +28,11 @@ from ..ir.groups import WORKGROUP, is_convergent, size_of, uses_subgroups
 WARP = 32
 
 
-def without_mask(module: Module, company: Company | None = None) -> str | None:
+def without_mask(module: Module, uniformity: Uniformity | None = None) -> str | None:
     """Why some operation's mask cannot be worked out."""
-    company = company or Company(module)
-    for node in company.blocks:
-        if uses_subgroups(block := module.blocks[node]) and node not in company.origins:
+    uniformity = uniformity or Uniformity(module)
+    for node in uniformity.blocks:
+        if uses_subgroups(block := module.blocks[node]) and node not in uniformity.origins:
             return f"no ballot tells which lanes reach {block.label}, and CUDA needs their mask"
     return None
 
@@ -42,20 +42,20 @@ def with_masks(module: Module) -> Module:
     steps = (step for block in module.blocks for step in block.instructions)
     if not any(isinstance(s, Compute) and _lacks_mask(s) for s in steps):
         return module
-    company, blocks, names = Company(module), module.blocks, Names(module.storage())
-    if cause := without_mask(module, company):
+    uniformity, blocks, names = Uniformity(module), module.blocks, Names(module.storage())
+    if cause := without_mask(module, uniformity):
         raise Unwritable(cause)
-    needed, work = set[int](), [k for k in company.blocks if uses_subgroups(blocks[k])]
+    needed, work = set[int](), [k for k in uniformity.blocks if uses_subgroups(blocks[k])]
     while work:
         if (node := work.pop()) not in needed:
             needed.add(node)
-            work += (origin.block for origin in company.origins[node])
+            work += (origin.block for origin in uniformity.origins[node])
     everyone = u32((1 << min(WARP, size_of(module, WORKGROUP))) - 1)
     flag, other = names.fresh("q0"), names.fresh("q1")
     variables = [Variable(flag, Type.BOOL), Variable(other, Type.BOOL)]
     masks: dict[int, Operand] = {}
-    for node in filter(needed.__contains__, company.blocks):
-        origins = company.origins[node]
+    for node in filter(needed.__contains__, uniformity.blocks):
+        origins = uniformity.origins[node]
         if origins[1:] or (origins and origins[0].is_split):
             masks[node] = name = names.fresh(f"m{len(variables) - 2}")
             variables.append(Variable(name, Type.U32))
@@ -63,7 +63,7 @@ def with_masks(module: Module) -> Module:
             masks[node] = masks[origins[0].block] if origins else everyone
     endings = defaultdict[int, list[Instruction]](list)
     for node, mask in masks.items():
-        for source, is_split in company.origins[node]:
+        for source, is_split in uniformity.origins[node]:
             if is_split:
                 endings[source] += _takes(blocks[source], blocks[node].label, flag, other)
                 endings[source].append(Compute(str(mask), Op.BALLOT, (masks[source], flag)))

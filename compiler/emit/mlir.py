@@ -31,7 +31,7 @@ from ..ir import (
     as_signed,
     u32,
 )
-from ..ir.groups import refuse_meetings
+from ..ir.groups import refuse_cooperation
 from ..unwinding.flatten import flattened
 from .ssa import plan_ssa
 
@@ -83,7 +83,7 @@ def emit_mlir(kernels: Mapping[str, Module]) -> str:
     """A kernel's own functions are called `@KERNEL.NAME`."""
     texts = []
     for name, module in zip(kernels, map(flattened, kernels.values()), strict=True):
-        refuse_meetings(module, "cfgcut's MLIR")
+        refuse_cooperation(module, "cfgcut's MLIR")
         names = Names()
         symbols = {f.name: names.fresh(f"{name}.{_plain(f.name)}") for f in module.functions}
         texts += [_Body(f.body, symbols, f).text(symbols[f.name]) for f in module.functions]

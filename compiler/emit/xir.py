@@ -43,7 +43,7 @@ from ..ir import (
     successors,
     u32,
 )
-from ..ir.groups import refuse_meetings
+from ..ir.groups import refuse_cooperation
 from ..unwinding.flatten import flattened
 
 _TYPES = {
@@ -102,7 +102,7 @@ _NULL = -1
 
 
 def emit_xir(module: Module) -> str:
-    refuse_meetings(module, "cfgcut's XIR")
+    refuse_cooperation(module, "cfgcut's XIR")
     unit, module = _Unit(), flattened(module)
     lines = [line for each in module.functions for line in _Writer(unit, each.body, each).lines()]
     lines += _Writer(unit, module, None).lines()

@@ -48,11 +48,11 @@ def uses_subgroups(*blocks: Block) -> bool:
     return any(op is not Op.BARRIER for op in convergent_in(*blocks))
 
 
-def meets(module: Module) -> bool:
+def is_cooperative(module: Module) -> bool:
     """Whether what one instance does can depend on another."""
     return any(each.is_shared for each in module.variables) or any(convergent_in(*module.blocks))
 
 
-def refuse_meetings(module: Module, who: str) -> None:
-    if meets(module):
+def refuse_cooperation(module: Module, who: str) -> None:
+    if is_cooperative(module):
         raise Unwritable(f"{who} has no barriers, shared arrays or subgroup operations")

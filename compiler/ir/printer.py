@@ -18,13 +18,13 @@ from .terminators import (
     Unreachable,
 )
 from .values import Call, Compute, Const, Event, Instruction, Load, Operand, Store, Undef
-from .version import version_of
+from .version import VERSION
 
 _NAMES_PER_LINE = 12
 
 
 def render(module: Module) -> str:
-    lines = [f"cfg {version_of(module)}", *(f"set {key} {value}" for key, value in module.settings)]
+    lines = [f"cfg {VERSION}", *(f"set {key} {value}" for key, value in module.settings)]
     for function in module.functions:
         declarations = render_declarations(function.body, function.arity)
         lines += ["", render_head(function) + " {", *declarations]

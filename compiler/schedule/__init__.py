@@ -2,14 +2,13 @@
 
 from .base import BadToken, Counters
 from .kernels import Kernels, compile_kernels
-from .table import SCHEDULERS, Run, ScheduledRun, open_scheduler, run_coroutine
+from .table import SCHEDULERS, ScheduledRun, open_scheduler, run_coroutine
 
 __all__ = [
     "SCHEDULERS",
     "BadToken",
     "Counters",
     "Kernels",
-    "Run",
     "ScheduledRun",
     "compile_kernels",
     "open_scheduler",

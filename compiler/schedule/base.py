@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..coroutine.layout import FINISHED
 from ..devices import Kernel, Memory, Work
-from ..interpreter import Status
+from ..oracle.interpreter import Status
 from ..settings import Schedule
 from .kernels import Kernels
 from .pool import Pool

@@ -6,8 +6,8 @@ from ..coroutine import lower
 from ..devices import Device, Words
 from ..devices.dispatch import bind, outputs
 from ..errors import UserError
-from ..interpreter import Status
 from ..ir import Module
+from ..oracle.interpreter import Status
 from ..passes import STANDARD, Passes
 from ..settings import Schedule, Scheduler, setting_problem
 from .base import RESUMPTIONS, BaseScheduler, Counters, StateMachineScheduler
@@ -62,6 +62,3 @@ def run_coroutine(
     return ScheduledRun(
         schedule, outputs(module.buffers, memory), dispatch.stopped, dispatch.counters
     )
-
-
-Run = ScheduledRun  # its name in release 0.1.0

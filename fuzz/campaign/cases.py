@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from ...compiler.dressing.features import ALL, Meeting
 from ...compiler.ir import Module
+from ...compiler.ir.features import ALL, Convergent
 from ..generator import Feature, Topology, draw_mix, generate, program
 from ..guidance.advice import Advice
 from ..guidance.avoidance import avoiding
@@ -61,7 +61,7 @@ class Case:
             [name for name in Feature if name not in self.features] if self.features else [ALL]
         )
         flags = f"--seed {self.seed} --blocks {self.blocks} --profile {self.profile}"
-        flags += "".join(f" --may-have {each}" for each in Meeting if each in self.features)
+        flags += "".join(f" --may-have {each}" for each in Convergent if each in self.features)
         return " --without ".join([f"cfgcut gen {flags}", *missing])
 
 

@@ -9,7 +9,7 @@ import itertools
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,7 +27,6 @@ FIXTURES = "fixtures"
 FLAKY = "flaky"
 STAGING = ".staging"
 _LOCK = ".cfgcut.lock"
-_RELEASED_LOCK = ".lock"  # or a file of the user's, so it is only read
 
 
 def has_results(folder: Path) -> bool:
@@ -49,11 +48,8 @@ def locked(folder: Path, privacy: Privacy = PUBLIC) -> Iterator[None]:
     if not existed:
         folder.parent.mkdir(parents=True, exist_ok=True)
         privacy.make_folder(folder)
-    with ExitStack() as files:
-        if (folder / STORE).exists() and (folder / _RELEASED_LOCK).is_file():
-            with suppress(PermissionError):
-                _take(files.enter_context((folder / _RELEASED_LOCK).open("rb")), fcntl.LOCK_SH)
-        _take(lock := files.enter_context((folder / _LOCK).open("ab+")), fcntl.LOCK_EX)
+    with (folder / _LOCK).open("ab+") as lock:
+        _take(lock)
         lock.truncate(0)
         os.write(lock.fileno(), str(os.getpid()).encode())
         try:
@@ -62,10 +58,10 @@ def locked(folder: Path, privacy: Privacy = PUBLIC) -> Iterator[None]:
             _tidy_unless_begun(folder, existed)
 
 
-def _take(lock: BinaryIO, mode: int) -> None:
+def _take(lock: BinaryIO) -> None:
     try:
         # Unlike flock, this lock does not pass to forked lanes, which outlive us for a moment.
-        fcntl.lockf(lock, mode | fcntl.LOCK_NB)
+        fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         holder = os.pread(lock.fileno(), 20, 0)
         raise UserError(

@@ -72,7 +72,7 @@ class Recheck:
             if again is None or not is_recorded(again, fixture):
                 return None
             if isinstance(subject, Capture):  # which cannot be rewritten, so it has no cures
-                from ...targets.convert import module_of
+                from ..convert import module_of
 
                 evidence = Evidence(needs=graph_traits(module_of(documents_of(subject)[0])))
             else:

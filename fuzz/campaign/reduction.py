@@ -19,7 +19,6 @@ from ...reducer.formats.cfg import CfgDocument
 from ...reducer.running.session import Session
 from ...targets.module_batch import ModuleBatch, modules_of
 from ...targets.triage.batches import smallest_batch
-from ...targets.triage.diagnosis import isolated
 from ...targets.triage.facts import facts_of
 from ...targets.triage.failure_test import FailureTest
 from ...targets.triage.reruns import RERUNS, is_sought
@@ -27,6 +26,7 @@ from ...targets.triage.subjects import documents_of, file_of
 from ...targets.verdict import Verdict
 from ...targets.workers.worker import Worker
 from ..causes.evidence import Evidence, Program, gather, repeated
+from .isolation import isolated
 from .known import KnownFailure, known_bug_of
 from .search import key_of
 from .shape import shape_of
@@ -87,8 +87,9 @@ class Reduction:
         self._key, self._is_isolated = key_of(failure), False
         self._original, self.sought = program, failure
         inner = isolated(worker, program, failure) if isinstance(program, Module) else None
-        if inner and (direct := worker.check(inner)).failed:
-            self._original, self.sought, self._is_isolated = inner, direct, True
+        if inner:
+            self._original, self.sought = inner
+            self._is_isolated = True
         self.best = self._original
         for position, module in enumerate(modules_of(self.best)):
             test = _Test(worker, self.sought, self.best, position)

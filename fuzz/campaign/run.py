@@ -12,7 +12,7 @@ from typing import Any
 
 from ...base.errors import UserError
 from ...base.privacy import PUBLIC
-from ...compiler.dressing.features import Meeting, features_without
+from ...compiler.ir.features import Convergent, features_without
 from ...targets.target import TargetSpec
 from ...targets.workers.protocol import TargetInfo
 from ..generator import Topology
@@ -174,7 +174,7 @@ def _create(
 ) -> None:
     store.create(settings, len(seeds))
     for spec, info in infos.items():
-        undefined = set(Meeting).difference(info.meetings)
+        undefined = set(Convergent).difference(info.convergent)
         features = features_without([*undefined, *info.without], settings.features or ())
         store.add_target(
             spec.name, [settings.profile] if settings.profile else info.profiles, features
@@ -187,7 +187,9 @@ def _note_versions(store: Store, infos: dict[TargetSpec, TargetInfo], observer: 
     ours = version("cfgcut")
     for spec, info in infos.items():
         observer.note(f"{Path(spec.name).name}: {info.version}")
-        if info.meetings and (lacking := [each for each in Meeting if each not in info.meetings]):
+        if info.convergent and (
+            lacking := [each for each in Convergent if each not in info.convergent]
+        ):
             observer.note(
                 f"left out, as {spec.name} does not define them here: {', '.join(lacking)}"
             )

@@ -13,7 +13,7 @@ def seed_graphs(paths: Iterable[str]) -> list[Topology]:
     files = [file for path in paths for file in _seed_files(Path(path))]
     if not files:
         return []
-    from ...targets.convert import load_module
+    from ..convert import load_module
 
     return [topology_of(load_module(file)) for file in files]
 

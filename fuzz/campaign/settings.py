@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...base.errors import UserError
 from ...base.limits import MAX_BLOCKS
-from ...compiler.dressing.features import EVERY_FEATURE
+from ...compiler.ir.features import EVERY_FEATURE
 from ...targets.table import TARGETS
 from ...targets.target import TargetSpec
 from ...targets.workers.worker import DEFAULT_LIMITS, Limits

@@ -11,7 +11,6 @@ from enum import StrEnum
 
 from ...compiler.analysis.edges import block_graph
 from ...compiler.analysis.loops import NO_LOOP, find_loops
-from ...compiler.dressing.features import Feature, needed_for
 from ...compiler.ir import (
     NARROW,
     Branch,
@@ -23,6 +22,7 @@ from ...compiler.ir import (
     Type,
     Unreachable,
 )
+from ...compiler.ir.features import Feature, needed_for
 from ...compiler.ir.values import Event, EventKind
 from ...compiler.recipe import IDIOMS, PREFIX, STYLE
 

@@ -7,15 +7,15 @@ from random import Random
 from ...base.errors import UserError
 from ...base.limits import MAX_BLOCKS
 from ...compiler.analysis.collector import collector_paused
-from ...compiler.dressing.callees import CalleePayload
-from ...compiler.dressing.dress import dress
-from ...compiler.dressing.events import with_events
-from ...compiler.dressing.features import Feature, features_named, features_without
-from ...compiler.dressing.mix import MIXED, PROFILE_NAMES, PROFILES, Mix, check_profile, draw_mix
-from ...compiler.dressing.topology import End, Node, Topology, topology_of
 from ...compiler.ir import Function, Module
-from ...compiler.ir.groups import meets
+from ...compiler.ir.features import PROFILE_NAMES, Feature, features_named, features_without
+from ...compiler.ir.groups import is_cooperative
+from .fill import fill
 from .grow import grow
+from .mix import MIXED, PROFILES, Mix, check_profile, draw_mix
+from .payload.callees import CalleePayload
+from .payload.events import with_events
+from .topology import End, Node, Topology, topology_of
 
 __all__ = [
     "MIXED",
@@ -28,8 +28,8 @@ __all__ = [
     "Topology",
     "check_profile",
     "draw_mix",
-    "dress",
     "features_without",
+    "fill",
     "generate",
     "generate_as_asked",
     "grow",
@@ -85,7 +85,7 @@ def mix_with(seed: int, profile: str, features: Collection[str], wanted: Collect
     """The first that the seed draws with each wanted feature. Coroutines do not meet."""
     rng = Random(seed)
     for mix in (draw_mix(rng, profile, features) for _ in range(_MOST_DRAWS)):
-        if {*mix.features, *(() if mix.suspend else mix.meetings)}.issuperset(wanted):
+        if {*mix.features, *(() if mix.suspend else mix.convergent)}.issuperset(wanted):
             return mix
     raise UserError(f"profile {profile} draws no case with {' and '.join(wanted)}")
 
@@ -102,7 +102,11 @@ def program(topology: Topology, rng: Random, mix: Mix) -> Module:
                 CalleePayload(rng, mix),
             )
             nested = tuple(functions) if rng.random() < 0.3 else ()
-            body = replace(dress(graph, rng, inner, payload, nested), functions=())
+            body = replace(fill(graph, rng, inner, payload, nested), functions=())
             functions.append(payload.function(f"fn{number}", body))
-    module = dress(topology, rng, mix, functions=tuple(functions))
-    return module if mix.meetings and meets(module) else with_events(module, rng, mix.features)
+    module = fill(topology, rng, mix, functions=tuple(functions))
+    return (
+        module
+        if mix.convergent and is_cooperative(module)
+        else with_events(module, rng, mix.features)
+    )

@@ -9,7 +9,6 @@ Every block is reachable, a block with no successor returns, and the order of sl
 
 from collections.abc import Iterator
 
-from ...compiler.dressing.topology import End, Node, Topology, plain_terminator
 from ...compiler.ir import (
     Block,
     Buffer,
@@ -24,6 +23,7 @@ from ...compiler.ir import (
     Variable,
     u32,
 )
+from .topology import End, Node, Topology, plain_terminator
 
 _Rows = tuple[tuple[int, ...], ...]
 

@@ -14,9 +14,9 @@ from itertools import accumulate
 from random import Random
 from typing import TypeAlias
 
-from ...compiler.dressing.features import Feature
-from ...compiler.dressing.mix import Mix
-from ...compiler.dressing.topology import End, Node, Topology
+from ...compiler.ir.features import Feature
+from .mix import Mix
+from .topology import End, Node, Topology
 
 
 @dataclass(frozen=True, slots=True)

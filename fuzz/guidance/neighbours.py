@@ -9,8 +9,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from random import Random
 
-from ...compiler.dressing.features import Meeting
 from ...compiler.ir import Module
+from ...compiler.ir.features import Convergent
 from ..causes.needs import IDIOM, Trait, idioms_in, with_idioms
 from ..generator import Feature, Topology, draw_mix, grow, program
 from .advice import Advice
@@ -25,7 +25,7 @@ def neighbour(
 ) -> Module:
     """`blocks` is the size of a new graph."""
     rng, needed = Random(seed), {name for known in advice for name in known.remedies}
-    kept = (*needed, Feature.IDIOMS, Feature.U64, *Meeting)
+    kept = (*needed, Feature.IDIOMS, Feature.U64, *Convergent)
     mix = draw_mix(rng, profile, [name for name in features if name in kept])
     mix = replace(
         mix,

@@ -18,7 +18,7 @@ from ..running.crashes import is_crash
 from ..running.judge import NotJudged
 from ..running.tools import Invocation, tool_named
 from ..symptoms import complaint
-from .options import Screened
+from .options import InterpretedFirst
 from .start import Notify, Start, check_length, files_mentioned, text_of, unjudged, vetted
 
 _HEADER = "# Crash reproducer for "
@@ -65,7 +65,7 @@ def _words(line: str, script: Path) -> list[str]:
     return [word.value for word in found[0].words] if len(found) == 1 else []
 
 
-def lowered(screened: Screened, source: Path, data: bytes, notify: Notify) -> Start:
+def lowered(screened: InterpretedFirst, source: Path, data: bytes, notify: Notify) -> Start:
     """Runs `clang -cc1`, whose words lack only the input, and carries its crash down to IR."""
     words = screened.kept
     whole = (*words, "-o", "/dev/null", "{}")

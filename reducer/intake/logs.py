@@ -10,7 +10,7 @@ from ..errors import ReducerError
 from ..running.command import shown
 from ..running.tools import Invocation, name_of, tool_named
 from .options.llvm import screen_pipeline
-from .options.screened import Screened
+from .options.screened import InterpretedFirst
 from .start import check_length
 
 _ARGUMENTS = re.compile(r"^.*?\d\.\s+Program arguments: (.*)", re.MULTILINE)
@@ -66,7 +66,7 @@ def running_alone(log: str, invocation: Invocation) -> Invocation | None:
     if invocation.tool != "opt" or not (running := _RUNNING.findall(log)):
         return None
     bare = invocation.without("passes", "p", *(f"O{level}" for level in "0123sz"))
-    return bare.adding(f"-passes={screen_pipeline(running[-1], Screened())}")
+    return bare.adding(f"-passes={screen_pipeline(running[-1], InterpretedFirst())}")
 
 
 def _dumped_words(line: str) -> list[str]:

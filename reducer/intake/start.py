@@ -13,7 +13,7 @@ from ...base.text import decode
 from ..errors import ReducerError
 from ..running.command import shown
 from ..running.tools import tool_named
-from .options import Screened, screen
+from .options import InterpretedFirst, screen
 
 Notify = Callable[[str], None]
 
@@ -78,7 +78,7 @@ def _all_found(name: str, log: Path) -> list[Path]:
     return list(filter(is_file, places))
 
 
-def vetted(words: Sequence[str], source: Path, notify: Notify) -> Screened:
+def vetted(words: Sequence[str], source: Path, notify: Notify) -> InterpretedFirst:
     """The command, with a program that exists here and only options that write nothing.
 
     Refuses one that could load other code, since a file from anyone may run a compiler but nothing
@@ -114,7 +114,7 @@ def _program_here(program: str, source: Path, notify: Notify) -> str:
     return name
 
 
-def unjudged(screened: Screened) -> str:
+def unjudged(screened: InterpretedFirst) -> str:
     """Why it proves nothing if a screened command does not fail. Empty if that does prove it."""
     if not screened.may_matter:
         return ""

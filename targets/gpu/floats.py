@@ -3,8 +3,8 @@
 from ...compiler.devices import Device
 from ...compiler.ir import Module
 from ...compiler.settings import Schedule
-from ..coroutines.oracles import replay_seeds
 from ..languages import inexact_floats
+from ..oracles.coroutines.oracles import replay_seeds
 from ..verdict import Kind, Outcome, Verdict, invalid
 from .oracle import INTERPRETED
 

@@ -11,7 +11,7 @@ from ...compiler.devices import Kernel, Limits, Words
 from ...compiler.devices.cpu import CpuDevice
 from ...compiler.devices.dispatch import dispatch
 from ...compiler.ir import Module
-from ..coroutines.unsplit import Expected, Unsplit
+from ..oracles.coroutines.unsplit import Expected, Unsplit
 
 INTERPRETED = 16
 """Instances that the interpreter always runs, so that few undefined modules reach native code."""

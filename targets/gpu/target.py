@@ -10,22 +10,22 @@ from dataclasses import replace
 from ...compiler.coroutine import lower
 from ...compiler.devices import BeyondLimits, Device, DeviceLost, Kernel, Rejected, Words
 from ...compiler.devices.dispatch import dispatch
-from ...compiler.dressing.features import Meeting
 from ...compiler.emit.masks import WARP
 from ...compiler.emit.shader import structured
-from ...compiler.interpreter import Status
 from ...compiler.ir import Buffer, Module, Role
-from ...compiler.ir.groups import meets
+from ...compiler.ir.features import Convergent
+from ...compiler.ir.groups import is_cooperative
+from ...compiler.oracle.interpreter import Status
 from ...compiler.passes import PassError
 from ...reducer.symptoms import normalise
-from ..batch import Batch, Case
-from ..chain import REDUCIBLE_PROFILES, Chain
-from ..coroutines import check_coroutine, explain_coroutine
-from ..coroutines.unsplit import UndefinedProgram, Unsplit
-from ..expectation import Expectation, expect
+from ..chain.batch import Batch, Case
+from ..chain.chain import REDUCIBLE_PROFILES, Chain
+from ..chain.runner import Runner, wrong_result
 from ..faults import passes_with
-from ..gates import Gates
-from ..runners.runner import Runner, wrong_result
+from ..oracles.coroutines import check_coroutine, explain_coroutine
+from ..oracles.coroutines.unsplit import UndefinedProgram, Unsplit
+from ..oracles.expectation import Expectation, expect
+from ..oracles.gates import Gates
 from ..target import Reproducer, Subject, TargetSpec
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
 from .floats import excusing_floats
@@ -53,7 +53,7 @@ class GpuTarget(Chain):
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, None, runner=(runner := self.runs_on(spec)))
         self.device, self.blames_exceptions = runner.device, spec.fault is not None
-        self.meetings = () if spec.fault else runner.meetings
+        self.convergent = () if spec.fault else runner.convergent
         self.profiles = ("mixed",) if spec.fault else self.profiles
 
 
@@ -75,7 +75,7 @@ class Gpu(Runner):
         """Runs the module as the device does."""
 
     @property
-    def meetings(self) -> list[Meeting]:
+    def convergent(self) -> list[Convergent]:
         return []
 
     def version(self) -> str:
@@ -99,7 +99,7 @@ class Gpu(Runner):
             apart = {
                 k: self._check_coroutine(each, confirm) if each.is_coroutine else self._meet(each)
                 for k, each in enumerate(modules)
-                if each.is_coroutine or meets(each)
+                if each.is_coroutine or is_cooperative(each)
             }
             rest = [each for k, each in enumerate(modules) if k not in apart]
             plain = iter(self._check_plain(rest, confirm))

@@ -15,15 +15,15 @@ from ...compiler.compiling import PLATFORMS, Compilation
 from ...compiler.ir import Module
 from ...compiler.recipe import IDIOMS
 from ...reducer.running.command import files_named
-from ..chain import Chain
+from ..chain.chain import Chain
+from ..chain.runner import Runner
+from ..chain.stages import Job, Shell, Stage, tool_failure
 from ..forms import FORMS, Form, LlvmIr
 from ..runners.cpu import Cpu
 from ..runners.interp import Interp
-from ..runners.runner import Runner
 from ..runners.vulkan import Vulkan
-from ..spirv.tools import required_validator
-from ..stages import Job, Shell, Stage, tool_failure
 from ..target import Limit, Subject, TargetSpec
+from ..tools.spirv.stages import required_validator
 from ..verdict import Check, Kind, Outcome, Verdict, invalid
 from .description import Description, Step, load_description
 
@@ -178,7 +178,7 @@ class CommandTarget(Chain):
         if (command := self._about.version_command) is None:
             return f"{self._file.stem}, of unknown version"
         stage = _Script(name="", output=None, text=command, file=self._file, about=self._about)
-        if not (run := stage.run(Job(b"", "", self.patience.limit(60)))).ok:
+        if not (run := stage.run(Job(b"", "", self.time_limit.limit(60)))).ok:
             stage.refuse_trouble(run)
         lines = [line.strip() for line in printable(run.text + run.log).splitlines()]
         return next((line for line in lines if re.search(r"\d", line)), self._file.stem)[:200]

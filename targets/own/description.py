@@ -9,9 +9,8 @@ from ...base.errors import BadInput
 from ...base.files import read_bytes
 from ...base.records import Record, TomlFile
 from ...compiler.compiling import PLATFORMS
-from ...compiler.dressing.features import LACKABLE
-from ...compiler.dressing.mix import PROFILE_NAMES
-from ..chain import REDUCIBLE_PROFILES
+from ...compiler.ir.features import LACKABLE, PROFILE_NAMES
+from ..chain.chain import REDUCIBLE_PROFILES
 from ..forms import FORMS
 
 VERSION = 2

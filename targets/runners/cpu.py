@@ -22,11 +22,11 @@ from ...compiler.devices.dispatch import dispatch
 from ...compiler.emit.llvm import LlvmVersion
 from ...compiler.ir import Buffer, Role
 from ...reducer.symptoms import normalise
-from ..batch import Batch, Case
-from ..expectation import Expectation
-from ..stages import Shell
+from ..chain.batch import Batch, Case
+from ..chain.runner import Runner, wrong_result
+from ..chain.stages import Shell
+from ..oracles.expectation import Expectation
 from ..verdict import Check, Kind, Verdict, failure
-from .runner import Runner, wrong_result
 
 # A later LLVM names kinds of memory that llvmlite's cannot parse. Nothing here optimises by them.
 _MEMORY_EFFECTS = re.compile(r"^(attributes #.*?) memory\([^)]*\)", re.M)

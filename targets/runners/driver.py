@@ -23,13 +23,20 @@ from ...compiler.devices.guard import loop_heads
 from ...compiler.devices.vulkan import LAVAPIPE
 from ...compiler.emit.shader import structured
 from ...compiler.ir import Module
-from ...compiler.ir.groups import LARGEST, SUBGROUP, WORKGROUP, meets, size_of, uses_subgroups
-from ..batch import Batch, Case
-from ..expectation import INSTANCES, Expectation, expect
-from ..stages import Shell, tool_failure
+from ...compiler.ir.groups import (
+    LARGEST,
+    SUBGROUP,
+    WORKGROUP,
+    is_cooperative,
+    size_of,
+    uses_subgroups,
+)
+from ..chain.batch import Batch, Case
+from ..chain.runner import Runner, wrong_result
+from ..chain.stages import Shell, tool_failure
+from ..oracles.expectation import INSTANCES, Expectation, expect
 from ..standalone import run
 from ..verdict import PASSED, Verdict, invalid
-from .runner import Runner, wrong_result
 
 _RUN_SECONDS = 1.0
 IMPATIENT = 1.0
@@ -116,7 +123,7 @@ class Driver(Runner):
         return scripted(self.name, self.script, file, case.expectation, self.arguments, together)
 
     def _runs_together(self, case: Case) -> bool:
-        return self.together or meets(case.module)
+        return self.together or is_cooperative(case.module)
 
     def _refusal(self, module: Module) -> Verdict | None:
         if uses_subgroups(*module.blocks) and not self.has_subgroups:

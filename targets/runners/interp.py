@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from ...compiler.errors import InvalidModule
 from ...compiler.ir.text import parse
 from ...reducer.symptoms import normalise
-from ..batch import Batch, Case
-from ..expectation import Expectation, expect
+from ..chain.batch import Batch, Case
+from ..chain.runner import Runner, wrong_result
+from ..oracles.expectation import Expectation, expect
 from ..verdict import PASSED, Check, Kind, Verdict, failure
-from .runner import Runner, wrong_result
 
 
 class Interp(Runner):

@@ -11,12 +11,12 @@ from typing import Self
 from ...base.errors import MissingTool
 from ...compiler.devices import Work
 from ...compiler.devices.vulkan import INSTALL, LAVAPIPE, binding
-from ..batch import Batch, Case
-from ..spirv.interpreter import dispatched
-from ..spirv.scalars import Endless, Undecided, Undefined
+from ..chain.batch import Batch, Case
+from ..chain.runner import wrong_result
+from ..oracles.spirv.interpreter import dispatched
+from ..oracles.spirv.scalars import Endless, Undecided, Undefined
 from ..verdict import Verdict
 from .driver import IMPATIENT, Driver
-from .runner import wrong_result
 
 _REMEMBERED = 256
 _FUEL = 12
@@ -63,7 +63,7 @@ class Vulkan(Driver):
         return found
 
 
-class Screened(Vulkan):
+class InterpretedFirst(Vulkan):
     """Of a campaign's cases, the driver gets only those that the SPIR-V interpreter cannot decide.
 
     A campaign reruns each new failure alone, and so on the driver, before it counts. A failing case

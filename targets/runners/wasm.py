@@ -10,10 +10,10 @@ from typing import Any
 from ...base.errors import MissingTool
 from ...base.process import Run
 from ...reducer.symptoms import normalise
-from ..batch import Batch, Case
-from ..stages import Job, Shell, Stage
+from ..chain.batch import Batch, Case
+from ..chain.runner import Runner, wrong_result
+from ..chain.stages import Job, Shell, Stage
 from ..verdict import Kind, Verdict, failure
-from .runner import Runner, wrong_result
 
 _SCRIPT = Path(__file__).with_name("wasm_runner.py")
 

@@ -24,15 +24,16 @@ def reproducer(worker: Worker, subject: Input, verdict: Verdict) -> Reproducer |
     return _ask(worker, _reproducer, subject, verdict)
 
 
-def isolated(worker: Worker, module: Module, verdict: Verdict) -> Module | None:
-    return _ask(worker, _isolation, module, verdict)
+def suspect_kernels(worker: Worker, module: Module, verdict: Verdict) -> list[Module]:
+    return _ask(worker, _suspect_kernels, module, verdict) or []
 
 
-def _isolation(target: Target, subject: Input, verdict: Verdict) -> Module | None:
+def _suspect_kernels(target: Target, subject: Input, verdict: Verdict) -> list[Module]:
+    assert isinstance(subject, Module)
     try:
-        return target.isolate(subject, verdict) if isinstance(subject, Module) else None
+        return target.suspect_kernels(subject, verdict)
     except Exception:  # the failure itself may be an exception in an earlier pass
-        return None
+        return []
 
 
 def _ask(

@@ -8,9 +8,9 @@ from ...base.errors import Trouble, UserError
 from ...base.process import refuse_full_disk
 from ...compiler.ir import Module
 from ...compiler.ir.text import parse
+from ..chain.routes import TRIVIAL
 from ..languages import lacking_type
 from ..module_batch import ModuleBatch, modules_of
-from ..routes import TRIVIAL
 from ..target import Capture, Input, Target
 from ..verdict import Outcome, Verdict, invalid
 from . import deaths

@@ -98,7 +98,7 @@ def _serve(target: Target, channel: Connection) -> None:
     settled = None
     while True:
         value = error = None
-        function, arguments, target.patience = channel.recv()
+        function, arguments, target.time_limit = channel.recv()
         try:
             value = function(target, *arguments)
         except Exception as raised:

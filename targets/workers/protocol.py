@@ -24,7 +24,7 @@ class TargetInfo:
     isolated: bool = False
     unavailable: tuple[str, ...] = ()
     """What it is meant to check and cannot check here, and why."""
-    meetings: tuple[str, ...] = ()
+    convergent: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
 
     @classmethod
@@ -37,7 +37,7 @@ class TargetInfo:
             tuple(target.captures),
             target.isolated,
             tuple(f"output {c.negated}: {why}" for c, why in target.unavailable.items()),
-            tuple(target.meetings),
+            tuple(target.convergent),
             tuple(target.without),
         )
 

@@ -18,7 +18,7 @@ from typing import Self, TypeVar, cast
 from ...base.errors import MissingTool, Trouble
 from ...base.process import Sandbox
 from ...base.usage import Stopwatch, signal_family
-from ..target import Input, Patience, TargetSpec
+from ..target import Input, TargetSpec, TimeLimit
 from ..verdict import Check, Verdict
 from . import deaths
 from .checking import check_one, sizes_of
@@ -97,12 +97,12 @@ class Worker:
         sought: Verdict | None = None,
         exact: bool | None = None,
     ) -> Verdict:
-        """If one failure is `sought`, the target may overlook others. `exact` is `Patience`'s."""
-        patience = Patience(seconds or self.limits.seconds, exact)
+        """If one failure is `sought`, the target may overlook others. `exact` is `TimeLimit`'s."""
+        time_limit = TimeLimit(seconds or self.limits.seconds, exact)
         sizes = sizes_of(subject)
-        limit = patience.limit(self.time_limit([max(sizes)])).seconds * len(sizes)
+        limit = time_limit.limit(self.time_limit([max(sizes)])).seconds * len(sizes)
         try:
-            return self.call(check_one, subject, sought, seconds=limit, patience=patience)
+            return self.call(check_one, subject, sought, seconds=limit, time_limit=time_limit)
         except Died as death:
             return death.verdict.resting_on([Check.COMPILED], {})
 
@@ -125,10 +125,10 @@ class Worker:
         function: Callable[..., T],
         *arguments: object,
         seconds: float,
-        patience: Patience | None = None,
+        time_limit: TimeLimit | None = None,
     ) -> T:
         """`function(target, *arguments)` in the runner. Raises `Died`, or what it raised."""
-        request = (function, arguments, patience or Patience(self.limits.seconds))
+        request = (function, arguments, time_limit or TimeLimit(self.limits.seconds))
         if not self.info.isolated:
             return cast(T, self._call(request, seconds))
         for _ in range(2):  # it may have been killed from outside

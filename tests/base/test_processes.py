@@ -12,7 +12,7 @@ from cfgcut.base.forked import each_in_child
 from cfgcut.base.process import Run, sandbox
 from cfgcut.base.programs import limited, outlasts, require, split_limit
 from cfgcut.base.usage import Stopwatch
-from cfgcut.targets.stages import tool_failure
+from cfgcut.targets.chain.stages import tool_failure
 from cfgcut.targets.verdict import Kind
 from support import eventually, is_gone
 

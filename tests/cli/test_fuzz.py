@@ -1,4 +1,3 @@
-import fcntl
 import json
 import signal
 import subprocess
@@ -72,12 +71,6 @@ def test_a_lock_file_of_the_users_is_left_alone(toy, tmp_path):
     assert cfgcut("fuzz", "--out", tmp_path, "--target", "nosuch").returncode == 2
     assert cfgcut("fuzz", "--out", tmp_path, "--cases", "1", *TOY).returncode in (0, 1)
     assert (tmp_path / ".lock").read_text() == "mine"
-
-    with (tmp_path / ".lock").open("w") as lock:  # as a campaign of the last release holds it
-        fcntl.lockf(lock, fcntl.LOCK_EX)
-        print(123, end="", file=lock, flush=True)
-        done = cfgcut("fuzz", "--out", tmp_path, "--cases", "1", *TOY)
-    assert "in use by another campaign (process 123)" in done.stderr
 
 
 def test_an_open_fixture_fails_alone_but_not_in_a_corpus(toy, tmp_path):

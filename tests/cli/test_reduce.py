@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from cfgcut.fuzz.convert import render_module
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.formats.table import read_document
-from cfgcut.targets.convert import render_module
 from support import CFGCUT, cfgcut, eventually, is_gone, needs
 
 INPUT = "a capture's é.ll"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from cfgcut.fuzz.convert import render_module
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.errors import ReducerError
 from cfgcut.reducer.formats.table import parse_document
@@ -19,7 +20,6 @@ from cfgcut.reducer.isolation.table import isolate
 from cfgcut.reducer.running.command import Command
 from cfgcut.reducer.running.external import ExternalTest
 from cfgcut.reducer.running.miscompile import Miscompile
-from cfgcut.targets.convert import render_module
 from support import ROOT, cfgcut, needs
 
 pytestmark = pytest.mark.usefixtures("samples")

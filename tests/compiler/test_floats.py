@@ -7,13 +7,13 @@ from on_devices import device_or_skip
 from printed import through_glslang
 
 from cfgcut.compiler.errors import UserError
-from cfgcut.compiler.floats import FloatRules, float_hazard
 from cfgcut.compiler.ir import Type
 from cfgcut.compiler.ir.text import load, parse
+from cfgcut.compiler.oracle.floats import FloatRules, float_hazard
 from cfgcut.compiler.running import run
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.expectation import Expectation, expect
 from cfgcut.targets.forms import render_module
+from cfgcut.targets.oracles.expectation import Expectation, expect
 from support import SAMPLES, needs
 
 REASSOCIATED = load(SAMPLES / "float-reassociated.cfg")

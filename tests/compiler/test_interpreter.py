@@ -1,8 +1,8 @@
 import pytest
 
-from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse
-from cfgcut.compiler.memory import input_word
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
+from cfgcut.compiler.oracle.memory import input_word
 
 HEAD = """cfg 1
 input in[2]

@@ -3,10 +3,10 @@ from arbitrary import arbitrary
 from on_devices import COMPILED, device_or_skip
 
 from cfgcut.compiler.devices import open_device
-from cfgcut.compiler.dressing.mix import PROFILE_NAMES
 from cfgcut.compiler.errors import UserError
-from cfgcut.compiler.interpreter import Interpreter, Status
+from cfgcut.compiler.ir.features import PROFILE_NAMES
 from cfgcut.compiler.ir.text import parse
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
 from cfgcut.compiler.running import run
 from cfgcut.fuzz.generator import generate
 

@@ -17,8 +17,8 @@ from cfgcut.corpus.export import FORMS, write_exported
 from cfgcut.corpus.export.checks import of_assembly, of_ir
 from cfgcut.corpus.fixture import Fixture, Source
 from cfgcut.corpus.store import BUILT_IN, read_fixture
+from cfgcut.fuzz.convert import convert, render_module
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.convert import convert, render_module
 from cfgcut.targets.faults import passes_with
 from support import CFGCUT, needs, needs_package
 

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import find, given
 
 from cfgcut.compiler.analysis.loops import find_loops
-from cfgcut.compiler.dressing.features import EVERY_FEATURE, OF_COROUTINES
 from cfgcut.compiler.errors import UserError
-from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir import Switch, Type
+from cfgcut.compiler.ir.features import EVERY_FEATURE
 from cfgcut.compiler.ir.text import load, parse, render
 from cfgcut.compiler.ir.validate import validate
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
 from cfgcut.fuzz.generator import (
     PROFILE_NAMES,
     End,
@@ -26,6 +26,7 @@ from cfgcut.fuzz.generator import (
     topology_of,
 )
 from cfgcut.fuzz.generator.exhaustive import every_topology
+from cfgcut.fuzz.generator.features import OF_COROUTINES
 from cfgcut.fuzz.guidance.advice import KnownCause
 from cfgcut.fuzz.guidance.avoidance import avoiding
 from cfgcut.fuzz.guidance.neighbours import neighbour

@@ -6,9 +6,9 @@ from random import Random
 
 import pytest
 
-from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.ir.validate import validate
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
 from cfgcut.compiler.structure import restructure
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.edits import Abstract, Strength

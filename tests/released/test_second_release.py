@@ -55,7 +55,9 @@ def test_a_guided_campaign_that_was_killed_opens_and_resumes(tmp_path):
     kept = {shape.fixture for finding in after.findings for shape in finding.shapes}
     assert kept >= {finding.fixture for finding in before.findings}
     for number, wanted in json.loads((RELEASE / "cases.json").read_text()).items():
-        assert digest(render(rebuild_case(folder, int(number)))) == wanted, number
+        text = render(rebuild_case(folder, int(number)))
+        as_version_1 = text.replace("cfg 2", "cfg 1", 1)  # that release wrote the oldest it could
+        assert wanted in (digest(text), digest(as_version_1)), number
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])

@@ -4,12 +4,12 @@ import pytest
 from formats_support import sample, shape
 
 from cfgcut.compiler.errors import UserError
-from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.text import parse, render
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
+from cfgcut.fuzz.convert import SUFFIXES, convert, module_of, render_module
 from cfgcut.fuzz.generator import features_without, generate, topology_of
 from cfgcut.reducer.errors import ReducerError
 from cfgcut.reducer.formats.table import parse_document
-from cfgcut.targets.convert import SUFFIXES, convert, module_of, render_module
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import TargetSpec
 from support import needs

@@ -5,9 +5,9 @@ import pytest
 from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.coroutines import check_coroutine
 from cfgcut.targets.faults.coroutines import COROUTINE_FAULTS
 from cfgcut.targets.faults.schedulers import SCHEDULER_FAULTS
+from cfgcut.targets.oracles.coroutines import check_coroutine
 from cfgcut.targets.verdict import Kind, Outcome
 
 DEVICES = [open_device("interp")]

@@ -10,8 +10,8 @@ from cfgcut.compiler.ir.text import load, parse
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.compiler.settings import Schedule
 from cfgcut.fuzz.generator import PROFILES, generate
-from cfgcut.targets.coroutines import check_coroutine, diagnose
 from cfgcut.targets.faults import find_fault
+from cfgcut.targets.oracles.coroutines import check_coroutine, diagnose
 from cfgcut.targets.verdict import Kind, Outcome
 from support import ROOT
 

@@ -9,19 +9,20 @@ from random import Random
 import pytest
 from arbitrary import arbitrary
 
-from cfgcut.compiler.dressing.features import OF_COROUTINES, Feature
-from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir import TRUE, Buffer, Event, EventKind, Role, Type, Variable, u32
+from cfgcut.compiler.ir.features import Feature
 from cfgcut.compiler.ir.text import parse, render
 from cfgcut.compiler.ir.unwinding import unwinds
 from cfgcut.compiler.ir.validate import validate
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
 from cfgcut.compiler.unwinding.flatten import flattened
 from cfgcut.fuzz.generator import generate
+from cfgcut.fuzz.generator.features import OF_COROUTINES
 from cfgcut.reducer.edits import Aspect, Simplify
 from cfgcut.reducer.formats.cfg import CfgDocument
 from cfgcut.targets.faults.unwinding import UNWINDING_FAULTS
 from cfgcut.targets.forms import FORMS
-from cfgcut.targets.gates import Gates
+from cfgcut.targets.oracles.gates import Gates
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import TargetSpec
 from cfgcut.targets.verdict import Kind, Outcome

@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import pytest
 
-from cfgcut.compiler.ast import interpreter, translate
+from cfgcut.compiler.ast import translate
 from cfgcut.compiler.ir import Block, Jump, Unreachable
 from cfgcut.compiler.ir.text import parse
+from cfgcut.compiler.oracle import tree as interpreter
 from cfgcut.compiler.passes import Passes
 from cfgcut.compiler.structure import restructure
 from cfgcut.compiler.structure.nest import Nest
@@ -13,7 +14,7 @@ from cfgcut.reducer.formats.cfg import CfgDocument
 from cfgcut.reducer.reduction import reduce
 from cfgcut.targets.faults import find_fault
 from cfgcut.targets.faults.restructuring import RESTRUCTURING_FAULTS
-from cfgcut.targets.gates import Gates
+from cfgcut.targets.oracles.gates import Gates
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import TargetSpec
 

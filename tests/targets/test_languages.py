@@ -8,12 +8,12 @@ import pytest
 from cfgcut.base.errors import MissingTool, UserError
 from cfgcut.compiler.ir.text import load, parse
 from cfgcut.targets import FORMS, Chain, Target, Worker, failure
+from cfgcut.targets.chain.stages import Job
+from cfgcut.targets.oracles.spirv.words import instructions
 from cfgcut.targets.own.description import parse_description
-from cfgcut.targets.spirv.linking import compiled_together
-from cfgcut.targets.spirv.words import instructions
-from cfgcut.targets.stages import Job
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import Limit, TargetSpec
+from cfgcut.targets.tools.spirv.linking import compiled_together
 from cfgcut.targets.verdict import Kind
 from cfgcut.targets.workers.checking import check_batch
 from support import SAMPLES, needs

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from cfgcut.compiler.dressing.features import OF_COROUTINES, Feature
 from cfgcut.compiler.errors import MissingTool
+from cfgcut.compiler.ir.features import Feature
 from cfgcut.compiler.ir.text import parse
 from cfgcut.fuzz.generator import generate
+from cfgcut.fuzz.generator.features import OF_COROUTINES
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import Capture, TargetSpec
 from cfgcut.targets.verdict import Kind, Outcome, failure

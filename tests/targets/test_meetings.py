@@ -10,23 +10,23 @@ import pytest
 
 from cfgcut.base.errors import MissingTool, UserError
 from cfgcut.compiler.devices import open_device
-from cfgcut.compiler.dressing.features import Feature, Meeting
 from cfgcut.compiler.emit.llvm import Amdgpu, Nvptx, Vulkan, emit_llvm
 from cfgcut.compiler.emit.masks import with_masks
 from cfgcut.compiler.ir import TRUE, Buffer, Compute, Op, Role, Store, Type, Variable, u32
-from cfgcut.compiler.ir.groups import CONVERGENT, convergent_in, is_convergent, meets
+from cfgcut.compiler.ir.features import Convergent, Feature
+from cfgcut.compiler.ir.groups import CONVERGENT, convergent_in, is_convergent, is_cooperative
 from cfgcut.compiler.ir.text import parse, render
-from cfgcut.compiler.lockstep import Lockstep
+from cfgcut.compiler.oracle.lockstep import Lockstep
 from cfgcut.compiler.running import run
 from cfgcut.compiler.structure import is_structured
 from cfgcut.fuzz.generator import draw_mix, generate, mix_with
 from cfgcut.reducer import reduce
 from cfgcut.reducer.formats.cfg import CfgDocument
 from cfgcut.reducer.formats.llvm.library import objection
-from cfgcut.targets.expectation import expect
 from cfgcut.targets.faults.reconvergence import RECONVERGENCE_FAULTS
 from cfgcut.targets.forms import render_module
-from cfgcut.targets.gates import Gates
+from cfgcut.targets.oracles.expectation import expect
+from cfgcut.targets.oracles.gates import Gates
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import TargetSpec
 
@@ -46,7 +46,7 @@ def outputs(module):
 def cases(meetings, blocks=24, profile="mixed"):
     for seed in count():
         mix = draw_mix(Random(seed), profile, (*Feature, *meetings))
-        if mix.meetings and meets(module := generate(seed, blocks, mix=mix)):
+        if mix.convergent and is_cooperative(module := generate(seed, blocks, mix=mix)):
             yield module
 
 
@@ -122,8 +122,8 @@ def test_a_form_declines_what_it_lacks(suffix):
 
 @pytest.mark.parametrize("platform", [Vulkan(), Amdgpu(), Nvptx()], ids=lambda each: each.triple)
 def test_llvm_verifies_each_platforms_meetings(platform):
-    assert set(platform.meetings) == CONVERGENT
-    features = set(Meeting) - {Meeting.RECONVERGENCE} if platform.has_masks else Meeting
+    assert set(platform.convergent) == CONVERGENT
+    features = set(Convergent) - {Convergent.RECONVERGENCE} if platform.has_masks else Convergent
     for module in islice(cases(features, 14, "irreducible"), 8):
         text = emit_llvm({"main": module}, platform)
         assert objection(text.encode()) is None
@@ -160,13 +160,13 @@ def test_version_1_may_still_name_a_variable_barrier():
 
 
 def test_a_case_has_the_features_that_are_asked_for():
-    mixes = (mix_with(seed, "mixed", [*Feature, *Meeting], ["barriers"]) for seed in range(8))
+    mixes = (mix_with(seed, "mixed", [*Feature, *Convergent], ["barriers"]) for seed in range(8))
     assert all(Op.BARRIER in convergent_in(*generate(0, 12, mix=mix).blocks) for mix in mixes)
 
 
 def test_generated_cases_are_defined_and_restructuring_keeps_their_meetings():
-    assert not any(meets(generate(seed, 12)) for seed in range(30))
-    for module in islice(cases(Meeting), 25):
+    assert not any(is_cooperative(generate(seed, 12)) for seed in range(30))
+    for module in islice(cases(Convergent), 25):
         assert Gates(module, instances=2).verdict().outcome == "pass"
 
 
@@ -182,7 +182,7 @@ def test_each_explicit_mask_is_the_lanes_that_are_there():
         ]
 
     there, wrong, found = Variable("there", Type.U32), Buffer("wrong", Role.OUTPUT, 1), set()
-    for module in map(with_masks, islice(cases([Meeting.SUBGROUPS], 40), 25)):
+    for module in map(with_masks, islice(cases([Convergent.SUBGROUPS], 40), 25)):
         code = ([new for old in b.instructions for new in checked(old)] for b in module.blocks)
         blocks = (replace(b, instructions=tuple(next(code))) for b in module.blocks)
         module = replace(module, blocks=tuple(blocks), variables=(*module.variables, there))
@@ -198,7 +198,7 @@ def test_only_the_lockstep_gate_sees_a_reconvergence_fault(fault):
     def fails(module):
         return Gates(module, fault.passes, 4).verdict().failed
 
-    module = next(filter(fails, islice(cases([Meeting.RECONVERGENCE], 12, "loops"), 200)))
+    module = next(filter(fails, islice(cases([Convergent.RECONVERGENCE], 12, "loops"), 200)))
     alone = Gates(module, fault.passes)
     alone._keeps_reconvergence = lambda: None
     assert alone.verdict().outcome == "pass"
@@ -224,5 +224,5 @@ def test_a_target_agrees_on_what_it_defines_and_declines_the_rest(name):
     assert target.check(split).outcome == "invalid"
     module = kernel("branch c, a, b\na:\nn = reduce.xor i\njump b\nb:\nout[0] = n\nreturn")
     module = replace(module, settings=(("workgroup-size", "32"),))
-    is_defined = Meeting.SUBGROUPS in target.meetings
+    is_defined = Convergent.SUBGROUPS in target.convergent
     assert target.check(module).outcome == ("pass" if is_defined else "invalid")

@@ -1,6 +1,6 @@
 import pytest
 
-from cfgcut.targets.llvm import shape
+from cfgcut.targets.oracles import llvm_shape as shape
 
 
 def graph(text):

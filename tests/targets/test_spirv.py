@@ -3,7 +3,7 @@ import pytest
 from cfgcut.compiler.errors import MissingTool, UserError
 from cfgcut.compiler.ir.text import load, parse
 from cfgcut.corpus.store import BUILT_IN
-from cfgcut.targets.convert import render_module
+from cfgcut.fuzz.convert import render_module
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import Capture, TargetSpec
 from cfgcut.targets.verdict import Kind, Outcome

@@ -9,9 +9,9 @@ from dataclasses import replace
 from ...emit.shader import structured
 from ...emit.spirv import emit_spirv
 from ...errors import MissingTool
-from ...floats import FloatRules
-from ...interpreter import Status
 from ...ir import Buffer, Module
+from ...oracle.floats import FloatRules
+from ...oracle.interpreter import Status
 from ...passes import STANDARD, Passes
 from .. import lavapipe
 from ..base import JUNK, Device, DeviceLost, Kernel, Limits, Memory, Rejected, Work

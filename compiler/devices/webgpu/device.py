@@ -12,8 +12,8 @@ from ...ast import translate, tree
 from ...emit.shader import structured
 from ...emit.wgsl import MAX_NESTING, emit_wgsl
 from ...errors import MissingTool
-from ...floats import FloatRules
 from ...ir import Buffer, Module, Role, Store, u32
+from ...oracle.floats import FloatRules
 from ...passes import STANDARD, Passes
 from .. import lavapipe
 from ..adapters import choose_adapter

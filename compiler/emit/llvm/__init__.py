@@ -6,7 +6,7 @@ from .function import Function, Unit
 from .gpu import Amdgpu, Nvptx, Vulkan
 from .platform import HOST, AsmGoto, Platform, Wasm32
 from .program import emit_main
-from .syntax import LATEST, Dialect, LlvmVersion, identifier
+from .syntax import LATEST, LlvmVersion, identifier
 
 __all__ = [
     "ALL_SPELLINGS",
@@ -14,7 +14,6 @@ __all__ = [
     "LATEST",
     "Amdgpu",
     "AsmGoto",
-    "Dialect",
     "Function",
     "LlvmVersion",
     "Nvptx",

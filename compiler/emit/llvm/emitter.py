@@ -12,7 +12,7 @@ from ...analysis.convergence import Order
 from ...analysis.loops import NO_LOOP
 from ...ir import Block, Branch, Inlining, Module, Return, Suspend, Switch, Unreachable, operand_of
 from ...ir import Function as Callee
-from ...ir.groups import refuse_meetings
+from ...ir.groups import refuse_cooperation
 from ...recipe import Recipe, Spelling
 from ...unwinding.flatten import flattened
 from ..ssa import Plan, plan_ssa
@@ -51,8 +51,8 @@ def named_choices(module: Module, platform: Platform = HOST) -> dict[str, str]:
 
 
 def _bodies(name: str, module: Module, unit: Unit, recipe: Recipe, platform: Platform) -> list[str]:
-    if not platform.meetings:
-        refuse_meetings(module, "LLVM IR for a CPU")
+    if not platform.convergent:
+        refuse_cooperation(module, "LLVM IR for a CPU")
     if own := platform.bodies(name, module, unit, recipe):
         return own
     module = flattened(module)

@@ -12,7 +12,7 @@ class Nvptx(Gpu):
 
     triple = "nvptx64-nvidia-cuda"
     buffer_space = 1
-    meetings, has_masks, meets_by_tokens = NVPTX, True, False
+    convergent, has_masks, uses_tokens = NVPTX, True, False
 
     def begin(self, function: Function) -> str:
         head = f"define internal void {_inner(function)}({self.parameters(function)})"
@@ -88,7 +88,7 @@ class Amdgpu(Gpu):
     buffer_space = 1
     stack_space = 5
     spellings = ALL_SPELLINGS
-    meetings = AMDGPU
+    convergent = AMDGPU
 
     def begin(self, function: Function) -> str:
         parameters = ", ".join(self.buffer_parameters(function))
@@ -108,7 +108,7 @@ class Vulkan(Gpu):
     buffer_space = 11
     spellings = frozenset({Spelling.MEMORY, Spelling.SELECT})
     tokens = True
-    meetings = VULKAN
+    convergent = VULKAN
 
     _HANDLE = 'target("spirv.VulkanBuffer", [0 x i32], 12, 1)'
 

@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 from ...errors import UserError
 from ...ir import Compute, Instruction, Module, Op, Operand, Variable
-from ...ir.groups import WORKGROUP, is_convergent, meets, size_of
+from ...ir.groups import WORKGROUP, is_convergent, is_cooperative, size_of
 from ...recipe import Recipe
 from ...unwinding.flatten import flattened
 from ..masks import with_masks
@@ -118,17 +118,17 @@ class Gpu(Platform):
     """A platform whose instances can meet."""
 
     has_masks = False
-    meets_by_tokens = True
+    uses_tokens = True
     group_size: int | None = None
     """Set while it writes a module whose instances meet."""
 
     def bodies(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> list[str] | None:
-        if not meets(module):
+        if not is_cooperative(module):
             return None
         if unit.dialect.version < FIRST_VERSION:
             raise UserError(f"barriers and subgroup operations need LLVM {FIRST_VERSION}")
         platform, module = copy(self), flattened(module)
-        platform.group_size, platform.tokens = size_of(module, WORKGROUP), self.meets_by_tokens
+        platform.group_size, platform.tokens = size_of(module, WORKGROUP), self.uses_tokens
         kernel = Function(name, with_masks(module) if self.has_masks else module, unit, recipe)
         return [
             Writer(kernel, platform, None, _Payload(kernel, platform)).text(),
@@ -152,7 +152,7 @@ class _Payload(Payload):
             return
         function, value = self._function, ""
         operands = [self.read(each) for each in instruction.operands]
-        for template in self._platform.meetings[instruction.op]:
+        for template in self._platform.convergent[instruction.op]:
             text = template.format(*operands, it=value)
             if template.startswith("call"):
                 declared = _ARGUMENT.sub("", template).replace("call", "declare", 1)

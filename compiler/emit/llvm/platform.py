@@ -26,7 +26,7 @@ class Platform:
     spellings = USUAL_SPELLINGS
     tokens = False
     """Whether functions and loops have convergence tokens."""
-    meetings: ClassVar[Mapping[Op, tuple[str, ...]]] = {}
+    convergent: ClassVar[Mapping[Op, tuple[str, ...]]] = {}
     """The instructions for each operation in which instances meet."""
 
     def bodies(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> list[str] | None:

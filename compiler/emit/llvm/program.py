@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...ir import Buffer, Role
-from ...memory import initial_word
+from ...oracle.memory import initial_word
 from .syntax import LATEST, LlvmVersion, identifier
 
 

@@ -38,4 +38,3 @@ class LlvmVersion:
 
 
 LATEST = LlvmVersion()
-Dialect = LlvmVersion  # its name in release 0.1.0

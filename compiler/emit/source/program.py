@@ -4,15 +4,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ... import ir
-from ...analysis.convergence import Company
+from ...analysis.convergence import Uniformity
 from ...errors import Unwritable
 from ...ir import TRUE, Op, Role, Type, u32
 from ...ir.groups import (
     CONVERGENT,
     WORKGROUP,
     convergent_in,
-    meets,
-    refuse_meetings,
+    is_cooperative,
+    refuse_cooperation,
     size_of,
     uses_subgroups,
 )
@@ -59,7 +59,7 @@ def _for_groups(module: ir.Module, language: Language) -> tuple[ir.Module, Langu
     """Shared arrays are declared in the entry point, so the kernel is no helper."""
     groups, who = language.groups, f"cfgcut's {language.suffix} source"
     if groups is None:
-        refuse_meetings(module, who)
+        refuse_cooperation(module, who)
         return module, language
     for op in sorted(set(convergent_in(*module.blocks)) - set(groups.spellings)):
         raise Unwritable(f"{who} has no {op}")
@@ -78,7 +78,7 @@ def _for_groups(module: ir.Module, language: Language) -> tuple[ir.Module, Langu
 
 def _meets_uniformly(module: ir.Module, kernel: Routine, divergent: frozenset[str]) -> bool:
     """Whether every convergent operation is in control flow that is uniform without being asked."""
-    whole = Company(module).whole
+    whole = Uniformity(module).whole
     if any(k not in whole and any(convergent_in(b)) for k, b in enumerate(module.blocks)):
         return False
     try:
@@ -103,7 +103,7 @@ class Program:
         """
         module = flattened(module)
         self._size, self._groups = WORKGROUP_SIZE, None
-        if meets(module):
+        if is_cooperative(module):
             module, language = _for_groups(module, language)
             self._size, self._groups = size_of(module, WORKGROUP), language.groups
         self._uniform = self._groups.uniform if self._groups else None

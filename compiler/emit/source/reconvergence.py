@@ -18,12 +18,12 @@ WGSL has stricter rules, which are in `uniformity`. This reuses their tracking o
 from collections.abc import Container, Iterator
 
 from ... import ir
-from ...analysis.convergence import Company
+from ...analysis.convergence import Uniformity
 from ...analysis.recursion import Call
 from ...errors import Unwritable
-from ...interpreter import usual_fuel
 from ...ir.groups import WORKGROUP, size_of
-from ...lockstep import Lockstep, Undefined
+from ...oracle.interpreter import usual_fuel
+from ...oracle.lockstep import Lockstep, Undefined
 from .syntax import (
     CONTINUE,
     Apply,
@@ -51,7 +51,7 @@ def require_defined_meetings(module: ir.Module) -> None:
     Where the graph cannot prove them defined, as when a condition only happens to be uniform, one
     workgroup is run.
     """
-    if Company(module).unproven_meeting() is None:
+    if Uniformity(module).unproven_convergence() is None:
         return
     try:
         Lockstep(module).run(range(size_of(module, WORKGROUP)), fuel=usual_fuel(module))

@@ -19,7 +19,7 @@ from ...ir import (
     merge_of,
     successors,
 )
-from ...ir.groups import refuse_meetings
+from ...ir.groups import refuse_cooperation
 from ..shader import WORKGROUP_SIZE
 from ..widen import widen
 from .assembler import Assembler, Code, put, string
@@ -32,7 +32,7 @@ _INLINING = {None: _NO_CONTROL, Inlining.ALWAYS: 1, Inlining.NEVER: 2}
 
 def emit_spirv(module: Module) -> bytes:
     """SPIR-V 1.0 with the entry point `main`, bound as `shader` describes."""
-    refuse_meetings(module, "cfgcut's SPIR-V")
+    refuse_cooperation(module, "cfgcut's SPIR-V")
     module, out = widen(module), Assembler()
     functions = {function.name: out.fresh(function.name) for function in module.functions}
     main, invocation = _Writer(out, module, functions).kernel()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
 from ....compiler import ir
-from ....compiler.ir.groups import SUBGROUP, WORKGROUP, meets, size_of
+from ....compiler.ir.groups import SUBGROUP, WORKGROUP, is_cooperative, size_of
 from ....compiler.ir.unwinding import DESTROY_AFTER
 from ...edits import Part
 from .flow import names_used, substitute
@@ -71,7 +71,7 @@ def undeclare(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
 
 
 def group_sizes(module: ir.Module) -> list[tuple[str, int]]:
-    keys = [WORKGROUP, *[SUBGROUP] * (SUBGROUP in dict(module.settings))] * meets(module)
+    keys = [WORKGROUP, *[SUBGROUP] * (SUBGROUP in dict(module.settings))] * is_cooperative(module)
     return [(key, size_of(module, key)) for key in keys]
 
 

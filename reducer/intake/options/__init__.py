@@ -13,13 +13,13 @@ from collections.abc import Callable, Sequence
 
 from .clang import screen_clang
 from .llvm import screen_llvm
-from .screened import Screened
+from .screened import InterpretedFirst
 from .spirv import screen_spirv
 
-__all__ = ["Screened", "screen"]
+__all__ = ["InterpretedFirst", "screen"]
 
 
-def screen(tool: str, words: Sequence[str], find: Callable[[str], str]) -> Screened:
+def screen(tool: str, words: Sequence[str], find: Callable[[str], str]) -> InterpretedFirst:
     """`words` start with the program. `find` gives the path here of a file that an option reads."""
     program, *arguments = words
     if tool == "clang":

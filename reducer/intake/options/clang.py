@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from .llvm import screen_llvm
-from .screened import Screened, is_plain, speaks_of_files
+from .screened import InterpretedFirst, is_plain, speaks_of_files
 
 # Each of these is followed by a word that it only reads, or copies into its output.
 _READS_NEXT_WORD = re.compile(
@@ -35,8 +35,10 @@ _OUTPUT_IN_OWN_WORD = re.compile(r"-(?:ftime-trace|stats-file|save-temps|coverag
 _SWITCH = re.compile(r"--?[A-Za-z][\w+.-]*", re.ASCII)
 
 
-def screen_clang(program: str, arguments: Sequence[str], find: Callable[[str], str]) -> Screened:
-    screened, for_llvm = Screened(), list[str]()
+def screen_clang(
+    program: str, arguments: Sequence[str], find: Callable[[str], str]
+) -> InterpretedFirst:
+    screened, for_llvm = InterpretedFirst(), list[str]()
     rest = [word for word in arguments if word != "-Xclang"]
     while rest:
         word = rest.pop(0)

@@ -7,7 +7,7 @@ from functools import cache
 
 from ....base.programs import require
 from ...isolation.opt import read_pipeline, write_pipeline
-from .screened import Screened, is_plain, speaks_of_files
+from .screened import InterpretedFirst, is_plain, speaks_of_files
 
 
 class _Takes(Enum):
@@ -56,9 +56,9 @@ _DESCRIBES_FILES = re.compile(
 
 def screen_llvm(
     tool: Sequence[str], arguments: Sequence[str], find: Callable[[str], str]
-) -> Screened:
+) -> InterpretedFirst:
     """`tool` is the command that lists the options, given `--help-list-hidden` as its last word."""
-    screened, rest = Screened(), list(arguments)
+    screened, rest = InterpretedFirst(), list(arguments)
     while rest:
         word = rest.pop(0)
         if not word.startswith("-") or word == "-":
@@ -81,7 +81,7 @@ def screen_llvm(
     return screened
 
 
-def screen_pipeline(text: str, screened: Screened) -> str:
+def screen_pipeline(text: str, screened: InterpretedFirst) -> str:
     """A pipeline without the passes that write or show files, or are given a path."""
     passes, kept = read_pipeline(text), []
     for each in passes:

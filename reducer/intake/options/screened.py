@@ -12,7 +12,7 @@ _SPEAKS_OF_FILES = re.compile(
 
 
 @dataclass(slots=True)
-class Screened:
+class InterpretedFirst:
     kept: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     """Each option with its value, as it was written."""

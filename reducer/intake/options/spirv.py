@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .screened import Screened, is_plain
+from .screened import InterpretedFirst, is_plain
 
 _ONLY_OUTPUT = re.compile(r"-o|--output|--print-all|--time-report")
 # `-Oconfig` names a file of more options. Apart from that, and from those above, each option of
@@ -12,8 +12,8 @@ _SETTING = re.compile(r"-Os?|-V|--[a-z][a-z0-9-]*")
 _MODULE = re.compile(r"%s|[^-].*\.spv|-")
 
 
-def screen_spirv(arguments: Sequence[str]) -> Screened:
-    screened, rest = Screened(), list(arguments)
+def screen_spirv(arguments: Sequence[str]) -> InterpretedFirst:
+    screened, rest = InterpretedFirst(), list(arguments)
     while rest:
         word = rest.pop(0)
         option, _, value = word.partition("=")

@@ -12,8 +12,8 @@ from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.passes import STANDARD
 from cfgcut.compiler.structure import is_structured
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.coroutines import check_coroutine
 from cfgcut.targets.faults import find_fault
+from cfgcut.targets.oracles.coroutines import check_coroutine
 from cfgcut.targets.verdict import Outcome
 from support import ROOT
 

@@ -12,9 +12,9 @@ from cfgcut.compiler.devices.guard import guard, stopped
 from cfgcut.compiler.devices.ptx import architecture, nvptx_ir, to_ptx
 from cfgcut.compiler.emit.shader import structured
 from cfgcut.compiler.errors import MissingTool
-from cfgcut.compiler.interpreter import Status
 from cfgcut.compiler.ir.text import parse
-from cfgcut.compiler.memory import MARKER
+from cfgcut.compiler.oracle.interpreter import Status
+from cfgcut.compiler.oracle.memory import MARKER
 from cfgcut.compiler.structure import is_structured
 
 EVERY = ["interp", *COMPILED]

@@ -16,9 +16,9 @@ from cfgcut.compiler.emit.llvm import (
     emit_llvm,
     emit_main,
 )
-from cfgcut.compiler.interpreter import Interpreter
 from cfgcut.compiler.ir import Role
 from cfgcut.compiler.ir.text import parse
+from cfgcut.compiler.oracle.interpreter import Interpreter
 from cfgcut.fuzz.generator import generate
 from support import needs
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from cfgcut.compiler.errors import Unwritable
-from cfgcut.compiler.ir.groups import meets
+from cfgcut.compiler.ir.groups import is_cooperative
 from cfgcut.compiler.ir.text import load, parse
 from cfgcut.fuzz.generator import generate_as_asked
 from cfgcut.targets.forms import Source, render_module
@@ -140,7 +140,9 @@ def test_glsl_asks_for_maximal_reconvergence_where_subgroups_need_it():
 def test_generated_barriers_are_defined_in_each_language():
     profiles = ("loops", "switches", "irreducible") * 6
     modules = [generate_as_asked(k, 20, p, wanted=["barriers"]) for k, p in enumerate(profiles)]
-    meeting = list(filter(meets, modules))  # a graph may have no block that all reach together
+    meeting = list(
+        filter(is_cooperative, modules)
+    )  # a graph may have no block that all reach together
     assert len(meeting) > 12
     for module in meeting:
         for suffix in (".glsl", ".hlsl", ".cl"):

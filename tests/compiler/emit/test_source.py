@@ -24,7 +24,7 @@ from cfgcut.compiler.ir import Block, Branch, Compute, Op, Return, u32
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.recipe import Idiom
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.expectation import expect
+from cfgcut.targets.oracles.expectation import expect
 from support import needs
 
 

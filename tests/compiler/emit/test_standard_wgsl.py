@@ -9,9 +9,9 @@ from standard_wgsl import complaints, generated_shaders, needs_tint
 from cfgcut.compiler.compiling import Compilation
 from cfgcut.compiler.ir import Type
 from cfgcut.compiler.ir.text import parse, render
+from cfgcut.fuzz.convert import convert, render_module
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.formats.table import parse_document
-from cfgcut.targets.convert import convert, render_module
 from support import cfgcut
 
 WIDE_SEED = next(seed for seed in range(99) if Type.U64 in generate(seed, 8).types())

@@ -9,8 +9,8 @@ import pytest
 from arbitrary import arbitrary
 
 from cfgcut.compiler.emit.xir import emit_xir
-from cfgcut.compiler.interpreter import Interpreter, Status
-from cfgcut.compiler.memory import initial_memory
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
+from cfgcut.compiler.oracle.memory import initial_memory
 from cfgcut.compiler.structure import restructure
 from cfgcut.fuzz.generator import generate
 

@@ -6,9 +6,9 @@ from cfgcut.compiler.coroutine import lower
 from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.devices.dispatch import bind
 from cfgcut.compiler.errors import UserError
-from cfgcut.compiler.interpreter import Status
 from cfgcut.compiler.ir.text import load, parse
-from cfgcut.compiler.memory import input_word
+from cfgcut.compiler.oracle.interpreter import Status
+from cfgcut.compiler.oracle.memory import input_word
 from cfgcut.compiler.schedule import compile_kernels, open_scheduler, run_coroutine
 from cfgcut.compiler.schedule.graph import PATIENCE, automatic_tail
 from cfgcut.compiler.settings import PoolLayout, Schedule, Scheduler

@@ -5,21 +5,22 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cfgcut.compiler.ast import AstInterpreter, render_ast, translate
+from cfgcut.compiler.ast import render_ast, translate
 from cfgcut.compiler.ast.tree import depth
 from cfgcut.compiler.errors import InvalidModule
-from cfgcut.compiler.interpreter import Interpreter
 from cfgcut.compiler.ir import Branch, Unreachable, merge_of, successors
 from cfgcut.compiler.ir.text import load, parse, render
+from cfgcut.compiler.oracle.interpreter import Interpreter
+from cfgcut.compiler.oracle.tree import AstInterpreter
 from cfgcut.compiler.passes import PassError, Passes
 from cfgcut.compiler.structure import Mode, restructure
 from cfgcut.compiler.structure.nest import Nest
 from cfgcut.corpus.store import BUILT_IN
-from cfgcut.fuzz.generator import End, Node, dress, generate
+from cfgcut.fuzz.generator import End, Node, fill, generate
 from cfgcut.fuzz.generator.exhaustive import every_module
 from cfgcut.fuzz.strategies import modules
 from cfgcut.targets.faults import find_fault
-from cfgcut.targets.gates import Gates
+from cfgcut.targets.oracles.gates import Gates
 from support import cfgcut
 
 EPOCH_MERGE = find_fault("epoch-merge").passes
@@ -110,14 +111,14 @@ def arbitrary_topologies(draw):
 @settings(max_examples=150)
 @given(arbitrary_topologies())
 def test_arbitrary_graphs_pass_every_gate(topology):
-    passes_gates(dress(topology, Random(0)), instances=6, fuel=60)
+    passes_gates(fill(topology, Random(0)), instances=6, fuel=60)
 
 
 def test_loops_nest_deeper_than_the_python_stack():
     deep = 1_200
     heads = [Node(f"head{k}", End.JUMP, (k + 1,), payload=False) for k in range(deep)]
     latches = [Node(f"latch{k}", End.BRANCH, (deep - 1 - k, deep + k + 1)) for k in range(deep)]
-    module = dress((*heads, *latches, Node("exit", End.RETURN)), Random(0))
+    module = fill((*heads, *latches, Node("exit", End.RETURN)), Random(0))
     result = restructure(module)
     body = translate(result.module)
     assert result.report.succeeded and depth(body) > deep
@@ -129,7 +130,7 @@ def test_loops_nest_deeper_than_the_python_stack():
 def test_a_run_of_early_returns_stays_flat_in_the_tree():
     tests = [Node(f"test{k}", End.BRANCH, (51 + k, k + 1)) for k in range(50)]
     exits = [Node(f"exit{k}", End.RETURN) for k in range(51)]
-    assert depth(translate(restructure(dress((*tests, *exits), Random(0))).module)) == 1
+    assert depth(translate(restructure(fill((*tests, *exits), Random(0))).module)) == 1
 
 
 def test_only_a_structured_module_has_a_tree():

@@ -3,10 +3,11 @@ from dataclasses import replace
 import pytest
 
 from cfgcut.base.errors import UserError
-from cfgcut.compiler.interpreter import Interpreter
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.ir.validate import validate
+from cfgcut.compiler.oracle.interpreter import Interpreter
 from cfgcut.compiler.structure import restructure
+from cfgcut.fuzz.campaign.isolation import isolated
 from cfgcut.fuzz.causes.cures import OF_OPERATIONS, REWRITES
 from cfgcut.fuzz.causes.evidence import Evidence, gather, repeated
 from cfgcut.fuzz.causes.grouping import Member, group
@@ -15,10 +16,8 @@ from cfgcut.fuzz.generator import Feature, generate, topology_of
 from cfgcut.fuzz.guidance.advice import KnownCause
 from cfgcut.fuzz.guidance.avoidance import avoiding
 from cfgcut.fuzz.guidance.neighbours import neighbour
-from cfgcut.targets.coroutines.isolation import badly_restructured
 from cfgcut.targets.faults import passes_with
-from cfgcut.targets.gates import Gates
-from cfgcut.targets.table import open_target
+from cfgcut.targets.oracles.gates import Gates
 from cfgcut.targets.target import TargetSpec
 from cfgcut.targets.workers.worker import Worker
 
@@ -70,21 +69,24 @@ def test_experiments_tell_two_faults_apart():
 
 
 def test_a_coroutine_that_is_badly_restructured_gives_a_plain_case():
-    def isolated(fault):
-        target = open_target(TargetSpec("reference", fault))
-        for module in (generate(seed, 10, "coroutines", features=()) for seed in range(200)):
-            (verdict,) = target.check_batch([module])
-            if verdict.failed and verdict.failure.stage != "restructuring":
-                return target.isolate(module, verdict)
+    def isolated_with(fault):
+        with Worker(TargetSpec("reference", fault)) as worker:
+            for module in (generate(seed, 10, "coroutines", features=()) for seed in range(200)):
+                verdict = worker.check(module)
+                if verdict.failed and verdict.failure.stage != "restructuring":
+                    return isolated(worker, module, verdict)
         raise AssertionError("no coroutine fails")
 
-    assert not isolated("outer-continue").is_coroutine
-    assert isolated("no-reload") is None
+    plain, verdict = isolated_with("outer-continue")
+    assert not plain.is_coroutine and verdict.failure.stage == "restructuring"
+    assert isolated_with("no-reload") is None
 
 
 def test_so_does_one_with_events():
     module = parse("cfg 2\nset tail auto\nvar t: u32\na:\n t = suspend\n t = suspend\n return\n")
-    assert not badly_restructured(module, passes_with("outer-continue")).is_coroutine
+    with Worker(TargetSpec("reference", "outer-continue")) as worker:
+        plain, _ = isolated(worker, module, worker.check(module))
+    assert not plain.is_coroutine
     assert needs_of(module) >= {"suspend", "several-suspends"}
 
 

@@ -4,7 +4,6 @@ from itertools import product
 
 import pytest
 
-from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir import (
     BITS,
     Block,
@@ -21,6 +20,7 @@ from cfgcut.compiler.ir import (
     u32,
 )
 from cfgcut.compiler.ir.validate import validate
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
 from cfgcut.fuzz.causes.expansions import EXPANDABLE, expanded
 
 

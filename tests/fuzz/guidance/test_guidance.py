@@ -2,9 +2,9 @@ from random import Random
 
 import pytest
 
-from cfgcut.compiler.interpreter import Interpreter, Status
 from cfgcut.compiler.ir.validate import validate
-from cfgcut.fuzz.generator import End, Node, draw_mix, dress, generate, topology_of
+from cfgcut.compiler.oracle.interpreter import Interpreter, Status
+from cfgcut.fuzz.generator import End, Node, draw_mix, fill, generate, topology_of
 from cfgcut.fuzz.guidance.features import features_of, graph_of
 from cfgcut.fuzz.guidance.mutation import mutate
 from cfgcut.reducer.graph import is_reducible
@@ -20,7 +20,7 @@ def test_mutants_are_new_valid_and_within_their_profile(profile):
         if mutant is None:
             continue
         changed += graph_of(mutant) != graph_of(parent)
-        module = dress(mutant, rng, draw_mix(rng, profile))
+        module = fill(mutant, rng, draw_mix(rng, profile))
         validate(module)
         assert len(module.blocks) < 250
         assert Interpreter(module).run(3).status is Status.RETURNED

@@ -4,12 +4,12 @@ import pygraphviz
 import pytest
 from formats_support import candidates, sample, shape
 
+from cfgcut.fuzz.convert import render_module
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.errors import FormatError
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
 from cfgcut.reducer.summary import summarise
-from cfgcut.targets.convert import render_module
 from support import needs
 
 

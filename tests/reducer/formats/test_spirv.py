@@ -4,6 +4,7 @@ from array import array
 import pytest
 from formats_support import SAMPLES, assemble, candidates, sample, shape, tool
 
+from cfgcut.fuzz.convert import render_module
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.edits import Abstract, Aspect, Join, Reshape, Simplify, Strength, Unwrap
 from cfgcut.reducer.errors import FormatError
@@ -11,7 +12,6 @@ from cfgcut.reducer.formats.spirv.disassembly import disassemble
 from cfgcut.reducer.formats.spirv.structure import is_structured
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
-from cfgcut.targets.convert import render_module
 from support import needs
 
 TEXT = (SAMPLES / "shader.spvasm").read_text()

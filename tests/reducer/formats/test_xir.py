@@ -6,13 +6,13 @@ from formats_support import SAMPLES, candidates, sample
 from xir_support import verify
 
 from cfgcut.compiler.structure import restructure
+from cfgcut.fuzz.convert import render_module
 from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.edits import Aspect, Reshape, Simplify, Unwrap
 from cfgcut.reducer.errors import FormatError
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
 from cfgcut.reducer.summary import summarise
-from cfgcut.targets.convert import render_module
 
 CONSTRUCTS = (SAMPLES / "constructs.interchange.xir").read_text()
 

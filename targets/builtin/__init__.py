@@ -1,0 +1,1 @@
+"""The targets that come with cfgcut, one in each file."""

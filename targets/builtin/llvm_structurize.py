@@ -1,0 +1,145 @@
+"""The passes with which LLVM's GPU back ends make control flow structured.
+
+Each pass needs what the earlier ones promise, so they always run in this order. The shortest
+beginning that fails names the guilty pass, which need not be the one that crashed.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from ...base.errors import MissingTool, UserError
+from ...compiler.emit.llvm import HOST, Function, Platform
+from ...compiler.ir import Module
+from ..chain.routes import Route
+from ..chain.stages import Job, Shell, Stage
+from ..oracles import llvm_shape as shape
+from ..oracles.expectation import irreducibility
+from ..target import Capture, Subject, TargetSpec
+from ..tools.llvm.chains import Optimiser
+from ..tools.llvm.installation import LLVMLITE, Llvm, open_llvm
+from ..tools.llvm.stages import Opt
+from ..verdict import Check, Failure, Kind, Verdict
+
+PROMISES: dict[str, shape.Promise] = {
+    "lower-switch": shape.no_switch,
+    "mergereturn": shape.one_return,
+    "fix-irreducible": shape.reducible,
+    "unify-loop-exits": shape.one_exit_per_loop,
+    "structurizecfg": shape.structured,
+}
+_OLD_NAME = "lowerswitch"
+_TWO_ENTRIES = r"entries\([^)]* "
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Passes(Opt):
+    name: str = "opt"
+    # As a function pass, the verifier says in its stack dump which of a batch is broken.
+    flags: tuple[str, ...] = ("-disable-verify",)
+
+    verifies_input: ClassVar[bool] = False
+    blames_always: ClassVar[bool] = True
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (Check.COMPILED, Check.VALIDATED, Check.STRUCTURE)
+
+    def arguments(self) -> tuple[str, ...]:
+        return ("-S", f"-passes={self.passes},verify")
+
+    def steps(self, job: Job) -> Sequence[Stage]:
+        return [self.as_far_as(name) for name in self.passes.split(",")[:-1]]
+
+    def as_far_as(self, guilty: str) -> "_Passes":
+        if guilty not in (names := self.passes.split(",")):
+            return self
+        before = names[: names.index(guilty)]
+        evidence = f"The output of {','.join(before)} is sound." if before else ""
+        return replace(self, passes=",".join([*before, guilty]), guilty=guilty, evidence=evidence)
+
+    def broken_promises(self, output: bytes) -> dict[str, Verdict]:
+        promise = PROMISES.get(self.guilty, shape.no_switch)
+        if promise is shape.structured and "mergereturn" not in self.passes:
+            promise = shape.nested
+        found = {}
+        for name, function in shape.shapes(output.decode(errors="replace")):
+            if left := promise(function):
+                broken = Failure(Kind.UNSTRUCTURED, f"leaves {left}", guilty=self.guilty)
+                detail = f"after {self.guilty}, @{name} has {left}"
+                found[name] = broken.verdict(detail).but(wording="{guilty} {symptom}")
+        return found
+
+    def promise(self, output: str, verdict: Verdict) -> Shell | None:
+        if not verdict.failure or verdict.failure.symptom != f"leaves {shape.IRREDUCIBLE}":
+            return None
+        printer = Opt(name="opt", llvm=self.llvm, passes="print<cycles>")
+        printing = printer.command(output, "/dev/null").command
+        return Shell(f"{printing} 2>cycles.txt && ! grep -E '{_TWO_ENTRIES}' cycles.txt")
+
+
+class _OneReturn(Platform):
+    """Does the work of `mergereturn`, which LLVM 23 lacks: `structurizecfg` needs one exit."""
+
+    def leave(self, function: Function) -> None:
+        type_, _, value = function.returned.rpartition(" ")
+        if type_:
+            entry = f"[ {value}, {function.label} ]"
+            phi = function.values.get("phi")
+            function.values["phi"] = f"{phi}, {entry}" if phi else f"phi {type_} {entry}"
+        function.emit(f"br label {function.values.setdefault('exit', function.fresh('exit'))}")
+
+    def end(self, function: Function) -> None:
+        if "exit" in function.values:
+            function.start(function.values["exit"])
+            type_, phi = function.returned.rpartition(" ")[0], function.values.get("phi")
+            function.emit(f"ret {type_} {function.define('result', phi)}" if phi else "ret void")
+
+    def for_callees(self) -> Platform:
+        return self
+
+
+class LlvmStructurize(Optimiser):
+    batch_size = 128
+
+    def __init__(self, spec: TargetSpec) -> None:
+        if spec.option("tool") == LLVMLITE:
+            raise UserError("llvmlite has no structurizing passes; choose an opt with --tool")
+        llvm = open_llvm("opt", spec.option("tool"))
+        names = _passes_of(llvm)
+        stage = _Passes(llvm=llvm, passes=",".join(names)).as_far_as(names[-1])
+        super().__init__(spec, llvm, stage, HOST if "mergereturn" in names else _OneReturn())
+
+    def routes(self, subject: Subject) -> list[Route]:
+        """Later passes can hide a cycle that fix-irreducible left, so it is judged alone too."""
+        (whole,) = super().routes(subject)
+        is_tangled = not isinstance(subject, Module) or irreducibility(subject)
+        return [(whole[0].as_far_as("fix-irreducible"),), whole] if is_tangled else [whole]
+
+    def precondition(self, subject: Subject) -> str | None:
+        if not isinstance(subject, Capture):
+            return None
+        assert self.llvm.program
+        flags = ["-S", "-passes=verify", *self.llvm.dialect_flags(subject.data)]
+        if not (printed := self.llvm.program.run(flags, subject.data)).ok:
+            return printed.messages.strip()
+        terminator = shape.unusual_terminator(printed.text)
+        return terminator and f"the structurizing passes do not take `{terminator}`"
+
+
+def _passes_of(llvm: Llvm) -> list[str]:
+    """As this LLVM spells them."""
+    assert llvm.program
+    names = list(PROMISES)
+    while True:
+        run = llvm.program.run(["-S", f"-passes={','.join(names)}"])
+        unknown = re.search(r"unknown .*pass.* '([\w-]+)'", run.log)
+        if run.ok or not unknown:
+            return names
+        if unknown[1] == names[0] == "lower-switch":
+            names[0] = _OLD_NAME
+        elif unknown[1] == "mergereturn" and unknown[1] in names:
+            names.remove(unknown[1])
+        else:
+            raise MissingTool(f"{llvm.version()} has no pass {unknown[1]}; choose another --tool")

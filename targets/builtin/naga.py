@@ -1,0 +1,65 @@
+"""naga's SPIR-V and WGSL readers, and its writer for the adapter, through wgpu."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from ...base.errors import MissingTool
+from ...compiler.devices.vulkan import INSTALL
+from ...compiler.ir import Module
+from ..chain.opinions import Opinion, Suspect
+from ..chain.routes import Route
+from ..runners.driver import IMPATIENT, Driver
+from ..runners.vulkan import Vulkan
+from ..standalone import webgpu
+from ..target import TargetSpec
+from ..tools.shaders import DRIVER, ManyInputs
+
+_INPUTS = ("glsl", "glsl", "wgsl", "spv")
+
+
+class _Wgpu(Driver):
+    name = "webgpu"
+    suffixes = (".spv", ".wgsl")
+    package = "wgpu.backends.wgpu_native"
+    compile_seconds = 10.0
+    together = False
+    script, remedy = webgpu, f"pip install 'cfgcut[wgpu]', and {INSTALL}"
+
+
+class Naga(ManyInputs):
+    title = "naga or the driver"
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec, _INPUTS, _Wgpu(spec.option("adapter") or ""))
+
+    @cached_property
+    def vulkan(self) -> Vulkan:
+        return Vulkan(self.runner.about["name"], {})
+
+    def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
+        is_wgsl = self.input_of(module) == "wgsl"
+        name = "naga on WGSL" if is_wgsl else "naga on SPIR-V"
+        with suppress(MissingTool):  # on Metal and D3D12
+            others = zip(self.on_other_drivers(route), self._through_wgpu, strict=True)
+            drivers = [replace(opinion, runner=runner) for opinion, runner in others if runner]
+            direct = Opinion("Given to the driver without wgpu", route, self.vulkan)
+            without = [self.from_own_spirv() if is_wgsl else direct]
+            return [
+                Suspect(DRIVER, drivers, likely=True),
+                Suspect(name, without),
+                *self.front_end(route),
+            ]
+        return [Suspect(name, ())]
+
+    @cached_property
+    def _through_wgpu(self) -> list[Driver | None]:
+        def opened(other: Vulkan) -> Driver | None:
+            with suppress(MissingTool):
+                runner = _Wgpu(other.about["name"], environment=other.environment)
+                runner.compile_seconds = IMPATIENT
+                return runner
+            return None
+
+        return list(map(opened, self.vulkan.others))

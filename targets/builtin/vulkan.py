@@ -1,0 +1,48 @@
+"""A Vulkan driver's shader compiler, with instances that diverge."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...compiler.emit.shader import WORKGROUP_SIZE
+from ...compiler.ir import Module
+from ...compiler.ir.features import Convergent
+from ..chain.opinions import Opinion, Suspect
+from ..chain.routes import Route
+from ..forms import Form, Source
+from ..runners.vulkan import Vulkan
+from ..target import Subject, TargetSpec
+from ..tools.shaders import DRIVER, ManyInputs
+from ..tools.spirv.stages import ShaderTool
+
+_INPUTS = (*["glsl"] * 7, "spv")
+_GLSL = Source(".glsl", reconverges=True)
+"""Older glslang lacks the attribute for maximal reconvergence, so the runner adds that mode."""
+
+
+class _UnderTest(Vulkan):
+    tested = together = True
+    instances = WORKGROUP_SIZE
+
+
+class VulkanDriver(ManyInputs):
+    batch_size = 32
+    title = "the driver or its front end"
+    keeps_precise = True
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec, _INPUTS, _UnderTest(spec.option("adapter") or ""))
+        if self.convergent and self.runner.has_subgroups:
+            self.convergent = tuple(Convergent)
+
+    def form_for(self, subject: Subject) -> Form:
+        return _GLSL if self.input_of(subject) == "glsl" else super().form_for(subject)
+
+    def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
+        opinions = self.on_other_drivers(route)
+        if program := self.validator.program.beside("spirv-val", "spirv-opt"):
+            optimiser = ShaderTool(
+                name="spirv-opt", output=".spv", program=program, arguments=("-O",)
+            )
+            after = Opinion("After spirv-opt -O", (*route, optimiser), self.vulkan)
+            opinions.append(replace(after, independent=False))
+        return [Suspect(DRIVER, opinions, likely=True), *self.front_end(route)]

@@ -1,0 +1,1 @@
+"""The mechanism of a target that is a form, some stages and a runner."""

@@ -1,0 +1,299 @@
+"""Takes batches along a route, and finds the first step of it at which a case fails.
+
+When a tool dies on a batch, the case that its log names is tried alone and the rest go on without
+it; if the log names none, the two halves do. If no case then fails there alone, the failure needs
+the batch.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from ...base.errors import Trouble
+from ...base.process import Run
+from ...compiler.clock import Part
+from ...compiler.ir import Module
+from ...compiler.ir.text import parse
+from ..target import Subject, Target
+from ..verdict import PASSED, Check, Kind, Verdict, invalid
+from .batch import Batch, Case, select
+from .runner import Runner
+from .stages import Job, Stage
+
+Route: TypeAlias = tuple[Stage, ...]
+Key = TypeVar("Key")
+
+TRIVIAL = ("cfg 1\noutput out[1]\nvar x: u32\na:\nx = id\nout[0] = x\nreturn", "cfg 1\na:\nreturn")
+"""Two modules, one of which any compiler in working order takes."""
+
+_FEW_STEPS = 8
+
+
+class Blame(NamedTuple):
+    route: Route
+    """The shortest beginning of the whole that fails."""
+    verdict: Verdict
+    cleared: Route | None = None
+    """The longest that passes. If there is one, the input and the runner are sound."""
+
+
+@dataclass(slots=True)
+class Judgement:
+    """What has come of taking some batches along their routes."""
+
+    found: dict[Case, Verdict] = field(default_factory=dict)
+    """The verdict on each case that does not simply pass."""
+    again: list[Batch] = field(default_factory=list)
+    """The parts of failed batches, which must start again."""
+    failed_batches: list[tuple[Batch, Verdict]] = field(default_factory=list)
+    stopped_at: dict[Case, str] = field(default_factory=dict)
+    """The name of the stage or runner that a case did not get past, when it went alone."""
+    slow: dict[Case, str] = field(default_factory=dict)
+    """A remark on each case that a tool finished, but only after much longer than is usual."""
+
+    def needing_batches(self) -> dict[Case, Verdict]:
+        """For each stage, the smallest failed batch that none of its cases explains. Its failure is
+        given to one case that passes alone."""
+        found: dict[str, tuple[Case, Verdict]] = {}
+        for batch, verdict in sorted(self.failed_batches, key=lambda each: len(each[0].cases)):
+            stage = verdict.failure.stage if verdict.failure else ""
+            passing = [case for case in batch.cases if case not in self.found]
+            if passing and all(self.stopped_at.get(case) != stage for case in batch.cases):
+                found.setdefault(stage, (passing[0], replace(verdict, needs_batch=True)))
+        return dict(found.values())
+
+
+@dataclass(slots=True)
+class _Search:
+    routes: list[Route]
+    verdict: Verdict
+    bad: int
+    good: int = -1
+
+    def next_probe(self) -> int:
+        """A later pass can hide what an earlier one did, so a short list is walked backwards."""
+        return self.bad - 1 if len(self.routes) <= _FEW_STEPS else (self.good + self.bad) // 2
+
+
+def grouped(keys: Mapping[Case, Key]) -> dict[Key, list[Case]]:
+    groups: dict[Key, list[Case]] = {}
+    for case, key in keys.items():
+        groups.setdefault(key, []).append(case)
+    return groups
+
+
+class Router:
+    def __init__(
+        self,
+        target: Target,
+        runner: Runner | None,
+        objection: Callable[[Subject, bytes], str | None],
+    ) -> None:
+        self._target, self._runner, self._objection = target, runner, objection
+        self._latest: dict[tuple[Stage, bytes], Run] = {}
+        self._known: Mapping[tuple[Stage, bytes], Run] = {}
+
+    def with_runner(self, runner: Runner) -> "Router":
+        """For a second opinion. It does not repeat the runs that led this one to its verdicts."""
+        other = Router(self._target, runner, lambda *_: None)
+        other._known = self._latest
+        return other
+
+    def judge(
+        self, batches: Sequence[Batch], routes: Mapping[Case, Route], run: bool = True
+    ) -> Judgement:
+        """Takes each case along its route, and then to the runner if `run` is set.
+
+        They part ways for the stages, and meet again for one start of the runner.
+        """
+        judgement = Judgement()
+        self._latest = {}
+        batches = [part for cases in grouped(routes).values() for part in select(batches, cases)]
+        while batches:
+            arrived = list[tuple[Batch, Batch]]()
+            for route, group in groupby(batches, lambda batch: routes[batch.cases[0]]):
+                flowing = [(batch, batch) for batch in group]
+                for end in range(1, len(route) + 1):
+                    flowing = self._through(route[:end], flowing, judgement)
+                arrived += flowing
+            if run and self._runner:
+                self._run(self._runner, routes, arrived, judgement)
+            batches, judgement.again = judgement.again, []
+        return judgement
+
+    def alone(self, batch: Batch, route: Route, run: bool = True) -> Verdict:
+        """The verdict on a batch of one."""
+        (case,) = batch.cases
+        return self.judge([batch], {case: route}, run).found.get(case, PASSED)
+
+    def checks_on(self, route: Route, suffix: str, is_module: bool) -> set[Check]:
+        """The checks that a file with this suffix gets on a route. Only a module is ever run."""
+        checks = {check for stage in route for check in stage.checks}
+        suffix = next((stage.output for stage in reversed(route) if stage.output), suffix)
+        if self._runner and is_module and suffix in self._runner.suffixes:
+            checks.update(self._runner.checks)
+        return checks
+
+    def blame(self, batches: Sequence[Batch], failed: Mapping[Case, Blame]) -> dict[Case, Blame]:
+        """Narrows all of them at once, so that the cases at one step share a batch."""
+        searches = {}
+        for case, whole in failed.items():
+            routes = self._beginnings(select(batches, [case])[0], whole.route)
+            searches[case] = _Search(routes, whole.verdict, len(routes) - 1)
+        while due := {
+            c: s.routes[s.next_probe()] for c, s in searches.items() if s.bad > s.good + 1
+        }:
+            found = self.judge(batches, due).found
+            for case in due:
+                search = searches[case]
+                if case in found and found[case].failed:
+                    search.bad, search.verdict = search.next_probe(), found[case]
+                else:
+                    search.good = search.next_probe()
+        return {
+            case: Blame(s.routes[s.bad], s.verdict, s.routes[s.good] if s.good >= 0 else None)
+            for case, s in searches.items()
+        }
+
+    def refusal(self, batch: Batch) -> Verdict | None:
+        """A capture that is not valid is `invalid`. A file that we wrote is our own mistake."""
+        subject = batch.cases[0].subject
+        objection = self._objection(subject, batch.data)
+        if objection and isinstance(subject, Module):
+            raise Trouble(
+                f"cfgcut wrote an invalid {batch.suffix} file, a bug of its own: {objection}"
+            )
+        return invalid(objection) if objection else None
+
+    def _beginnings(self, batch: Batch, route: Route) -> list[Route]:
+        """Ever longer ones, up to the whole. Each keeps the checks that can read its output."""
+        last = max(k for k, stage in enumerate(route) if stage.output)
+        steps: list[Route] = [(step,) for step in route[0].steps(self.job(route[0], batch))]
+        judged = {route[last].output, *(self._runner.suffixes if self._runner else ())}
+        steps += [route[: k + 1] for k in range(last) if route[k].output in judged]
+        checks = {route[last].output: route[last + 1 :]}
+        return [*(step + checks.get(step[-1].output, ()) for step in steps), route]
+
+    def job(self, stage: Stage, batch: Batch) -> Job:
+        """A batch as a stage is given it, with its time limit."""
+        count, is_final = len(batch.cases), batch.cases[0].is_final
+        usual = stage.seconds(len(batch.data) // count)
+        limit = self._target.time_limit.limit(usual, extended=is_final and stage.estimates_time)
+        # A limit is far above what a case usually takes, so a search need not give one to each.
+        shares = count if is_final else 1 + (count - 1) / 8
+        return Job(batch.data, batch.suffix, limit._replace(seconds=limit.seconds * shares))
+
+    def _through(
+        self, route: Route, flowing: list[tuple[Batch, Batch]], judgement: Judgement
+    ) -> list[tuple[Batch, Batch]]:
+        """Runs the route's last stage, and gives the batches that get past it.
+
+        Each pair is a batch as it was written, and as the stages so far have left it.
+        """
+        stage = route[-1]
+        is_tested = stage.output and not stage.trusted
+        keys = [(stage, now.data) for _, now in flowing]
+        if all(key in self._known for key in keys):
+            runs = [self._known[key] for key in keys]
+        else:
+            with self._target.timing(Part.COMPILER if is_tested else Part.VALIDATE):
+                runs = stage.run_all([self.job(stage, now) for _, now in flowing])
+        self._latest.update(zip(keys, runs, strict=True))
+        survivors = []
+        for (source, now), run in zip(flowing, runs, strict=True):
+            if not run.ok:
+                self._failed(route, source, now, run, judgement)
+                continue
+            broken = stage.broken_promises(run.output)
+            for case in source.cases:
+                own = [*broken.values()] if len(source.cases) == 1 else [broken.get(case.entry)]
+                if own and own[0]:
+                    judgement.found.setdefault(case, own[0].but(stage=stage.name))
+            if len(source.cases) == 1 and run.seconds > stage.seconds(len(now.data)):
+                judgement.slow[source.cases[0]] = f"slow: {stage.name} took {run.seconds:.1f} s"
+            output = Batch(None, run.output, now.cases, stage.output) if stage.output else now
+            survivors.append((source, output))
+        return survivors
+
+    def _failed(
+        self, route: Route, source: Batch, now: Batch, run: Run, judgement: Judgement
+    ) -> None:
+        """Records a run of the route's last stage that went wrong."""
+        stage = route[-1]
+        if not run.timed_out:
+            self._refuse_trouble(route, source, run)
+        verdict = stage.verdict(run)
+        guilty = (verdict.failure and verdict.failure.guilty) or _guilty(route)
+        verdict = verdict.but(stage=stage.name, guilty=guilty)
+        if len(source.cases) > 1:
+            judgement.again += source.split(run)
+            if verdict.failed:
+                judgement.failed_batches.append((source, verdict))
+            return
+        if verdict.failed and now is source and run.status > 0:
+            verdict = self.refusal(source) or verdict
+        judgement.found[source.cases[0]] = verdict
+        judgement.stopped_at[source.cases[0]] = stage.name
+
+    def _refuse_trouble(self, route: Route, source: Batch, run: Run) -> None:
+        """Raises if a run failed through no fault of the tool's.
+
+        A tool's own bug can sound like that, as when it leaks descriptors on one input. So such
+        words are believed only if the same stages fail on a trivial module too.
+        """
+        run.refuse_exhaustion(route[-1].name)
+        try:
+            route[-1].refuse_trouble(run)
+        except Trouble:
+            if not any(self._takes(route, source, parse(text)) for text in TRIVIAL):
+                raise
+
+    def _takes(self, route: Route, like: Batch, module: Module) -> bool:
+        """Whether each stage compiles or declines a module, written in another batch's form."""
+        (batch,) = Batch.of(like.form, [Case(module, like.cases[0].entry)])
+        for stage in route:
+            run = stage.run(self.job(stage, batch))
+            if not run.ok:
+                return not stage.verdict(run).failed and not stage.trusted
+            if stage.output:
+                batch = Batch(None, run.output, batch.cases, stage.output)
+        return True
+
+    def _run(
+        self,
+        runner: Runner,
+        routes: Mapping[Case, Route],
+        flowing: list[tuple[Batch, Batch]],
+        judgement: Judgement,
+    ) -> None:
+        jobs, found = [], judgement.found
+        for source, now in flowing:
+            live = [c for c in now.cases if c not in found and isinstance(c.subject, Module)]
+            found |= {c: c.expected for c in live if isinstance(c.expected, Verdict)}
+            cases = tuple(case for case in live if case not in found)
+            if cases and now.suffix in runner.suffixes:
+                jobs.append((source, Batch(None, now.data, cases, now.suffix)))
+        before = runner.compiler_seconds
+        with self._target.timing(Part.EXECUTE):
+            verdicts = runner.judge([batch for _, batch in jobs]) if jobs else {}
+            self._target.compiler_seconds += runner.compiler_seconds - before
+        for source, batch in jobs:
+            own = {case: verdicts[case] for case in batch.cases if case in verdicts}
+            if batch.suffix:
+                guilty = _guilty(routes[source.cases[0]])
+                facts = {"stage": runner.name, "device": runner.name, "guilty": guilty}
+                own = {case: verdict.but(**facts) for case, verdict in own.items()}
+            refusal = next((v for v in own.values() if v.kind is Kind.INVALID_OUTPUT), None)
+            if refusal and batch.data and len(source.cases) > 1:
+                judgement.again += source.halves()  # any one case can keep the file from loading
+                judgement.failed_batches.append((source, refusal))
+                continue
+            found |= own
+            if refusal:
+                judgement.stopped_at |= dict.fromkeys(own, runner.name)
+
+
+def _guilty(route: Route) -> str:
+    """The pass that made the file which this route ends with."""
+    return next((stage.guilty for stage in reversed(route) if stage.output), "")

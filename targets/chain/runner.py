@@ -1,0 +1,55 @@
+"""What a chain needs of its runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+from ...compiler.clock import CompilerClock
+from ...compiler.ir import Module
+from ..oracles.expectation import Expectation, expect
+from ..target import Reproducer, Subject
+from ..verdict import Check, Kind, Verdict, failure
+from .batch import Batch, Case
+from .stages import Shell
+
+
+class Runner(CompilerClock, ABC):
+    name: str
+    suffixes: tuple[str, ...] = ("",)
+    """Of the files that it runs. A runner that compiles the module itself gets no file."""
+    checks: tuple[Check, ...] = (Check.COMPILED, Check.RAN)
+    """What is known of a case once it has passed here."""
+
+    def version(self) -> str:
+        return ""
+
+    def can_run(self, source: Batch) -> bool:
+        """Whether it can run the compiler's input too."""
+        return source.suffix in self.suffixes
+
+    @cached_property
+    def others(self) -> Sequence["Runner"]:
+        """Other devices that run the same files, for a second opinion."""
+        return ()
+
+    def expect(self, module: Module) -> Expectation | Verdict | None:
+        return expect(module)
+
+    @abstractmethod
+    def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
+        """It may leave out the cases that pass."""
+
+    def command(self, file: str, case: Case) -> Shell | None:
+        """The same check without cfgcut."""
+        return None
+
+    def explain(self, subject: Subject, verdict: Verdict) -> str:
+        """For a chain with no stages, as is `reproducer`."""
+        return ""
+
+    def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
+        return None
+
+
+def wrong_result(difference: str) -> Verdict:
+    return failure(Kind.WRONG_RESULT, "outputs differ", difference)

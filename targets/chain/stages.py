@@ -1,0 +1,213 @@
+"""A stage is a tool and its arguments. It runs itself, and prints its own command line."""
+
+import shlex
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+from ...base.process import Run, sandbox
+from ...base.programs import TOOL_ENVIRONMENT, Program, require
+from ...reducer.symptoms import complaint
+from ..target import Limit, Subject
+from ..verdict import Check, Failure, Kind, Verdict, invalid
+
+OUT_OF_TIME = "runs past the time limit"
+"""The symptom of a hang. No run can show that a tool would never end."""
+
+_SHOWN_LINES = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Shell:
+    """A command for a reproducer, and the files that must lie beside it."""
+
+    command: str
+    scripts: tuple[tuple[str, bytes], ...] = ()
+
+
+class Job(NamedTuple):
+    data: bytes
+    suffix: str
+    limit: Limit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage(ABC):
+    """Cases whose stages are equal go through them together."""
+
+    name: str
+    output: str | None
+    """The suffix of what it writes. A stage with none is a check, and hands its input on."""
+    guilty: str = ""
+    """What a signature calls its passes, where the tool names none itself."""
+    evidence: str = ""
+    """Of one of another stage's `steps`: what it means if this is the first to fail."""
+    trusted: bool = False
+    """It only judges the work of the stages before it, so its own crash is no finding."""
+
+    verifies_input: ClassVar[bool] = False
+    blames_always: ClassVar[bool] = False
+    """Its guilty pass is part of a signature, and not only of a diagnosis."""
+    estimates_time: ClassVar[bool] = True
+    """Its `seconds` are cfgcut's estimate, and not a limit that the user has set."""
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        """What is known of a case once it has passed this stage."""
+        return (Check.COMPILED,) if self.output else (Check.VALIDATED,)
+
+    @abstractmethod
+    def run(self, job: Job) -> Run: ...
+
+    def run_all(self, jobs: Sequence[Job]) -> list[Run]:
+        return [self.run(job) for job in jobs]
+
+    def command(self, source: str, output: str) -> Shell | None:
+        """The same run for a shell, from one file to another."""
+        return None
+
+    def showing(self, verdict: Verdict) -> "Stage":
+        """Itself, with a `command` whose exit status shows this failure of its own."""
+        return self
+
+    def version(self) -> str:
+        return ""
+
+    def seconds(self, length: int) -> float:
+        """Of processor time, after which it hangs on so many bytes: some 30 times the usual."""
+        size = length / 100_000
+        return 1.0 + 4 * size + size**2
+
+    def for_case(self, subject: Subject) -> "Stage":
+        """With the arguments that the case's recipe chooses."""
+        return self
+
+    def choices(self, subject: Subject) -> dict[str, str]:
+        """That part of the recipe, by name."""
+        return {}
+
+    def steps(self, job: Job) -> Sequence["Stage"]:
+        """Stages that stop after each of its passes, in order, and are named for that pass."""
+        return ()
+
+    def as_far_as(self, guilty: str) -> "Stage":
+        """The step that ends with that pass, if it is known without a run."""
+        return self
+
+    def simpler(self) -> Sequence["Stage"]:
+        """Itself with one pass left out, in each way, the last pass first."""
+        return ()
+
+    def broken_promises(self, output: bytes) -> dict[str, Verdict]:
+        """By name, the functions of the output that do not meet the stage's postcondition."""
+        return {}
+
+    def promise(self, output: str, verdict: Verdict) -> Shell | None:
+        """Exits with 0 if the file keeps the promise that the verdict found broken."""
+        return None
+
+    def refuse_trouble(self, run: Run) -> None:
+        """Raises if a run seems to have gone wrong for a reason that is no fault of the tool's."""
+        run.refuse_trouble(self.name)
+
+    def verdict(self, run: Run) -> Verdict:
+        """On a run that went wrong."""
+        found = tool_failure(run, Kind.CRASH if self.output else Kind.INVALID_OUTPUT)
+        if self.trusted and (run.status < 0 or run.timed_out):
+            return invalid(f"{self.name} gives up on the output: {found.signature}")
+        return found
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command(Stage):
+    """A program. Where `{input}` or `{output}` is no argument, it gets the standard stream."""
+
+    program: Program
+    arguments: tuple[str, ...] = ()
+
+    piped: ClassVar[tuple[str, ...]] = ()
+    named: ClassVar[tuple[str, ...]] = ()
+    """A tool that takes streams or files: the last arguments for a run, and for a shell."""
+    environment: ClassVar[Mapping[str, str]] = {}
+
+    def run(self, job: Job) -> Run:
+        words = [self.program.path, *self.arguments, *self.piped]
+        names = {"{input}": f"input{job.suffix}", "{output}": f"output{self.output or ''}"}
+        source, output = (any(key in word for word in words) for key in names)
+        with sandbox() as box:
+            if source:
+                (box.folder / names["{input}"]).write_bytes(job.data)
+            run = box.run(
+                _filled(words, names),
+                b"" if source else job.data,
+                job.limit.seconds,
+                cwd=box.folder if source or output else None,
+                env={**TOOL_ENVIRONMENT, **self.environment},
+                idle=job.limit.idle,
+            )
+            run = replace(run, log=run.log.replace(f"{box.folder}/", ""))
+            if run.ok and output:
+                written = box.folder / names["{output}"]
+                return replace(run, output=written.read_bytes() if written.is_file() else b"")
+        return run
+
+    def command(self, source: str, output: str) -> Shell:
+        words = [self.program.name, *self.arguments, *self.named]
+        text = shlex.join(_filled(words, {"{input}": source, "{output}": output}))
+        if not any("{input}" in word for word in words):
+            text += f" <{source}"
+        if self.output and not any("{output}" in word for word in words):
+            text += f" >{output}"
+        settings = "".join(f"env {key}={value} " for key, value in self.environment.items())
+        return Shell(settings + text)
+
+    def version(self) -> str:
+        return f"{self.program.name.rpartition('/')[2]} {self.program.release()}"
+
+
+def command(line: str, output: str | None, name: str = "") -> Command:
+    """A stage from a command line. A `name` is what failures in it are blamed on."""
+    program, *arguments = shlex.split(line)
+    found = require(program)
+    return Command(
+        name=name or program, output=output, guilty=name, program=found, arguments=tuple(arguments)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recorded(Stage):
+    """A step that needs no run of its own, since the tool printed the module after each pass."""
+
+    result: Callable[[], Run]
+    kind: Kind = Kind.INVALID_OUTPUT
+
+    def run(self, job: Job) -> Run:
+        return self.result()
+
+    def verdict(self, run: Run) -> Verdict:
+        return tool_failure(run, self.kind).but(guilty=self.guilty)
+
+
+def tool_failure(run: Run, kind: Kind = Kind.CRASH) -> Verdict:
+    """`kind` is for a tool that gave up for a reason of its own."""
+    symptom, running, is_verifiers = complaint(run.status, run.messages)
+    if run.timed_out:
+        kind, symptom = Kind.HANG, OUT_OF_TIME
+    elif is_verifiers:
+        kind = Kind.INVALID_OUTPUT
+    lines = [line[:500] for line in run.messages.splitlines()]
+    if len(lines) > _SHOWN_LINES:
+        half = _SHOWN_LINES // 2
+        lines = [*lines[:half], f"... {len(lines) - 2 * half} more lines ...", *lines[-half:]]
+    if run.timed_out and run.seconds:
+        lines.insert(0, f"stopped after {run.seconds:.1f} s")
+    killed = not run.timed_out and (run.status < 0 or run.status - 128 in signal.valid_signals())
+    return Failure(kind, symptom, guilty=running or "", killed=killed).verdict("\n".join(lines))
+
+
+def _filled(words: Sequence[str], names: dict[str, str]) -> list[str]:
+    for key, name in names.items():
+        words = [word.replace(key, name) for word in words]
+    return list(words)

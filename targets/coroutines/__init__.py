@@ -1,6 +1,0 @@
-"""How every target that runs our own coroutine lowering judges it, and explains a failure."""
-
-from .diagnosis import diagnose, explain_coroutine
-from .oracles import check_coroutine, shows_on
-
-__all__ = ["check_coroutine", "diagnose", "explain_coroutine", "shows_on"]

@@ -1,1 +1,0 @@
-"""Targets that read source text, and MLIR."""

@@ -1,0 +1,1 @@
+"""The stages and chains that several built-in targets share."""

@@ -1,0 +1,172 @@
+"""`opt` and `llc` as stages, each with its own way to stop after a pass."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+from ....base.errors import MissingTool
+from ....base.process import Run
+from ...chain.stages import Command, Job, Recorded, Shell, Stage
+from ...target import Capture, Subject
+from ...verdict import Check, Kind
+from . import lite
+from .installation import Llvm
+
+_UNKNOWN = re.compile(r"^.*(?:unknown \w* ?pass|Unknown command line argument).*", re.M)
+_BISECTED = re.compile(r"BISECT: running pass \((\d+)\) (.+?) on ")
+# From opt's -debug-pass-manager, or from -print-pass-numbers, which is all that llvmlite has.
+_STARTED = re.compile(
+    r"(?:BISECT: running pass \(\d+\) (.+?) on .*\n)? *Running pass(?::| \d+) (?!Verifier)(\w+)"
+)
+_DUMP = re.compile(r"^(?:; |# )?\*\*\* IR Dump After (.+) \*\*\*.*\n", re.M)
+_LINE_OF_IR = r"""(?:define|declare|attributes|target) |source_filename|[\s;@%!$}]|\S+: *(?:;|$)"""
+_AFTER_DUMP = re.compile(rf"^(?!{_LINE_OF_IR})", re.M)
+
+
+class _LlvmCommand(Command):
+    named = ("{input}", "-o", "{output}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Tool(Stage):
+    llvm: Llvm
+    flags: tuple[str, ...] = ()
+    """Options of LLVM's libraries, such as `-verify-machineinstrs`."""
+
+    verifies_input: ClassVar[bool] = True
+
+    def arguments(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def script(self) -> str:
+        """The same for llvmlite."""
+        raise NotImplementedError
+
+    def run(self, job: Job) -> Run:
+        return self.run_all([job])[0]
+
+    def run_all(self, jobs: Sequence[Job]) -> list[Run]:
+        tool = self._installed()
+        return tool.run_all(jobs) if tool else lite.run_all(self.script(), self.flags, jobs)
+
+    def command(self, source: str, output: str) -> Shell:
+        if tool := self._installed():
+            return tool.command(source, output)
+        return lite.script(f"{self.llvm.stem}.py", self.script(), self.flags, source, output)
+
+    def version(self) -> str:
+        return self.llvm.version()
+
+    def for_case(self, subject: Subject) -> Stage:
+        return self.plus(
+            *self.llvm.dialect_flags(subject.data if isinstance(subject, Capture) else b"")
+        )
+
+    def refuse_trouble(self, run: Run) -> None:
+        if unknown := _UNKNOWN.search(run.log):
+            raise MissingTool(f"{self.version()} lacks what this target needs: {unknown[0]}")
+        run.refuse_trouble(self.version())
+
+    def plus(self, *flags: str) -> "_Tool":
+        return replace(self, flags=self.flags + flags)
+
+    def traced(self, job: Job, *flags: str) -> Run:
+        return self.plus(*flags).run(job)
+
+    def _installed(self) -> Command | None:
+        if (program := self.llvm.program) is None:
+            return None
+        words = self.arguments() + self.flags
+        return _LlvmCommand(name=self.name, output=self.output, program=program, arguments=words)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Opt(_Tool):
+    """Its output is verified text."""
+
+    passes: str
+    output: str = ".ll"
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return (Check.COMPILED, Check.VALIDATED)
+
+    def arguments(self) -> tuple[str, ...]:
+        return ("-S", f"-passes={self.passes}")
+
+    def script(self) -> str:
+        """llvmlite has only the standard pipelines."""
+        return lite.OPT.format(level=self.passes.removeprefix("default<O").removesuffix(">"))
+
+    def steps(self, job: Job) -> Sequence[Stage]:
+        """A run that dies says where. Otherwise each step runs one more of the optional passes."""
+        log = ("-debug-pass-manager", "-verify-each") if self.llvm.program else ()
+        run = self.traced(job, "-opt-bisect-limit=-1", *(log or ["-print-pass-numbers"]))
+        started = _STARTED.findall(run.log)
+        if not run.ok and started and not run.log.endswith("Broken module found"):
+            guilty = started[-1][0] or _pass_name(started[-1][1])
+            found = Recorded(name=self.name, output=".ll", result=lambda: run, kind=Kind.CRASH)
+            return [replace(found, guilty=guilty, evidence=f"{self.passes} gets no further.")]
+        # To skip the inliner's wrapper would also skip the splitting of coroutines, inside it.
+        names = {0: "a required pass"} | {int(k): name for k, name in _BISECTED.findall(run.log)}
+        wrappers = [
+            k for k, name in names.items() if name.startswith(("inliner-", "ModuleInliner"))
+        ]
+        least = max(wrappers, default=0) if b"llvm.coro." in job.data else 0
+        return [
+            replace(
+                self.plus(f"-opt-bisect-limit={limit}"),
+                guilty=names[0] if limit in wrappers else name,
+                evidence=f"{self.passes} first fails at -opt-bisect-limit={limit}.",
+            )
+            for limit, name in names.items()
+            if limit >= least
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Llc(_Tool):
+    name: str = "llc"
+    triple: str
+    level: int
+    cpu: str = ""
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        if "-verify-machineinstrs" in self.flags:
+            return (Check.COMPILED, Check.VALIDATED)
+        return (Check.COMPILED,)
+
+    def arguments(self) -> tuple[str, ...]:
+        cpu = [f"-mcpu={self.cpu}"] if self.cpu else []
+        return (f"-O{self.level}", f"-mtriple={self.triple}", *cpu, "-filetype=obj")
+
+    def script(self) -> str:
+        return lite.LLC.format(triple=self.triple, cpu=self.cpu, level=self.level)
+
+    def seconds(self, length: int) -> float:
+        """The machine verifier runs after each of some 100 passes."""
+        return super().seconds(length * (4 if "-verify-machineinstrs" in self.flags else 1))
+
+    def steps(self, job: Job) -> Sequence[Stage]:
+        """The first pass to leave invalid IR, if any: the one that crashes is often its victim."""
+        pieces = _DUMP.split(self.traced(job, "-print-after-all", "-print-module-scope").log)[1:]
+        dumps: dict[str, str] = {}
+        for name, dump in zip(pieces[::2], pieces[1::2], strict=True):
+            if dump.startswith("; ModuleID"):  # the others are machine code
+                dumps.setdefault(_AFTER_DUMP.split(dump, 1)[0], name)
+        for text, name in dumps.items():
+            if objection := self.llvm.objection(text.encode()):
+                said = f"It is the first to leave invalid IR:\n{objection}"
+                result = partial(Run, 1, log=objection)
+                return [
+                    Recorded(name="llc", output=".ll", guilty=name, evidence=said, result=result)
+                ]
+        return ()
+
+
+def _pass_name(class_name: str) -> str:
+    """`CoroSplitPass` is `coro-split`. The logs give only a class for a required pass."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", class_name.removesuffix("Pass")).lower()

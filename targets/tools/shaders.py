@@ -1,0 +1,137 @@
+"""What the targets that end on a Vulkan driver share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from random import Random
+
+from ...base.errors import UserError
+from ...base.process import Run
+from ...base.programs import locate, require
+from ...compiler.ir import Module
+from ...compiler.ir.features import Convergent, Feature
+from ...compiler.ir.groups import is_cooperative
+from ...compiler.recipe import Recipe
+from ..chain.chain import REDUCIBLE_PROFILES, Chain
+from ..chain.opinions import Opinion, Suspect
+from ..chain.routes import Route
+from ..forms import FORMS, Form
+from ..runners.driver import Driver
+from ..runners.vulkan import Vulkan
+from ..target import Reproducer, Subject, TargetSpec
+from ..verdict import Verdict, invalid
+from .spirv.stages import ENVIRONMENT, Glslang, required_validator
+
+DRIVER = "the driver"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FrontEnd(Glslang):
+    guilty: str = "glslang"
+
+    def verdict(self, run: Run) -> Verdict:
+        """A plain refusal is far more likely our printer's fault than glslang's."""
+        if run.status > 0 and not run.timed_out:
+            return invalid(f"glslang refuses cfgcut's GLSL: {run.messages}")
+        return super().verdict(run)
+
+
+class Choice:
+    """One of a few words: the user's option, or else what the case's recipe has under that name."""
+
+    def __init__(self, spec: TargetSpec, name: str, drawn: Sequence[str]) -> None:
+        """A seed draws a position in `drawn`, so that is frozen. The first is the plain one."""
+        self._name, self._drawn, self.option = name, drawn, spec.option(name)
+        if self.option not in (None, *drawn):
+            known = ", ".join(dict.fromkeys(drawn))
+            raise UserError(f"option {name} is one of {known}, not {self.option!r}")
+
+    def of(self, subject: Subject) -> str:
+        recipe = Recipe(subject.settings if isinstance(subject, Module) else ())
+        word = recipe.choose(
+            self._name, lambda seed: Random(f"{self._name} {seed}").choice(self._drawn)
+        )
+        return self.option or (word if word in self._drawn else self._drawn[0])
+
+    def named(self, module: Module) -> dict[str, str]:
+        word = self.of(module)
+        return {} if self.option or word == self._drawn[0] else {f"recipe.{self._name}": word}
+
+
+class OnVulkan(Chain):
+    """Source text has no `goto` here, so an irreducible graph would show only our own guards."""
+
+    batch_size = 8
+    profiles = REDUCIBLE_PROFILES
+    noun = "shader"
+    takes_captures = False
+    runner: Driver
+
+    @cached_property
+    def without(self) -> Sequence[str]:  # type: ignore[override]
+        """The device decides. naga takes u64 even in WGSL, as an extension of its own."""
+        return () if self.runner.about["has_u64"] else (Feature.U64.value,)
+
+    @property
+    def vulkan(self) -> Vulkan:
+        """The same driver, with nothing in between."""
+        assert isinstance(self.runner, Vulkan)
+        return self.runner
+
+    def on_other_drivers(self, route: Route) -> list[Opinion]:
+        family = self.vulkan.about["name"].split()[0]
+        return [
+            Opinion(
+                f"On {other.about['version']}",
+                route,
+                other,
+                independent=not other.about["name"].startswith(family),
+            )
+            for other in self.vulkan.others
+        ]
+
+    def from_own_spirv(self) -> Opinion:
+        change = "From cfgcut's own SPIR-V for the module"
+        return Opinion(change, (), self.vulkan, FORMS[".spv"], is_fallback=True)
+
+
+class ManyInputs(OnVulkan):
+    """Each case is GLSL, which glslang makes SPIR-V of, or else is written in a form that runs."""
+
+    def __init__(self, spec: TargetSpec, inputs: Sequence[str], runner: Driver) -> None:
+        self.input = Choice(spec, "input", inputs)
+        self.validator = required_validator(spec.option("validator"), ENVIRONMENT)
+        self._routes: dict[str, Route] = {"spv": (), "wgsl": ()}
+        if self.input.option in (None, "glsl"):
+            remedy = "install it (on Debian: apt install glslang-tools), or use --option input=spv"
+            tool = spec.option("tool") or ("glslang" if locate("glslang") else "glslangValidator")
+            front_end = _FrontEnd(program=require(tool, remedy))
+            self._routes["glsl"] = (front_end, self.validator)
+        first = self.input.option or inputs[0]
+        super().__init__(spec, FORMS[f".{first}"], self._routes[first], runner)
+        self.convergent = [Convergent.BARRIERS] * (first != "spv")
+
+    def input_of(self, subject: Subject) -> str:
+        """In cfgcut's own SPIR-V, instances do not meet."""
+        word = self.input.of(subject)
+        is_meeting = isinstance(subject, Module) and is_cooperative(subject)
+        return "glsl" if word == "spv" and is_meeting and self.convergent else word
+
+    def form_for(self, subject: Subject) -> Form:
+        return FORMS[f".{self.input_of(subject)}"]
+
+    def routes(self, subject: Subject) -> list[Route]:
+        return [self._routes[self.input_of(subject)]]
+
+    def recipe(self, module: Module) -> dict[str, str]:
+        return super().recipe(module) | self.input.named(module)
+
+    def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
+        found = super().reproducer(subject, verdict)
+        if found and isinstance(subject, Module) and self.input_of(subject) == "spv":
+            readable = ("input.spvasm", FORMS[".spvasm"].write(subject))
+            return Reproducer((found.files[0], readable, *found.files[1:]), found.command)
+        return found
+
+    def front_end(self, route: Route) -> list[Suspect]:
+        return [Suspect("glslang", [self.from_own_spirv()])] * bool(route)

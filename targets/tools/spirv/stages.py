@@ -1,0 +1,132 @@
+"""SPIRV-Tools as stages, and what the targets that turn one valid shader into another share."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import ClassVar
+
+from ....base.errors import MissingTool, UserError
+from ....base.process import Run
+from ....base.programs import Program, require
+from ....compiler.ir import Module
+from ....compiler.recipe import Recipe
+from ...chain.chain import Chain
+from ...chain.stages import Command, Job, Stage
+from ...forms import Form
+from ...target import Capture, Subject, TargetSpec
+from ...verdict import Check
+from .linking import compiled_together
+
+INSTALL = "install SPIRV-Tools (on Debian: apt install spirv-tools)"
+ENVIRONMENT = "vulkan1.1"
+FLAG = re.compile(r"-Os?|--[a-z][a-z0-9-]+(=\d+)?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShaderTool(Command):
+    piped: ClassVar[tuple[str, ...]] = ("-", "-o", "-")
+    named = ("{input}", "-o", "{output}")
+
+    def seconds(self, length: int) -> float:
+        return 1 + super().seconds(2 * length)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Validator(Command):
+    name: str = "spirv-val"
+    output: None = None
+    trusted: bool = True
+
+    piped = ("-",)
+    named = ("{input}",)
+
+    def seconds(self, length: int) -> float:
+        return 10 * super().seconds(length)
+
+    def version(self) -> str:
+        return f"spirv-val {self.program.release()}"
+
+    def sibling(self, name: str) -> Program:
+        """Another of SPIRV-Tools, from the same installation if it has one."""
+        return self.program.beside("spirv-val", name) or require(name, INSTALL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Glslang(ShaderTool):
+    name: str = "glslang"
+    output: str = ".spv"
+    arguments: tuple[str, ...] = ("--target-env", ENVIRONMENT, "-S", "comp")
+
+    piped = named = ("{input}", "-o", "{output}")
+
+    def run_all(self, jobs: Sequence[Job]) -> list[Run]:
+        done = compiled_together(self, dict(enumerate(jobs)))
+        return [Run(0, done[k]) if k in done else self.run(job) for k, job in enumerate(jobs)]
+
+    def version(self) -> str:
+        return "glslang " + self.program.release(r"Glslang Version: (?:\d+:)?(\S+)")
+
+
+def required_validator(
+    choice: str | None, environment: str, tool: Program | None = None
+) -> Validator:
+    """With no choice, the one beside the `spirv-opt` under test, or else the one on the PATH."""
+    beside = tool.beside("spirv-opt", "spirv-val") if tool and not choice else None
+    program = beside or require(choice or "spirv-val", INSTALL)
+    return Validator(program=program, arguments=("--target-env", environment))
+
+
+def drawn_flags(
+    subject: Subject, name: str, draw: Callable[[Random], Sequence[str]]
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The flags for `spirv-opt` that a recipe holds under this name, and that choice by name."""
+    recipe = Recipe(subject.settings if isinstance(subject, Module) else ())
+    chosen = recipe.choose(name, lambda seed: ",".join(draw(Random(seed))))
+    flags = () if chosen == "plain" else tuple(chosen.split(","))
+    for flag in flags:
+        if not FLAG.fullmatch(flag):
+            raise UserError(f"recipe.{name} holds {flag!r}, which is no pass of spirv-opt")
+    return flags, recipe.named()
+
+
+class ShaderChain(Chain):
+    captures = (".spv", ".spvasm")
+    noun = "shader"
+    keeps_precise = True
+
+    def __init__(
+        self, spec: TargetSpec, form: Form, stages: Sequence[Stage], validator: Validator
+    ) -> None:
+        from ...runners.vulkan import InterpretedFirst, Vulkan
+
+        adapter, runner = spec.option("adapter"), None
+        if adapter == "none":
+            self.turned_off = {Check.RAN: "the option adapter=none turns that off"}
+        elif adapter is not None:
+            runner = Vulkan(adapter)  # a driver that is named runs every case
+        else:
+            try:
+                runner = InterpretedFirst()
+            except MissingTool as error:  # a crash, or a capture, can still be judged
+                self.unavailable = {Check.RAN: f"{error}, or go without by --adapter none"}
+        super().__init__(spec, form, stages, runner)
+        self.validator = validator
+
+    def objection(self, subject: Subject, data: bytes) -> str | None:
+        run = self.validator.program.run([*self.validator.arguments, "-"], data)
+        return None if run.ok else run.messages
+
+    def precondition(self, subject: Subject) -> str | None:
+        return self.objection(subject, subject.data) if isinstance(subject, Capture) else None
+
+    def prepared(self, subject: Subject) -> Subject:
+        if isinstance(subject, Capture) and subject.suffix == ".spvasm":
+            return Capture(".spv", assembled(self.validator, subject.data))
+        return subject
+
+
+def assembled(validator: Validator, text: bytes) -> bytes:
+    """Empty, and so not valid, if the text does not assemble."""
+    flags = ["--target-env", ENVIRONMENT, "-", "-o", "-"]
+    return validator.sibling("spirv-as").run(flags, text).output
