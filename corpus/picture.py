@@ -13,8 +13,8 @@ from itertools import islice
 from pathlib import Path
 
 from ..base.errors import MissingTool
+from ..base.graph import distances, predecessors, reachable
 from ..reducer.errors import ReducerError
-from ..reducer.graph import distances, predecessors, reachable
 from ..reducer.outline import Block, Ending, Function, Outline
 from ..reducer.summary import choose_function
 from .fixture import Source

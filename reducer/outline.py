@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from .graph import Dominators, Loops, distances, find_loops, predecessors
+from ..base.graph import Dominators, Loops, distances, find_loops, predecessors
 
 
 class Ending(StrEnum):

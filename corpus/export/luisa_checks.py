@@ -5,8 +5,8 @@ A check is left out where a sound pass could fail it on this module.
 
 from typing import NamedTuple
 
+from ...base.graph import find_loops
 from ...reducer.formats.ssa.model import Function, Program
-from ...reducer.graph import find_loops
 from ...reducer.outline import Ending
 
 _GROWTH = 3

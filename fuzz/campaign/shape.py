@@ -7,7 +7,7 @@ which errs towards counting fewer cases. Cost: edges times rounds, and rounds ar
 
 import hashlib
 
-from ...reducer.graph import predecessors
+from ...base.graph import predecessors
 from ...reducer.outline import Ending, Function, Outline
 
 

@@ -8,7 +8,7 @@ Near-linear in the graph.
 
 from collections import Counter
 
-from ...reducer.graph import Loops, find_loops
+from ...base.graph import Loops, find_loops
 from ..generator import End, Topology
 
 _ENDS = {end: number for number, end in enumerate(End)}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
-from ...reducer.graph import is_reducible
+from ...base.graph import is_reducible
 from ..generator import MIXED, PROFILES, End, Node, Topology
 from .features import graph_of
 

@@ -8,8 +8,8 @@ out: a block that is needed as a fork for either is spared. The cost is linear i
 from collections.abc import Collection, Mapping
 from functools import cached_property
 
+from ...base.graph import distances, predecessors, reachable, representative
 from ..edits import Reshape
-from ..graph import distances, predecessors, reachable, representative
 from ..outline import Ending, Function
 
 _RESCUE_ROUNDS = 3

@@ -7,7 +7,7 @@ Chunks are then cut where the fewest edges cross, so they tend to be whole const
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ..graph import Graph
+from ...base.graph import Graph
 from ..outline import Function
 from ..result import D
 from ..search import Search

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
+from ...base.graph import is_reducible
 from ...compiler.devices.base import Words
 from ...compiler.devices.dispatch import initial_words
 from ...compiler.ir import Buffer, Compute, Instruction, Module, Op, Role, successors
@@ -14,7 +15,6 @@ from ...compiler.ir.groups import is_cooperative, whole_groups
 from ...compiler.oracle.interpreter import Interpreter, Status, Trace, usual_fuel
 from ...compiler.oracle.lockstep import Lockstep, Undefined
 from ...reducer.errors import ReducerError
-from ...reducer.graph import is_reducible
 from ..target import Subject
 from ..verdict import Verdict, invalid
 

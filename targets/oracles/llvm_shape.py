@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from ...reducer.graph import Graph, find_loops, predecessors, reachable
+from ...base.graph import Graph, find_loops, predecessors, reachable
 
 IRREDUCIBLE = "an irreducible cycle"
 

@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from cfgcut.base.graph import distances, find_loops, is_reducible, predecessors, reachable
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.oracle.interpreter import Interpreter, Status
@@ -15,7 +16,6 @@ from cfgcut.reducer.edits import Abstract, Strength
 from cfgcut.reducer.errors import DoesNotFail, ReducerError
 from cfgcut.reducer.formats import lines
 from cfgcut.reducer.formats.cfg import CfgDocument
-from cfgcut.reducer.graph import distances, find_loops, is_reducible, predecessors, reachable
 from cfgcut.reducer.outline import Ending
 from cfgcut.reducer.passes.planning import Planner
 from cfgcut.reducer.reduction import reduce

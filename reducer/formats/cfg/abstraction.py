@@ -6,9 +6,9 @@ is nearest to a return, so once the number has run out, the instance leaves.
 
 from dataclasses import replace
 
+from ....base.graph import distances, predecessors
 from ....compiler import ir
 from ...edits import Strength
-from ...graph import distances, predecessors
 from ...outline import Block, Ending, Function
 from .flow import names_used
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
+from ....base.graph import Dominators, representative
 from ....compiler import ir
 from ....compiler.ir.terminators import constant_slot
 from ...edits import Reshape
-from ...graph import Dominators, representative
 from ...outline import Block, Ending
 from .flow import has_effect, names_read, written
 

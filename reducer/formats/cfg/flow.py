@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from heapq import heappop, heappush
 
+from ....base.graph import distances, predecessors, reverse_postorder
 from ....compiler import ir
-from ...graph import distances, predecessors, reverse_postorder
 
 
 def written(instruction: ir.Instruction) -> tuple[str, ...]:

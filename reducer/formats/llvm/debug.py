@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container
 
-from ...graph import representative
+from ....base.graph import representative
 from ..ssa.model import Program
 from .model import Kind, of_kind, respelled, respelled_program
 from .syntax import split

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ....base.graph import distances
 from ...edits import Aspect
-from ...graph import distances
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Function, Program, Statement
 from ..ssa.symbols import needed

@@ -8,7 +8,7 @@ goes when something that it names goes.
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...graph import distances
+from ....base.graph import distances
 from ..ssa.model import Program, Statement
 from .layout import EXTENDED, LINES
 

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from itertools import count
 
+from ....base.graph import distances
 from ...edits import Aspect
-from ...graph import distances
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Literal, Operand, Program, Statement, cached
 from ..ssa.symbols import without_orphans

@@ -6,8 +6,8 @@ made: the callee's entry continues the calling block, and a lone return is conti
 
 from collections.abc import Mapping, Sequence
 
+from ....base.graph import reverse_postorder
 from ...edits import Aspect
-from ...graph import reverse_postorder
 from ...outline import Ending
 from .dialect import Dialect, Simplifier
 from .joining import with_renamed_sources

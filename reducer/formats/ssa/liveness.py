@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ...graph import distances
+from ....base.graph import distances
 from .dialect import Dialect
 from .model import ADDED, Block, Function, Statement, cached
 from .scope import flow

@@ -10,7 +10,7 @@ from itertools import chain
 from operator import is_
 from typing import Any, NamedTuple, TypeAlias, TypeVar, cast
 
-from ...graph import Dominators, predecessors
+from ....base.graph import Dominators, predecessors
 from ...outline import Ending
 
 _Analysis = TypeVar("_Analysis", bound=Callable[..., Any])

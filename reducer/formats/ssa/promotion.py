@@ -6,8 +6,8 @@ then given up, so the cost is that of the variable's live range.
 
 from collections.abc import Sequence
 
+from ....base.graph import representative
 from ...edits import Aspect
-from ...graph import representative
 from .dialect import Dialect, Simplifier
 from .model import MISSING, Function, Statement, cached
 from .repair import settle

@@ -7,8 +7,8 @@ alternatives are tried in turn, the most faithful first. Each costs time linear 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
 
+from ....base.graph import representative
 from ...edits import Reshape
-from ...graph import representative
 from ...outline import Ending
 from .dialect import Dialect
 from .model import Block, Exit, Function, Literal, Statement

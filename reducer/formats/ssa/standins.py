@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
-from ...graph import representative
+from ....base.graph import representative
 from .dialect import Dialect
 from .model import MISSING, Block, Function, Statement, cached
 from .scope import Scope

@@ -11,13 +11,13 @@ from collections import ChainMap
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from ....base.graph import reverse_postorder
 from ....reducer.formats.llvm.dialect import Llvm
 from ....reducer.formats.llvm.instructions import BINARY, CASTS
 from ....reducer.formats.llvm.syntax import split, unmask
 from ....reducer.formats.llvm.writer import write_exit, write_statement
 from ....reducer.formats.ssa.model import Block, Function, Program, Statement
 from ....reducer.formats.ssa.outlining import constant_slot
-from ....reducer.graph import reverse_postorder
 from .locals import unwritten_loads
 
 

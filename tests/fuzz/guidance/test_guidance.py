@@ -2,12 +2,12 @@ from random import Random
 
 import pytest
 
+from cfgcut.base.graph import is_reducible
 from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.oracle.interpreter import Interpreter, Status
 from cfgcut.fuzz.generator import End, Node, draw_mix, fill, generate, topology_of
 from cfgcut.fuzz.guidance.features import features_of, graph_of
 from cfgcut.fuzz.guidance.mutation import mutate
-from cfgcut.reducer.graph import is_reducible
 
 
 @pytest.mark.parametrize("profile", ["reducible", "mixed"])

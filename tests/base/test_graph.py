@@ -2,7 +2,7 @@ from random import Random
 
 import networkx as nx
 
-from cfgcut.reducer.graph import Dominators, find_loops, is_reducible, reachable
+from cfgcut.base.graph import Dominators, find_loops, is_reducible, reachable
 
 
 def random_graphs():
