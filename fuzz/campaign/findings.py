@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -80,6 +80,8 @@ class Finding:
     """How many of its cases have not yet been given to a cause."""
     next_case: int | None
     """The number of one of those."""
+    unlisted: int
+    """How many of its cases an earlier release counted without keeping their numbers."""
 
     @property
     def new_shapes(self) -> list[Shape]:
@@ -143,15 +145,19 @@ def _finding(folder: Path, store: Store, row: Row, known: Sequence[KnownFailure]
     whole = [
         each for each in store.shapes(row["id"]) if is_whole(folder / FIXTURES / each["fixture"])
     ]
-    unlisted = _share_out(row["count"] - states.total(), whole, alike)
-    shapes = [
-        _shape(folder, each, given.pop(each["shape"], 0) + unlisted[each["shape"]], key, known)
-        for each in whole
-    ]
+    shapes = [_shape(folder, each, given.pop(each["shape"], 0), key, known) for each in whole]
     known_cases = {
-        fixture: given.pop(str(fixture), 0) + unlisted[str(fixture)]
+        fixture: given.pop(str(fixture), 0)
         for fixture in dict.fromkeys(each.fixture for each in known)
     }
+    # What is left in `given` went to a shape whose fixture has been deleted.
+    unexamined = sum(states[state] for state in WAITING) + given.total()
+    unlisted = max(0, row["count"] - states.total())
+    if any(shape.known is None for shape in shapes):  # so the verdict does not rest on them
+        shares = _share_out(unlisted, whole)
+        shapes = [replace(shape, cases=shape.cases + shares[shape.name]) for shape in shapes]
+    else:
+        unexamined += unlisted
     waiting = (case for state in WAITING for case in store.smallest_failures(row["id"], state, 1))
     return Finding(
         id=row["id"],
@@ -168,19 +174,15 @@ def _finding(folder: Path, store: Store, row: Row, known: Sequence[KnownFailure]
         shapes=tuple(sorted(shapes, key=lambda shape: shape.curve[-1][1:])),
         alike=tuple(each.fixture for each in alike),
         known_cases={fixture: count for fixture, count in known_cases.items() if count},
-        # What is left in `given` went to a shape whose fixture has been deleted.
-        unexamined=sum(states[state] for state in WAITING) + given.total(),
+        unexamined=unexamined,
         next_case=next((case.number for case in waiting), None),
+        unlisted=unlisted,
     )
 
 
-def _share_out(cases: int, shapes: Sequence[Row], alike: Sequence[KnownFailure]) -> Counter[str]:
-    """Shares out the cases that an earlier release counted, and of which it kept no list.
-
-    They go to the shapes as that release's samples did, or else to a known fixture.
-    """
+def _share_out(cases: int, shapes: Sequence[Row]) -> Counter[str]:
+    """Shares out a new finding's unlisted cases among its shapes, as the listed samples went."""
     weights = {shape["shape"]: shape["count"] + shape["repeats"] for shape in shapes}
-    weights = weights or {str(each.fixture): 1 for each in alike[:1]}
     shares, left = Counter[str](), sum(weights.values())
     for name, weight in weights.items():
         shares[name] = cases * weight // left

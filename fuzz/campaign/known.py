@@ -1,5 +1,6 @@
 """The failures that the user knows of already: the open fixtures that `--known` names."""
 
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,15 +8,18 @@ from pathlib import Path
 from ...corpus.fixture import Fixture, Status
 from ...corpus.store import find_fixtures, module_path, read_fixture
 from ...reducer.noise import absorbing
-from ...targets.target import Capture, TargetSpec
+from ...targets.target import Capture, Input, TargetSpec
 from ...targets.triage.reruns import confirmed
 from ...targets.triage.subjects import documents_of, parse_subject
-from ...targets.verdict import Kind
+from ...targets.verdict import Kind, Verdict
 from ...targets.workers.worker import Worker
-from ..causes.evidence import Evidence, gather
+from ..causes.evidence import VAGUE, Evidence, gather
 from ..causes.likeness import is_same_in_other_words, is_variant
 from ..causes.needs import graph_traits
 from ..replay import is_recorded, limits_of
+
+# A bug that shows in half of its runs is then missed once in 4,000 campaigns.
+_TRIES, _RETRY_SECONDS = 12, 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +48,8 @@ def known_bug_of(
     A signature that no known failure has is always new.
     """
     alike = [each for each in known if each.has_signature(target, kind, signature)]
-    candidates = [each for each in alike if is_variant(each.evidence, reduced)]
+    is_telling = kind not in (*VAGUE, Kind.HANG)
+    candidates = [each for each in alike if is_variant(each.evidence, reduced, is_telling)]
     if alike:
         own = (each for each in known if each.target == target)
         candidates += [each for each in own if is_same_in_other_words(each.evidence, reduced)]
@@ -67,9 +72,8 @@ class Recheck:
         fixture = self.fixture
         subject = parse_subject(fixture.module.data, str(module_path(self.folder, fixture)))
         with worker.under(limits_of(fixture, worker.limits)):
-            verdict = worker.check(subject)
-            again = confirmed(worker, subject, verdict) if verdict.failed else None
-            if again is None or not is_recorded(again, fixture):
+            again = self._recorded_failure(worker, subject)
+            if again is None:
                 return None
             if isinstance(subject, Capture):  # which cannot be rewritten, so it has no cures
                 from ..convert import module_of
@@ -79,6 +83,19 @@ class Recheck:
                 evidence = gather(worker, subject, again)
         kind, signature = str(again.kind), again.signature or ""
         return KnownFailure(self.spec.name, self.folder, kind, signature, evidence)
+
+    def _recorded_failure(self, worker: Worker, subject: Input) -> Verdict | None:
+        """Tries several times, since a known bug may show only now and then."""
+        deadline = time.monotonic() + _RETRY_SECONDS
+        for _ in range(_TRIES):
+            verdict = worker.check(subject)
+            if verdict.failed:
+                verdict = confirmed(worker, subject, verdict) or verdict
+                if is_recorded(verdict, self.fixture):
+                    return verdict
+            if time.monotonic() > deadline:
+                break
+        return None
 
 
 def rechecks_of(corpora: Iterable[Path], specs: Iterable[TargetSpec]) -> Iterator[Recheck]:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ...base.text import printable
@@ -66,7 +66,31 @@ class Ledger:
             self._replace_deleted_files()
             store.set_known(known)
             store.set_trouble("")
-        self.backlog = Backlog(store, read_findings(folder, store), known)
+        self._at_start = read_findings(folder, store)
+        self._recorded = {name: row["cases"] for name, row in store.targets().items()}
+        """For each target, how many cases earlier runs have recorded."""
+        self._relisting: set[str] = set()
+        self.backlog = Backlog(store, self._at_start, known)
+
+    def cases_to_run(self, wanted: Mapping[str, int | None]) -> dict[str, tuple[int, int | None]]:
+        """Given where each target's cases are to end, returns where they start and end in this run.
+
+        Recorded cases are run again only where the run would otherwise be green on no evidence.
+        """
+        recorded, findings = self._recorded, self._at_start
+        has_them_all = all(end is not None and end <= recorded[t] for t, end in wanted.items())
+        is_green = not any(finding.is_new or finding.unexamined for finding in findings)
+        if has_them_all and is_green and any(wanted.values()):
+            self._tell("the campaign has had all these cases, so they are run again")
+            return {target: (0, end) for target, end in wanted.items()}
+        ranges = {target: (recorded[target], end) for target, end in wanted.items()}
+        self._relisting = {f.target for f in findings if f.unlisted and not f.is_new}
+        for target in self._relisting:
+            self._tell("an earlier release did not list the failing cases, so they are run again")
+            end = wanted[target]
+            start = self._store.targets()[target]["relisted"]
+            ranges[target] = (start, None if end is None else max(end, recorded[target]))
+        return ranges
 
     @property
     def findings(self) -> int:
@@ -84,10 +108,12 @@ class Ledger:
         """Stops at the case that brings the findings up to `most_findings`."""
         store, target, news = self._store, history.target, list[str]()
         sums, checks = Counter[str](), self._checks[history.target]
+        is_rerun = cases[0].number < self._recorded[target]
         with store.transaction():
             for case, result in zip(cases, searched.results, strict=False):
                 verdict = result.verdict
-                history.record(case, result.features)
+                if not is_rerun:
+                    history.record(case, result.features)
                 is_flaky = result.flaky and not recurs(self._folder, target, verdict)
                 sums.update(dict(verdict.counters, cases=1, flaky=is_flaky))
                 if verdict.outcome is Answer.PASS:
@@ -101,12 +127,10 @@ class Ledger:
                     self._count(target, case, result, self._limits, news)
                     if most_findings and self.findings >= most_findings:
                         break
-            spent = dict(searched.spent)
-            compiler = spent.pop(Part.COMPILER, 0.0)
-            times = {"timed_seconds": searched.timed_seconds, "compiler_seconds": compiler}
-            store.add_to_target(target, {**sums, **times})
-            for part, seconds in spent.items():
-                store.add_spent(target, part, seconds)
+            if not is_rerun:
+                self._add_totals(target, sums, searched)
+            elif target in self._relisting:
+                self._mark_relisted(target, cases[0].number + sums["cases"])
             if checks:
                 store.set_checks(target, checks)
             self._this_run[target].update(sums)
@@ -166,6 +190,20 @@ class Ledger:
             self._next_point = 0.0
             self._mark_time()
 
+    def _add_totals(self, target: str, sums: Counter[str], searched: Searched) -> None:
+        spent = dict(searched.spent)
+        compiler = spent.pop(Part.COMPILER, 0.0)
+        times = {"timed_seconds": searched.timed_seconds, "compiler_seconds": compiler}
+        self._store.add_to_target(target, {**sums, **times})
+        for part, seconds in spent.items():
+            self._store.add_spent(target, part, seconds)
+
+    def _mark_relisted(self, target: str, cases: int) -> None:
+        self._store.set_relisted(target, cases)
+        if cases >= self._recorded[target]:
+            self._store.count_only_listed(target)
+            self._relisting.remove(target)
+
     def _judge_search(self, target: str) -> None:
         """A search is no evidence that a compiler is sound if most of its cases were invalid.
 
@@ -192,8 +230,9 @@ class Ledger:
             what = f"{pending.kind} in {Path(target).name}: {pending.signature}"
             opening = "new" if pending.is_new else "to compare with the known fixtures:"
             news.append(f"{opening} {what} (case {case.number})")
+        is_counted = target in self._relisting and any(f.id == pending.id for f in self._at_start)
         failing = FailingCase(case.number, case.blocks, result.batch, limits)
-        if self._store.add_failure(pending.id, failing):
+        if self._store.add_failure(pending.id, failing, is_counted):
             pending.states[State.NEW] += 1
         if result.example or pending.example_blocks is None:
             example = result.example or case.build()

@@ -57,14 +57,12 @@ def run_campaign(
     try:
         with locked(folder, privacy), closing(_open_pool(options)) as pool:
             _make_room(folder, settings, observer)
-            with writing(folder) as store:
-                is_resumed = store.exists
-                if is_resumed:
+            with writing(folder) as store, _reporting_trouble(folder, store):
+                if store.exists:
                     settings = settings.resuming(store.settings(), folder)
                 else:
                     settings = settings.with_defaults()
-                with _reporting_trouble(folder, store):
-                    return _run(folder, store, pool, settings, options, observer, start)
+                return _run(folder, store, pool, settings, options, observer, start)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise disk_full(error.filename or folder, str(error.strerror)) from error
@@ -119,13 +117,17 @@ def _run(
             _create(store, settings, infos, seeds)
         _note_versions(store, infos, observer)
     ledger = Ledger(folder, store, known, options.limits, observer.note, start)
-    streams = [
-        Stream(spec, infos[spec], History(store, spec.name), ledger.confirmed(spec.name), end)
-        for spec, end in zip(specs, _shares(options.cases, len(specs)), strict=True)
-    ]
+    ranges = ledger.cases_to_run(_shares(options.cases, [spec.name for spec in specs]))
+    streams = []
+    for spec in specs:
+        history, confirmed = History(store, spec.name), ledger.confirmed(spec.name)
+        streams.append(Stream(spec, infos[spec], history, confirmed, *ranges[spec.name]))
     try:
         _work(Dispatcher(pool, ledger, streams, options, observer.note), folder, store, observer)
     except KeyboardInterrupt:
+        if options.seconds is not None or options.cases is not None:  # or it is the usual end
+            with store.transaction():
+                store.set_trouble("the run was interrupted before it reached its limit")
         _finish(ledger, folder, store)
         raise
     return _finish(ledger, folder, store)
@@ -200,8 +202,11 @@ def _note_versions(store: Store, infos: dict[TargetSpec, TargetInfo], observer: 
         store.add_versions(spec.name, ours, info.version)
 
 
-def _shares(cases: int | None, targets: int) -> list[int | None]:
-    return [None if cases is None else len(range(k, cases, targets)) for k in range(targets)]
+def _shares(cases: int | None, targets: Sequence[str]) -> dict[str, int | None]:
+    """Deals the cases out to the targets in turn."""
+    if cases is None:
+        return dict.fromkeys(targets)
+    return {target: len(range(k, cases, len(targets))) for k, target in enumerate(targets)}
 
 
 def _work(dispatcher: Dispatcher, folder: Path, store: Store, observer: Observer) -> None:

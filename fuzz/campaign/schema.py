@@ -32,6 +32,7 @@ _TABLES = {
         profiles TEXT NOT NULL,
         features TEXT NOT NULL DEFAULT '[]',  -- JSON: the generator features of its cases
         cases INTEGER NOT NULL DEFAULT 0,     -- the cases numbered below this are recorded
+        relisted INTEGER NOT NULL DEFAULT 0,  -- of an earlier release's cases, those run again
         invalid INTEGER NOT NULL DEFAULT 0,
         last_invalid TEXT NOT NULL DEFAULT '',
         flaky INTEGER NOT NULL DEFAULT 0,

@@ -4,10 +4,12 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from ...base.environment import Secrets
 from ...base.errors import Trouble
 from ...base.process import refuse_full_disk
 from ...compiler.clock import Part
 from ...reducer.noise import absorbing
+from ...targets.module_batch import ModuleBatch
 from ...targets.target import Target, TargetSpec
 from ...targets.triage.batches import smallest_batch
 from ...targets.triage.reruns import confirmed
@@ -96,9 +98,11 @@ class Search:
         except Died as death:
             if len(batch) == 1:
                 searched.deaths += 1
-                return [Result(death.verdict)]
+                return [Result(_brief(death.verdict))]
             alone = [self._check(worker, [case], searched)[0] for case in batch]
-            verdicts = with_batch_failure([result.verdict for result in alone], death.verdict)
+            verdicts = with_batch_failure(
+                [result.verdict for result in alone], _brief(death.verdict)
+            )
             return [replace(each, verdict=v) for each, v in zip(alone, verdicts, strict=True)]
         except Trouble as trouble:
             if len(batch) > 1:
@@ -117,14 +121,25 @@ def _confirm(worker: Worker, case: Case, batch: Sequence[Case], result: Result) 
     first, module = result.verdict, case.build()
     if not first.needs_batch and (verdict := confirmed(worker, module, first)):
         return replace(result, verdict=_brief(verdict), example=module)
-    if found := smallest_batch(worker, [each.build() for each in batch], first):
+    modules = [each.build() for each in batch]
+    if found := smallest_batch(worker, modules, first):
         together, verdict = found
         return replace(result, verdict=_brief(verdict), example=together)
-    if first.kind is Kind.HANG:  # it was only slow, and has now passed with more time
-        return replace(result, verdict=replace(PASSED, counters=first.counters))
+    if first.kind is Kind.HANG:
+        stopped: Program = ModuleBatch(tuple(modules)) if first.needs_batch else module
+        if _is_slow(worker, stopped, first):
+            return replace(result, verdict=replace(PASSED, counters=first.counters))
     if first.needs_batch:
         first = replace(first, detail=f"in a batch of {numbered(batch)}:\n{first.detail}")
     return replace(result, verdict=first, flaky=True, example=module)
+
+
+def _is_slow(worker: Worker, program: Program, hang: Verdict) -> bool:
+    """Whether a program that was stopped, and has since passed, always takes long.
+
+    If it now ends well within the limit, then the compiler hangs on it only now and then.
+    """
+    return worker.check(program, sought=hang, exact=False).kind is Kind.HANG
 
 
 def absorbed(verdict: Verdict, known: Collection[tuple[str, str]]) -> Verdict:
@@ -157,4 +172,7 @@ def _run_batch(
 
 
 def _brief(verdict: Verdict) -> Verdict:
-    return replace(verdict, detail=verdict.detail[:_LONGEST_DETAIL])
+    """The verdict as a campaign may store it, and as CI may publish it in a report."""
+    if not verdict.detail:
+        return verdict
+    return replace(verdict, detail=Secrets().out_of_message(verdict.detail)[:_LONGEST_DETAIL])

@@ -106,6 +106,9 @@ class Store:
         amounts = [counts.get(column, 0) for column in _TARGET_COUNTS]
         self._run(f"UPDATE targets SET {changes} WHERE name = ?", (*amounts, name))
 
+    def set_relisted(self, name: str, cases: int) -> None:
+        self._run("UPDATE targets SET relisted = ? WHERE name = ?", (cases, name))
+
     def set_last_invalid(self, name: str, reason: str) -> None:
         self._run("UPDATE targets SET last_invalid = ? WHERE name = ?", (reason, name))
 
@@ -214,15 +217,27 @@ class Store:
 
     # Their failing cases
 
-    def add_failure(self, finding: int, case: FailingCase) -> bool:
-        """Counts a case under a finding, to be examined. False if it is there already."""
+    def add_failure(self, finding: int, case: FailingCase, is_counted: bool) -> bool:
+        """Lists a case under a finding, to be examined. False if it is there already.
+
+        `is_counted` says that an earlier release has counted the case without listing it.
+        """
         limits = (case.limits.seconds, case.limits.memory) if case.limits else (None, None)
         row = (finding, case.number, State.NEW, case.blocks, case.batch.start, len(case.batch))
         query = "INSERT OR IGNORE INTO failures VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?)"
         if not self._run(query, (*row, *limits)).rowcount:
             return False
-        self._run("UPDATE findings SET count = count + 1 WHERE id = ?", (finding,))
+        if not is_counted:
+            self._run("UPDATE findings SET count = count + 1 WHERE id = ?", (finding,))
         return True
+
+    def count_only_listed(self, target: str) -> None:
+        """Makes each finding's count that of its listed cases, once all have been run again."""
+        self._run(
+            """UPDATE findings SET count = (SELECT count(*) FROM failures WHERE finding = id)
+            WHERE target = ?""",
+            (target,),
+        )
 
     def set_state(self, finding: int, number: int, state: State, cause: str | None = None) -> None:
         """Adds the case's row if an earlier release kept none."""

@@ -30,6 +30,7 @@ class Stream:
         info: TargetInfo,
         history: History,
         confirmed: Mapping[tuple[str, str], int],
+        start: int,
         end: int | None,
     ) -> None:
         self.spec, self.history = spec, history
@@ -40,7 +41,8 @@ class Stream:
         """Each failure that a rerun has confirmed: its kind and signature, its blocks, and its
         case's number. A range relies only on earlier cases, since those are recorded before it."""
         self._durations: deque[float] = deque(maxlen=_TIMED_RANGES)
-        self._drawn = self._recorded = history.recorded
+        self._drawn = self._recorded = start
+        self._first_new = history.recorded
         self._returned: list[tuple[int, tuple[Case, ...]]] = []
         self._waiting: dict[int, tuple[Search, Searched]] = {}
         self._cases = self._deaths = 0
@@ -81,7 +83,11 @@ class Stream:
         else:
             count = batch * max(1, round(self._rate * _RANGE_SECONDS / batch))
             stop = self._drawn + count if self._end is None else min(self._drawn + count, self._end)
-            cases = tuple(map(self.history.draw, range(self._drawn, stop)))
+            if self._drawn < self._first_new:  # a range has only old cases, or only new ones
+                stop = min(stop, self._first_new)
+                cases = tuple(map(self.history.recall, range(self._drawn, stop)))
+            else:
+                cases = tuple(map(self.history.draw, range(self._drawn, stop)))
             self._drawn = stop
         self.seconds += _RANGE_SECONDS
         survey = 1 if self.history.guided else _SURVEY_EVERY

@@ -22,12 +22,20 @@ _ENOUGH_CURES = 2
 """To take a case for a bug that has another signature. One cure is too often shared by chance."""
 
 
-def is_variant(known: Evidence, reduced: Evidence) -> bool:
-    """Whether a reduced case is another form of a known one that has its signature."""
-    if share_a_trigger(known, reduced):
+def is_variant(known: Evidence, reduced: Evidence, has_telling_signature: bool) -> bool:
+    """Whether a reduced case is another form of a known one that has its signature.
+
+    A crash's message is telling. "The result is wrong" is not, and nor is a hang.
+    """
+    if has_trigger_of(known, reduced):
         return True
-    if not known.cures or not reduced.cures:
-        return known.cures == reduced.cures and known.needs <= reduced.needs
+    if known.cures != reduced.cures and not (known.cures and reduced.cures):
+        return False
+    if not known.cures:
+        if has_telling_signature:
+            return known.needs <= reduced.needs
+        # Nothing else ties the two together, so the case may hold nothing that the known one lacks.
+        return known.needs == reduced.needs and reduced.words <= known.words
     ours, theirs = known.firm_cures, reduced.firm_cures
     if _essentials(known) == _essentials(reduced):
         return not ours.isdisjoint(theirs)
@@ -41,14 +49,22 @@ def is_same_in_other_words(known: Evidence, reduced: Evidence) -> bool:
     return is_telling and known.firm_cures <= reduced.cures and known.needs <= reduced.needs
 
 
-def share_a_trigger(one: Evidence, other: Evidence) -> bool:
-    """Whether both come of one instruction in the compiler's input, whatever their modules hold.
+def has_trigger_of(known: Evidence, reduced: Evidence) -> bool:
+    """Whether a case fails by the instruction that triggers a known one, whatever its module holds.
 
-    In LLVM IR, for example, `not` is written as `xor`, and an array's index wraps by `urem`.
+    In LLVM IR, for example, `not` is written as `xor`, and an array's index wraps by `urem`. It is
+    not enough that the instruction occurs: a division is guarded by an `icmp eq`, and a case that
+    is cured by taking out its `udiv` alone does not fail by that comparison.
     """
-    if not (one.cures | other.cures) <= OF_OPERATIONS.keys():
+    if not known.triggers or not (known.cures | reduced.cures) <= OF_OPERATIONS.keys():
         return False
-    return any(a.triggers and a.triggers <= b.words for a, b in ((one, other), (other, one)))
+    if reduced.triggers and reduced.triggers.isdisjoint(known.triggers):
+        return False
+    return known.triggers <= reduced.words
+
+
+def share_a_trigger(one: Evidence, other: Evidence) -> bool:
+    return has_trigger_of(one, other) or has_trigger_of(other, one)
 
 
 def are_unrelated(one: Evidence, other: Evidence) -> bool:

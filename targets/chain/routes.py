@@ -47,21 +47,27 @@ class Judgement:
     again: list[Batch] = field(default_factory=list)
     """The parts of failed batches, which must start again."""
     failed_batches: list[tuple[Batch, Verdict]] = field(default_factory=list)
-    stopped_at: dict[Case, str] = field(default_factory=dict)
-    """The name of the stage or runner that a case did not get past, when it went alone."""
+    stopped_by: dict[Case, Verdict] = field(default_factory=dict)
+    """What a stage or the runner said of each case that did not get past it, when it went alone."""
     slow: dict[Case, str] = field(default_factory=dict)
     """A remark on each case that a tool finished, but only after much longer than is usual."""
 
     def needing_batches(self) -> dict[Case, Verdict]:
-        """For each stage, the smallest failed batch that none of its cases explains. Its failure is
-        given to one case that passes alone."""
-        found: dict[str, tuple[Case, Verdict]] = {}
+        """Returns each failure of a batch that none of the batch's cases shows alone.
+
+        It is given to a case of the smallest batch that failed in that way: one that passes alone,
+        if there is one.
+        """
+        found: dict[Case, Verdict] = {}
         for batch, verdict in sorted(self.failed_batches, key=lambda each: len(each[0].cases)):
-            stage = verdict.failure.stage if verdict.failure else ""
-            passing = [case for case in batch.cases if case not in self.found]
-            if passing and all(self.stopped_at.get(case) != stage for case in batch.cases):
-                found.setdefault(stage, (passing[0], replace(verdict, needs_batch=True)))
-        return dict(found.values())
+            alone = [self.stopped_by[case] for case in batch.cases if case in self.stopped_by]
+            if any(map(verdict.same_failure, [*alone, *found.values()])):
+                continue
+            free = [case for case in batch.cases if case not in found]
+            if free:
+                bearer = min(free, key=lambda case: case in self.found)
+                found[bearer] = replace(verdict, needs_batch=True)
+        return found
 
 
 @dataclass(slots=True)
@@ -231,10 +237,10 @@ class Router:
             if verdict.failed:
                 judgement.failed_batches.append((source, verdict))
             return
+        judgement.stopped_by[source.cases[0]] = verdict
         if verdict.failed and now is source and run.status > 0:
             verdict = self.refusal(source) or verdict
         judgement.found[source.cases[0]] = verdict
-        judgement.stopped_at[source.cases[0]] = stage.name
 
     def _refuse_trouble(self, route: Route, source: Batch, run: Run) -> None:
         """Raises if a run failed through no fault of the tool's.
@@ -291,7 +297,7 @@ class Router:
                 continue
             found |= own
             if refusal:
-                judgement.stopped_at |= dict.fromkeys(own, runner.name)
+                judgement.stopped_by |= own
 
 
 def _guilty(route: Route) -> str:

@@ -4,9 +4,10 @@ import re
 import shlex
 import signal
 from dataclasses import astuple, dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
+from ...base.environment import Secrets
 from ...base.errors import MissingTool, UserError
 from ...base.process import Run, Sandbox, sandbox
 from ...base.programs import TOOL_ENVIRONMENT, refuse_crlf
@@ -134,7 +135,8 @@ class _Script(Stage):
         )
         if run.ok and "||" not in self.text:
             run = replace(run, status=_hidden_status(run.log))
-        return replace(run, log=run.log.replace(f"{box.folder}/", ""))
+        log = run.log.replace(f"{box.folder}/", "")
+        return replace(run, log=log if run.ok else _secrets_of(self.text).out_of_message(log))
 
     def _line(self, source: str, output: str) -> str:
         """A command that does not name a file has it on standard input or output."""
@@ -223,6 +225,11 @@ def _wgsl_as_released(module: Module) -> bytes:
     if IDIOMS in dict(module.settings):
         return FORMS[".wgsl"].write(module)
     return Compilation(module, kernel="unsplit").emit("wgsl")
+
+
+@cache
+def _secrets_of(command: str) -> Secrets:
+    return Secrets(command)
 
 
 def _hidden_status(log: str) -> int:

@@ -14,8 +14,8 @@ def smallest_batch(
 ) -> tuple[ModuleBatch, Verdict] | None:
     """Some of the modules, none of which can be spared, and their verdict.
 
-    None if the failure does not come back. Modules that fail alone are left out first, since their
-    own failures could pass for this one.
+    None if the failure does not come back. Modules that fail so alone are left out first, since
+    their own failures would pass for the batch's.
     """
 
     def verdict_on(some: Sequence[Module]) -> Verdict | None:
@@ -24,7 +24,7 @@ def smallest_batch(
 
     if len(modules) < 2 or not verdict_on(modules):
         return None
-    kept = [module for module in modules if not worker.check(module, sought=failure).failed]
+    kept = [m for m in modules if not is_sought(worker.check(m, sought=failure), failure)]
     if len(kept) < 2 or not (verdict := verdict_on(kept)):
         return None
     length = len(kept)

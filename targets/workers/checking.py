@@ -42,11 +42,11 @@ def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
 
 def with_batch_failure(verdicts: Sequence[Verdict], death: Verdict) -> list[Verdict]:
     """Given the verdicts on a dead batch's cases alone: if none of them died so, the batch's own
-    failure goes to one that passed."""
+    failure goes to one of them, and to one that passed if there is one."""
     marked = list(verdicts)
-    passing = [k for k, verdict in enumerate(verdicts) if not verdict.failed]
-    if passing and all(verdict.kind is not death.kind for verdict in verdicts):
-        marked[passing[0]] = replace(death, needs_batch=True)
+    if not any(map(death.same_failure, verdicts)):
+        bearer = min(range(len(verdicts)), key=lambda k: verdicts[k].failed)
+        marked[bearer] = replace(death, needs_batch=True)
     return marked
 
 

@@ -3,57 +3,19 @@
 import subprocess
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
+from campaign_support import THREE_FUNCTIONS, WRONG_LE, WRONG_XOR, Notes, cures, junit, run
 
 from cfgcut.base.errors import Trouble, UserError
 from cfgcut.corpus.store import find_fixtures, read_fixture
 from cfgcut.fuzz.campaign import dispatch
-from cfgcut.fuzz.campaign.run import Observer, run_campaign
-from cfgcut.fuzz.campaign.settings import RunOptions, Settings
+from cfgcut.fuzz.campaign.settings import Settings
 from cfgcut.fuzz.campaign.summary import read_summary
 from cfgcut.fuzz.replay import Request, Result, replay
 from cfgcut.targets.triage.subjects import parse_subject
 from cfgcut.targets.workers.worker import Limits
 from support import cfgcut
-
-SMALL = Settings(blocks=4, profile="reducible", features=())
-WRONG_LE, WRONG_XOR = "s/icmp ule/icmp ugt/", "s/ xor i32 / or i32 /"
-THREE_FUNCTIONS = "[ $(grep -c '^define.*@f[0-9]*(' \"$1\") -ge 3 ]"
-
-
-@pytest.fixture
-def compiler(tmp_path, monkeypatch):
-    """Gives the settings for a shell script as the compiler. It reads "$1", and prints."""
-    monkeypatch.chdir(tmp_path)
-
-    def settings(script, keys='output = "ll"\nbatch = 8'):
-        Path("mycc").write_text(f"{script}\n")
-        Path("t.toml").write_text(f'input = "ll"\ncommand = "sh {{here}}/mycc {{input}}"\n{keys}')
-        return replace(SMALL, targets=(str(tmp_path / "t.toml"),))
-
-    return settings
-
-
-class Notes(Observer):
-    def __init__(self):
-        self.lines = []
-
-    def note(self, text):
-        self.lines.append(text)
-
-
-def run(folder, settings, observer=None, **options):
-    return run_campaign(Path(folder), settings, RunOptions(**{"jobs": 1, **options}), observer)
-
-
-def junit(folder):
-    return ElementTree.parse(Path(folder, "junit.xml")).getroot()
-
-
-def cures(summary):
-    return sorted(cure for cause in summary.new_causes for cure in cause.evidence.cures)
 
 
 def test_a_known_miscompile_hides_no_other(compiler):
