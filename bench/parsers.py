@@ -37,7 +37,7 @@ from cfgcut.reducer.execution.witness import choose_entry, compare, executable
 from cfgcut.reducer.formats.llvm.reader import read_module
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.intake.table import starts
-from cfgcut.reducer.isolation.opt import read_pipeline, write_pipeline
+from cfgcut.reducer.pipelines.opt import OptPipeline
 from cfgcut.reducer.reduction import reduce
 from cfgcut.reducer.summary import summarise
 from cfgcut.reducer.symptoms import symptom
@@ -131,7 +131,7 @@ PARSERS = {
         lambda: matching("samples/outputs/*"), as_text(lambda text: symptom(-6, text))
     ),
     "pass pipelines": Parser(
-        lambda: [inputs.PIPELINE], as_text(lambda text: write_pipeline(read_pipeline(text)))
+        lambda: [inputs.PIPELINE], as_text(lambda text: OptPipeline.parse(text).text())
     ),
     "fixture TOML": Parser(
         lambda: [render_record(inputs.FIXTURE).encode()],

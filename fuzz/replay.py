@@ -157,7 +157,7 @@ def is_recorded(verdict: Verdict, fixture: Fixture) -> bool:
     if not verdict.failed or verdict.kind != fixture.kind:
         return False
     if verdict.failure and fixture.guilty in verdict.failure.suspects:
-        verdict = verdict.but(guilty=fixture.guilty)
+        verdict = verdict.blaming(fixture.guilty)
     recorded = replace(verdict, signature=fixture.signature)
     return verdict.kind is Kind.HANG or verdict.same_failure(recorded)
 

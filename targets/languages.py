@@ -22,7 +22,7 @@ for a guard, a `do ... while (false)`, a loop, a switch and a case."""
 
 def beyond_language(
     module: Module,
-    form: Form | None,
+    form: Form,
     expected: Expectation | Verdict | None,
     keeps_precise: bool = False,
 ) -> str | None:
@@ -31,8 +31,6 @@ def beyond_language(
     `expected` is an `Expectation` if the compiler's output is to be run. `keeps_precise` says that
     every tool on the way honours `precise` and `NoContraction`.
     """
-    if form is None:
-        return None
     if cause := _unwritable(module, form):
         return cause
     if not isinstance(expected, Expectation):

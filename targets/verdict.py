@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
-from typing import Any
+from enum import Enum, StrEnum, auto
 
 from ..base.errors import MissingTool
 from ..reducer.noise import common, fits
@@ -39,6 +38,9 @@ class Check(StrEnum):
         return {"ran": "not run", "structure": "structure not checked"}.get(self, f"not {self}")
 
 
+EXPECTED_CHECKS = (Check.VALIDATED, Check.RAN)
+"""A reader would take these for granted, so a pass says why it lacks one."""
+
 FOUND_BY = {
     Kind.CRASH: Check.COMPILED,
     Kind.HANG: Check.COMPILED,
@@ -55,18 +57,29 @@ class Unchecked(MissingTool):
     """No failure was seen, but a check that was meant to be made could not be, so it is no pass."""
 
 
+class Wording(Enum):
+    """The forms that a signature can take, each with an example."""
+
+    MESSAGE = auto()  # Assertion `L->isLoopSimplifyForm()' failed [loop-unroll]
+    SENTENCE = auto()  # structurizecfg changes what the function computes
+    AFTER_STAGE = auto()  # restructuring: a raw branch is left
+    ON_DEVICE = auto()  # a dispatch depends on those before it, on cuda
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """Its signature is printed from this, and is never parsed back."""
+    """The facts of a failure. Its signature is printed from them, and is never parsed back."""
 
     kind: Kind
     symptom: str
     stage: str = ""
+    """The stage or runner that showed the failure."""
     guilty: str = ""
-    """The pass."""
+    """The pass, stage or other part that is at fault, if that is known."""
     device: str = ""
-    wording: str = ""
-    """A template for the signature. By default it is the symptom, then the pass in brackets."""
+    wording: Wording = Wording.MESSAGE
+    subject: str = ""
+    """What a sentence blames when no part is known to be guilty, such as "the compiler"."""
     undecided: bool = False
     """Second opinions could not tell which part is guilty. On a smaller input they may."""
     suspects: tuple[str, ...] = ()
@@ -74,12 +87,21 @@ class Failure:
     killed: bool = False
     """The tool died of a signal, where otherwise it reported an error and left."""
 
+    @property
+    def signature(self) -> str:
+        """The line by which failures of one kind are told apart."""
+        match self.wording:
+            case Wording.MESSAGE:
+                return f"{self.symptom} [{self.guilty}]" if self.guilty else self.symptom
+            case Wording.SENTENCE:
+                return f"{self.guilty or self.subject} {self.symptom}"
+            case Wording.AFTER_STAGE:
+                return f"{self.stage}: {self.symptom}"
+            case Wording.ON_DEVICE:
+                return f"{self.symptom}, on {self.device}"
+
     def verdict(self, detail: str = "", place: str | None = None) -> "Verdict":
-        wording = self.wording or ("{symptom} [{guilty}]" if self.guilty else "{symptom}")
-        signature = wording.format(
-            symptom=self.symptom, stage=self.stage, guilty=self.guilty, device=self.device
-        )
-        return Verdict(Outcome.FAIL, self.kind, signature, detail, place, (), self)
+        return Verdict(Outcome.FAIL, self.kind, self.signature, detail, place, (), self)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +134,23 @@ class Verdict:
         own, theirs = self.signature or "", other.signature or ""
         return self.failed and self.kind == other.kind and (fits(own, theirs) or fits(theirs, own))
 
-    def but(self, **facts: Any) -> "Verdict":
-        """With other facts about its failure, if it is one."""
+    def with_failure(self, failure: Failure) -> "Verdict":
+        """Returns this verdict with other facts, and so with the signature that they give."""
+        return replace(self, signature=failure.signature, failure=failure)
+
+    def shown_by(self, stage: str, device: str = "", wording: Wording | None = None) -> "Verdict":
+        """Records where the failure showed, if this is one."""
         if self.failure is None:
             return self
-        changed = replace(self.failure, **facts).verdict()
-        return replace(self, signature=changed.signature, failure=changed.failure)
+        wording = wording or self.failure.wording
+        return self.with_failure(replace(self.failure, stage=stage, device=device, wording=wording))
+
+    def blaming(self, *parts: str) -> "Verdict":
+        """Records the part that is at fault, or the several that may be, if this is a failure."""
+        if self.failure is None:
+            return self
+        guilty, suspects = " or ".join(parts), parts if len(parts) > 1 else ()
+        return self.with_failure(replace(self.failure, guilty=guilty, suspects=suspects))
 
     def resting_on(self, checks: Collection[Check], left_out: Mapping[Check, str]) -> "Verdict":
         """Records which checks were made, given those that a passing input gets."""
@@ -160,10 +193,12 @@ def failure(kind: Kind, signature: str, detail: str = "", place: str | None = No
 
 
 def without_noise(verdicts: Sequence[Verdict]) -> Verdict:
-    """The last of some failures of one kind, with a wildcard for what differs between them."""
+    """Returns the last of some failures of one kind, with a wildcard wherever they differ."""
     last = verdicts[-1]
     if last.failure:
         failures = [verdict.failure or last.failure for verdict in verdicts]
-        guilty = last.failure.guilty * all(f.guilty == last.failure.guilty for f in failures)
-        last = last.but(symptom=common([f.symptom for f in failures]), guilty=guilty)
+        is_one_pass = all(each.guilty == last.failure.guilty for each in failures)
+        symptom = common([each.symptom for each in failures])
+        guilty = last.failure.guilty if is_one_pass else ""
+        last = last.with_failure(replace(last.failure, symptom=symptom, guilty=guilty))
     return replace(last, signature=common([verdict.signature or "" for verdict in verdicts]))

@@ -72,7 +72,7 @@ class CpuDevice(Device):
         guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(plain)}
         engine = self._build(emit_llvm(guarded))
         functions = [_Function(engine, name, each.buffers) for name, each in guarded.items()]
-        return [GuardedKernel(self, function.buffers, function.run) for function in functions]
+        return [GuardedKernel(self, each.buffers[:-1], each.run) for each in functions]
 
     def load(self, source: str | bytes, buffers: Mapping[str, Sequence[Buffer]]) -> list[Kernel]:
         """The named functions of LLVM text or bitcode that was emitted for the host platform.

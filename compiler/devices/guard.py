@@ -173,12 +173,15 @@ def stopped(statuses: Words) -> dict[int, Status]:
 
 
 class GuardedKernel(Kernel):
-    """Compiled from a guarded module, whose last buffer it supplies itself."""
+    """A kernel that was compiled from a guarded module.
+
+    `buffers` are those of the module before it was guarded. `run` is given the statuses as well.
+    """
 
     def __init__(
         self, device: Device, buffers: Sequence[Buffer], run: Callable[[Work, list[Memory]], None]
     ) -> None:
-        super().__init__(buffers[:-1])
+        super().__init__(buffers)
         self._owner, self._run = device, run
         self._statuses: Memory | None = None
 

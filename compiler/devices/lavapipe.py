@@ -4,6 +4,9 @@ from ..ast import translate, tree
 from ..ir import Module, Return, Unreachable
 from ..ir.calls import callees
 
+NAME = "llvmpipe"
+"""What the driver calls its adapter."""
+
 ITERATIONS = 65_535
 """The driver ends every loop once a vector of lanes has made this many iterations in all."""
 FUEL = ITERATIONS // 16

@@ -1,26 +1,17 @@
-"""`llc`. Its passes are fixed, but it can start and stop at any of them."""
+"""Isolates the guilty pass of an `llc` command."""
 
 import re
-from bisect import bisect_left
-from collections import Counter
-from typing import NamedTuple
 
 from ...base.text import encode
 from ..formats import lines
 from ..formats.llvm.bitcode import other_form
+from ..pipelines.llc import LlcPass, LlcPipeline
+from ..pipelines.search import shortest_prefix
 from ..running.tools import Invocation
 from .trial import Trial
 
-_BANNER = re.compile(r"^(# |; )?\*\*\* IR Dump After (.+) \(([^ ()]+)\) \*\*\*", re.MULTILINE)
 _TARGET = re.compile(rb"^target .*\n", re.MULTILINE)
 _EMBEDDED = re.compile(r"^--- \|\n(.*?)^(?:\.\.\.|---)", re.MULTILINE | re.DOTALL)
-
-
-class Pass(NamedTuple):
-    name: str
-    title: str  # as a stack dump gives it
-    place: str  # as `-stop-after` takes it: the name, and which of its runs
-    reads_ir: bool
 
 
 def isolate(trial: Trial) -> list[str]:
@@ -28,37 +19,41 @@ def isolate(trial: Trial) -> list[str]:
     if given := trial.invocation.value("run-pass"):
         return given.split(",")
     whole = trial.invocation.without("stop-after", "stop-before", "filetype")
-    passes, signature = _passes(trial, whole), trial.judge.signature or ""
-
-    def fails_by(last: Pass) -> bool:
-        return trial.keeps(whole.adding(f"-stop-after={last.place}"))
-
-    guilty = next((p for p in passes if f"[{p.title}]" in signature and fails_by(p)), None)
-    if guilty is None:
-        first = bisect_left(passes, True, key=fails_by)
-        if first == len(passes):
-            return []
-        guilty = passes[first]
+    pipeline = _failing_prefix(trial, whole)
+    if pipeline is None:
+        return []
+    guilty = pipeline.passes[-1]
     if (guilty.reads_ir or trial.is_last) and _runs_alone(trial, whole, guilty):
         return [guilty.name]
-    return [each.name for each in passes[: passes.index(guilty) + 1]]
+    return pipeline.names()
 
 
-def _passes(trial: Trial, whole: Invocation) -> list[Pass]:
-    """Those that it runs on an empty function for the same target."""
+def _failing_prefix(trial: Trial, whole: Invocation) -> LlcPipeline | None:
+    """Returns the passes up to the guilty one. A crash's stack dump may name it at once."""
+
+    def fails(prefix: LlcPipeline) -> bool:
+        return trial.keeps(whole.adding(*prefix.options()))
+
+    pipeline, running = _pipeline(trial, whole), trial.running_pass()
+    for count, each in enumerate(pipeline.passes, 1):
+        if each.title == running and fails(pipeline.prefix(count)):
+            return pipeline.prefix(count)
+    if not pipeline or not fails(pipeline):
+        return None
+    return shortest_prefix(pipeline, fails)
+
+
+def _pipeline(trial: Trial, whole: Invocation) -> LlcPipeline:
+    """Returns the passes that `llc` runs on an empty function for the same target."""
     text = other_form(trial.document, ".ll") or trial.document.render()
     empty = b"".join(_TARGET.findall(text)) + b"define void @f() {\n  ret void\n}\n"
-    log = trial.run(whole.without("o").adding("-o", "-", "-print-after-all"), empty).log
-    passes, runs, reads_ir = [], Counter[str](), True
-    for prefix, title, name in _BANNER.findall(log):
-        if name not in ("verify", "machineverifier"):
-            passes.append(Pass(name, title, name + f",{runs[name]}" * bool(runs[name]), reads_ir))
-            runs[name] += 1
-            reads_ir = reads_ir and prefix != "# "
-    return passes
+    log = trial.run(whole.without("o").adding("-o", "-", LlcPipeline.LISTING), empty).log
+    pipeline = LlcPipeline.from_log(log)
+    return pipeline.keeping([each for each in pipeline.passes if each.name])
 
 
-def _runs_alone(trial: Trial, whole: Invocation, guilty: Pass) -> bool:
+def _runs_alone(trial: Trial, whole: Invocation, guilty: LlcPass) -> bool:
+    """Whether the pass still fails when it alone is run, on the module that it is given."""
     stopped = whole.without("o").adding("-o", "-", f"-stop-before={guilty.place}")
     alone = whole.without("start-before", "start-after")
     between = alone.adding(f"-start-before={guilty.place}", f"-stop-after={guilty.place}")
@@ -68,7 +63,8 @@ def _runs_alone(trial: Trial, whole: Invocation, guilty: Pass) -> bool:
         return trial.keeps(between, document or None)
     for flags in (["-simplify-mir"], []):
         if (run := trial.run(stopped.adding(*flags))).ok:
-            ways = (alone.adding(f"-run-pass={guilty.name}"), between)
-            if any(trial.keeps(way.adding("-x", "mir"), lines.read(run.output)) for way in ways):
+            commands = (alone.adding(f"-run-pass={guilty.name}"), between)
+            machine_ir = lines.read(run.output)
+            if any(trial.keeps(each.adding("-x", "mir"), machine_ir) for each in commands):
                 return True
     return False

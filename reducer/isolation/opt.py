@@ -1,94 +1,85 @@
-"""`opt`. Its pipeline is a tree, taken here as a list of passes that each know their adaptors."""
+"""Isolates the guilty pass of an `opt` command."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Sequence
-from itertools import groupby
-from typing import NamedTuple
 
 from ..document import Document
+from ..pipelines.opt import OptPass, OptPipeline, OptRuns
+from ..pipelines.search import shortest_prefix
 from ..running.tools import Invocation, name_of
 from .trial import Trial, narrow
 
 _LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
-_MOST_ALONE, _DEEPEST = 64, 100
-_TOKEN = re.compile(r"((?:[^,()<]|<[^<>]*>)+)(\(?)|\)")
-_BISECTED = re.compile(r"^BISECT: running pass \((\d+)\)", re.MULTILINE)
-
-
-class Pass(NamedTuple):
-    adaptors: tuple[tuple[int, str], ...]  # outermost first, each with its place in the text
-    text: str
-
-
-def read_pipeline(text: str) -> list[Pass]:
-    """Gives no passes for a text that nests deeper than any pipeline."""
-    passes, adaptors = [], list[tuple[int, str]]()
-    for token in _TOKEN.finditer(text.strip()):
-        if len(adaptors) > _DEEPEST:
-            return []
-        if token[2]:
-            adaptors.append((token.start(), token[1]))
-        elif token[1]:
-            passes.append(Pass(tuple(adaptors), token[1]))
-        else:
-            del adaptors[-1:]
-    return passes
-
-
-def write_pipeline(passes: Sequence[Pass], depth: int = 0) -> str:
-    pieces = []
-    for adaptor, group in groupby(passes, lambda each: each.adaptors[depth : depth + 1]):
-        if adaptor:
-            pieces.append(f"{adaptor[0][1]}({write_pipeline(list(group), depth + 1)})")
-        else:
-            pieces += [each.text for each in group]
-    return ",".join(pieces)
+_MOST_ALONE = 64
+"""So many of the last passes are tried alone, at a run each. An adaptor holds fewer than this."""
 
 
 def isolate(trial: Trial) -> list[str]:
-    given, bare = trial.invocation, _without_passes(trial)
-    printing = given.without("o", "S", "disable-output").adding("-disable-output")
-    printed = trial.run(printing.adding("-print-pipeline-passes")).text
-
-    def running(passes: Sequence[Pass]) -> Invocation:
-        return bare.adding(f"-passes={write_pipeline(passes)}")
-
-    def compiled(passes: Sequence[Pass], *flags: str) -> Document | None:
-        form = ["-S"] * (trial.document.format == "ll")
-        return trial.compiled(running(passes).without("S", "disable-output").adding(*form, *flags))
-
-    def folds_by_count() -> list[Pass]:
-        """An adaptor takes turns among its passes, so only a count of runs can stop between two."""
-        whole = running(passes)
-        counts = _BISECTED.findall(trial.run(whole.adding("-opt-bisect-limit=-1")).log)
-        limited = (whole.adding(f"-opt-bisect-limit={k}") for k in range(len(counts) + 1))
-        limit = bisect_left(list(limited), True, key=trial.keeps)
-        trial.invocation = whole
-        document = compiled(passes, f"-opt-bisect-limit={limit - 1}") if limit else None
-        alone = ([each] for each in reversed(passes[-_MOST_ALONE:]))
-        return next((one for one in alone if document and trial.keeps(running(one), document)), [])
-
-    pipelines = map(read_pipeline, (printed, given.value("passes", "p") or ""))
-    passes: Sequence[Pass] = next((p for p in pipelines if p and trial.keeps(running(p))), [])
-    if not passes:
+    isolation = _Isolation(trial)
+    pipeline = isolation.listed()
+    if not pipeline:
         return []
-    passes = narrow(trial, passes, running, compiled)
-    if len(passes) > 1:
-        passes = folds_by_count() or passes
-    names = [each.text.partition("<")[0] for each in passes]
-    if len(passes) > 1 and not trial.is_last:
-        return names
-    for texts in (names, [each.text for each in passes]):
-        plain = [Pass((), text) for text in texts]
-        innermost = [Pass(p.adaptors[-1:], text) for p, text in zip(passes, texts, strict=True)]
-        if trial.keeps(running(plain)) or trial.keeps(running(innermost)):
-            break
-    return names
+    pipeline = narrow(trial, pipeline, isolation.running, isolation.compiled)
+    if len(pipeline) > 1:
+        pipeline = isolation.guilty_run(pipeline) or pipeline
+    if len(pipeline) == 1 or trial.is_last:
+        isolation.simplify_text(pipeline)
+    return pipeline.names()
+
+
+class _Isolation:
+    def __init__(self, trial: Trial) -> None:
+        self._trial, self._given, self._bare = trial, trial.invocation, _without_passes(trial)
+
+    def running(self, pipeline: OptPipeline) -> Invocation:
+        return self._bare.adding(*pipeline.options())
+
+    def compiled(self, pipeline: OptPipeline, *options: str) -> Document | None:
+        """Returns the best input after these passes, in its own encoding."""
+        if self._trial.document.format == "ll":
+            options = ("-S", *options)
+        invocation = self.running(pipeline).without("S", "disable-output")
+        return self._trial.compiled(invocation.adding(*options))
+
+    def listed(self) -> OptPipeline | None:
+        """Returns the passes as `opt` spells them out, or else as they were given, if they fail."""
+        given = self._given
+        printing = given.without("o", "S", "disable-output").adding("-disable-output")
+        printed = self._trial.run(printing.adding("-print-pipeline-passes")).text
+        for text in (printed, given.value("passes", "p") or ""):
+            pipeline = OptPipeline.parse(text)
+            if pipeline and self._trial.keeps(self.running(pipeline)):
+                return pipeline
+        return None
+
+    def guilty_run(self, pipeline: OptPipeline) -> OptPipeline | None:
+        """Returns one pass that fails on the module as it is just before the first failing run."""
+        trial, whole = self._trial, self.running(pipeline)
+        runs = OptRuns.from_log(trial.run(whole.adding(OptRuns.LISTING)).log)
+        runs = shortest_prefix(runs, lambda some: trial.keeps(whole.adding(*some.options())))
+        trial.invocation = whole
+        if not runs:
+            return None
+        document = self.compiled(pipeline, *runs.prefix(len(runs) - 1).options())
+        if document is None:
+            return None
+        for each in reversed(pipeline.passes[-_MOST_ALONE:]):
+            alone = pipeline.keeping([each])
+            if trial.keeps(self.running(alone), document):
+                return alone
+        return None
+
+    def simplify_text(self, pipeline: OptPipeline) -> None:
+        """Drops the passes' parameters and adaptors from the command, as far as it still fails."""
+        for texts in (pipeline.names(), [each.text for each in pipeline.passes]):
+            pairs = zip(texts, pipeline.passes, strict=True)
+            innermost = [OptPass(text, each.adaptors[-1:]) for text, each in pairs]
+            for passes in ([OptPass(text) for text in texts], innermost):
+                if self._trial.keeps(self.running(pipeline.keeping(passes))):
+                    return
 
 
 def _without_passes(trial: Trial) -> Invocation:
-    """Up to LLVM 15, each pass is also an option of its own."""
+    """Returns the command without its passes. Up to LLVM 15, each is also an option of its own."""
     bare = trial.invocation.without("passes", "p", *_LEVELS)
     if bare != trial.invocation:
         return bare

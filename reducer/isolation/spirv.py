@@ -1,13 +1,12 @@
-"""`spirv-opt`. Each pass is an option, and a recipe such as `-O` stands for a list of them."""
+"""Isolates the guilty pass of a `spirv-opt` command."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
+from ..pipelines.spirv_opt import SpirvOptPipeline
 from ..running.tools import Invocation, name_of
 from .trial import Trial, narrow
 
-_BANNER = re.compile(r"^; IR before pass (\S+)$", re.MULTILINE)
 _RECIPES = ("O", "Os", "Oconfig", "legalize-hlsl")
 _SETTING = re.compile(
     r"|o|target-env|validate-after-all|skip-.*|preserve-.*|relax-(?!float).*|.*-layout|max-id-bound"
@@ -20,14 +19,13 @@ def isolate(trial: Trial) -> list[str]:
     settings = tuple(option for option in given.options if _SETTING.fullmatch(name_of(option)))
     bare = replace(given, options=settings)
 
-    def running(passes: Sequence[str]) -> Invocation:
-        return replace(bare, options=(*settings, *((each,) for each in passes)))
+    def running(pipeline: SpirvOptPipeline) -> Invocation:
+        return replace(bare, options=(*settings, *((each,) for each in pipeline.options())))
 
-    passes: Sequence[str] = [option[0] for option in given.options if option not in settings]
+    pipeline = SpirvOptPipeline(tuple(each[0] for each in given.options if each not in settings))
     if given.value(*_RECIPES) is not None:
-        log = trial.run(given.without("o").adding("-o", "-", "--print-all")).log
-        passes = [f"--{name}" for name in _BANNER.findall(log)]
-    if not passes or not trial.keeps(running(passes)):
+        listing = given.without("o").adding("-o", "-", SpirvOptPipeline.LISTING)
+        pipeline = SpirvOptPipeline.from_log(trial.run(listing).log)
+    if not pipeline or not trial.keeps(running(pipeline)):
         return []
-    passes = narrow(trial, passes, running, lambda first: trial.compiled(running(first)))
-    return [name_of([each]) for each in passes]
+    return narrow(trial, pipeline, running, lambda first: trial.compiled(running(first))).names()

@@ -15,7 +15,7 @@ TOOLS: dict[str, Callable[[Trial], list[str]]] = {
     "llc": llc.isolate,
     "spirv-opt": spirv.isolate,
 }
-"""Each gives the names of the passes that are left, or none if it could not list them."""
+"""Each returns the names of the passes that are left, or none if it could not list them."""
 
 _NEEDS_EARLIER_PASSES = {"fix-irreducible", "unify-loop-exits", "structurizecfg"}
 """Alone, these also fail on what they are never given: a switch, or an irreducible cycle."""

@@ -1,20 +1,18 @@
-"""The best command and input so far, and the search over a list of passes that tools share."""
+"""The smallest command and input so far, and how a command's pipeline is narrowed."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from ...base.process import Run
 from ...base.text import word_set
 from ..document import Document
 from ..errors import FormatError
 from ..formats.table import parse_document
+from ..pipelines.search import AnyPipeline, fewest_passes, shortest_prefix
 from ..running.judge import CommandJudge
 from ..running.tools import Invocation, name_of
-
-P = TypeVar("P")
+from ..symptoms import complaint
 
 _ESSENTIAL = word_set(
     "o S disable-output passes mtriple march mcpu mattr target-env x "
@@ -26,7 +24,7 @@ class Trial:
     def __init__(
         self, judge: CommandJudge, invocation: Invocation, document: Document, is_last: bool
     ) -> None:
-        """With `is_last`, the input has been reduced."""
+        """`is_last` says that the input has been reduced, so no other trial will follow."""
         self.is_last = is_last
         self.judge, self.invocation, self.document = judge, invocation, document
 
@@ -39,11 +37,19 @@ class Trial:
         return fails
 
     def run(self, invocation: Invocation, data: bytes | None = None) -> Run:
-        """By default on the best input."""
+        """Runs a command for what it prints, by default on the best input.
+
+        Printing the module after each pass is slow, so the time limit is a multiple of the test's.
+        """
         judge, words = self.judge, self.judge.command.resolved(invocation.naming())
         judge.runs += 1
         data = self.document.render() if data is None else data
         return judge.command.run(data, 4 * (judge.timeout or 60), words, merged=False)
+
+    def running_pass(self) -> str | None:
+        """Returns the pass in which the best command crashes, if its stack dump names one."""
+        run = self.run(self.invocation.without("o").adding("-o", "-"))
+        return complaint(run.status, run.messages)[1]
 
     def compiled(self, invocation: Invocation) -> Document | None:
         run = self.run(invocation.without("o").adding("-o", "-"))
@@ -55,7 +61,10 @@ class Trial:
         return None
 
     def drop_options(self) -> None:
-        """A word that is no option may be the value of the one before it, so both stay."""
+        """Drops each option that the failure does not need.
+
+        A word that is no option may be the value of the one before it, so both stay.
+        """
         for place in reversed(range(len(self.invocation.options))):
             options = self.invocation.options
             is_alone = all(map(name_of, options[place : place + 2]))
@@ -65,30 +74,28 @@ class Trial:
 
 def narrow(
     trial: Trial,
-    passes: Sequence[P],
-    running: Callable[[Sequence[P]], Invocation],
-    compiled: Callable[[Sequence[P]], Document | None],
-) -> Sequence[P]:
-    """The fewest passes found. `trial` holds a command that runs `passes`, and fails.
+    pipeline: AnyPipeline,
+    running: Callable[[AnyPipeline], Invocation],
+    compiled: Callable[[AnyPipeline], Document | None],
+) -> AnyPipeline:
+    """Returns the fewest passes found. `trial` holds a command that runs `pipeline`, and fails.
 
     A pass may need what earlier ones promise, so those are run into the input rather than left
     out. They are left out only where even the reduced input needs state that no file can hold.
     """
 
-    def folds(count: int) -> bool:
-        document = compiled(passes[:count])
-        return document is not None and trial.keeps(running(passes[count:]), document)
+    def fails(some: AnyPipeline) -> bool:
+        return trial.keeps(running(some))
 
-    ends = range(1, len(passes))
-    passes = passes[: 1 + bisect_left(ends, True, key=lambda k: trial.keeps(running(passes[:k])))]
-    if len(passes) == 1 or folds(len(passes) - 1):
-        return passes[-1:]
+    def folds(count: int) -> bool:
+        """Whether the rest still fail on the output of the first so many passes."""
+        document = compiled(pipeline.prefix(count))
+        return document is not None and trial.keeps(running(pipeline.after(count)), document)
+
+    pipeline = shortest_prefix(pipeline, fails)
+    if len(pipeline) == 1 or folds(len(pipeline) - 1):
+        return pipeline.after(len(pipeline) - 1)
     if not trial.is_last:
-        return passes
-    size = len(passes) // 2
-    while size:
-        for start in reversed(range(0, len(passes), size)):
-            fewer = [*passes[:start], *passes[start + size :]]
-            passes = fewer if fewer and trial.keeps(running(fewer)) else passes
-        size //= 2
-    return passes[next(filter(folds, reversed(range(1, len(passes)))), 0) :]
+        return pipeline
+    pipeline = fewest_passes(pipeline, fails)
+    return pipeline.after(next(filter(folds, reversed(range(1, len(pipeline)))), 0))

@@ -1,28 +1,22 @@
 """A C++ compiler's coroutines, destructors and exceptions: built at each level, and run."""
 
-import ctypes
 import re
 import shlex
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ...base.errors import UserError
-from ...base.forked import each_in_child
-from ...base.process import Run
 from ...base.programs import Program, limited, locate, newest_name, require
 from ...compiler.ir import Module, Role
-from ..chain.batch import Batch, Case
+from ..chain.batch import Case
 from ..chain.chain import Chain
 from ..chain.opinions import Opinion, Suspect
 from ..chain.routes import Route
-from ..chain.runner import Runner, wrong_result
 from ..chain.stages import Command, Shell
 from ..forms import CxxText
-from ..runners.cpu import death
+from ..runners.native import SharedLibrary
 from ..target import Subject, TargetSpec
-from ..verdict import Verdict
 
 _INSTALL = "install clang++ or g++, or choose one with --tool"
 _LANGUAGE = ("-std=c++20", "-w")
@@ -35,14 +29,12 @@ class _Compiler(Command):
         return 15 * super().seconds(length)
 
 
-class _Library(Runner):
-    name, suffixes = "host", (".so",)
+class _Library(SharedLibrary):
+    """Its reproducer is a C++ `main`, so that a bug report needs only the compiler."""
 
     def __init__(self, compiler: str) -> None:
+        super().__init__()
         self._compiler = compiler
-
-    def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
-        return {case: verdict for batch in batches for case, verdict in _judge(batch).items()}
 
     def command(self, file: str, case: Case) -> Shell:
         build = shlex.join([self._compiler, "main.cpp", f"./{file}", "-o", "main"])
@@ -73,7 +65,7 @@ class CxxCoro(Chain):
         return b"__clang__" in self._program.run(["-dM", "-E", "-xc++", "-"], b"").output
 
     def control(self, suffix: str) -> Opinion | None:
-        """The other family of compiler. If that fails too, the program itself is suspect."""
+        """Builds with the other family of compiler. If that fails too, the program is suspect."""
         other = locate("g++" if self._is_clang else newest_name("clang++"))
         if other is None:
             return None
@@ -83,7 +75,7 @@ class CxxCoro(Chain):
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         plain = Opinion("At -O0", (_build(self._program, "-O0"),), self.runner)
         family = Suspect("clang" if self._is_clang else "GCC", [*filter(None, [self.control("")])])
-        return [*[Suspect(route[0].name, [plain])] * (route != plain.route), family]
+        return [family] if route == plain.route else [Suspect(route[0].name, [plain]), family]
 
     def objection(self, subject: Subject, data: bytes) -> str | None:
         run = self._program.run([*_LANGUAGE, "-fsyntax-only", "-xc++", "-"], data)
@@ -92,7 +84,7 @@ class CxxCoro(Chain):
 
 
 def checking_main(case: Case) -> str:
-    """Calls the kernel for each instance, and returns 0 if every output is right."""
+    """Returns a `main` that calls the kernel for each instance, and checks every output."""
     expected = case.expectation
     lines = ["#include <stdint.h>", "#include <string.h>", ""]
     arguments, checks = ["id"], []
@@ -102,7 +94,9 @@ def checking_main(case: Case) -> str:
         if buffer.role is Role.OUTPUT:
             lines.append(f"uint32_t expected{k}[] = {_braced(expected.after(buffer))};")
             checks.append(f"memcmp(buffer{k}, expected{k}, sizeof expected{k})")
-    pointers = (f"{'const ' * each.role.is_read_only}uint32_t *" for each in expected.buffers)
+    pointers = (
+        "const uint32_t *" if b.role.is_read_only else "uint32_t *" for b in expected.buffers
+    )
     types = ", ".join(["uint32_t", *pointers])
     lines += [
         f'extern "C" void {case.entry}({types});\n\nint main() {{',
@@ -116,27 +110,6 @@ def checking_main(case: Case) -> str:
 def _build(program: Program, level: str, *flags: str) -> _Compiler:
     arguments = (*_LANGUAGE, level, *flags, "-shared", "-fPIC", "{input}", "-o", "{output}")
     return _Compiler(name=level, guilty=level, output=".so", program=program, arguments=arguments)
-
-
-def _judge(batch: Batch) -> dict[Case, Verdict]:
-    with tempfile.NamedTemporaryFile(suffix=".so") as file:
-        file.write(batch.data)
-        file.flush()
-
-        def difference(case: Case) -> str | None:
-            kernel, expected = ctypes.CDLL(file.name)[case.entry], case.expectation
-            buffers = expected.all_before()
-            for k in range(expected.instances):
-                own = zip(buffers, expected.buffers, strict=True)
-                kernel(k, *(ctypes.c_void_p(w.buffer_info()[0] + 4 * k * b.length) for w, b in own))
-            return expected.difference_in(buffers)
-
-        results = each_in_child(difference, batch.cases, lambda c: 1 + c.expectation.steps * 2e-5)
-    return {
-        case: wrong_result(death(result) if isinstance(result, Run) else result)
-        for case, result in zip(batch.cases, results, strict=True)
-        if result is not None
-    }
 
 
 def _braced(words: Sequence[int]) -> str:

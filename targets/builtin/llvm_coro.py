@@ -38,7 +38,7 @@ class LlvmCoro(LlvmO2):
         llvm = open_llvm("llc", self.spec.option("tool") or LLVMLITE)
         return Llc(llvm=llvm, output=".obj", triple=_WINDOWS, level=0)
 
-    def form_for(self, subject: Subject) -> Form | None:
+    def form_for(self, subject: Subject) -> Form:
         return self._windows if _is_for_windows(subject) else self.form
 
     def routes(self, subject: Subject) -> list[Route]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...base.errors import MissingTool
 from ...compiler.emit.llvm import Vulkan
 from ...compiler.ir import Module
-from ..chain.chain import REDUCIBLE_PROFILES
+from ..chain.definition import REDUCIBLE_PROFILES
 from ..target import TargetSpec
 from ..tools.llvm.chains import Backend
 from ..tools.spirv.stages import required_validator

@@ -5,22 +5,23 @@ beginning that fails names the guilty pass, which need not be the one that crash
 """
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from ...base.errors import MissingTool, UserError
 from ...compiler.emit.llvm import HOST, Function, Platform
 from ...compiler.ir import Module
+from ...reducer.pipelines.opt import OptPipeline
+from ...reducer.pipelines.pipeline import Pipeline
 from ..chain.routes import Route
-from ..chain.stages import Job, Shell, Stage
+from ..chain.stages import Shell
 from ..oracles import llvm_shape as shape
 from ..oracles.expectation import irreducibility
 from ..target import Capture, Subject, TargetSpec
 from ..tools.llvm.chains import Optimiser
 from ..tools.llvm.installation import LLVMLITE, Llvm, open_llvm
 from ..tools.llvm.stages import Opt
-from ..verdict import Check, Failure, Kind, Verdict
+from ..verdict import Check, Failure, Kind, Verdict, Wording
 
 PROMISES: dict[str, shape.Promise] = {
     "lower-switch": shape.no_switch,
@@ -40,7 +41,7 @@ class _Passes(Opt):
     flags: tuple[str, ...] = ("-disable-verify",)
 
     verifies_input: ClassVar[bool] = False
-    blames_always: ClassVar[bool] = True
+    names_guilty_pass: ClassVar[bool] = True
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -49,15 +50,14 @@ class _Passes(Opt):
     def arguments(self) -> tuple[str, ...]:
         return ("-S", f"-passes={self.passes},verify")
 
-    def steps(self, job: Job) -> Sequence[Stage]:
-        return [self.as_far_as(name) for name in self.passes.split(",")[:-1]]
+    @property
+    def pipeline(self) -> OptPipeline:
+        return replace(OptPipeline.parse(self.passes), is_fixed=True)
 
-    def as_far_as(self, guilty: str) -> "_Passes":
-        if guilty not in (names := self.passes.split(",")):
-            return self
-        before = names[: names.index(guilty)]
+    def running(self, pipeline: Pipeline[Any]) -> "_Passes":
+        *before, last = pipeline.names()
         evidence = f"The output of {','.join(before)} is sound." if before else ""
-        return replace(self, passes=",".join([*before, guilty]), guilty=guilty, evidence=evidence)
+        return replace(self, passes=",".join([*before, last]), guilty=last, evidence=evidence)
 
     def broken_promises(self, output: bytes) -> dict[str, Verdict]:
         promise = PROMISES.get(self.guilty, shape.no_switch)
@@ -66,9 +66,14 @@ class _Passes(Opt):
         found = {}
         for name, function in shape.shapes(output.decode(errors="replace")):
             if left := promise(function):
-                broken = Failure(Kind.UNSTRUCTURED, f"leaves {left}", guilty=self.guilty)
+                broken = Failure(
+                    Kind.UNSTRUCTURED,
+                    f"leaves {left}",
+                    guilty=self.guilty,
+                    wording=Wording.SENTENCE,
+                )
                 detail = f"after {self.guilty}, @{name} has {left}"
-                found[name] = broken.verdict(detail).but(wording="{guilty} {symptom}")
+                found[name] = broken.verdict(detail)
         return found
 
     def promise(self, output: str, verdict: Verdict) -> Shell | None:
@@ -108,14 +113,15 @@ class LlvmStructurize(Optimiser):
             raise UserError("llvmlite has no structurizing passes; choose an opt with --tool")
         llvm = open_llvm("opt", spec.option("tool"))
         names = _passes_of(llvm)
-        stage = _Passes(llvm=llvm, passes=",".join(names)).as_far_as(names[-1])
+        whole = _Passes(llvm=llvm, passes=",".join(names))
+        stage = whole.running(whole.pipeline)
         super().__init__(spec, llvm, stage, HOST if "mergereturn" in names else _OneReturn())
 
     def routes(self, subject: Subject) -> list[Route]:
         """Later passes can hide a cycle that fix-irreducible left, so it is judged alone too."""
         (whole,) = super().routes(subject)
         is_tangled = not isinstance(subject, Module) or irreducibility(subject)
-        return [(whole[0].as_far_as("fix-irreducible"),), whole] if is_tangled else [whole]
+        return [(whole[0].through("fix-irreducible"),), whole] if is_tangled else [whole]
 
     def precondition(self, subject: Subject) -> str | None:
         if not isinstance(subject, Capture):
@@ -129,7 +135,7 @@ class LlvmStructurize(Optimiser):
 
 
 def _passes_of(llvm: Llvm) -> list[str]:
-    """As this LLVM spells them."""
+    """Returns the names of the passes, as this LLVM spells them."""
     assert llvm.program
     names = list(PROMISES)
     while True:

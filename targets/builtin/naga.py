@@ -6,20 +6,20 @@ from dataclasses import replace
 from functools import cached_property
 
 from ...base.errors import MissingTool
+from ...compiler.devices.drivers import webgpu
 from ...compiler.devices.vulkan import INSTALL
 from ...compiler.ir import Module
 from ..chain.opinions import Opinion, Suspect
 from ..chain.routes import Route
-from ..runners.driver import IMPATIENT, Driver
+from ..runners.driver import IMPATIENT, DriverRunner
 from ..runners.vulkan import Vulkan
-from ..standalone import webgpu
 from ..target import TargetSpec
 from ..tools.shaders import DRIVER, ManyInputs
 
 _INPUTS = ("glsl", "glsl", "wgsl", "spv")
 
 
-class _Wgpu(Driver):
+class _Wgpu(DriverRunner):
     name = "webgpu"
     suffixes = (".spv", ".wgsl")
     package = "wgpu.backends.wgpu_native"
@@ -54,8 +54,8 @@ class Naga(ManyInputs):
         return [Suspect(name, ())]
 
     @cached_property
-    def _through_wgpu(self) -> list[Driver | None]:
-        def opened(other: Vulkan) -> Driver | None:
+    def _through_wgpu(self) -> list[DriverRunner | None]:
+        def opened(other: Vulkan) -> DriverRunner | None:
             with suppress(MissingTool):
                 runner = _Wgpu(other.about["name"], environment=other.environment)
                 runner.compile_seconds = IMPATIENT

@@ -3,23 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...compiler.devices.drivers import cuda as nvidia
 from ...compiler.ir import Module
 from ...compiler.ir.features import Convergent
 from ..chain.chain import Chain
 from ..chain.opinions import Opinion, Suspect
 from ..chain.routes import Route
 from ..forms import FORMS
-from ..runners.driver import Driver
-from ..standalone import nvidia, nvrtc
+from ..runners.driver import DriverRunner
 from ..target import Subject, TargetSpec
 from ..tools.library import Library
+from ..tools.scripts import nvrtc
 from ..tools.shaders import Choice
 
 _INSTALL = "pip install 'cfgcut[nvrtc]'"
 _LEVELS = ("3", "3", "3", "3", "2", "1")
 
 
-class _Gpu(Driver):
+class _Gpu(DriverRunner):
     name = "nvidia"
     suffixes = (".cubin",)
     script, remedy = nvidia, f"this needs an NVIDIA GPU and its driver, and {_INSTALL}"
@@ -37,7 +38,9 @@ class Nvrtc(Chain):
     def __init__(self, spec: TargetSpec) -> None:
         self._level = Choice(spec, "level", _LEVELS)
         runner = _Gpu(spec.option("adapter") or "", "kernel")
-        self.convergent = [Convergent.BARRIERS, *[Convergent.SUBGROUPS] * runner.has_subgroups]
+        self.convergent = [Convergent.BARRIERS]
+        if runner.has_subgroups:
+            self.convergent = [Convergent.BARRIERS, Convergent.SUBGROUPS]
         flags = (f"-arch={runner.about['architecture']}", "-w")
         self._stage = Library(name="nvrtc", output=".cubin", script=nvrtc, arguments=flags)
         super().__init__(spec, FORMS[".cu"], [self._stage.opened(_INSTALL)], runner)

@@ -4,19 +4,20 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from ...base.errors import UserError
+from ...compiler.devices.drivers import opencl
 from ...compiler.ir import Module
 from ...compiler.ir.features import Convergent
 from ...compiler.recipe import Idiom, idioms_of
-from ..chain.chain import PLAIN_PROFILES, REDUCIBLE_PROFILES, Chain
+from ..chain.chain import Chain
+from ..chain.definition import PLAIN_PROFILES, REDUCIBLE_PROFILES
 from ..chain.opinions import Opinion, Suspect
 from ..chain.routes import Route
 from ..forms import FORMS
-from ..runners.driver import Driver
-from ..standalone import opencl
+from ..runners.driver import DriverRunner
 from ..target import Subject, TargetSpec
 
 
-class _Platform(Driver):
+class _Platform(DriverRunner):
     name = "opencl"
     suffixes = (".cl",)
     compile_seconds = 10.0

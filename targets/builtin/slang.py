@@ -13,9 +13,9 @@ from ..chain.routes import Route
 from ..chain.stages import Command, Stage
 from ..forms import FORMS
 from ..runners.vulkan import InterpretedFirst, Vulkan
-from ..standalone import slangc
 from ..target import Subject, TargetSpec
 from ..tools.library import Library
+from ..tools.scripts import slangc
 from ..tools.shaders import DRIVER, Choice, OnVulkan
 from ..tools.spirv.stages import Glslang, required_validator
 from ..verdict import Verdict

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
+from typing import Any
 
 from ...base.errors import MissingTool, UserError
 from ...base.process import Run
 from ...base.programs import require
 from ...compiler.ir import Module
+from ...reducer.pipelines.pipeline import Pipeline
+from ...reducer.pipelines.spirv_opt import SpirvOptPipeline
 from ..chain.stages import Job, Recorded, Stage
 from ..forms import FORMS
 from ..target import Subject, TargetSpec
@@ -38,7 +41,6 @@ _PASSES = (
 )
 _UNROLLING = ("--ssa-rewrite", "--loop-unroll")
 _INLINING = ("--eliminate-dead-branches", "--merge-return", "--inline-entry-points-exhaustive")
-_BANNER = re.compile(r"^; IR (?:before pass (\S+)|after last pass)\n", re.M)
 
 
 def _draw(rng: Random) -> Sequence[str]:
@@ -48,7 +50,10 @@ def _draw(rng: Random) -> Sequence[str]:
 
 
 def _drawn(subject: Subject) -> tuple[tuple[str, ...], dict[str, str]]:
-    """A module that has hints or functions, as no released one has, meets the passes for them."""
+    """Returns the case's passes, and the setting that names them.
+
+    It may add the unrolling pass if the module has loop hints, and inlining if it has functions.
+    """
 
     def draw(rng: Random) -> Sequence[str]:
         flags = tuple(_draw(rng))
@@ -76,7 +81,7 @@ class _Optimiser(ShaderTool):
     """The user's passes, which replace each case's own."""
 
     verifies_input = True
-    blames_always = True
+    names_guilty_pass = True
 
     def version(self) -> str:
         return f"spirv-opt {self.program.release()}"
@@ -87,25 +92,28 @@ class _Optimiser(ShaderTool):
     def choices(self, subject: Subject) -> dict[str, str]:
         return {} if self.chosen else _drawn(subject)[1]
 
-    def simpler(self) -> Sequence[Stage]:
-        flags = self.arguments[1:]
-        fewer = (flags[:k] + flags[k + 1 :] for k in reversed(range(len(flags))))
-        return [self._with(each) for each in fewer if each]
+    @property
+    def pipeline(self) -> SpirvOptPipeline:
+        return SpirvOptPipeline(self.arguments[1:])
+
+    def running(self, pipeline: Pipeline[Any]) -> Stage:
+        return self._with(pipeline.options())
 
     def steps(self, job: Job) -> Sequence[Stage]:
-        """From one run, with the module printed and validated before each pass."""
-        traced = self._with((*self.arguments[1:], "--print-all", "--validate-after-all")).run(job)
-        _, *pieces = _BANNER.split(traced.log)
-        names, texts = [name for name in pieces[::2] if name], pieces[3::2]
+        """Reads the steps from one run, in which the module is printed and validated after each."""
+        tracing = (*self.pipeline.options(), SpirvOptPipeline.LISTING, "--validate-after-all")
+        traced = self._with(tracing).run(job)
+        names = SpirvOptPipeline.from_log(traced.log).names()
+        dumps = SpirvOptPipeline.dumps(traced.log)
         step = partial(Recorded, name=self.name, output=".spv", evidence=self.evidence)
         if not traced.ok and names:
-            said = pieces[-1][max(0, pieces[-1].find("\nerror:")) :].strip()
+            said = dumps[-1][max(0, dumps[-1].find("\nerror:")) :].strip()
             if "Validation failed after pass" in said:
                 return [step(guilty=names[-1], result=partial(Run, 1, log=said))]
             return [step(guilty=names[-1], result=partial(self.run, job), kind=Kind.CRASH)]
         return [
             step(guilty=name, result=partial(self._assemble, text))
-            for name, text in zip(names, texts, strict=False)
+            for name, text in zip(names, dumps[1:], strict=False)
         ]
 
     def refuse_trouble(self, run: Run) -> None:

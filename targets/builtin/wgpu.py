@@ -1,34 +1,39 @@
-"""wgpu's WGSL compiler, naga, then the adapter's own shader compiler."""
+"""wgpu's WGSL compiler, naga, and then the adapter's own shader compiler."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from functools import lru_cache
 
+from ...compiler.devices.drivers import webgpu
 from ...compiler.devices.webgpu import WgpuDevice
 from ...compiler.ir import Module
-from ..gpu.target import Gpu, GpuTarget
-from ..oracles.expectation import Expectation
-from ..runners.driver import scripted
-from ..standalone import webgpu
-from ..target import Reproducer
-from ..verdict import Verdict
+from ..chain.batch import Case
+from ..forms import Form
+from ..gpu.chain import GpuChain, disable_shader_caches
+from ..gpu.runner import GpuRunner
+from ..target import TargetSpec
 
 
-class _Adapter(Gpu):
+class _Adapter(GpuRunner):
     device: WgpuDevice
 
-    def open(self, adapter: str | None) -> WgpuDevice:
-        return WgpuDevice(adapter)
-
-    def standalone(self, module: Module, verdict: Verdict, wanted: Expectation) -> Reproducer:
-        shader = self.device.shader(module)[0].encode()
-        run = scripted("webgpu", webgpu, "shader.wgsl", wanted, [self.device.adapter_name])
-        return Reproducer((("shader.wgsl", shader), *run.scripts), run.command)
+    def arguments(self, case: Case) -> list[str]:
+        return [self.device.adapter_name]
 
 
-class Wgpu(GpuTarget):
-    runs_on = _Adapter
+class Wgpu(GpuChain):
+    """It has no stage, since wgpu does not give out what naga makes of the shader."""
 
-    @cached_property
-    def without(self) -> Sequence[str]:  # type: ignore[override]
-        """naga takes u64 wherever the adapter has it."""
-        return self.device.limits.without
+    def __init__(self, spec: TargetSpec) -> None:
+        disable_shader_caches()
+        device = WgpuDevice(spec.option("adapter"))
+
+        @lru_cache(maxsize=self.batch_size)
+        def write(module: Module) -> bytes:
+            return device.shader(self.with_fault(module))
+
+        runner = _Adapter(device, device.load, ".wgsl", webgpu, "webgpu")
+        super().__init__(spec, Form(".wgsl", write), [], runner)
+        self.without = device.limits.without  # naga takes u64 wherever the adapter has it
+
+    def check_limits(self, module: Module) -> None:
+        """How deep a shader nests shows only once it is written, so `write` keeps the last few."""
+        self.form.write(module)

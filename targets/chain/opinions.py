@@ -22,14 +22,14 @@ class Opinion:
     route: Route
     runner: Runner
     form: Form | None = None
-    """In place of the case's own."""
+    """The form to write the case in, if not its own."""
     independent: bool = True
     """It shares no code with the suspect. Only then does the same failure clear that."""
     is_fallback: bool = False
     """It changes more than the suspect, so it is asked only if no earlier one ran the case."""
 
     def on(self, router: Router, batch: Batch) -> Verdict | None:
-        """None if the case does not get as far as running."""
+        """Returns the verdict on the changed run, or None if the case does not get to run."""
         try:
             (own,) = Batch.of(self.form, batch.cases) if self.form else [batch]
         except UserError:  # the form lacks something, such as barriers
@@ -50,7 +50,7 @@ class Suspect:
 def consult(
     router: Router, batch: Batch, failure: Verdict, suspects: Sequence[Suspect]
 ) -> tuple[str, str]:
-    """The guilty part's name, empty if the opinions cannot tell, and what they were."""
+    """Returns the guilty part's name, which is empty if nothing can tell, and the evidence."""
     said = []
     for suspect in suspects:
         is_answered = False

@@ -1,4 +1,4 @@
-"""Takes batches along a route, and finds the first step of it at which a case fails.
+"""Takes batches along a route, which is a list of stages, and then to the runner.
 
 When a tool dies on a batch, the case that its log names is tried alone and the rest go on without
 it; if the log names none, the two halves do. If no case then fails there alone, the failure needs
@@ -7,8 +7,8 @@ the batch.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby
-from typing import NamedTuple, TypeAlias, TypeVar
+from itertools import groupby, takewhile
+from typing import TypeAlias, TypeVar
 
 from ...base.errors import Trouble
 from ...base.process import Run
@@ -16,7 +16,7 @@ from ...compiler.clock import Part
 from ...compiler.ir import Module
 from ...compiler.ir.text import parse
 from ..target import Subject, Target
-from ..verdict import PASSED, Check, Kind, Verdict, invalid
+from ..verdict import PASSED, Check, Failure, Kind, Verdict, invalid
 from .batch import Batch, Case, select
 from .runner import Runner
 from .stages import Job, Stage
@@ -27,15 +27,34 @@ Key = TypeVar("Key")
 TRIVIAL = ("cfg 1\noutput out[1]\nvar x: u32\na:\nx = id\nout[0] = x\nreturn", "cfg 1\na:\nreturn")
 """Two modules, one of which any compiler in working order takes."""
 
-_FEW_STEPS = 8
+_REFUSALS = (Kind.INVALID_OUTPUT, Kind.CRASH)
+"""The kinds that a runner gives to every case of a file that it cannot load."""
+_BATCH_SHARE = 1 / 8
+"""In a search, each further case of a batch adds this share of one case's time limit. A limit is
+some 30 times what a case usually takes, so that is ample, and a hang costs far less."""
 
 
-class Blame(NamedTuple):
-    route: Route
-    """The shortest beginning of the whole that fails."""
-    verdict: Verdict
-    cleared: Route | None = None
-    """The longest that passes. If there is one, the input and the runner are sound."""
+def makers_of(route: Route) -> list[Stage]:
+    """Returns the stages that write a file. The others only check one."""
+    return [stage for stage in route if stage.output]
+
+
+def names_guilty_part(route: Route) -> bool:
+    """Whether the guilty pass or stage is part of a signature, and not only of a diagnosis."""
+    makers = makers_of(route)
+    has_named_stages = len(makers) > 1 and bool(makers[-1].guilty)
+    return has_named_stages or any(stage.names_guilty_pass for stage in makers)
+
+
+def up_to_failure(route: Route, failure: Failure) -> Route:
+    """Returns the route as far as the stage that showed the failure, or all of it if none did.
+
+    It may take the checks that follow that stage to show that its output is invalid.
+    """
+    end = next((k + 1 for k, stage in enumerate(route) if stage.name == failure.stage), len(route))
+    if failure.kind is Kind.INVALID_OUTPUT:
+        return (*route[:end], *takewhile(lambda stage: not stage.output, route[end:]))
+    return route[:end]
 
 
 @dataclass(slots=True)
@@ -70,18 +89,6 @@ class Judgement:
         return found
 
 
-@dataclass(slots=True)
-class _Search:
-    routes: list[Route]
-    verdict: Verdict
-    bad: int
-    good: int = -1
-
-    def next_probe(self) -> int:
-        """A later pass can hide what an earlier one did, so a short list is walked backwards."""
-        return self.bad - 1 if len(self.routes) <= _FEW_STEPS else (self.good + self.bad) // 2
-
-
 def grouped(keys: Mapping[Case, Key]) -> dict[Key, list[Case]]:
     groups: dict[Key, list[Case]] = {}
     for case, key in keys.items():
@@ -90,6 +97,8 @@ def grouped(keys: Mapping[Case, Key]) -> dict[Key, list[Case]]:
 
 
 class Router:
+    """`objection` says why a subject's file is not valid, if it is not."""
+
     def __init__(
         self,
         target: Target,
@@ -98,10 +107,12 @@ class Router:
     ) -> None:
         self._target, self._runner, self._objection = target, runner, objection
         self._latest: dict[tuple[Stage, bytes], Run] = {}
+        """The runs of the last `judge`, by stage and input."""
         self._known: Mapping[tuple[Stage, bytes], Run] = {}
+        """The runs that need not be repeated."""
 
     def with_runner(self, runner: Runner) -> "Router":
-        """For a second opinion. It does not repeat the runs that led this one to its verdicts."""
+        """Returns a router for a second opinion, which reuses this one's runs of the stages."""
         other = Router(self._target, runner, lambda *_: None)
         other._known = self._latest
         return other
@@ -111,7 +122,7 @@ class Router:
     ) -> Judgement:
         """Takes each case along its route, and then to the runner if `run` is set.
 
-        They part ways for the stages, and meet again for one start of the runner.
+        Cases with the same route share their files, and all of them share one call of the runner.
         """
         judgement = Judgement()
         self._latest = {}
@@ -129,41 +140,20 @@ class Router:
         return judgement
 
     def alone(self, batch: Batch, route: Route, run: bool = True) -> Verdict:
-        """The verdict on a batch of one."""
+        """Returns the verdict on a batch of one case."""
         (case,) = batch.cases
         return self.judge([batch], {case: route}, run).found.get(case, PASSED)
 
     def checks_on(self, route: Route, suffix: str, is_module: bool) -> set[Check]:
-        """The checks that a file with this suffix gets on a route. Only a module is ever run."""
+        """Returns the checks that a file with this suffix gets. Only a module is ever run."""
         checks = {check for stage in route for check in stage.checks}
         suffix = next((stage.output for stage in reversed(route) if stage.output), suffix)
         if self._runner and is_module and suffix in self._runner.suffixes:
             checks.update(self._runner.checks)
         return checks
 
-    def blame(self, batches: Sequence[Batch], failed: Mapping[Case, Blame]) -> dict[Case, Blame]:
-        """Narrows all of them at once, so that the cases at one step share a batch."""
-        searches = {}
-        for case, whole in failed.items():
-            routes = self._beginnings(select(batches, [case])[0], whole.route)
-            searches[case] = _Search(routes, whole.verdict, len(routes) - 1)
-        while due := {
-            c: s.routes[s.next_probe()] for c, s in searches.items() if s.bad > s.good + 1
-        }:
-            found = self.judge(batches, due).found
-            for case in due:
-                search = searches[case]
-                if case in found and found[case].failed:
-                    search.bad, search.verdict = search.next_probe(), found[case]
-                else:
-                    search.good = search.next_probe()
-        return {
-            case: Blame(s.routes[s.bad], s.verdict, s.routes[s.good] if s.good >= 0 else None)
-            for case, s in searches.items()
-        }
-
     def refusal(self, batch: Batch) -> Verdict | None:
-        """A capture that is not valid is `invalid`. A file that we wrote is our own mistake."""
+        """Returns `invalid` for a capture that is not valid. Raises for such a file of our own."""
         subject = batch.cases[0].subject
         objection = self._objection(subject, batch.data)
         if objection and isinstance(subject, Module):
@@ -172,22 +162,12 @@ class Router:
             )
         return invalid(objection) if objection else None
 
-    def _beginnings(self, batch: Batch, route: Route) -> list[Route]:
-        """Ever longer ones, up to the whole. Each keeps the checks that can read its output."""
-        last = max(k for k, stage in enumerate(route) if stage.output)
-        steps: list[Route] = [(step,) for step in route[0].steps(self.job(route[0], batch))]
-        judged = {route[last].output, *(self._runner.suffixes if self._runner else ())}
-        steps += [route[: k + 1] for k in range(last) if route[k].output in judged]
-        checks = {route[last].output: route[last + 1 :]}
-        return [*(step + checks.get(step[-1].output, ()) for step in steps), route]
-
     def job(self, stage: Stage, batch: Batch) -> Job:
-        """A batch as a stage is given it, with its time limit."""
+        """Returns the batch as the stage is given it, with its time limit."""
         count, is_final = len(batch.cases), batch.cases[0].is_final
         usual = stage.seconds(len(batch.data) // count)
         limit = self._target.time_limit.limit(usual, extended=is_final and stage.estimates_time)
-        # A limit is far above what a case usually takes, so a search need not give one to each.
-        shares = count if is_final else 1 + (count - 1) / 8
+        shares = count if is_final else 1 + (count - 1) * _BATCH_SHARE
         return Job(batch.data, batch.suffix, limit._replace(seconds=limit.seconds * shares))
 
     def _through(
@@ -213,9 +193,11 @@ class Router:
                 continue
             broken = stage.broken_promises(run.output)
             for case in source.cases:
-                own = [*broken.values()] if len(source.cases) == 1 else [broken.get(case.entry)]
-                if own and own[0]:
-                    judgement.found.setdefault(case, own[0].but(stage=stage.name))
+                verdict = broken.get(case.entry)
+                if len(source.cases) == 1:  # a capture's functions have names of their own
+                    verdict = next(iter(broken.values()), None)
+                if verdict:
+                    judgement.found.setdefault(case, verdict.shown_by(stage.name))
             if len(source.cases) == 1 and run.seconds > stage.seconds(len(now.data)):
                 judgement.slow[source.cases[0]] = f"slow: {stage.name} took {run.seconds:.1f} s"
             output = Batch(None, run.output, now.cases, stage.output) if stage.output else now
@@ -231,7 +213,7 @@ class Router:
             self._refuse_trouble(route, source, run)
         verdict = stage.verdict(run)
         guilty = (verdict.failure and verdict.failure.guilty) or _guilty(route)
-        verdict = verdict.but(stage=stage.name, guilty=guilty)
+        verdict = verdict.shown_by(stage.name).blaming(guilty)
         if len(source.cases) > 1:
             judgement.again += source.split(run)
             if verdict.failed:
@@ -257,6 +239,7 @@ class Router:
 
     def _takes(self, route: Route, like: Batch, module: Module) -> bool:
         """Whether each stage compiles or declines a module, written in another batch's form."""
+        assert like.form
         (batch,) = Batch.of(like.form, [Case(module, like.cases[0].entry)])
         for stage in route:
             run = stage.run(self.job(stage, batch))
@@ -273,6 +256,7 @@ class Router:
         flowing: list[tuple[Batch, Batch]],
         judgement: Judgement,
     ) -> None:
+        """Runs the cases that have got through their stages."""
         jobs, found = [], judgement.found
         for source, now in flowing:
             live = [c for c in now.cases if c not in found and isinstance(c.subject, Module)]
@@ -285,13 +269,14 @@ class Router:
             verdicts = runner.judge([batch for _, batch in jobs]) if jobs else {}
             self._target.compiler_seconds += runner.compiler_seconds - before
         for source, batch in jobs:
-            own = {case: verdicts[case] for case in batch.cases if case in verdicts}
-            if batch.suffix:
-                guilty = _guilty(routes[source.cases[0]])
-                facts = {"stage": runner.name, "device": runner.name, "guilty": guilty}
-                own = {case: verdict.but(**facts) for case, verdict in own.items()}
-            refusal = next((v for v in own.values() if v.kind is Kind.INVALID_OUTPUT), None)
-            if refusal and batch.data and len(source.cases) > 1:
+            guilty = _guilty(routes[source.cases[0]])
+            own = {
+                case: verdicts[case].shown_by(runner.name, runner.name).blaming(guilty)
+                for case in batch.cases
+                if case in verdicts
+            }
+            refusal = next((v for v in own.values() if v.kind in _REFUSALS), None)
+            if refusal and len(source.cases) > 1:
                 judgement.again += source.halves()  # any one case can keep the file from loading
                 judgement.failed_batches.append((source, refusal))
                 continue
@@ -301,5 +286,5 @@ class Router:
 
 
 def _guilty(route: Route) -> str:
-    """The pass that made the file which this route ends with."""
+    """Names the pass that made the file which this route ends with."""
     return next((stage.guilty for stage in reversed(route) if stage.output), "")

@@ -7,16 +7,17 @@ from functools import cached_property
 from ...compiler.clock import CompilerClock
 from ...compiler.ir import Module
 from ..oracles.expectation import Expectation, expect
-from ..target import Reproducer, Subject
 from ..verdict import Check, Kind, Verdict, failure
 from .batch import Batch, Case
 from .stages import Shell
 
 
 class Runner(CompilerClock, ABC):
+    """Runs a compiler's output, and compares the results with the interpreter's."""
+
     name: str
-    suffixes: tuple[str, ...] = ("",)
-    """Of the files that it runs. A runner that compiles the module itself gets no file."""
+    suffixes: tuple[str, ...]
+    """The suffixes of the files that it runs."""
     checks: tuple[Check, ...] = (Check.COMPILED, Check.RAN)
     """What is known of a case once it has passed here."""
 
@@ -33,21 +34,15 @@ class Runner(CompilerClock, ABC):
         return ()
 
     def expect(self, module: Module) -> Expectation | Verdict | None:
+        """Returns what the module must compute here, or `invalid` if it cannot be run."""
         return expect(module)
 
     @abstractmethod
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
-        """It may leave out the cases that pass."""
+        """Runs each file, and returns verdicts. It may leave out the cases that pass."""
 
     def command(self, file: str, case: Case) -> Shell | None:
-        """The same check without cfgcut."""
-        return None
-
-    def explain(self, subject: Subject, verdict: Verdict) -> str:
-        """For a chain with no stages, as is `reproducer`."""
-        return ""
-
-    def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
+        """Returns a command that makes the same check without cfgcut."""
         return None
 
 

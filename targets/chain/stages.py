@@ -5,10 +5,11 @@ import signal
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ...base.process import Run, sandbox
 from ...base.programs import TOOL_ENVIRONMENT, Program, require
+from ...reducer.pipelines.pipeline import Pipeline
 from ...reducer.symptoms import complaint
 from ..target import Limit, Subject
 from ..verdict import Check, Failure, Kind, Verdict, invalid
@@ -35,21 +36,22 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Stage(ABC):
-    """Cases whose stages are equal go through them together."""
+    """One run of a tool on a file. Cases whose stages are equal go through them together."""
 
     name: str
     output: str | None
     """The suffix of what it writes. A stage with none is a check, and hands its input on."""
     guilty: str = ""
-    """What a signature calls its passes, where the tool names none itself."""
+    """The name to blame when this stage fails and the tool names no pass itself."""
     evidence: str = ""
-    """Of one of another stage's `steps`: what it means if this is the first to fail."""
+    """The diagnosis to show when this is the first step that fails."""
     trusted: bool = False
     """It only judges the work of the stages before it, so its own crash is no finding."""
 
     verifies_input: ClassVar[bool] = False
-    blames_always: ClassVar[bool] = False
-    """Its guilty pass is part of a signature, and not only of a diagnosis."""
+    """The tool refuses an invalid input itself, so a failure needs no separate check of that."""
+    names_guilty_pass: ClassVar[bool] = False
+    """Its guilty pass is sought for every failure, and is part of the signature."""
     estimates_time: ClassVar[bool] = True
     """Its `seconds` are cfgcut's estimate, and not a limit that the user has set."""
 
@@ -62,50 +64,62 @@ class Stage(ABC):
     def run(self, job: Job) -> Run: ...
 
     def run_all(self, jobs: Sequence[Job]) -> list[Run]:
+        """Runs each job. A tool that is slow to start may do them all in one process."""
         return [self.run(job) for job in jobs]
 
     def command(self, source: str, output: str) -> Shell | None:
-        """The same run for a shell, from one file to another."""
+        """Returns the same run as a shell command, from one file to another."""
         return None
 
     def showing(self, verdict: Verdict) -> "Stage":
-        """Itself, with a `command` whose exit status shows this failure of its own."""
+        """Returns a stage whose `command` shows this failure of its own by its exit status."""
         return self
 
     def version(self) -> str:
         return ""
 
     def seconds(self, length: int) -> float:
-        """Of processor time, after which it hangs on so many bytes: some 30 times the usual."""
+        """Returns the processor time after which it hangs on so many bytes: 30 times the usual."""
         size = length / 100_000
         return 1.0 + 4 * size + size**2
 
     def for_case(self, subject: Subject) -> "Stage":
-        """With the arguments that the case's recipe chooses."""
+        """Returns the stage with the arguments that the case's recipe chooses."""
         return self
 
     def choices(self, subject: Subject) -> dict[str, str]:
-        """That part of the recipe, by name."""
+        """Returns those choices as the settings that name them."""
         return {}
 
+    @property
+    def pipeline(self) -> Pipeline[Any] | None:
+        """The passes that it runs, if it is told them one by one."""
+        return None
+
+    def running(self, pipeline: Pipeline[Any]) -> "Stage":
+        """Returns the stage with a part of its `pipeline` in place of the whole."""
+        raise NotImplementedError
+
+    def through(self, name: str) -> "Stage":
+        """Returns the stage that stops after this pass of a fixed pipeline, or else itself."""
+        pipeline = self.pipeline
+        if pipeline is None or not pipeline.is_fixed or name not in pipeline.names():
+            return self
+        return self.running(pipeline.prefix(pipeline.names().index(name) + 1))
+
     def steps(self, job: Job) -> Sequence["Stage"]:
-        """Stages that stop after each of its passes, in order, and are named for that pass."""
-        return ()
-
-    def as_far_as(self, guilty: str) -> "Stage":
-        """The step that ends with that pass, if it is known without a run."""
-        return self
-
-    def simpler(self) -> Sequence["Stage"]:
-        """Itself with one pass left out, in each way, the last pass first."""
-        return ()
+        """Returns stages that stop after each of its passes in turn, with that pass as `guilty`."""
+        pipeline = self.pipeline
+        if pipeline is None:
+            return ()
+        return [self.running(pipeline.prefix(count)) for count in range(1, len(pipeline))]
 
     def broken_promises(self, output: bytes) -> dict[str, Verdict]:
-        """By name, the functions of the output that do not meet the stage's postcondition."""
+        """Returns a failure for each function, by name, that breaks the stage's postcondition."""
         return {}
 
     def promise(self, output: str, verdict: Verdict) -> Shell | None:
-        """Exits with 0 if the file keeps the promise that the verdict found broken."""
+        """Returns a command that exits with 0 if the file keeps the promise that was broken."""
         return None
 
     def refuse_trouble(self, run: Run) -> None:
@@ -113,7 +127,7 @@ class Stage(ABC):
         run.refuse_trouble(self.name)
 
     def verdict(self, run: Run) -> Verdict:
-        """On a run that went wrong."""
+        """Returns the verdict on a run that went wrong."""
         found = tool_failure(run, Kind.CRASH if self.output else Kind.INVALID_OUTPUT)
         if self.trusted and (run.status < 0 or run.timed_out):
             return invalid(f"{self.name} gives up on the output: {found.signature}")
@@ -129,7 +143,7 @@ class Command(Stage):
 
     piped: ClassVar[tuple[str, ...]] = ()
     named: ClassVar[tuple[str, ...]] = ()
-    """A tool that takes streams or files: the last arguments for a run, and for a shell."""
+    """The last arguments: `piped` in cfgcut's own runs, and `named` in a reproducer's command."""
     environment: ClassVar[Mapping[str, str]] = {}
 
     def run(self, job: Job) -> Run:
@@ -168,7 +182,7 @@ class Command(Stage):
 
 
 def command(line: str, output: str | None, name: str = "") -> Command:
-    """A stage from a command line. A `name` is what failures in it are blamed on."""
+    """Makes a stage of a command line. A `name` is what failures in it are blamed on."""
     program, *arguments = shlex.split(line)
     found = require(program)
     return Command(
@@ -187,11 +201,12 @@ class Recorded(Stage):
         return self.result()
 
     def verdict(self, run: Run) -> Verdict:
-        return tool_failure(run, self.kind).but(guilty=self.guilty)
+        return tool_failure(run, self.kind).blaming(self.guilty)
 
 
 def tool_failure(run: Run, kind: Kind = Kind.CRASH) -> Verdict:
-    """`kind` is for a tool that gave up for a reason of its own."""
+    """Returns the verdict on a run that went wrong. It is of `kind` unless it is a hang, or the
+    tool's own verifier has spoken."""
     symptom, running, is_verifiers = complaint(run.status, run.messages)
     if run.timed_out:
         kind, symptom = Kind.HANG, OUT_OF_TIME

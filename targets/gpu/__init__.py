@@ -1,1 +1,1 @@
-"""What the targets that run on a GPU share."""
+"""What `cuda` and `wgpu` share: thousands of diverging instances, against the CPU's results."""

@@ -26,10 +26,12 @@ class FastOracle:
         self._cpu.limits = Limits(fuel=_FUEL)
 
     def compile(self, modules: Sequence[Module]) -> list[Kernel]:
+        if not modules:
+            return []
         return self._cpu.compile([replace(module, settings=()) for module in modules])
 
     def outputs(self, kernel: Kernel, instances: int, seed: int = 0) -> dict[str, Words] | None:
-        """None unless every instance returns, and soon."""
+        """Returns the outputs, or None unless every instance returns, and soon."""
         outputs, stopped = dispatch(self._cpu, kernel, instances, seed)
         return None if stopped else outputs
 

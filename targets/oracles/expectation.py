@@ -17,8 +17,10 @@ from ...compiler.oracle.lockstep import Lockstep, Undefined
 from ...reducer.errors import ReducerError
 from ..target import Subject
 from ..verdict import Verdict, invalid
+from .words import wrong_words
 
 INSTANCES = 16
+"""Enough to take most edges of a small case. Interpreting them is most of cfgcut's own time."""
 _ROWS = 16
 
 _WHY = {
@@ -49,42 +51,34 @@ class Expectation:
         return self.outputs[buffer.name] if buffer.role is Role.OUTPUT else self.before(buffer)
 
     def difference(self, found: Mapping[str, Sequence[int]]) -> str | None:
-        """The first output word that is not as expected."""
-        for name, expected in self.outputs.items():
-            if found[name] == expected:
-                continue
-            length = len(expected) // self.instances
-            for at, (word, wanted) in enumerate(zip(found[name], expected, strict=True)):
-                if word != wanted:
-                    where = f"instance {at // length}: {name}[{at % length}]"
-                    return f"{where} is {word:#x}, and should be {wanted:#x}"
-        return None
+        """Describes the first output word that is not as expected, if there is one."""
+        return next(map(str, wrong_words(found, self.outputs, self.instances)), None)
 
     def table(self, buffers: Sequence[Sequence[int]]) -> str:
-        """Given every buffer's words: `difference_in`, then a row for each word that is wrong."""
-        rows = [
-            f"{at // buffer.length:>8}  {f'{buffer.name}[{at % buffer.length}]':<8}  "
-            f"{wanted:#010x}  {word:#010x}"
-            for buffer, words in zip(self.buffers, buffers, strict=True)
-            for at, (word, wanted) in enumerate(zip(words, self.after(buffer), strict=True))
-            if word != wanted
-        ]
-        more = [f"and {len(rows) - _ROWS} more"] * (len(rows) > _ROWS)
-        head = [self.difference_in(buffers) or "", "", "instance  word      expected    actual"]
-        return "\n".join([*head, *rows[:_ROWS], *more])
+        """Given every buffer's words, describes the first that is wrong and then lists them all."""
+        wanted = {buffer.name: self.after(buffer) for buffer in self.buffers}
+        wrong = list(wrong_words(dict(zip(wanted, buffers, strict=True)), wanted, self.instances))
+        lines = [self.difference_in(buffers) or "", "", "instance  word      expected    actual"]
+        for each in wrong[:_ROWS]:
+            lines.append(
+                f"{each.instance:>8}  {each.name:<8}  {each.wanted:#010x}  {each.found:#010x}"
+            )
+        if len(wrong) > _ROWS:
+            lines.append(f"and {len(wrong) - _ROWS} more")
+        return "\n".join(lines)
 
     def all_before(self) -> list[Words]:
         return [self.before(buffer) for buffer in self.buffers]
 
     def difference_in(self, buffers: Sequence[Sequence[int]]) -> str | None:
-        """Given every buffer's words, in order."""
+        """Returns the `difference`, given every buffer's words in order."""
         return self.difference({b.name: w for b, w in zip(self.buffers, buffers, strict=True)})
 
     def counted(self, verdict: Verdict) -> Verdict:
         return replace(verdict, counters=self.counters + verdict.counters)
 
     def as_json(self, **more: object) -> bytes:
-        """For a reproducer's script: every buffer's words, before and after."""
+        """Returns a reproducer's `case.json`, with every buffer's words before and after."""
         before = [list(words) for words in self.all_before()]
         after = [list(self.after(buffer)) for buffer in self.buffers]
         return json.dumps({**more, "buffers": before, "expected": after}).encode() + b"\n"
@@ -93,7 +87,7 @@ class Expectation:
 def expect(
     module: Module, instances: int = INSTANCES, fuel: int = 0, subgroup: int | None = None
 ) -> Expectation | Verdict:
-    """`invalid` unless every instance is defined and returns: anything else excuses a compiler."""
+    """Interprets the instances. Returns `invalid` unless every one is defined and returns."""
     if any(buffer.role is Role.FRAME for buffer in module.buffers):
         return invalid("the module has a frame buffer, and only a scheduler can run it")
     fuel = fuel or usual_fuel(module)
@@ -126,7 +120,7 @@ def expect(
 
 
 def irreducibility(subject: Subject) -> str | None:
-    """Why a compiler that takes only reducible graphs need not take this."""
+    """Says why a compiler that takes only reducible graphs need not take this."""
     if isinstance(subject, Module):
         bodies = subject.bodies().values()
         graphs = [{b.label: successors(b.terminator) for b in body.blocks} for body in bodies]
@@ -142,13 +136,13 @@ def irreducibility(subject: Subject) -> str | None:
 
 
 def edge_counters(module: Module, taken: set[tuple[str, str]]) -> dict[str, int]:
-    """For a verdict. Parallel edges count once, since a path cannot tell them apart."""
+    """Returns a verdict's counters. Parallel edges count once, as a path cannot tell them apart."""
     edges = sum(len(set(successors(block.terminator))) for block in module.blocks)
     return {"edges": edges, "edges_executed": len(taken)}
 
 
 def edges_taken(path: list[str], module: Module) -> Iterable[tuple[str, str]]:
-    """In the kernel."""
+    """Returns the edges of the kernel's own body that a path takes."""
     return pairwise([label for label in path if ":" not in label] if module.functions else path)
 
 

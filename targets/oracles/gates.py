@@ -14,7 +14,7 @@ from ...compiler.passes import STANDARD, PassError, Passes
 from ...compiler.structure import Mode, Rule, restructure
 from ...compiler.structure.erase import keeps_reconvergence
 from ...compiler.unwinding.flatten import flattened
-from ..verdict import PASSED, Kind, Verdict, failure, invalid
+from ..verdict import PASSED, Kind, Verdict, Wording, failure, invalid
 from .expectation import edge_counters, edges_taken, without_freeze
 
 INSTANCES = 24
@@ -70,7 +70,7 @@ class Gates:
             verdict = next(filter(None, (gate() for gate in gates)), PASSED)
         except PassError as error:
             verdict = failure(Kind.CRASH, f"{error.name}: {error.cause.split(':')[0]}", str(error))
-        verdict = verdict.but(stage=STAGE, wording="{stage}: {symptom}")
+        verdict = verdict.shown_by(STAGE, wording=Wording.AFTER_STAGE)
         taken = {edge for trace in self.traces for edge in edges_taken(trace.path, self.module)}
         counters = self._counters | edge_counters(self.module, taken)
         return replace(verdict, counters=tuple(counters.items()))

@@ -10,7 +10,7 @@ from ...base.files import read_bytes
 from ...base.records import Record, TomlFile
 from ...compiler.compiling import PLATFORMS
 from ...compiler.ir.features import LACKABLE, PROFILE_NAMES
-from ..chain.chain import REDUCIBLE_PROFILES
+from ..chain.definition import REDUCIBLE_PROFILES
 from ..forms import FORMS
 
 VERSION = 2

@@ -6,27 +6,28 @@ ends costs some hundredths of a second.
 
 import re
 import shlex
-import signal
 from collections.abc import Callable, Sequence
 from ctypes.util import find_library
 from functools import cache
 
 from ...base.errors import MissingTool, Trouble
-from ...base.forked import each_in_child
-from ...base.process import Run
 from ...base.programs import limited, locate
 from ...compiler.devices import native
-from ...compiler.devices.base import Kernel, Rejected
+from ...compiler.devices.base import Rejected
 from ...compiler.devices.cpu import CpuDevice
 from ...compiler.devices.dispatch import dispatch
 from ...compiler.emit.llvm import LlvmVersion
 from ...compiler.ir import Buffer, Role
 from ...reducer.symptoms import normalise
 from ..chain.batch import Batch, Case
-from ..chain.runner import Runner, wrong_result
+from ..chain.runner import Runner
 from ..chain.stages import Shell
 from ..oracles.expectation import Expectation
 from ..verdict import Check, Kind, Verdict, failure
+from .native import run_natively
+
+# Unoptimised code takes some 20 ns for a block, so these are generous, yet a hang costs little.
+_START_SECONDS, _SECONDS_PER_BLOCK = 0.04, 2e-6
 
 # A later LLVM names kinds of memory that llvmlite's cannot parse. Nothing here optimises by them.
 _MEMORY_EFFECTS = re.compile(r"^(attributes #.*?) memory\([^)]*\)", re.M)
@@ -58,7 +59,7 @@ class Cpu(Runner):
     def command(self, file: str, case: Case) -> Shell:
         name = f"lli-{self._dialect.version}"
         run = self._lli("main.ll", file) if self._lli else lli(name, "main.ll", file)
-        main = ("main.ll", driver(case.entry, case.expectation, self._dialect))
+        main = ("main.ll", checking_main(case.entry, case.expectation, self._dialect))
         return Shell(limited(run.command, 10), (main, *run.scripts))
 
     def _warm(self, buffers: Sequence[Buffer]) -> None:
@@ -90,17 +91,13 @@ class Cpu(Runner):
         for case in batch.cases:
             self._warm(case.module.buffers)
 
-        def difference(job: tuple[Kernel, Expectation]) -> str | None:
-            kernel, expectation = job
-            return expectation.difference(dispatch(self._device, kernel, expectation.instances)[0])
+        kernel_of = dict(zip(batch.cases, kernels, strict=True))
 
-        jobs = list(zip(kernels, (case.expectation for case in batch.cases), strict=True))
-        results = each_in_child(difference, jobs, lambda job: 0.04 + job[1].steps * 2e-6)
-        return {
-            case: wrong_result(death(result) if isinstance(result, Run) else result)
-            for case, result in zip(batch.cases, results, strict=True)
-            if result is not None
-        }
+        def difference(case: Case) -> str | None:
+            outputs, _ = dispatch(self._device, kernel_of[case], case.expectation.instances)
+            return case.expectation.difference(outputs)
+
+        return run_natively(batch.cases, difference, _START_SECONDS, _SECONDS_PER_BLOCK)
 
 
 @cache
@@ -124,15 +121,8 @@ def host_preamble(dialect: LlvmVersion) -> str:
     return f'target datalayout = "{layout}"\ntarget triple = "{machine.triple}"\n\n'
 
 
-def death(run: Run) -> str:
-    if run.timed_out:
-        return "the compiled function does not end"
-    how = signal.Signals(-run.status).name if run.status < 0 else f"exit status {run.status}"
-    return f"the compiled function dies with {how}"
-
-
-def driver(function: str, expectation: Expectation, dialect: LlvmVersion) -> bytes:
-    """A module whose `main` calls the function for each instance, and gives 0 if all is well."""
+def checking_main(function: str, expectation: Expectation, dialect: LlvmVersion) -> bytes:
+    """Returns a module whose `main` calls the function for each instance, and checks it."""
     word, byte = dialect.pointer("i32"), dialect.pointer("i8")
     data, calls, checks, arguments = [], [], ["  %wrong = add i32 0, 0"], ["i32 %id"]
     wrong = "%wrong"

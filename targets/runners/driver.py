@@ -1,4 +1,4 @@
-"""Runs a kernel through one of the standalone driver scripts, in a child that may die.
+"""Runs a kernel through one of the driver scripts, in a child that may die.
 
 The child stays from case to case, since a driver is slow to start. Miscompiled code may damage it,
 so a failure counts only once a new child has shown it too.
@@ -19,8 +19,9 @@ from ...base.programs import limited
 from ...base.resident import Resident
 from ...compiler.clock import Part
 from ...compiler.devices import BeyondLimits, Limits, Work, lavapipe
+from ...compiler.devices.drivers import adapters, run
+from ...compiler.devices.drivers.adapters import choose_adapter
 from ...compiler.devices.guard import loop_heads
-from ...compiler.devices.vulkan import LAVAPIPE
 from ...compiler.emit.shader import structured
 from ...compiler.ir import Module
 from ...compiler.ir.groups import (
@@ -35,17 +36,20 @@ from ..chain.batch import Batch, Case
 from ..chain.runner import Runner, wrong_result
 from ..chain.stages import Shell, tool_failure
 from ..oracles.expectation import INSTANCES, Expectation, expect
-from ..standalone import run
 from ..verdict import PASSED, Verdict, invalid
 
 _RUN_SECONDS = 1.0
+"""A kernel runs for well under a millisecond, so one that takes this long does not end."""
 IMPATIENT = 1.0
 """`compile_seconds` for a second opinion. Invalid code can make a driver loop for ever."""
 _WIDEST_VECTOR = 16
+"""The most lanes that lavapipe runs together, as it does with AVX-512."""
+_BYTES_PER_LIMIT = 40_000
+"""A file of this size gets twice `compile_seconds`."""
 _MOST_CALLS = 1_000
-"""Drivers leak."""
+"""Drivers leak memory, so a child is replaced after so many calls."""
 # No kernel is seen twice, so a cache would only fill the disk. Mesa's layer looks for a display.
-_ENVIRONMENT = {
+DRIVER_ENVIRONMENT = {
     "MESA_SHADER_CACHE_DISABLE": "true",
     "__GL_SHADER_DISK_CACHE": "0",
     "CUDA_CACHE_DISABLE": "1",
@@ -55,8 +59,11 @@ _ENVIRONMENT = {
 }
 
 
-class Driver(Runner):
-    """`arguments` open the script's driver. In `environment`, an empty value unsets a variable."""
+class DriverRunner(Runner):
+    """`arguments` are the adapter, and what else the script's `Driver` takes.
+
+    In `environment`, an empty value unsets a variable.
+    """
 
     script: ModuleType
     remedy: str
@@ -65,15 +72,16 @@ class Driver(Runner):
     """The slow import of the script's, which each child would otherwise repeat."""
     instances = INSTANCES
     compile_seconds = 20.0
-    """After which it hangs on a small kernel."""
+    """The time after which the driver hangs on a small kernel."""
     tested = True
-    """If not, its crash is no finding."""
+    """Whether the driver is itself under test. If it is not, its crash is no finding."""
     together = True
-    """If not, the instances run one at a time: divergence is where a driver errs."""
+    """Whether the instances run in one dispatch. A driver that only judges runs them one at a time,
+    since divergence is where drivers err."""
 
     def __init__(self, *arguments: str, environment: Mapping[str, str] | None = None) -> None:
         self.arguments, self.environment = arguments, environment or {}
-        os.environ.update(_ENVIRONMENT)
+        os.environ.update(DRIVER_ENVIRONMENT)
         with suppress(ImportError):  # the child says so
             import_module(self.package or self.script.__name__)
         start = partial(_open, self.script.__name__, arguments, self.environment, self.remedy)
@@ -94,7 +102,7 @@ class Driver(Runner):
 
     @property
     def smallest_workgroup(self) -> int:
-        """For a module that uses subgroups."""
+        """The fewest instances that a workgroup may have, if the module uses subgroups."""
         return 1
 
     def expect(self, module: Module) -> Expectation | Verdict:
@@ -142,7 +150,7 @@ class Driver(Runner):
         wanted = batch.cases[0].expectation
         before = wanted.all_before()
         with self.timing(Part.COMPILER if self.tested else Part.EXECUTE):
-            seconds = self.compile_seconds * (1 + len(batch.data) / 40e3)
+            seconds = self.compile_seconds * (1 + len(batch.data) / _BYTES_PER_LIMIT)
             refusal = self._call(seconds, _load, batch.data, before)
         if refusal:
             return self._death(refusal, tool_failure(refusal))
@@ -182,7 +190,7 @@ class Driver(Runner):
         return verdict if self.tested else invalid(f"the driver gives up on the output: {said}")
 
     def _beyond_limits(self, case: Case) -> Verdict | None:
-        if LAVAPIPE not in self.about["name"]:
+        if lavapipe.NAME not in self.about["name"]:
             return None
         # It also goes once round each loop that no lane enters.
         steps = case.expectation.steps * _WIDEST_VECTOR // case.expectation.instances
@@ -201,14 +209,16 @@ def scripted(
     arguments: Sequence[str],
     together: bool = True,
 ) -> Shell:
-    """For a reproducer: runs the file with a copy of the script, called `name`."""
+    """Returns a command that runs the file with a copy of the script, called `name`."""
     case = wanted.as_json(open=arguments, launches=_launches(wanted, together))
-    files = (("case.json", case), copy_of(run, "run"), copy_of(script, name))
+    files = (("case.json", case), copy_of(script, name), copy_of(run), copy_of(adapters))
     return Shell(limited(f"python3 run.py {name} {file} case.json", 60), files)
 
 
-def copy_of(script: ModuleType, name: str) -> tuple[str, bytes]:
-    return f"{name}.py", Path(script.__file__ or "").read_bytes()
+def copy_of(script: ModuleType, name: str = "") -> tuple[str, bytes]:
+    """Returns a script as a reproducer's file, by default under its own name."""
+    path = Path(script.__file__ or "")
+    return f"{name or path.stem}.py", path.read_bytes()
 
 
 def _launches(wanted: Expectation, together: bool) -> list[list[int]]:
@@ -232,7 +242,8 @@ def _open(
         if not value:
             del os.environ[key]
     try:
-        return _Opened(import_module(script).Driver(*arguments))
+        choose = partial(choose_adapter, arguments[0])
+        return _Opened(import_module(script).Driver(choose, *arguments[1:]))
     except (ImportError, OSError, RuntimeError) as error:
         raise MissingTool(f"{str(error).splitlines()[0]}; {remedy}") from None
 

@@ -10,15 +10,18 @@ from typing import Self
 
 from ...base.errors import MissingTool
 from ...compiler.devices import Work
-from ...compiler.devices.vulkan import INSTALL, LAVAPIPE, binding
-from ..chain.batch import Batch, Case
+from ...compiler.devices.drivers import vulkan as binding
+from ...compiler.devices.lavapipe import NAME as LAVAPIPE
+from ...compiler.devices.vulkan import INSTALL
+from ..chain.batch import Batch, Case, Purpose
 from ..chain.runner import wrong_result
 from ..oracles.spirv.interpreter import dispatched
 from ..oracles.spirv.scalars import Endless, Undecided, Undefined
 from ..verdict import Verdict
-from .driver import IMPATIENT, Driver
+from .driver import IMPATIENT, DriverRunner
 
 _REMEMBERED = 256
+"""Cases. A case comes back only while its own batch is blamed, so a few batches will do."""
 _FUEL = 12
 """Blocks for each one that the module enters. Restructuring and merge-return add some."""
 _CHOICE = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_LOADER_DRIVERS_SELECT")
@@ -26,8 +29,8 @@ _BROWSERS = ("/usr/lib/chromium", "/usr/lib64/chromium-browser", "/opt/google/ch
 """Each has SwiftShader, a software driver that shares no code with Mesa's."""
 
 
-class Vulkan(Driver):
-    """As a neutral judge of another compiler's output."""
+class Vulkan(DriverRunner):
+    """A Vulkan driver as a neutral judge of another compiler's output."""
 
     name = "vulkan"
     suffixes = (".spv",)
@@ -48,7 +51,7 @@ class Vulkan(Driver):
 
     @cached_property
     def others(self) -> list[Self]:
-        """The software ones, wherever the loader is pointed. A GPU is not used unasked."""
+        """The other software drivers, wherever the loader is pointed. No GPU is used unasked."""
         unset = dict.fromkeys(_CHOICE, "")
         manifests = (Path(folder, "vk_swiftshader_icd.json") for folder in _BROWSERS)
         beside = [str(path) for path in manifests if path.is_file()][:1]
@@ -96,9 +99,9 @@ class InterpretedFirst(Vulkan):
         return found
 
     def _interpreted(self, batch: Batch) -> list[list[int]] | type[Endless] | None:
-        """Every buffer's words afterwards. None if only the driver can tell."""
+        """Returns every buffer's words afterwards, or None if only the driver can tell."""
         (case,) = batch.cases
-        if not case.screened or case in self._undecided:
+        if case.purpose is not Purpose.SEARCH or case in self._undecided:
             return None
         wanted = case.expectation
         launches = [Work([instance]).encoded() for instance in range(wanted.instances)]

@@ -4,18 +4,19 @@ import atexit
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ...base.errors import MissingTool
 from ...base.process import Run
+from ...compiler.devices import Work
+from ...compiler.devices.drivers.adapters import first_adapter
 from ...reducer.symptoms import normalise
 from ..chain.batch import Batch, Case
 from ..chain.runner import Runner, wrong_result
 from ..chain.stages import Job, Shell, Stage
 from ..verdict import Kind, Verdict, failure
-
-_SCRIPT = Path(__file__).with_name("wasm_runner.py")
+from .driver import scripted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,11 +25,9 @@ class WasmValidator(Stage):
     output: None = None
 
     def run(self, job: Job) -> Run:
-        from wasmtime import WasmtimeError
-
         try:
             _load(job.data)
-        except WasmtimeError as error:
+        except RuntimeError as error:
             return Run(1, log=str(error))
         return Run(0)
 
@@ -57,41 +56,41 @@ class Wasm(Runner):
         return f"wasmtime {self._release}"
 
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
-        from wasmtime import Trap
-
-        from .wasm_runner import run
-
         found = {}
         for batch in batches:
-            case, wanted = batch.cases[0], batch.cases[0].expectation
+            (case,) = batch.cases
+            wanted, driver = case.expectation, _script().Driver(first_adapter, str(_fuel(case)))
+            buffers = [Work(range(wanted.instances)).encoded(), *wanted.all_before()]
             try:
-                words = run(_load(batch.data), wanted.instances, _fuel(case), wanted.all_before())
-                wrong = wanted.difference_in(words)
-            except Trap as trap:
-                wrong = "the compiled function traps: " + trap.message.strip().rpartition(": ")[2]
+                wrong = wanted.difference_in(driver.dispatch(_load(batch.data), buffers)[1:])
+            except RuntimeError as trap:
+                wrong = f"the compiled function traps: {trap}"
             if wrong:
                 found[case] = wrong_result(wrong)
         return found
 
     def command(self, file: str, case: Case) -> Shell:
-        words = case.expectation.as_json(instances=case.expectation.instances, fuel=_fuel(case))
-        files = ((_SCRIPT.name, _SCRIPT.read_bytes()), ("case.json", words))
-        return Shell(f"python3 {_SCRIPT.name} {file} case.json", files)
+        return scripted(self.name, _script(), file, case.expectation, ["", str(_fuel(case))])
+
+
+def _script() -> ModuleType:
+    """Imports the driver script, which needs wasmtime."""
+    from ...compiler.devices.drivers import wasm
+
+    return wasm
 
 
 @lru_cache(maxsize=16)
 def _load(code: bytes) -> Any:
     """To validate a file is to compile it, so the runner is spared that for a whole batch."""
-    from .wasm_runner import load
-
-    return load(code)
+    return _script().Driver(first_adapter).load(code, 0)
 
 
 atexit.register(_load.cache_clear)  # wasmtime cannot free a module once Python is shutting down
 
 
 def _fuel(case: Case) -> int:
-    """In WebAssembly instructions: far more than the interpreter's path can need."""
+    """Returns far more WebAssembly instructions than the interpreter's path can need."""
     module = case.module
     longest = max(len(block.instructions) for block in module.blocks)
     size = 10 + longest + len(module.variables) + len(module.blocks)

@@ -13,7 +13,7 @@ from ..chain.stages import Job, Shell, Stage
 from ..runners.driver import copy_of
 
 _MOST_CALLS = 200
-"""Compilers leak."""
+"""Compilers leak memory, so a child is replaced after so many calls."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class Library(Stage):
     child: Resident[None] = field(default_factory=lambda: Resident(type(None)), compare=False)
 
     def opened(self, remedy: str) -> "Library":
-        """Loaded here, so that each child starts with that done."""
+        """Loads the library here, so that each child starts with that done."""
         try:
             self.version()
         except (ImportError, OSError, RuntimeError) as error:
@@ -51,7 +51,7 @@ class Library(Stage):
         return result if isinstance(result, Run) else Run(0, result)
 
     def command(self, source: str, output: str) -> Shell:
-        file = copy_of(self.script, self.script.__name__.rpartition(".")[2])
+        file = copy_of(self.script)
         return Shell(shlex.join(["python3", file[0], *self._words(source, output)]), (file,))
 
     def _words(self, source: str, output: str) -> list[str]:

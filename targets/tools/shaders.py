@@ -12,11 +12,12 @@ from ...compiler.ir import Module
 from ...compiler.ir.features import Convergent, Feature
 from ...compiler.ir.groups import is_cooperative
 from ...compiler.recipe import Recipe
-from ..chain.chain import REDUCIBLE_PROFILES, Chain
+from ..chain.chain import Chain
+from ..chain.definition import REDUCIBLE_PROFILES
 from ..chain.opinions import Opinion, Suspect
 from ..chain.routes import Route
 from ..forms import FORMS, Form
-from ..runners.driver import Driver
+from ..runners.driver import DriverRunner
 from ..runners.vulkan import Vulkan
 from ..target import Reproducer, Subject, TargetSpec
 from ..verdict import Verdict, invalid
@@ -65,7 +66,7 @@ class OnVulkan(Chain):
     profiles = REDUCIBLE_PROFILES
     noun = "shader"
     takes_captures = False
-    runner: Driver
+    runner: DriverRunner
 
     @cached_property
     def without(self) -> Sequence[str]:  # type: ignore[override]
@@ -98,7 +99,7 @@ class OnVulkan(Chain):
 class ManyInputs(OnVulkan):
     """Each case is GLSL, which glslang makes SPIR-V of, or else is written in a form that runs."""
 
-    def __init__(self, spec: TargetSpec, inputs: Sequence[str], runner: Driver) -> None:
+    def __init__(self, spec: TargetSpec, inputs: Sequence[str], runner: DriverRunner) -> None:
         self.input = Choice(spec, "input", inputs)
         self.validator = required_validator(spec.option("validator"), ENVIRONMENT)
         self._routes: dict[str, Route] = {"spv": (), "wgsl": ()}
@@ -109,13 +110,14 @@ class ManyInputs(OnVulkan):
             self._routes["glsl"] = (front_end, self.validator)
         first = self.input.option or inputs[0]
         super().__init__(spec, FORMS[f".{first}"], self._routes[first], runner)
-        self.convergent = [Convergent.BARRIERS] * (first != "spv")
+        if first != "spv":
+            self.convergent = [Convergent.BARRIERS]
 
     def input_of(self, subject: Subject) -> str:
-        """In cfgcut's own SPIR-V, instances do not meet."""
+        """Returns the case's language. cfgcut's own SPIR-V has no convergent operations."""
         word = self.input.of(subject)
-        is_meeting = isinstance(subject, Module) and is_cooperative(subject)
-        return "glsl" if word == "spv" and is_meeting and self.convergent else word
+        needs_glsl = isinstance(subject, Module) and is_cooperative(subject)
+        return "glsl" if word == "spv" and needs_glsl and self.convergent else word
 
     def form_for(self, subject: Subject) -> Form:
         return FORMS[f".{self.input_of(subject)}"]
@@ -134,4 +136,4 @@ class ManyInputs(OnVulkan):
         return found
 
     def front_end(self, route: Route) -> list[Suspect]:
-        return [Suspect("glslang", [self.from_own_spirv()])] * bool(route)
+        return [Suspect("glslang", [self.from_own_spirv()])] if route else []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...base.minimise import minimise
 from ...compiler.ir import Module
 from ..module_batch import ModuleBatch
 from ..verdict import Verdict
@@ -12,7 +13,7 @@ from .reruns import is_sought
 def smallest_batch(
     worker: Worker, modules: Sequence[Module], failure: Verdict
 ) -> tuple[ModuleBatch, Verdict] | None:
-    """Some of the modules, none of which can be spared, and their verdict.
+    """Returns some of the modules, none of which can be spared, and their verdict.
 
     None if the failure does not come back. Modules that fail so alone are left out first, since
     their own failures would pass for the batch's.
@@ -25,15 +26,14 @@ def smallest_batch(
     if len(modules) < 2 or not verdict_on(modules):
         return None
     kept = [m for m in modules if not is_sought(worker.check(m, sought=failure), failure)]
-    if len(kept) < 2 or not (verdict := verdict_on(kept)):
+    verdict = verdict_on(kept) if len(kept) > 1 else None
+    if verdict is None:
         return None
-    length = len(kept)
-    while length := length // 2:
-        start = 0
-        while start < len(kept):
-            rest = kept[:start] + kept[start + length :]
-            if len(rest) > 1 and (smaller := verdict_on(rest)):
-                kept, verdict = rest, smaller
-            else:
-                start += length
-    return ModuleBatch(tuple(kept)), verdict
+
+    def fails(some: list[Module]) -> bool:
+        nonlocal verdict
+        found = verdict_on(some) if len(some) > 1 else None
+        verdict = found or verdict
+        return found is not None
+
+    return ModuleBatch(tuple(minimise(kept, fails))), verdict

@@ -1,6 +1,7 @@
 """Runs a failing input again, to see that the failure repeats and what in its text is noise."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from ...reducer.errors import ReducerError
 from ...reducer.noise import without_names
@@ -33,7 +34,8 @@ def confirmed(worker: Worker, subject: Input, first: Verdict) -> Verdict | None:
             return again if again.failed else None
         if again.same_failure(seen[-1]) and len(seen) < RERUNS:
             return _without_names(worker, subject, again)
-        seen += [again] * again.failed
+        if again.failed:
+            seen.append(again)
     if len(seen) == 1:
         return None
     alike = max(([other for other in seen if other.kind is one.kind] for one in seen), key=len)
@@ -49,5 +51,6 @@ def _without_names(worker: Worker, subject: Input, verdict: Verdict) -> Verdict:
     ):
         with suppress(ReducerError):
             outline = tuple(f for document in documents_of(subject) for f in document.outline())
-            return verdict.but(symptom=without_names(verdict.failure.symptom, outline))
+            symptom = without_names(verdict.failure.symptom, outline)
+            return verdict.with_failure(replace(verdict.failure, symptom=symptom))
     return verdict

@@ -15,8 +15,8 @@ from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.errors import ReducerError
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.intake.table import starts
-from cfgcut.reducer.isolation.opt import read_pipeline, write_pipeline
 from cfgcut.reducer.isolation.table import isolate
+from cfgcut.reducer.pipelines.opt import OptPipeline
 from cfgcut.reducer.running.command import Command
 from cfgcut.reducer.running.external import ExternalTest
 from cfgcut.reducer.running.miscompile import Miscompile
@@ -132,9 +132,9 @@ def test_what_cannot_be_judged_is_named(module, command, message):
 
 def test_a_pipeline_is_cut_between_its_adaptors():
     text = "a,function<eager-inv>(b<x;y>,loop(c,d)),function(e),cgscc(devirt<4>(f))"
-    passes = read_pipeline(text)
-    assert write_pipeline(passes) == text
-    assert write_pipeline(passes[3:5]) == "function<eager-inv>(loop(d)),function(e)"
+    pipeline = OptPipeline.parse(text)
+    assert pipeline.text() == text
+    assert pipeline.prefix(5).after(3).text() == "function<eager-inv>(loop(d)),function(e)"
 
 
 @needs("opt-22")

@@ -40,11 +40,14 @@ def target(name, fault=None):
 
 
 def miscompiling(opened, old, new):
-    """Its device compiles another program than the one that it is given."""
+    """The chain's file, and what its device compiles, hold another program than the case's."""
+
+    def changed(module):
+        return parse(render(module).replace(old, new))
+
     honest = opened.device.compile
-    opened.device.compile = lambda modules: honest(
-        [parse(render(module).replace(old, new)) for module in modules]
-    )
+    opened.with_fault = changed
+    opened.device.compile = lambda modules: honest([changed(module) for module in modules])
     return opened
 
 
@@ -80,13 +83,14 @@ def test_a_miscompiled_loop_runs_out_of_fuel_and_is_a_hang(name):
 
 def test_a_limit_is_no_finding_and_a_refusal_is_one():
     opened = target("wgpu")
-    opened.device.limits = Limits(buffers=0)
+    usual, opened.device.limits = opened.device.limits, Limits(buffers=0)
     assert opened.check(parse(LATE)).outcome is Outcome.INVALID
+    opened.device.limits = usual
 
-    def refuse(modules):
+    def refuse(code, buffers):
         raise Rejected("Validation Error\n\nShader parsing error: no such thing at 12:3")
 
-    opened.device.compile = refuse
+    opened.runner.load = refuse
     assert (
         opened.check(parse(LATE)).signature
         == "rejected: Shader parsing error: no such thing at N:N"
@@ -102,9 +106,9 @@ def test_a_fault_in_restructuring_reaches_the_target():
 
 
 def test_the_reproducer_needs_only_wgpu_and_fails_only_on_a_wrong_shader(tmp_path):
-    opened = target("wgpu")
+    opened = miscompiling(target("wgpu"), "111", "112")
     module = parse(LATE.replace("4000", "20"))
-    verdict = miscompiling(opened, "111", "112").check(module)
+    verdict = opened.check(module)
     reproducer = opened.reproducer(module, verdict)
     for name, data in reproducer.files:
         (tmp_path / name).write_bytes(data)
@@ -114,10 +118,10 @@ def test_the_reproducer_needs_only_wgpu_and_fails_only_on_a_wrong_shader(tmp_pat
         options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "capture_output": True}
         return subprocess.run(reproducer.command, shell=True, check=False, **options).returncode
 
-    assert status() == 0
-    shader = tmp_path / "shader.wgsl"
-    shader.write_text(shader.read_text().replace("111u", "112u"))
     assert status() == 1
+    shader = tmp_path / "input.wgsl"
+    shader.write_text(shader.read_text().replace("112u", "111u"))
+    assert status() == 0
 
 
 @pytest.mark.parametrize(

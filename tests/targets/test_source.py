@@ -13,9 +13,9 @@ from cfgcut.compiler import open_device, run
 from cfgcut.compiler.emit.source.program import Program
 from cfgcut.compiler.ir.text import parse
 from cfgcut.fuzz.generator import generate
-from cfgcut.targets.standalone import slangc
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import TargetSpec
+from cfgcut.targets.tools.scripts import slangc
 from cfgcut.targets.verdict import PASSED, Kind, Outcome
 from cfgcut.targets.verdict import failure as failed
 from support import cfgcut, needs, needs_package

@@ -9,30 +9,34 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from ...emit.shader import WORKGROUP_SIZE
 from ..base import BeyondLimits, DeviceLost, Memory, Words, Work
+from ..drivers.webgpu import Driver, Pipeline
 
 _LARGEST_MIRROR = 1 << 18
+"""In words. A larger buffer is read in parts, as they are asked for."""
 
 
 @contextmanager
 def errors_as(kind: Callable[[str], Exception]) -> Iterator[None]:
+    """Raises wgpu's errors as `kind`, or as `DeviceLost` if they say that the device is lost."""
     import wgpu
 
     try:
         yield
-    except (wgpu.GPUError, wgpu.GPUPipelineError) as error:
-        lost = "device is lost" in str(error).lower()
-        raise (DeviceLost if lost else kind)(str(error).strip()) from None
+    except (wgpu.GPUError, wgpu.GPUPipelineError, RuntimeError) as error:
+        message = str(error.__cause__ or error).strip()
+        if "device is lost" in message.lower():
+            raise DeviceLost(message) from None
+        raise kind(message) from None
 
 
 class WgpuMemory(Memory):
-    def __init__(self, gpu: Any, size: int) -> None:
-        if 4 * size > gpu.limits["max-storage-buffer-binding-size"]:
+    def __init__(self, driver: Driver, size: int) -> None:
+        if 4 * size > driver.gpu.limits["max-storage-buffer-binding-size"]:
             raise BeyondLimits(f"this adapter cannot bind {size:,} words; use fewer instances")
         super().__init__(size)
-        self._queue = gpu.queue
-        self.buffer = gpu.create_buffer(size=4 * max(size, 1), usage="STORAGE|COPY_SRC|COPY_DST")
+        self._queue = driver.gpu.queue
+        self.buffer = driver.allocate(size)
         self.mirror: Words | None = None
         """The host's copy, until anything may have changed the words."""
 
@@ -49,51 +53,43 @@ class WgpuMemory(Memory):
         self._queue.write_buffer(self.buffer, 4 * start, words)
 
 
-class Pipeline:
+class BoundPipeline:
     """A compiled shader, and the bindings of its last launch, which the next tends to share."""
 
-    def __init__(self, handle: Any, layout: Any) -> None:
-        self.handle, self._layout = handle, layout
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
         self._bound: list[WgpuMemory] = []
         self._group = None
 
-    def bind(self, gpu: Any, memory: list[WgpuMemory]) -> Any:
+    def bind(self, driver: Driver, memory: list[WgpuMemory]) -> Any:
         if memory != self._bound:
-            entries = [
-                {"binding": k, "resource": {"buffer": m.buffer}} for k, m in enumerate(memory)
-            ]
-            self._group = gpu.create_bind_group(layout=self._layout, entries=entries)
+            self._group = driver.bind(self.pipeline, [each.buffer for each in memory])
             self._bound = memory
         return self._group
 
 
 class Queue:
-    def __init__(self, gpu: Any) -> None:
-        self._gpu = gpu
-        self._listing = WgpuMemory(gpu, 0)
+    def __init__(self, driver: Driver) -> None:
+        self._driver, self._gpu = driver, driver.gpu
+        self._listing = WgpuMemory(driver, 0)
         self._staging: Any = None
 
     def launch(
-        self, pipeline: Pipeline, work: Work, memory: Sequence[Memory], wanted: Sequence[Memory]
+        self, shader: BoundPipeline, work: Work, memory: Sequence[Memory], wanted: Sequence[Memory]
     ) -> None:
-        """`wanted` is the part of `memory` that the host will read next."""
-        gpu, listing = self._gpu, work.encoded()
-        groups = max(1, -(-len(work.instances) // WORKGROUP_SIZE))
-        if groups > gpu.limits["max-compute-workgroups-per-dimension"]:
-            raise BeyondLimits(f"this adapter cannot launch {len(work.instances):,} threads")
+        """Runs the shader to its end. `wanted` is the part of `memory` that the host reads next."""
+        driver, listing, threads = self._driver, work.encoded(), len(work.instances)
+        most_groups = self._gpu.limits["max-compute-workgroups-per-dimension"]
+        if threads > most_groups * shader.pipeline.workgroup_size:
+            raise BeyondLimits(f"this adapter cannot launch {threads:,} threads")
         if self._listing.size < len(listing):
-            self._listing = WgpuMemory(gpu, 2 * len(listing))
+            self._listing = WgpuMemory(driver, 2 * len(listing))
         bound = [each for each in (self._listing, *memory) if isinstance(each, WgpuMemory)]
         for each in bound:
             each.mirror = None
         with errors_as(DeviceLost):
             self._listing.write(listing)
-            encoder = gpu.create_command_encoder()
-            compute = encoder.begin_compute_pass()
-            compute.set_pipeline(pipeline.handle)
-            compute.set_bind_group(0, pipeline.bind(gpu, bound))
-            compute.dispatch_workgroups(groups)
-            compute.end()
+            encoder = driver.record(shader.pipeline, shader.bind(driver, bound), threads)
             self._submit(encoder, [m for m in bound if m in wanted and m.size <= _LARGEST_MIRROR])
 
     def _submit(self, encoder: Any, mirrored: list[WgpuMemory]) -> None:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from functools import cache
 
 from ....base.programs import require
-from ...isolation.opt import read_pipeline, write_pipeline
+from ...pipelines.opt import OptPipeline
 from .screened import InterpretedFirst, is_plain, speaks_of_files
 
 
@@ -83,7 +83,7 @@ def screen_llvm(
 
 def screen_pipeline(text: str, screened: InterpretedFirst) -> str:
     """A pipeline without the passes that write or show files, or are given a path."""
-    passes, kept = read_pipeline(text), []
+    passes, kept = OptPipeline.parse(text).passes, []
     for each in passes:
         if all(map(_is_harmless, (each.text, *(adaptor for _, adaptor in each.adaptors)))):
             kept.append(each)
@@ -91,7 +91,7 @@ def screen_pipeline(text: str, screened: InterpretedFirst) -> str:
             screened.drop(f"the pass {each.text}")
     if passes and len(kept) == len(passes):
         return text
-    return write_pipeline(kept) or "verify"
+    return OptPipeline(tuple(kept)).text() or "verify"
 
 
 def _is_harmless(pass_text: str) -> bool:

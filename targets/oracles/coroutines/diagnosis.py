@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from ....base.minimise import minimise
 from ....compiler.coroutine import describe_field
 from ....compiler.coroutine.layout import RESERVED, Layout
 from ....compiler.devices import Device
@@ -109,18 +110,7 @@ def _settings(trial: Trial, found: FailedRun) -> tuple[list[str], list[str]]:
 
 
 def _minimise(items: list[T], fails: Callable[[list[T]], bool]) -> list[T]:
-    """A subset that fails and from which no one item can go, given that all together fail."""
+    """Returns the fewest of the items that fail, which may be none."""
     if not items or fails([]):
         return []
-    size = len(items)
-    while len(items) > 1:
-        size, before, start = max(1, min(size, len(items)) // 2), len(items), 0
-        while start < len(items):
-            rest = items[:start] + items[start + size :]
-            if rest and fails(rest):
-                items = rest
-            else:
-                start += size
-        if size == 1 and len(items) == before:
-            break
-    return items
+    return minimise(items, fails)

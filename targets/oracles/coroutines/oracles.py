@@ -22,7 +22,8 @@ from ....compiler.oracle.interpreter import Interpreter, Status
 from ....compiler.passes import PassError, Passes
 from ....compiler.schedule import BadToken, Kernels, compile_kernels, open_scheduler
 from ....compiler.settings import Schedule
-from ...verdict import PASSED, Kind, Verdict, failure, invalid
+from ...verdict import PASSED, Kind, Verdict, Wording, failure, invalid
+from ..words import wrong_words
 from .unsplit import UndefinedProgram, Unsplit
 
 INTERPRETED_INSTANCES = 64
@@ -147,12 +148,12 @@ class Trial:
                 return fail(Kind.WRONG_RESULT, "the tail does not run", detail)
             results.append(outputs(buffers, memory))
 
-        if changed := _difference(results[-1], results[0], schedule.instances):
-            detail = f"in the last dispatch {changed} as in the first, which had the same inputs"
+        if changed := next(wrong_words(results[-1], results[0], schedule.instances), None):
+            detail = f"in the last dispatch, {changed} as in the first, which had the same inputs"
             return fail(Kind.REPLAY_MISMATCH, "a dispatch depends on those before it", detail)
         for number, (result, expected) in enumerate(zip(results, expectations, strict=True), 1):
-            if wrong := _difference(result, expected.outputs, schedule.instances):
-                return fail(Kind.WRONG_RESULT, _DIFFERS, f"in dispatch {number} {wrong}")
+            if wrong := next(wrong_words(result, expected.outputs, schedule.instances), None):
+                return fail(Kind.WRONG_RESULT, _DIFFERS, f"in dispatch {number}, {wrong}")
         return PASSED
 
     def _judge_endless(self, schedule: Schedule) -> Verdict:
@@ -180,17 +181,7 @@ _WRONG_ENDS = {
 
 
 def _on(device: str, verdict: Verdict) -> Verdict:
-    return verdict.but(stage=_STAGE, device=device, wording="{symptom}, on {device}")
-
-
-def _difference(found: dict[str, Words], wanted: dict[str, Words], instances: int) -> str | None:
-    for name, words in wanted.items():
-        if found[name] != words:
-            at = next(k for k, word in enumerate(words) if found[name][k] != word)
-            instance, index = divmod(at, len(words) // instances)
-            where = f"{name}[{index}] of instance {instance}"
-            return f"{where} is {found[name][at]:#x}, not {words[at]:#x}"
-    return None
+    return verdict.shown_by(_STAGE, device, Wording.ON_DEVICE)
 
 
 def _lowering_failure(error: PassError) -> Verdict:

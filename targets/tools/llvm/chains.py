@@ -35,7 +35,7 @@ class Optimiser(LlvmChain):
         beside = llvm.program and llvm.program.beside("opt", "lli")
         lli = partial(cpu.lli, beside.name if beside else "lli") if llvm.program else lite.lli
         # Only the standard pipelines lay structs out, and the structurizing ones are spared it.
-        preamble = "" if stage.blames_always else cpu.host_preamble(LlvmVersion(llvm.major))
+        preamble = "" if stage.names_guilty_pass else cpu.host_preamble(LlvmVersion(llvm.major))
         form = LlvmIr(platform, llvm.major, preamble=preamble)
         super().__init__(spec, form, [stage], cpu.Cpu(llvm.major, verified=True, lli=lli))
         self.llvm = llvm

@@ -76,7 +76,9 @@ def run_all(body: str, flags: Sequence[str], jobs: Sequence[Job]) -> list[Run]:
     One child for each job would cost more than the compiling. A failure that comes of static state
     from an earlier job does not survive the rerun that confirms every finding.
     """
-    llvm, unset = native.binding(), [*flags, *[_PASS_LOG] * ("emit_object" in body)]
+    llvm, unset = native.binding(), list(flags)
+    if "emit_object" in body:
+        unset.append(_PASS_LOG)
     code = _compiled(body)
 
     def run(job: Job) -> Run:
@@ -104,7 +106,7 @@ def _compiled(body: str) -> CodeType:
 
 
 def script(name: str, body: str, flags: Sequence[str], *files: str) -> Shell:
-    text = _SCRIPT.format(flags=tuple(flags), body=body + _WRITE * (body is not _LLI))
+    text = _SCRIPT.format(flags=tuple(flags), body=body if body is _LLI else body + _WRITE)
     return Shell(shlex.join(["python3", name, *files]), ((name, text.encode()),))
 
 

@@ -8,6 +8,8 @@ from typing import ClassVar
 
 from ....base.errors import MissingTool
 from ....base.process import Run
+from ....reducer.pipelines.llc import LlcPipeline
+from ....reducer.pipelines.opt import OptRuns
 from ...chain.stages import Command, Job, Recorded, Shell, Stage
 from ...target import Capture, Subject
 from ...verdict import Check, Kind
@@ -15,12 +17,13 @@ from . import lite
 from .installation import Llvm
 
 _UNKNOWN = re.compile(r"^.*(?:unknown \w* ?pass|Unknown command line argument).*", re.M)
-_BISECTED = re.compile(r"BISECT: running pass \((\d+)\) (.+?) on ")
 # From opt's -debug-pass-manager, or from -print-pass-numbers, which is all that llvmlite has.
 _STARTED = re.compile(
     r"(?:BISECT: running pass \(\d+\) (.+?) on .*\n)? *Running pass(?::| \d+) (?!Verifier)(\w+)"
 )
-_DUMP = re.compile(r"^(?:; |# )?\*\*\* IR Dump After (.+) \*\*\*.*\n", re.M)
+_REQUIRED = "a required pass"
+"""What is blamed when no optional pass is, since `-opt-bisect-limit` cannot skip those."""
+_INLINER_WRAPPERS = ("inliner-", "ModuleInliner")
 _LINE_OF_IR = r"""(?:define|declare|attributes|target) |source_filename|[\s;@%!$}]|\S+: *(?:;|$)"""
 _AFTER_DUMP = re.compile(rf"^(?!{_LINE_OF_IR})", re.M)
 
@@ -41,7 +44,7 @@ class _Tool(Stage):
         raise NotImplementedError
 
     def script(self) -> str:
-        """The same for llvmlite."""
+        """Returns the Python that makes llvmlite do what `arguments` make the tool do."""
         raise NotImplementedError
 
     def run(self, job: Job) -> Run:
@@ -84,7 +87,7 @@ class _Tool(Stage):
 
 @dataclass(frozen=True, kw_only=True)
 class Opt(_Tool):
-    """Its output is verified text."""
+    """`opt` with a pipeline. It verifies its output, which is text."""
 
     passes: str
     output: str = ".ll"
@@ -102,28 +105,27 @@ class Opt(_Tool):
 
     def steps(self, job: Job) -> Sequence[Stage]:
         """A run that dies says where. Otherwise each step runs one more of the optional passes."""
+        if self.pipeline:
+            return super().steps(job)
         log = ("-debug-pass-manager", "-verify-each") if self.llvm.program else ()
-        run = self.traced(job, "-opt-bisect-limit=-1", *(log or ["-print-pass-numbers"]))
+        run = self.traced(job, OptRuns.LISTING, *(log or ["-print-pass-numbers"]))
         started = _STARTED.findall(run.log)
         if not run.ok and started and not run.log.endswith("Broken module found"):
             guilty = started[-1][0] or _pass_name(started[-1][1])
             found = Recorded(name=self.name, output=".ll", result=lambda: run, kind=Kind.CRASH)
             return [replace(found, guilty=guilty, evidence=f"{self.passes} gets no further.")]
+        runs = OptRuns.from_log(run.log)
+        names = [_REQUIRED, *runs.names()]
+        wrappers = [k for k, name in enumerate(names) if name.startswith(_INLINER_WRAPPERS)]
         # To skip the inliner's wrapper would also skip the splitting of coroutines, inside it.
-        names = {0: "a required pass"} | {int(k): name for k, name in _BISECTED.findall(run.log)}
-        wrappers = [
-            k for k, name in names.items() if name.startswith(("inliner-", "ModuleInliner"))
-        ]
         least = max(wrappers, default=0) if b"llvm.coro." in job.data else 0
-        return [
-            replace(
-                self.plus(f"-opt-bisect-limit={limit}"),
-                guilty=names[0] if limit in wrappers else name,
-                evidence=f"{self.passes} first fails at -opt-bisect-limit={limit}.",
-            )
-            for limit, name in names.items()
-            if limit >= least
-        ]
+        steps = []
+        for count in range(least, len(names)):
+            (limit,) = runs.prefix(count).options()
+            guilty = _REQUIRED if count in wrappers else names[count]
+            evidence = f"{self.passes} first fails at {limit}."
+            steps.append(replace(self.plus(limit), guilty=guilty, evidence=evidence))
+        return steps
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,12 +153,13 @@ class Llc(_Tool):
         return super().seconds(length * (4 if "-verify-machineinstrs" in self.flags else 1))
 
     def steps(self, job: Job) -> Sequence[Stage]:
-        """The first pass to leave invalid IR, if any: the one that crashes is often its victim."""
-        pieces = _DUMP.split(self.traced(job, "-print-after-all", "-print-module-scope").log)[1:]
+        """Returns the first pass to leave invalid IR. The one that crashes is often its victim."""
+        log = self.traced(job, LlcPipeline.LISTING, "-print-module-scope").log
         dumps: dict[str, str] = {}
-        for name, dump in zip(pieces[::2], pieces[1::2], strict=True):
-            if dump.startswith("; ModuleID"):  # the others are machine code
-                dumps.setdefault(_AFTER_DUMP.split(dump, 1)[0], name)
+        for each in LlcPipeline.from_log(log).passes:
+            if each.dump.startswith("; ModuleID"):  # the others are machine code
+                name = f"{each.title} ({each.name})" if each.name else each.title
+                dumps.setdefault(_AFTER_DUMP.split(each.dump, 1)[0], name)
         for text, name in dumps.items():
             if objection := self.llvm.objection(text.encode()):
                 said = f"It is the first to leave invalid IR:\n{objection}"
@@ -168,5 +171,5 @@ class Llc(_Tool):
 
 
 def _pass_name(class_name: str) -> str:
-    """`CoroSplitPass` is `coro-split`. The logs give only a class for a required pass."""
+    """Turns `CoroSplitPass` into `coro-split`. The logs give only a class for a required pass."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "-", class_name.removesuffix("Pass")).lower()

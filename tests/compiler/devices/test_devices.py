@@ -6,8 +6,8 @@ from arbitrary import arbitrary
 from on_devices import COMPILED, device_or_skip
 
 from cfgcut.compiler.devices import JUNK, BeyondLimits, Limits, Rejected, Work, open_device
-from cfgcut.compiler.devices.adapters import choose_adapter
 from cfgcut.compiler.devices.dispatch import bind, dispatch
+from cfgcut.compiler.devices.drivers.adapters import choose_adapter
 from cfgcut.compiler.devices.guard import guard, stopped
 from cfgcut.compiler.devices.ptx import architecture, nvptx_ir, to_ptx
 from cfgcut.compiler.emit.shader import structured
@@ -180,9 +180,9 @@ def test_ptx_needs_no_gpu():
 
 def test_an_adapter_is_chosen_by_position_or_name():
     names = ["NVIDIA RTX 2080", "llvmpipe"]
-    assert [choose_adapter(names, w, "") for w in (None, "1", "LLVM", "2080")] == [0, 1, 1, 0]
-    with pytest.raises(MissingTool, match="1: llvmpipe"):
-        choose_adapter(names, "2", "")
+    assert [choose_adapter(w, names) for w in ("", "1", "LLVM", "2080")] == [0, 1, 1, 0]
+    with pytest.raises(RuntimeError, match="1: llvmpipe"):
+        choose_adapter("2", names)
 
 
 def test_a_missing_extra_says_what_to_install(monkeypatch):

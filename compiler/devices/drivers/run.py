@@ -2,20 +2,23 @@
 
     python3 run.py DRIVER KERNEL CASE.json
 
-DRIVER.py lies beside this file. CASE.json holds `open` (the adapter, and the driver's other
-arguments), `launches` (the words of buffer 0 for each dispatch), `buffers` (the words of the other
-buffers at the start) and `expected` (the same, at the end).
+DRIVER.py and adapters.py lie beside this file. CASE.json holds `open` (the adapter, and the
+driver's other arguments), `launches` (the words of buffer 0 for each dispatch), `buffers` (the
+words of the other buffers at the start) and `expected` (the same, at the end).
 """
 
 import importlib
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
 
 def main(name: str, kernel_file: str, case_file: str) -> int:
     case = json.loads(Path(case_file).read_text())
-    driver, found = importlib.import_module(name).Driver(*case["open"]), case["buffers"]
+    adapter, *arguments = case["open"]
+    choose = partial(importlib.import_module("adapters").choose_adapter, adapter)
+    driver, found = importlib.import_module(name).Driver(choose, *arguments), case["buffers"]
     print(driver.version)
     kernel = driver.load(Path(kernel_file).read_bytes(), 1 + len(found))
     for launch in case["launches"]:

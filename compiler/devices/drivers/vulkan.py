@@ -8,9 +8,19 @@ import ctypes
 import ctypes.util
 import struct
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+# Values of VkStructureType.
+_APPLICATION, _INSTANCE, _QUEUE, _DEVICE, _SUBMIT, _MEMORY = range(6)
+_BUFFER, _SHADER_MODULE, _SHADER_STAGE, _COMPUTE_PIPELINE, _PIPELINE_LAYOUT = 12, 16, 18, 29, 30
+_SET_LAYOUT, _DESCRIPTOR_POOL, _DESCRIPTOR_SET, _WRITE_SET = 32, 33, 34, 35
+_COMMAND_POOL, _COMMAND_BUFFER, _BEGIN, _MEMORY_BARRIER = 39, 40, 42, 46
+_PROPERTIES_2, _SUBGROUP_PROPERTIES, _DRIVER_PROPERTIES = 1000059001, 1000094000, 1000196000
+_SIZE_CONTROL_FEATURES, _RECONVERGENCE_FEATURES = 1000225002, 1000434000
+
+_STORAGE_USAGE = 0x20
+_SHADER_WRITE, _HOST_READ, _AFTER_COMPUTE, _BEFORE_HOST = 0x40, 0x2000, 0x800, 0x4000
 _STORAGE_BUFFER, _COMPUTE_STAGE, _COMPUTE_QUEUE, _VISIBLE_AND_COHERENT = 7, 0x20, 2, 6
 _SHADER_INT64 = 40  # its position in VkPhysicalDeviceFeatures
 _NAME, _STAGE_BUFFERS = 20, 372  # their offsets in VkPhysicalDeviceProperties
@@ -23,26 +33,25 @@ _OP_EXTENSION, _OP_EXECUTION_MODE, _OP_CAPABILITY = 10, 16, 17
 _LOCAL_SIZE, _GROUP_NON_UNIFORM, _MAXIMALLY_RECONVERGES = 17, 61, 6023
 
 
-class VulkanError(RuntimeError):
-    pass
+class Driver:
+    """Lays out Vulkan's structures with `struct`. The first field of most is their `sType`."""
 
-
-class Vulkan:
-    """`adapter` is a device's position, or part of its `version`. `struct` lays out structures."""
-
-    def __init__(self, adapter: str) -> None:
+    def __init__(self, choose: Callable[[Sequence[str]], int]) -> None:
         try:
             self._library = ctypes.CDLL("libvulkan.so.1")
         except OSError:
             found = ctypes.util.find_library("vulkan")
             if found is None:
-                raise VulkanError("no Vulkan loader") from None
+                raise RuntimeError("no Vulkan loader") from None
             self._library = ctypes.CDLL(found)
         self._kept: list[ctypes.Array[ctypes.c_char]] = []
         self._loaded = ExitStack()
-        application = self._pack("IPPIPII", 0, 0, 0, 0, 0, 0, _VULKAN_1_3)
-        about = self._pack("IPIPIPIP", 1, 0, 0, application, 0, 0, 0, 0)
-        physical = self._choose(self._make("vkCreateInstance", about, 0), adapter)
+        application = self._pack("IPPIPII", _APPLICATION, 0, 0, 0, 0, 0, _VULKAN_1_3)
+        about = self._pack("IPIPIPIP", _INSTANCE, 0, 0, application, 0, 0, 0, 0)
+        instance = self._make("vkCreateInstance", about, 0)
+        adapters = [row[0] for row in self._list("vkEnumeratePhysicalDevices", instance, "P")]
+        physical = adapters[choose([self._properties(each)[1] for each in adapters])]
+        self.name, self.version, self.most_buffers = self._properties(physical)
         families = self._list("vkGetPhysicalDeviceQueueFamilyProperties", physical, "6I")
         self._family = next(k for k, row in enumerate(families) if row[0] & _COMPUTE_QUEUE)
         features, memory = self._pack("256x"), self._pack("1024x")
@@ -51,12 +60,12 @@ class Vulkan:
         self.has_u64 = bool(_read("55I", features)[_SHADER_INT64])
         count, *types = _read("65I", memory)
         self._memory_flags = types[: 2 * count : 2]
-        queue = self._pack("IPIIIP", 2, 0, 0, self._family, 1, self._pack("f", 1.0))
+        queue = self._pack("IPIIIP", _QUEUE, 0, 0, self._family, 1, self._pack("f", 1.0))
         self.subgroup_size, wanted = self._subgroups(physical)
-        """0 unless it promises which invocations run a subgroup operation together."""
+        """The size is 0 unless the driver promises which invocations run an operation together."""
         names = self._pack("P", self._pack("64s", b"VK_" + _RECONVERGENCE))
         about = self._pack(
-            "IPIIPIPIPP", 3, wanted, 0, 1, queue, 0, 0, bool(wanted), names, features
+            "IPIIPIPIPP", _DEVICE, wanted, 0, 1, queue, 0, 0, bool(wanted), names, features
         )
         self._device = self._make("vkCreateDevice", physical, about, 0)
         handle = self._pack("P", 0)
@@ -64,22 +73,26 @@ class Vulkan:
         (self._queue,) = _read("P", handle)
 
     def load(self, code: bytes, count: int) -> tuple[int, ...]:
-        """A pipeline that lasts until the next is loaded."""
+        """Returns a pipeline that lasts until the next is loaded."""
         self._loaded.close()
         return self.pipeline(self._loaded, code, count)
 
     def pipeline(self, cleanup: ExitStack, code: bytes, count: int) -> tuple[int, ...]:
-        """With so many buffers: the pipeline, its layout, its set's, and the workgroup's size."""
+        """Returns a pipeline, its layout, its descriptor set's layout, and its workgroup size."""
         code, size, flags = _prepared(code)
         rows = [field for k in range(count) for field in (k, _STORAGE_BUFFER, 1, _COMPUTE_STAGE, 0)]
         bindings = self._pack("IIIIP" * count, *rows)
-        set_layout = self._own(cleanup, "DescriptorSetLayout", "IPIIP", 32, 0, 0, count, bindings)
+        set_layout = self._own(
+            cleanup, "DescriptorSetLayout", "IPIIP", _SET_LAYOUT, 0, 0, count, bindings
+        )
         layouts = self._pack("Q", set_layout)
-        layout = self._own(cleanup, "PipelineLayout", "IPIIPIP", 30, 0, 0, 1, layouts, 0, 0)
+        layout = self._own(
+            cleanup, "PipelineLayout", "IPIIPIP", _PIPELINE_LAYOUT, 0, 0, 1, layouts, 0, 0
+        )
         words = self._pack(f"{len(code)}s", code)
-        shader = self._own(cleanup, "ShaderModule", "IPIQP", 16, 0, 0, len(code), words)
-        stage = (18, 0, flags, _COMPUTE_STAGE, shader, self._pack("5s", b"main"), 0)
-        about = self._pack("IPI0P IPIIQPP QQi", 29, 0, 0, *stage, layout, 0, -1)
+        shader = self._own(cleanup, "ShaderModule", "IPIQP", _SHADER_MODULE, 0, 0, len(code), words)
+        stage = (_SHADER_STAGE, 0, flags, _COMPUTE_STAGE, shader, self._pack("5s", b"main"), 0)
+        about = self._pack("IPI0P IPIIQPP QQi", _COMPUTE_PIPELINE, 0, 0, *stage, layout, 0, -1)
         pipeline = self._make("vkCreateComputePipelines", self._device, 0, 1, about, 0)
         cleanup.callback(self._do, "vkDestroyPipeline", self._device, pipeline, 0)
         return pipeline, layout, set_layout, size
@@ -88,7 +101,7 @@ class Vulkan:
         self, pipeline: tuple[int, ...], buffers: Sequence[Sequence[int]]
     ) -> list["array[int]"]:
         """Gives every buffer's words afterwards. The very first word is the number of threads."""
-        groups = max(1, -(-buffers[0][0] // pipeline[3]))
+        groups = max(1, (buffers[0][0] + pipeline[3] - 1) // pipeline[3])
         with ExitStack() as cleanup:
             cleanup.callback(self._kept.clear)
             made = [self._buffer(cleanup, words) for words in buffers]
@@ -101,40 +114,41 @@ class Vulkan:
                 for words, (_, address) in zip(buffers, made, strict=True)
             ]
 
-    def _choose(self, instance: int, adapter: str) -> int:
-        for k, (physical,) in enumerate(self._list("vkEnumeratePhysicalDevices", instance, "P")):
-            properties = self._pack("1024x")
-            self._do("vkGetPhysicalDeviceProperties", physical, properties)
-            self.name = ctypes.string_at(properties + _NAME).decode(errors="replace")
-            (self.most_buffers,) = _read("I", properties + _STAGE_BUFFERS)
-            driver = self._pack("IP520x", 1000196000, 0)  # VkPhysicalDeviceDriverProperties
-            outer = self._pack("IP1024x", 1000059001, driver)
-            self._do("vkGetPhysicalDeviceProperties2", physical, outer)
-            release = ctypes.string_at(driver + _DRIVER_INFO).decode(errors="replace")
-            self.version = ", ".join(filter(None, (self.name, release.partition(" (")[0])))
-            if adapter == str(k) or (len(adapter) != 1 and adapter.lower() in self.version.lower()):
-                return physical
-        raise VulkanError(f"no Vulkan adapter matches {adapter!r}")
+    def _properties(self, physical: int) -> tuple[str, str, int]:
+        """Returns an adapter's name, that with its driver's version, and its limit on buffers."""
+        properties = self._pack("1024x")
+        self._do("vkGetPhysicalDeviceProperties", physical, properties)
+        name = ctypes.string_at(properties + _NAME).decode(errors="replace")
+        driver = self._pack("IP520x", _DRIVER_PROPERTIES, 0)
+        outer = self._pack("IP1024x", _PROPERTIES_2, driver)
+        self._do("vkGetPhysicalDeviceProperties2", physical, outer)
+        release = ctypes.string_at(driver + _DRIVER_INFO).decode(errors="replace")
+        version = ", ".join(filter(None, (name, release.partition(" (")[0])))
+        return name, version, _read("I", properties + _STAGE_BUFFERS)[0]
 
     def _subgroups(self, physical: int) -> tuple[int, int]:
-        """Their size, and the features to enable. Both are 0 if anything is missing."""
-        count, group = self._pack("I", 0), self._pack("IP16x", 1000094000, 0)
+        """Returns the subgroup size, and the features to enable. Both are 0 if any is missing."""
+        count, group = self._pack("I", 0), self._pack("IP16x", _SUBGROUP_PROPERTIES, 0)
         self._do("vkEnumerateDeviceExtensionProperties", physical, 0, count, 0)
         names = self._pack(f"{260 * _read('I', count)[0]}x")
         self._do("vkEnumerateDeviceExtensionProperties", physical, 0, count, names)
         if _RECONVERGENCE not in ctypes.string_at(names, 260 * _read("I", count)[0]):
             return 0, 0
-        outer = self._pack("IP1024x", 1000059001, group)
+        outer = self._pack("IP1024x", _PROPERTIES_2, group)
         self._do("vkGetPhysicalDeviceProperties2", physical, outer)
         version, (size, stages, operations) = _read("IPI", outer)[2], _read("IPIII", group)[2:]
         if version < _VULKAN_1_3 or ~operations & _SUBGROUP_OPERATIONS or ~stages & _COMPUTE_STAGE:
             return 0, 0
         # The extension requires its feature, and Vulkan 1.3 `computeFullSubgroups`.
-        return size, self._pack("IPI", 1000434000, self._pack("IPII", 1000225002, 0, 0, 1), 1)
+        return size, self._pack(
+            "IPI", _RECONVERGENCE_FEATURES, self._pack("IPII", _SIZE_CONTROL_FEATURES, 0, 0, 1), 1
+        )
 
     def _buffer(self, cleanup: ExitStack, words: Sequence[int]) -> tuple[int, int]:
-        """Its handle, and the address at which it is mapped."""
-        buffer = self._own(cleanup, "Buffer", "IPIQIIIP", 12, 0, 0, 4 * len(words), 0x20, 0, 0, 0)
+        """Makes a buffer. Returns its handle, and the address at which it is mapped."""
+        buffer = self._own(
+            cleanup, "Buffer", "IPIQIIIP", _BUFFER, 0, 0, 4 * len(words), _STORAGE_USAGE, 0, 0, 0
+        )
         needs = self._pack("24x")
         self._do("vkGetBufferMemoryRequirements", self._device, buffer, needs)
         size, _, allowed = _read("QQI", needs)
@@ -143,7 +157,7 @@ class Vulkan:
             for k, flags in enumerate(self._memory_flags)
             if allowed >> k & 1 and flags & _VISIBLE_AND_COHERENT == _VISIBLE_AND_COHERENT
         )
-        about = self._pack("IPQI", 5, 0, size, kind)
+        about = self._pack("IPQI", _MEMORY, 0, size, kind)
         memory = self._make("vkAllocateMemory", self._device, about, 0)
         cleanup.callback(self._do, "vkFreeMemory", self._device, memory, 0)
         self._try("vkBindBufferMemory", self._device, buffer, memory, 0)
@@ -152,35 +166,49 @@ class Vulkan:
         return buffer, address
 
     def _descriptors(self, cleanup: ExitStack, layout: int, buffers: Sequence[int]) -> int:
-        """A set with binding k on buffer k."""
+        """Returns a descriptor set that has buffer k at binding k."""
         sizes = self._pack("II", _STORAGE_BUFFER, len(buffers))
-        pool = self._own(cleanup, "DescriptorPool", "IPIIIP", 33, 0, 0, 1, 1, sizes)
-        about = self._pack("IPQIP", 34, 0, pool, 1, self._pack("Q", layout))
+        pool = self._own(cleanup, "DescriptorPool", "IPIIIP", _DESCRIPTOR_POOL, 0, 0, 1, 1, sizes)
+        about = self._pack("IPQIP", _DESCRIPTOR_SET, 0, pool, 1, self._pack("Q", layout))
         bound = self._make("vkAllocateDescriptorSets", self._device, about)
         for k, buffer in enumerate(buffers):
             whole = self._pack("QQQ", buffer, 0, (1 << 64) - 1)
-            write = self._pack("IPQIIIIPPP", 35, 0, bound, k, 0, 1, _STORAGE_BUFFER, 0, whole, 0)
+            write = self._pack(
+                "IPQIIIIPPP", _WRITE_SET, 0, bound, k, 0, 1, _STORAGE_BUFFER, 0, whole, 0
+            )
             self._do("vkUpdateDescriptorSets", self._device, 1, write, 0, 0)
         return bound
 
     def _record(
         self, cleanup: ExitStack, pipeline: int, layout: int, bound: int, groups: int
     ) -> int:
-        """A submission that dispatches so many workgroups."""
-        pool = self._own(cleanup, "CommandPool", "IPII", 39, 0, 0, self._family)
-        about = self._pack("IPQII", 40, 0, pool, 0, 1)
+        """Returns a submission that dispatches so many workgroups."""
+        pool = self._own(cleanup, "CommandPool", "IPII", _COMMAND_POOL, 0, 0, self._family)
+        about = self._pack("IPQII", _COMMAND_BUFFER, 0, pool, 0, 1)
         commands = self._make("vkAllocateCommandBuffers", self._device, about)
-        self._try("vkBeginCommandBuffer", commands, self._pack("IPIP", 42, 0, 0, 0))
+        self._try("vkBeginCommandBuffer", commands, self._pack("IPIP", _BEGIN, 0, 0, 0))
         self._do("vkCmdBindPipeline", commands, 1, pipeline)
         self._do("vkCmdBindDescriptorSets", commands, 1, layout, 0, 1, self._pack("Q", bound), 0, 0)
         self._do("vkCmdDispatch", commands, groups, 1, 1)
-        to_host = self._pack("IPII", 46, 0, 0x40, 0x2000)
-        self._do("vkCmdPipelineBarrier", commands, 0x800, 0x4000, 0, 1, to_host, 0, 0, 0, 0)
+        to_host = self._pack("IPII", _MEMORY_BARRIER, 0, _SHADER_WRITE, _HOST_READ)
+        self._do(
+            "vkCmdPipelineBarrier",
+            commands,
+            _AFTER_COMPUTE,
+            _BEFORE_HOST,
+            0,
+            1,
+            to_host,
+            0,
+            0,
+            0,
+            0,
+        )
         self._try("vkEndCommandBuffer", commands)
-        return self._pack("IPIPPIPIP", 4, 0, 0, 0, 0, 1, self._pack("P", commands), 0, 0)
+        return self._pack("IPIPPIPIP", _SUBMIT, 0, 0, 0, 0, 1, self._pack("P", commands), 0, 0)
 
     def _pack(self, layout: str, *fields: object) -> int:
-        """The address of a new structure, which lasts until the end of the next dispatch."""
+        """Returns the address of a new structure, which lasts until the next dispatch ends."""
         self._kept.append(ctypes.create_string_buffer(struct.pack(layout + "0P", *fields)))
         return ctypes.addressof(self._kept[-1])
 
@@ -190,7 +218,7 @@ class Vulkan:
 
     def _try(self, function: str, *arguments: int) -> None:
         if (result := self._do(function, *arguments)) < 0:
-            raise VulkanError(f"{function} failed with VkResult {result}")
+            raise RuntimeError(f"{function} failed with VkResult {result}")
 
     def _make(self, function: str, *arguments: int) -> int:
         handle = self._pack("Q", 0)
@@ -212,7 +240,7 @@ class Vulkan:
 
 
 def _prepared(code: bytes) -> tuple[bytes, int, int]:
-    """The shader, its workgroup size and its stage's flags.
+    """Returns the shader, its workgroup size and its stage's flags.
 
     One that uses subgroups gets full ones and maximal reconvergence, which an older glslang has no
     way to ask for.
@@ -235,12 +263,8 @@ def _prepared(code: bytes) -> tuple[bytes, int, int]:
         mode = 3 << 16 | _OP_EXECUTION_MODE, modes[_LOCAL_SIZE], _MAXIMALLY_RECONVERGES
         words[at:at], at = array("I", mode), last[_OP_CAPABILITY]
         words[at:at] = array("I", [len(name) + 1 << 16 | _OP_EXTENSION]) + name
-    return words.tobytes(), size, _FULL_SUBGROUPS * uses_subgroups
+    return words.tobytes(), size, _FULL_SUBGROUPS if uses_subgroups else 0
 
 
 def _read(layout: str, address: int) -> tuple[int, ...]:
     return struct.unpack(layout, ctypes.string_at(address, struct.calcsize(layout)))
-
-
-Driver = Vulkan
-"""What a reproducer's `run.py` opens."""

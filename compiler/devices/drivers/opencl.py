@@ -2,16 +2,17 @@
 
 import warnings
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 _GROUP_SIZE = 16
+"""For a kernel that requires no size of its own."""
 
 
 class Driver:
-    """`adapter` is a position, or part of a device's name or version. `flags` are for the build."""
+    """`flags` are given to the platform's compiler."""
 
-    def __init__(self, adapter: str, flags: str = "") -> None:
+    def __init__(self, choose: Callable[[Sequence[str]], int], flags: str = "") -> None:
         import pyopencl as cl
 
         warnings.simplefilter("ignore", cl.CompilerWarning)
@@ -20,13 +21,10 @@ class Driver:
             devices = [each for platform in cl.get_platforms() for each in platform.get_devices()]
         except cl.Error as error:
             raise RuntimeError(f"there is no OpenCL platform ({error})") from None
-        for k, device in enumerate(devices):
-            self.name = device.name.strip()
-            self.version = f"{self.name}, {device.platform.name} {device.driver_version}"
-            if adapter == str(k) or (len(adapter) != 1 and adapter.lower() in self.version.lower()):
-                break
-        else:
-            raise RuntimeError(f"no OpenCL device matches {adapter!r}")
+        versions = [f"{d.name.strip()}, {d.platform.name} {d.driver_version}" for d in devices]
+        chosen = choose(versions)
+        device = devices[chosen]
+        self.name, self.version = device.name.strip(), versions[chosen]
         self._context = cl.Context([device])
         self._queue = cl.CommandQueue(self._context)
 
@@ -41,7 +39,7 @@ class Driver:
         cl, host = self._cl, [array("I", words) for words in buffers]
         required = cl.kernel_work_group_info.COMPILE_WORK_GROUP_SIZE
         size = kernel.get_work_group_info(required, self._queue.device)[0] or _GROUP_SIZE
-        threads = max(1, -(-host[0][0] // size)) * size
+        threads = max(1, (host[0][0] + size - 1) // size) * size
         try:
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
             made = [cl.Buffer(self._context, flags, hostbuf=words) for words in host]

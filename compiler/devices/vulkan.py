@@ -5,34 +5,35 @@ from array import array
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
-from ...emit.shader import structured
-from ...emit.spirv import emit_spirv
-from ...errors import MissingTool
-from ...ir import Buffer, Module
-from ...oracle.floats import FloatRules
-from ...oracle.interpreter import Status
-from ...passes import STANDARD, Passes
-from .. import lavapipe
-from ..base import JUNK, Device, DeviceLost, Kernel, Limits, Memory, Rejected, Work
-from ..cpu import HostMemory
-from ..guard import GuardedKernel, guard
-from . import binding
+from ..emit.shader import structured
+from ..emit.spirv import emit_spirv
+from ..errors import MissingTool
+from ..ir import Buffer, Module
+from ..oracle.floats import FloatRules
+from ..oracle.interpreter import Status
+from ..passes import STANDARD, Passes
+from . import lavapipe
+from .base import JUNK, Device, DeviceLost, Kernel, Limits, Memory, Rejected, Work
+from .cpu import HostMemory
+from .drivers.adapters import choose_adapter
+from .drivers.vulkan import Driver
+from .guard import GuardedKernel, guard
 
-LAVAPIPE = "llvmpipe"
 INSTALL = "install a Vulkan driver (for lavapipe on Debian: apt install mesa-vulkan-drivers)"
 
 
 class _Shader(Kernel):
-    """Runs as it is: nothing stops a loop that does not end."""
+    """A compiled shader with no guard of its own: nothing stops a loop that does not end."""
 
-    def __init__(self, driver: binding.Vulkan, code: bytes, buffers: Sequence[Buffer]) -> None:
+    def __init__(self, driver: Driver, code: bytes, buffers: Sequence[Buffer]) -> None:
         super().__init__(buffers)
         self._driver, cleanup = driver, ExitStack()
         weakref.finalize(self, cleanup.close).atexit = False
         try:
             self._pipeline = driver.pipeline(cleanup, code, 1 + len(buffers))
-        except binding.VulkanError as error:
+        except RuntimeError as error:
             raise Rejected(str(error)) from None
 
     def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
@@ -43,7 +44,7 @@ class _Shader(Kernel):
         words = [each.read() for each in memory]
         try:
             _, *after = self._driver.dispatch(self._pipeline, [work.encoded(), *words])
-        except binding.VulkanError as error:
+        except RuntimeError as error:
             raise DeviceLost(str(error)) from None
         for each, found in zip(memory, after, strict=True):
             each.write(found)
@@ -57,12 +58,12 @@ class VulkanDevice(Device):
 
     def __init__(self, adapter: str | None = None) -> None:
         try:
-            self._driver = binding.Vulkan(adapter or "")
-        except binding.VulkanError as error:
-            raise MissingTool(f"{error}; {INSTALL}") from None
+            self._driver = Driver(partial(choose_adapter, adapter or ""))
+        except RuntimeError as error:
+            raise MissingTool(f"Vulkan: {error}; {INSTALL}") from None
         self.adapter_name = self._driver.name
         self.limits = Limits(u64=self._driver.has_u64, buffers=self._driver.most_buffers - 2)
-        if LAVAPIPE in self.adapter_name:
+        if lavapipe.NAME in self.adapter_name:
             self.limits = replace(self.limits, nesting=lavapipe.NESTING, fuel=lavapipe.FUEL)
 
     def version(self) -> str:
@@ -74,11 +75,11 @@ class VulkanDevice(Device):
             guarded = guard(structured(module, passes), self.limits.fuel)
             self.limits.check(module, self.name, lavapipe.predicated_depth(guarded))
             shader = self.load(emit_spirv(guarded), guarded.buffers)
-            kernels.append(GuardedKernel(self, guarded.buffers, shader.run))
+            kernels.append(GuardedKernel(self, module.buffers, shader.run))
         return kernels
 
     def load(self, code: bytes, buffers: Sequence[Buffer]) -> _Shader:
-        """SPIR-V with the interface of our own. Run it in a process that can die."""
+        """Compiles SPIR-V that has cfgcut's interface. Run it in a process that may die."""
         with self.compiling():
             return _Shader(self._driver, code, buffers)
 

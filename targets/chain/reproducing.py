@@ -1,0 +1,68 @@
+"""Writes a chain's failure down as files and a shell command that need no cfgcut."""
+
+from ...base.programs import limited
+from ..module_batch import ModuleBatch
+from ..target import Reproducer, Subject
+from ..verdict import Kind, Verdict
+from .batch import Batch, Case, cases_of
+from .blaming import failing_route, first_failing_step, simplest_route
+from .definition import Definition
+from .routes import Route, makers_of, names_guilty_part, up_to_failure
+from .stages import Shell
+
+
+def of_case(chain: Definition, subject: Subject, verdict: Verdict) -> Reproducer | None:
+    """Returns a reproducer that runs as few stages and passes as show the failure."""
+    batch, whole = failing_route(chain, subject, verdict)
+    route = whole.route
+    if names_guilty_part(route):
+        blame = first_failing_step(chain, batch, whole._replace(verdict=verdict))
+        if not all(stage.command("", "") for stage in blame.route):  # a step read from a log
+            blame = blame._replace(route=route)
+        route = simplest_route(chain, batch, blame)
+    return of_route(chain, batch, batch.cases[0], route, verdict)
+
+
+def of_batch(chain: Definition, batch: ModuleBatch, verdict: Verdict) -> Reproducer | None:
+    """Returns a reproducer if the batch's modules share one file and one route."""
+    cases = cases_of(batch.modules, chain.form, chain.runner)
+    case = cases[verdict.member]
+    files, routes = Batch.of(chain.form_for(case.subject), cases), chain.routes(case.subject)
+    if len(files) > 1 or any(chain.routes(each.subject) != routes for each in cases):
+        return None
+    for route in routes:
+        judgement = chain.router.judge(files, dict.fromkeys(cases, route))
+        if case in judgement.found or judgement.failed_batches:
+            return of_route(chain, files[0], case, route, verdict)
+    return None
+
+
+def of_route(
+    chain: Definition, batch: Batch, case: Case, route: Route, verdict: Verdict
+) -> Reproducer | None:
+    """Returns the route, as far as the failure, as one command. None if a step has no command."""
+    failing = verdict.failure.stage if verdict.failure else None
+    if verdict.failure:
+        route = up_to_failure(route, verdict.failure)
+    first = file = f"input{batch.suffix}"
+    makers, steps = makers_of(route), list[Shell | None]()
+    for number, stage in enumerate(route, 1):
+        stem = "output" if stage in makers[-1:] else f"stage{number}"
+        shown = stage.showing(verdict) if stage.name == failing else stage
+        steps.append(shown.command(file, f"{stem}{stage.output}"))
+        if stage.output:
+            file = f"{stem}{stage.output}"
+    runner = chain.runner
+    is_the_runners = runner is not None and failing == runner.name
+    if verdict.kind is Kind.UNSTRUCTURED:
+        steps.append(makers[-1].promise(file, verdict))
+    elif runner and (is_the_runners or verdict.kind is Kind.WRONG_RESULT):
+        steps.append(runner.command(file, case))
+    shells = [step for step in steps if step]
+    if len(shells) < len(steps):
+        return None
+    commands = [shell.command for shell in shells]
+    if verdict.kind is Kind.HANG and not is_the_runners:  # a runner's command has its own limit
+        commands[-1] = limited(commands[-1], chain.router.job(route[-1], batch).limit.seconds)
+    scripts = dict(script for shell in shells for script in shell.scripts)
+    return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands))
