@@ -61,7 +61,7 @@ def verdicts(
     remarks = _take_routes(chain, batches, routes, found)
     completed = []
     for case in cases:
-        verdict = _with_checks(chain, case, routes.get(case, [()]), found.get(case, PASSED))
+        verdict = _with_checks(chain, case, routes.get(case), found.get(case, PASSED))
         if verdict.outcome is Outcome.PASS and case in remarks and case.is_final:
             verdict = replace(verdict, detail=remarks[case])
         if isinstance(case.expected, Expectation):
@@ -139,12 +139,14 @@ def _shortcut(
 
 
 def _with_checks(
-    chain: Definition, case: Case, routes: Sequence[Route], verdict: Verdict
+    chain: Definition, case: Case, routes: Sequence[Route] | None, verdict: Verdict
 ) -> Verdict:
     """Adds the checks that the case's routes make, and the reason for each that they leave out."""
+    if verdict.outcome is Outcome.INVALID:
+        return verdict
     suffix, is_module = chain.form_for(case.subject).suffix, isinstance(case.subject, Module)
     made = set[Check]()
-    for route in routes:
+    for route in routes or chain.routes(case.subject):
         made |= chain.router.checks_on(route, suffix, is_module)
     reasons = {}
     for expected in EXPECTED_CHECKS:
