@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from ..base.graph import Dominators, Loops, distances, find_loops, predecessors
+from ..base.graph import Dominators, NaturalLoops, distances, find_loops, predecessors
 
 
 class Ending(StrEnum):
@@ -59,11 +59,11 @@ class Function:
         return {block.label: block.successors for block in self.blocks}
 
     @cached_property
-    def dominators(self) -> Dominators:
+    def dominators(self) -> Dominators[str]:
         return Dominators(self.graph())
 
     @cached_property
-    def loops(self) -> Loops:
+    def loops(self) -> NaturalLoops[str]:
         return find_loops(self.graph(), self.dominators)
 
     @cached_property

@@ -1,1 +1,1 @@
-"""Graph analyses for the passes. The interpreter and the verifier use none of them."""
+"""Analyses of the IR, for the passes and the emitters. The oracles use none of them."""

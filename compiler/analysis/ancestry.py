@@ -1,7 +1,8 @@
 """A tree that grows by leaves and finds ancestors in O(log n).
 
-Beside its parent, each node keeps one longer jump. The jumps' lengths follow the skew-binary
-numbers, so they depend on depth alone, and two nodes of one depth can climb in step.
+Beside its parent, each node keeps one longer jump, as in Myers, "An Applicative Random-Access
+Stack" (1983). The jumps' lengths follow the skew-binary numbers, so they depend on depth alone, and
+two nodes of one depth can climb in step.
 """
 
 
@@ -12,6 +13,7 @@ class Ancestry:
         self._jump = {root: root}
 
     def add(self, node: int, parent: int) -> None:
+        """Adds `node` as a leaf under `parent`."""
         depth, jump = self.depth, self._jump
         over = jump[parent]
         equal = depth[parent] - depth[over] == depth[over] - depth[jump[over]]
@@ -19,12 +21,14 @@ class Ancestry:
         jump[node] = jump[over] if equal else parent
 
     def ancestor(self, node: int, at_depth: int) -> int:
+        """Returns the node's ancestor at this depth, or the node itself if it is no deeper."""
         depth, jump = self.depth, self._jump
         while depth[node] > at_depth:
             node = jump[node] if depth[jump[node]] >= at_depth else self.parent[node]
         return node
 
     def common(self, left: int, right: int) -> int:
+        """Returns the lowest common ancestor of two nodes."""
         left = self.ancestor(left, self.depth[right])
         right = self.ancestor(right, self.depth[left])
         while left != right:

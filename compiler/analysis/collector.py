@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """On a large module, collections that find nothing would take almost half the time."""
+    """Turns the cycle collector off for the length of a `with` block or a decorated call.
+
+    On a large module, collections that find nothing would take almost half the time.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,140 +1,156 @@
-"""Which instances are at a block together, as far as the graph alone can tell.
+"""Uniformity analysis: which instances run a block together, as far as the code alone can show.
 
-Two instances *meet* at a block if they reach it in the same iteration of every loop around it.
-`Order` numbers the blocks so that running the least-numbered instances first has just that effect.
-`Uniformity` says where that set is the whole workgroup, and where a kernel can work out its mask.
+Barriers and subgroup operations are *convergent*: what they do depends on which instances run them
+together. In the IR, two instances run a block together if they reach it in the same iteration of
+every loop around it. `oracle.lockstep` applies that rule by running the module, and gives the
+verdict. This module runs nothing, and proves what it can for all inputs. The generator asks it
+where an operation may be put, and the emitters whether a language would define one.
 
-Ways that cannot reach a return are left out: a run that takes one is no test of a compiler.
+A value is *uniform* if the instances that compute it together all get the same. Literals and loads
+from a `uniform` buffer are uniform, and so is what is computed from uniform values alone. A branch
+on any other value is *divergent*, and so is each block between that branch and its immediate
+post-dominator, since only some instances may get there:
+
+    entry:  c = cast i             # i differs between instances, so the branch is divergent
+            branch c, odd, join
+    odd:    x = ballot true        # a divergent block: a barrier here would be undefined
+            jump join
+    join:   barrier                # it post-dominates the branch, so all are together again
+
+`Uniformity` gives three sets of blocks, each within the one before:
+
+- `blocks` may hold a subgroup operation, on a device that reconverges as the IR does. They are
+  outside every cycle with several entries, where "the same iteration" has no meaning.
+- `origins` may hold one even if the kernel must name the lanes that take part, as in CUDA. Their
+  lanes can be worked out by a ballot at each branch on the way. `odd` has those that took its edge.
+- `whole` may hold a barrier, since a workgroup reaches them all together or not at all.
+
+The analysis errs towards "divergent". It ignores edges from which no return can be reached, since a
+run that takes one is no test of a compiler.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from ...base.graph import immediate_dominators, predecessors, reaching, reversed_graph
+from ...base.loop_forest import NO_LOOP, loop_forest
 from ..ir import Compute, Load, Module, Op, Return, Role, operand_of, results
 from ..ir.groups import CONVERGENT, convergent_in
 from .edges import block_graph
-from .loops import NO_LOOP, Graph, find_loops
 
+__all__ = ["Order", "Origin", "Uniformity", "reaching"]
 
-def reaching(graph: Graph, goals: Iterable[int]) -> set[int]:
-    """The goals, and the nodes from which one can be reached."""
-    sources, work = _reversed(graph), list(goals)
-    found = set(work)
-    while work:
-        work += (new := set(sources[work.pop()]) - found)
-        found |= new
-    return found
-
-
-def _reversed(graph: Graph) -> list[list[int]]:
-    sources: list[list[int]] = [[] for _ in graph]
-    for node, ways in enumerate(graph):
-        for way in ways:
-            sources[way].append(node)
-    return sources
-
-
-def _dominators(graph: Graph) -> dict[int, int]:
-    """The immediate one of each reachable node but the entry, by Cooper, Harvey and Kennedy."""
-    order, sources = find_loops(graph).order, _reversed(graph)
-    rank, above, changed = {node: k for k, node in enumerate(order)}, {0: 0}, True
-    while changed:
-        changed = False
-        for node in order[1:]:
-            best, *others = (source for source in sources[node] if source in above)
-            for other in others:
-                while best != other:
-                    best, other = sorted((best, other), key=rank.__getitem__)
-                    other = above[other]
-            changed |= above.get(node) != best
-            above[node] = best
-    del above[0]
-    return above
+_EXIT = -1
+"""The node to which every return leads, for the sake of post-dominators."""
 
 
 class Order:
-    """Edges run forward, each loop's blocks are together, and its latch comes after them."""
+    """Numbers the blocks so that every edge runs forward, and each loop's blocks are together.
+
+    A back edge counts as leading to its loop's *latch*, a position just after the loop's blocks. So
+    instances that always run the least-numbered block first finish one iteration together before
+    any starts the next.
+    """
 
     def __init__(self, module: Module) -> None:
         self.graph = block_graph(module.blocks)
-        self.forest = forest = find_loops(self.graph)
+        self.forest = forest = loop_forest(self.graph)
         self._rank = {node: k for k, node in enumerate(forest.order)}
         self.position: dict[int, int] = {}
         self.latch: dict[int, int] = {}
         self.tangled: set[int] = set()
         """The blocks in a cycle with several entries, whose iterations are not defined."""
-        members, entered = defaultdict[int, list[int]](list), set(forest.side_entries.values())
+        members: dict[int, list[int]] = defaultdict(list)
+        irreducible = set(forest.side_entries.values())
         for node in forest.order:
             members[forest.level(node)].append(node)
-            if node in entered or forest.level(node) in self.tangled:
+            if node in irreducible or forest.level(node) in self.tangled:
                 self.tangled.add(node)
         work = [(node, False) for node in reversed(members[NO_LOOP])]
         while work:
             node, is_latch = work.pop()
-            (self.latch if is_latch else self.position)[node] = len(self.position) + len(self.latch)
-            if node in forest.parent and not is_latch:
-                work += [(node, True), *((member, False) for member in reversed(members[node]))]
+            number = len(self.position) + len(self.latch)
+            if is_latch:
+                self.latch[node] = number
+                continue
+            self.position[node] = number
+            if node in forest.parent:
+                work.append((node, True))
+                work += [(member, False) for member in reversed(members[node])]
 
     def is_back_edge(self, source: int, target: int) -> bool:
         return self._rank[target] <= self._rank[source]
 
     def destination(self, source: int, target: int) -> int:
+        """Returns the position that an edge leads to."""
         return self.latch[target] if self.is_back_edge(source, target) else self.position[target]
 
 
 class Origin(NamedTuple):
-    """A block's instances are all of another's, or those of them that take the edge to it."""
+    """Says that a block's instances come from another block."""
 
     block: int
     is_split: bool
+    """Whether they are only those that take the edge from `block`, and not all that ran it."""
 
 
 class Uniformity:
+    """The analysis of one kernel. A block is named by its position in the module."""
+
     def __init__(self, module: Module) -> None:
         self._module, self.order = module, Order(module)
-        self._forest, graph = self.order.forest, self.order.graph
-        self._ends = [k for k, b in enumerate(module.blocks) if isinstance(b.terminator, Return)]
-        live = reaching(graph, self._ends) & set(self._forest.order)
-        self._ways = [
-            [way for way in dict.fromkeys(ways) if way in live] * (node in live)
-            for node, ways in enumerate(graph)
+        self._forest = self.order.forest
+        self._uniform_buffers = {each.name for each in module.buffers if each.role is Role.UNIFORM}
+        self._returns = [k for k, b in enumerate(module.blocks) if isinstance(b.terminator, Return)]
+        live = reaching(self.order.graph, self._returns) & set(self._forest.order)
+        self._successors = [
+            [target for target in dict.fromkeys(targets) if target in live] if node in live else []
+            for node, targets in enumerate(self.order.graph)
         ]
+        """The graph without parallel edges, and with only the paths from the entry to a return."""
         self.blocks = [k for k in self._forest.order if k in live and k not in self.order.tangled]
-        """Those at which instances may meet."""
+        """The blocks at which it is defined which instances are together."""
 
     @cached_property
     def whole(self) -> set[int]:
         """The blocks that a workgroup reaches all together or not at all.
 
-        Everything starts as uniform. A fork that is not splits the blocks that it controls, and a
-        split header its loop; what a split block assigns is not uniform.
+        Every block and variable starts as uniform, and these rules are applied until nothing
+        changes. A divergent branch makes divergent the blocks that are control dependent on it. A
+        divergent header makes its whole loop divergent. What a divergent block assigns is not
+        uniform, and its own branch is divergent.
         """
-        blocks, forest, ways = self._module.blocks, self._forest, self._ways
-        backwards = [[k + 1 for k in some] for some in (self._ends, *_reversed(ways))]
-        after = {node - 1: post - 1 for node, post in _dominators(backwards).items()}
+        blocks, forest = self._module.blocks, self._forest
+        backwards = reversed_graph(self._successors, self._returns, _EXIT)
+        post_dominator = immediate_dominators(backwards)
         uniform = {each.name for each in self._module.variables if each.length is None}
-        split, settled, before = set(self.order.tangled), set[int](), None
-        while before != (before := (len(split), len(uniform))):
+        divergent, finished = set(self.order.tangled), set[int]()
+        while True:
+            sizes = len(divergent), len(uniform)
             for node in forest.order:
-                if forest.level(node) in split:
-                    split.add(node)
-                if node in settled or node not in after:
+                if forest.level(node) in divergent:
+                    divergent.add(node)
+                if node in finished or node not in post_dominator:
                     continue
-                if node in split:
+                if node in divergent:
                     uniform -= {name for s in blocks[node].instructions for name in results(s)}
-                    settled.add(node)
-                elif self._decides_alike(node, uniform):
-                    continue
-                for way in ways[node] if len(ways[node]) > 1 else ():
-                    while way != after[node]:
-                        split.add(way)
-                        way = after[way]
-        return set(self.blocks) - split
+                    finished.add(node)
+                else:
+                    at_end = self._uniform_at_end(node, uniform)
+                    uniform &= at_end
+                    condition = operand_of(blocks[node].terminator)
+                    if not isinstance(condition, str) or condition in at_end:
+                        continue
+                for dependent in self._successors[node]:
+                    while dependent != post_dominator[node]:
+                        divergent.add(dependent)
+                        dependent = post_dominator[dependent]
+            if sizes == (len(divergent), len(uniform)):
+                return set(self.blocks) - divergent
 
     def unproven_convergence(self) -> str | None:
-        """Says where the graph alone does not show that a meeting is defined, if anywhere."""
+        """Describes the first convergent operation that may be undefined, or returns None."""
         for node in self._forest.order:
             block = self._module.blocks[node]
             ops = set(convergent_in(block))
@@ -144,56 +160,67 @@ class Uniformity:
                 return f"a workgroup may not reach the barrier together, at {block.label}"
         return None
 
-    def _decides_alike(self, node: int, uniform: set[str]) -> bool:
-        """Also takes from `uniform` what the block assigns another value for each instance."""
-        block, here = self._module.blocks[node], set(uniform)
-        same = {each.name for each in self._module.buffers if each.role is Role.UNIFORM}
-        for step in block.instructions:
-            if isinstance(step, Compute):
-                is_alike = bool(step.operands) and step.op not in CONVERGENT
+    def _uniform_at_end(self, node: int, at_start: set[str]) -> set[str]:
+        """Returns the variables that are uniform after a block that the whole workgroup runs."""
+        uniform = set(at_start)
+        for step in self._module.blocks[node].instructions:
+            if isinstance(step, Compute):  # `id` has no operands
+                follows_inputs = bool(step.operands) and step.op not in CONVERGENT
                 inputs = step.operands
+            elif isinstance(step, Load):
+                follows_inputs, inputs = step.source in self._uniform_buffers, (step.index,)
             else:
-                is_alike = isinstance(step, Load) and step.source in same
-                inputs = (step.index,) if isinstance(step, Load) else ()
-            if is_alike and all(each in here for each in inputs if isinstance(each, str)):
-                here.update(results(step))
+                follows_inputs, inputs = False, ()
+            if follows_inputs and all(each in uniform for each in inputs if isinstance(each, str)):
+                uniform.update(results(step))
             else:
-                here.difference_update(results(step))
-        uniform &= here
-        return not isinstance(choice := operand_of(block.terminator), str) or choice in here
+                uniform.difference_update(results(step))
+        return uniform
 
     @cached_property
     def origins(self) -> dict[int, tuple[Origin, ...]]:
-        """For the blocks whose masks follow from those of `whole` ones by ballots at forks.
+        """Says where each block's instances come from, if that leads back to a `whole` block.
 
-        A whole block has no origin, and a loop's header two: its first iteration's, and the rest's.
+        A whole block has no origin. A loop's header has two: one for its first iteration, and one
+        for the others. Any other block has one. A block is left out if its instances are gathered
+        from several places, as at a join that some instances may bypass.
         """
-        forest, above, sources = self._forest, _dominators(self._ways), _reversed(self._ways)
+        forest = self._forest
+        dominator = immediate_dominators(self._successors)
+        sources = predecessors(self._successors)
         found: dict[int, tuple[Origin, ...]] = dict.fromkeys(self.whole, ())
-        for node in (k for k in self.blocks if k and k not in found):
-            level, first = forest.level(node), above[node]
+        for node in self.blocks:
+            if node == 0 or node in found:
+                continue
             latches = [each for each in sources[node] if self.order.is_back_edge(each, node)]
             if latches and [forest.innermost[each] for each in latches] != [node]:
-                continue
-            later = tuple(Origin(each, len(self._ways[each]) > 1) for each in latches)
-            while first and forest.innermost[first] != level:
-                first = above[first]
+                continue  # there must be just one latch, and it may not be in an inner loop
+            later = tuple(Origin(each, len(self._successors[each]) > 1) for each in latches)
+            # Find the nearest dominator that runs in the same iteration of the same loop.
+            level, first = forest.level(node), dominator[node]
+            while first != 0 and forest.innermost[first] != level:
+                first = dominator[first]
             if forest.innermost[first] != level:
                 continue
             if self._all_arrive(first, node):
-                found[node] = (Origin(first, False), *later)
+                found[node] = (Origin(first, is_split=False), *later)
             elif set(sources[node]) == {first, *latches}:
-                found[node] = (Origin(first, True), *later)
-        needs = [[each.block for each in found.get(k, ())] for k in range(len(self._ways))]
-        unknown = reaching(needs, (k for k in range(len(needs)) if k not in found))
+                found[node] = (Origin(first, is_split=True), *later)
+        nodes = range(len(self._successors))
+        depends_on = [[origin.block for origin in found.get(node, ())] for node in nodes]
+        unknown = reaching(depends_on, (node for node in nodes if node not in found))
         return {node: origins for node, origins in found.items() if node not in unknown}
 
     def _all_arrive(self, start: int, goal: int) -> bool:
+        """Returns whether every instance at `start` gets to `goal` within the same iteration."""
         order, seen, work = self.order, {start, goal}, [start]
         while work:
-            ways = self._ways[node := work.pop()]
-            if not ways or any(order.destination(node, to) > order.position[goal] for to in ways):
+            node = work.pop()
+            targets = self._successors[node]
+            if not targets:
                 return False
-            work += set(ways) - seen
-            seen.update(ways)
+            if any(order.destination(node, to) > order.position[goal] for to in targets):
+                return False
+            work += set(targets) - seen
+            seen.update(targets)
         return True

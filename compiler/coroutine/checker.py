@@ -8,6 +8,7 @@ of atoms along edges. Every set must be exact, so one that is merely safe is ref
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from ...base.graph import predecessors
 from ..ir import Call, Compute, Const, Load, Module, Store, Suspend, operand_of, results, successors
 from .certificate import AtomSet, BadCertificate, Certificate, Scope, members
 
@@ -53,11 +54,7 @@ class _Checker:
         if roots[:1] != [self.module.entry] or sorted(roots[1:]) != resumes:
             raise BadCertificate("the scopes are not the entry and the reachable resume points")
         self.numbers = {root: number for number, root in enumerate(roots) if number}
-        predecessors = defaultdict(list)
-        for label, targets in self.edges.items():
-            for target in targets:
-                predecessors[target].append(label)
-        self.live = _flood(self.reads, predecessors, self.must_write)
+        self.live = _flood(self.reads, predecessors(self.edges), self.must_write)
         for number, scope in enumerate(scopes):
             self._check_scope(scope, fresh=number == 0)
 

@@ -1,22 +1,25 @@
-"""Where a module's variables need phis: minimal, pruned SSA form.
+"""Finds where a module's variables need phis, for minimal, pruned SSA form.
 
-A variable gets a phi in the iterated dominance frontier of its assignments, where it is live. Sets
-of variables are bits of one integer, so all variables are placed together. The cost is a few sweeps
-over the edges and the frontiers, each step a word for every 30 variables that cross a block.
+A variable gets a phi in the iterated dominance frontier of its assignments, wherever it is live
+(Cytron and others, "Efficiently Computing Static Single Assignment Form and the Control Dependence
+Graph", 1991). A set of variables is the bits of one integer, so all variables are placed together,
+in a few sweeps over the edges and the frontiers.
 """
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import dataclass
 from itertools import repeat
 
+from ...base.graph import immediate_dominators, predecessors
+from ...base.loop_forest import LoopForest, loop_forest
+from ..analysis.bits import members
 from ..analysis.edges import block_graph
-from ..analysis.loops import LoopForest, find_loops
 from ..ir import Block, Compute, Module, operands, reads, results
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """Blocks are numbered as the module lists them."""
+    """What an emitter needs to write a body in SSA form. A block is named by its position."""
 
     successors: list[list[int]]
     forest: LoopForest
@@ -25,39 +28,39 @@ class Plan:
     """Each block and its depth, in preorder of the dominator tree. An unreachable block, in which
     any value will do, counts as a child of the entry."""
     phis: list[list[str]]
+    """For each block, the variables that need a phi there."""
     assigned: list[list[str]]
-    """The variables that a block gives a new value, by a phi or an instruction."""
+    """For each block, the variables that it gives a new value, by a phi or an instruction."""
 
 
 def plan_ssa(module: Module, variables: Container[str]) -> Plan:
+    """Places the phis for these variables. The module's others are taken to live in memory."""
     graph = block_graph(module.blocks)
-    forest = find_loops(graph)
+    forest = loop_forest(graph)
     order = forest.order
-    predecessors: list[list[int]] = [[] for _ in graph]
-    for node in reversed(order):
-        for target in graph[node]:
-            predecessors[target].append(node)
-    above = _immediate_dominators(order, predecessors)
+    reachable = {node: graph[node] for node in order}
+    dominator = immediate_dominators(reachable)
 
     bits: dict[str, int] = {}
     effects = [_reads_and_writes(block, variables, bits) for block in module.blocks]
     names, read = list(bits), [mask for mask, _ in effects]
     writes = [sum(map(bits.get, each, repeat(0))) if each else 0 for _, each in effects]
     live = _live_in(graph, order, read, writes)
-    placed = _place(order, _frontiers(order, predecessors, above), writes, live)
+    placed = _place(_frontiers(reachable, dominator), writes, live)
 
-    phis = [[names[k] for k in _bits(mask)] if mask else [] for mask in placed]
-    assigned = [[*own, *written] for own, (_, written) in zip(phis, effects, strict=True)]
+    phis = [[names[k] for k in members(mask)] if mask else [] for mask in placed]
+    assigned = [[*merged, *written] for merged, (_, written) in zip(phis, effects, strict=True)]
     reentered = any(0 in targets for targets in graph)
-    return Plan(graph, forest, reentered, _preorder(above), phis, assigned)
+    return Plan(graph, forest, reentered, _preorder(len(graph), dominator), phis, assigned)
 
 
 def _reads_and_writes(
     block: Block, variables: Container[str], bits: dict[str, int]
 ) -> tuple[int, dict[str, None]]:
-    """What the block reads before it writes it, and what it writes, in order.
+    """Returns the set that a block reads before writing it, and the names that it writes, in order.
 
-    A variable gets its bit when some block first reads it so.
+    A variable gets its entry in `bits` when some block first reads it so. The others never need a
+    phi.
     """
     first: list[str] = []
     writes: dict[str, None] = {}
@@ -81,50 +84,30 @@ def _reads_and_writes(
     return mask, writes
 
 
-def _immediate_dominators(order: list[int], predecessors: list[list[int]]) -> list[int]:
-    """Cooper, Harvey and Kennedy's iteration. The entry's is -1, and an unreachable node's is 0.
+def _frontiers(graph: dict[int, list[int]], dominator: dict[int, int]) -> dict[int, list[int]]:
+    """Returns the dominance frontiers that are not empty, in the order of the graph's nodes.
 
-    Predecessors come latest first, so that a join of many edges climbs the tree only once.
+    It climbs the dominator tree from each predecessor of a join, as in Cooper, Harvey and Kennedy,
+    "A Simple, Fast Dominance Algorithm" (2001).
     """
-    rank = [0] * len(predecessors)
-    for k, node in enumerate(order):
-        rank[node] = k
-    above, known = [0] * len(predecessors), [False] * len(predecessors)
-    above[0], known[0] = -1, True
-    changed = True
-    while changed:
-        changed = False
-        for node in order[1:]:
-            common = -1
-            for other in predecessors[node]:
-                if not known[other]:
-                    continue
-                while common >= 0 and other != common:
-                    if rank[other] > rank[common]:
-                        other = above[other]
-                    else:
-                        common = above[common]
-                common = other
-            if not known[node] or above[node] != common:
-                above[node], known[node], changed = common, True, True
-    return above
-
-
-def _frontiers(
-    order: list[int], predecessors: list[list[int]], above: list[int]
-) -> list[list[int]]:
-    frontiers: list[list[int]] = [[] for _ in above]
-    for join in order:
-        for node in predecessors[join]:
-            while node != above[join] and (not frontiers[node] or frontiers[node][-1] != join):
-                frontiers[node].append(join)
-                node = above[node]
-    return frontiers
+    frontiers: dict[int, list[int]] = {}
+    for join, sources in predecessors(graph).items():
+        stop = dominator.get(join)
+        for source in sources:
+            node: int | None = source
+            while node is not None and node != stop:
+                frontier = frontiers.setdefault(node, [])
+                if frontier and frontier[-1] == join:
+                    break
+                frontier.append(join)
+                node = dominator.get(node)
+    return {node: frontiers[node] for node in graph if node in frontiers}
 
 
 def _live_in(
     graph: list[list[int]], order: list[int], read: list[int], writes: list[int]
 ) -> list[int]:
+    """Returns the set that is live at the start of each block."""
     live = read.copy()
     changed = True
     while changed:
@@ -133,22 +116,21 @@ def _live_in(
             after = 0
             for target in graph[node]:
                 after |= live[target]
-            before = read[node] | after & ~writes[node]
+            before = read[node] | (after & ~writes[node])
             if before != live[node]:
                 live[node], changed = before, True
     return live
 
 
-def _place(
-    order: list[int], frontiers: list[list[int]], writes: list[int], live: list[int]
-) -> list[int]:
-    placed = [0] * len(frontiers)
+def _place(frontiers: dict[int, list[int]], writes: list[int], live: list[int]) -> list[int]:
+    """Returns the set that needs a phi in each block. A phi is itself an assignment."""
+    placed = [0] * len(writes)
     changed = True
     while changed:
         changed = False
-        for node in order:
+        for node, frontier in frontiers.items():
             defined = writes[node] | placed[node]
-            for join in frontiers[node]:
+            for join in frontier:
                 new = defined & live[join] & ~placed[join]
                 if new:
                     placed[join] |= new
@@ -156,20 +138,15 @@ def _place(
     return placed
 
 
-def _preorder(above: list[int]) -> list[tuple[int, int]]:
-    children: list[list[int]] = [[] for _ in above]
-    for node in range(len(above) - 1, 0, -1):
-        children[above[node]].append(node)
+def _preorder(count: int, dominator: dict[int, int]) -> list[tuple[int, int]]:
+    """Returns `Plan.order`. Siblings keep the order in which the module lists them."""
+    children: list[list[int]] = [[] for _ in range(count)]
+    for node in range(count - 1, 0, -1):
+        children[dominator.get(node, 0)].append(node)
     order, stack = [], [(0, 0)]
     while stack:
         node, depth = stack.pop()
         order.append((node, depth))
-        stack += [(child, depth + 1) for child in children[node]]
+        for child in children[node]:
+            stack.append((child, depth + 1))
     return order
-
-
-def _bits(mask: int) -> Iterator[int]:
-    while mask:
-        lowest = mask & -mask
-        yield lowest.bit_length() - 1
-        mask ^= lowest

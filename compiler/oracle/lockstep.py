@@ -1,23 +1,32 @@
-"""The interpreter for instances that meet: a workgroup runs in lockstep, with an active set.
+"""The lockstep oracle, which says what barriers, shared memory and subgroup operations mean.
 
-`Lockstep` follows edges, and has instances meet wherever `analysis.convergence` says that they do.
-`TreeLockstep` has them meet at the merges that a structured module declares, and shares no analysis
-with it. Restructuring keeps reconvergence if the two agree.
+These involve other instances, so the plain interpreter, which runs each instance alone, cannot
+judge them. Here a whole workgroup runs at once. The instances that are at one block form the
+*active set*, and run it together. A branch divides the set. Instances are together again, or
+*reconverge*, at any block that they reach in the same iteration of every loop around it. Declared
+merges play no part. `lockstep_order` explains how the blocks are scheduled to that end.
 
-Neither gives a meaning to a barrier that only part of a workgroup reaches, or to a race on shared
-memory. What they accept therefore comes out the same under any schedule that a device may choose.
+- A subgroup operation combines the values of the active lanes of each subgroup.
+- A barrier needs the whole workgroup in the active set.
+- Between two barriers, a shared word that one instance writes may not be touched by another.
+- Neither a barrier nor a subgroup operation may run in a cycle with several entries.
+
+A module that breaks one of these rules raises `Undefined`, and is an invalid test. Any other gives
+the same result under every schedule that keeps the rule of reconvergence, so a device that gives
+another result is wrong, if its language promises as much. Where a language promises less,
+`analysis.convergence` and the emitters keep such modules away from it.
+
+This oracle judges the restructurer (see `tree_lockstep`), so it imports none of that one's
+analyses.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
-from ..analysis.convergence import Order
-from ..analysis.recursion import Call, evaluate
-from ..ast import tree
 from ..errors import UserError
 from ..ir import (
     Branch,
@@ -26,6 +35,7 @@ from ..ir import (
     Load,
     Module,
     Op,
+    Operand,
     Return,
     Store,
     Switch,
@@ -37,12 +47,13 @@ from ..ir.groups import SUBGROUP, WORKGROUP, is_convergent, size_of
 from ..ir.operations import fitted
 from ..ir.unwinding import unwinds
 from .interpreter import DEFAULT_FUEL, Interpreter, Status, Trace
+from .lockstep_order import LockstepOrder, Position
 from .machine import Code, Machine, Meanings, State, Stopped, Trail
 from .memory import Words, initial_memory
 
 
 class Undefined(UserError):
-    """What a workgroup does has no meaning."""
+    """A workgroup did something that has no meaning, so the module is no test of a compiler."""
 
 
 @dataclass(slots=True, eq=False)
@@ -54,7 +65,8 @@ class Member:
     state: State
     memory: dict[str, Words]
     convergent: list[tuple[str, int]] = field(default_factory=list)
-    """For each convergent operation that it ran: the block, and a bit for each member it met."""
+    """For each convergent operation that it ran: the block, and a bit for each instance that ran it
+    too."""
     status: Status | None = None
     poison: str = ""
 
@@ -65,11 +77,16 @@ class Member:
         return Trace(status, trail.effects, trail.path, self.memory, self.poison)
 
 
-_Active: TypeAlias = list[Member]
-_Step: TypeAlias = Callable[[_Active], None]
+_Target = TypeVar("_Target")
+
+Active: TypeAlias = list[Member]
+"""The instances that run something together."""
+_Step: TypeAlias = Callable[[Active], None]
 
 
 class Lockstep:
+    """Runs one module, a workgroup at a time."""
+
     def __init__(
         self,
         module: Module,
@@ -77,29 +94,30 @@ class Lockstep:
         counted: Container[str] | None = None,
         meanings: Meanings = fitted,
     ) -> None:
-        """`subgroup` is a device's size, in place of the module's. The rest are `Interpreter`'s."""
+        """`subgroup` is a device's subgroup size, which replaces the module's. `counted` and
+        `meanings` are as for `Interpreter`."""
         if module.is_coroutine or unwinds(module):
             raise Undefined("instances that suspend, throw or clean up cannot meet")
         self._module, self._counted = module, counted
-        self._size, self._lanes = size_of(module, WORKGROUP), subgroup or size_of(module, SUBGROUP)
+        self._workgroup_size, self._subgroup_size = (
+            size_of(module, WORKGROUP),
+            subgroup or size_of(module, SUBGROUP),
+        )
         self._machine = Machine(module, Interpreter(module, counted, meanings).callees, meanings)
-        self._lengths = {
-            each.name: (each.length or 1) * self._size
+        self._shared_lengths = {
+            each.name: (each.length or 1) * self._workgroup_size
             for each in module.variables
             if each.is_shared
         }
         self._steps = {b.label: self._decode(b.label, b.instructions) for b in module.blocks}
-        self._choices = {
-            choice: self._machine.register(choice)
-            for block in module.blocks
-            if (choice := operand_of(block.terminator)) is not None
+        deciding = (operand_of(block.terminator) for block in module.blocks)
+        self._deciding_registers = {
+            operand: self._machine.register(operand) for operand in deciding if operand is not None
         }
-        self._order = Order(module)
-        self._tangled = {module.blocks[node].label for node in self._order.tangled}
-        self._words: dict[tuple[str, int], int | None] = {}
+        self._shared: dict[tuple[str, int], int | None] = {}
         self._readers: dict[tuple[str, int], set[int]] = defaultdict(set)
         self._writers: dict[tuple[str, int], int] = {}
-        """Both since the last barrier."""
+        """Who has read and who has written each shared word since the last barrier."""
         self.unwritten_read: str | None = None
         """The first load of a shared word that no instance had written. It gives poison."""
 
@@ -110,55 +128,77 @@ class Lockstep:
         fuel: int = DEFAULT_FUEL,
         memories: Sequence[dict[str, Words]] | None = None,
     ) -> list[Member]:
-        """The instances must fill their workgroups. Raises `Undefined`."""
-        if len(instances) % self._size:
-            raise Undefined(f"{len(instances)} instances do not fill workgroups of {self._size}")
+        """Runs the instances, which must fill their workgroups, and returns what each did. Raises
+        `Undefined`."""
+        if len(instances) % self._workgroup_size:
+            raise Undefined(
+                f"{len(instances)} instances do not fill workgroups of {self._workgroup_size}"
+            )
         members = []
         for k, instance in enumerate(instances):
             memory = memories[k] if memories else initial_memory(self._module, instance, seed)
             state = self._machine.start(Trail([], [], fuel), instance, memory)
-            members.append(Member(k % self._size, state, memory))
-        for first in range(0, len(members), self._size):
-            for each in (self._words, self._readers, self._writers):
+            members.append(Member(k % self._workgroup_size, state, memory))
+        for first in range(0, len(members), self._workgroup_size):
+            for each in (self._shared, self._readers, self._writers):
                 each.clear()
-            self._steer(members[first : first + self._size])
+            self._run_workgroup(members[first : first + self._workgroup_size])
         return members
 
-    def _steer(self, group: _Active) -> None:
-        order, blocks = self._order, self._module.blocks
-        waiting = {0: (0, group)}
-        while waiting:
-            node, active = waiting.pop(min(waiting))
-            active, end = self._block(blocks[node].label, active), blocks[node].terminator
-            slots = {0: active}
-            if isinstance(end, Branch):
-                slots = self._split(active, end.condition, {0: 1}, 0)
-            elif isinstance(end, Switch):
-                cases = {value: k for k, (value, _) in enumerate(end.cases, 1)}
-                slots = self._split(active, end.selector, cases, 0)
-            elif isinstance(end, Return | Unreachable):
-                slots = _ended(active, end)
-            for slot, some in slots.items():
-                if some:
-                    way = order.graph[node][slot]
-                    waiting.setdefault(order.destination(node, way), (way, []))[1].extend(some)
+    @cached_property
+    def _order(self) -> LockstepOrder:
+        return LockstepOrder(self._module)
 
-    def _split(
-        self, active: _Active, choice: Any, ways: dict[int, int], otherwise: int
-    ) -> dict[int, _Active]:
-        parts, register = defaultdict[int, _Active](list), self._choices[choice]
+    def _is_in_irreducible_cycle(self, label: str) -> bool:
+        return label in self._order.irreducible
+
+    def _run_workgroup(self, group: Active) -> None:
+        """Runs the waiting block of least position, until every instance has stopped."""
+        blocks = self._module.by_label()
+        waiting: dict[Position, tuple[str, Active]] = {(): (self._module.entry, group)}
+        while waiting:
+            label, active = waiting.pop(min(waiting))
+            active, end = self._run_block(label, active), blocks[label].terminator
+            if not active:
+                continue
+            if isinstance(end, Return | Unreachable):
+                self._stop(active, end)
+                continue
+            if isinstance(end, Branch):
+                parts = self._partition(active, end.condition, {0: end.otherwise}, end.then)
+            elif isinstance(end, Switch):
+                parts = self._partition(active, end.selector, dict(end.cases), end.default)
+            else:
+                parts = {end.target: active}
+            for target, some in parts.items():
+                position = self._order.position_after(label, target)
+                waiting.setdefault(position, (target, []))[1].extend(some)
+
+    def _stop(self, active: Active, end: Return | Unreachable) -> None:
+        status = Status.RETURNED if isinstance(end, Return) else Status.UNREACHABLE
         for member in active:
-            if (value := member.state.registers[register]) is None:
+            member.status = status
+
+    def _partition(
+        self, active: Active, operand: Operand, cases: dict[int, _Target], otherwise: _Target
+    ) -> dict[_Target, Active]:
+        """Divides the instances by where their value of a condition or selector sends them."""
+        parts: dict[_Target, Active] = defaultdict(list)
+        register = self._deciding_registers[operand]
+        for member in active:
+            value = member.state.registers[register]
+            if value is None:
                 member.status, member.poison = Status.UNDEFINED, "a condition"
             else:
-                parts[ways.get(value, otherwise)].append(member)
+                parts[cases.get(value, otherwise)].append(member)
         return parts
 
-    def _block(self, label: str, active: _Active) -> _Active:
-        """Gives those that get to its end."""
+    def _run_block(self, label: str, active: Active) -> Active:
+        """Runs a block's instructions, and returns the instances that get to its terminator."""
         if self._counted is None or label in self._counted:
             for member in active:
-                if len((trail := member.state.trail).path) < trail.fuel:
+                trail = member.state.trail
+                if len(trail.path) < trail.fuel:
                     trail.path.append(label)
                 else:
                     member.status = Status.OUT_OF_FUEL
@@ -168,9 +208,14 @@ class Lockstep:
         return [member for member in active if member.status is None]
 
     def _decode(self, label: str, instructions: Iterable[Instruction]) -> list[_Step]:
+        """Turns a block into steps. A run of instructions that involve no other instance is one
+        step."""
+
         def is_private(step: Instruction) -> bool:
             if isinstance(step, Load | Store):
-                return (step.source if isinstance(step, Load) else step.target) not in self._lengths
+                return (
+                    step.source if isinstance(step, Load) else step.target
+                ) not in self._shared_lengths
             return not is_convergent(step)
 
         steps: list[_Step] = []
@@ -179,36 +224,39 @@ class Lockstep:
                 steps.append(partial(_execute, self._machine.decode(run)))
                 continue
             for step in run:
-                action = self._meet if isinstance(step, Compute) else self._access
+                action = self._run_convergent if isinstance(step, Compute) else self._access_shared
                 sources = [*map(self._machine.register, operands(step))]
                 steps.append(partial(action, label, step, sources))
         return steps
 
-    def _access(self, label: str, step: Any, sources: list[int], active: _Active) -> None:
+    def _access_shared(self, label: str, step: Any, sources: list[int], active: Active) -> None:
+        """Loads or stores a shared word for each active instance, and checks for a race."""
         is_load = isinstance(step, Load)
         name = step.source if is_load else step.target
         for member in active:
-            registers, own = member.state.registers, member.number
+            registers, instance = member.state.registers, member.number
             if (index := registers[sources[0]]) is None:
                 member.status, member.poison = Status.UNDEFINED, "an index"
                 continue
-            word = name, index % self._lengths[name]
-            rivals = {self._writers.get(word, own), *(() if is_load else self._readers[word])}
-            if rivals != {own}:
+            word = name, index % self._shared_lengths[name]
+            rivals = {self._writers.get(word, instance), *(() if is_load else self._readers[word])}
+            if rivals != {instance}:
                 raise Undefined(f"two instances race on {name}[{word[1]}], at {label}")
             if is_load:
-                self._readers[word].add(own)
-                if word not in self._words and self.unwritten_read is None:
+                self._readers[word].add(instance)
+                if word not in self._shared and self.unwritten_read is None:
                     self.unwritten_read = f"{name}[{word[1]}] is read unwritten, at {label}"
-                registers[self._machine.register(step.result)] = self._words.get(word)
+                registers[self._machine.register(step.result)] = self._shared.get(word)
             else:
-                self._writers[word], self._words[word] = own, registers[sources[1]]
+                self._writers[word], self._shared[word] = instance, registers[sources[1]]
 
-    def _meet(self, label: str, step: Any, sources: list[int], active: _Active) -> None:
-        if label in self._tangled:
+    def _run_convergent(self, label: str, step: Any, sources: list[int], active: Active) -> None:
+        """Runs a barrier for the workgroup, or a subgroup operation for each subgroup."""
+        if self._is_in_irreducible_cycle(label):
             raise Undefined(f"{step.op} is in a cycle with several entries, at {label}")
-        size = self._size if step.op is Op.BARRIER else self._lanes
+        size = self._subgroup_size
         if step.op is Op.BARRIER:
+            size = self._workgroup_size
             if len(active) < size:
                 raise Undefined(
                     f"only {len(active)} of a workgroup's {size} instances reach the barrier "
@@ -216,87 +264,36 @@ class Lockstep:
                 )
             self._readers.clear()
             self._writers.clear()
-        groups = defaultdict[int, _Active](list)
+        groups = defaultdict[int, Active](list)
         for member in active:
             groups[member.number // size].append(member)
         for group in groups.values():
-            meeting = label, sum(1 << member.number for member in group)
+            record = label, sum(1 << member.number for member in group)
             for member in group:
-                member.convergent.append(meeting)
+                member.convergent.append(record)
             if sources:
-                given = {m.number % size: [m.state.registers[k] for k in sources] for m in group}
+                by_lane = {m.number % size: [m.state.registers[k] for k in sources] for m in group}
                 into = self._machine.register(step.result)
-                for member, value in zip(group, _together(step.op, given, size), strict=True):
+                for member, value in zip(
+                    group, _subgroup_results(step.op, by_lane, size), strict=True
+                ):
                     member.state.registers[into] = value
 
 
-def _together(op: Op, given: dict[int, list[Any]], size: int) -> list[int | None]:
-    """Each lane's result, from each lane's operands."""
-    values = {lane: operands[0] for lane, operands in given.items()}
+def _subgroup_results(op: Op, by_lane: dict[int, list[Any]], size: int) -> list[int | None]:
+    """Returns each active lane's result, given each one's operands. None is poison."""
+    values = {lane: operands[0] for lane, operands in by_lane.items()}
     if op is Op.SHUFFLE:
-        return [None if lane is None else values.get(lane % size) for _, lane in given.values()]
+        return [None if lane is None else values.get(lane % size) for _, lane in by_lane.values()]
     if None in values.values():
         return [None] * len(values)
     parts = (value << lane if op is Op.BALLOT else value for lane, value in values.items())
     return [reduce(op.meaning, parts) & 0xFFFFFFFF] * len(values)
 
 
-def _execute(code: Code, active: _Active) -> None:
+def _execute(code: Code, active: Active) -> None:
     for member in active:
         try:
             member.state.execute(code)
         except Stopped as stop:
             member.status, member.poison = stop.status, stop.use
-
-
-def _ended(active: _Active, end: Return | Unreachable) -> dict[int, _Active]:
-    for member in active:
-        member.status = Status.RETURNED if isinstance(end, Return) else Status.UNREACHABLE
-    return {}
-
-
-class TreeLockstep(Lockstep):
-    """For a structured module and its tree. With `counted`, every cycle must hold one of those."""
-
-    def __init__(
-        self, module: Module, body: tree.Body, counted: Container[str] | None = None
-    ) -> None:
-        super().__init__(module, counted=counted)
-        self._body = body
-
-    def _steer(self, group: _Active) -> None:
-        evaluate(self._statements(self._body, group, [], []))
-
-    def _statements(
-        self, body: tree.Body, active: _Active, broken: _Active, continuing: _Active
-    ) -> Call[_Active]:
-        """Gives those that fall out of its end. The others return, or join one of the two lists."""
-        for statement in body:
-            if not active:
-                break
-            entering, active = active, []
-            match statement:
-                case tree.StraightLine(label):
-                    active = self._block(label, entering)
-                case tree.If(condition, then, otherwise):
-                    for way, some in self._split(entering, condition, {0: 1}, 0).items():
-                        arm = (then, otherwise)[way]
-                        active += yield self._statements(arm, some, broken, continuing)
-                case tree.Switch(selector, arms):
-                    cases = {value: k for k, arm in enumerate(arms) for value in arm.values}
-                    default = next(k for k, arm in enumerate(arms) if arm.is_default)
-                    for way, some in self._split(entering, selector, cases, default).items():
-                        fallen = yield self._statements(arms[way].body, some, active, continuing)
-                        active += fallen
-                case tree.Loop(repeated):
-                    while entering:
-                        again: _Active = []
-                        entering = yield self._statements(repeated, entering, active, again)
-                        entering += again
-                case tree.Break():
-                    broken += entering
-                case tree.Continue():
-                    continuing += entering
-                case Return() | Unreachable():
-                    _ended(entering, statement)
-        return active

@@ -1,7 +1,7 @@
 """Turns any control-flow graph into nested ifs, switches and loops."""
 
+from ..oracle.verifier import Rule, Verification, Violation, is_structured, verify
 from .pipeline import Mode, Report, Restructured, restructure
-from .verifier import Rule, Verification, Violation, is_structured, verify
 
 __all__ = [
     "Mode",

@@ -6,12 +6,12 @@ changes, and no later pass has to think about dead code. Cost: linear.
 
 from dataclasses import replace
 
+from ...base.loop_forest import NO_LOOP, loop_forest
 from ..analysis.edges import block_graph, reachable
-from ..analysis.loops import NO_LOOP, find_loops
 from ..ir import Block, Loop, Module, Unreachable, raw, successors
 from ..ir.groups import convergent_in
+from ..oracle.verifier import declared_loops, is_structured
 from .draft import Draft
-from .verifier import declared_loops, is_structured
 
 
 class Erase:
@@ -41,7 +41,7 @@ def keeps_reconvergence(body: Module) -> bool:
     work = {at for at, block in enumerate(blocks) if any(convergent_in(block))}
     if not work:
         return True
-    declared, forest = declared_loops(body), find_loops(block_graph(blocks))
+    declared, forest = declared_loops(body), loop_forest(block_graph(blocks))
     ends = enumerate(block.terminator for block in blocks)
     openers = {end.target: at for at, end in ends if isinstance(end, Loop)}
     work &= set(forest.order)

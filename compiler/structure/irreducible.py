@@ -10,8 +10,8 @@ Cost: O(E log V), and one new block per rerouted edge and per way out of a dispa
 
 from dataclasses import replace
 
+from ...base.loop_forest import loop_forest
 from ..analysis.edges import block_graph
-from ..analysis.loops import find_loops
 from ..ir import (
     Block,
     Branch,
@@ -29,7 +29,7 @@ class DispatchEntries:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.graph = block_graph(draft.blocks)
-        self.forest = find_loops(self.graph)
+        self.forest = loop_forest(self.graph)
         self.numbers: dict[int, int] = {}
         self.dispatchers: dict[int, str] = {}
 

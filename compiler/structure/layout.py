@@ -12,9 +12,10 @@ Cost: O(E log V).
 
 from collections import Counter
 
+from ...base.graph import immediate_dominators, predecessors
+from ...base.loop_forest import NO_LOOP, loop_forest
 from ..analysis.ancestry import Ancestry
 from ..analysis.edges import block_graph
-from ..analysis.loops import NO_LOOP, find_loops
 from ..ir import Jump, Switch
 from ..ir.groups import convergent_in
 from .draft import Draft
@@ -24,7 +25,7 @@ class Layout:
     def __init__(self, draft: Draft) -> None:
         self.blocks = draft.blocks
         self.graph = block_graph(draft.blocks)
-        self.forest = find_loops(self.graph)
+        self.forest = loop_forest(self.graph)
         self._rank = {node: k for k, node in enumerate(self.forest.order)}
         self._sources = self._forward_sources()
         self._arms: set[int] = set()
@@ -51,32 +52,34 @@ class Layout:
         return any(convergent_in(self.blocks[node]))
 
     def _forward_sources(self) -> dict[int, list[int]]:
-        """Cases may share an arm. The two ways of a branch may not."""
-        sources: dict[int, list[int]] = {node: [] for node in self.forest.order}
-        for node in self.forest.order:
-            is_switch = isinstance(self.blocks[node].terminator, Switch)
-            for target in dict.fromkeys(self.graph[node]) if is_switch else self.graph[node]:
-                if not self.is_back_edge(node, target):
-                    sources[target].append(node)
-        return sources
+        """Returns each block's predecessors, without back edges.
+
+        The cases of a switch may share an arm, so their edges count as one. The two edges of a
+        branch may not, so they count as two.
+        """
+        forward: dict[int, list[int]] = {}
+        for node, rank in self._rank.items():
+            targets = self.graph[node]
+            if isinstance(self.blocks[node].terminator, Switch):
+                targets = list(dict.fromkeys(targets))
+            forward[node] = [target for target in targets if self._rank[target] > rank]
+        return predecessors(forward)
 
     def _place(self) -> None:
+        """Makes each block but the entry an arm, or a follower of a block or of a loop."""
         forest = self.forest
-        dominators, loops = Ancestry(0), Ancestry(NO_LOOP)
+        dominator = immediate_dominators(self.graph)
+        loops = Ancestry(NO_LOOP)
         for loop, parent in reversed(forest.parent.items()):
             loops.add(loop, parent)
         exit_arms = self._exit_arms()
         for node in forest.order[1:]:
-            dominator, *others = self._sources[node]
-            for source in others:
-                dominator = dominators.common(dominator, source)
-            dominators.add(node, dominator)
-            inside, level = forest.innermost[dominator], forest.level(node)
+            inside, level = forest.innermost[dominator[node]], forest.level(node)
             if inside != level and node not in exit_arms:
-                left = loops.ancestor(inside, loops.depth[level] + 1)
-                self.after_loop.setdefault(left, []).append(node)
-            elif others:
-                self.after_block.setdefault(dominator, []).append(node)
+                outermost_left = loops.ancestor(inside, loops.depth[level] + 1)
+                self.after_loop.setdefault(outermost_left, []).append(node)
+            elif len(self._sources[node]) > 1:
+                self.after_block.setdefault(dominator[node], []).append(node)
             else:
                 self._arms.add(node)
 

@@ -12,7 +12,7 @@ Cost: O(E log² V), with at most one guard per follower and one dispatch per swi
 
 from functools import cached_property
 
-from ..analysis.loops import NO_LOOP
+from ...base.loop_forest import NO_LOOP
 from ..analysis.recursion import Call, evaluate
 from ..ir import (
     Block,

@@ -9,6 +9,7 @@ from enum import StrEnum
 from ..analysis.collector import collector_paused
 from ..analysis.recursion import TooManyCalls
 from ..ir import Module
+from ..oracle.verifier import Rule, Violation, verify
 from ..passes import STANDARD, PassError, Passes
 from ..unwinding.flatten import flattened
 from .draft import Draft
@@ -16,7 +17,6 @@ from .erase import Erase
 from .irreducible import DispatchEntries
 from .layout import Layout
 from .nest import Nest
-from .verifier import Rule, Violation, verify
 
 PIPELINE: tuple[tuple[str, Callable[[Draft, Passes, int | None], None]], ...] = (
     ("erase", lambda draft, passes, _: passes[Erase](draft).run()),

@@ -8,7 +8,7 @@ Near-linear in the graph.
 
 from collections import Counter
 
-from ...base.graph import Loops, find_loops
+from ...base.graph import NaturalLoops, find_loops
 from ..generator import End, Topology
 
 _ENDS = {end: number for number, end in enumerate(End)}
@@ -45,6 +45,6 @@ def features_of(topology: Topology) -> frozenset[int]:
     return frozenset(features)
 
 
-def _depth(loops: Loops, label: str) -> int:
+def _depth(loops: NaturalLoops[str], label: str) -> int:
     header = loops.innermost.get(label)
     return 0 if header is None else loops.depth[header]

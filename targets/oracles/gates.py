@@ -8,8 +8,9 @@ from ...compiler.ir import Module, successors
 from ...compiler.ir.groups import is_cooperative, whole_groups
 from ...compiler.ir.validate import validate
 from ...compiler.oracle.interpreter import Interpreter, Status, Trace
-from ...compiler.oracle.lockstep import Lockstep, Member, TreeLockstep, Undefined
+from ...compiler.oracle.lockstep import Lockstep, Member, Undefined
 from ...compiler.oracle.tree import AstInterpreter
+from ...compiler.oracle.tree_lockstep import TreeLockstep
 from ...compiler.passes import STANDARD, PassError, Passes
 from ...compiler.structure import Mode, Rule, restructure
 from ...compiler.structure.erase import keeps_reconvergence

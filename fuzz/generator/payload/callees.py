@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from random import Random
 
-from ....compiler.analysis.loops import NO_LOOP, LoopForest
+from ....base.loop_forest import NO_LOOP, LoopForest
 from ....compiler.ir import (
     Buffer,
     Compute,

@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from random import Random
 
-from ....compiler.analysis.loops import NO_LOOP, LoopForest
+from ....base.loop_forest import NO_LOOP, LoopForest
 from ....compiler.ir import Compute, Instruction, Op, Operand, Type, Variable, u32
 from ....compiler.ir.features import Feature
 from ..topology import End, Topology

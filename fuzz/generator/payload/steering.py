@@ -11,7 +11,7 @@ Invariant: a way that cannot reach a return is never taken while another can.
 from collections.abc import Sequence
 from random import Random
 
-from ....compiler.analysis.loops import NO_LOOP, find_loops
+from ....base.loop_forest import NO_LOOP, loop_forest
 from ....compiler.ir import (
     FULLY,
     NEVER,
@@ -43,7 +43,7 @@ class Steering:
     def __init__(self, topology: Topology, rng: Random, payload: Payload) -> None:
         self._nodes, self._rng, self._payload = topology, rng, payload
         graph = [node.ways for node in topology]
-        self.forest = forest = find_loops(graph)
+        self.forest = forest = loop_forest(graph)
         self._features = payload.mix.features
         self.counters = Counters(topology, forest, rng, payload)
         self._distance = distances(topology, graph, set())

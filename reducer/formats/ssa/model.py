@@ -180,7 +180,7 @@ class Function(_Function):
         return predecessors(self.graph())
 
     @cached
-    def dominators(self) -> Dominators:
+    def dominators(self) -> Dominators[str]:
         return Dominators(self.graph())
 
     @cached
@@ -193,7 +193,7 @@ class Function(_Function):
         return {self.entry: (), **edges}
 
     @cached
-    def structural_dominators(self) -> Dominators:
+    def structural_dominators(self) -> Dominators[str]:
         return Dominators(self.structural_graph()) if self.has_roles() else self.dominators()
 
     @cached

@@ -1,9 +1,12 @@
+import doctest
+
 import networkx as nx
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cfgcut.compiler.analysis.ancestry import Ancestry
-from cfgcut.compiler.analysis.loops import NO_LOOP, find_loops
+from cfgcut.base import loop_forest as module
+from cfgcut.base.graph import find_loops
+from cfgcut.base.loop_forest import NO_LOOP, loop_forest
 
 graphs = st.integers(1, 12).flatmap(
     lambda n: st.lists(st.lists(st.integers(0, n - 1), max_size=3), min_size=n, max_size=n)
@@ -12,7 +15,7 @@ graphs = st.integers(1, 12).flatmap(
 
 @given(graphs)
 def test_each_loop_is_a_strong_component_of_its_parent_without_the_header(graph):
-    forest = find_loops(graph)
+    forest = loop_forest(graph)
     whole = nx.DiGraph(dict(enumerate(graph)))
     reachable = nx.descendants(whole, 0) | {0}
     assert set(forest.order) == reachable
@@ -36,11 +39,15 @@ def test_each_loop_is_a_strong_component_of_its_parent_without_the_header(graph)
     assert set(forest.side_entries) == entered
 
 
-@given(st.lists(st.integers(1, 3), min_size=1, max_size=80), st.data())
-def test_common_ancestors_match_networkx(steps_back, data):
-    ancestry, tree = Ancestry(0), nx.DiGraph()
-    for node, back in enumerate(steps_back, 1):
-        ancestry.add(node, max(node - back, 0))
-        tree.add_edge(max(node - back, 0), node)
-    left, right = (data.draw(st.integers(0, len(steps_back))) for _ in range(2))
-    assert ancestry.common(left, right) == nx.lowest_common_ancestor(tree, left, right)
+@given(graphs)
+def test_the_forest_of_a_reducible_graph_is_its_natural_loops(graph):
+    forest, natural = loop_forest(graph), find_loops(graph)
+    assert natural.reducible == (not forest.side_entries)
+    if natural.reducible:
+        innermost = {node: loop for node, loop in enumerate(forest.innermost) if loop != NO_LOOP}
+        assert innermost == natural.innermost
+
+
+def test_the_example_on_which_the_two_kinds_of_loop_differ():
+    results = doctest.testmod(module)
+    assert results.attempted and not results.failed

@@ -1,4 +1,4 @@
-"""The strict verifier of structured control flow. It shares no analysis with the passes.
+"""The strict verifier of structured control flow. It shares no code with the passes.
 
 The rules:
 
@@ -9,7 +9,7 @@ The rules:
   only from inside its construct; a block outside every construct's reach has no way out;
 - break: it names the merge of the nearest loop or switch;
 - continue: it names the start of the nearest loop;
-- raw branch: a branch with no merge must be a loop-boundary conditional, one of whose ways is
+- raw branch: a branch with no merge must be a loop-boundary conditional, one of whose edges is
   itself a legal continue or a legal break from the loop. An indexed branch needs a merge;
 - reducible: no cycle has two entries. The rules above imply it; it is counted on its own.
 
@@ -36,6 +36,8 @@ class Rule(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Violation:
+    """One place where a module breaks a rule."""
+
     rule: Rule
     label: str
     cause: str
@@ -46,12 +48,15 @@ class Violation:
 
 @dataclass(frozen=True, slots=True)
 class Verification:
+    """What the verifier found. A module is structured if there are no violations."""
+
     violations: tuple[Violation, ...]
     boundary_conditionals: int
     """The branches with no merge that are legal."""
 
 
 def verify(module: Module) -> Verification:
+    """Checks the kernel and every function against the rules, and returns all that break one."""
     violations: list[Violation] = []
     boundary_conditionals = 0
     for name, body in module.bodies().items():
@@ -65,11 +70,13 @@ def verify(module: Module) -> Verification:
 
 
 def is_structured(module: Module) -> bool:
+    """Returns whether `verify` would find nothing. It stops at the first violation."""
     return not any(next(_Reader(body).violations(), None) for body in module.bodies().values())
 
 
 def declared_loops(body: Module) -> dict[str, str | None]:
-    """For each block of a structured body, the start of the nearest loop that it is written in."""
+    """Returns, for each block of a structured body, the start of the nearest loop that it is
+    written in."""
     reader = _Reader(body)
     list(reader.violations())
     return {label: context.continue_ for label, context in reader.claimed.items()}
@@ -77,15 +84,19 @@ def declared_loops(body: Module) -> dict[str, str | None]:
 
 @dataclass(frozen=True, slots=True)
 class _Context:
-    """Where each kind of exit may go from here."""
+    """Where each kind of exit may go from a block. None means that it is not allowed there."""
 
     fall: str | None = None
+    """The merge of the innermost construct, if that is an if or a switch."""
     break_: str | None = None
     continue_: str | None = None
     loop_break: str | None = None
+    """The merge of the nearest loop, unless a switch is nearer."""
 
 
 class _Reader:
+    """Reads one body from its entry, and gives each block the context of its construct."""
+
     def __init__(self, module: Module) -> None:
         self.module = module
         self.roles: dict[str, str] = {}
@@ -112,6 +123,7 @@ class _Reader:
                 yield Violation(rule, block.label, "it is in no construct, yet it has a way out")
 
     def _declare_roles(self, block: Block) -> Iterator[Violation]:
+        """Notes the blocks that this one declares as its merge or its loop's start."""
         terminator = block.terminator
         start = terminator.target if isinstance(terminator, Loop) else None
         for label, role in ((merge_of(terminator), "the merge"), (start, "the loop start")):
@@ -122,8 +134,9 @@ class _Reader:
                 self.roles[label] = f"{role} of {block.label}"
 
     def _read(self, block: Block, here: _Context) -> Iterator[Violation]:
+        """Checks a block's terminator, and claims the blocks that it leads to."""
         terminator, label = block.terminator, block.label
-        ways = list(dict.fromkeys(successors(terminator)))
+        targets = list(dict.fromkeys(successors(terminator)))
         if (merge := merge_of(terminator)) is not None:
             self._claim(merge, here)
         match terminator:
@@ -144,22 +157,29 @@ class _Reader:
                 here = _Context(merge, here.break_, here.continue_, here.loop_break)
             case Switch(merge=str(merge)):
                 here = _Context(merge, merge, here.continue_, None)
-            case Branch() if here.continue_ in ways or here.loop_break in ways:
+            case Branch() if here.continue_ in targets or here.loop_break in targets:
                 self.boundary_conditionals += 1
-                ways = [way for way in ways if way not in (here.continue_, here.loop_break)]
+                targets = [
+                    successor
+                    for successor in targets
+                    if successor not in (here.continue_, here.loop_break)
+                ]
             case Branch():
                 yield Violation(Rule.RAW_BRANCH, label, "a conditional has no merge")
             case Switch():
                 yield Violation(Rule.RAW_BRANCH, label, "an indexed branch has no merge")
-        for way in ways:
-            if way == here.fall:
+        for successor in targets:
+            if successor == here.fall:
                 continue
-            if way in self.roles:
-                yield Violation(Rule.NESTING, label, f"it goes to {way}, {self.roles[way]}")
-            elif not self._claim(way, here):
-                yield Violation(Rule.SINGLE_ENTRY, label, f"{way} is entered a second time")
+            if successor in self.roles:
+                yield Violation(
+                    Rule.NESTING, label, f"it goes to {successor}, {self.roles[successor]}"
+                )
+            elif not self._claim(successor, here):
+                yield Violation(Rule.SINGLE_ENTRY, label, f"{successor} is entered a second time")
 
     def _claim(self, label: str, context: _Context) -> bool:
+        """Queues a block to be read in a context. Returns False if it was claimed before."""
         if label in self.claimed:
             return False
         self.claimed[label] = context
@@ -168,7 +188,11 @@ class _Reader:
 
 
 def _cycles_with_two_entries(module: Module) -> Iterator[Violation]:
-    """The cycles that remain once every edge to a dominator is taken out."""
+    """Reports the cycles that remain once every edge to a dominator is taken out.
+
+    A structured module has none, so networkx, which is slow to import, is needed only after a
+    failure.
+    """
     import networkx as nx
 
     graph: nx.DiGraph[str] = nx.DiGraph()
@@ -178,6 +202,8 @@ def _cycles_with_two_entries(module: Module) -> Iterator[Violation]:
     tree.add_node(module.entry)
     dominators = nx.immediate_dominators(graph, module.entry)
     tree.add_edges_from((above, node) for node, above in dominators.items() if above != node)
+    # A node dominates another if it is no later in the tree's preorder, and no earlier in its
+    # postorder.
     first = {node: k for k, node in enumerate(nx.dfs_preorder_nodes(tree, module.entry))}
     last = {node: k for k, node in enumerate(nx.dfs_postorder_nodes(tree, module.entry))}
     forward: nx.DiGraph[str] = nx.DiGraph(
