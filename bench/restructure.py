@@ -11,7 +11,7 @@ from measure import cpu_seconds, table
 from cfgcut.compiler.emit.llvm import emit_llvm
 from cfgcut.compiler.ir import Module
 from cfgcut.compiler.structure import restructure
-from cfgcut.fuzz.generator import PROFILES, End, Mix, Node, fill, generate
+from cfgcut.fuzz.generator import PROFILES, Ending, Mix, Node, fill, generate
 
 PIPELINE = "lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg"
 PATIENCE = 40
@@ -28,15 +28,15 @@ def generated(profile: str, blocks: int) -> Module:
 def nest(depth: int, side_entries: bool) -> Module:
     """Loops inside loops. Each latch may also leave them all, or be jumped to from outside."""
     last = 3 * depth + 1
-    nodes = [Node("entry", End.JUMP, (1,))]
+    nodes = [Node("entry", Ending.JUMP, (1,))]
     if side_entries:
-        nodes = [Node("entry", End.SWITCH, (1, *range(depth + 1, last, 2)))]
-    nodes += [Node(f"head{k}", End.JUMP, (k + 2,)) for k in range(depth)]
+        nodes = [Node("entry", Ending.SWITCH, (1, *range(depth + 1, last, 2)))]
+    nodes += [Node(f"head{k}", Ending.JUMP, (k + 2,)) for k in range(depth)]
     for k in reversed(range(depth)):
         at = len(nodes)
-        nodes.append(Node(f"test{k}", End.BRANCH, (at + 1, last)))
-        nodes.append(Node(f"latch{k}", End.BRANCH, (k + 1, at + 2)))
-    return fill((*nodes, Node("exit", End.RETURN)), Random(0))
+        nodes.append(Node(f"test{k}", Ending.BRANCH, (at + 1, last)))
+        nodes.append(Node(f"latch{k}", Ending.BRANCH, (k + 1, at + 2)))
+    return fill((*nodes, Node("exit", Ending.RETURN)), Random(0))
 
 
 def seconds(module: Module, repeats: int) -> float:

@@ -1,55 +1,36 @@
-"""The control flow of a document, in terms that every format shares."""
+"""The control flow of a document, which is all that the reducer's passes know of its code."""
 
 from dataclasses import dataclass
-from enum import StrEnum
 from functools import cached_property
 
-from ..base.graph import Dominators, NaturalLoops, distances, find_loops, predecessors
+from ..base.control_flow import Ending, Node
+from ..base.graph import Dominators, NaturalLoops, find_loops, reaching
+
+__all__ = ["Block", "Ending", "Function", "Outline"]
 
 
-class Ending(StrEnum):
-    JUMP = "jump"
-    BRANCH = "branch"  # slot 0 if true, slot 1 if false
-    SWITCH = "switch"  # slot 0 is the default
-    SUSPEND = "suspend"  # slot 0 resumes; further slots are the format's own (destroy, say)
-    RETURN = "return"
-    UNREACHABLE = "unreachable"
-    OTHER = "other"  # invoke, callbr and the like; slot 0 is the ordinary way on
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Block(Node[str]):
+    """A node whose successors are labels, with the facts that only a document's blocks have."""
 
-    @classmethod
-    def plain(cls, slots: int) -> "Ending":
-        """The usual ending of a block with this many successors."""
-        return (cls.RETURN, cls.JUMP, cls.BRANCH, cls.SWITCH)[min(slots, 3)]
-
-    def fits(self, slots: int) -> bool:
-        """Whether a block that ends so may have this many successors."""
-        if self in (Ending.SWITCH, Ending.OTHER):
-            return slots > 0
-        return slots == {Ending.BRANCH: 2, Ending.JUMP: 1, Ending.SUSPEND: 1}.get(self, 0)
-
-
-@dataclass(frozen=True, slots=True)
-class Block:
-    """Successors are numbered slots, so parallel edges stay apart."""
-
-    label: str
-    ending: Ending
-    successors: tuple[str, ...] = ()
-    statements: int = 0  # instructions other than the terminator
-    payload: bool = False  # it does something besides choosing its successor
-    constant: int | None = None  # the slot that a constant predicate always takes
-    merge: str | None = None  # declared roles, which are not edges
+    statements: int = 0
+    """How many instructions it has besides the terminator."""
+    merge: str | None = None
+    """The merge that it declares. Like the continue target, that is a role and not an edge."""
     continue_target: str | None = None
-    pinned: bool = False  # only the edges that it has now may lead here (a landing pad, say)
+    pinned: bool = False
+    """Whether only its present edges may lead to it, as for a landing pad."""
 
 
 @dataclass(frozen=True)
 class Function:
-    """Blocks are in file order, unreachable ones included. The first is the entry."""
+    """One function's blocks, in file order and with the unreachable ones. The first is
+    the entry."""
 
     name: str
     blocks: tuple[Block, ...]
-    parameters: int = 0  # and results; may be left at 0 by a format whose edits never change them
+    parameters: int = 0
+    """How many parameters and results it has. A format whose edits never change them may say 0."""
 
     @property
     def entry(self) -> str:
@@ -68,11 +49,9 @@ class Function:
 
     @cached_property
     def is_endless(self) -> bool:
-        """Whether some reachable block has no way out."""
+        """Whether the entry reaches a block from which the function cannot be left."""
         exits = [block.label for block in self.blocks if not block.successors]
-        return not distances(predecessors(self.graph()), exits).keys() >= {
-            *self.dominators.preorder
-        }
+        return not reaching(self.graph(), exits).issuperset(self.dominators.preorder)
 
 
 Outline = tuple[Function, ...]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from .frozen import frozen
+from ...base.frozen import frozen
 from .scalars import Type
 from .terminators import Suspend, Terminator
 from .values import Buffer, Event, EventKind, Instruction, Variable, operands

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from .frozen import frozen
+from ...base.control_flow import Ending
+from ...base.frozen import frozen
 from .values import Const, Operand
 
 Cases: TypeAlias = tuple[tuple[int, str], ...]
@@ -83,6 +84,20 @@ class Continue:
 Terminator: TypeAlias = (
     Jump | Branch | Switch | Suspend | Return | Unreachable | Loop | Break | Continue
 )
+
+
+_ENDINGS = {
+    Branch: Ending.BRANCH,
+    Switch: Ending.SWITCH,
+    Suspend: Ending.SUSPEND,
+    Return: Ending.RETURN,
+    Unreachable: Ending.UNREACHABLE,
+}
+
+
+def ending_of(terminator: Terminator) -> Ending:
+    """Returns the terminator's kind. `loop`, `break` and `continue` are jumps."""
+    return _ENDINGS.get(type(terminator), Ending.JUMP)
 
 
 def successors(terminator: Terminator) -> tuple[str, ...]:

@@ -5,12 +5,13 @@ that was never written. Poison spreads through every operation but `freeze`, and
 when it is observed: as a condition, a selector, an index, or a value stored to an output.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from typing import TypeAlias
 
-from .frozen import frozen
+from ...base.frozen import frozen
 from .operations import Op
 from .scalars import Type
 
@@ -130,6 +131,11 @@ class Event:
 
 
 Instruction: TypeAlias = Compute | Load | Store | Call | Event
+
+
+def copies(into: Sequence[str], values: Sequence[Operand]) -> list[Instruction]:
+    """Returns the instructions that assign each variable its value, one after another."""
+    return [Compute(name, Op.COPY, (value,)) for name, value in zip(into, values, strict=True)]
 
 
 def operands(instruction: Instruction) -> tuple[Operand, ...]:

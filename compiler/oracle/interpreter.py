@@ -6,8 +6,8 @@ judges. Fuel is counted in blocks. Each instance runs alone, as a group of one: 
 
 from collections.abc import Container, Mapping
 
+from ...base.frozen import frozen
 from ..ir import Module
-from ..ir.frozen import frozen
 from ..ir.operations import fitted
 from ..ir.unwinding import unwinds
 from .machine import Callee, Effect, Executor, Meanings, Status, Stopped, Trail

@@ -10,6 +10,7 @@ from enum import StrEnum
 from operator import getitem
 from typing import Any, TypeAlias
 
+from ...base.frozen import frozen
 from ..ir import (
     Buffer,
     Call,
@@ -25,7 +26,6 @@ from ..ir import (
     Type,
     u32,
 )
-from ..ir.frozen import frozen
 from ..ir.operations import fitted
 from .memory import Words
 

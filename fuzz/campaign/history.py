@@ -6,7 +6,7 @@ from pathlib import Path
 from ...base.errors import UserError
 from ...compiler.ir import Module
 from ...targets.table import most_blocks
-from ..generator import End, Node, Topology, topology_of
+from ..generator import Ending, Node, Topology, topology_of
 from ..guidance.advice import Advice, KnownCause
 from .cases import Case, Plan
 from .database import reading
@@ -76,13 +76,13 @@ def _advice(text: str) -> Advice:
 
 
 def _as_json(topology: Topology) -> str:
-    nodes = [(node.end, node.successors, int(node.payload), node.constant) for node in topology]
+    nodes = [(node.ending, node.successors, int(node.payload), node.constant) for node in topology]
     return json.dumps(nodes, separators=(",", ":"))
 
 
 def _topology(text: str) -> Topology:
     return tuple(
-        Node(f"b{position}", End(end), tuple(successors), bool(payload), constant)
+        Node(f"b{position}", Ending(end), tuple(successors), bool(payload), constant)
         for position, (end, successors, payload, constant) in enumerate(json.loads(text))
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from random import Random
 
+from ...base.control_flow import Ending, Node
 from ...base.errors import UserError
 from ...base.limits import MAX_BLOCKS
 from ...compiler.analysis.collector import collector_paused
@@ -15,13 +16,13 @@ from .grow import grow
 from .mix import MIXED, PROFILES, Mix, check_profile, draw_mix
 from .payload.callees import CalleePayload
 from .payload.events import with_events
-from .topology import End, Node, Topology, topology_of
+from .topology import Topology, topology_of
 
 __all__ = [
     "MIXED",
     "PROFILES",
     "PROFILE_NAMES",
-    "End",
+    "Ending",
     "Feature",
     "Mix",
     "Node",

@@ -9,6 +9,7 @@ Every block is reachable, a block with no successor returns, and the order of sl
 
 from collections.abc import Iterator
 
+from ...base.control_flow import Ending, Node
 from ...compiler.ir import (
     Block,
     Buffer,
@@ -23,7 +24,7 @@ from ...compiler.ir import (
     Variable,
     u32,
 )
-from .topology import End, Node, Topology, plain_terminator
+from .topology import Topology, plain_terminator
 
 _Rows = tuple[tuple[int, ...], ...]
 
@@ -49,8 +50,12 @@ def every_module(blocks: int, successors: int = 2) -> Iterator[Module]:
     return map(_logging_module, every_topology(blocks, successors))
 
 
-def _node(at: int, ways: tuple[int, ...]) -> Node:
-    return Node(f"b{at}", (End.RETURN, End.JUMP, End.BRANCH, End.SWITCH)[min(len(ways), 3)], ways)
+def _node(at: int, ways: tuple[int, ...]) -> Node[int]:
+    return Node(
+        f"b{at}",
+        (Ending.RETURN, Ending.JUMP, Ending.BRANCH, Ending.SWITCH)[min(len(ways), 3)],
+        ways,
+    )
 
 
 def _logging_module(topology: Topology) -> Module:
@@ -64,13 +69,15 @@ def _logging_module(topology: Topology) -> Module:
             Compute("h", Op.MUL, ("h", u32(0x9E3779B1 + 2 * at))),
             Store("out", u32(0), "h"),
         ]
-        if node.end is End.BRANCH:
+        if node.ending is Ending.BRANCH:
             code.append(Compute("c", Op.LT, ("h", u32(1 << 31))))
-        elif node.end is End.SWITCH:
+        elif node.ending is Ending.SWITCH:
             code.append(Compute("t", Op.DIV, ("h", u32((1 << 32) // len(node.successors) + 1))))
         labels = [topology[to].label for to in node.successors]
-        operand = "c" if node.end is End.BRANCH else "t"
-        blocks.append(Block(node.label, tuple(code), plain_terminator(node.end, labels, operand)))
+        operand = "c" if node.ending is Ending.BRANCH else "t"
+        blocks.append(
+            Block(node.label, tuple(code), plain_terminator(node.ending, labels, operand))
+        )
     return Module(tuple(blocks), _VARIABLES, _BUFFERS)
 
 

@@ -2,6 +2,7 @@
 
 from random import Random
 
+from ...base.control_flow import Ending
 from ...compiler.ir import (
     Block,
     Function,
@@ -20,9 +21,13 @@ from .payload.convergent import add_convergent
 from .payload.coroutines import CoroutinePayload
 from .payload.kernel import Payload
 from .payload.steering import Steering
-from .topology import End, Topology
+from .topology import Topology
 
-_JUMP, _RETURN, _FORKS = End.JUMP, End.RETURN, (End.BRANCH, End.SWITCH)  # slow to look up
+_JUMP, _RETURN, _FORKS = (
+    Ending.JUMP,
+    Ending.RETURN,
+    (Ending.BRANCH, Ending.SWITCH),
+)  # slow to look up
 
 
 def fill(
@@ -36,7 +41,7 @@ def fill(
 
     Variables are set up in the entry, so an entry that has predecessors gets a block before it.
     """
-    suspends = End.SUSPEND in [node.end for node in topology]
+    suspends = Ending.SUSPEND in [node.ending for node in topology]
     payload = payload or (CoroutinePayload if suspends else Payload)(rng, mix or Mix())
     steering = Steering(topology, rng, payload)
     prologue = payload.prologue() + steering.prologue()
@@ -52,7 +57,7 @@ def fill(
         code += before.get(at, ())
         for function in calls.get(at, ()):
             code += payload.call(function)
-        end = node.end
+        end = node.ending
         if node.payload:
             code += payload.epilogue() if end is _RETURN else payload.body()
         code += after.get(at, ())
@@ -62,7 +67,7 @@ def fill(
         elif end in _FORKS:
             decision, terminator = steering.decide(at, [labels[to] for to in node.successors])
             code += decision
-        elif end is End.SUSPEND:
+        elif end is Ending.SUSPEND:
             terminator = Suspend(labels[node.successors[0]], payload.hint())
         else:
             terminator = Return(payload.returned()) if end is _RETURN else Unreachable()

@@ -14,9 +14,10 @@ from itertools import accumulate
 from random import Random
 from typing import TypeAlias
 
+from ...base.control_flow import Ending, Node
 from ...compiler.ir.features import Feature
 from .mix import Mix
-from .topology import End, Node, Topology
+from .topology import Topology
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +30,7 @@ class _Scope:
 
 @dataclass(slots=True)
 class _Sketch:
-    end: End
+    ending: Ending
     successors: list[int]
     loops: _Scope | None
     """Targets: where a break goes, and where a continue may."""
@@ -49,7 +50,7 @@ def grow(rng: Random, blocks: int, mix: Mix) -> Topology:
 class _Grower:
     def __init__(self, rng: Random, size: int, mix: Mix) -> None:
         self.rng, self.size, self.mix = rng, size, mix
-        self.nodes = [_Sketch(End.RETURN, [], None, None)]
+        self.nodes = [_Sketch(Ending.RETURN, [], None, None)]
         self.sites: list[int] = []
         self.dead: set[int] = set()
         self.bare: set[int] = set()
@@ -60,9 +61,9 @@ class _Grower:
     def topology(self) -> Topology:
         mix = self.mix
         if self.size > 1:
-            self.nodes[0] = _Sketch(End.JUMP, [1], None, None)
+            self.nodes[0] = _Sketch(Ending.JUMP, [1], None, None)
             self.sites.append(0)
-            self._add(End.RETURN, [])
+            self._add(Ending.RETURN, [])
         # Each row: the weight, the room that it needs (a switch or a nest adapts), and the rule.
         tangle: _Row = (mix.tangle, 3, self._tangle)
         suspend: _Row = (mix.suspend, 1, self._suspend)
@@ -98,7 +99,7 @@ class _Grower:
         self._fill(rows[:1])
         # Thinned afterwards, or the suspends would all be the first grown, outside every loop.
         for extra in self.rng.sample(self.suspends, max(0, len(self.suspends) - mix.suspends)):
-            extra.end = End.JUMP
+            extra.ending = Ending.JUMP
         return self._finish()
 
     def _fill(self, rows: list[_Row]) -> None:
@@ -117,7 +118,7 @@ class _Grower:
         at = max(len(sites) - 1 - back, 0)
         self.site = sites[at]
         rule(self._here.successors[0])
-        if self._here.end is not End.JUMP:
+        if self._here.ending is not Ending.JUMP:
             sites[at] = sites[-1]
             sites.pop()
 
@@ -126,15 +127,15 @@ class _Grower:
         return self.size - len(self.nodes)
 
     def _block(self, after: int) -> None:
-        self._end(End.JUMP, [self._arm(after)])
+        self._end(Ending.JUMP, [self._arm(after)])
 
     def _suspend(self, after: int) -> None:
         self.suspends.append(self._here)
         # A resume point that other ways reach as well makes transitions of ordinary branches.
-        self._end(End.SUSPEND, [self._join(after) if len(self.sites) > 1 else self._arm(after)])
+        self._end(Ending.SUSPEND, [self._join(after) if len(self.sites) > 1 else self._arm(after)])
 
     def _parallel(self, after: int) -> None:
-        self._end(End.BRANCH, [self._arm(after)] * 2)
+        self._end(Ending.BRANCH, [self._arm(after)] * 2)
 
     def _conditional(self, after: int) -> None:
         join = self._join(after)
@@ -144,7 +145,7 @@ class _Grower:
     def _short_circuit(self, after: int) -> None:
         join = self._join(after)
         shared = self._arm(join, join) if self.rng.random() < 0.7 else join
-        second = self._add(End.BRANCH, self._either_order(self._arm(join, join), shared))
+        second = self._add(Ending.BRANCH, self._either_order(self._arm(join, join), shared))
         self._keep_bare(second)
         self._branch(second, shared)
 
@@ -159,11 +160,11 @@ class _Grower:
             return
         exit_ = self._join(after)
         form = self.rng.choice(("top", "top", "top", "bottom", "bottom", "both", "self"))
-        header = self._add(End.JUMP, [])
+        header = self._add(Ending.JUMP, [])
         latch = body = header
         if form != "self":
             if form != "top" or self.rng.random() < 0.5:
-                latch = self._add(End.JUMP, [header])
+                latch = self._add(Ending.JUMP, [header])
             if form in ("bottom", "both"):
                 self._test_at(latch, header, exit_)
             body = self._arm(latch, None if latch == header else latch)
@@ -175,20 +176,20 @@ class _Grower:
         else:
             self._test_at(header, body, exit_)
             self._keep_bare(header)
-        self._end(End.JUMP, [header])
+        self._end(Ending.JUMP, [header])
 
     def _for_loop(self, after: int) -> None:
         """As unrollers like it: tested at the top, with no break or continue in its body."""
         exit_ = self._arm(after)
-        latch = self._add(End.JUMP, [])
+        latch = self._add(Ending.JUMP, [])
         body = self._arm(latch)
         self.nodes[body].loops = self.nodes[body].joins = None
-        self.nodes[latch].successors = [self._add(End.BRANCH, [body, exit_])]
+        self.nodes[latch].successors = [self._add(Ending.BRANCH, [body, exit_])]
         self._keep_bare(self.nodes[latch].successors[0])
-        self._end(End.JUMP, self.nodes[latch].successors.copy())
+        self._end(Ending.JUMP, self.nodes[latch].successors.copy())
 
     def _test_at(self, node: int, stay: int, exit_: int) -> None:
-        self.nodes[node].end = End.BRANCH
+        self.nodes[node].ending = Ending.BRANCH
         self.nodes[node].successors = self._either_order(stay, exit_)
 
     def _switch(self, after: int) -> None:
@@ -203,14 +204,14 @@ class _Grower:
             if roll < 0.2 or not self.room:
                 arms.append(leaves if leaves is not None else rng.choice((*arms, join)))
             elif roll < 0.27 and self.mix.early_return:
-                arms.append(self._add(End.RETURN, []))
+                arms.append(self._add(Ending.RETURN, []))
             elif leaves is not None:
                 arms.append(self._arm(leaves))
             else:
                 arms.append(self._arm(arms[-1] if roll < 0.5 else join, join))
         rng.shuffle(arms)
         arms[:0] = [join] * lacks_default
-        self._end(End.SWITCH, arms)
+        self._end(Ending.SWITCH, arms)
         if rng.random() < self.mix.constant:
             self._here.constant = next((k for k, a in enumerate(arms) if a == join), None)
 
@@ -231,7 +232,9 @@ class _Grower:
             if not arms or self.room < 4:
                 break
             self.site = rng.choice(arms)
-        self.sites[start:] = [at for at in self.sites[start:] if self.nodes[at].end is End.JUMP]
+        self.sites[start:] = [
+            at for at in self.sites[start:] if self.nodes[at].ending is Ending.JUMP
+        ]
         self.site = outermost
 
     def _is_beside(self, site: int, other: _Sketch) -> bool:
@@ -261,7 +264,7 @@ class _Grower:
 
     def _tangle(self, after: int) -> None:
         """A cycle with two entries."""
-        test = self._add(End.BRANCH, [])
+        test = self._add(Ending.BRANCH, [])
         second = self._arm(test)
         first = self._arm(second)
         for node in (first, second):
@@ -272,7 +275,7 @@ class _Grower:
     def _knot(self, after: int) -> None:
         """A ring of branches with two entries. Each one's other way is any of them, or out."""
         rng = self.rng
-        ring = [self._add(End.BRANCH, []) for _ in range(rng.choice((2, 2, 3)))]
+        ring = [self._add(Ending.BRANCH, []) for _ in range(rng.choice((2, 2, 3)))]
         out = self._arm(after)
         others = [out, *rng.choices([*ring, out], k=len(ring) - 1)]
         for k, (node, other) in enumerate(zip(ring, others, strict=True)):
@@ -282,37 +285,41 @@ class _Grower:
 
     def _early_return(self, after: int) -> None:
         rest = self._arm(after)
-        self._branch(self._add(End.RETURN, []), rest)
+        self._branch(self._add(Ending.RETURN, []), rest)
 
     def _trap(self, after: int) -> None:
         rest = self._arm(after)
         endless = self.rng.random() < 0.3
-        trap = self._add(End.JUMP, [len(self.nodes)]) if endless else self._add(End.UNREACHABLE, [])
+        trap = (
+            self._add(Ending.JUMP, [len(self.nodes)])
+            if endless
+            else self._add(Ending.UNREACHABLE, [])
+        )
         self._branch(trap, rest)
 
     def _endless(self, after: int) -> None:
         """A trap of a few blocks in a ring, some of which fork. The first may stand before it."""
         rng, mix = self.rng, self.mix
         rest = self._arm(after)
-        ring = [self._add(End.JUMP, []) for _ in range(rng.randint(2, 5))]
+        ring = [self._add(Ending.JUMP, []) for _ in range(rng.randint(2, 5))]
         first = rng.randrange(2)
         for k, node in enumerate(ring):
             onward = ring[k + 1] if node != ring[-1] else ring[first]
             others = ring[first:] if mix.goto or mix.tangle else [*ring[first : k + 1], onward]
             forks = rng.choice((0, 1, 1, 3 if mix.switch else 0))
-            self.nodes[node].end = {0: End.JUMP, 1: End.BRANCH}.get(forks, End.SWITCH)
+            self.nodes[node].ending = {0: Ending.JUMP, 1: Ending.BRANCH}.get(forks, Ending.SWITCH)
             self.nodes[node].successors = [onward, *rng.choices(others, k=forks)]
         if rng.random() < 0.4:  # `while (true)` before any folding: an exit that is never taken
             last = self.nodes[ring[-1]]
-            last.end, last.successors, last.constant = End.BRANCH, [ring[first], rest], 0
+            last.ending, last.successors, last.constant = Ending.BRANCH, [ring[first], rest], 0
         self._branch(ring[0], rest)
 
     def _dead(self, after: int) -> None:
         suspends = self.mix.suspend and self.rng.random() < 0.5
-        first = self._add(End.SUSPEND if suspends else End.JUMP, [after])
+        first = self._add(Ending.SUSPEND if suspends else Ending.JUMP, [after])
         self.dead.add(first)
         if self.rng.random() < 0.6:
-            self.dead.add(self._add(End.BRANCH, [first, self.rng.choice((after, first + 1))]))
+            self.dead.add(self._add(Ending.BRANCH, [first, self.rng.choice((after, first + 1))]))
 
     def _exit_to(self, target: int | None, after: int) -> None:
         if target is None or target in self.dead:
@@ -330,24 +337,24 @@ class _Grower:
 
     def _arm(self, after: int, join: int | None = None) -> int:
         """A new site."""
-        arm = self._add(End.JUMP, [after])
+        arm = self._add(Ending.JUMP, [after])
         if join is not None:
             self.nodes[arm].joins = _Scope((join,), self._here.joins)
         self.sites.append(arm)
         return arm
 
-    def _add(self, end: End, successors: list[int]) -> int:
+    def _add(self, end: Ending, successors: list[int]) -> int:
         self._here.followers.append(len(self.nodes))
         self.nodes.append(_Sketch(end, successors, self._here.loops, self._here.joins))
         return len(self.nodes) - 1
 
     def _branch(self, one: int, other: int, may_be_constant: bool = False) -> None:
-        self._end(End.BRANCH, self._either_order(one, other))
+        self._end(Ending.BRANCH, self._either_order(one, other))
         if may_be_constant and self.rng.random() < self.mix.constant:
             self._here.constant = self.rng.randrange(2)
 
-    def _end(self, end: End, successors: list[int]) -> None:
-        self._here.end, self._here.successors = end, successors
+    def _end(self, end: Ending, successors: list[int]) -> None:
+        self._here.ending, self._here.successors = end, successors
 
     def _either_order(self, one: int, other: int) -> list[int]:
         return [one, other] if self.rng.random() < 0.5 else [other, one]
@@ -373,9 +380,9 @@ class _Grower:
         return tuple(
             Node(
                 labels[node],
-                sketch.end,
+                sketch.ending,
                 tuple([position[successor] for successor in sketch.successors]),
-                node == 0 or sketch.end is End.RETURN or self._has_payload(node),
+                node == 0 or sketch.ending is Ending.RETURN or self._has_payload(node),
                 sketch.constant,
             )
             for node in order

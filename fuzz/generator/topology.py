@@ -1,8 +1,9 @@
-"""A control-flow graph with nothing in it: what generators grow and captures are abstracted to."""
+"""A topology is a control-flow graph with no instructions. The generator grows one, or takes a
+capture's, and then fills it."""
 
-from enum import StrEnum
 from typing import TypeAlias
 
+from ...base.control_flow import Ending, Node
 from ...compiler.analysis.edges import block_graph
 from ...compiler.ir import (
     Branch,
@@ -14,55 +15,20 @@ from ...compiler.ir import (
     Switch,
     Terminator,
     Unreachable,
-    raw,
 )
-from ...compiler.ir.frozen import frozen
-from ...compiler.ir.terminators import constant_slot
+from ...compiler.ir.terminators import constant_slot, ending_of
 
-
-class End(StrEnum):
-    JUMP = "jump"
-    BRANCH = "branch"
-    SWITCH = "switch"
-    SUSPEND = "suspend"
-    RETURN = "return"
-    UNREACHABLE = "unreachable"
-
-
-@frozen
-class Node:
-    label: str
-    end: End
-    successors: tuple[int, ...] = ()
-    """Positions in the topology, one per slot. A switch's default is slot 0."""
-    payload: bool = True
-    constant: int | None = None
-    """The slot that a constant predicate always takes."""
-
-    @property
-    def ways(self) -> tuple[int, ...]:
-        """The successors that can be taken."""
-        return self.successors if self.constant is None else (self.successors[self.constant],)
-
-
-Topology: TypeAlias = tuple[Node, ...]
-"""In block order. The first node is the entry."""
-
-_ENDS = {
-    Jump: End.JUMP,
-    Branch: End.BRANCH,
-    Switch: End.SWITCH,
-    Suspend: End.SUSPEND,
-    Return: End.RETURN,
-    Unreachable: End.UNREACHABLE,
-}
+Topology: TypeAlias = tuple[Node[int], ...]
+"""The nodes in block order, with successors as positions. The first node is the entry, and no
+ending is `OTHER`."""
 
 
 def topology_of(module: Module) -> Topology:
+    """Returns the graph of a module's kernel. Any instruction counts as payload."""
     return tuple(
         Node(
             block.label,
-            _ENDS[type(raw(block.terminator))],
+            ending_of(block.terminator),
             tuple(targets),
             bool(block.instructions),
             constant_slot(block.terminator),
@@ -71,18 +37,19 @@ def topology_of(module: Module) -> Topology:
     )
 
 
-def plain_terminator(end: End, labels: list[str], operand: Operand) -> Terminator:
-    """With `operand` as the condition or selector, and cases that count from 0."""
-    match end:
-        case End.JUMP:
+def plain_terminator(ending: Ending, labels: list[str], operand: Operand) -> Terminator:
+    """Makes a terminator with `operand` as its condition or selector, and cases counted from 0."""
+    match ending:
+        case Ending.JUMP:
             return Jump(labels[0])
-        case End.BRANCH:
+        case Ending.BRANCH:
             return Branch(operand, labels[0], labels[1])
-        case End.SWITCH:
+        case Ending.SWITCH:
             return Switch(operand, labels[0], tuple(enumerate(labels[1:])))
-        case End.SUSPEND:
+        case Ending.SUSPEND:
             return Suspend(labels[0])
-        case End.RETURN:
+        case Ending.RETURN:
             return Return()
-        case End.UNREACHABLE:
+        case Ending.UNREACHABLE:
             return Unreachable()
+    raise ValueError(f"the IR has no terminator of kind {ending}")

@@ -9,9 +9,9 @@ Near-linear in the graph.
 from collections import Counter
 
 from ...base.graph import NaturalLoops, find_loops
-from ..generator import End, Topology
+from ..generator import Ending, Topology
 
-_ENDS = {end: number for number, end in enumerate(End)}
+_ENDS = {end: number for number, end in enumerate(Ending)}
 _INWARD, _ONWARD, _JOINING, _LEAVING, _LEAVING_SEVERAL, _CONTINUING, _CONTINUING_OUTER = range(7)
 _IRREDUCIBLE, _PARALLEL, _ROLES = range(7, 10)
 
@@ -41,7 +41,7 @@ def features_of(topology: Topology) -> frozenset[int]:
                 role = _INWARD if left else _JOINING if entering[target] > 1 else _ONWARD
             roles |= 1 << role
         position = 2 if node.label in loops.depth else entering[node.label] > 1
-        features.add(((_ENDS[node.end] * 3 + min(depth, 2)) * 3 + position) << _ROLES | roles)
+        features.add(((_ENDS[node.ending] * 3 + min(depth, 2)) * 3 + position) << _ROLES | roles)
     return frozenset(features)
 
 

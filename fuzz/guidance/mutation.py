@@ -10,7 +10,7 @@ from dataclasses import replace
 from random import Random
 
 from ...base.graph import is_reducible
-from ..generator import MIXED, PROFILES, End, Node, Topology
+from ..generator import MIXED, PROFILES, Ending, Node, Topology
 from .features import graph_of
 
 _LARGEST = 150
@@ -22,10 +22,12 @@ def fit(topology: Topology, profile: str) -> Topology | None:
     """The topology with no suspend that the profile lacks, or None if it still does not suit."""
     mix = None if profile == MIXED else PROFILES[profile]
     if mix and not mix.suspend:
-        topology = tuple(replace(n, end=End.JUMP) if n.end is End.SUSPEND else n for n in topology)
+        topology = tuple(
+            replace(n, ending=Ending.JUMP) if n.ending is Ending.SUSPEND else n for n in topology
+        )
     topology = tuple(replace(node, label=f"b{k}") for k, node in enumerate(topology))
     reached = _nearest(topology, 0, len(topology))
-    if not any(topology[k].end is End.RETURN for k in reached):
+    if not any(topology[k].ending is Ending.RETURN for k in reached):
         return None
     return topology if mix is None or mix.goto or is_reducible(graph_of(topology)) else None
 
@@ -35,7 +37,7 @@ def mutate(parent: Topology, other: Topology, rng: Random, profile: str) -> Topo
     nodes = list(parent)
     if len(nodes) > _LARGEST:
         nodes = _region(parent, rng, _LARGEST, 0)
-        nodes.append(Node("", End.RETURN))
+        nodes.append(Node("", Ending.RETURN))
     wanted, mutant = rng.choice((1, 2, 4)), None
     for _ in range(_TRIES):
         edited = list(mutant or nodes)
@@ -53,38 +55,38 @@ def mutate(parent: Topology, other: Topology, rng: Random, profile: str) -> Topo
     return mutant
 
 
-def _redirect(nodes: list[Node], at: int, rng: Random) -> None:
+def _redirect(nodes: list[Node[int]], at: int, rng: Random) -> None:
     _set_slot(nodes, at, rng, _anywhere_but_the_entry(nodes, rng))
 
 
-def _add_way(nodes: list[Node], at: int, rng: Random) -> None:
+def _add_way(nodes: list[Node[int]], at: int, rng: Random) -> None:
     """One more case of a switch; on any other edge, a new conditional."""
     target = _anywhere_but_the_entry(nodes, rng)
-    if nodes[at].end is End.SWITCH:
+    if nodes[at].ending is Ending.SWITCH:
         nodes[at] = replace(nodes[at], successors=(*nodes[at].successors, target))
     else:
         ways = [_set_slot(nodes, at, rng, len(nodes)), target]
         rng.shuffle(ways)
-        nodes.append(Node("", End.BRANCH, tuple(ways)))
+        nodes.append(Node("", Ending.BRANCH, tuple(ways)))
 
 
-def _split_edge(nodes: list[Node], at: int, rng: Random) -> None:
+def _split_edge(nodes: list[Node[int]], at: int, rng: Random) -> None:
     onward = _set_slot(nodes, at, rng, len(nodes))
-    nodes.append(Node("", End.JUMP, (onward,), payload=rng.random() < 0.5))
+    nodes.append(Node("", Ending.JUMP, (onward,), payload=rng.random() < 0.5))
 
 
-def _bypass(nodes: list[Node], at: int, rng: Random) -> None:
+def _bypass(nodes: list[Node[int]], at: int, rng: Random) -> None:
     slots = list(nodes[at].successors)
     slot = rng.randrange(len(slots))
     slots[slot] = rng.choice(nodes[slots[slot]].successors or slots)
     nodes[at] = replace(nodes[at], successors=tuple(slots))
 
 
-def _toggle_payload(nodes: list[Node], at: int, rng: Random) -> None:
+def _toggle_payload(nodes: list[Node[int]], at: int, rng: Random) -> None:
     nodes[at] = replace(nodes[at], payload=not nodes[at].payload)
 
 
-_EDITS: tuple[Callable[[list[Node], int, Random], None], ...] = (
+_EDITS: tuple[Callable[[list[Node[int]], int, Random], None], ...] = (
     _redirect,
     _add_way,
     _split_edge,
@@ -93,14 +95,14 @@ _EDITS: tuple[Callable[[list[Node], int, Random], None], ...] = (
 )
 
 
-def _graft(nodes: list[Node], at: int, rng: Random, other: Topology) -> None:
+def _graft(nodes: list[Node[int]], at: int, rng: Random, other: Topology) -> None:
     """Puts a region of `other` on one of a block's edges."""
     onward = _set_slot(nodes, at, rng, len(nodes))
     nodes += _region(other, rng, rng.randint(2, _LARGEST_GRAFT), len(nodes))
-    nodes.append(Node("", End.JUMP, (onward,), payload=False))
+    nodes.append(Node("", Ending.JUMP, (onward,), payload=False))
 
 
-def _region(topology: Topology, rng: Random, size: int, first: int) -> list[Node]:
+def _region(topology: Topology, rng: Random, size: int, first: int) -> list[Node[int]]:
     """The blocks near a random one, numbered from `first`. Edges out go to the next number."""
     members = _nearest(topology, rng.randrange(len(topology)), size)
     number = {old: first + k for k, old in enumerate(members)}
@@ -114,14 +116,14 @@ def _region(topology: Topology, rng: Random, size: int, first: int) -> list[Node
 def _nearest(topology: Topology, start: int, count: int) -> list[int]:
     order, seen = [start], {start}
     for at in order:
-        for successor in topology[at].ways:
+        for successor in topology[at].feasible:
             if successor not in seen and len(order) < count:
                 seen.add(successor)
                 order.append(successor)
     return order
 
 
-def _set_slot(nodes: list[Node], at: int, rng: Random, target: int) -> int:
+def _set_slot(nodes: list[Node[int]], at: int, rng: Random, target: int) -> int:
     """Sends a random slot to `target`, and returns where it led before."""
     slots = list(nodes[at].successors)
     slot = rng.randrange(len(slots))
@@ -130,5 +132,5 @@ def _set_slot(nodes: list[Node], at: int, rng: Random, target: int) -> int:
     return before
 
 
-def _anywhere_but_the_entry(nodes: list[Node], rng: Random) -> int:
+def _anywhere_but_the_entry(nodes: list[Node[int]], rng: Random) -> int:
     return rng.randrange(len(nodes) > 1, len(nodes))

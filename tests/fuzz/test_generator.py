@@ -17,7 +17,7 @@ from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.oracle.interpreter import Interpreter, Status
 from cfgcut.fuzz.generator import (
     PROFILE_NAMES,
-    End,
+    Ending,
     Feature,
     Mix,
     features_without,
@@ -70,10 +70,10 @@ def test_the_awkward_shapes_all_occur():
         shapes = {
             "dead": len(forest_of(module).order) < len(nodes),
             "shuffled": [node.label for node in nodes] != [f"b{k}" for k in range(40)],
-            "forwarding": any(node.end is End.JUMP and not node.payload for node in nodes),
+            "forwarding": any(node.ending is Ending.JUMP and not node.payload for node in nodes),
             "constant": any(node.constant is not None for node in nodes),
             "parallel": any(len(set(n.successors)) < len(n.successors) for n in nodes),
-            "unreachable": any(node.end is End.UNREACHABLE for node in nodes),
+            "unreachable": any(node.ending is Ending.UNREACHABLE for node in nodes),
         }
         seen |= {name for name, present in shapes.items() if present}
     assert seen == set(shapes)
@@ -142,7 +142,7 @@ def test_nests_make_small_graphs_deep_with_only_the_constructs_of_the_mix():
     for seed in range(20):
         graph = grow(Random(seed), 40, replace(nested, loop=0.0, switch=0.0))
         assert not find_loops([node.successors for node in graph]).parent
-        assert End.SWITCH not in {node.end for node in graph}
+        assert Ending.SWITCH not in {node.ending for node in graph}
 
 
 def digest(modules):

@@ -29,8 +29,8 @@ def test_every_format_is_read_back_as_a_module_that_runs(suffix):
 def test_order_edges_and_constant_predicates_survive_a_round_trip(suffix, seed):
     module = generate(seed, 30, "irreducible", features=features_without(["callbr"]))
     back = module_of(parse_document(render_module(module, suffix)))
-    assert [(n.end, n.successors, n.constant) for n in topology_of(back)] == [
-        (n.end, n.successors, n.constant) for n in topology_of(module)
+    assert [(n.ending, n.successors, n.constant) for n in topology_of(back)] == [
+        (n.ending, n.successors, n.constant) for n in topology_of(module)
     ]
 
 
@@ -39,7 +39,7 @@ def test_suspends_and_empty_blocks_survive():
         a -> b -> c -> "true" -> "2 x"
         b [ending=suspend, payload=false]; "true" [payload=false] }""")
     module = parse(convert(document, ".cfg").decode(), "converted.cfg")
-    assert [(n.end, n.payload) for n in topology_of(module)] == [
+    assert [(n.ending, n.payload) for n in topology_of(module)] == [
         ("jump", True),
         ("suspend", False),
         ("jump", True),

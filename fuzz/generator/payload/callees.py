@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from random import Random
 
+from ....base.control_flow import Ending
 from ....base.loop_forest import NO_LOOP, LoopForest
 from ....compiler.ir import (
     Buffer,
@@ -18,7 +19,7 @@ from ....compiler.ir import (
 )
 from ....compiler.ir.features import Feature
 from ..mix import Mix
-from ..topology import End, Topology
+from ..topology import Topology
 from .kernel import Payload
 from .values import HASH
 
@@ -72,7 +73,7 @@ def call_sites(
     """By block. Those in loops, and the arms of switches, are likelier."""
     sites: dict[int, list[Function]] = defaultdict(list)
     if functions:
-        arms = {way for node in nodes if node.end is End.SWITCH for way in node.successors}
+        arms = {way for node in nodes if node.ending is Ending.SWITCH for way in node.successors}
         blocks = [at for at in forest.order if nodes[at].payload] or [0]
         odds = [1 + 2 * (forest.innermost[at] != NO_LOOP) + 3 * (at in arms) for at in blocks]
         for function in functions:

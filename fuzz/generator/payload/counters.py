@@ -9,10 +9,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from random import Random
 
+from ....base.control_flow import Ending
 from ....base.loop_forest import NO_LOOP, LoopForest
 from ....compiler.ir import Compute, Instruction, Op, Operand, Type, Variable, u32
 from ....compiler.ir.features import Feature
-from ..topology import End, Topology
+from ..topology import Topology
 from .kernel import Payload
 from .values import CONDITION, HASH
 
@@ -72,8 +73,8 @@ class Counters:
             return
         latches = self._latches(loop)
         for test in (loop, *latches[: len(latches) == 1]):
-            outside = [slot for slot, way in enumerate(nodes[test].ways) if way not in members]
-            is_fork = nodes[test].end is End.BRANCH and nodes[test].constant is None
+            outside = [slot for slot, way in enumerate(nodes[test].feasible) if way not in members]
+            is_fork = nodes[test].ending is Ending.BRANCH and nodes[test].constant is None
             if is_fork and outside and self._forest.innermost[test] == loop and rng.random() < 0.8:
                 trips = rng.choice((1, 2, 2, 3, 3, 3, 4, 7))
                 if (nest := trips * max((each.trips for each in inner), default=1)) <= _MOST_TRIPS:
@@ -104,7 +105,7 @@ class Counters:
             use = Compute(word, Op.ADD, (word, counter))
             is_bare = Feature.IDIOMS in self._payload.mix.features and len(members) > 1
             self.before[rng.choice(sorted(members - {loop} if is_bare else members))].append(use)
-            exits = sorted({way for at in members for way in nodes[at].ways} - members)
+            exits = sorted({way for at in members for way in nodes[at].feasible} - members)
             if uniforms and exits:
                 self.before[rng.choice(exits)].append(use)
 
@@ -146,7 +147,7 @@ class Counters:
         return loop == NO_LOOP
 
     def _latches(self, loop: int) -> list[int]:
-        return [at for at in sorted(self._loops[loop]) if loop in self._nodes[at].ways]
+        return [at for at in sorted(self._loops[loop]) if loop in self._nodes[at].feasible]
 
     def _declare(self, stem: str) -> str:
         self.variables.append(Variable(f"{stem}{len(self.variables)}", Type.U32))

@@ -10,7 +10,8 @@ Cost: linear.
 from collections import deque
 from collections.abc import Collection, Sequence
 
-from ..topology import End, Topology
+from ....base.control_flow import Ending
+from ..topology import Topology
 from .counters import Counted
 
 FAR = 1 << 30
@@ -22,9 +23,9 @@ def distances(nodes: Topology, ways: Sequence[Sequence[int]], free: set[int]) ->
     for at, some in enumerate(ways):
         for way in some:
             sources[way].append(at)
-    for end in (End.RETURN, End.UNREACHABLE):
-        distance = [0 if node.end is end else FAR for node in nodes]
-        queue = deque(at for at, node in enumerate(nodes) if node.end is end)
+    for end in (Ending.RETURN, Ending.UNREACHABLE):
+        distance = [0 if node.ending is end else FAR for node in nodes]
+        queue = deque(at for at, node in enumerate(nodes) if node.ending is end)
         unsettled = {at: len(ways[at]) for at in free}
         waiting: deque[int] = deque()
         while queue or waiting:

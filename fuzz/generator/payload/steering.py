@@ -11,6 +11,7 @@ Invariant: a way that cannot reach a return is never taken while another can.
 from collections.abc import Sequence
 from random import Random
 
+from ....base.control_flow import Ending
 from ....base.loop_forest import NO_LOOP, loop_forest
 from ....compiler.ir import (
     FULLY,
@@ -27,7 +28,7 @@ from ....compiler.ir import (
     u32,
 )
 from ....compiler.ir.features import Convergent, Feature
-from ..topology import End, Topology, plain_terminator
+from ..topology import Topology, plain_terminator
 from .counters import Counters
 from .kernel import Payload
 from .routes import FAR, distances, ways_out
@@ -42,7 +43,7 @@ _MULTIPLIERS = (0x9E3779B1, 0x2C9277B5, 0x85EBCA6B, 0xC2B2AE35)
 class Steering:
     def __init__(self, topology: Topology, rng: Random, payload: Payload) -> None:
         self._nodes, self._rng, self._payload = topology, rng, payload
-        graph = [node.ways for node in topology]
+        graph = [node.feasible for node in topology]
         self.forest = forest = loop_forest(graph)
         self._features = payload.mix.features
         self.counters = Counters(topology, forest, rng, payload)
@@ -73,15 +74,15 @@ class Steering:
     def _fit_for_conditions(self) -> set[int]:
         """Loop headers and second tests. Other forks stir the hash, so that a wrong way shows."""
         nodes = self._nodes
-        branches = (node.ways for node in nodes if node.end is End.BRANCH)
-        seconds = (to for ways in branches for to in ways if set(ways) & set(nodes[to].ways))
+        branches = (node.feasible for node in nodes if node.ending is Ending.BRANCH)
+        seconds = (to for ways in branches for to in ways if set(ways) & set(nodes[to].feasible))
         return {*self.forest.parent, *seconds}
 
     def _counts_in_body(self, loop: int) -> bool:
         """If its header is a bare test, the one block that follows it in the loop counts trips."""
         node = self._nodes[loop]
-        inside = [way for way in node.ways if loop in (way, self.forest.level(way))]
-        if not self._is_bare(loop) or len(node.ways) != 2 or len(inside) != 1 or loop in inside:
+        inside = [way for way in node.feasible if loop in (way, self.forest.level(way))]
+        if not self._is_bare(loop) or len(node.feasible) != 2 or len(inside) != 1 or loop in inside:
             return False
         self.counters.before[inside[0]] += [*self._count_trip(), *self._stir()]
         return True
@@ -89,7 +90,7 @@ class Steering:
     def _plan_routes(self) -> None:
         """Settles which loops are counted, and which forks are free."""
         nodes, rng, counters, plain = self._nodes, self._rng, self.counters, self._distance
-        live = [[way for way in node.ways if plain[way] < FAR] for node in nodes]
+        live = [[way for way in node.feasible if plain[way] < FAR] for node in nodes]
         self._ways_out = ways_out(nodes, live, counters.counted.values())
         if counters.counted and distances(nodes, self._ways_out, set()).count(FAR) > plain.count(
             FAR
@@ -129,11 +130,11 @@ class Steering:
         """The end of a block that branches or switches."""
         node, distance = self._nodes[at], self._distance
         if node.constant is not None:
-            if node.end is End.BRANCH:
+            if node.ending is Ending.BRANCH:
                 literal = Const(Type.BOOL, 1 - node.constant)
             else:
                 literal = u32((node.constant - 1) % len(labels))
-            return [], plain_terminator(node.end, labels, literal)
+            return [], plain_terminator(node.ending, labels, literal)
         code = self._count_trip() if at in self._counting else []
         if at in self.counters.tests:
             return code + self.counters.tests[at], Branch(CONDITION, labels[0], labels[1])
@@ -144,7 +145,7 @@ class Steering:
         farthest = ways[slots[-1]]
         may_stay = not self.counters.is_bounded(self.forest.innermost[at])
         may_stay = may_stay and (distance[farthest] >= distance[at] or farthest not in out)
-        if node.end is End.SWITCH:
+        if node.ending is Ending.SWITCH:
             return self._switch(code + self._roll(at, may_stay), slots, labels)
         if len(slots) == 1 and Feature.ENDLESS in self._features:
             return code + self._never(1 - slots[0]), Branch(CONDITION, labels[0], labels[1])
@@ -218,8 +219,8 @@ class Steering:
 
     def _next_decision(self, node: int) -> int:
         """Trips are counted there, which lets a loop's header stay an empty forwarder."""
-        while self._distance[node] < FAR and len(self._nodes[node].ways) == 1:
-            node = self._nodes[node].ways[0]
+        while self._distance[node] < FAR and len(self._nodes[node].feasible) == 1:
+            node = self._nodes[node].feasible[0]
         return node
 
 

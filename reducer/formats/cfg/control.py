@@ -6,31 +6,23 @@ from itertools import count
 
 from ....base.graph import Dominators, representative
 from ....compiler import ir
-from ....compiler.ir.terminators import constant_slot
+from ....compiler.ir.terminators import constant_slot, ending_of
 from ...edits import Reshape
-from ...outline import Block, Ending
+from ...outline import Block
 from .flow import has_effect, names_read, written
-
-_ENDINGS = {
-    ir.Branch: Ending.BRANCH,
-    ir.Switch: Ending.SWITCH,
-    ir.Suspend: Ending.SUSPEND,
-    ir.Return: Ending.RETURN,
-    ir.Unreachable: Ending.UNREACHABLE,
-}
 
 
 def outline_block(block: ir.Block) -> Block:
     terminator = block.terminator
     return Block(
         block.label,
-        _ENDINGS.get(type(terminator), Ending.JUMP),
+        ending_of(terminator),
         ir.successors(terminator),
-        len(block.instructions),
         _has_payload(block),
         constant_slot(terminator),
-        ir.merge_of(terminator),
-        terminator.target if isinstance(terminator, ir.Loop) else None,
+        statements=len(block.instructions),
+        merge=ir.merge_of(terminator),
+        continue_target=terminator.target if isinstance(terminator, ir.Loop) else None,
     )
 
 

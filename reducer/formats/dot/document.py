@@ -70,7 +70,7 @@ class DotDocument:
     @remembered
     def outline(self) -> Outline:
         blocks = tuple(
-            Block(label, n.ending, tuple(e.target for e in n.edges), 0, n.payload, n.constant)
+            Block(label, n.ending, tuple(e.target for e in n.edges), n.payload, n.constant)
             for label, n in self.nodes.items()
         )
         name = unquoted(self.name)

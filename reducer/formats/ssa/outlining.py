@@ -40,12 +40,12 @@ def _block(block: Block, label: str, dialect: Dialect) -> outline.Block:
         label,
         ending,
         targets,
-        sum([statement.op not in uncounted for statement in block.statements]),
         has_payload(dialect, block),
         constant_slot(dialect, exit_),
-        exit_.merge,
-        exit_.continue_target,
-        dialect.is_pinned(block),
+        statements=sum([statement.op not in uncounted for statement in block.statements]),
+        merge=exit_.merge,
+        continue_target=exit_.continue_target,
+        pinned=dialect.is_pinned(block),
     )
 
 

@@ -16,7 +16,7 @@ from cfgcut.compiler.passes import PassError, Passes
 from cfgcut.compiler.structure import Mode, restructure
 from cfgcut.compiler.structure.nest import Nest
 from cfgcut.corpus.store import BUILT_IN
-from cfgcut.fuzz.generator import End, Node, fill, generate
+from cfgcut.fuzz.generator import Ending, Node, fill, generate
 from cfgcut.fuzz.generator.exhaustive import every_module
 from cfgcut.fuzz.strategies import modules
 from cfgcut.targets.faults import find_fault
@@ -99,11 +99,11 @@ def test_every_small_graph_passes_every_gate():
 @st.composite
 def arbitrary_topologies(draw):
     size = draw(st.integers(2, 14))
-    ends = {0: [End.RETURN, End.UNREACHABLE], 1: [End.JUMP, End.SUSPEND, End.SWITCH]}
+    ends = {0: [Ending.RETURN, Ending.UNREACHABLE], 1: [Ending.JUMP, Ending.SUSPEND, Ending.SWITCH]}
     nodes = []
     for at in range(size):
         ways = tuple(draw(st.lists(st.integers(0, size - 1), min_size=at < size // 2, max_size=4)))
-        choices = ends.get(len(ways), [End.BRANCH, End.SWITCH][len(ways) > 2 :])
+        choices = ends.get(len(ways), [Ending.BRANCH, Ending.SWITCH][len(ways) > 2 :])
         nodes.append(Node(f"b{at}", draw(st.sampled_from(choices)), ways))
     return tuple(nodes)
 
@@ -116,9 +116,9 @@ def test_arbitrary_graphs_pass_every_gate(topology):
 
 def test_loops_nest_deeper_than_the_python_stack():
     deep = 1_200
-    heads = [Node(f"head{k}", End.JUMP, (k + 1,), payload=False) for k in range(deep)]
-    latches = [Node(f"latch{k}", End.BRANCH, (deep - 1 - k, deep + k + 1)) for k in range(deep)]
-    module = fill((*heads, *latches, Node("exit", End.RETURN)), Random(0))
+    heads = [Node(f"head{k}", Ending.JUMP, (k + 1,), payload=False) for k in range(deep)]
+    latches = [Node(f"latch{k}", Ending.BRANCH, (deep - 1 - k, deep + k + 1)) for k in range(deep)]
+    module = fill((*heads, *latches, Node("exit", Ending.RETURN)), Random(0))
     result = restructure(module)
     body = translate(result.module)
     assert result.report.succeeded and depth(body) > deep
@@ -128,8 +128,8 @@ def test_loops_nest_deeper_than_the_python_stack():
 
 
 def test_a_run_of_early_returns_stays_flat_in_the_tree():
-    tests = [Node(f"test{k}", End.BRANCH, (51 + k, k + 1)) for k in range(50)]
-    exits = [Node(f"exit{k}", End.RETURN) for k in range(51)]
+    tests = [Node(f"test{k}", Ending.BRANCH, (51 + k, k + 1)) for k in range(50)]
+    exits = [Node(f"exit{k}", Ending.RETURN) for k in range(51)]
     assert depth(translate(restructure(fill((*tests, *exits), Random(0))).module)) == 1
 
 

@@ -5,7 +5,7 @@ import pytest
 from cfgcut.base.graph import is_reducible
 from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.oracle.interpreter import Interpreter, Status
-from cfgcut.fuzz.generator import End, Node, draw_mix, fill, generate, topology_of
+from cfgcut.fuzz.generator import Ending, Node, draw_mix, fill, generate, topology_of
 from cfgcut.fuzz.guidance.features import features_of, graph_of
 from cfgcut.fuzz.guidance.mutation import mutate
 
@@ -32,7 +32,7 @@ def test_mutants_are_new_valid_and_within_their_profile(profile):
 
 def nested_loops(way_out, name="b"):
     successors = [(1,), (2, 5), (3, 4), (2, way_out), (1,), ()]
-    ends = {0: End.RETURN, 1: End.JUMP, 2: End.BRANCH}
+    ends = {0: Ending.RETURN, 1: Ending.JUMP, 2: Ending.BRANCH}
     return tuple(Node(f"{name}{k}", ends[len(ways)], ways) for k, ways in enumerate(successors))
 
 

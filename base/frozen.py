@@ -1,4 +1,4 @@
-"""Immutable values that are quick to make. A case makes a thousand, and a pass as many again."""
+"""Immutable values that are quick to make. One test case makes a thousand of them."""
 
 from dataclasses import dataclass, fields
 from typing import Any, TypeVar, dataclass_transform
@@ -8,8 +8,11 @@ T = TypeVar("T")
 
 @dataclass_transform(frozen_default=True)
 def frozen(cls: type[T]) -> type[T]:
-    """A frozen dataclass with slots, whose `__init__` sets them directly and so takes 40% less
-    time. Its fields may have defaults, but no factories."""
+    """Makes a class a frozen dataclass with slots, whose `__init__` takes 40% less time.
+
+    The usual `__init__` goes through `object.__setattr__` for each field, and this one calls the
+    slot's own setter. Fields may have defaults, but no factories.
+    """
     made: Any = dataclass(frozen=True, slots=True)(cls)
     names = [field.name for field in fields(made)]
     scope = {f"set_{name}": getattr(made, name).__set__ for name in names}
