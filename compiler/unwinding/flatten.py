@@ -4,15 +4,12 @@ Each function with an event is inlined, so an awaited coroutine's frame is part 
 The instance counts its own resumes, and takes the path of its clean-ups when they are spent.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 from ..ir import (
-    Block,
     Branch,
     Call,
     Compute,
-    Event,
     EventKind,
     Instruction,
     Jump,
@@ -24,16 +21,10 @@ from ..ir import (
     Store,
     Suspend,
     Type,
-    operands,
-    raw,
-    reads,
-    successors,
     u32,
-    with_operands,
-    with_reads,
-    with_successors,
 )
 from ..ir.calls import without_uncalled
+from ..ir.inlining import Inliner
 from ..ir.unwinding import (
     DESTROY_AFTER,
     LEDGER_FACTOR,
@@ -43,6 +34,7 @@ from ..ir.unwinding import (
     resumes_of,
     unwinds,
 )
+from ..ir.values import copies
 from ..passes import STANDARD, Passes
 from .paths import Cause, Paths, Scope
 
@@ -58,7 +50,7 @@ class Flattener(Paths):
         self._module, self._ledger, self._resumes = module, ledger_of(module), resumes_of(module)
         names = having(module, *EventKind)
         self._inlined = {each.name: each for each in module.functions if each.name in names}
-        self._renamed: dict[str, dict[str, str]] = {}
+        self._inliners: dict[str, Inliner] = {}
         self._is_destroyed = set(self._resumes) != {NEVER_DESTROYED}
         self._left, self.thrown, self._word, self._value = (
             self.variable(stem, Type.U32) for stem in ("resumes", "thrown", "word", "value")
@@ -84,7 +76,7 @@ class Flattener(Paths):
     def caught(self, scope: Scope) -> list[Instruction]:
         """What happens on the way from a throw to the end of its `catch`."""
         assert scope.event
-        return _copies(scope.event.results, [self.thrown])
+        return copies(scope.event.results, [self.thrown])
 
     def suspend(self, results: Sequence[str], hint: Operand | None, scope: Scope) -> None:
         flag, left, resumed = self._flag, self._left, self.labels.fresh("resumed")
@@ -102,25 +94,23 @@ class Flattener(Paths):
         self._leave_if(condition, way)
 
     def call(self, call: Call, scope: Scope) -> None:
-        if (function := self._inlined.get(call.callee)) is None:
+        function = self._inlined.get(call.callee)
+        if function is None:
             self.code.append(call)
             return
-        if function.name not in self._renamed:  # no two calls of it are ever under way at once
-            self._renamed[function.name] = {
-                each.name: self.variable(each.name, each.type, each.length)
-                for each in function.body.variables
-            }
-        names, rest = self._renamed[function.name], self.labels.fresh("returned")
-        labels = {label: self.labels.fresh(label) for label in function.body.by_label()}
+        if function.name not in self._inliners:
+            self._inliners[function.name] = Inliner(function, self.names, self.labels)
+            self.variables += self._inliners[function.name].variables
+        inliner, rest = self._inliners[function.name], self.labels.fresh("returned")
+        copy = inliner.copy_body()
 
         def leave(end: Return) -> None:
-            self.code += _copies(call.results, end.values)
+            self.code += inliner.pass_results(call, end)
             self.end(Jump(rest))
 
-        self.code += _copies([names[each.name] for each in function.parameters], call.operands)
-        self.end(Jump(labels[function.body.entry]))
-        blocks = tuple(_renamed(block, names, labels) for block in function.body.blocks)
-        self.write(Module(blocks), scope, leave)
+        self.code += inliner.pass_arguments(call)
+        self.end(Jump(copy.entry))
+        self.write(copy, scope, leave)
         self.start(rest)
 
     def clean_up(self, value: Operand) -> list[Instruction]:
@@ -158,28 +148,3 @@ class Flattener(Paths):
         for k, count in enumerate(others, 1):
             self.code.append(Compute(flag, Op.EQ, (word, u32(k))))
             self.code.append(Compute(left, Op.SELECT, (flag, u32(count), left)))
-
-
-def _copies(into: Sequence[str], values: Sequence[Operand]) -> list[Instruction]:
-    return [Compute(name, Op.COPY, (value,)) for name, value in zip(into, values, strict=True)]
-
-
-def _renamed(block: Block, names: Mapping[str, str], labels: Mapping[str, str]) -> Block:
-    def read(some: Sequence[Operand]) -> tuple[Operand, ...]:
-        return tuple([names[each] if isinstance(each, str) else each for each in some])
-
-    def renamed(step: Instruction) -> Instruction:
-        if isinstance(step, Compute):
-            return Compute(names[step.result], step.op, read(step.operands))
-        match step := with_operands(step, read(operands(step))):
-            case Load(result, source, index):
-                return Load(names[result], names[source], index)
-            case Store():
-                return replace(step, target=names[step.target])
-            case Call() | Event():
-                return replace(step, results=tuple(names[name] for name in step.results))
-        return step
-
-    end = with_reads(raw(block.terminator), read(reads(block.terminator)))
-    end = with_successors(end, [labels[label] for label in successors(end)])
-    return Block(labels[block.label], tuple(map(renamed, block.instructions)), end, block.unroll)

@@ -52,7 +52,7 @@ class Scope:
 
 class Paths(ABC):
     def __init__(self, body: Module) -> None:
-        self.labels, self._names = Names(body.by_label()), Names(body.storage())
+        self.labels, self.names = Names(body.by_label()), Names(body.storage())
         self.variables = list(body.variables)
         self.code: list[Instruction] = []
         """Of the block that is being written."""
@@ -84,7 +84,7 @@ class Paths(ABC):
         return (*self._blocks, *self._aside)
 
     def variable(self, stem: str, type_: Type, length: int | None = None) -> str:
-        self.variables.append(Variable(self._names.fresh(stem), type_, length))
+        self.variables.append(Variable(self.names.fresh(stem), type_, length))
         return self.variables[-1].name
 
     def start(self, label: str, unroll: int | None = None) -> None:

@@ -1,6 +1,6 @@
 """Fewer and smaller declarations, settings and names for a module."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
 
@@ -8,7 +8,7 @@ from ....compiler import ir
 from ....compiler.ir.groups import SUBGROUP, WORKGROUP, is_cooperative, size_of
 from ....compiler.ir.unwinding import DESTROY_AFTER
 from ...edits import Part
-from .flow import names_used, substitute
+from .flow import names_used
 
 _Declared = TypeVar("_Declared", ir.Variable, ir.Buffer)
 
@@ -124,32 +124,3 @@ def _items(key: str, value: str) -> list[tuple[str, str, int]]:
 def short_labels(module: ir.Module) -> dict[str, str]:
     numbered = {block.label: f"b{number}" for number, block in enumerate(module.blocks)}
     return {old: new for old, new in numbered.items() if old != new}
-
-
-def rename(module: ir.Module, names: Mapping[str, str], labels: Mapping[str, str]) -> ir.Module:
-    """Leaves the declarations as they are."""
-    blocks = []
-    for block in substitute(module, dict(names)).blocks:
-        code = tuple(_renamed(step, names) for step in block.instructions)
-        targets = [labels.get(target, target) for target in ir.successors(block.terminator)]
-        terminator = ir.with_successors(block.terminator, targets)
-        if isinstance(terminator, ir.Branch | ir.Switch | ir.Loop) and terminator.merge:
-            terminator = replace(terminator, merge=labels.get(terminator.merge, terminator.merge))
-        blocks.append(
-            ir.Block(labels.get(block.label, block.label), code, terminator, block.unroll)
-        )
-    return replace(module, blocks=tuple(blocks))
-
-
-def _renamed(step: ir.Instruction, names: Mapping[str, str]) -> ir.Instruction:
-    """Renames what an instruction writes, and the arrays that it names. Operands are left alone."""
-    match step:
-        case ir.Compute(result) if result in names:
-            return replace(step, result=names[result])
-        case ir.Load(result, source, index):
-            return ir.Load(names.get(result, result), names.get(source, source), index)
-        case ir.Store(target, index, value):
-            return ir.Store(names.get(target, target), index, value)
-        case ir.Call(results) | ir.Event(_, results):
-            return replace(step, results=tuple(names.get(name, name) for name in results))
-    return step

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from ....compiler import ir
 from ....compiler.errors import InvalidModule
+from ....compiler.ir.renaming import rename
 from ....compiler.ir.text import parse, render
 from ....compiler.ir.unwinding import NEVER_DESTROYED, resumes_of
 from ....compiler.ir.validate import validate
@@ -142,7 +143,7 @@ class CfgDocument:
             case Aspect.ATTRIBUTES:
                 return declarations.unset(body, parts)
             case Aspect.NAMES:
-                return declarations.rename(body, {}, declarations.short_labels(body))
+                return rename(body, {}, declarations.short_labels(body))
             case Aspect.OPERANDS:
                 return self._repair(name, statements.rewrite(body, parts), sweep=True)
             case _:

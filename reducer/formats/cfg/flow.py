@@ -11,6 +11,7 @@ from heapq import heappop, heappush
 
 from ....base.graph import distances, predecessors, reverse_postorder
 from ....compiler import ir
+from ....compiler.ir.renaming import substitute
 
 
 def written(instruction: ir.Instruction) -> tuple[str, ...]:
@@ -146,25 +147,6 @@ def _define(module: ir.Module, variables: list[ir.Variable]) -> ir.Module:
     entry, *rest = substitute(module, zeros).blocks
     entry = replace(entry, instructions=(*prologue, *entry.instructions))
     return replace(module, blocks=(entry, *rest))
-
-
-def substitute(module: ir.Module, values: dict[str, ir.Operand]) -> ir.Module:
-    """Replaces every read of some scalars."""
-    if not values:
-        return module
-
-    def change(operand: ir.Operand) -> ir.Operand:
-        return values.get(operand, operand) if isinstance(operand, str) else operand
-
-    blocks = []
-    for block in module.blocks:
-        terminator = ir.with_reads(block.terminator, tuple(map(change, ir.reads(block.terminator))))
-        code = tuple(
-            ir.with_operands(step, tuple(map(change, ir.operands(step))))
-            for step in block.instructions
-        )
-        blocks.append(ir.Block(block.label, code, terminator, block.unroll))
-    return replace(module, blocks=tuple(blocks))
 
 
 def real_conditions(module: ir.Module, parameters: int = 0) -> int:

@@ -1,15 +1,16 @@
 """Fewer and simpler functions for a module: dropped, inlined, or with less in their signature."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ....base.graph import predecessors
 from ....compiler import ir
 from ....compiler.ir.calls import without_uncalled
+from ....compiler.ir.inlining import inline
+from ....compiler.ir.renaming import substitute
 from ...edits import Aspect, Part
 from .control import join
-from .declarations import rename
-from .flow import names_used, substitute, with_code
+from .flow import names_used, with_code
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,36 +136,9 @@ def _inline(module: ir.Module, function: ir.Function, _: Change) -> ir.Module:
 
 
 def _inlined(body: ir.Module, function: ir.Function) -> ir.Module:
-    """Inlines each call. All share one copy of the variables, since no two calls run at once."""
-    fresh, labels = ir.Names(body.storage()).fresh, ir.Names(body.by_label())
-    names = {variable.name: fresh(variable.name) for variable in function.body.variables}
-    blocks: list[ir.Block] = []
-    seams: set[str] = set()
-
-    def copies(into: Sequence[str], values: Sequence[ir.Operand]) -> list[ir.Instruction]:
-        return [ir.Compute(a, ir.Op.COPY, (b,)) for a, b in zip(into, values, strict=True)]
-
-    for block in body.blocks:
-        label, unroll, code = block.label, block.unroll, list[ir.Instruction]()
-        for step in block.instructions:
-            if not isinstance(step, ir.Call) or step.callee != function.name:
-                code.append(step)
-                continue
-            renamed = {each.label: labels.fresh(each.label) for each in function.body.blocks}
-            copy, rest = rename(function.body, names, renamed), labels.fresh(block.label)
-            code += copies([names[each.name] for each in function.parameters], step.operands)
-            blocks.append(ir.Block(label, tuple(code), ir.Jump(copy.entry), unroll))
-            for each in copy.blocks:
-                if isinstance(end := each.terminator, ir.Return):
-                    handed = (*each.instructions, *copies(step.results, end.values))
-                    each = replace(each, instructions=handed, terminator=ir.Jump(rest))
-                blocks.append(each)
-            seams |= {copy.entry, rest}
-            label, unroll, code = rest, None, []
-        blocks.append(ir.Block(label, tuple(code), block.terminator, unroll))
+    """Inlines each call, and joins the blocks that only the call had kept apart."""
+    body, seams = inline(body, function)
     if not seams:
         return body
-    added = (replace(each, name=names[each.name]) for each in function.body.variables)
-    body = replace(body, blocks=tuple(blocks), variables=(*body.variables, *added))
-    ways_in = Counter(way for block in blocks for way in ir.successors(block.terminator))
-    return join(body, frozenset(label for label in seams if ways_in[label] == 1))
+    sources = predecessors({block.label: ir.successors(block.terminator) for block in body.blocks})
+    return join(body, frozenset(label for label in seams if len(sources[label]) == 1))

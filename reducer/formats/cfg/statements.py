@@ -9,10 +9,10 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ....compiler import ir
+from ....compiler.ir.renaming import rename, substitute
 from ....compiler.ir.validate import BrokenRule, Scope, Storage, check_instruction, type_of
 from ...edits import Part
-from .declarations import rename
-from .flow import Needs, has_effect, instructions, substitute
+from .flow import Needs, has_effect, instructions
 from .plain import plainer
 
 _FEW = 5  # how many variables of one type are offered in place of another
