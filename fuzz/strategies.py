@@ -19,7 +19,7 @@ _SEEDS = st.integers(0, 2**32 - 1)
 def modules(
     profile: str = MIXED, *, min_blocks: int = 1, max_blocks: int = 30, mix: Mix | None = None
 ) -> st.SearchStrategy[Module]:
-    """Valid, defined modules, which every instance runs to a return."""
+    """Returns a strategy for valid, defined modules, which every instance runs to a return."""
     check_profile(profile)
     sizes = st.integers(min_blocks, max_blocks)
     return st.builds(lambda blocks, seed: generate(seed, blocks, profile, mix), sizes, _SEEDS)
@@ -28,7 +28,7 @@ def modules(
 def topologies(
     profile: str = MIXED, *, min_blocks: int = 1, max_blocks: int = 30, mix: Mix | None = None
 ) -> st.SearchStrategy[Topology]:
-    """The bare graphs of those modules."""
+    """Returns a strategy for the control-flow graphs of those modules, with no instructions."""
     check_profile(profile)
 
     def grown(blocks: int, seed: int) -> Topology:

@@ -1,4 +1,5 @@
-"""Between our module and every format: a capture comes in as its shape, a module goes out whole."""
+"""Converts between formats. A capture comes in as the shape of one function, and a module goes out
+whole."""
 
 from ...reducer.document import Document
 from ...reducer.formats.dot.document import of_function
@@ -20,7 +21,10 @@ __all__ = [
 
 
 def convert(document: Document, suffix: str, function: str | None = None, seed: int = 0) -> bytes:
-    """Of a capture this keeps one function's shape, unless `keeps_code` says otherwise."""
+    """Returns the document in the format of this suffix.
+
+    Of a capture it keeps only one function's shape, unless `keeps_code` says otherwise.
+    """
     suffix = check_suffix(suffix)
     if function is None and can_respell(document, suffix):
         return respell(document, suffix)
@@ -30,6 +34,7 @@ def convert(document: Document, suffix: str, function: str | None = None, seed: 
 
 
 def keeps_code(document: Document, suffix: str, function: str | None = None) -> bool:
+    """Returns whether `convert` keeps the document's instructions, and not just its graph."""
     suffix = check_suffix(suffix)
     if document.format == "cfg":
         return suffix != ".dot"

@@ -1,7 +1,7 @@
-"""Every small control-flow graph, once.
+"""Lists every small control-flow graph, once.
 
-Idea: number the blocks in the order that a breadth-first walk meets them, slot by slot. Each graph
-has exactly one such numbering, so choosing every successor among the blocks met so far, or the next
+Number the blocks in the order that a breadth-first walk finds them, slot by slot. Each graph has
+exactly one such numbering. So choosing every successor among the blocks found so far, or the next
 new one, lists the graphs up to renaming with no isomorphism test.
 
 Every block is reachable, a block with no successor returns, and the order of slots matters.
@@ -30,36 +30,37 @@ _Rows = tuple[tuple[int, ...], ...]
 
 
 def every_topology(blocks: int, successors: int = 2) -> Iterator[Topology]:
-    """Of up to `blocks` blocks with up to `successors` each, the smaller graphs first."""
+    """Yields the graphs of up to `blocks` blocks with up to `successors` edges each, smallest
+    first."""
     for size in range(1, blocks + 1):
-        # The finished blocks' successors, those of the block in hand, and how many have been met.
+        # The finished blocks' successors, those of the block in hand, and how many are found.
         work: list[tuple[_Rows, tuple[int, ...], int]] = [((), (), 1)]
         while work:
-            rows, row, met = work.pop()
+            rows, row, found = work.pop()
             if len(row) < successors:
-                targets = range(min(met + 1, size))
-                work += [(rows, (*row, to), max(met, to + 1)) for to in targets]
-            if len(rows) + 1 < met:
-                work.append(((*rows, row), (), met))
-            elif met == size:
-                yield tuple(_node(at, ways) for at, ways in enumerate((*rows, row)))
+                targets = range(min(found + 1, size))
+                work += [(rows, (*row, to), max(found, to + 1)) for to in targets]
+            if len(rows) + 1 < found:
+                work.append(((*rows, row), (), found))
+            elif found == size:
+                yield tuple(_node(at, each) for at, each in enumerate((*rows, row)))
 
 
 def every_module(blocks: int, successors: int = 2) -> Iterator[Module]:
-    """Each topology as a defined module, with no block added. Instances may never end."""
-    return map(_logging_module, every_topology(blocks, successors))
+    """Yields each topology as a defined module, with no block added. Its instances may
+    never end."""
+    return map(_hashing_module, every_topology(blocks, successors))
 
 
-def _node(at: int, ways: tuple[int, ...]) -> Node[int]:
-    return Node(
-        f"b{at}",
-        (Ending.RETURN, Ending.JUMP, Ending.BRANCH, Ending.SWITCH)[min(len(ways), 3)],
-        ways,
-    )
+def _node(at: int, successors: tuple[int, ...]) -> Node[int]:
+    return Node(f"b{at}", Ending.plain(len(successors)), successors)
 
 
-def _logging_module(topology: Topology) -> Module:
-    """The path's hash lives in the output, so that even an entry in a loop needs no set-up."""
+def _hashing_module(topology: Topology) -> Module:
+    """Fills each block with code that updates a hash of the path, and branches on it.
+
+    The hash lives in the output, so that even an entry in a loop needs no set-up.
+    """
     blocks = []
     for at, node in enumerate(topology):
         code: list[Instruction] = [

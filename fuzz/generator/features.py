@@ -1,10 +1,10 @@
-"""How often a case has each generator feature. A campaign may leave any of them out.
+"""Says how often a case has each generator feature. A campaign may leave any of them out.
 
-A feature that is left out draws no random number, so a stored campaign, which names the features
+A feature that is left out draws no random number. So a stored campaign, which names the features
 that it began with, goes on making the same cases when one is added here.
 
-`u64` is not drawn. It allows the 64-bit variables that a mix and a coroutine's payload draw by
-themselves, and a case that lacks it draws them all the same, and then leaves them out.
+`u64` has no share. It only allows the 64-bit variables that a mix and a coroutine's payload draw by
+themselves. A case without it makes the same draws, and then leaves those variables out.
 """
 
 from collections.abc import Collection
@@ -21,7 +21,7 @@ OF_COROUTINES = {
     Feature.RETCON: 0.15,
     Feature.MSVC: 0.3,  # of those that throw
 }
-"""Only a case whose mix has suspends draws these."""
+"""The shares of the features that only a case with suspends draws."""
 
 SHARES = {
     **OF_COROUTINES,
@@ -39,18 +39,23 @@ SHARES = {
     Feature.IDIOMS: 0.75,  # tests that fit `while` and `&&`, no `default`, and source idioms
     Feature.NESTS: 0.4,  # one construct several deep in a loop, and a jump out from the innermost
 }
-"""Of the cases that have each."""
+"""The share of the cases that have each feature. Most are near a half, so that any two features
+often occur together and often apart."""
 
 
 _CONVERGENT_SHARE = 0.25
+"""The share for each convergent feature. Such a case runs whole workgroups in lockstep, and so
+costs more than others."""
 
 
 def draw_features(rng: Random, allowed: Collection[str]) -> frozenset[Feature]:
+    """Draws a case's features from those that are allowed."""
     drawn = (each for each in Feature if each in SHARES and each in allowed)
     return frozenset(each for each in drawn if rng.random() < SHARES[each])
 
 
 def draw_convergent(rng: Random, allowed: Collection[str]) -> frozenset[Convergent]:
+    """Draws a case's convergent features from those that are allowed."""
     return frozenset(
         each for each in Convergent if each in allowed and rng.random() < _CONVERGENT_SHARE
     )

@@ -1,4 +1,5 @@
-"""Turns a topology into a program that is defined, and ends wherever the topology lets it."""
+"""Fills a topology with instructions. The program is defined, and ends wherever the graph
+lets it."""
 
 from random import Random
 
@@ -19,30 +20,30 @@ from .mix import Mix
 from .payload.callees import call_sites
 from .payload.convergent import add_convergent
 from .payload.coroutines import CoroutinePayload
-from .payload.kernel import Payload
+from .payload.kernel import KernelPayload
 from .payload.steering import Steering
 from .topology import Topology
 
-_JUMP, _RETURN, _FORKS = (
-    Ending.JUMP,
-    Ending.RETURN,
-    (Ending.BRANCH, Ending.SWITCH),
-)  # slow to look up
+# An enum's members are slow to look up, and these are needed for every block.
+_JUMP, _RETURN, _FORKS = Ending.JUMP, Ending.RETURN, (Ending.BRANCH, Ending.SWITCH)
 
 
 def fill(
     topology: Topology,
     rng: Random,
     mix: Mix | None = None,
-    payload: Payload | None = None,
+    payload: KernelPayload | None = None,
     functions: tuple[Function, ...] = (),
 ) -> Module:
-    """Keeps the blocks, their order and their edges, and calls each of the functions.
+    """Makes a module with the topology's blocks, order and edges, which calls each of the
+    functions.
 
     Variables are set up in the entry, so an entry that has predecessors gets a block before it.
     """
     suspends = Ending.SUSPEND in [node.ending for node in topology]
-    payload = payload or (CoroutinePayload if suspends else Payload)(rng, mix or Mix())
+    if payload is None:
+        payload_class = CoroutinePayload if suspends else KernelPayload
+        payload = payload_class(rng, mix or Mix())
     steering = Steering(topology, rng, payload)
     prologue = payload.prologue() + steering.prologue()
     before, after = steering.counters.before, steering.counters.after
@@ -57,20 +58,20 @@ def fill(
         code += before.get(at, ())
         for function in calls.get(at, ()):
             code += payload.call(function)
-        end = node.ending
+        ending = node.ending
         if node.payload:
-            code += payload.epilogue() if end is _RETURN else payload.body()
+            code += payload.epilogue() if ending is _RETURN else payload.body()
         code += after.get(at, ())
         terminator: Terminator
-        if end is _JUMP:
+        if ending is _JUMP:
             terminator = Jump(labels[node.successors[0]])
-        elif end in _FORKS:
+        elif ending in _FORKS:
             decision, terminator = steering.decide(at, [labels[to] for to in node.successors])
             code += decision
-        elif end is Ending.SUSPEND:
+        elif ending is Ending.SUSPEND:
             terminator = Suspend(labels[node.successors[0]], payload.hint())
         else:
-            terminator = Return(payload.returned()) if end is _RETURN else Unreachable()
+            terminator = Return(payload.returned()) if ending is _RETURN else Unreachable()
         blocks.append(Block(node.label, tuple(code), terminator, steering.unroll(at)))
     variables = payload.variables() + steering.variables()
     buffers, settings = tuple(payload.buffers()), tuple(payload.settings())

@@ -1,4 +1,8 @@
-"""The generator's knobs, and the profiles that set them."""
+"""A mix is the generator's settings for one case, and a profile is a named family of mixes.
+
+A bug that needs few constructs hides when all of them are on. So each case leaves some constructs
+out and stresses others, as in Groce and others, "Swarm Testing" (2012).
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -11,6 +15,8 @@ from .features import OF_COROUTINES, draw_convergent, draw_features
 
 @dataclass(frozen=True, slots=True)
 class Mix:
+    """The weights, probabilities and features from which one case is generated."""
+
     # How often each construct is grown, relative to the others.
     block: float = 1.0
     conditional: float = 3.0
@@ -20,8 +26,8 @@ class Mix:
     leave: float = 2.0  # break or continue, of any enclosing loop
     skip: float = 0.7  # forward, to the join of any enclosing construct
     early_return: float = 0.7
-    trap: float = 0.2  # a way, never taken, to `unreachable` or into an endless loop
-    parallel: float = 0.3  # both ways of a branch go to one block
+    trap: float = 0.2  # an edge, never taken, to `unreachable` or into an endless loop
+    parallel: float = 0.3  # both edges of a branch go to one block
     dead: float = 0.3  # blocks that nothing reaches
     goto: float = 0.0  # to any block at all, so often into the middle of a loop
     tangle: float = 0.0  # a cycle with two entries
@@ -58,10 +64,12 @@ PROFILES = {
 }
 MIXED = "mixed"
 _MIXED_SHARES = {"loops": 2, "switches": 2, "reducible": 2, "irreducible": 3, "coroutines": 3}
+"""How often `mixed` picks each profile. The two that exercise passes of their own get a little
+more."""
 
-# A bug that needs few features hides when all are on, so each case leaves some out and stresses
-# others. The features that give a profile its name are never left out.
+
 _SCALES = (0.0, 0.3, 1.0, 1.0, 1.0, 3.0)
+"""Each weight is multiplied by one of these, so one construct in six is left out."""
 _WEIGHTS = (
     *("conditional", "short_circuit", "loop", "switch", "leave", "skip", "early_return"),
     *("trap", "parallel", "dead", "goto", "tangle", "knot", "suspend"),
@@ -72,24 +80,26 @@ _DEFINING = {
     "irreducible": "tangle",
     "coroutines": "suspend",
 }
+"""The construct that gives each profile its name, and so is never left out."""
 
 
 def check_profile(profile: str) -> None:
+    """Raises `UserError` unless there is a profile of this name."""
     if profile not in PROFILE_NAMES:
         raise UserError(f"there is no profile {profile!r}; choose from {', '.join(PROFILE_NAMES)}")
 
 
 def draw_mix(rng: Random, profile: str = MIXED, features: Collection[str] = tuple(Feature)) -> Mix:
-    """A random variation on a profile, with some of these features."""
+    """Draws a random variation on a profile, with some of these features."""
     check_profile(profile)
     if profile == MIXED:
         profile = rng.choices(list(_MIXED_SHARES), list(_MIXED_SHARES.values()))[0]
     base = PROFILES[profile]
     features = [each for each in features if base.suspend or each not in OF_COROUTINES]
-    weights = {
-        name: getattr(base, name) * rng.choice(_SCALES[name == _DEFINING.get(profile) :])
-        for name in _WEIGHTS
-    }
+    weights = {}
+    for name in _WEIGHTS:
+        scales = _SCALES[1:] if name == _DEFINING.get(profile) else _SCALES
+        weights[name] = getattr(base, name) * rng.choice(scales)
     if not any(weights[name] for name in ("conditional", "short_circuit", "loop", "switch")):
         weights["conditional"] = base.conditional
     mix = replace(
@@ -102,13 +112,14 @@ def draw_mix(rng: Random, profile: str = MIXED, features: Collection[str] = tupl
         lone=rng.choice((0.1, 0.3, 0.7)),
         words=rng.randint(1, base.words + 1),
         flags=rng.randint(base.flags // 3, base.flags + 1),
-        wides=int(rng.random() < 0.3),
-        arrays=int(rng.random() < 0.3),
+        wides=1 if rng.random() < 0.3 else 0,
+        arrays=1 if rng.random() < 0.3 else 0,
         features=draw_features(rng, features),
         convergent=draw_convergent(rng, features),
         allows_u64=Feature.U64 in features,
     )
-    if Convergent.BARRIERS in mix.convergent:  # or few branches and loops could hold one
-        steady = {each for each in (Feature.UNIFORM, Feature.COUNTED) if each in features}
-        return replace(mix, features=mix.features | steady)
+    if Convergent.BARRIERS in mix.convergent:
+        # A barrier needs uniform control flow, which few branches and loops have without these.
+        uniform = {each for each in (Feature.UNIFORM, Feature.COUNTED) if each in features}
+        return replace(mix, features=mix.features | uniform)
     return mix

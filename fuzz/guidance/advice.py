@@ -1,4 +1,4 @@
-"""What guidance is told of the causes that have been found."""
+"""What a campaign tells its guidance about the causes that it has found."""
 
 from typing import NamedTuple, TypeAlias
 
@@ -7,11 +7,11 @@ from ..generator import Topology
 
 class KnownCause(NamedTuple):
     share: float
-    """Of the cases so far."""
+    """The share of the cases so far that failed with this cause."""
     remedies: tuple[str, ...]
-    """Needs that the generator can leave out, and cures."""
+    """What keeps it out of a case: the needs that the generator can leave out, and the cures."""
     graph: Topology = ()
-    """Of its reduced case."""
+    """The topology of its reduced case, or an empty one if that is no module."""
 
 
 Advice: TypeAlias = tuple[KnownCause, ...]

@@ -19,8 +19,10 @@ from .advice import Advice
 
 _SHARED_JOINS = "shared-joins"
 _TRIES = 6
+"""How many cases are drawn in search of one without the picked needs. Each costs a whole
+generation, and the last is used regardless."""
 _SURE_SHARE = 0.25
-"""A cause with this share is always avoided."""
+"""A cause with this share of the cases is always avoided, and a rarer one in proportion."""
 _NO_CYCLE: dict[str, Any] = {"goto": 0.0, "tangle": 0.0, "knot": 0.0}
 _KNOBS: dict[str, dict[str, Any]] = {
     _SHARED_JOINS: {"skip": 0.0, "short_circuit": 0.0, "shared_join": 0.0, "parallel": 0.0},
@@ -37,18 +39,24 @@ _KNOBS: dict[str, dict[str, Any]] = {
     Trait.NESTED_LOOPS: {"nest": 0.0},
     Trait.SWITCH_IN_LOOP: {"nest": 0.0},
 }
+"""For each need, the fields of a mix that make it rare."""
 
 
 def remedies(evidence: Evidence) -> tuple[str, ...]:
-    """Negating is none, since it brings a bug into as many cases as it takes it out of."""
-    needs = (n for n in evidence.needs if n in (*_KNOBS, *Feature) or n.startswith(IDIOM))
-    is_acyclic = Trait.BRANCH in evidence.needs and Trait.LOOP not in evidence.needs
-    return tuple(sorted({*needs, *evidence.cures, *[_SHARED_JOINS] * is_acyclic} - {NEGATING}))
+    """Returns the needs of a cause that the generator can leave out, and its cures."""
+    found = {n for n in evidence.needs if n in (*_KNOBS, *Feature) or n.startswith(IDIOM)}
+    found.update(evidence.cures)
+    if Trait.BRANCH in evidence.needs and Trait.LOOP not in evidence.needs:
+        found.add(_SHARED_JOINS)
+    # Negating the branches brings a bug into as many cases as it takes it out of.
+    found.discard(NEGATING)
+    return tuple(sorted(found))
 
 
 def avoiding(
     advice: Advice, seed: int, blocks: int, profile: str, features: Collection[str]
 ) -> Module:
+    """Generates a case to which one remedy for each of the commoner causes has been applied."""
     rng, picked = Random(seed), set[str]()
     for share, choices, _ in advice:
         if choices and picked.isdisjoint(choices) and rng.random() * _SURE_SHARE < share:
@@ -66,5 +74,6 @@ def avoiding(
         if picked.isdisjoint(needs_of(module)):
             break
     for name, rewrite in REWRITES.items():
-        module = module.with_bodies(rewrite) if name in picked else module
+        if name in picked:
+            module = module.with_bodies(rewrite)
     return module

@@ -9,31 +9,38 @@ from collections.abc import Callable
 from dataclasses import replace
 from random import Random
 
-from ...base.graph import is_reducible
+from ...base.graph import distances, is_reducible
 from ..generator import MIXED, PROFILES, Ending, Node, Topology
-from .features import graph_of
 
 _LARGEST = 150
+"""Only a region of this many blocks is taken from a larger parent, since each edit costs a pass
+over the graph. The exact value matters little."""
 _LARGEST_GRAFT = 20
+"""The most blocks that come from the second parent: a few constructs' worth."""
 _TRIES = 12
+"""How many edits are tried in all, for the one to four that a mutant is to have."""
 
 
 def fit(topology: Topology, profile: str) -> Topology | None:
-    """The topology with no suspend that the profile lacks, or None if it still does not suit."""
+    """Fits a topology to a profile, by making jumps of suspends that the profile lacks.
+
+    Returns None if it reaches no return, or is irreducible and the profile is not.
+    """
     mix = None if profile == MIXED else PROFILES[profile]
     if mix and not mix.suspend:
         topology = tuple(
             replace(n, ending=Ending.JUMP) if n.ending is Ending.SUSPEND else n for n in topology
         )
     topology = tuple(replace(node, label=f"b{k}") for k, node in enumerate(topology))
-    reached = _nearest(topology, 0, len(topology))
-    if not any(topology[k].ending is Ending.RETURN for k in reached):
+    if not any(topology[k].ending is Ending.RETURN for k in _nearest_first(topology, 0)):
         return None
-    return topology if mix is None or mix.goto or is_reducible(graph_of(topology)) else None
+    if mix and not mix.goto and not is_reducible([node.successors for node in topology]):
+        return None
+    return topology
 
 
 def mutate(parent: Topology, other: Topology, rng: Random, profile: str) -> Topology | None:
-    """None if no edit would do."""
+    """Returns the parent after a few edits, which may graft from `other`, or None if none fits."""
     nodes = list(parent)
     if len(nodes) > _LARGEST:
         nodes = _region(parent, rng, _LARGEST, 0)
@@ -56,18 +63,19 @@ def mutate(parent: Topology, other: Topology, rng: Random, profile: str) -> Topo
 
 
 def _redirect(nodes: list[Node[int]], at: int, rng: Random) -> None:
+    """Sends one of the block's edges to a random block."""
     _set_slot(nodes, at, rng, _anywhere_but_the_entry(nodes, rng))
 
 
-def _add_way(nodes: list[Node[int]], at: int, rng: Random) -> None:
-    """One more case of a switch; on any other edge, a new conditional."""
+def _add_edge(nodes: list[Node[int]], at: int, rng: Random) -> None:
+    """Gives a switch one more case, or puts a new conditional on an edge of any other block."""
     target = _anywhere_but_the_entry(nodes, rng)
     if nodes[at].ending is Ending.SWITCH:
         nodes[at] = replace(nodes[at], successors=(*nodes[at].successors, target))
     else:
-        ways = [_set_slot(nodes, at, rng, len(nodes)), target]
-        rng.shuffle(ways)
-        nodes.append(Node("", Ending.BRANCH, tuple(ways)))
+        targets = [_set_slot(nodes, at, rng, len(nodes)), target]
+        rng.shuffle(targets)
+        nodes.append(Node("", Ending.BRANCH, tuple(targets)))
 
 
 def _split_edge(nodes: list[Node[int]], at: int, rng: Random) -> None:
@@ -76,6 +84,7 @@ def _split_edge(nodes: list[Node[int]], at: int, rng: Random) -> None:
 
 
 def _bypass(nodes: list[Node[int]], at: int, rng: Random) -> None:
+    """Makes one of the block's edges skip its target, for a successor of that."""
     slots = list(nodes[at].successors)
     slot = rng.randrange(len(slots))
     slots[slot] = rng.choice(nodes[slots[slot]].successors or slots)
@@ -88,7 +97,7 @@ def _toggle_payload(nodes: list[Node[int]], at: int, rng: Random) -> None:
 
 _EDITS: tuple[Callable[[list[Node[int]], int, Random], None], ...] = (
     _redirect,
-    _add_way,
+    _add_edge,
     _split_edge,
     _bypass,
     _toggle_payload,
@@ -103,8 +112,9 @@ def _graft(nodes: list[Node[int]], at: int, rng: Random, other: Topology) -> Non
 
 
 def _region(topology: Topology, rng: Random, size: int, first: int) -> list[Node[int]]:
-    """The blocks near a random one, numbered from `first`. Edges out go to the next number."""
-    members = _nearest(topology, rng.randrange(len(topology)), size)
+    """Returns the blocks near a random one, numbered from `first`. Edges that leave them go to the
+    next number."""
+    members = _nearest_first(topology, rng.randrange(len(topology)))[:size]
     number = {old: first + k for k, old in enumerate(members)}
     outside = first + len(members)
     return [
@@ -113,14 +123,9 @@ def _region(topology: Topology, rng: Random, size: int, first: int) -> list[Node
     ]
 
 
-def _nearest(topology: Topology, start: int, count: int) -> list[int]:
-    order, seen = [start], {start}
-    for at in order:
-        for successor in topology[at].feasible:
-            if successor not in seen and len(order) < count:
-                seen.add(successor)
-                order.append(successor)
-    return order
+def _nearest_first(topology: Topology, start: int) -> list[int]:
+    """Returns the blocks that can run after `start`, in breadth-first order."""
+    return list(distances([node.feasible for node in topology], [start]))
 
 
 def _set_slot(nodes: list[Node[int]], at: int, rng: Random, target: int) -> int:
@@ -133,4 +138,5 @@ def _set_slot(nodes: list[Node[int]], at: int, rng: Random, target: int) -> int:
 
 
 def _anywhere_but_the_entry(nodes: list[Node[int]], rng: Random) -> int:
-    return rng.randrange(len(nodes) > 1, len(nodes))
+    first = 1 if len(nodes) > 1 else 0
+    return rng.randrange(first, len(nodes))

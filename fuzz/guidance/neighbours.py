@@ -17,13 +17,18 @@ from .advice import Advice
 from .mutation import mutate
 
 _NEW_GRAPH_SHARE = 0.75
-_IDIOM_SHARE = 0.6  # for each, so that many cases have only a part of what a cause needs
+"""Where causes need idioms, the share of neighbours that get a new graph. The others edit a
+cause's."""
+_IDIOM_SHARE = 0.6
+"""How often each needed idiom is used, so that many cases have only a part of what a
+cause needs."""
 
 
 def neighbour(
     advice: Advice, seed: int, blocks: int, profile: str, features: Collection[str]
 ) -> Module:
-    """`blocks` is the size of a new graph."""
+    """Generates a neighbour of the known causes. If it gets a new graph, that has
+    `blocks` blocks."""
     rng, needed = Random(seed), {name for known in advice for name in known.remedies}
     kept = (*needed, Feature.IDIOMS, Feature.U64, *Convergent)
     mix = draw_mix(rng, profile, [name for name in features if name in kept])
@@ -32,8 +37,8 @@ def neighbour(
         lone=0.8,
         words=1,
         flags=1,
-        wides=mix.wides * (Trait.WIDE in needed),
-        arrays=mix.arrays * (Trait.ARRAYS in needed),
+        wides=mix.wides if Trait.WIDE in needed else 0,
+        arrays=mix.arrays if Trait.ARRAYS in needed else 0,
     )
     idioms = sorted(name for name in needed if name.startswith(IDIOM))
     is_new = idioms and rng.random() < _NEW_GRAPH_SHARE
@@ -44,10 +49,16 @@ def neighbour(
 
 
 def _edited(advice: Advice, rng: Random, profile: str) -> Topology | None:
-    """A rare cause is picked more often, since the edits of a common one mostly repeat it."""
-    if not (parents := [known for known in advice if known.graph]):
+    """Returns a known cause's graph after two rounds of edits, or None if there is none to edit.
+
+    A rare cause is picked more often, since the edits of a common one mostly repeat it.
+    """
+    parents = [known for known in advice if known.graph]
+    if not parents:
         return None
     weights = [known.share**-0.5 for known in parents]
     start, *donors = (known.graph for known in rng.choices(parents, weights, k=3))
     first = mutate(start, donors[0], rng, profile)
-    return first and (mutate(first, donors[1], rng, profile) or first)
+    if first is None:
+        return None
+    return mutate(first, donors[1], rng, profile) or first

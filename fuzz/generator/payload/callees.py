@@ -20,12 +20,13 @@ from ....compiler.ir import (
 from ....compiler.ir.features import Feature
 from ..mix import Mix
 from ..topology import Topology
-from .kernel import Payload
+from .kernel import KernelPayload
 from .values import HASH
 
 
-class CalleePayload(Payload):
-    """It takes the hash, a word and perhaps a flag, and returns a word and perhaps a flag."""
+class CalleePayload(KernelPayload):
+    """The payload of a function. It takes the hash, a word and perhaps a flag, and returns the hash
+    and perhaps a flag."""
 
     def __init__(self, rng: Random, mix: Mix) -> None:
         features = mix.features - {Feature.UNIFORM, Feature.BOOLEANS}
@@ -39,6 +40,7 @@ class CalleePayload(Payload):
         self._results = (Type.U32, Type.BOOL)[: rng.choice((1, 1, 2))]
 
     def function(self, name: str, body: Module) -> Function:
+        """Makes a function of a body that was filled with this payload."""
         variables = {variable.name: variable for variable in body.variables}
         first = [variables.pop(parameter) for parameter in self._parameters]
         body = replace(body, variables=(*first, *variables.values()))
@@ -51,32 +53,47 @@ class CalleePayload(Payload):
         return []
 
     def trip_budget(self, loops: int) -> int:
+        """Allows fewer iterations than the kernel, which may call it in each of its own."""
         return 2 + 2 * loops
 
     def prologue(self) -> list[Instruction]:
-        coin = [] if self.flags[0] in self._parameters else self._coin(self.flags[0])
-        return coin + self.values.prologue()
+        code = [] if self.flags[0] in self._parameters else self._random_flag(self.flags[0])
+        return code + self.values.prologue()
 
     def returned(self) -> tuple[Operand, ...]:
         return (HASH, *self.flags)[: len(self._results)]
 
-    def _deliver(self) -> list[Instruction]:
+    def _store_result(self) -> list[Instruction]:
         return []
 
-    def _log(self) -> list[Instruction]:
+    def _store_word(self) -> list[Instruction]:
+        """Changes the hash instead, since a function has no buffers."""
         return [Compute(HASH, Op.XOR, (HASH, self._small()))]
+
+
+_LOOP_BONUS, _CASE_BONUS = 2, 3
+"""What is added to a block's weight of 1 as a place for a call, so that inlined code often lands
+inside a construct. The exact values matter little."""
 
 
 def call_sites(
     nodes: Topology, forest: LoopForest, functions: tuple[Function, ...], rng: Random
 ) -> dict[int, list[Function]]:
-    """By block. Those in loops, and the arms of switches, are likelier."""
+    """Draws one to three calls of each function, and returns the calls that each block makes."""
     sites: dict[int, list[Function]] = defaultdict(list)
-    if functions:
-        arms = {way for node in nodes if node.ending is Ending.SWITCH for way in node.successors}
-        blocks = [at for at in forest.order if nodes[at].payload] or [0]
-        odds = [1 + 2 * (forest.innermost[at] != NO_LOOP) + 3 * (at in arms) for at in blocks]
-        for function in functions:
-            for at in rng.choices(blocks, odds, k=rng.choice((1, 2, 2, 3))):
-                sites[at].append(function)
+    if not functions:
+        return sites
+    cases = {to for node in nodes if node.ending is Ending.SWITCH for to in node.successors}
+    blocks = [at for at in forest.order if nodes[at].payload] or [0]
+    weights = []
+    for at in blocks:
+        weight = 1
+        if forest.innermost[at] != NO_LOOP:
+            weight += _LOOP_BONUS
+        if at in cases:
+            weight += _CASE_BONUS
+        weights.append(weight)
+    for function in functions:
+        for at in rng.choices(blocks, weights, k=rng.choice((1, 2, 2, 3))):
+            sites[at].append(function)
     return sites

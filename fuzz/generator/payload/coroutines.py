@@ -5,10 +5,10 @@ opposite: state that is written once or on one path only, lies dormant through w
 read much later; Booleans by the dozen; and values that are live although they may be poison.
 """
 
-from collections import Counter
 from dataclasses import replace
 from random import Random
 
+from ....base.graph import predecessors
 from ....compiler.ir import (
     Compute,
     Const,
@@ -26,7 +26,7 @@ from ....compiler.ir import (
 )
 from ....compiler.settings import PoolLayout, Schedule, Scheduler
 from ..mix import Mix
-from .kernel import Payload
+from .kernel import KernelPayload
 from .values import CONDITION, HASH
 
 _BITS = "bits"
@@ -35,7 +35,8 @@ _UNUSED = "unused"
 
 
 def draw_schedule(rng: Random) -> Schedule:
-    """The pool is smaller than the dispatch, so that slots are used again."""
+    """Draws a scheduler and its settings. The pool is smaller than the dispatch, so that slots are
+    used again."""
     scheduler = rng.choices(list(Scheduler), (2, 3, 5))[0]
     if scheduler is Scheduler.STATE_MACHINE:
         return Schedule(scheduler)
@@ -51,26 +52,31 @@ def draw_schedule(rng: Random) -> Schedule:
     )
 
 
-class CoroutinePayload(Payload):
+class CoroutinePayload(KernelPayload):
+    """Adds to the kernel's payload the variables that are hard to keep in a frame."""
+
     def __init__(self, rng: Random, mix: Mix) -> None:
         super().__init__(rng, mix)
         words = mix.dormant * rng.choices((0, 1, 3, 40), (3, 12, 3, 1))[0]
         kinds = [Type.BOOL] * rng.choice((0, 2, 4, 6)) + [Type.U32] * words
         if rng.random() < 0.3 and mix.allows_u64:
             kinds.append(Type.U64)
-        self._kept = [Variable(f"k{number}", type_) for number, type_ in enumerate(kinds)]
+        # These are set at the start, seldom again, and read only at a return.
+        self._dormant = [Variable(f"k{number}", type_) for number, type_ in enumerate(kinds)]
         # Each of these is set and read in the body, so it lives for part of the program and can
         # share a slot. They start defined, since a read may come first on some path.
-        self._passing = [
+        self._transient = [
             Variable(f"q{number}", rng.choice((Type.BOOL, Type.BOOL, Type.U32)))
             for number in range(rng.choice((0, 2, 4)))
         ]
+        # The length of an array of Booleans, if there is one. 36 need a second packed word.
         self._bits = rng.choice((0, 0, 0, 0, 0, 0, 3, 36))
+        # A Boolean that is live everywhere, and yet poison on most paths.
         self._has_unset = rng.random() < 0.3
         self._schedule = draw_schedule(rng)
 
     def variables(self) -> list[Variable]:
-        variables = [*super().variables(), *self._kept, *self._passing]
+        variables = [*super().variables(), *self._dormant, *self._transient]
         if self._bits:
             variables.append(Variable(_BITS, Type.BOOL, self._bits))
         if self._has_unset:
@@ -82,29 +88,29 @@ class CoroutinePayload(Payload):
 
     def prologue(self) -> list[Instruction]:
         code = super().prologue()
-        for variable in (*self._kept, *self._passing):
+        for variable in (*self._dormant, *self._transient):
             if variable.type is Type.U64:
                 code.append(Compute(variable.name, Op.CAST, (HASH,)))
             code += self._set(variable)
         for index in range(self._bits):
-            code += [*self._coin(CONDITION), Store(_BITS, u32(index), CONDITION)]
+            code += [*self._random_flag(CONDITION), Store(_BITS, u32(index), CONDITION)]
         return code
 
     def body(self) -> list[Instruction]:
         rng, code = self.rng, super().body()
-        if self._kept and rng.random() < 0.25:
-            code += self._set(rng.choice(self._kept))
-        if self._passing and rng.random() < 0.3:
-            code += rng.choice((self._set, self._use))(rng.choice(self._passing))
+        if self._dormant and rng.random() < 0.25:
+            code += self._set(rng.choice(self._dormant))
+        if self._transient and rng.random() < 0.3:
+            code += rng.choice((self._set, self._use))(rng.choice(self._transient))
         if self._bits and rng.random() < 0.1:
             index = HASH if rng.random() < 0.3 else u32(rng.randrange(self._bits))
-            code += [*self._coin(CONDITION), Store(_BITS, index, CONDITION)]
+            code += [*self._random_flag(CONDITION), Store(_BITS, index, CONDITION)]
         if self._has_unset and rng.random() < 0.05:
-            code += self._coin(_UNSET)
+            code += self._random_flag(_UNSET)
         return code
 
     def epilogue(self) -> list[Instruction]:
-        code = [instruction for variable in self._kept for instruction in self._use(variable)]
+        code = [instruction for variable in self._dormant for instruction in self._use(variable)]
         for _ in range(min(self._bits, 4)):
             code += [Load(CONDITION, _BITS, HASH), *self._fold_cast(CONDITION)]
         if self._has_unset:
@@ -117,13 +123,18 @@ class CoroutinePayload(Payload):
     def finish(self, module: Module) -> Module:
         """Adds values that cross one suspend and no other, so that slots and lanes are shared."""
         blocks, relays = module.by_label(), list[Variable]()
-        ways_in = Counter(way for block in module.blocks for way in successors(block.terminator))
+        sources = predecessors({b.label: successors(b.terminator) for b in module.blocks})
         for block in module.blocks:
             end = block.terminator
-            if not isinstance(end, Suspend) or ways_in[end.target] > 1 or not block.instructions:
+            if (
+                not isinstance(end, Suspend)
+                or len(sources[end.target]) > 1
+                or not block.instructions
+            ):
                 continue
             for type_ in self.rng.choices((Type.BOOL, Type.U32), k=self.rng.randrange(4)):
-                relays.append(relay := Variable(f"r{len(relays)}", type_))
+                relay = Variable(f"r{len(relays)}", type_)
+                relays.append(relay)
                 before = blocks[block.label]
                 code = (*before.instructions, *self._set(relay))
                 blocks[block.label] = replace(before, instructions=code)
@@ -133,14 +144,16 @@ class CoroutinePayload(Payload):
         return replace(module, blocks=(*blocks.values(),), variables=(*module.variables, *relays))
 
     def _set(self, variable: Variable) -> list[Instruction]:
+        """Returns code that gives the variable a new value."""
         name = variable.name
         if variable.type is Type.BOOL:
-            return self._coin(name)
+            return self._random_flag(name)
         if variable.type is Type.U32:
             return [Compute(name, Op.MUL, (HASH, self._odd()))]
         return [Compute(name, Op.MUL, (name, Const(Type.U64, self.rng.getrandbits(64) | 1)))]
 
     def _use(self, variable: Variable) -> list[Instruction]:
+        """Returns code that makes the hash depend on all of the variable's bits."""
         name = variable.name
         if variable.type is Type.U32:
             return self.fold(name)

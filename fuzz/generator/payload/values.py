@@ -1,6 +1,6 @@
 """The values that features add to a payload: signed, narrow, float, Boolean and uniform ones.
 
-Operations are drawn from the operation table, so a new row needs nothing here. Every move leaves
+Operations are drawn from the operation table, so a new row needs nothing here. Every update leaves
 its variables defined, and each float within `_LARGEST`.
 """
 
@@ -32,54 +32,60 @@ TEMPORARY = "t"
 CONDITION = "c"
 UNIFORM = "args"
 _LARGEST = 1 << 10
-_PLUMBING = (Op.COPY, Op.FREEZE, Op.SELECT, Op.CAST)
+"""The largest magnitude that a float variable keeps. A product of two such is still exact."""
+_MOVES = (Op.COPY, Op.FREEZE, Op.SELECT, Op.CAST)
+"""These only move or convert a value, and are written where they are needed."""
 
 
 @cache
 def _operations(type_: Type, features: frozenset[Feature]) -> list[Op]:
-    """Those that need a feature come three times, since the plain payload has the others."""
+    """Returns the operations to draw from for a type. Those that need a feature are listed three
+    times, since the plain payload has the others."""
     return [
         op
         for op in Op
-        if op.takes and op.effect is Effect.PURE and op not in _PLUMBING and type_ in op.types
+        if op.takes and op.effect is Effect.PURE and op not in _MOVES and type_ in op.types
         if op.gives in (Slot.T, Type.BOOL) and needed_for(op) <= features
         for _ in range(3 if needed_for(op) else 1)
     ]
 
 
-class Values:
+class FeatureValues:
+    """Declares the variables of a case's features, and offers `updates`: functions that each draw
+    the code for one change. One that is listed twice is twice as likely."""
+
     def __init__(
         self, rng: Random, features: frozenset[Feature], words: list[str], flags: list[str]
     ) -> None:
-        """`words` and `flags` are the payload's own, which these feed and are fed by."""
+        """`words` and `flags` are the payload's variables, which these feed and are fed by."""
         self._rng, self._words, self._flags = rng, words, flags
         self._features = features & {Feature.SIGNED, Feature.MINMAX, Feature.FLOATS}
         self.variables: list[Variable] = []
-        self.moves: list[Callable[[], list[Instruction]]] = []
+        self.updates: list[Callable[[], list[Instruction]]] = []
         self._named: dict[Type, list[str]] = {Type.U32: words}
         self.uniforms: list[str] = []
         self.booleans: list[str] = []
         if features & {Feature.SIGNED, Feature.MINMAX}:
-            self.moves += [self._on_words] * 4
+            self.updates += [self._on_words] * 4
         if Feature.NARROW in features:
             for type_ in rng.choice((NARROW, NARROW[:1], NARROW[1:])):
                 self._named[type_] = self._declare(f"n{BITS[type_]}.", type_, 2)
-            self.moves += [self._on_narrow] * 4
+            self.updates += [self._on_narrow] * 4
         if Feature.FLOATS in features:
             self._named[Type.F32] = self._declare("f", Type.F32, 2)
-            self.moves += [self._on_floats] * 3
+            self.updates += [self._on_floats] * 3
         if Feature.BOOLEANS in features:
             self.booleans = self._declare("b", Type.BOOL, rng.choice((3, 5, 8, 12)))
             self._flags = flags + self.booleans
-            self.moves += [self._on_booleans] * 7
-        self._kept = list(self.variables)
+            self.updates += [self._on_booleans] * 7
+        self._lasting = list(self.variables)
         if Feature.FLOATS in features:
             self._declare("ft", Type.F32, 1)
         if Feature.UNIFORM in features:
             self.uniforms = self._declare("u", Type.U32, 2)
             self._declare("g", Type.U32, 1)
-            self._kept.append(self.variables[-1])
-            self.moves += [self._on_uniforms] * 3
+            self._lasting.append(self.variables[-1])
+            self.updates += [self._on_uniforms] * 3
 
     def _declare(self, stem: str, type_: Type, count: int) -> list[str]:
         names = [f"{stem}{k}" for k in range(count)]
@@ -88,19 +94,21 @@ class Values:
 
     def prologue(self) -> list[Instruction]:
         code: list[Instruction] = [Load(u, UNIFORM, u32(k)) for k, u in enumerate(self.uniforms)]
-        for variable in self._kept:
-            code += self._fresh(variable.name, variable.type)
+        for variable in self._lasting:
+            code += self._assign(variable.name, variable.type)
         return code
 
     def epilogue(self) -> list[Instruction]:
-        """Each return takes in some of them, so that they are live over different stretches."""
+        """Folds some of the variables into the hash. Each return takes others, so that they are
+        live over different stretches."""
         rng, code = self._rng, list[Instruction]()
-        for variable in self._kept:
+        for variable in self._lasting:
             if rng.random() < 0.6:
-                code += self._drain(variable.name, variable.type, HASH)
+                code += self._fold_into(variable.name, variable.type, HASH)
         return code
 
-    def _fresh(self, name: str, type_: Type) -> list[Instruction]:
+    def _assign(self, name: str, type_: Type) -> list[Instruction]:
+        """Returns code that gives a variable a new value which does not depend on its old one."""
         rng = self._rng
         source = rng.choice((HASH, *self._words, *self.uniforms))
         if type_ is Type.U32:
@@ -111,9 +119,10 @@ class Values:
             bit = Compute(TEMPORARY, Op.AND, (source, u32(1 << rng.randrange(32))))
             return [bit, Compute(name, rng.choice((Op.EQ, Op.NE)), (TEMPORARY, u32(0)))]
         shift = Op.SAR if Feature.SIGNED in self._features else Op.SHR
+        # The top ten bits are within `_LARGEST`.
         return [Compute(TEMPORARY, shift, (source, u32(22))), Compute(name, Op.ITOF, (TEMPORARY,))]
 
-    def _drain(self, name: str, type_: Type, word: str) -> list[Instruction]:
+    def _fold_into(self, name: str, type_: Type, word: str) -> list[Instruction]:
         """Makes a word depend on the variable."""
         rng = self._rng
         if type_ is Type.U32:
@@ -127,7 +136,11 @@ class Values:
             taken = Compute(TEMPORARY, Op.SEXT if signed else Op.CAST, (name,))
         return [taken, Compute(word, Op.ADD, (word, TEMPORARY))]
 
-    def _draw(self, type_: Type, first: str, others: list[str]) -> tuple[Op, tuple[Operand, ...]]:
+    def _draw_operation(
+        self, type_: Type, first: str, others: list[str]
+    ) -> tuple[Op, tuple[Operand, ...]]:
+        """Draws an operation on `first` and, if it takes two operands, on one of `others` or a
+        literal."""
         rng = self._rng
         op = rng.choice(_operations(type_, self._features))
         others = [name for name in others if name != first]
@@ -135,6 +148,7 @@ class Values:
         return op, (first, second)[: len(op.takes)]
 
     def _literal(self, type_: Type) -> Const:
+        """Draws a literal, often one at an edge of the type's signed or unsigned range."""
         rng = self._rng
         if type_ is Type.F32:
             return Const(type_, rng.randint(-40, 40))
@@ -142,8 +156,8 @@ class Values:
         edges = (2, 3, 4, 7, top - 1, top - 3, top // 2, top // 2 - 1)
         return Const(type_, rng.choice(edges) if rng.random() < 0.6 else rng.randrange(top))
 
-    def _tested(self, op: Op, operands: tuple[Operand, ...]) -> list[Instruction]:
-        """A comparison sets a flag, or picks a word."""
+    def _use_comparison(self, op: Op, operands: tuple[Operand, ...]) -> list[Instruction]:
+        """Returns code in which a comparison sets a flag, or selects a word."""
         rng = self._rng
         if self._flags and rng.random() < 0.6:
             return [Compute(rng.choice(self._flags), op, operands)]
@@ -152,9 +166,9 @@ class Values:
 
     def _on_words(self) -> list[Instruction]:
         word = self._rng.choice(self._words)
-        op, operands = self._draw(Type.U32, word, [HASH, *self._words, *self.uniforms])
+        op, operands = self._draw_operation(Type.U32, word, [HASH, *self._words, *self.uniforms])
         if op.gives is Type.BOOL:
-            return self._tested(op, operands)
+            return self._use_comparison(op, operands)
         if op.meaning in (min, max) and operands[1] == HASH:
             return [Compute(word, op, operands)]
         into = self._rng.choice(self._words)
@@ -164,28 +178,29 @@ class Values:
         rng = self._rng
         type_ = rng.choice([each for each in NARROW if each in self._named])
         name, roll = rng.choice(self._named[type_]), rng.random()
-        op, operands = self._draw(type_, name, self._named[type_])
-        code = self._fresh(name, type_) if roll < 0.35 else []
+        op, operands = self._draw_operation(type_, name, self._named[type_])
+        code = self._assign(name, type_) if roll < 0.35 else []
         if op.gives is Type.BOOL:
-            return code + self._tested(op, operands)
+            return code + self._use_comparison(op, operands)
         code.append(Compute(name, op, operands))
-        return code + self._drain(name, type_, rng.choice(self._words)) if roll > 0.6 else code
+        return code + self._fold_into(name, type_, rng.choice(self._words)) if roll > 0.6 else code
 
     def _on_floats(self) -> list[Instruction]:
-        """One operation or two, so that a compiler may fuse them, as far as they stay exact."""
+        """Draws one operation, or two that a compiler may fuse, as far as they stay exact."""
         rng, floats = self._rng, self._named[Type.F32]
         value, largest = rng.choice(floats), _LARGEST
-        code = self._fresh(value, Type.F32) if rng.random() < 0.25 else []
+        code = self._assign(value, Type.F32) if rng.random() < 0.25 else []
         for _ in range(rng.choice((1, 2))):
-            op, operands = self._draw(Type.F32, value, floats)
+            op, operands = self._draw_operation(Type.F32, value, floats)
             if op.gives is Type.BOOL:
-                return code + self._tested(op, operands)
+                return code + self._use_comparison(op, operands)
             ranges = ((-largest, largest), (-_LARGEST, _LARGEST))[: len(operands)]
-            if (most := max(abs(op.meaning(*corner)) for corner in product(*ranges))) <= EXACT:
+            most = max(abs(op.meaning(*corner)) for corner in product(*ranges))
+            if most <= EXACT:
                 code.append(Compute("ft0", op, operands))
                 value, largest = "ft0", most
         if rng.random() < 0.5:
-            return code + self._drain(value, Type.F32, rng.choice(self._words))
+            return code + self._fold_into(value, Type.F32, rng.choice(self._words))
         if largest > _LARGEST:
             code.append(Compute(value, Op.FMIN, (value, Const(Type.F32, _LARGEST))))
             code.append(Compute(value, Op.FMAX, (value, Const(Type.F32, -_LARGEST))))
@@ -195,26 +210,26 @@ class Values:
         rng, roll = self._rng, self._rng.random()
         flag, other, third = rng.sample(self._flags, 3)
         if roll < 0.25:
-            return self._fresh(flag, Type.BOOL)
+            return self._assign(flag, Type.BOOL)
         if roll < 0.4:
-            return self._drain(flag, Type.BOOL, rng.choice(self._words))
+            return self._fold_into(flag, Type.BOOL, rng.choice(self._words))
+        if roll < 0.5:
+            return [Compute(flag, Op.COPY, (other,))]
         if roll < 0.55:
-            return [
-                Compute(
-                    flag, Op.COPY, (other if roll < 0.5 else Const(Type.BOOL, rng.randrange(2)),)
-                )
-            ]
+            return [Compute(flag, Op.COPY, (Const(Type.BOOL, rng.randrange(2)),))]
         if roll < 0.62:
             return [Compute(flag, Op.SELECT, (other, third, flag))]
         op = rng.choice(_operations(Type.BOOL, self._features))
         return [Compute(flag, op, (rng.choice((flag, third)), other)[: len(op.takes)])]
 
     def _on_uniforms(self) -> list[Instruction]:
-        """`g0` stays uniform until ways that changed it differently meet."""
+        """Updates `g0`, which stays uniform until paths that changed it differently join."""
         rng = self._rng
         if rng.random() < 0.3:
-            return self._drain("g0", Type.U32, rng.choice(self._words))
-        op, operands = self._draw(Type.U32, rng.choice(("g0", *self.uniforms)), self.uniforms)
+            return self._fold_into("g0", Type.U32, rng.choice(self._words))
+        op, operands = self._draw_operation(
+            Type.U32, rng.choice(("g0", *self.uniforms)), self.uniforms
+        )
         if op.gives is Type.BOOL:
-            return self._tested(op, operands)
+            return self._use_comparison(op, operands)
         return [Compute(TEMPORARY, op, operands), Compute("g0", Op.ADD, ("g0", TEMPORARY))]

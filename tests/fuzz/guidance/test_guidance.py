@@ -6,8 +6,12 @@ from cfgcut.base.graph import is_reducible
 from cfgcut.compiler.ir.validate import validate
 from cfgcut.compiler.oracle.interpreter import Interpreter, Status
 from cfgcut.fuzz.generator import Ending, Node, draw_mix, fill, generate, topology_of
-from cfgcut.fuzz.guidance.features import features_of, graph_of
+from cfgcut.fuzz.guidance.features import features_of
 from cfgcut.fuzz.guidance.mutation import mutate
+
+
+def graph_of(topology):
+    return [node.successors for node in topology]
 
 
 @pytest.mark.parametrize("profile", ["reducible", "mixed"])
