@@ -1,4 +1,4 @@
-"""Where a run's time goes. No tuning of ours can remove the compiler's own part."""
+"""Measures where a run's time goes, so that the compiler's part can be told from cfgcut's own."""
 
 import time
 from collections import defaultdict
@@ -9,6 +9,8 @@ from functools import cached_property
 
 
 class Part(StrEnum):
+    """What time can be spent on."""
+
     GENERATE = "generate"
     INTERPRET = "interpret"
     EMIT = "emit"
@@ -18,9 +20,11 @@ class Part(StrEnum):
 
 
 class CompilerClock:
+    """Gives a target or a device a count of the seconds that it has spent on each part."""
+
     @cached_property
     def spent(self) -> defaultdict[Part, float]:
-        """Seconds, each counted for one part alone."""
+        """The seconds of each part. No second is counted for two."""
         return defaultdict(float)
 
     @property

@@ -12,6 +12,9 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Passes:
+    """The subclasses that replace standard passes. `passes[Nest]` is the class to use for
+    `Nest`."""
+
     replacements: tuple[type, ...] = ()
 
     def __getitem__(self, standard: type[T]) -> type[T]:

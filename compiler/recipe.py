@@ -1,8 +1,9 @@
-"""The choices that a case makes outside its program: how it is spelt, and what tools are told.
+"""A recipe is the choices that a case makes outside its program: how the emitters write it, and
+which options the tools get.
 
-A generated case has one seed, its `style` setting. A fixture has each choice by name, as a setting
-such as `recipe.home.x struct`, which the reducer can take away like any other. A name wins over
-the seed, and a choice that has neither is made plainly.
+A generated case has one seed for all of them, its `style` setting. A fixture has each choice by
+name, as a setting such as `recipe.home.x struct`, which the reducer can take away like any other. A
+name wins over the seed, and a choice that has neither is `plain`.
 
 What a seed draws is frozen, here and in the SPIR-V targets, since users have stored seeds. A new
 choice needs a new name, and may not be drawn from `style`.
@@ -17,7 +18,8 @@ PREFIX = "recipe."
 
 
 class Spelling(StrEnum):
-    """Some miscompiles need one kind of LLVM instruction in one place."""
+    """A way to write a variable or an instruction in LLVM IR. Some miscompiles need one kind of
+    instruction in one place."""
 
     PLAIN = "plain"
     MEMORY = "memory"  # a variable lives in an alloca
@@ -33,7 +35,7 @@ class Spelling(StrEnum):
 ALL_SPELLINGS = frozenset(Spelling)
 _SPELLINGS = {each.value: each for each in Spelling}
 USUAL_SPELLINGS = ALL_SPELLINGS - {Spelling.CALLBR}
-"""Many passes and back ends make no promise about `callbr`."""
+"""All but `callbr`, about which many passes and back ends make no promise."""
 
 
 class Idiom(StrEnum):
@@ -64,16 +66,19 @@ class Idiom(StrEnum):
 
 IDIOMS = PREFIX + "idioms"
 USUAL_IDIOMS = frozenset(list(Idiom)[: list(Idiom).index(Idiom.ONCE_ALWAYS)])
+"""The idioms that are used unless a setting turns them off."""
 DEPARTURES = {f"no-{each}" if each in USUAL_IDIOMS else each.value: each for each in Idiom}
-"""What `IDIOMS` may list. Each word that the reducer takes away makes the text plainer."""
+"""The words that `IDIOMS` may list, each of which turns a usual idiom off or another one on. So
+each word that the reducer takes away makes the text plainer."""
 
 
 def idioms_of(settings: Iterable[tuple[str, str]]) -> frozenset[Idiom]:
+    """Returns the idioms that a module with these settings is written with."""
     words = dict(settings).get(IDIOMS, "").split(",")
     return USUAL_IDIOMS ^ {DEPARTURES[word] for word in words if word in DEPARTURES}
 
 
-# Frozen: a seed draws a position in one of these.
+# A seed draws a position in one of these lists, so they may not change.
 _DRAWN = {
     "home": ["memory", *["struct", "vector"] * 2, *["plain"] * 5],
     "copy": ["cast", "freeze", "select", "call", *["plain"] * 3],
@@ -82,13 +87,15 @@ _DRAWN = {
 }
 _OPERATIONS = ["call", "vector", "cast", "select", *["plain"] * 12]
 _ONLY_NAMED = {"branch": ["callbr"], "escape": ["scoped", "renewed"]}
-_COROUTINES = {"abi": ("retcon",), "eh": ("msvc",), "await": ("transfer",)}
-_LISTS = ("passes", "prepare")
-_SETTINGS = {"input": ("glsl", "wgsl", "spv"), "level": ("0", "1", "2", "3")}
-"""Of the targets that read source text, which no stored seed was ever drawn for."""
+_OF_COROUTINES = {"abi": ("retcon",), "eh": ("msvc",), "await": ("transfer",)}
+_PASS_LISTS = ("passes", "prepare")
+_OF_SOURCE_TARGETS = {"input": ("glsl", "wgsl", "spv"), "level": ("0", "1", "2", "3")}
+"""The choices of the targets that read source text, with their values."""
 
 
 class Recipe:
+    """Makes one module's choices as they are asked for, and remembers them."""
+
     def __init__(
         self, settings: Iterable[tuple[str, str]], allowed: frozenset[Spelling] = ALL_SPELLINGS
     ) -> None:
@@ -100,34 +107,38 @@ class Recipe:
         self._is_on: dict[str, bool] = {}
 
     def named(self) -> dict[str, str]:
-        """The settings that make the same choices as have been made so far, with no seed."""
+        """Returns the settings that make, with no seed, the choices that have been made so far."""
         return {key: value for key, value in self._made.items() if value != "plain"}
 
     def choose(self, name: str, draw: Callable[[str], str]) -> str:
-        """`draw` makes the choice from the seed."""
+        """Makes a choice: by its setting, or else by `draw` from the seed, or else as `plain`."""
         key = PREFIX + name
         self._made[key] = self._settings.get(key) or (draw(self.seed) if self.seed else "plain")
         return self._made[key]
 
     def names(self, what: str) -> bool:
-        """Whether a setting makes this choice for some variable."""
+        """Returns whether a setting makes this choice for some variable."""
         return any(key.startswith(f"{PREFIX}{what}.") for key in self._settings)
 
     def given(self, name: str) -> str:
-        """A choice that no seed makes."""
+        """Returns a choice that only a setting can make."""
         return self.choose(name, lambda _: "plain")
 
     def escape(self) -> str:
-        """Whether a coroutine has a `local` whose address escapes, or one with a `lifetime` too."""
+        """Chooses whether a coroutine has a `local` whose address escapes, one with a `lifetime`
+        marker too, or neither."""
         kinds = _DRAWN["escape"]
         return self.choose("escape", lambda seed: kinds[_crc(f"escape {seed}") % len(kinds)])
 
     def spelling(self, what: str, variable: str) -> Spelling:
-        """Of a variable's `home`, a `copy` into it, a `branch` on it, or an operation that sets it.
+        """Chooses how to write a variable's `home`, a `copy` into it, a `branch` on it, or an
+        operation that sets it.
 
-        It depends on names and never on position, so deleting one part does not respell the rest.
+        The choice depends on names and never on position, so deleting one part does not change the
+        rest.
         """
-        if (spelling := self._spellings.get((what, variable))) is None:
+        spelling = self._spellings.get((what, variable))
+        if spelling is None:
             key = f"{PREFIX}{what}.{variable}"
             chosen = self._made[key] = self._settings.get(key) or self._drawn(what, variable)
             spelling = _SPELLINGS[chosen] if chosen in self._allowed else Spelling.PLAIN
@@ -135,9 +146,11 @@ class Recipe:
         return spelling
 
     def _drawn(self, what: str, variable: str) -> str:
-        """Each seed leaves some spellings out altogether, so that the others meet more often.
+        """Draws a spelling from the seed.
 
-        Structs and vectors are rarer, since one such phi puts LLVM off its fast selector.
+        Each seed leaves some spellings out altogether, so that the others occur together more
+        often. Structs and vectors are on for a quarter of the seeds, and the others for three
+        quarters, since one such phi puts LLVM off its fast selector.
         """
         if not self.seed:
             return "plain"
@@ -145,12 +158,14 @@ class Recipe:
         kind = kinds[self._below(len(kinds), f"{what} {variable}")]
         if kind == "plain":
             return kind
-        if (is_on := self._is_on.get(kind)) is None:
+        is_on = self._is_on.get(kind)
+        if is_on is None:
             odds = 1 if kind in ("struct", "vector") else 3
             is_on = self._is_on[kind] = self._below(4, kind) < odds and kind in self._allowed
         return kind if is_on else "plain"
 
     def _below(self, bound: int, key: str) -> int:
+        """Returns a number below `bound` that depends only on the seed and the key."""
         # A CRC is linear, so on its own it would tie the choices for similar names together.
         return (zlib.crc32(f"{self.seed} {key}".encode()) * 0x9E3779B97F4A7C15 >> 32) % bound
 
@@ -160,14 +175,15 @@ def _crc(text: str) -> int:
 
 
 def choice_problem(key: str, word: str) -> str | None:
-    """What is wrong with a setting whose key starts with `PREFIX`."""
+    """Says what is wrong with a setting whose key starts with `PREFIX`, or returns None."""
     if key == IDIOMS:
         wrong = [each for each in word.split(",") if each not in DEPARTURES]
         return f"{key} may list {', '.join(DEPARTURES)}, not {wrong[0]!r}" if wrong else None
     what, dot, _ = key.removeprefix(PREFIX).partition(".")
-    if what in _LISTS and not dot:
+    if what in _PASS_LISTS and not dot:
         return None
-    if not dot and (known := _SETTINGS.get(what) or _COROUTINES.get(what)):
+    known = _OF_SOURCE_TARGETS.get(what) or _OF_COROUTINES.get(what)
+    if known and not dot:
         return None if word in known else f"{key} must be {' or '.join(known)}, not {word}"
     if what != "escape" and not dot:
         return f"a recipe has no choice {what!r}"

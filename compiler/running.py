@@ -1,6 +1,6 @@
-"""One module, run on one device, with the same result whichever device that is.
+"""Runs one module on one device, with the same result whichever device that is.
 
-Devices count their own fuel on different forms of a module. So the module is guarded here first,
+Each device counts fuel on its own form of a module. So the module gets its loop guards here first,
 as it was written, and an instance that never ends stops at the same point everywhere.
 """
 
@@ -23,19 +23,26 @@ from .settings import Schedule, setting_problem, unknown_setting
 from .unwinding.flatten import flattened
 
 INSTANCES = 64
+"""How many instances run by default: one workgroup of the usual size."""
 FUEL = 1_000
+"""How many loop iterations an instance may make by default. Every device allows this many."""
 UNSPLIT = "none"
-"""In the place of a scheduler: each suspend is a jump."""
+"""The scheduler's name that asks for none, so that each suspend is a jump."""
 
-_SCREENED, _SCREENED_BLOCKS = 256, 10_000
-"""How many instances are interpreted before a device runs them, and for how long."""
+_INTERPRETED_INSTANCES, _INTERPRETED_FUEL = 256, 10_000
+"""How many instances are interpreted before a device runs them, and for how many blocks each. More
+would find more undefined modules, and delay every run."""
 _MAX_WORDS = 1 << 26
+"""The most words of all buffers together, which is 256 MiB. The results are Python lists, and take
+several times that."""
 
 
 @dataclass(frozen=True, slots=True)
 class Results:
+    """What a run gave."""
+
     outputs: dict[str, list[list[int]]]
-    """By buffer, each instance's words."""
+    """For each output buffer, each instance's words."""
     stopped: dict[int, Status]
     """The instances that did not return."""
     schedule: Schedule | None
@@ -52,8 +59,9 @@ def run(
     settings: Mapping[str, str] | None = None,
     passes: Passes = STANDARD,
 ) -> Results:
-    """`fuel` is the loop iterations that each instance may make. `settings` override the module's.
+    """Runs the module's instances on the device, with inputs filled from `seed`.
 
+    `fuel` is the loop iterations that each instance may make, and `settings` override the module's.
     A coroutine goes through its scheduler, as does any module when `settings` names one.
     """
     changes = dict(settings or {})
@@ -90,6 +98,7 @@ def run(
 
 
 def with_settings(module: Module, changes: Mapping[str, str]) -> Module:
+    """Returns the module with some settings changed. Raises `UserError` for a bad key or value."""
     for key, value in changes.items():
         if not SETTING.fullmatch(value):
             raise UserError(f"the value of {key} must be one word")
@@ -101,7 +110,11 @@ def with_settings(module: Module, changes: Mapping[str, str]) -> Module:
 def _configured(
     module: Module, instances: int | None, changes: dict[str, str]
 ) -> tuple[Module, int]:
-    """The module's own pool and tail grow with the instances. Those in `changes` are as given."""
+    """Returns the module with the changed settings, and how many instances are to run.
+
+    The module's own pool and tail grow with the instances. Those in `changes` stay as they are
+    given.
+    """
     changed = dict(with_settings(module, changes).settings)
     instances = instances or int(
         changed.get("instances", max(INSTANCES, int(changed.get(WORKGROUP, 0))))
@@ -111,14 +124,15 @@ def _configured(
 
 
 def _refuse_undefined(guarded: Module, device: Device, instances: int, seed: int) -> None:
-    """Native code may do anything then, so its outputs would mean nothing."""
-    interpreter, screened = Interpreter(guarded), min(instances, _SCREENED)
-    for instance in range(screened):
-        trace = interpreter.run(instance, seed, _SCREENED_BLOCKS)
+    """Interprets the first instances, and raises `UserError` if one is undefined. Native code may
+    do anything then, so its outputs would mean nothing."""
+    interpreter, count = Interpreter(guarded), min(instances, _INTERPRETED_INSTANCES)
+    for instance in range(count):
+        trace = interpreter.run(instance, seed, _INTERPRETED_FUEL)
         if trace.status is Status.UNDEFINED:
             raise UserError(
                 f"instance {instance} uses an undefined value as {trace.poison}, at "
                 f"{trace.path[-1]}; only the interp device gives such a module a meaning"
             )
-    if hazard := float_hazard(guarded, device.float_rules, screened, _SCREENED_BLOCKS, seed):
+    if hazard := float_hazard(guarded, device.float_rules, count, _INTERPRETED_FUEL, seed):
         raise UserError(f"on the {device.name} device, {hazard}")

@@ -1,4 +1,4 @@
-"""The `set` lines of a module that say how its coroutine is to be scheduled."""
+"""Checks a module's `set` lines, and reads those that say how its coroutine is scheduled."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
@@ -11,6 +11,8 @@ from .ir.unwinding import DESTROY_AFTER, resumes_in
 from .recipe import PREFIX, STYLE, choice_problem
 
 MAX_INSTANCES = 1 << 20
+"""With this and `_MOST_REPLAYS`, a setting cannot ask for a check that never seems to end."""
+_MOST_REPLAYS = 64
 
 
 class Scheduler(StrEnum):
@@ -20,12 +22,16 @@ class Scheduler(StrEnum):
 
 
 class PoolLayout(StrEnum):
+    """Whether the pool keeps each frame's words together, or each word of all the frames."""
+
     AOS = "aos"
     SOA = "soa"
 
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
+    """How a coroutine is run. Each field is a setting, which docs/coroutines.md describes."""
+
     scheduler: Scheduler = Scheduler.GRAPH
     layout: PoolLayout = PoolLayout.AOS
     pool: int | Literal["auto"] = "auto"
@@ -42,7 +48,8 @@ class Schedule:
 
     @classmethod
     def read(cls, settings: Iterable[tuple[str, str]]) -> "Schedule":
-        """Keys that are not about scheduling are left to their own readers."""
+        """Reads a module's settings. Keys that are not about scheduling are left to their own
+        readers."""
         values = {}
         for key, word in settings:
             if problem := setting_problem(key, word):
@@ -52,7 +59,7 @@ class Schedule:
         return cls(**values)
 
     def settings(self) -> tuple[tuple[str, str], ...]:
-        """The scheduler, and whatever else is not at its default."""
+        """Returns the settings that name the scheduler, and whatever else is not at its default."""
         written = []
         for field in fields(self):
             key, value = field.name.replace("_", "-"), getattr(self, field.name)
@@ -61,25 +68,29 @@ class Schedule:
         return tuple(written)
 
     def setting(self, key: str) -> str:
-        """As it follows `set`."""
+        """Returns one key and its value, as they follow `set`."""
         return f"{key} {_CHOICES[key].word(getattr(self, key.replace('-', '_')))}"
 
     def __str__(self) -> str:
         return ", ".join(f"{key} {word}" for key, word in self.settings())
 
     def capacity(self, instances: int) -> int:
+        """Returns how many frames the pool holds for this many instances."""
         return max(1, instances // 4 if self.pool == "auto" else min(self.pool, instances))
 
     def resized(self, instances: int) -> "Schedule":
-        """The same schedule for another number of instances, with pool and tail in proportion."""
+        """Returns the schedule for another number of instances, with its pool and tail in
+        proportion."""
 
         def scaled(size: int | Literal["auto"]) -> int | Literal["auto"]:
-            return size if size == "auto" else -(-size * instances // self.instances)
+            if size == "auto":
+                return size
+            return (size * instances + self.instances - 1) // self.instances  # rounded up
 
         return replace(self, instances=instances, pool=scaled(self.pool), tail=scaled(self.tail))
 
     def variants(self) -> list["Schedule"]:
-        """Itself, or the ten schedules of the matrix."""
+        """Returns the schedules to check: this one, or the ten of the matrix."""
         if not self.matrix:
             return [self]
         base = replace(self, matrix=False)
@@ -103,12 +114,14 @@ class Schedule:
 
 @dataclass(frozen=True, slots=True)
 class _Choices:
+    """The values that one setting may have, by the words that stand for them."""
+
     words: Mapping[str, Any]
     largest: int = 0
     """Numbers from 1 to this are allowed too."""
 
     def value(self, word: str) -> Any:
-        """None if the word is not allowed."""
+        """Returns the value that a word stands for, or None if it is not allowed."""
         if word.isascii() and word.isdigit() and len(word) < 10 and 1 <= int(word) <= self.largest:
             return int(word)
         return self.words.get(word)
@@ -131,14 +144,18 @@ _CHOICES = {
     "selective": _SWITCH,
     "tail": _Choices({"off": 0, "auto": "auto"}, MAX_INSTANCES),
     "instances": _Choices({}, MAX_INSTANCES),
-    "replays": _Choices({}, 64),
+    "replays": _Choices({}, _MOST_REPLAYS),
     "matrix": _SWITCH,
     "require-tail": _SWITCH,
 }
 
 
 def unknown_setting(key: str) -> str | None:
-    """A module may hold any key, for a target of the user's to read, but it is likelier a slip."""
+    """Returns a complaint if cfgcut does not know the key, and else None.
+
+    A module may hold any key, for a user's own target to read, but an unknown one is likelier a
+    slip.
+    """
     known = [STYLE, *_CHOICES, DESTROY_AFTER, *USUAL]
     if key in known or key.startswith(PREFIX):
         return None
@@ -146,7 +163,7 @@ def unknown_setting(key: str) -> str | None:
 
 
 def setting_problem(key: str, word: str) -> str | None:
-    """What is wrong with the value, if the key is known."""
+    """Says what is wrong with the value of a known key, or returns None."""
     if key.startswith(PREFIX):
         return choice_problem(key, word)
     if key == DESTROY_AFTER and resumes_in(word) is None:

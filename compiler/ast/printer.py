@@ -25,7 +25,8 @@ from .tree import (
     walk,
 )
 
-_DEEPEST_INDENT = 40  # keeps the text linear in the size of the tree
+_DEEPEST_INDENT = 40
+"""Deeper lines are indented no further, which keeps the text linear in the size of the tree."""
 
 
 class Listing:
@@ -43,6 +44,7 @@ class Listing:
         self._depth += 1
 
     def otherwise(self, more: str = "") -> None:
+        """Closes a brace and opens that of an `else`, which is followed by `more`."""
         self._depth -= 1
         self.open("} else" + more)
 
@@ -55,6 +57,7 @@ class Listing:
 
 
 def render_ast(module: Module) -> str:
+    """Returns the text of the trees of a structured module's functions and kernel."""
     out = Listing()
     for function in module.functions:
         out.open(render_head(function))
@@ -68,8 +71,9 @@ def render_ast(module: Module) -> str:
 def _print(out: Listing, declarations: list[str], body: Body) -> None:
     for line in declarations:
         out.line(line)
-    out.lines += [""] * bool(declarations)
-    negated = False
+    if declarations:
+        out.lines.append("")
+    negated = False  # an `if` with only an else arm is printed as `if not`
     for event in walk(body):
         match event:
             case StraightLine(label, instructions):
@@ -77,7 +81,8 @@ def _print(out: Listing, declarations: list[str], body: Body) -> None:
                     out.line(render_instruction(instruction) + ("" if k else f"  # {label}"))
             case If(condition, then, otherwise):
                 negated = bool(otherwise) and not then
-                out.open(f"if {'not ' * negated}{render_operand(condition)}")
+                keyword = "if not" if negated else "if"
+                out.open(f"{keyword} {render_operand(condition)}")
             case Else() if negated:
                 negated = False
             case Else():
@@ -85,7 +90,10 @@ def _print(out: Listing, declarations: list[str], body: Body) -> None:
             case Switch(selector):
                 out.open(f"switch {render_operand(selector)}")
             case Arm(values, is_default):
-                out.open(f"case {', '.join([*map(str, values), *['default'] * is_default])}")
+                labels = [str(value) for value in values]
+                if is_default:
+                    labels.append("default")
+                out.open(f"case {', '.join(labels)}")
             case Loop(_, unroll):
                 out.open(f"loop{render_unroll(unroll)}")
             case End():

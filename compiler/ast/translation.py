@@ -8,27 +8,32 @@ from .. import ir
 from ..analysis.edges import reachable
 from ..analysis.recursion import Call, evaluate
 from ..errors import InvalidModule
+from ..oracle.verifier import verify
 from ..passes import STANDARD, Passes
-from ..structure import verify
 from .tree import Arm, Body, Break, Continue, If, Loop, Statement, StraightLine, Suspend, Switch
 
 
 def translate(module: ir.Module, verified: bool = False, passes: Passes = STANDARD) -> Body:
-    """The kernel, or a function's body. Raises `InvalidModule` unless it is structured, which a
-    caller may know already."""
+    """Returns the tree of a kernel, or of a function's body.
+
+    Raises `InvalidModule` unless it is structured. A caller that knows it to be passes `verified`.
+    """
     if not verified and (violations := verify(module).violations):
         raise InvalidModule(f"it is not structured: {violations[0]}")
     return evaluate(passes[Translator](module).body(module.entry, None, None))
 
 
 class Translator:
+    """The pass that reads one structured body into a tree."""
+
     def __init__(self, module: ir.Module) -> None:
         self.blocks = module.by_label()
         self.reached = reachable(module.blocks)
         self.sizes = self._sizes(module)
 
     def _sizes(self, module: ir.Module) -> dict[str, int]:
-        """How many blocks are written from each one to the end of its body."""
+        """Returns how many blocks are written from each one to the end of the body that
+        it is in."""
         ends = [block.terminator for block in module.blocks]
         roles = {ir.merge_of(end) for end in ends}
         roles |= {end.target for end in ends if isinstance(end, ir.Loop)}
@@ -46,12 +51,14 @@ class Translator:
         return sizes
 
     def body(self, label: str | None, stop: str | None, loop: ir.Loop | None) -> Call[Body]:
-        """From `label` until control falls to `stop` or leaves."""
+        """Translates from `label` until control falls to `stop` or leaves. `loop` is the nearest
+        loop around it."""
         statements: list[Statement] = []
         while label != stop and label in self.reached:
             block = self.blocks[label]
             statements.append(StraightLine(label, block.instructions))
-            label = ir.merge_of(end := block.terminator)
+            end = block.terminator
+            label = ir.merge_of(end)
             match end:
                 case ir.Jump(target):
                     label = target
@@ -92,13 +99,15 @@ class Translator:
         return self.sequence(statements)
 
     def sequence(self, statements: list[Statement]) -> Body:
-        """No block is copied: instances that ran different copies would not meet."""
+        """Makes a body of its statements, as they are. No block may be copied, since instances that
+        ran different copies would not run it together."""
         return tuple(statements)
 
 
 def _boundary(branch: ir.Branch, loop: ir.Loop, statements: list[Statement]) -> str | None:
-    """Writes a conditional break or continue. Returns the way that goes on, if one does."""
+    """Writes a conditional break or continue. Returns the successor that is neither, if there is
+    one."""
     exits: dict[str, Body] = {loop.target: (Continue(),), loop.merge: (Break(),)}
-    ways = (branch.then, branch.otherwise)
-    statements.append(If(branch.condition, *(exits.get(way, ()) for way in ways)))
-    return next((way for way in ways if way not in exits), None)
+    targets = (branch.then, branch.otherwise)
+    statements.append(If(branch.condition, *(exits.get(target, ()) for target in targets)))
+    return next((target for target in targets if target not in exits), None)

@@ -30,6 +30,8 @@ class If:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Arm:
+    """One arm of a switch, which all its `values` share."""
+
     values: tuple[int, ...]
     is_default: bool
     body: Body
@@ -37,7 +39,7 @@ class Arm:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Switch:
-    """Exactly one arm is the default."""
+    """A switch, exactly one of whose arms is the default."""
 
     selector: Operand
     arms: tuple[Arm, ...]
@@ -45,7 +47,7 @@ class Switch:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Loop:
-    """Repeats until a break."""
+    """A loop, which repeats its body until a break."""
 
     body: Body
     unroll: int | None = None
@@ -53,17 +55,17 @@ class Loop:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Break:
-    """Out of the nearest loop or switch."""
+    """Leaves the nearest loop or switch."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Continue:
-    pass
+    """Starts the next iteration of the nearest loop."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Suspend:
-    """Where a stage would end. Unsplit, it does nothing."""
+    """Marks where a coroutine's stage would end. Unsplit, it does nothing."""
 
     hint: Operand | None
 
@@ -75,12 +77,12 @@ Statement: TypeAlias = (
 
 @dataclass(frozen=True, slots=True)
 class Else:
-    """In a walk: between the two bodies of an `If`, unless the second is empty."""
+    """Stands in a walk between the two bodies of an `If`, unless the second is empty."""
 
 
 @dataclass(frozen=True, slots=True)
 class End:
-    """In a walk: closes what was opened last."""
+    """Stands in a walk where the construct that was opened last closes."""
 
     of: If | Switch | Arm | Loop
 
@@ -89,7 +91,8 @@ Event: TypeAlias = Statement | Arm | Else | End
 
 
 def walk(body: Body) -> Iterator[Event]:
-    """In source order. An `If`, `Switch`, `Arm` or `Loop` is followed by its parts and an `End`."""
+    """Yields the statements in source order. An `If`, `Switch`, `Arm` or `Loop` is followed by its
+    parts and an `End`."""
     work: list[Event] = list(reversed(body))
     while work:
         event = work.pop()
@@ -107,9 +110,12 @@ def walk(body: Body) -> Iterator[Event]:
 
 
 def depth(body: Body) -> int:
-    """The most bodies that are open at once; a switch and its arm are two."""
+    """Returns the most bodies that are open at once. A switch and its arm count as two."""
     deepest = now = 0
     for event in walk(body):
-        now += isinstance(event, If | Switch | Arm | Loop) - isinstance(event, End)
+        if isinstance(event, If | Switch | Arm | Loop):
+            now += 1
+        elif isinstance(event, End):
+            now -= 1
         deepest = max(deepest, now)
     return deepest

@@ -1,4 +1,8 @@
-"""The IR. A name or label is a letter (of any script) or `_`, then letters, digits, `_` and `.`."""
+"""The IR: immutable modules of blocks, with variables in place of phis.
+
+A module is one kernel and its functions. Many *instances* run the kernel, as a GPU's threads do.
+docs/cfg-format.md describes the text form and what each instruction means.
+"""
 
 from .module import FULLY, NEVER, Block, Function, Inlining, Module, Names, place
 from .operations import Effect, Op, Right, Slot

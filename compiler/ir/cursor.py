@@ -14,15 +14,20 @@ _Item = TypeVar("_Item")
 
 WORD = re.compile(r"-?[\w.]+|\S")
 _COMMENT = re.compile(r"[#;].*")
-_LONGEST_LINE = 20_000_000  # room for a switch to every block
+_LONGEST_LINE = 20_000_000
+"""Leaves room for a switch to every block of the largest module."""
+_LONGEST_QUOTE = 40
+"""How much of a wrong word a message shows, so that the message stays one short line."""
 
 
 class Cursor:
+    """Reads text word by word, and makes errors that point at the word."""
+
     def __init__(self, text: str, path: str) -> None:
         text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
         self.path, self._lines = path, _COMMENT.sub("", text).split("\n")
         self.number = 0
-        """The present line's, from 1."""
+        """The number of the current line, from 1."""
         self.words: list[str] = []
         self.at = 0
 
@@ -43,11 +48,13 @@ class Cursor:
                     raise self.expected("the end of the line")
 
     def name(self, what: str) -> str:
+        """Reads a name. `what` describes it, for the error if the next word is none."""
         if not NAME.fullmatch(self.peek()):
             raise self.expected(what)
         return self.next()
 
     def peek(self) -> str:
+        """Returns the next word without reading it, or "" at the end of the line."""
         return self.words[self.at] if self.at < len(self.words) else ""
 
     def next(self) -> str:
@@ -55,38 +62,43 @@ class Cursor:
         return self.words[self.at - 1]
 
     def accept(self, word: str) -> bool:
-        found = self.peek() == word
-        self.at += found
-        return found
+        """Reads the next word if it is this one, and returns whether it was."""
+        if self.peek() != word:
+            return False
+        self.at += 1
+        return True
 
     def take(self, word: str) -> None:
+        """Reads the next word, which must be this one."""
         if not self.accept(word):
             raise self.expected(repr(word))
 
     def several(self, read: Callable[[int], _Item]) -> list[_Item]:
+        """Reads one or more items with commas between them. `read` is given each one's index."""
         items = [read(0)]
         while self.accept(","):
             items.append(read(len(items)))
         return items
 
     def bracketed(self, read: Callable[[int], _Item]) -> list[_Item]:
+        """Reads a list of items in parentheses, which may be empty."""
         self.take("(")
         items = [] if self.peek() == ")" else self.several(read)
         self.take(")")
         return items
 
     def expected(self, what: str) -> InvalidModule:
-        found = repr(self.peek()[:40]) if self.peek() else "the end of the line"
+        found = repr(self.peek()[:_LONGEST_QUOTE]) if self.peek() else "the end of the line"
         return self.error(f"expected {what}, found {found}")
 
     def error(self, cause: str, at: int | None = None) -> InvalidModule:
-        """At the word with the index `at`, by default the next one."""
+        """Makes an error that points at the word with index `at`, by default the next one."""
         line = self.line.rstrip()
         starts = [match.start() for match in WORD.finditer(line)] + [len(line)]
         column = starts[min(self.at if at is None else at, len(starts) - 1)] + 1
         return InvalidModule(cause, self.path, self.number, column)
 
     def error_at_word(self, cause: str, word: str) -> InvalidModule:
-        """At this word of the present line, or at its start if it has none such."""
+        """Makes an error that points at this word of the current line, or else at its start."""
         words = WORD.findall(self.line)
         return self.error(cause, words.index(word) if word in words else 0)

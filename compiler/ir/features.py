@@ -1,5 +1,7 @@
-"""The names of what a program may have. A target says with them which programs it takes, and the
-generator draws them."""
+"""The names of what a program may have.
+
+A target says with them which programs it takes, and the generator draws them.
+"""
 
 from collections.abc import Collection, Iterable
 from enum import StrEnum
@@ -13,6 +15,9 @@ PROFILE_NAMES = ("loops", "switches", "reducible", "irreducible", "coroutines", 
 
 
 class Feature(StrEnum):
+    """Something that a generated case may have or lack. `fuzz.generator.features` describes each,
+    and draws them in this order, which stored campaigns rely on."""
+
     SIGNED = "signed"
     NARROW = "narrow"
     BOOLEANS = "booleans"
@@ -61,7 +66,10 @@ LACKABLE = tuple(dict.fromkeys((*EVERY_FEATURE, *_FEATURE_OF, ALL)))
 
 
 def features_named(names: Iterable[str]) -> list[str]:
-    """Refuses an unknown name. The name of a type stands for the feature that brings it."""
+    """Returns the features that these names stand for, and raises `UserError` for an unknown one.
+
+    The name of a type stands for the feature that brings it.
+    """
     names = list(names)
     for name in names:
         if name not in LACKABLE:
@@ -70,13 +78,13 @@ def features_named(names: Iterable[str]) -> list[str]:
 
 
 def features_without(names: Iterable[str], among: Iterable[str] = Feature) -> tuple[str, ...]:
-    """The features that remain when these are left out."""
+    """Returns the features that remain when these are left out."""
     left_out = features_named(names)
     return () if ALL in left_out else tuple(each for each in among if each not in left_out)
 
 
 def types_lacking(without: Collection[str]) -> set[Type]:
-    """The types that these names rule out, each by itself or by the feature that brings it."""
+    """Returns the types that these names rule out, each by itself or by its feature."""
     return {
         type_
         for feature, types in _TYPES_OF.items()
@@ -86,8 +94,12 @@ def types_lacking(without: Collection[str]) -> set[Type]:
 
 
 def needed_for(op: Op) -> set[Feature]:
-    """The features that a case must have to use the operation."""
+    """Returns the features that a case must have to use the operation."""
     if op.types == (Type.F32,) or op.gives is Type.F32:
         return {Feature.FLOATS}
-    needs = {Feature.SIGNED: op.signed, Feature.MINMAX: op.meaning in (min, max)}
-    return {feature for feature, needed in needs.items() if needed}
+    needed = set()
+    if op.signed:
+        needed.add(Feature.SIGNED)
+    if op.meaning in (min, max):
+        needed.add(Feature.MINMAX)
+    return needed

@@ -10,7 +10,7 @@ from .terminators import Suspend, Terminator
 from .values import Buffer, Event, EventKind, Instruction, Variable, operands
 
 FULLY, NEVER = 0, 1
-"""Two values of `Block.unroll`. Any other is a factor."""
+"""The values of `Block.unroll` that ask for full unrolling and for none. Any other is a factor."""
 
 
 @frozen
@@ -29,10 +29,11 @@ class Inlining(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Function:
-    """It sees only its own variables, and calls only the functions declared before it.
+    """A function, which sees only its own variables and calls only the functions declared before
+    it.
 
-    Its body is a module with no buffers, settings, functions or `id`, so whatever works
-    on a kernel's graph works on it. The first `arity` variables are the parameters.
+    Its body is a module with no buffers, settings, functions or `id`, so whatever works on a
+    kernel's graph works on it. The first `arity` variables are the parameters.
     """
 
     name: str
@@ -66,6 +67,7 @@ class Module:
 
     @property
     def is_coroutine(self) -> bool:
+        """Whether the kernel or a function may suspend."""
         return any(
             isinstance(block.terminator, Suspend)
             or any(type(e) is Event and e.kind is EventKind.SUSPEND for e in block.instructions)
@@ -75,11 +77,11 @@ class Module:
 
     @property
     def size(self) -> int:
-        """In blocks, its functions' included."""
+        """The number of blocks, in the kernel and in the functions."""
         return len(self.blocks) + sum(len(function.body.blocks) for function in self.functions)
 
     def types(self) -> set[Type]:
-        """The types of its variables, literals and results, in the kernel and in the functions."""
+        """Returns the types of all the variables, operands of instructions, and results."""
         found = {type_ for function in self.functions for type_ in function.results}
         for body in self.bodies().values():
             found.update(variable.type for variable in body.variables)
@@ -91,26 +93,28 @@ class Module:
         return {block.label: block for block in self.blocks}
 
     def bodies(self) -> dict[str, "Module"]:
-        """Each function's by its name, and last the kernel, whose name is empty."""
+        """Returns each function's body by its name, and last the kernel, whose name is empty."""
         return {**{function.name: function.body for function in self.functions}, "": self}
 
     def with_bodies(self, change: Callable[["Module"], "Module"]) -> "Module":
+        """Returns the module with `change` applied to the kernel and to each function's body."""
         functions = tuple(replace(each, body=change(each.body)) for each in self.functions)
         return replace(change(self), functions=functions)
 
     def by_place(self) -> dict[str, Block]:
-        """The blocks of the functions too."""
+        """Returns the blocks of the kernel and of the functions, each by its `place`."""
         bodies = self.bodies().items()
         return {place(name, b.label): b for name, body in bodies for b in body.blocks}
 
     def storage(self) -> dict[str, Variable | Buffer]:
-        """Variables and buffers share one name space."""
+        """Returns the variables and the buffers by name. They share one name space."""
         declared: tuple[Variable | Buffer, ...] = (*self.variables, *self.buffers)
         return {item.name: item for item in declared}
 
 
 def place(function: str, label: str) -> str:
-    """What paths and messages call a block. Each function has labels of its own."""
+    """Returns a block's name in paths and messages: `function:label`, or in the kernel
+    its label."""
     return f"{function}:{label}" if function else label
 
 
@@ -122,6 +126,7 @@ class Names:
         self._next: dict[str, int] = {}
 
     def fresh(self, stem: str) -> str:
+        """Takes and returns the first free name of `stem`, `stem.1`, `stem.2` and so on."""
         number = self._next.get(stem, 0)
         name = f"{stem}.{number}" if number else stem
         while name in self._taken:

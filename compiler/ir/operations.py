@@ -1,7 +1,8 @@
 """The operation table, which the parser, validator, interpreter, generator and reducer all read.
 
-A row's meaning is a function on Python's unbounded integers, and `fitted` fits it to types. Poison
-is None, on which arithmetic raises TypeError, so a meaning must do arithmetic on every operand.
+A row's *meaning* is a function on Python's unbounded integers, and `fitted` wraps it to the
+operands' types. Poison is None, on which arithmetic raises TypeError. So a meaning must do
+arithmetic on every operand, even if that is only `+a`, or poison would not spread through it.
 """
 
 import operator
@@ -35,7 +36,8 @@ class Right(Enum):
 
 
 class Effect(Enum):
-    """Only a pure instruction may be folded, or dropped because nothing reads its result."""
+    """What an operation does besides giving a result. Only a pure one may be folded, or dropped
+    because nothing reads its result."""
 
     PURE = auto()
     MEMORY = auto()
@@ -46,13 +48,20 @@ T, BOOL, U32, F32 = Slot.T, Type.BOOL, Type.U32, Type.F32
 UNARY, BINARY, COMPARISON = Signature((T,), T), Signature((T, T), T), Signature((T, T), BOOL)
 ALL, BITWISE, FLOATS = tuple(Type), (BOOL, *INTEGERS), (F32,)
 SIGNED = True
-ACROSS = not SIGNED, Right.VALUE, Effect.CONVERGENT
-"""Ends the row of an operation whose meaning combines two lanes' values. `lockstep` applies it."""
+ACROSS_LANES = not SIGNED, Right.VALUE, Effect.CONVERGENT
+"""Ends the row of a convergent operation. Its meaning combines two lanes' values, and the lockstep
+oracle folds it over a subgroup."""
 
 
 def _quotient(a: int, b: int) -> int:
-    """Rounded towards zero."""
+    """Divides, and rounds towards zero."""
     return a // b if (a < 0) == (b < 0) else -(-a // b)
+
+
+def _select(condition: int, a: int, b: int) -> int:
+    """Chooses an operand. The unary plus spreads poison, even from the one that is not chosen."""
+    a, b = +a, +b
+    return a if +condition else b
 
 
 class Op(StrEnum):
@@ -60,7 +69,7 @@ class Op(StrEnum):
     ID = "id", Signature((), T), (U32,), operator.pos  # its meaning is given the instance's number
     COPY = "copy", UNARY, ALL, operator.pos
     FREEZE = "freeze", UNARY, ALL, lambda a: a or 0
-    SELECT = "select", Signature((BOOL, T, T), T), ALL, lambda c, a, b: (+b, +a)[c]
+    SELECT = "select", Signature((BOOL, T, T), T), ALL, _select
     CAST = "cast", Signature((T,), Slot.ANY), BITWISE, operator.pos
     SEXT = "sext", Signature((T,), Slot.WIDER), INTEGERS, operator.pos, SIGNED
     NOT = "not", UNARY, BITWISE, operator.invert
@@ -98,17 +107,17 @@ class Op(StrEnum):
     FEQ = "feq", COMPARISON, FLOATS, lambda a, b: not a ^ b
     FLT = "flt", COMPARISON, FLOATS, operator.lt
     FLE = "fle", COMPARISON, FLOATS, operator.le
-    BARRIER = "barrier", Signature((), None), (), operator.pos, *ACROSS
-    BALLOT = "ballot", Signature((T,), U32), (BOOL,), operator.or_, *ACROSS
-    ANY = "any", UNARY, (BOOL,), operator.or_, *ACROSS
-    ALL = "all", UNARY, (BOOL,), operator.and_, *ACROSS
-    SHUFFLE = "shuffle", BINARY, (U32,), operator.pos, *ACROSS
-    REDUCE_ADD = "reduce.add", UNARY, (U32,), operator.add, *ACROSS
-    REDUCE_MIN = "reduce.min", UNARY, (U32,), min, *ACROSS
-    REDUCE_MAX = "reduce.max", UNARY, (U32,), max, *ACROSS
-    REDUCE_AND = "reduce.and", UNARY, (U32,), operator.and_, *ACROSS
-    REDUCE_OR = "reduce.or", UNARY, (U32,), operator.or_, *ACROSS
-    REDUCE_XOR = "reduce.xor", UNARY, (U32,), operator.xor, *ACROSS
+    BARRIER = "barrier", Signature((), None), (), operator.pos, *ACROSS_LANES
+    BALLOT = "ballot", Signature((T,), U32), (BOOL,), operator.or_, *ACROSS_LANES
+    ANY = "any", UNARY, (BOOL,), operator.or_, *ACROSS_LANES
+    ALL = "all", UNARY, (BOOL,), operator.and_, *ACROSS_LANES
+    SHUFFLE = "shuffle", BINARY, (U32,), operator.pos, *ACROSS_LANES
+    REDUCE_ADD = "reduce.add", UNARY, (U32,), operator.add, *ACROSS_LANES
+    REDUCE_MIN = "reduce.min", UNARY, (U32,), min, *ACROSS_LANES
+    REDUCE_MAX = "reduce.max", UNARY, (U32,), max, *ACROSS_LANES
+    REDUCE_AND = "reduce.and", UNARY, (U32,), operator.and_, *ACROSS_LANES
+    REDUCE_OR = "reduce.or", UNARY, (U32,), operator.or_, *ACROSS_LANES
+    REDUCE_XOR = "reduce.xor", UNARY, (U32,), operator.xor, *ACROSS_LANES
 
     def __new__(cls, name: str, *_: Any) -> "Op":
         op = str.__new__(cls, name)
@@ -135,10 +144,11 @@ class Op(StrEnum):
         return self in (Op.FNEG, Op.FADD, Op.FSUB, Op.FMUL)
 
     def operand_types(self, shared: Type) -> tuple[Type, ...]:
-        """When T is `shared`."""
+        """Returns the types of the operands when `Slot.T` stands for `shared`."""
         return tuple(slot if isinstance(slot, Type) else shared for slot in self.takes)
 
     def result_types(self, shared: Type) -> tuple[Type, ...]:
+        """Returns the types that the result may have when `Slot.T` stands for `shared`."""
         match self.gives:
             case Slot.T:
                 return (shared,)
@@ -152,7 +162,7 @@ class Op(StrEnum):
                 return (fixed,)
 
     def fold(self, shared: Type, result: Type, *values: int) -> int | None:
-        """On one or more known values. None is poison."""
+        """Computes the operation on one or more known values. Returns None for poison."""
         rest = values[1:] if len(values) > 2 else values[-1]
         folded: int | None = fitted(self, shared, result)(values[0], rest)
         return folded
@@ -160,14 +170,15 @@ class Op(StrEnum):
 
 @cache
 def fitted(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
-    """What it computes, from its first operand and its second. If it has only one, the second is
-    ignored. If it has more, the second is a tuple of the rest.
+    """Returns the function that computes an operation on these types.
 
-    The interpreter spends most of its time in these, so the usual ones are one closure deep.
+    It always takes two arguments. An operation with one operand ignores the second, and one with
+    three takes a tuple of the last two. The interpreter spends most of its time in these functions,
+    so the usual ones are one closure deep.
     """
     if op.effect is Effect.CONVERGENT:  # an instance that runs alone is a group of one
         return lambda a, _: +a
-    bits, sign = BITS[shared], 1 << BITS[shared] - 1
+    bits, sign = BITS[shared], 1 << (BITS[shared] - 1)
     mask = -1 if result is F32 else (1 << BITS[result]) - 1
     meaning = op.meaning
     if meaning in (operator.and_, operator.or_, operator.xor):  # these cannot overflow
@@ -176,19 +187,29 @@ def fitted(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
         return lambda a, b: (a + b) & mask
     if meaning is operator.mul and result is not F32:
         return lambda a, b: (a * b) & mask
-    plain: Callable[[Any, Any], Any] = (
-        (lambda a, _: meaning(a) & mask)
-        if len(op.takes) < 2
-        else (lambda a, rest: meaning(a, *rest) & mask)
-        if len(op.takes) > 2
-        else {
-            Right.VALUE: lambda a, b: meaning(a, b) & mask,
-            Right.DIVISOR: lambda a, b: meaning(a, +b or 1) & mask,
-            Right.AMOUNT: lambda a, b: meaning(a, b % bits) & mask,
-        }[op.right]
-    )
-    read: Callable[[Any, Any], Any]
-    read = (lambda a, b: plain((a ^ sign) - sign, (b ^ sign) - sign)) if op.signed else plain
-    if result is F32:
-        return lambda a, b: value if abs(value := read(a, b)) <= EXACT else None
-    return read
+    unsigned = _masked(op, bits, mask)
+
+    def signed(a: Any, b: Any) -> Any:
+        return unsigned((a ^ sign) - sign, (b ^ sign) - sign)  # `as_signed`, with two calls saved
+
+    compute = signed if op.signed else unsigned
+
+    def exact_or_poison(a: Any, b: Any) -> Any:
+        value = compute(a, b)
+        return value if abs(value) <= EXACT else None
+
+    return exact_or_poison if result is F32 else compute
+
+
+def _masked(op: Op, bits: int, mask: int) -> Callable[[Any, Any], Any]:
+    """Returns the meaning as a function of two arguments, with its result cut down by `mask`."""
+    meaning = op.meaning
+    if len(op.takes) < 2:
+        return lambda a, _: meaning(a) & mask
+    if len(op.takes) > 2:
+        return lambda a, rest: meaning(a, *rest) & mask
+    if op.right is Right.DIVISOR:
+        return lambda a, b: meaning(a, +b or 1) & mask
+    if op.right is Right.AMOUNT:
+        return lambda a, b: meaning(a, b % bits) & mask
+    return lambda a, b: meaning(a, b) & mask

@@ -30,8 +30,8 @@ from .validate import (
     EVENTS,
     NAME,
     SETTING,
+    BodyScope,
     BrokenRule,
-    Scope,
     check_instruction,
     check_name,
     check_terminator,
@@ -68,17 +68,22 @@ _NUMBER = re.compile(
     rf"(-?)(0[xX][0-9a-fA-F]{{1,32}}|[0-9]{{1,32}})({'|'.join([*INTEGERS, Type.F32])})?"
 )
 _UNDEFS = {f"undef.{type_}": Undef(type_) for type_ in Type}
-_ONE_WAY: dict[str, type[Jump | Break | Continue]] = {
+_JUMPS: dict[str, type[Jump | Break | Continue]] = {
     "jump": Jump,
     "break": Break,
     "continue": Continue,
 }
 
 
+_SHORTEST_BLOCK = 4
+"""No block takes fewer characters than this, so a shorter text cannot have too many."""
+
+
 @collector_paused()
 def parse(text: str, path: str = "<module>") -> Module:
-    """Raises `InvalidModule`, with line and column, at the first mistake."""
-    if len(text) > 4 * MAX_BLOCKS:  # to parse as far as the limit would take many seconds
+    """Reads a module. Raises `InvalidModule`, with line and column, at the first mistake."""
+    if len(text) > _SHORTEST_BLOCK * MAX_BLOCKS:
+        # Count the kernel's labels first, since parsing as far as the limit takes many seconds.
         kernel = _LABEL.finditer(text, text.rfind("\n}") + 1)
         for label in islice(kernel, MAX_BLOCKS, None):
             raise InvalidModule.at(_TOO_MANY_BLOCKS, path, text, label.start(1))
@@ -89,7 +94,7 @@ def parse(text: str, path: str = "<module>") -> Module:
 class _Body:
     """The kernel or a function, as far as it has been read."""
 
-    scope: Scope
+    scope: BodyScope
     head: Function | None = None
     blocks: dict[str, Block] = field(default_factory=dict)
     ends: list[int] = field(default_factory=list)
@@ -101,7 +106,7 @@ class _Parser(Cursor):
         super().__init__(text, path)
         self.version = 0
         self.settings: dict[str, str] = {}
-        self.body = self.kernel = _Body(Scope())
+        self.body = self.kernel = _Body(BodyScope())
         self.storage = self.body.scope.storage
         self.label: str | None = None
         self.unroll: int | None = None
@@ -110,19 +115,20 @@ class _Parser(Cursor):
     def module(self) -> Module:
         try:
             self._statements()
-            kernel = self._finished()
+            kernel = self._finish_body()
         except BrokenRule as broken:
             raise self.error_at_word(str(broken), str(broken.word)) from None
         functions = tuple(self.kernel.scope.functions.values())
         return replace(kernel, settings=tuple(self.settings.items()), functions=functions)
 
-    def _finished(self) -> Module:
-        """The body that has just ended. Its terminators are checked now that all labels are
-        known."""
+    def _finish_body(self) -> Module:
+        """Returns the body that has just ended, after checking its terminators, now that all its
+        labels are known."""
         body, last = self.body, self.number
         if not body.blocks:
             raise self.error(f"the {'function' if body.head else 'module'} has no blocks")
-        for block, self.number in zip(body.blocks.values(), body.ends, strict=True):
+        for block, line in zip(body.blocks.values(), body.ends, strict=True):
+            self.number = line  # so that an error points there
             check_terminator(block.terminator, body.scope, body.blocks)
         self.number, declared = last, self.storage.values()
         return Module(
@@ -150,14 +156,18 @@ class _Parser(Cursor):
         self.version = version = self._number()
         if not 1 <= version <= VERSION:
             cause = f"this cfgcut reads format versions 1 to {VERSION}, not {version}"
-            raise self.error(cause + "; upgrade cfgcut" * (version > VERSION), 1)
+            if version > VERSION:
+                cause += "; upgrade cfgcut"
+            raise self.error(cause, 1)
 
-    def _admit(self, word: str) -> None:
+    def _check_version(self, word: str) -> None:
         """Refuses the word that was just read if the header's version of the format lacks it."""
         if self.version == 1 and word not in IN_VERSION_1:
             raise self.error(f"{word} needs the header 'cfg 2'", self.at - 1)
 
     def _statement(self) -> None:
+        """Reads one line. Its second word tells most kinds apart, so that keywords can be names
+        too."""
         second = self.words[1] if len(self.words) > 1 else ""
         if second == ":":
             self._open_block()
@@ -185,9 +195,13 @@ class _Parser(Cursor):
             raise self.error(_TOO_MANY_BLOCKS, 0)
         check_name(self.words[0], self.body.blocks)
         self.label, self.unroll, self.at = self.words[0], None, 2
-        if (hint := self.peek()) in ("unroll", "nounroll"):
-            self._admit(self.next())
-            self.unroll = NEVER if hint == "nounroll" else self._number() if self.peek() else FULLY
+        hint = self.peek()
+        if hint in ("unroll", "nounroll"):
+            self._check_version(self.next())
+            if hint == "nounroll":
+                self.unroll = NEVER
+            else:
+                self.unroll = self._number() if self.peek() else FULLY
             check_unroll(self.unroll)
 
     def _refuse_open_block(self) -> None:
@@ -208,10 +222,11 @@ class _Parser(Cursor):
             for name in names:
                 scope.declare(Variable(name, type_, length))
         elif self.peek() == "shared":
-            self._admit(self.next())
+            self._check_version(self.next())
             scope.declare(Variable(self.name("an array"), Type.U32, self._length(), True))
         elif self.peek() in _ROLES:
-            self._admit(role := _ROLES[self.next()])
+            role = _ROLES[self.next()]
+            self._check_version(role)
             scope.declare(Buffer(self.name("a buffer"), role, self._length()))
         else:
             others = "" if self.body.head else f"set, function, {', '.join(Role)}, "
@@ -223,8 +238,9 @@ class _Parser(Cursor):
             self.take(":")
             return Variable(name, self._type())
 
-        self._admit("function")
-        check_name(name := self.name("the function's name"), self.kernel.scope.functions)
+        self._check_version("function")
+        name = self.name("the function's name")
+        check_name(name, self.kernel.scope.functions)
         parameters = self.bracketed(parameter)
         results = tuple(self.several(lambda _: self._type()) if self.accept(":") else ())
         inlining = next((hint for hint in Inlining if self.accept(hint)), None)
@@ -237,13 +253,14 @@ class _Parser(Cursor):
 
     def _close_function(self, head: Function) -> None:
         self._refuse_open_block()
-        self.kernel.scope.define(replace(head, body=self._finished()), self.body.scope)
+        self.kernel.scope.define(replace(head, body=self._finish_body()), self.body.scope)
         self.body, self.storage, self.at = self.kernel, self.kernel.scope.storage, 1
 
     def _type(self) -> Type:
         if self.peek() not in _TYPES:
             raise self.expected(f"a type: {', '.join(Type)}")
-        self._admit(type_ := _TYPES[self.next()])
+        type_ = _TYPES[self.next()]
+        self._check_version(type_)
         return type_
 
     def _setting(self) -> None:
@@ -263,7 +280,7 @@ class _Parser(Cursor):
         if second not in ("=", ",", "("):
             if self.peek() != Op.BARRIER:
                 return self._event()
-            self._admit(self.next())
+            self._check_version(self.next())
             return Compute("", Op.BARRIER)
         return self._call() if second != "=" or self.words[3:4] == ["("] else self._assignment()
 
@@ -280,17 +297,19 @@ class _Parser(Cursor):
             return Compute(result, Op.COPY, (self._operand(type_),))
         if rest[0] not in _OPS:
             raise self.expected("an operation such as add")
-        self._admit(op := _OPS[self.next()])
+        op = _OPS[self.next()]
+        self._check_version(op)
         if op.types and op.gives is not Slot.T:
             type_ = self._stated_type(rest[1:], Type.U32 if Type.U32 in op.types else op.types[0])
         return Compute(result, op, self._operands(op.operand_types(type_)))
 
     def _event(self, *results: str) -> Event:
-        self._admit(kind := EventKind(self.next()))
+        kind = EventKind(self.next())
+        self._check_version(kind)
         return Event(kind, results, self._operands([types[0] for types in EVENTS[kind][1]]))
 
     def _stated_type(self, words: list[str], usual: Type) -> Type:
-        """The type that the operands state, for bare literals among them to take."""
+        """Returns the type that some operand states, for the bare literals among them to take."""
         for word in words:
             with suppress(BrokenRule):
                 if word != "undef" and NAME.fullmatch(word):
@@ -307,12 +326,14 @@ class _Parser(Cursor):
             self.take("=")
         callee = self.body.scope.callee(self.name("a function"))
         takes = [parameter.type for parameter in callee.parameters]
-        arguments = self.bracketed(lambda k: self._operand(_at(takes, k)))
+        arguments = self.bracketed(lambda k: self._operand(_type_at(takes, k)))
         return Call(tuple(results), callee.name, tuple(arguments))
 
     def _operands(self, types: Sequence[Type]) -> tuple[Operand, ...]:
         """Reads operands up to the end of the line. The validator checks how many there are."""
-        return tuple(self.several(lambda k: self._operand(_at(types, k))) if self.peek() else ())
+        return tuple(
+            self.several(lambda k: self._operand(_type_at(types, k))) if self.peek() else ()
+        )
 
     def _store(self) -> Store:
         target = self.name("an array or a buffer")
@@ -323,7 +344,7 @@ class _Parser(Cursor):
     def _terminator(self) -> Terminator:
         match word := self.next():
             case "jump" | "break" | "continue":
-                return _ONE_WAY[word](self.name("a label"))
+                return _JUMPS[word](self.name("a label"))
             case "branch" | "if":
                 condition = self._operand(Type.BOOL)
                 self.take(",")
@@ -381,6 +402,7 @@ class _Parser(Cursor):
         return length
 
     def _operand(self, context: Type) -> Operand:
+        """Reads an operand. A bare literal takes the type `context`."""
         word = self.peek()
         if word in self.storage:
             self.at += 1
@@ -389,7 +411,7 @@ class _Parser(Cursor):
         if literal is None:
             return self.name("a variable or a literal")
         self.at += 1
-        self._admit("a negative number" if word[0] == "-" else literal.type)
+        self._check_version("a negative number" if word[0] == "-" else literal.type)
         return literal
 
     def _number(self) -> int:
@@ -400,12 +422,13 @@ class _Parser(Cursor):
         return literal.value
 
 
-def _at(types: Sequence[Type], position: int) -> Type:
+def _type_at(types: Sequence[Type], position: int) -> Type:
     return types[position] if position < len(types) else Type.U32
 
 
 def _literal(word: str, context: Type) -> Const | Undef | None:
-    """A bare number or `undef` takes the type that its place asks for."""
+    """Returns the literal that a word is, or None. A bare number or `undef` takes the type
+    `context`."""
     if word in ("true", "false"):
         return TRUE if word == "true" else FALSE
     if word.startswith("undef"):
@@ -414,7 +437,12 @@ def _literal(word: str, context: Type) -> Const | Undef | None:
     if match is None:
         return None
     minus, digits, suffix = match.groups()
-    type_ = _TYPES[suffix] if suffix else Type.U32 if context is Type.BOOL else context
+    if suffix:
+        type_ = _TYPES[suffix]
+    elif context is Type.BOOL:  # a number is no Boolean, and the validator will say so
+        type_ = Type.U32
+    else:
+        type_ = context
     value = int(minus + digits, 16 if digits[1:2] in ("x", "X") else 10)
-    is_twos_complement = type_ is not Type.F32 and -1 << BITS[type_] - 1 <= value < 0
+    is_twos_complement = type_ is not Type.F32 and -(1 << (BITS[type_] - 1)) <= value < 0
     return Const(type_, value + (1 << BITS[type_]) if is_twos_complement else value)

@@ -21,14 +21,22 @@ from .values import Call, Compute, Const, Event, Instruction, Load, Operand, Sto
 from .version import VERSION
 
 _NAMES_PER_LINE = 12
+"""Keeps a declaration of short names within a line of usual length."""
+
+
+_FIRST_HEXADECIMAL = 1 << 16
+"""From here on a number is likelier to be a mask or a hash than a count."""
 
 
 def render(module: Module) -> str:
+    """Returns the module's text, in the newest version of the format."""
     lines = [f"cfg {VERSION}", *(f"set {key} {value}" for key, value in module.settings)]
     for function in module.functions:
         declarations = render_declarations(function.body, function.arity)
         lines += ["", render_head(function) + " {", *declarations]
-        lines += [*_render_blocks(function.body)[not declarations :], "}"]
+        blocks = _render_blocks(function.body)
+        lines += blocks if declarations else blocks[1:]  # no blank line after the brace
+        lines.append("}")
     if declarations := render_declarations(module):
         lines += ["", *declarations]
     return "\n".join([*lines, *_render_blocks(module)]) + "\n"
@@ -44,16 +52,19 @@ def _render_blocks(body: Module) -> list[str]:
 
 
 def render_head(function: Function) -> str:
+    """Returns a function's first line, without the brace."""
     parameters = ", ".join(f"{each.name}: {each.type}" for each in function.parameters)
     results = f": {', '.join(function.results)}" if function.results else ""
     return f"function {function.name}({parameters}){results} {function.inlining or ''}".rstrip()
 
 
 def render_unroll(unroll: int | None) -> str:
+    """Returns a loop's hint as it follows a label: empty, or with a leading space."""
     return {None: "", FULLY: " unroll", NEVER: " nounroll"}.get(unroll, f" unroll {unroll}")
 
 
 def render_declarations(module: Module, parameters: int = 0) -> list[str]:
+    """Returns the lines that declare a body's buffers and variables, apart from its parameters."""
     lines = [f"{buffer.role} {buffer.name}[{buffer.length}]" for buffer in module.buffers]
     kinds = groupby(module.variables[parameters:], lambda v: (v.type, v.length, v.is_shared))
     for (type_, length, is_shared), group in kinds:
@@ -61,9 +72,9 @@ def render_declarations(module: Module, parameters: int = 0) -> list[str]:
         if is_shared:
             lines += [f"shared {name}[{length}]" for name in names]
             continue
-        spelled = type_ if length is None else f"{type_}[{length}]"
+        type_text = type_ if length is None else f"{type_}[{length}]"
         for start in range(0, len(names), _NAMES_PER_LINE):
-            lines.append(f"var {', '.join(names[start : start + _NAMES_PER_LINE])}: {spelled}")
+            lines.append(f"var {', '.join(names[start : start + _NAMES_PER_LINE])}: {type_text}")
     return lines
 
 
@@ -74,7 +85,7 @@ def render_operand(operand: Operand) -> str:
         case Const(Type.BOOL, value):
             return "true" if value else "false"
         case Const(type_, value):
-            digits = str(value) if value < 1 << 16 or type_ is Type.F32 else hex(value)
+            digits = str(value) if value < _FIRST_HEXADECIMAL or type_ is Type.F32 else hex(value)
             return digits if type_ is Type.U32 else f"{digits}{type_}"
         case Undef(type_):
             return "undef" if type_ is Type.U32 else f"undef.{type_}"

@@ -23,10 +23,11 @@ device rounds, whatever it fuses or flushes, and the interpreter computes floats
 
 
 def values_of(type_: Type) -> range:
+    """Returns the values that a literal of this type may have."""
     return range(-EXACT, EXACT + 1) if type_ is Type.F32 else range(1 << BITS[type_])
 
 
 def as_signed(value: int, type_: Type) -> int:
-    """An integer's bits, read as two's complement."""
-    sign = 1 << BITS[type_] - 1
+    """Reads an integer's bits as two's complement."""
+    sign = 1 << (BITS[type_] - 1)
     return (value ^ sign) - sign

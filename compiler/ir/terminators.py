@@ -22,7 +22,7 @@ class Jump:
 
 @frozen
 class Branch:
-    """Two ways. With a merge it is the structured `if`."""
+    """A conditional branch. With a merge, it is the structured `if`."""
 
     condition: Operand
     then: str
@@ -32,7 +32,7 @@ class Branch:
 
 @dataclass(frozen=True, slots=True)
 class Switch:
-    """Many ways, on a u32 selector. Without a merge it is a raw indexed branch."""
+    """A branch on a u32 selector. With a merge it is the structured `switch`, and else `index`."""
 
     selector: Operand
     default: str
@@ -69,14 +69,14 @@ class Loop:
 
 @dataclass(frozen=True, slots=True)
 class Break:
-    """To the merge of the nearest loop or switch."""
+    """Jumps to the merge of the nearest loop or switch."""
 
     target: str
 
 
 @dataclass(frozen=True, slots=True)
 class Continue:
-    """To the start of the nearest loop."""
+    """Jumps to the start of the nearest loop."""
 
     target: str
 
@@ -101,7 +101,7 @@ def ending_of(terminator: Terminator) -> Ending:
 
 
 def successors(terminator: Terminator) -> tuple[str, ...]:
-    """One label per slot. A switch's default is slot 0."""
+    """Returns the label of each slot. A switch's default is slot 0."""
     if isinstance(terminator, Branch):
         return (terminator.then, terminator.otherwise)
     if isinstance(terminator, Switch):
@@ -110,6 +110,7 @@ def successors(terminator: Terminator) -> tuple[str, ...]:
 
 
 def with_successors(terminator: Terminator, labels: Sequence[str]) -> Terminator:
+    """Returns the terminator with these labels in its slots. Its merge stays."""
     match terminator:
         case Branch():
             return Branch(terminator.condition, labels[0], labels[1], terminator.merge)
@@ -128,11 +129,12 @@ def with_successors(terminator: Terminator, labels: Sequence[str]) -> Terminator
 
 
 def merge_of(terminator: Terminator) -> str | None:
+    """Returns the merge that the terminator declares, if it declares one."""
     return terminator.merge if isinstance(terminator, Branch | Switch | Loop) else None
 
 
 def operand_of(terminator: Terminator) -> Operand | None:
-    """The condition, selector or hint."""
+    """Returns the terminator's condition, selector or hint, if it has one."""
     if isinstance(terminator, Branch):
         return terminator.condition
     if isinstance(terminator, Switch):
@@ -141,13 +143,14 @@ def operand_of(terminator: Terminator) -> Operand | None:
 
 
 def reads(terminator: Terminator) -> tuple[Operand, ...]:
-    """The condition, selector or hint, or the values returned."""
+    """Returns all that the terminator reads: its condition, selector or hint, or its results."""
     if isinstance(terminator, Return):
         return terminator.values
     return () if (operand := operand_of(terminator)) is None else (operand,)
 
 
 def with_reads(terminator: Terminator, new: tuple[Operand, ...]) -> Terminator:
+    """Returns the terminator with these operands in place of its `reads`."""
     match terminator:
         case Branch():
             return replace(terminator, condition=new[0])
@@ -162,10 +165,10 @@ def with_reads(terminator: Terminator, new: tuple[Operand, ...]) -> Terminator:
 
 
 def constant_slot(terminator: Terminator) -> int | None:
-    """The slot that a literal condition or selector always takes."""
+    """Returns the slot that is always taken, if the condition or selector is a literal."""
     match terminator:
         case Branch(Const(_, value)):
-            return 1 - value
+            return 0 if value else 1
         case Switch(Const(_, value), _, cases):
             return next((k for k, case in enumerate(cases, 1) if case[0] == value), 0)
         case _:
@@ -173,7 +176,7 @@ def constant_slot(terminator: Terminator) -> int | None:
 
 
 def raw(terminator: Terminator) -> Terminator:
-    """The same edges with no declared structure."""
+    """Returns a terminator with the same edges and no declared structure."""
     match terminator:
         case Branch() if terminator.merge is not None:
             return Branch(terminator.condition, terminator.then, terminator.otherwise)

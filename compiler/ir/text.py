@@ -14,4 +14,5 @@ __all__ = ["VERSION", "load", "parse", "render"]
 
 
 def load(path: str | Path) -> Module:
+    """Reads a `.cfg` file. Raises `InvalidModule` if it cannot be read or has a mistake."""
     return parse(decode(read_bytes(Path(path), InvalidModule), str(path), InvalidModule), str(path))

@@ -33,10 +33,15 @@ from .values import (
 )
 
 MAX_ARRAY = 256
+"""The longest array. Each element is a field of a coroutine's frame, and a bit of its analyses."""
 MAX_BUFFER = 4096
+"""The most words of a buffer for one instance, which is 16 KiB."""
 MAX_SHARED = 8
+"""The most words of a shared array for each instance, so 4 KiB in the largest workgroup."""
 MAX_UNROLL = 64
+"""The largest unrolling factor, by which a compiler may multiply a loop's code."""
 MAX_CALL_DEPTH = 32
+"""How deep calls may nest. The interpreter runs a call on Python's own stack."""
 
 NAME = re.compile(r"[^\W\d][\w.]*")
 SETTING = re.compile(r"[\w.,+-]+")
@@ -44,19 +49,20 @@ LITERAL_WORDS = frozenset({"true", "false", "undef", "undef.bool", "undef.u32", 
 
 _Types = tuple[tuple[Type, ...], ...]
 EVENTS: dict[EventKind, tuple[_Types, _Types]] = {
-    # The types that each result may have, and each operand.
     EventKind.SUSPEND: (((Type.U32, Type.U8),), ()),
     EventKind.GUARD: ((), ((Type.U32, Type.U8),)),
     EventKind.CATCH: (((Type.U32,),), ()),
     EventKind.THROW: ((), ((Type.BOOL,), (Type.U32,))),
     EventKind.END: ((), ()),
 }
+"""For each event, the types that each result may have, and those that each operand may have."""
 
 Storage = dict[str, Variable | Buffer]
 
 
 class BrokenRule(Exception):
-    """`word` is the name at fault, by which a parser finds the column."""
+    """A statement breaks a rule. `word` is the name at fault, by which the parser finds
+    the column."""
 
     def __init__(self, cause: str, word: object = None) -> None:
         super().__init__(cause)
@@ -64,7 +70,7 @@ class BrokenRule(Exception):
 
 
 @dataclass(slots=True)
-class Scope:
+class BodyScope:
     """What the statements of one body, a function's or the kernel's, may use."""
 
     functions: dict[str, Function] = field(default_factory=dict)
@@ -74,12 +80,16 @@ class Scope:
     """The function's result types. None in the kernel."""
     storage: Storage = field(default_factory=dict)
     depth: int = 0
+    """How deep the calls that have been checked so far nest."""
     inlined: int = 0
+    """How many blocks those calls would add if they were inlined."""
 
-    def inner(self, returns: tuple[Type, ...]) -> "Scope":
-        return Scope(self.functions, self.extents, returns)
+    def inner(self, returns: tuple[Type, ...]) -> "BodyScope":
+        """Returns the scope of a function that has these result types."""
+        return BodyScope(self.functions, self.extents, returns)
 
-    def define(self, function: Function, inner: "Scope") -> None:
+    def define(self, function: Function, inner: "BodyScope") -> None:
+        """Makes a function callable, once its body has been checked in the scope `inner`."""
         self.functions[function.name] = function
         self.extents[function.name] = inner.depth + 1, inner.inlined + len(function.body.blocks)
 
@@ -111,14 +121,15 @@ def validate(module: Module) -> None:
     for key, value in module.settings:
         if not (SETTING.fullmatch(key) and SETTING.fullmatch(value)):
             raise InvalidModule(f"setting {key!r} and its value {value!r} must be one word each")
-    kernel = Scope()
+    kernel = BodyScope()
     for function in module.functions:
-        _validate_body(function.body, inner := kernel.inner(function.results), function)
+        inner = kernel.inner(function.results)
+        _validate_body(function.body, inner, function)
         kernel.define(function, inner)
     _validate_body(module, kernel, None)
 
 
-def _validate_body(body: Module, scope: Scope, function: Function | None) -> None:
+def _validate_body(body: Module, scope: BodyScope, function: Function | None) -> None:
     name = function.name if function else ""
     where = f"function {name}" if function else "declarations"
     try:
@@ -160,7 +171,7 @@ def check_name(name: str, taken: Container[str]) -> None:
         raise BrokenRule(f"{name} is defined twice", name)
 
 
-def check_instruction(instruction: Instruction, scope: Scope) -> None:
+def check_instruction(instruction: Instruction, scope: BodyScope) -> None:
     storage = scope.storage
     match instruction:
         case Compute():
@@ -180,7 +191,7 @@ def check_instruction(instruction: Instruction, scope: Scope) -> None:
                 raise BrokenRule(f"{target} is an input, and cannot be written", target)
 
 
-def check_terminator(terminator: Terminator, scope: Scope, labels: Container[str]) -> None:
+def check_terminator(terminator: Terminator, scope: BodyScope, labels: Container[str]) -> None:
     storage, operand = scope.storage, operand_of(terminator)
     if isinstance(terminator, Return):
         whose = "the kernel" if scope.returns is None else "this function"
@@ -200,6 +211,7 @@ def check_terminator(terminator: Terminator, scope: Scope, labels: Container[str
 
 
 def type_of(operand: Operand, storage: Storage) -> Type:
+    """Returns a scalar operand's type. Raises `BrokenRule` if it is no valid scalar."""
     if isinstance(operand, str):
         item = _declared(operand, storage)
         if isinstance(item, Buffer) or item.length is not None:
@@ -245,11 +257,12 @@ def _check_event(event: Event, storage: Storage) -> None:
         if len(found) != len(wanted):
             raise BrokenRule(f"{kind} {verb} {len(wanted)} value(s), not {len(found)}", kind)
         for each, types in zip(found, wanted, strict=True):
-            if (type_ := type_of(each, storage)) not in types:
+            type_ = type_of(each, storage)
+            if type_ not in types:
                 raise BrokenRule(f"{kind} {verb} a {_either(types)} here, not a {type_}", each)
 
 
-def _check_call(call: Call, scope: Scope) -> None:
+def _check_call(call: Call, scope: BodyScope) -> None:
     name, callee = call.callee, scope.callee(call.callee)
     takes = [parameter.type for parameter in callee.parameters]
     _expect_all(call.operands, takes, scope.storage, f"{name} takes", name)
@@ -264,7 +277,7 @@ def _check_call(call: Call, scope: Scope) -> None:
         raise BrokenRule(f"inlined, the calls would make over {MAX_BLOCKS:,} blocks", name)
 
 
-def _check_compute(compute: Compute, scope: Scope) -> None:
+def _check_compute(compute: Compute, scope: BodyScope) -> None:
     op, operands, storage = compute.op, compute.operands, scope.storage
     if len(operands) != len(op.takes):
         raise BrokenRule(f"{op} takes {len(op.takes)} operand(s), not {len(operands)}", op)
@@ -280,7 +293,8 @@ def _check_compute(compute: Compute, scope: Scope) -> None:
     shared = result if op.gives is Slot.T else type_of(operands[-1], storage)
     if shared not in op.types:
         raise BrokenRule(f"{op} works on {_either(op.types)}, not on {shared}", op)
-    if result not in (allowed := op.result_types(shared)):
+    allowed = op.result_types(shared)
+    if result not in allowed:
         gives = f"gives a {_either(allowed)}" if allowed else "has no wider type to give"
         cause = f"{op} of a {shared} {gives}, but {compute.result} is a {result}"
         raise BrokenRule(cause, compute.result)
@@ -289,4 +303,5 @@ def _check_compute(compute: Compute, scope: Scope) -> None:
 
 
 def _either(types: Sequence[Type]) -> str:
+    """Lists types for a message, as in "u8, u16 or u32"."""
     return f"{', '.join(types[:-1])} or {types[-1]}" if types[1:] else types[0]

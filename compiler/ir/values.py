@@ -18,7 +18,8 @@ from .scalars import Type
 
 @frozen
 class Variable:
-    """Private to an instance, and poison until written. With a length it is an array."""
+    """A variable, which is private to an instance and poison until written. With a length it is an
+    array."""
 
     name: str
     type: Type
@@ -49,7 +50,7 @@ class Buffer:
 
 @frozen
 class Const:
-    """The bits of an integer, or the whole number that a float is."""
+    """A literal. Its value is the bits of an integer, or the whole number that a float is."""
 
     type: Type
     value: int
@@ -69,13 +70,17 @@ FALSE = Const(Type.BOOL, 0)
 
 @lru_cache(maxsize=2048)
 def u32(value: int) -> Const:
+    """Returns a u32 literal. The generator asks for the same few all the time, so they
+    are cached."""
     return Const(Type.U32, value)
 
 
 @frozen
 class Compute:
+    """`result = op operands`."""
+
     result: str
-    """Empty if the operation gives nothing."""
+    """The variable that it assigns, or "" if the operation gives nothing."""
     op: Op
     operands: tuple[Operand, ...] = ()
 
@@ -118,12 +123,16 @@ class EventKind(StrEnum):
 
     @property
     def nesting(self) -> int:
+        """How it changes the number of open scopes."""
         return {"guard": 1, "catch": 1, "end": -1}.get(self, 0)
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """Most passes and emitters never meet one, since `unwinding.flatten` goes before them."""
+    """An instruction that suspends, throws, or opens or closes a scope.
+
+    Most passes and emitters never see one, since `unwinding.flatten` goes before them.
+    """
 
     kind: EventKind
     results: tuple[str, ...] = ()
@@ -139,6 +148,7 @@ def copies(into: Sequence[str], values: Sequence[Operand]) -> list[Instruction]:
 
 
 def operands(instruction: Instruction) -> tuple[Operand, ...]:
+    """Returns the scalars that an instruction reads. An array or a buffer is no operand."""
     if isinstance(instruction, (Compute, Call, Event)):
         return instruction.operands
     if isinstance(instruction, Load):
@@ -147,6 +157,7 @@ def operands(instruction: Instruction) -> tuple[Operand, ...]:
 
 
 def with_operands(instruction: Instruction, new: tuple[Operand, ...]) -> Instruction:
+    """Returns the instruction with these in place of its `operands`."""
     match instruction:
         case Compute():
             return Compute(instruction.result, instruction.op, new)
@@ -161,7 +172,7 @@ def with_operands(instruction: Instruction, new: tuple[Operand, ...]) -> Instruc
 
 
 def results(instruction: Instruction) -> tuple[str, ...]:
-    """The scalar variables that it assigns."""
+    """Returns the scalar variables that an instruction assigns."""
     if isinstance(instruction, (Compute, Load)):
         return (instruction.result,) if instruction.result else ()
     return instruction.results if isinstance(instruction, (Call, Event)) else ()

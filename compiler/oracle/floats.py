@@ -50,9 +50,10 @@ def float_hazard(
     seed: int = 0,
     subgroup: int | None = None,
 ) -> str | None:
-    """Says why the module's results may differ from the interpreter's under these rules.
+    """Says why the module's results may differ from the interpreter's under these rules, or returns
+    None if they cannot.
 
-    It gives None if they may not. `fuel` and `subgroup` are as for `Lockstep`.
+    `fuel` and `subgroup` are as for `Lockstep`.
     """
     if rules is FloatRules.EXACT or Type.F32 not in module.types():
         return None
@@ -81,7 +82,15 @@ class _Computed(int):
 
 
 def _bound(value: int) -> int:
+    """Returns a float's bound, which for a leaf is its magnitude."""
     return value.bound if isinstance(value, _Computed) else abs(value)
+
+
+def _selected(condition: int, both: tuple[int | None, int | None]) -> int | None:
+    """Chooses a float and keeps its bound, which the table's arithmetic would drop."""
+    if None in both:
+        return None
+    return both[0] if +condition else both[1]  # the unary plus spreads a poison condition
 
 
 class _Floats:
@@ -93,10 +102,12 @@ class _Floats:
         """Why a float has been made poison, once one has."""
 
     def hazard(self, what: str) -> str | None:
-        """Adds the cause. With no rounding, the module was undefined by the IR's own rules."""
+        """Adds to a symptom why a float was rounded. Returns None if none was, since the module is
+        then undefined by the IR's own rules."""
         return f"{what}: {self._rounding}" if self._rounding else None
 
     def meaning(self, op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
+        """Stands in for `fitted`."""
         exact = fitted(op, shared, result)
         if Type.F32 not in (shared, result):
             return exact
@@ -104,7 +115,7 @@ class _Floats:
             case Op.COPY | Op.FREEZE:
                 return lambda value, _: value
             case Op.SELECT:
-                return lambda test, both: None if None in both else both[1 - test]
+                return _selected
             case Op.FTOI:
                 return partial(self._converted, exact)
             case Op.ITOF:
@@ -125,6 +136,7 @@ class _Floats:
         return False
 
     def _computed(self, op: Op, exact: Callable[[Any, Any], Any], a: int, b: int) -> int | None:
+        """Computes a sum, product or negation, with its bound."""
         value = self._in_range(exact(a, b))
         if value is None or not self._may_rearrange:
             return value
@@ -141,7 +153,8 @@ class _Floats:
         return computed
 
     def _compared(self, exact: Callable[[Any, Any], Any], a: int, b: int) -> int | None:
-        """For comparisons, minima and maxima. `x + y < z` may become `x < z - y`."""
+        """Computes a comparison, minimum or maximum. Both sides count towards one bound, since `x +
+        y < z` may become `x < z - y`."""
         value = int(exact(a, b))
         has_terms = isinstance(a, _Computed) or isinstance(b, _Computed)
         if has_terms and not self._survives_rearranging(_bound(a) + _bound(b)):
@@ -149,7 +162,12 @@ class _Floats:
         return value
 
     def _converted(self, exact: Callable[[Any, Any], Any], value: int | None, _: Any) -> Any:
-        """Until something is rounded, a poison float is an unwritten one, which is zero there."""
+        """Converts a float to an integer, and stops the instance if the float may have been
+        rounded.
+
+        Until something is rounded, a poison float is an unwritten one, which is zero in source
+        text.
+        """
         if value is None and self._rounding:
             raise Stopped(Status.UNDEFINED, _CONVERSION)
         return exact(value, value)

@@ -1,7 +1,8 @@
 """The reference interpreter: the meaning that every compiler and device is held to.
 
 It follows edges and ignores declared structure, so it shares nothing with the passes that it
-judges. Fuel is counted in blocks. Each instance runs alone, as a group of one: see `lockstep`.
+judges. An instance burns one unit of *fuel* for each block that it enters, and stops when that runs
+out. Each instance runs alone, as a group of one; `lockstep` runs those that cooperate.
 """
 
 from collections.abc import Container, Mapping
@@ -12,16 +13,18 @@ from ..ir.operations import fitted
 from ..ir.unwinding import unwinds
 from .machine import Callee, Effect, Executor, Meanings, Status, Stopped, Trail
 from .memory import Words, initial_memory
-from .unwinding import Driver, Unwinding
+from .unwinding import Resumer, Unwinding
 from .walk import Walk
 
 __all__ = ["DEFAULT_FUEL", "Executor", "Interpreter", "Status", "Trace"]
 
 DEFAULT_FUEL = 100_000
+"""Stops an endless instance within a fraction of a second. The exact value matters little."""
 
 
 def usual_fuel(module: Module) -> int:
-    """The blocks that an instance of a test case may enter. Generated ones need far fewer."""
+    """Returns how many blocks an instance of a test case may enter. Generated ones need
+    far fewer."""
     return 2_000 + 50 * module.size
 
 
@@ -39,16 +42,19 @@ class Trace:
 
 
 class Interpreter:
+    """Runs instances of one module."""
+
     def __init__(
         self, module: Module, counted: Container[str] | None = None, meanings: Meanings = fitted
     ) -> None:
-        """With `counted`, only those places burn fuel and enter the path.
+        """With `counted`, only those blocks burn fuel and enter the path.
 
-        Given the places of a pass's input, its output then stops at the same point on the same
-        fuel. An instance that circles among the other blocks is out of fuel too.
+        Given the blocks of a pass's input, its output then stops at the same point on the same
+        fuel. An instance that circles among the other blocks is out of fuel too. `meanings`
+        replaces what the operations compute.
         """
         self._module, self._meanings = module, meanings
-        self._driver = Driver(module) if unwinds(module) else None
+        self._resumer = Resumer(module) if unwinds(module) else None
         callees: dict[str, Callee] = {}
         for each in module.functions:
             callees[each.name] = self._executor(each.name, each.body, callees, counted).call
@@ -58,8 +64,8 @@ class Interpreter:
     def _executor(
         self, name: str, body: Module, callees: Mapping[str, Callee], counted: Container[str] | None
     ) -> Executor:
-        if self._driver:
-            return Unwinding(name, body, callees, counted, self._meanings, self._driver)
+        if self._resumer:
+            return Unwinding(name, body, callees, counted, self._meanings, self._resumer)
         return Walk(name, body, callees, counted, self._meanings)
 
     def run(
@@ -69,7 +75,10 @@ class Interpreter:
         fuel: int = DEFAULT_FUEL,
         memory: dict[str, Words] | None = None,
     ) -> Trace:
-        """Given `memory`, the instance's own words of each buffer, it runs on that in place."""
+        """Runs one instance, with its inputs filled from `seed`.
+
+        Given `memory`, which is the instance's own words of each buffer, it runs on that in place.
+        """
         if memory is None:
             memory = initial_memory(self._module, instance, seed)
         trail = Trail([], [], fuel)

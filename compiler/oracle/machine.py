@@ -42,6 +42,7 @@ Meanings: TypeAlias = Callable[[Op, Type, Type], Callable[[Any, Any], Any]]
 """Gives what an operation computes, as `fitted` does."""
 
 _INSTANCE, _EFFECTS, _SCRATCH, _TRAIL, _FIRST = range(5)
+"""The registers that every body has, and the number of the first variable's."""
 
 
 class Status(StrEnum):
@@ -70,14 +71,14 @@ class Trail:
 
 @frozen
 class State:
-    """Of one run of one body."""
+    """The registers of one run of one body."""
 
     registers: list[Any]
     trail: Trail
 
     @property
     def instance(self) -> int:
-        """In the kernel."""
+        """The instance's number. Only the kernel's state has it."""
         number: int = self.registers[_INSTANCE]
         return number
 
@@ -90,6 +91,8 @@ class State:
                 registers[result] = None
 
     def observe(self, register: int, use: str) -> int:
+        """Returns a register's value, or stops the instance if it is poison. `use` says what it was
+        for."""
         value: int | None = self.registers[register]
         if value is None:
             raise Stopped(Status.UNDEFINED, use)
@@ -97,7 +100,7 @@ class State:
 
 
 class Machine:
-    """Decodes one body's instructions. A state that is older than some code needs `catch_up`."""
+    """Decodes one body's instructions to `Code`, and makes the states that the code runs on."""
 
     def __init__(
         self, body: Module, callees: Mapping[str, Callee], meanings: Meanings = fitted
@@ -106,19 +109,22 @@ class Machine:
         self._types = {variable.name: variable.type for variable in body.variables}
         self._arrays = [(v.name, v.length) for v in body.variables if v.length is not None]
         self._registers: dict[object, int] = {n: k for k, n in enumerate(self._storage, _FIRST)}
-        """By a name, or by a literal's value."""
+        """The register of each name, and of each literal's value."""
         self._initial: list[Any] = [None] * (_FIRST + len(self._storage))
 
     def register(self, operand: Operand) -> int:
+        """Returns an operand's register. A literal gets one when it is first asked for."""
         if isinstance(operand, str):
             return self._registers[operand]
         value = operand.value if isinstance(operand, Const) else None
-        if (register := self._registers.get(value)) is None:
+        register = self._registers.get(value)
+        if register is None:
             register = self._registers[value] = len(self._initial)
             self._initial.append(value)
         return register
 
     def enter(self, trail: Trail, arguments: Sequence[Any] = ()) -> State:
+        """Makes the state in which the body starts: poison, but for the arguments."""
         registers = self._initial.copy()
         registers[_TRAIL] = trail
         registers[_FIRST : _FIRST + len(arguments)] = arguments
@@ -127,11 +133,11 @@ class Machine:
         return State(registers, trail)
 
     def catch_up(self, state: State) -> None:
-        """Gives it the literals that have been decoded since it was made."""
+        """Gives a state the literals that have been decoded since it was made."""
         state.registers.extend(self._initial[len(state.registers) :])
 
     def start(self, trail: Trail, instance: int, memory: dict[str, Words]) -> State:
-        """For the kernel. The instance's stores go to `memory`."""
+        """Makes the state in which the kernel starts. The instance's stores go to `memory`."""
         state = self.enter(trail)
         registers = state.registers
         registers[_INSTANCE], registers[_EFFECTS] = instance, trail.effects
@@ -175,7 +181,8 @@ class Machine:
         return code
 
     def _call(self, call: Call) -> Code:
-        """The arguments, and then the results, are gathered in the scratch register."""
+        """Decodes a call. The arguments, and then the results, are gathered in the scratch
+        register."""
         code: Code = [(_no_arguments, _SCRATCH, _SCRATCH, _SCRATCH)]
         code += [(_appended, _SCRATCH, _SCRATCH, self.register(each)) for each in call.operands]
         code.append((self._callees[call.callee], _SCRATCH, _TRAIL, _SCRATCH))
@@ -194,7 +201,8 @@ class Executor(ABC):
 
     @abstractmethod
     def execute(self, state: State) -> Sequence[int]:
-        """The registers that hold the results. Raises `Stopped` unless it returns."""
+        """Runs the body, and returns the registers that hold its results. Raises `Stopped` unless
+        it returns."""
 
     def call(self, trail: Trail, arguments: list[Any]) -> list[Any]:
         state = self.machine.enter(trail, arguments)
@@ -202,7 +210,7 @@ class Executor(ABC):
 
 
 def action(do: Callable[[], None]) -> Code:
-    """A step that is an executor's own."""
+    """Returns code that calls `do`, for what an executor must do between instructions."""
     return [(lambda *_: do(), _SCRATCH, _SCRATCH, _SCRATCH)]
 
 
@@ -231,6 +239,8 @@ def _store(words: Words, item: tuple[int | None, int | None]) -> None:
 
 
 def _recorder(output: Buffer) -> Callable[[list[Effect], Any], Any]:
+    """Returns the step that records a store to an output as an effect."""
+
     def record(effects: list[Effect], item: tuple[int | None, int | None]) -> Any:
         index, value = item
         if index is None or value is None:

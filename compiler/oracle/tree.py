@@ -11,7 +11,7 @@ from .machine import Callee, Code, State, Status, Stopped
 
 
 class AstInterpreter(Interpreter):
-    """For a module that is known to be structured."""
+    """Interprets the tree of a module, which must be structured."""
 
     def __init__(
         self, module: Module, counted: Container[str] | None = None, passes: Passes = STANDARD
@@ -57,18 +57,21 @@ class _Tree(Executor):
 
     def execute(self, state: State) -> Sequence[int]:
         path, fuel = state.trail.path, state.trail.fuel
-        # The open bodies, each with the statement that it belongs to.
+        # The open bodies, each with the loop or switch that it belongs to, if it is not an if's.
         stack: list[tuple[Iterator[Statement], Statement | None]] = [(iter(self._body), None)]
-        idle = 0
+        idle = 0  # blocks since the last that burnt fuel; see `Walk.execute`
         while stack:
-            match statement := next(stack[-1][0], None):
+            statement = next(stack[-1][0], None)
+            match statement:
                 case StraightLine():
                     where, code, burns = self._code[statement]
                     if burns and len(path) < fuel:
                         path.append(where)
                         idle = 0
-                    elif burns or (idle := idle + 1) > 2 * len(self._code):
-                        raise Stopped(Status.OUT_OF_FUEL)
+                    else:
+                        idle += 1
+                        if burns or idle > 2 * len(self._code):
+                            raise Stopped(Status.OUT_OF_FUEL)
                     state.execute(code)
                 case If():
                     holds = state.observe(self._registers[statement], "a condition")
@@ -87,8 +90,9 @@ class _Tree(Executor):
                     while stack.pop()[1] is None:
                         pass
                 case Continue():
-                    while not isinstance(loop := stack.pop()[1], Loop):
-                        pass
+                    _, loop = stack.pop()
+                    while not isinstance(loop, Loop):
+                        _, loop = stack.pop()
                     stack.append((iter(loop.body), loop))
                 case Return():
                     return self._results[statement]

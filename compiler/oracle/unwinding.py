@@ -25,8 +25,9 @@ class _Destroyed(Exception):
     pass
 
 
-class Driver:
-    """What is outside an instance: the schedule, and the ledger of its clean-ups."""
+class Resumer:
+    """Plays the caller of a coroutine: it resumes or destroys the instance, and keeps the ledger of
+    its clean-ups."""
 
     def __init__(self, module: Module) -> None:
         self.ledger, self._schedule = ledger_of(module), resumes_of(module)
@@ -34,6 +35,8 @@ class Driver:
         self._words: list[Any] = []
 
     def run(self, state: State, words: list[Any], kernel: Callable[[State], object]) -> None:
+        """Runs the kernel of one instance, whose ledger is `words`, and records an
+        uncaught throw."""
         self._words, self._resumes = words, self._schedule[state.instance % len(self._schedule)]
         try:
             with suppress(_Destroyed):
@@ -42,17 +45,20 @@ class Driver:
             self.record(state, uncaught.value)
 
     def destroys(self) -> bool:
+        """Counts one suspend, and returns whether the instance is destroyed there."""
         self._resumes -= 1
         return self._resumes < 0
 
     def record(self, state: State, value: int) -> None:
+        """Adds a value to the ledger, if the module has one."""
         if self.ledger:
             self._words[0] = word = (self._words[0] * LEDGER_FACTOR + value) & 0xFFFFFFFF
             state.trail.effects.append((self.ledger.name, 0, word))
 
 
 class Unwinding(Walk):
-    """A block with events is one step of code, which runs them and the instructions between."""
+    """Runs a body that may have events. A block with any becomes one step of code, which runs them
+    and the instructions between them."""
 
     def __init__(
         self,
@@ -61,14 +67,15 @@ class Unwinding(Walk):
         callees: Mapping[str, Callee],
         counted: Container[str] | None,
         meanings: Meanings,
-        driver: Driver,
+        resumer: Resumer,
     ) -> None:
-        self._driver = driver
+        self._resumer = resumer
         self._lasting = body.blocks[0] if entry_runs_once(body) else None
         self._registers: dict[Operand, int] = {}
         self._state: State
-        """Of the run under way. There is no recursion, so there is one at most."""
+        """The state of the run under way. There is no recursion, so there is one at most."""
         self._opened: list[Event] = []
+        """Its open guards and catches. A `floor` is a height of this stack."""
         super().__init__(name, body, callees, counted, meanings)
 
     def code(self, block: Block) -> Code:
@@ -87,9 +94,9 @@ class Unwinding(Walk):
     def execute(self, state: State) -> Sequence[int]:
         if self._name:
             return self._execute(state)
-        ledger = self._driver.ledger
+        ledger = self._resumer.ledger
         words = state.registers[self.machine.register(ledger.name)] if ledger else []
-        self._driver.run(state, words, self._execute)
+        self._resumer.run(state, words, self._execute)
         return ()
 
     def _execute(self, state: State) -> Sequence[int]:
@@ -103,10 +110,12 @@ class Unwinding(Walk):
         return results
 
     def _suspend(self) -> None:
-        if self._driver.destroys():
+        if self._resumer.destroys():
             raise _Destroyed
 
     def _block(self, steps: list[Code | Event], is_lasting: bool) -> None:
+        """Runs a block and closes its scopes, but for an entry's guards that last as long as the
+        body."""
         floor = len(self._opened)
         self._run(steps, floor)
         if is_lasting:
@@ -114,6 +123,7 @@ class Unwinding(Walk):
         self._close(floor)
 
     def _run(self, steps: list[Code | Event], floor: int) -> None:
+        """Runs a block's steps. A throw that one of its catches takes skips to that one's `end`."""
         state, opened = self._state, self._opened
         skipped = 0  # how many `end`s are still to be skipped to
         for step in steps:
@@ -126,7 +136,8 @@ class Unwinding(Walk):
                 else:
                     state.execute(step)
             except _Thrown as thrown:
-                if not (catches := _catches(opened)):
+                catches = _catches(opened)
+                if not catches:
                     raise
                 skipped, (result,) = len(opened) - catches[-1], opened[catches[-1]].results
                 self._close(catches[-1])
@@ -143,19 +154,21 @@ class Unwinding(Walk):
                 if self._observe(event.operands[0], "a condition"):
                     raise _Thrown(self._observe(event.operands[1], "a thrown value"))
             case EventKind.SUSPEND:
-                is_destroyed = self._driver.destroys()
-                state.registers[self._registers[event.results[0]]] = int(is_destroyed)
+                is_destroyed = self._resumer.destroys()
+                state.registers[self._registers[event.results[0]]] = 1 if is_destroyed else 0
                 if is_destroyed:
                     raise _Destroyed
 
     def _close(self, floor: int) -> None:
+        """Closes the scopes above `floor`, innermost first, and records each guard's value."""
         while len(self._opened) > floor:
             for value in self._opened.pop().operands:
-                self._driver.record(self._state, self._observe(value, "a guard's value"))
+                self._resumer.record(self._state, self._observe(value, "a guard's value"))
 
     def _observe(self, operand: Operand, use: str) -> int:
         return self._state.observe(self._registers[operand], use)
 
 
 def _catches(opened: list[Event]) -> list[int]:
+    """Returns the positions of the catches among the open scopes."""
     return [k for k, each in enumerate(opened) if each.kind is EventKind.CATCH]

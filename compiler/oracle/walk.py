@@ -6,9 +6,11 @@ from typing import TypeAlias
 from ..ir import Block, Branch, Module, Return, Switch, Unreachable, place
 from .machine import Callee, Code, Executor, Meanings, State, Status, Stopped
 
-# The place, its code, whether it burns fuel, the deciding register, labels by its value, and the
-# way otherwise: a label, the registers to return, or None for `unreachable`.
-_Decoded: TypeAlias = tuple[str, Code, bool, int | None, dict[int, str], str | list[int] | None]
+_Next: TypeAlias = str | list[int] | None
+"""What follows a block: a label, the registers to return, or None for `unreachable`."""
+_Decoded: TypeAlias = tuple[str, Code, bool, int | None, dict[int, str], _Next]
+"""A block, as a plain tuple for speed: its place, its code, whether it burns fuel, the register
+that decides, the labels by that one's value, and what follows otherwise."""
 
 
 class Walk(Executor):
@@ -27,12 +29,13 @@ class Walk(Executor):
         """A block is decoded when it is first entered, since many never are."""
 
     def code(self, block: Block) -> Code:
+        """Decodes a block's instructions. A subclass may add steps of its own."""
         return self.machine.decode(block.instructions)
 
     def _decode(self, label: str, state: State) -> _Decoded:
         machine, block = self.machine, self._blocks[label]
         register, cases, end = None, {}, block.terminator
-        otherwise: str | list[int] | None
+        otherwise: _Next
         if isinstance(end, Branch):
             register, cases = machine.register(end.condition), {1: end.then}
             otherwise = end.otherwise
@@ -51,21 +54,27 @@ class Walk(Executor):
 
     def execute(self, state: State) -> Sequence[int]:
         decoded, path, fuel = self._decoded, state.trail.path, state.trail.fuel
-        way: str | list[int] | None = self._entry
-        registers, idle = state.registers, 0
-        while isinstance(way, str):
-            where, code, burns, register, cases, way = decoded.get(way) or self._decode(way, state)
+        to: _Next = self._entry
+        registers = state.registers
+        # Counts the blocks since the last that burnt fuel. A run of them that is twice as long
+        # as the body has blocks is taken to be endless.
+        idle = 0
+        while isinstance(to, str):
+            where, code, burns, register, cases, to = decoded.get(to) or self._decode(to, state)
             if burns and len(path) < fuel:
                 path.append(where)
                 idle = 0
-            elif burns or (idle := idle + 1) > 2 * len(self._blocks):
-                raise Stopped(Status.OUT_OF_FUEL)
+            else:
+                idle += 1
+                if burns or idle > 2 * len(self._blocks):
+                    raise Stopped(Status.OUT_OF_FUEL)
             if code:
                 state.execute(code)
             if register is not None:
-                if (value := registers[register]) is None:
+                value = registers[register]
+                if value is None:
                     raise Stopped(Status.UNDEFINED, "a condition")
-                way = cases.get(value, way)
-        if way is None:
+                to = cases.get(value, to)
+        if to is None:
             raise Stopped(Status.UNREACHABLE)
-        return way
+        return to

@@ -1,7 +1,7 @@
-"""Starts from edges alone: forgets declared structure, and cuts dead blocks loose.
+"""The first pass, which forgets declared structure and takes the edges from dead blocks.
 
 A block that nothing reaches keeps its payload, and ends in `unreachable`. No executable edge
-changes, and no later pass has to think about dead code. Cost: linear.
+changes, and no later pass has to think about dead code. The cost is linear.
 """
 
 from dataclasses import replace
@@ -20,7 +20,7 @@ class Erase:
 
     @staticmethod
     def leaves_alone(module: Module) -> bool:
-        """Structure that is complete and right is kept. Any other is worked out afresh."""
+        """Returns whether a body's structure is complete and right, so that no pass need run."""
         return is_structured(module) and keeps_reconvergence(module)
 
     def run(self) -> None:
@@ -32,11 +32,17 @@ class Erase:
                 self.draft.blocks[at] = replace(block, terminator=terminator)
 
     def cuts_loose(self, dead: Block) -> bool:
+        """Returns whether a dead block is to lose its edges, as any that has some must."""
         return bool(successors(dead.terminator))
 
 
 def keeps_reconvergence(body: Module) -> bool:
-    """Whether each block at which instances meet is written in its own loops alone."""
+    """Returns whether each convergent operation of a structured body is written only inside the
+    loops that hold it in the graph.
+
+    A block that leaves a loop may be written inside it, before the `break`. Instances that leave in
+    different iterations would then run it apart, although the IR has them run it together.
+    """
     blocks = body.blocks
     work = {at for at, block in enumerate(blocks) if any(convergent_in(block))}
     if not work:
@@ -46,7 +52,8 @@ def keeps_reconvergence(body: Module) -> bool:
     openers = {end.target: at for at, end in ends if isinstance(end, Loop)}
     work &= set(forest.order)
     while work:
-        loop = forest.innermost[at := work.pop()]
+        at = work.pop()
+        loop = forest.innermost[at]
         if declared[blocks[at].label] != (None if loop == NO_LOOP else blocks[loop].label):
             return False
         if loop != NO_LOOP:

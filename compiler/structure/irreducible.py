@@ -1,11 +1,12 @@
-"""Gives every cycle one entry, with no cloning.
+"""The second pass, which gives every cycle one entry, with no cloning.
 
-Idea: a loop that is entered from the side gets a dispatcher as its new header. Each edge to one of
-its entries records which it wants and goes to the dispatcher. Entries are numbered so that those of
-an inner loop form a range: a dispatcher picks a block of its own, or hands on to an inner one.
+A loop that is entered from the side gets a *dispatcher* as its new header. Each edge to one of the
+loop's entries records in the variable `entry` which one it wants, and goes to the dispatcher.
+Entries are numbered so that those of an inner loop form a range. So a dispatcher either picks a
+block of its own loop, or hands on to the dispatcher of an inner one.
 
-Invariant: an edge passes only dispatchers on its way, so one variable serves them all.
-Cost: O(E log V), and one new block per rerouted edge and per way out of a dispatcher.
+An edge passes only dispatchers on its way, so one variable serves them all. The cost is O(E log V),
+with one new block for each rerouted edge and each edge out of a dispatcher.
 """
 
 from dataclasses import replace
@@ -31,55 +32,62 @@ class DispatchEntries:
         self.graph = block_graph(draft.blocks)
         self.forest = loop_forest(self.graph)
         self.numbers: dict[int, int] = {}
+        """For each entry, the value of the variable that asks for it."""
         self.dispatchers: dict[int, str] = {}
+        """For each loop that needs a dispatcher, the label of that."""
 
     def run(self) -> None:
         if not self.forest.side_entries:
             return
         draft = self.draft
         self.entry, self.below = draft.declare("entry", Type.U32), draft.declare("below", Type.BOOL)
-        ways = self._ways()
-        self._number(ways)
-        for loop in ways:
+        entries = self._entries()
+        self._number(entries)
+        for loop in entries:
             self.dispatchers[loop] = draft.labels.fresh(f"{draft.blocks[loop].label}.enter")
-        for loop, members in ways.items():
+        for loop, members in entries.items():
             self._build_dispatcher(loop, members)
         for source in self.forest.order:
             self._reroute(source)
 
     def dispatcher_for(self, source: int, target: int) -> str | None:
-        """Edges to the old header count too, back edges among them."""
+        """Returns the dispatcher that an edge must go to, if any. Edges to the old header go there
+        too, back edges among them."""
         return self.dispatchers.get(self.forest.side_entries.get((source, target), target))
 
     def names_entry(self, source: int, target: int) -> bool:
-        """Whether a rerouted edge must say where it is going. What was said last is stale."""
+        """Returns whether a rerouted edge must record where it is going. It always must, since what
+        was recorded last is stale."""
         return True
 
-    def _ways(self) -> dict[int, list[int]]:
-        """By loop, its blocks and inner loops through which it is entered, its header apart."""
+    def _entries(self) -> dict[int, list[int]]:
+        """Returns the blocks and inner loops through which each loop is entered, apart from its
+        header."""
         forest = self.forest
         rank = {node: k for k, node in enumerate(forest.order)}
-        ways: dict[int, list[int]] = {}
+        entries: dict[int, list[int]] = {}
         listed: set[int] = set()
-        # Outermost loops first, so a climb that meets an earlier one has nothing left to add.
+        # Outermost loops first, so a climb that joins an earlier one has nothing left to add.
         for (_, member), outermost in sorted(forest.side_entries.items(), key=lambda e: rank[e[1]]):
             while member != outermost and member not in listed:
                 listed.add(member)
                 loop = forest.level(member)
-                ways.setdefault(loop, []).append(member)
+                entries.setdefault(loop, []).append(member)
                 member = loop
-        return ways
+        return entries
 
-    def _number(self, ways: dict[int, list[int]]) -> None:
-        inner = {member for members in ways.values() for member in members}
-        work = [loop for loop in ways if loop not in inner]
+    def _number(self, entries: dict[int, list[int]]) -> None:
+        """Numbers the entries in preorder, so that each loop's form a range that starts at its
+        header."""
+        inner = {member for members in entries.values() for member in members}
+        work = [loop for loop in entries if loop not in inner]
         while work:
             member = work.pop()
             self.numbers[member] = len(self.numbers)
-            work += reversed(ways.get(member, ()))
+            work += reversed(entries.get(member, ()))
 
     def _build_dispatcher(self, loop: int, members: list[int]) -> None:
-        """A balanced search, which keeps the nesting shallow."""
+        """Writes a loop's dispatcher as a binary search, which keeps the nesting shallow."""
         draft = self.draft
         lowest = [self.numbers[member] for member in (loop, *members)]
         labels = [draft.blocks[loop].label]
@@ -99,6 +107,8 @@ class DispatchEntries:
             draft.blocks.append(Block(label, (test,), Branch(self.below, halves[0], halves[1])))
 
     def _reroute(self, source: int) -> None:
+        """Sends each edge of a block that needs a dispatcher there, through a block that records
+        its target."""
         draft, block = self.draft, self.draft.blocks[source]
         routes: dict[int, str] = {}
         for target in dict.fromkeys(self.graph[source]):

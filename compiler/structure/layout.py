@@ -1,13 +1,15 @@
 """Decides where each block of a reducible graph is written.
 
-Idea: a block with one way in is an arm, written inside the branch that leads to it. Any other is a
-follower, written after its immediate dominator's construct, or, if that dominator is in a loop
-which the block is not, after that loop. Merges are therefore never sought across a back edge: each
-lies in the loop iteration, the epoch, of its conditional.
+A block with one forward edge into it is an *arm*, and is written inside the branch that leads to
+it. Any other is a *follower*, and is written after the construct of its immediate dominator. If
+that dominator is in a loop which the block is not in, the block follows the loop instead. So a
+merge is never sought across a back edge: it lies in the same loop iteration, or *epoch*, as its
+conditional. Ramsey, "Beyond Relooper" (2022), places blocks by the dominator tree in much the same
+way.
 
-Invariant: numbered in writing order, with each loop's latch after its body, every edge that does
-not lead to an arm runs forward to a follower or latch of a construct around its source.
-Cost: O(E log V).
+The blocks get *positions* in the order of writing, and each loop gets one more after its body,
+called its *latch*. Then every edge that does not lead to an arm runs forward, to a follower or to
+the latch of a construct around its source. The cost is O(E log V).
 """
 
 from collections import Counter
@@ -30,7 +32,9 @@ class Layout:
         self._sources = self._forward_sources()
         self._arms: set[int] = set()
         self.after_block: dict[int, list[int]] = {}
+        """For each block, the followers of its construct."""
         self.after_loop: dict[int, list[int]] = {}
+        """For each loop, its followers."""
         self.position: dict[int, int] = {}
         self.latch: dict[int, int] = {}
         self._place()
@@ -40,15 +44,19 @@ class Layout:
         return self._rank[target] <= self._rank[source]
 
     def is_arm(self, source: int, target: int) -> bool:
+        """Returns whether the edge's target is written inside its source's branch."""
         return target in self._arms and not self.is_back_edge(source, target)
 
     def destination(self, source: int, target: int) -> int:
-        """The position that the edge must get to."""
+        """Returns the position that an edge must get to."""
         return self.latch[target] if self.is_back_edge(source, target) else self.position[target]
 
     def must_follow_loop(self, node: int) -> bool:
-        """Written inside the loop that it leaves, it would run once for each iteration that some
-        instance leaves in, and those instances would not meet."""
+        """Returns whether a block on the way out of a loop must be written after the loop.
+
+        One with a convergent operation must. Inside the loop, instances that leave in different
+        iterations would run it apart.
+        """
         return any(convergent_in(self.blocks[node]))
 
     def _forward_sources(self) -> dict[int, list[int]]:
@@ -84,17 +92,17 @@ class Layout:
                 self._arms.add(node)
 
     def _exit_arms(self) -> set[int]:
-        """Straight lines out of a loop, as in `{ ...; break; }` or `{ ...; return; }`.
+        """Returns the blocks of straight-line code out of a loop, as in `{ ...; break; }`.
 
         They are written where they branch off, which spares the loop a dispatch. A loop's only exit
-        is not one: it makes the loop's merge.
+        is not one of them, since it makes the loop's merge.
         """
         forest, graph = self.forest, self.graph
         straight: set[int] = set()
         exits: Counter[int] = Counter()
         for node in reversed(forest.order):
             loop = forest.innermost[node]
-            exits[loop] += sum(loop not in (to, forest.level(to)) for to in set(graph[node]))
+            exits[loop] += len({to for to in graph[node] if loop not in (to, forest.level(to))})
             if (
                 len(self._sources[node]) != 1
                 or node in forest.parent
@@ -110,6 +118,8 @@ class Layout:
         return {node for node in straight if exits[forest.innermost[self._sources[node][0]]] > 1}
 
     def _number(self) -> None:
+        """Gives the blocks and the latches their positions: a block, its arms, and then its
+        followers."""
         work = [(0, False)]
         while work:
             node, is_latch = work.pop()

@@ -1,13 +1,16 @@
-"""Writes a reducible graph as nested ifs, switches and loops, in one walk over its layout.
+"""The third pass, which writes a reducible graph as nested ifs, switches and loops, in one walk
+over its layout.
 
-Idea: an edge that cannot be written directly records its destination in a selector and falls out
-of its constructs. On the way it meets two kinds of generated conditional. A guard lets it past a
-follower that is not its destination. A dispatch, at the merge of a switch or an inner loop, breaks
-if the destination lies beyond the current loop's latch.
+An edge that cannot be written directly records its destination in a *selector*, the variable
+`goal`, and falls out of its constructs. On the way it passes two kinds of generated conditional:
 
-Invariant: between an edge's source and its destination only generated blocks run, so the input's
-blocks run in the same order, and none is moved, cloned or dropped. Nothing is ever repaired.
-Cost: O(E log² V), with at most one guard per follower and one dispatch per switch or loop.
+- a *guard*, `if goal == N { follower }`, lets it past a follower that is not its destination;
+- a *dispatch*, `if goal > latch { break }`, stands at the merge of a switch or an inner loop, and
+  leaves the current loop if the destination lies beyond it.
+
+Only generated blocks run between an edge's source and its destination. So the input's blocks run in
+the same order, and none is cloned or dropped. The cost is O(E log² V), with at most one guard for
+each follower and one dispatch for each switch or loop.
 """
 
 from functools import cached_property
@@ -46,6 +49,8 @@ class Nest:
         self.layout = layout(draft)
         self.pieces: list[Piece] = []
         self.tested: dict[str, list[Edge]] = {}
+        """For each block, its edges that pass a guard or a dispatch, and so must set the
+        selector."""
 
     def run(self) -> None:
         layout = self.layout
@@ -56,50 +61,63 @@ class Nest:
         dead = [block for at, block in enumerate(layout.blocks) if at not in layout.position]
         self.draft.blocks = [*map(_finished, self.pieces), *dead]
 
-    # The rules.
+    # The rules. Each is one decision, which a fault may override.
 
     def is_continue(self, source: int, target: int, epoch: Epoch) -> bool:
-        """A back edge to an outer header is not one: it must break out of this loop first."""
+        """Returns whether an edge continues the current loop. A back edge to an outer header does
+        not, since it must break out of this loop first."""
         return target == epoch.header
 
     def can_break(self, place: Place) -> bool:
+        """Returns whether a `break` here would leave the current loop."""
         return not place.in_switch
 
     def continues_by_stub(self, terminator: Terminator) -> bool:
-        """Only a jump, or one way of a branch, may lead straight back to the header."""
+        """Returns whether a continue needs a block of its own. Only a jump, or one edge of a
+        branch, may lead straight back to the header."""
         return not isinstance(terminator, Jump | Branch)
 
     def needs_guard(self, flow: Flow, position: int) -> bool:
+        """Returns whether some of the control that falls towards a follower is bound for a later
+        place."""
         return flow.furthest > position or bool(flow.escapes)
 
     def last_local_destination(self, epoch: Epoch) -> int:
-        """What a dispatch lets through. The latch counts: it is where a continue is going."""
+        """Returns the last destination that a dispatch lets through. That is the latch, where a
+        continue is going."""
         return epoch.latch
 
     def takes_fresh_merge(self, header: Piece, epoch: Epoch) -> bool:
-        """For a construct none of whose arms falls out, so that it has no merge in this epoch.
+        """Returns whether a construct that nothing falls out of gets a new, unreachable block as
+        its merge.
 
-        Any block that its arms share is reached only in a later iteration, and will not do.
+        It always does. Any block that its arms share is reached only in a later iteration, and will
+        not do.
         """
         return True
 
     def out_of_loop(self, breaks: Flow) -> Flow:
-        """What arrives at a loop's merge. Its edges may yet be tested further on."""
+        """Returns the control that arrives at a loop's merge. Its edges may yet be tested further
+        on."""
         return breaks
 
     def selector_code(self, branch: Branch, edges: list[Edge]) -> Instruction:
-        """For a branch both of whose ways are tested later."""
+        """Returns the instruction that sets the selector for a branch, both of whose edges are
+        tested later."""
         then, otherwise = sorted(edges, key=lambda edge: edge.slots)
         choices = (branch.condition, u32(then.destination), u32(otherwise.destination))
         return Compute(self.selector, Op.SELECT, choices)
 
     def slots_to_reroute(self, edge: Edge) -> list[int]:
-        """For cases of a switch that share a destination, and must record it in a stub."""
+        """Returns the cases of a switch that go through the block which records their shared
+        destination."""
         return edge.slots
 
     # The walk. Each step is given the control that falls into it, and returns what falls out.
 
     def _node(self, node: int, flow: Flow, place: Place) -> Call[Flow]:
+        """Writes a block, or the loop that it heads, with all that is written inside and
+        after it."""
         label = self.layout.blocks[node].label
         if node not in self.layout.latch:
             flow.land(label)
@@ -107,6 +125,8 @@ class Nest:
         return self._loop(node, self._new(f"{label}.loop", Loop(label, ""), flow), place)
 
     def _loop(self, header: int, opener: Piece, place: Place) -> Call[Flow]:
+        """Writes a loop's body and then its followers. `opener` is the block that ends in
+        `loop`."""
         label = opener.targets[0]
         epoch = Epoch(header, self.layout.latch[header])
         body = yield self._block(header, Place(epoch))
@@ -118,15 +138,16 @@ class Nest:
         return (yield self._after(opener, self.layout.after_loop.get(header, []), flow, place))
 
     def _block(self, node: int, place: Place) -> Call[Flow]:
+        """Writes a block, its arms and its followers."""
         layout, block = self.layout, self.layout.blocks[node]
         piece = self._add(block.label, block.instructions, block.terminator)
         piece.unroll = block.unroll
-        ways = self._ways(node, piece)
+        edges = self._edges(node, piece)
         inside = Place(place.epoch, True) if isinstance(block.terminator, Switch) else place
-        ways = [way for way in ways if not self._leaves_directly(node, *way, inside)]
-        is_construct = isinstance(block.terminator, Switch) or len(ways) == 2
+        edges = [each for each in edges if not self._leaves_directly(node, *each, inside)]
+        is_construct = isinstance(block.terminator, Switch) or len(edges) == 2
         flow = Flow()
-        for target, edge in ways:
+        for target, edge in edges:
             if layout.is_arm(node, target):
                 arm = yield self._node(target, Flow([edge]), inside)
             else:
@@ -138,7 +159,9 @@ class Nest:
             self._end_construct(piece, flow, place.epoch)
         return (yield self._after(piece, layout.after_block.get(node, []), flow, place))
 
-    def _ways(self, node: int, piece: Piece) -> list[tuple[int, Edge]]:
+    def _edges(self, node: int, piece: Piece) -> list[tuple[int, Edge]]:
+        """Returns a block's edges with their targets. The cases that share a target are
+        one edge."""
         targets = self.layout.graph[node]
         if not isinstance(piece.terminator, Switch):
             return [(target, Edge(piece, [slot])) for slot, target in enumerate(targets)]
@@ -148,7 +171,8 @@ class Nest:
         return list(edges.items())
 
     def _leaves_directly(self, node: int, target: int, edge: Edge, place: Place) -> bool:
-        """Writes the edge as a continue or a break, if it is one and can be."""
+        """Writes the edge as a continue or a break, if it is one and can be. Returns whether it
+        did."""
         layout, epoch, piece = self.layout, place.epoch, edge.source
         if layout.is_arm(node, target):
             return False
@@ -169,18 +193,20 @@ class Nest:
         return True
 
     def _falling(self, edge: Edge, destination: int, epoch: Epoch) -> Flow:
+        """Returns the flow of one edge that falls out of its construct towards a destination."""
         edge.destination = destination
         if destination > epoch.latch:
             return Flow([edge], escapes=[destination], untested=[edge])
         return Flow([edge], furthest=destination, untested=[edge])
 
     def _after(self, head: Piece, followers: list[int], flow: Flow, place: Place) -> Call[Flow]:
-        """What comes after a construct: a dispatch if some control must leave, then followers."""
+        """Writes what comes after a construct: a dispatch if some control must leave the loop, and
+        then the followers."""
         if not flow.escapes or place.in_switch:
             return (yield from self._followers(followers, flow, place))
         epoch = place.epoch
         leaving = Flow(escapes=flow.escapes)
-        if flow.furthest == NOWHERE:
+        if flow.furthest == NOWHERE:  # all of it leaves, so there is nothing to test
             leaving.untested = flow.untested
             leaving.loose = [Edge(self._new(f"{head.label}.break", Break(""), flow), [0])]
             epoch.breaks.absorb(leaving)
@@ -196,6 +222,7 @@ class Nest:
         return rest
 
     def _followers(self, followers: list[int], flow: Flow, place: Place) -> Call[Flow]:
+        """Writes the followers in order, each under a guard if some control must get past it."""
         for node in followers:
             position = self.layout.position[node]
             if not self.needs_guard(flow, position):
@@ -210,13 +237,15 @@ class Nest:
         return flow
 
     def _end_arm(self, flow: Flow) -> Flow:
-        """A construct that ends where the one around it does still needs a merge of its own."""
+        """Ends an arm. A construct that ends where the one around it does gets a merge of
+        its own."""
         if flow.owner is not None:
             merge = self._new(f"{flow.owner.label}.merge", Jump(""), flow)
             flow.loose = [Edge(merge, [0])]
         return flow
 
     def _end_construct(self, header: Piece, flow: Flow, epoch: Epoch) -> None:
+        """Makes the next block a construct's merge, or gives it a new one if nothing falls out."""
         if flow.loose:
             flow.owner = header
         elif self.takes_fresh_merge(header, epoch):
@@ -233,6 +262,8 @@ class Nest:
         return self.draft.declare("taken", Type.BOOL)
 
     def _test(self, stem: str, op: Op, operands: tuple[Operand, ...], flow: Flow) -> Piece:
+        """Adds a guard or a dispatch, and notes that the edges which reach it must set the
+        selector."""
         for edge in flow.untested:
             self.tested.setdefault(edge.source.label, []).append(edge)
         piece = self._new(stem, Branch(self._condition, "", ""), flow)
@@ -240,7 +271,8 @@ class Nest:
         return piece
 
     def _record_destinations(self, edges: list[Edge]) -> None:
-        """For one block's tested edges. Its other ways never read what is recorded."""
+        """Makes one block's tested edges set the selector. Its other edges never read
+        what is set."""
         piece = edges[0].source
         if isinstance(piece.terminator, Branch) and len(edges) == 2:
             piece.instructions += (self.selector_code(piece.terminator, edges),)
@@ -255,6 +287,7 @@ class Nest:
                 self._new(f"{piece.label}.case", onward, rerouted).instructions = record
 
     def _new(self, stem: str, terminator: Terminator, arriving: Flow) -> Piece:
+        """Adds a generated block, and connects the `arriving` control to it."""
         piece = self._add(self.draft.labels.fresh(stem), (), terminator)
         arriving.land(piece.label)
         return piece
@@ -265,6 +298,7 @@ class Nest:
 
 
 def _finished(piece: Piece) -> Block:
+    """Makes a block of a piece whose targets and merge are all known."""
     terminator, targets = piece.terminator, piece.targets
     match terminator:
         case Branch(condition):

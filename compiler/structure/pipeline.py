@@ -25,7 +25,13 @@ PIPELINE: tuple[tuple[str, Callable[[Draft, Passes, int | None], None]], ...] = 
 )
 
 
+_MOST_SHOWN = 10
+"""How many violations a report prints. The later ones mostly follow from the first."""
+
+
 class Mode(StrEnum):
+    """What `restructure` returns when it fails."""
+
     TRANSACTIONAL = "transactional"  # works on a copy, so a failure changes nothing
     IN_PLACE = "in-place"  # a failure leaves what the passes had made, to be looked at or discarded
 
@@ -37,13 +43,13 @@ class Report:
     violations: tuple[Violation, ...] = ()
     iteration_limit: int = 0
     boundary_conditionals: int = 0
-    """Branches with no merge that are legal, because one way is a break or a continue."""
+    """How many branches have no merge and are legal, because one edge is a break or a continue."""
     changed: bool = False
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
 
     @property
     def counters(self) -> dict[str, int]:
-        """The four that are zero on success."""
+        """The four counts that are all zero on success."""
         rules = Counter(violation.rule for violation in self.violations)
         return {
             "irreducible": rules.pop(Rule.REDUCIBLE, 0),
@@ -59,7 +65,7 @@ class Report:
     def __str__(self) -> str:
         counts = {**self.counters, "legal loop-boundary conditionals": self.boundary_conditionals}
         summary = ", ".join(f"{name.replace('_', ' ')}: {n}" for name, n in counts.items())
-        return "\n".join([summary, *map(str, self.violations[:10])])
+        return "\n".join([summary, *map(str, self.violations[:_MOST_SHOWN])])
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,11 +81,11 @@ def restructure(
     mode: Mode = Mode.TRANSACTIONAL,
     iteration_limit: int | None = None,
 ) -> Restructured:
-    """Any valid module becomes a structured one that runs the same blocks in the same order,
-    and whose merges bring together the instances that meet.
+    """Turns any valid module into a structured one, and verifies the result.
 
-    There is no fixed point to wait for: the one walk takes at most four steps a block.
-    `iteration_limit` stops it sooner.
+    The output runs the same blocks in the same order, and its merges bring together the same
+    instances at each convergent operation. There is no fixed point to wait for: the one walk takes
+    at most four steps for each block. `iteration_limit` stops it sooner.
     """
     module = flattened(module, passes)
     seconds: dict[str, float] = {}
@@ -87,8 +93,10 @@ def restructure(
 
     def structure(body: Module) -> Module:
         nonlocal limits_hit
+        if passes[Erase].leaves_alone(body):
+            return body
         draft = Draft(body)
-        for name, run in () if passes[Erase].leaves_alone(body) else PIPELINE:
+        for name, run in PIPELINE:
             start = time.perf_counter()
             try:
                 run(draft, passes, iteration_limit)

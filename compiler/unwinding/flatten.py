@@ -40,11 +40,14 @@ from .paths import Cause, Paths, Scope
 
 
 def flattened(module: Module, passes: Passes = STANDARD) -> Module:
-    """It has the same effects. A module that is plain already is returned as it is."""
+    """Returns a module with the same effects and no events. One that has none is returned
+    as it is."""
     return passes[Flattener](module).run() if unwinds(module) else module
 
 
 class Flattener(Paths):
+    """The pass that writes each event as plain instructions and branches."""
+
     def __init__(self, module: Module) -> None:
         super().__init__(module)
         self._module, self._ledger, self._resumes = module, ledger_of(module), resumes_of(module)
@@ -70,11 +73,11 @@ class Flattener(Paths):
         return without_uncalled(flat)
 
     def cleans_up(self, scope: Scope, cause: Cause) -> bool:
-        """Whether unwinding runs this guard."""
+        """Returns whether unwinding for this cause runs this guard, as it always does."""
         return True
 
     def caught(self, scope: Scope) -> list[Instruction]:
-        """What happens on the way from a throw to the end of its `catch`."""
+        """Returns the code on the way from a throw to the end of its `catch`."""
         assert scope.event
         return copies(scope.event.results, [self.thrown])
 
@@ -90,8 +93,8 @@ class Flattener(Paths):
 
     def throw(self, condition: Operand, value: Operand, scope: Scope) -> None:
         copy = Compute(self.thrown, Op.COPY, (value,))
-        way = self.aside(self.labels.fresh("throw"), [copy], Jump(self.path(scope, Cause.THROW)))
-        self._leave_if(condition, way)
+        target = self.aside(self.labels.fresh("throw"), [copy], Jump(self.path(scope, Cause.THROW)))
+        self._leave_if(condition, target)
 
     def call(self, call: Call, scope: Scope) -> None:
         function = self._inlined.get(call.callee)
@@ -134,11 +137,14 @@ class Flattener(Paths):
             code = self.clean_up(*scope.event.operands) if self.cleans_up(scope, cause) else []
             self.aside(label, code, Jump(onward))
 
-    def _leave_if(self, condition: Operand, way: str) -> None:
+    def _leave_if(self, condition: Operand, target: str) -> None:
+        """Ends the block with a branch to `target`, and goes on in a new block for the
+        other edge."""
         rest = self.labels.fresh("on")
-        self.end(Branch(condition, way, rest), rest)
+        self.end(Branch(condition, target, rest), rest)
 
     def _read_schedule(self) -> None:
+        """Writes code that looks up how often this instance is resumed."""
         word, flag, left, (first, *others) = self._word, self._flag, self._left, self._resumes
         self.code += [
             Compute(left, Op.COPY, (u32(first),)),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ....compiler import ir
 from ....compiler.ir.renaming import rename, substitute
-from ....compiler.ir.validate import BrokenRule, Scope, Storage, check_instruction, type_of
+from ....compiler.ir.validate import BodyScope, BrokenRule, Storage, check_instruction, type_of
 from ...edits import Part
 from .flow import Needs, has_effect, instructions
 from .plain import plainer
@@ -111,7 +111,7 @@ def _is_allowed(instruction: ir.Instruction, storage: Storage, is_kernel: bool) 
     if isinstance(instruction, ir.Compute):
         try:
             check_instruction(
-                instruction, Scope(returns=None if is_kernel else (), storage=storage)
+                instruction, BodyScope(returns=None if is_kernel else (), storage=storage)
             )
         except BrokenRule:
             return False
