@@ -1,7 +1,10 @@
-"""What distilling a coroutine establishes, sealed against the module that it is true of."""
+"""A certificate says how a coroutine divides into scopes, and which state crosses each transition.
+
+It is sealed with a hash of the module that it is true of, so a later pass can tell that neither has
+changed.
+"""
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -22,22 +25,17 @@ class Atom:
 
 
 AtomSet: TypeAlias = int
-"""Bit k stands for `Certificate.atoms[k]`."""
-
-
-def members(bits: int) -> Iterator[int]:
-    while bits:
-        lowest = bits & -bits
-        yield lowest.bit_length() - 1
-        bits ^= lowest
+"""A set of atoms, in which bit k stands for `Certificate.atoms[k]`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Transition:
-    """Leaves a scope from block `source`, by a suspend or by a branch to another scope's root."""
+    """An edge out of a scope: a suspend, or a branch to the root of another scope."""
 
     source: str
+    """The label of the block that it leaves."""
     target: int
+    """The number of the scope that it enters."""
     suspends: bool
     live: AtomSet
     stored: AtomSet
@@ -46,22 +44,28 @@ class Transition:
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """What runs from the entry or a resume point to the next transition. Scopes share blocks."""
+    """The blocks that run from the entry or a resume point, its `root`, to the next transition.
+    Scopes may share blocks."""
 
     root: str
     blocks: tuple[str, ...]
     transitions: tuple[Transition, ...]
     live: AtomSet
+    """The atoms that are live at its root."""
     read: AtomSet
     """The atoms that it may read before writing them."""
     loaded: AtomSet
-    """`read`, and the atoms that an edge stores although some path to it does not write them."""
+    """The atoms that it takes from the frame: `read`, and those that a transition stores although
+    some path to it does not write them."""
 
 
 @dataclass(frozen=True, slots=True)
 class Certificate:
-    """Scope 0 starts at the entry with a fresh frame: it loads nothing, and stores all that is
-    live, so that no later scope meets a word that was never written."""
+    """All the scopes of one coroutine.
+
+    Scope 0 starts at the entry with a fresh frame. It loads nothing and stores all that is live, so
+    that no later scope reads a word that was never written.
+    """
 
     atoms: tuple[Atom, ...]
     scopes: tuple[Scope, ...]
@@ -76,6 +80,7 @@ class BadCertificate(Exception):
 
 
 def seal(module: Module, atoms: tuple[Atom, ...], scopes: tuple[Scope, ...]) -> str:
+    """Returns a hash of a module and of all that a certificate claims about it."""
     facts: list[object] = [(atom.variable, atom.index, atom.type.value) for atom in atoms]
     for scope in scopes:
         # Sets go in hexadecimal, since Python refuses to print very long decimal numbers.

@@ -9,8 +9,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from ...base.graph import predecessors
+from ..analysis.bits import members
 from ..ir import Call, Compute, Const, Load, Module, Store, Suspend, operand_of, results, successors
-from .certificate import AtomSet, BadCertificate, Certificate, Scope, members
+from .certificate import AtomSet, BadCertificate, Certificate, Scope
 
 _Edges = Mapping[str, Iterable[str]]
 
@@ -23,13 +24,20 @@ def check_certificate(module: Module, certificate: Certificate) -> None:
 def _flood(
     sources: Mapping[str, AtomSet], edges: _Edges, stops: Mapping[str, AtomSet] | None = None
 ) -> defaultdict[str, AtomSet]:
-    """The atoms that get through each block, from the sources, unless a block stops them."""
+    """Spreads sets of atoms from some blocks along the edges, and returns the set that reaches each
+    block.
+
+    An atom does not enter a block whose set in `stops` has it.
+    """
     reached = defaultdict(int, sources)
     pending = list(sources)
     while pending:
         label = pending.pop()
         for other in edges.get(label, ()):
-            if gained := reached[label] & ~reached[other] & ~(stops[other] if stops else 0):
+            gained = reached[label] & ~reached[other]
+            if stops:
+                gained &= ~stops[other]
+            if gained:
                 reached[other] |= gained
                 pending.append(other)
     return reached
@@ -68,6 +76,7 @@ class _Checker:
             raise BadCertificate("the atoms are not the module's variables")
 
     def _read_blocks(self) -> None:
+        """Finds the atoms that each block reads before writing them, must write, and may write."""
         bits: dict[object, list[AtomSet]] = defaultdict(list)
         for number, atom in enumerate(self.certificate.atoms):
             bits[atom.variable].append(1 << number)
@@ -97,12 +106,14 @@ class _Checker:
                     certain = possible if isinstance(instruction.index, Const) else 0
                     used = scalar(instruction.index) | scalar(instruction.value)
                     may |= possible
-                reads = reads & ~certain | used
+                reads = (reads & ~certain) | used
                 must |= certain
             self.reads[block.label] = reads
             self.must_write[block.label], self.may_write[block.label] = must, may | must
 
     def _check_scope(self, scope: Scope, fresh: bool) -> None:
+        """Works out a scope's blocks, transitions and sets from its root, and compares them with
+        the claimed ones. `fresh` marks the entry's scope."""
         root = scope.root
         inner: dict[str, list[str]] = {}
         leaving: set[tuple[str, int, bool]] = set()
@@ -145,5 +156,6 @@ class _Checker:
     def _expect(self, what: str, label: str, claimed: AtomSet, true: AtomSet) -> None:
         if claimed != true:
             atoms = self.certificate.atoms
-            wrong = (str(atoms[k]) for k in members((claimed ^ true) & (1 << len(atoms)) - 1))
+            everything = (1 << len(atoms)) - 1
+            wrong = (str(atoms[k]) for k in members((claimed ^ true) & everything))
             raise BadCertificate(f"{what} is wrong: {', '.join(wrong)} at {label}")

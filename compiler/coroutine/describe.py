@@ -1,11 +1,12 @@
-"""A lowered coroutine's frame and stages, as text for people."""
+"""Describes a lowered coroutine's frame and stages, for `compile --emit frame`."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
 from ...base.text import counted
+from ..analysis.bits import members
 from ..ir import Type
-from .certificate import AtomSet, members
+from .certificate import AtomSet
 from .layout import RESERVED, Layout
 from .pipeline import Coroutine
 from .projection import Write
@@ -23,7 +24,8 @@ def describe_frame(coroutine: Coroutine) -> str:
 
 
 def describe_field(layout: Layout, number: int) -> list[str]:
-    """Slots count the fields that are not reserved."""
+    """Returns the lines that describe one field. Its slot counts only the fields that are not
+    reserved."""
     field = layout.fields[number]
     place = f"byte {4 * field.offset}"
     if number < len(RESERVED):
@@ -51,8 +53,8 @@ def _describe_stage(coroutine: Coroutine, number: int) -> list[str]:
     ]
     for edge in scope.transitions:
         writes = projection.writes(edge)
-        way = "suspends" if edge.suspends else "branches"
-        lines.append(f"  {edge.source} {way} to stage {edge.target}")
+        verb = "suspends" if edge.suspends else "branches"
+        lines.append(f"  {edge.source} {verb} to stage {edge.target}")
         lines.append(f"    stores {_fields(write.field for write in writes)}")
         lines += (
             f"    {_describe_word(layout, write)}"
@@ -75,4 +77,7 @@ def _names(layout: Layout, atoms: AtomSet) -> str:
 
 def _fields(numbers: Iterable[int]) -> str:
     listed = [str(number) for number in numbers]
-    return f"field{'s' * (len(listed) > 1)} {', '.join(listed)}" if listed else "nothing"
+    if not listed:
+        return "nothing"
+    noun = "field" if len(listed) == 1 else "fields"
+    return f"{noun} {', '.join(listed)}"

@@ -32,11 +32,14 @@ from ..ir import (
 from .certificate import Atom, AtomSet, Certificate, Scope, Transition, seal
 
 MAX_STAGE_BLOCKS = 250_000
+"""Limits the blocks of all stages together. Each stage has a copy of the blocks that it reaches, so
+they can be quadratic in the module."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Access:
-    """What a block does to the state."""
+    """What a block does to the state: the atoms that it reads before writing them (E), must write
+    (K) and may write (T)."""
 
     read: AtomSet
     killed: AtomSet
@@ -45,6 +48,8 @@ class _Access:
 
 @dataclass(frozen=True, slots=True)
 class _Exit:
+    """A transition, with the atoms that are written on every path to it and on some path."""
+
     source: str
     target: int
     suspends: bool
@@ -54,6 +59,8 @@ class _Exit:
 
 @dataclass(frozen=True, slots=True)
 class _Summary:
+    """What the forward pass over one scope found."""
+
     root: str
     blocks: tuple[str, ...]
     read: AtomSet
@@ -61,12 +68,15 @@ class _Summary:
 
 
 class Distiller:
+    """The pass that writes a coroutine's certificate."""
+
     def __init__(self, module: Module) -> None:
         self.module = module
         self.blocks = module.by_label()
         self._order = {label: at for at, label in enumerate(self.blocks)}
         self.atoms: list[Atom] = []
         self._spans: dict[str, tuple[int, int]] = {}
+        """For each variable, the number of its first atom and how many it has."""
         for variable in module.variables:
             self._spans[variable.name] = (len(self.atoms), variable.length or 1)
             indices = [None] if variable.length is None else range(variable.length)
@@ -92,17 +102,18 @@ class Distiller:
         return Certificate(atoms, scopes, seal(self.module, atoms, scopes))
 
     def overwritten(self, store: Store) -> AtomSet:
-        """The elements that a store certainly writes: none, unless its index is a constant."""
+        """Returns the elements that a store certainly writes: none, unless its index is a
+        constant."""
         return self.elements(store.target, store.index) if isinstance(store.index, Const) else 0
 
     def elements(self, name: str, index: Operand | None = None) -> AtomSet:
-        """The atoms that `name` or `name[index]` may be. A buffer has none."""
+        """Returns the atoms that `name` or `name[index]` may be. A buffer has none."""
         if name not in self._spans:
             return 0
         first, length = self._spans[name]
         if isinstance(index, Const):
-            return 1 << first + index.value % length
-        return (1 << length) - 1 << first
+            return 1 << (first + index.value % length)
+        return ((1 << length) - 1) << first
 
     def _resume_points(self) -> list[str]:
         ends = (block.terminator for block in self.module.blocks if block.label in self._access)
@@ -113,7 +124,7 @@ class Distiller:
         for instruction in block.instructions:
             for operand in operands(instruction):
                 if isinstance(operand, str):
-                    read |= 1 << self._spans[operand][0] & ~killed
+                    read |= (1 << self._spans[operand][0]) & ~killed
             if isinstance(instruction, Store):
                 touched |= self.elements(instruction.target, instruction.index)
                 killed |= self.overwritten(instruction)
@@ -122,11 +133,14 @@ class Distiller:
                 read |= self.elements(instruction.source, instruction.index) & ~killed
             for result in results(instruction):
                 killed |= 1 << self._spans[result][0]
-        if isinstance(decider := operand_of(block.terminator), str):
+        decider = operand_of(block.terminator)
+        if isinstance(decider, str):
             read |= self.elements(decider) & ~killed
         return _Access(read, killed, touched | killed)
 
     def _summarise(self, root: str, resumes: dict[str, int]) -> _Summary:
+        """Runs the forward pass over the scope that starts at `root`. `resumes` numbers the resume
+        points."""
         written = {root: (0, 0)}  # on every path and on some path, up to the start of a block
         exits: dict[tuple[str, str], _Exit] = {}
         pending, queued = deque([root]), {root}
@@ -156,6 +170,7 @@ class Distiller:
 
 
 def _solve_liveness(summaries: list[_Summary]) -> list[AtomSet]:
+    """Returns L for each scope."""
     live = [summary.read for summary in summaries]
     entered_from: list[list[tuple[int, AtomSet]]] = [[] for _ in summaries]
     for number, summary in enumerate(summaries):
@@ -172,6 +187,7 @@ def _solve_liveness(summaries: list[_Summary]) -> list[AtomSet]:
 
 
 def _scope(number: int, summary: _Summary, live: list[AtomSet]) -> Scope:
+    """Applies the equations for `stored` and `loaded` to one scope."""
     fresh = number == 0
     transitions, loaded = [], summary.read
     for edge in summary.exits:

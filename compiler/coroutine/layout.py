@@ -1,19 +1,22 @@
-"""Frame layout: which field holds each atom that crosses a transition.
+"""Lays out the frame: decides which field holds each atom that crosses a transition.
 
-Atoms that are live at the start of one scope interfere. Atoms of one type that never do share a
-colour, found by first fit, most widely live first. An integer colour is a field of its own. A
-Boolean colour is a lane: one bit of a packed word. The cost is the sum of the live sets.
+This is register allocation by graph colouring. Atoms interfere if they are live at the start of one
+scope. Those of one type that never do may share a colour, which is found by first fit, the most
+widely live atom first. An integer colour is a field of its own. A Boolean colour is a lane: one bit
+of a packed word. The cost is the sum of the live sets.
 """
 
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ..analysis.bits import members
 from ..errors import InvalidModule
 from ..ir import Type
 from ..ir.validate import MAX_BUFFER
-from .certificate import AtomSet, Certificate, members
+from .certificate import AtomSet, Certificate
 
 LANES = 32
+"""How many Booleans one word holds."""
 TOKEN, HINT = 0, 1
 """The two reserved fields, which are also the frame's first two words."""
 RESERVED = ("token", "hint")
@@ -22,16 +25,17 @@ FINISHED = 0
 
 
 def held_as(type_: Type) -> Type:
-    """A narrow integer takes a whole word, and so does a float, as the integer that it is."""
+    """Returns the type that a value has in the frame. A narrow integer takes a whole word, and so
+    does a float, as the integer that it is."""
     return type_ if type_ in (Type.BOOL, Type.U64) else Type.U32
 
 
 @dataclass(frozen=True, slots=True)
 class Field:
     offset: int
-    """In words from the frame's start. A u64 takes two, the low one first."""
+    """Its distance in words from the frame's start. A u64 takes two, the low one first."""
     type: Type
-    """`BOOL` for a packed word."""
+    """The type of its values, which is `BOOL` for a packed word."""
     atoms: AtomSet
 
     @property
@@ -41,12 +45,14 @@ class Field:
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """The fields of a frame, and the place of each atom in them."""
+
     certificate: Certificate
     fields: tuple[Field, ...]
     field_of: dict[int, int]
-    """From an atom's number to its field's."""
+    """The number of the field that holds each atom."""
     lane_of: dict[int, int]
-    """From a Boolean atom's number to its bit in its field."""
+    """The bit of its field that each Boolean atom takes."""
 
     @property
     def words(self) -> int:
@@ -56,7 +62,7 @@ class Layout:
         return sorted({self.field_of[atom] for atom in members(atoms)})
 
     def lanes(self, field: int, atoms: AtomSet) -> int:
-        """The bits of a packed word that those of `atoms` which live in it occupy."""
+        """Returns the mask of the bits that some atoms take in one packed word."""
         mask = 0
         for atom in members(atoms & self.fields[field].atoms):
             mask |= 1 << self.lane_of[atom]
@@ -64,6 +70,8 @@ class Layout:
 
 
 class FramePlanner:
+    """The pass that makes a `Layout`."""
+
     def __init__(self, certificate: Certificate) -> None:
         self.certificate = certificate
 
@@ -81,20 +89,22 @@ class FramePlanner:
             lane_of |= dict.fromkeys(members(atoms), lane)
         for atoms in packed.values():
             fields.append(Field(fields[-1].words.stop, Type.BOOL, atoms))
-        if (words := fields[-1].words.stop) > MAX_BUFFER:
+        words = fields[-1].words.stop
+        if words > MAX_BUFFER:
             raise InvalidModule(f"its frame needs {words:,} words, and the most is {MAX_BUFFER:,}")
         field_of = {atom: k for k, field in enumerate(fields) for atom in members(field.atoms)}
         return Layout(self.certificate, tuple(fields), field_of, lane_of)
 
     def cliques(self) -> list[AtomSet]:
-        """The sets of atoms that the frame holds at one time, dormant ones included."""
+        """Returns the sets of atoms that the frame holds at one time, dormant ones included."""
         return [scope.live for scope in self.certificate.scopes[1:]]
 
     def position(self, colour: int) -> tuple[int, int]:
-        """The packed word and the lane of a Boolean colour."""
+        """Returns the packed word and the lane of a Boolean colour."""
         return divmod(colour, LANES)
 
     def _colour(self) -> dict[Type, list[AtomSet]]:
+        """Returns, for each type, the atoms of each colour."""
         cliques_of: dict[int, list[int]] = defaultdict(list)
         for number, clique in enumerate(self.cliques()):
             for atom in members(clique):
@@ -105,7 +115,7 @@ class FramePlanner:
             type_, taken = held_as(self.certificate.atoms[atom].type), 0
             for number in cliques_of[atom]:
                 taken |= used[type_][number]
-            colour = next(members(~taken))
+            colour = next(members(~taken))  # the lowest that is free
             for number in cliques_of[atom]:
                 used[type_][number] |= 1 << colour
             if colour == len(colours[type_]):

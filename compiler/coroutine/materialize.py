@@ -38,9 +38,12 @@ from .layout import FINISHED, TOKEN
 from .split import Split
 
 _HALF = Const(Type.U64, 32)
+"""The shift between the two words of a u64."""
 
 
 class Materializer:
+    """The pass that makes a coroutine's kernels."""
+
     def __init__(self, split: Split) -> None:
         self.split, self.projection = split, split.projection
         self.layout = split.projection.layout
@@ -49,14 +52,16 @@ class Materializer:
         self._declared: dict[object, int] = {v.name: at for at, v in enumerate(split.variables)}
 
     def inputs(self, scope: Scope) -> list[int]:
-        """The fields that a resumed stage takes from the pool."""
+        """Returns the fields that a resumed stage takes from the pool."""
         return self.projection.inputs(scope)
 
     def tail_inputs(self, scope: Scope) -> list[int]:
-        """The tail never goes back to the pool, so it takes the dormant fields as well."""
+        """Returns the fields that the tail takes from the pool. It never goes back there, so it
+        takes the dormant ones as well."""
         return self.projection.relocated(scope)
 
     def stage(self, number: int) -> Module:
+        """Returns the kernel that runs one stage on a frame in the pool."""
         continuation = self.split.continuations[number]
         start, *rest = continuation.blocks
         loads = self._load(self.inputs(continuation.scope)) if number else []
@@ -69,9 +74,11 @@ class Materializer:
         return self._module(blocks, self.frame)
 
     def state_machine(self) -> Module:
+        """Returns the kernel that runs an instance from start to end, with no frame buffer."""
         return self._module(self._machine(0)[0])
 
     def tail(self) -> Module:
+        """Returns the kernel that runs a suspended frame to its end."""
         blocks, starts, labels = self._machine(1)
         takes = {
             token: Block(
@@ -87,8 +94,11 @@ class Materializer:
         return self._module([entry, *takes.values(), *blocks], self.frame)
 
     def clearing(self, module: Module, fields: Iterable[int], in_pool: bool) -> Module:
-        """A kernel that first zeroes these fields of its local frame, and if asked of its slot in
-        the pool. Only a diagnosis does this, since it hides the bugs that we look for."""
+        """Returns a kernel that first zeroes these fields of its local frame, and with `in_pool`
+        also of its slot in the pool.
+
+        Only a diagnosis does this, since it hides the bugs that we look for.
+        """
         code: list[Instruction] = []
         declared = module.storage()
         for number in fields:
@@ -102,8 +112,11 @@ class Materializer:
         return replace(module, blocks=(Block(label, (*code,), Jump(module.entry)), *module.blocks))
 
     def _machine(self, first: int) -> tuple[list[Block], dict[int, str], Names]:
-        """The continuations from `first` on, ending with the block that returns; where each
-        resumed one starts; and the labels in use."""
+        """Joins the continuations from `first` on in a loop that dispatches on the token.
+
+        Returns the blocks, the last of which returns; the label at which each token resumes; and
+        the labels that are taken.
+        """
         labels = Names()
         dispatch, done = labels.fresh("dispatch"), labels.fresh("done")
         blocks: list[Block] = []
@@ -126,6 +139,7 @@ class Materializer:
         return blocks, starts, labels
 
     def _load(self, fields: Iterable[int]) -> list[Instruction]:
+        """Returns code that copies fields from the frame buffer to the local frame."""
         frame, word, wide = self.frame.name, *self._scratch
         code: list[Instruction] = []
         for number in fields:
@@ -144,6 +158,7 @@ class Materializer:
         return code
 
     def _store(self, fields: Iterable[int]) -> list[Instruction]:
+        """Returns code that copies fields from the local frame to the frame buffer."""
         frame, word, wide = self.frame.name, *self._scratch
         code: list[Instruction] = []
         for number in fields:
@@ -161,6 +176,7 @@ class Materializer:
         return code
 
     def _module(self, blocks: Sequence[Block], *frame: Buffer) -> Module:
+        """Makes a module of some blocks, with only the variables and functions that they use."""
         named: set[object] = set()
         for block in blocks:
             named.add(operand_of(block.terminator))

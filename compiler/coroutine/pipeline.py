@@ -1,4 +1,4 @@
-"""Lowers a coroutine to stages. The driver alone verifies, and names the pass that failed."""
+"""Runs the passes that lower a coroutine to stages, and names the pass that fails."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class NotStructured(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Stage:
+class LoweredStage:
     """A structured module that runs one scope. Its last buffer is the frame."""
 
     scope: Scope
@@ -40,10 +40,11 @@ class Stage:
 
 @dataclass(frozen=True)
 class Coroutine:
-    """Stage 0 starts an instance, and stage k resumes a frame whose token is k."""
+    """A lowered coroutine. Stage 0 starts an instance, and stage k resumes a frame whose token is
+    k."""
 
     materializer: Materializer
-    stages: tuple[Stage, ...]
+    stages: tuple[LoweredStage, ...]
     passes: Passes
 
     @property
@@ -84,12 +85,14 @@ def _split(module: Module, layout: Layout, passes: Passes) -> Split:
 def _materialize(module: Module, split: Split, passes: Passes) -> Coroutine:
     materializer = passes[Materializer](split)
     scopes = materializer.layout.certificate.scopes
-    stages = (Stage(scope, materializer.stage(number)) for number, scope in enumerate(scopes))
+    stages = (
+        LoweredStage(scope, materializer.stage(number)) for number, scope in enumerate(scopes)
+    )
     return Coroutine(materializer, tuple(stages), passes)
 
 
 def _restructure(module: Module, raw: Coroutine, passes: Passes) -> Coroutine:
-    stages = (Stage(stage.scope, _structured(stage.module, passes)) for stage in raw.stages)
+    stages = (LoweredStage(stage.scope, _structured(stage.module, passes)) for stage in raw.stages)
     return Coroutine(raw.materializer, tuple(stages), passes)
 
 
@@ -101,11 +104,12 @@ PIPELINE: tuple[tuple[str, Callable[[Module, Any, Passes], Any]], ...] = (
     ("materialize", _materialize),
     ("restructure", _restructure),
 )
-"""Each pass gets the source module and the result of the pass before."""
+"""The passes in order. Each gets the source module and the result of the pass before."""
 
 
 def lower(module: Module, passes: Passes = STANDARD) -> Coroutine:
-    """A module with no suspend becomes one stage. Raises `PassError` if a pass goes wrong."""
+    """Lowers a coroutine to stages. A module with no suspend becomes one stage. Raises `PassError`
+    if a pass goes wrong."""
     refuse_cooperation(module, "a coroutine")
     for buffer in module.buffers:
         if buffer.role is Role.FRAME:
@@ -126,6 +130,7 @@ def _structured(module: Module, passes: Passes) -> Module:
 
 
 def _run(name: str, step: Callable[[], T]) -> T:
+    """Runs one pass, and turns any exception that is not about the input into a `PassError`."""
     try:
         return step()
     except (PassError, InvalidModule):

@@ -19,6 +19,8 @@ from .layout import Layout
 
 @dataclass(frozen=True, slots=True)
 class Write:
+    """Says that a transition stores some atoms to one field."""
+
     field: int
     atoms: AtomSet
     kept: int | None = None
@@ -26,13 +28,16 @@ class Write:
 
 
 class Projection:
+    """Says which fields each scope loads, and which each transition stores."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._writes: dict[Transition, list[Write]] = {}
 
     def kept(self, live: int, stored: int) -> int | None:
-        """The lanes of a packed word that are live but not stored, and so keep their old bits."""
-        return live & ~stored or None
+        """Returns P, the lanes of a packed word that keep their old bits, or None if none does."""
+        passing = live & ~stored
+        return passing if passing else None
 
     def loaded(self, scope: Scope) -> AtomSet:
         return scope.loaded
@@ -48,14 +53,16 @@ class Projection:
         return self._writes[edge]
 
     def inputs(self, scope: Scope) -> list[int]:
-        """The fields that hold what a scope loads, and the words that pass through its edges."""
+        """Returns the fields that hold what a scope loads, and the words that pass through its
+        edges."""
         fields = set(self.layout.fields_holding(self.loaded(scope)))
         for edge in scope.transitions:
             fields.update(write.field for write in self.writes(edge) if write.kept is not None)
         return sorted(fields)
 
     def relocated(self, scope: Scope) -> list[int]:
-        """The fields that go with a frame that leaves its slot while it waits for this scope."""
+        """Returns the fields that must move with a frame that leaves its slot while it waits for
+        this scope."""
         return sorted({*self.layout.fields_holding(scope.live), *self.inputs(scope)})
 
     def _write(self, field: int, live: AtomSet, stored: AtomSet) -> Write:

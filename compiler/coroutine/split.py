@@ -1,12 +1,14 @@
-"""Split: one continuation for each scope, working on a local frame.
+"""Split: makes one continuation for each scope, which works on a local frame.
 
 The local frame is one variable for each field, so like any variable it starts as poison. A
-continuation unpacks what it loads, runs a copy of its scope, and on each way out packs what that
-edge stores, sets the token and returns. The size is the sum of the scopes and of their edges' sets.
+continuation unpacks what it loads and runs a copy of its scope. On each transition it packs what
+that stores, sets the token and returns. The size is the sum of the scopes and of their transitions'
+sets.
 """
 
 from dataclasses import dataclass
 
+from ..analysis.bits import members
 from ..ir import (
     Block,
     Compute,
@@ -27,7 +29,7 @@ from ..ir import (
     u32,
     with_successors,
 )
-from .certificate import BadCertificate, Scope, Transition, members
+from .certificate import BadCertificate, Scope, Transition
 from .layout import FINISHED, HINT, RESERVED, TOKEN, held_as
 from .projection import Projection, Write
 
@@ -36,13 +38,15 @@ from .projection import Projection, Write
 class Continuation:
     scope: Scope
     blocks: tuple[Block, ...]
-    """The first is the start, and has no predecessors."""
+    """Its blocks. The first is the start, and has no predecessors."""
     outputs: dict[str, tuple[int, ...]]
     """The fields that are set by each block that ends the continuation."""
 
 
 @dataclass(frozen=True, slots=True)
 class Split:
+    """A coroutine as continuations, which do not yet touch the frame buffer."""
+
     source: Module
     projection: Projection
     continuations: tuple[Continuation, ...]
@@ -56,6 +60,8 @@ class Split:
 
 
 class Splitter:
+    """The pass that makes a `Split`."""
+
     def __init__(self, module: Module, projection: Projection) -> None:
         self.module, self.projection, self.layout = module, projection, projection.layout
         self.certificate = self.layout.certificate
@@ -85,11 +91,15 @@ class Splitter:
         )
 
     def token(self, edge: Transition) -> int:
+        """Returns the token that a transition leaves in the frame."""
         return edge.target
 
     def defined(self, flag: str, scratch: str) -> Instruction:
-        """Puts a Boolean in `scratch`, fit to be packed. A live one may be poison on a path that
-        never observes it, and would then take its whole word with it."""
+        """Returns an instruction that puts a Boolean in `scratch`, fit to be packed.
+
+        A live one may be poison on a path that never observes it, and would make its whole word
+        poison.
+        """
         return Compute(scratch, Op.FREEZE, (flag,))
 
     def _continuation(self, scope: Scope) -> Continuation:
@@ -103,7 +113,8 @@ class Splitter:
         exits: list[Block] = []
         exit_labels: dict[str, dict[str, str]] = {}
         for edge in scope.transitions:
-            exits.append(block := self._exit(edge))
+            block = self._exit(edge)
+            exits.append(block)
             root = self.certificate.scopes[edge.target].root
             exit_labels.setdefault(edge.source, {})[root] = block.label
             outputs[block.label] = (TOKEN, HINT, *(w.field for w in self.projection.writes(edge)))
@@ -124,6 +135,7 @@ class Splitter:
         return Continuation(scope, (start, *body, *exits), outputs)
 
     def _exit(self, edge: Transition) -> Block:
+        """Returns the block of a transition, which fills the local frame and returns."""
         code: list[Instruction] = []
         for write in self.projection.writes(edge):
             packed = self.layout.fields[write.field].type is Type.BOOL
@@ -135,6 +147,7 @@ class Splitter:
         return Block(self._labels.fresh("leave"), tuple(code), Return())
 
     def _spill(self, write: Write) -> list[Instruction]:
+        """Returns code that copies an integer or a float to its field."""
         field, code = self._fields[write.field], list[Instruction]()
         for number in members(write.atoms):
             type_ = self.certificate.atoms[number].type
@@ -146,6 +159,7 @@ class Splitter:
         return code
 
     def _pack(self, write: Write) -> list[Instruction]:
+        """Returns code that builds a packed word from its kept lanes and its stored Booleans."""
         word = self._fields[write.field]
         flag, bit = self._scratch[Type.BOOL], self._scratch[Type.U32]
         code: list[Instruction] = [
@@ -165,12 +179,14 @@ class Splitter:
         return code
 
     def _read(self, number: int, into: str) -> Instruction:
+        """Returns an instruction that copies an atom to a scalar."""
         atom = self.certificate.atoms[number]
         if atom.index is None:
             return Compute(into, Op.COPY, (atom.variable,))
         return Load(into, atom.variable, u32(atom.index))
 
     def _unpack(self, number: int) -> list[Instruction]:
+        """Returns code that sets an atom from its field."""
         atom = self.certificate.atoms[number]
         value: Operand = self._fields[self.layout.field_of[number]]
         code: list[Instruction] = []
@@ -179,7 +195,8 @@ class Splitter:
             code.append(Compute(shifted, Op.SHR, (value, u32(self.layout.lane_of[number]))))
             if atom.index is None:
                 return [*code, Compute(atom.variable, Op.CAST, (shifted,))]
-            code.append(Compute(value := self._scratch[Type.BOOL], Op.CAST, (shifted,)))
+            value = self._scratch[Type.BOOL]
+            code.append(Compute(value, Op.CAST, (shifted,)))
         elif held_as(atom.type) is not atom.type:
             op = Op.ITOF if atom.type is Type.F32 else Op.CAST
             code.append(Compute(self._scratch[atom.type], op, (value,)))

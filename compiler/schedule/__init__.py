@@ -1,4 +1,8 @@
-"""Schedulers, which run a lowered coroutine over many instances on any device."""
+"""Schedulers, which run a lowered coroutine over many instances on any device.
+
+A *dispatch* runs all the instances to their ends, in many *launches* of one kernel each. Between
+launches, a suspended instance's frame lies in a *slot* of the pool.
+"""
 
 from .base import BadToken, Counters
 from .kernels import Kernels, compile_kernels

@@ -13,6 +13,8 @@ from .kernels import Kernels
 from .pool import Pool
 
 RESUMPTIONS = 10_000
+"""How often one instance may be resumed by default. It only stops an endless one, and the exact
+value matters little."""
 
 
 class BadToken(Exception):
@@ -21,6 +23,8 @@ class BadToken(Exception):
 
 @dataclass(slots=True)
 class Counters:
+    """What a scheduler did in one dispatch."""
+
     launches: int = 0
     resumptions: int = 0
     peak_frames: int = 0
@@ -46,6 +50,7 @@ class Dispatch:
     """The instances that did not return."""
 
     def launch(self, kernel: Kernel, work: Work) -> dict[int, Status]:
+        """Launches a kernel, and returns the instances that stopped in it without returning."""
         self.counters.launches += 1
         stopped = kernel.launch(work, self.memory)
         self.stopped |= stopped
@@ -56,7 +61,7 @@ class BaseScheduler(ABC):
     def __init__(
         self, kernels: Kernels, schedule: Schedule, resumptions: int = RESUMPTIONS
     ) -> None:
-        """An instance that asks for more than `resumptions` launches is out of fuel."""
+        """An instance that asks to be resumed more than `resumptions` times is out of fuel."""
         self.kernels, self.schedule, self.resumptions = kernels, schedule, resumptions
 
     def dispatch(self, instances: Sequence[int], memory: Mapping[str, Memory]) -> Dispatch:
@@ -66,11 +71,12 @@ class BaseScheduler(ABC):
         return dispatch
 
     @abstractmethod
-    def _run(self, dispatch: Dispatch) -> None: ...
+    def _run(self, dispatch: Dispatch) -> None:
+        """Launches kernels until every instance has ended."""
 
 
 class StateMachineScheduler(BaseScheduler):
-    """One thread runs each instance from start to end, with its frame in registers."""
+    """Runs each instance from start to end in one thread, with its frame in registers."""
 
     def _run(self, dispatch: Dispatch) -> None:
         assert self.kernels.state_machine
@@ -91,19 +97,21 @@ class PooledScheduler(BaseScheduler):
         self.owners = [0] * capacity
         self.hints = [0] * capacity
         self.fuel = [0] * capacity
+        """For each slot: its instance, the hint of its last suspend, and its resumptions left."""
 
     def by_hint(self, slots: list[int]) -> list[int]:
-        """Changes the order alone, so that neighbouring threads tend to take one path."""
+        """Sorts slots by their hints, so that neighbouring threads tend to take one path."""
         return sorted(slots, key=self.hints.__getitem__)
 
     def _start(self, dispatch: Dispatch, slots: Sequence[int]) -> list[int]:
-        """Starts the next waiting instances in these slots, and gives their tokens."""
+        """Starts the next waiting instances in these slots, and returns their tokens."""
         for slot in slots:
             self.owners[slot], self.fuel[slot] = dispatch.waiting.popleft(), self.resumptions
         return self._advance(dispatch, 0, slots)
 
     def _resume(self, dispatch: Dispatch, token: int, slots: list[int]) -> list[tuple[int, int]]:
-        """Each slot with its next token, in the order in which they ran."""
+        """Resumes some slots at a stage. Returns each with its next token, in the order in which
+        they ran."""
         if self.schedule.sort and len(slots) > 1:
             slots = self.by_hint(slots)
             dispatch.counters.sorts += 1
@@ -117,6 +125,7 @@ class PooledScheduler(BaseScheduler):
         return dispatch.launch(kernel, self.pool.work([self.owners[s] for s in slots], slots))
 
     def _advance(self, dispatch: Dispatch, stage: int, slots: Sequence[int]) -> list[int]:
+        """Runs one stage on some slots, and returns their next tokens."""
         stopped = self._launch(dispatch, self.kernels.stages[stage], slots)
         tokens = []
         for slot, (token, hint) in zip(slots, self.pool.headers(slots), strict=True):
@@ -127,6 +136,7 @@ class PooledScheduler(BaseScheduler):
             elif token != FINISHED and not self.fuel[slot]:
                 dispatch.stopped[self.owners[slot]], token = Status.OUT_OF_FUEL, FINISHED
             self.hints[slot] = hint
-            self.fuel[slot] -= token != FINISHED
+            if token != FINISHED:
+                self.fuel[slot] -= 1
             tokens.append(token)
         return tokens

@@ -12,12 +12,15 @@ from ..coroutine.layout import FINISHED
 from .base import Dispatch, PooledScheduler
 
 BLOCK = 32
-"""The automatic tail threshold is a whole number of thread blocks."""
+"""The automatic tail threshold is a multiple of this, so that the tail fills whole warps."""
 PATIENCE = 32
-"""How many selective steps a queue may be passed over."""
+"""For how many selective steps a queue may be passed over. Any bound keeps it from starving, and
+the exact value matters little."""
 
 
 def automatic_tail(capacity: int) -> int:
+    """Returns at how many live frames the tail takes over for `tail auto`: about three eighths of
+    the pool, as the manual promises."""
     return min(capacity, max(BLOCK, capacity * 3 // 8 // BLOCK * BLOCK))
 
 
@@ -28,11 +31,12 @@ class GraphScheduler(PooledScheduler):
     """The slots that wait for each stage. A stage with none has no key."""
 
     def release(self, slot: int) -> None:
-        """The slot rejoins the stack after the step, since admission may still be reading it."""
+        """Frees a slot after the current step, since admission may still be reading the stack."""
         self.returned.append(slot)
 
     def tail_is_due(self, live: int, waiting: int) -> bool:
-        """The tail ends the dispatch, so it must wait for the last instance to start."""
+        """Returns whether the tail is to run. It ends the dispatch, so it must wait for the last
+        instance to start."""
         return not waiting and 0 < live <= self.tail_threshold
 
     @property
@@ -43,7 +47,8 @@ class GraphScheduler(PooledScheduler):
     def _run(self, dispatch: Dispatch) -> None:
         self.free, self.returned, self.queues = list(range(self.capacity)), [], {}
         waited = [0] * len(self.kernels.stages)
-        while (live := self._live()) or (dispatch.waiting and self.free):
+        while self.queues or (dispatch.waiting and self.free):
+            live = self._live()
             if self.tail_is_due(live, len(dispatch.waiting)):
                 self._finish(dispatch)
                 return
@@ -62,7 +67,8 @@ class GraphScheduler(PooledScheduler):
         return sum(map(len, self.queues.values()))
 
     def _admit(self, dispatch: Dispatch) -> None:
-        """The entry stage reads the top of the stack, which is popped once the launch is over."""
+        """Starts waiting instances in the slots on top of the stack, which is popped once the
+        launch is over."""
         count = min(len(self.free), len(dispatch.waiting))
         slots = self.free[-count:]
         in_use = self._live() + count
@@ -71,7 +77,7 @@ class GraphScheduler(PooledScheduler):
         del self.free[-count:]
 
     def _select(self, waited: list[int]) -> int:
-        """The longest queue, the first of equals, unless one has run out of patience."""
+        """Picks the longest queue, or the first of equals, unless another has waited too long."""
         ready = sorted(self.queues)
         chosen = max(ready, key=waited.__getitem__)
         if waited[chosen] < PATIENCE:
@@ -81,12 +87,14 @@ class GraphScheduler(PooledScheduler):
         return chosen
 
     def _run_queues(self, dispatch: Dispatch, stages: Iterable[int]) -> None:
-        """Queues are double-buffered: what arrives in this step waits for the next."""
+        """Resumes the slots that wait for these stages. What arrives meanwhile waits for the next
+        step."""
         taken = {stage: self.queues.pop(stage) for stage in stages}
         for stage, slots in taken.items():
             self._route(self._resume(dispatch, stage, slots))
 
     def _route(self, results: Iterable[tuple[int, int]]) -> None:
+        """Sends each slot to the queue that its token names, or frees it."""
         for slot, token in results:
             if token == FINISHED:
                 self.release(slot)
@@ -94,6 +102,7 @@ class GraphScheduler(PooledScheduler):
                 self.queues.setdefault(token, []).append(slot)
 
     def _finish(self, dispatch: Dispatch) -> None:
+        """Runs all the live frames to their ends in the tail."""
         assert self.kernels.tail
         slots = [slot for queue in self.queues.values() for slot in queue]
         dispatch.counters.tail_frames += len(slots)

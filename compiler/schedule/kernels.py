@@ -10,6 +10,8 @@ from ..settings import Schedule, Scheduler
 
 @dataclass(frozen=True, slots=True)
 class Kernels:
+    """The compiled stages, state machine and tail. What no schedule needs is left out."""
+
     coroutine: Coroutine
     device: Device
     stages: list[Kernel]
@@ -23,16 +25,18 @@ def compile_kernels(
     schedules: Iterable[Schedule],
     cleared: Collection[int] = (),
 ) -> Kernels:
-    """Those that the schedules need, in one batch. `cleared` fields start as zero in each frame."""
+    """Compiles, in one batch, the kernels that the schedules need. The `cleared` fields start as
+    zero in each frame."""
     schedules = list(schedules)
-    joined = [schedule.scheduler is Scheduler.STATE_MACHINE for schedule in schedules]
-    stages = [] if all(joined) else [stage.module for stage in coroutine.stages]
-    machine = [coroutine.state_machine] if any(joined) else []
+    is_machine = [schedule.scheduler is Scheduler.STATE_MACHINE for schedule in schedules]
+    stages = [] if all(is_machine) else [stage.module for stage in coroutine.stages]
+    machine = [coroutine.state_machine] if any(is_machine) else []
     tail = [coroutine.tail] if any(schedule.has_tail for schedule in schedules) else []
     if cleared:
         clearing = coroutine.materializer.clearing
         for modules, in_pool in ((stages, True), (machine, False), (tail, False)):
-            modules[:1] = [clearing(first, cleared, in_pool) for first in modules[:1]]
+            if modules:
+                modules[0] = clearing(modules[0], cleared, in_pool)
     kernels = device.compile([*stages, *machine, *tail], coroutine.passes)
     return Kernels(
         coroutine,

@@ -18,14 +18,16 @@ class Pool:
         self.slot_stride, self.field_stride = self.strides(layout)
 
     def strides(self, layout: PoolLayout) -> tuple[int, int]:
-        """In words: from one slot to the next, and from one word of a frame to the next."""
+        """Returns the distances in words from one slot to the next, and from one word of a frame to
+        the next."""
         return (self.frame.words, 1) if layout is PoolLayout.AOS else (1, self.capacity)
 
     def work(self, instances: Sequence[int], slots: Sequence[int]) -> Work:
+        """Returns the work list of a launch in which these instances use these slots."""
         return Work(instances, slots, self.slot_stride, self.field_stride)
 
     def headers(self, slots: Sequence[int]) -> list[tuple[int, int]]:
-        """The token and the hint of each slot, in one transfer."""
+        """Reads the token and the hint of each slot, in one transfer."""
         first = self._address(min(slots), 0)
         words = self.memory.read(first, self._address(max(slots), HINT) + 1 - first)
         starts = (slot * self.slot_stride - first for slot in slots)

@@ -34,6 +34,7 @@ class ScheduledRun:
 def open_scheduler(
     kernels: Kernels, schedule: Schedule, resumptions: int = RESUMPTIONS
 ) -> BaseScheduler:
+    """Makes the scheduler that the schedule names, with a pool of its own if it needs one."""
     return kernels.coroutine.passes[SCHEDULERS[schedule.scheduler]](kernels, schedule, resumptions)
 
 
@@ -46,9 +47,10 @@ def run_coroutine(
     passes: Passes = STANDARD,
     fuel: int = RESUMPTIONS,
 ) -> ScheduledRun:
-    """Under the module's settings, resized to `instances`, and with another scheduler if named.
+    """Lowers a module and runs one dispatch under its settings, or under the `scheduler` named.
 
-    There are resumptions enough for `fuel` loop iterations through every stage.
+    The pool and the tail are resized to `instances`. Each instance may be resumed often enough for
+    `fuel` loop iterations through every stage.
     """
     schedule = replace(Schedule.read(module.settings).resized(instances), matrix=False)
     if scheduler is not None:

@@ -14,7 +14,7 @@ from .base import Dispatch, PooledScheduler
 
 class WavefrontScheduler(PooledScheduler):
     def relocated(self, scope: Scope) -> list[int]:
-        """The fields that compaction moves."""
+        """Returns the fields that compaction moves for a frame that waits for this scope."""
         return self.kernels.coroutine.projection.relocated(scope)
 
     def _run(self, dispatch: Dispatch) -> None:
@@ -43,6 +43,7 @@ class WavefrontScheduler(PooledScheduler):
         return groups
 
     def _compact(self, tokens: list[int], live: int) -> int:
+        """Moves the live frames to the first slots, and returns how many it moved."""
         holes = [slot for slot in range(live) if tokens[slot] == FINISHED]
         strays = [slot for slot in range(live, self.capacity) if tokens[slot] != FINISHED]
         if not strays:

@@ -27,6 +27,7 @@ def outline_block(block: ir.Block) -> Block:
 
 
 def _has_payload(block: ir.Block) -> bool:
+    """Returns whether a block does anything besides computing its condition or selector."""
     deciding = {ir.operand_of(block.terminator)}
     for instruction in reversed(block.instructions):
         if has_effect(instruction) or deciding.isdisjoint(written(instruction)):
@@ -36,6 +37,7 @@ def _has_payload(block: ir.Block) -> bool:
 
 
 def reshape(module: ir.Module, edit: Reshape, is_kernel: bool) -> ir.Module:
+    """Applies a `Reshape` to one body."""
     hoisted = _hoisted(module, edit) if edit.keep_payload else {}
     if edit.entry is not None:  # the old entry sets the variables up
         hoisted.setdefault(module.entry, module.blocks[0].instructions)
@@ -48,15 +50,18 @@ def reshape(module: ir.Module, edit: Reshape, is_kernel: bool) -> ir.Module:
         code, terminator = block.instructions + hoisted.get(block.label, ()), block.terminator
         if block.label == edit.entry:
             code = hoisted.get(module.entry, ()) + code
-        if (slots := edit.successors.get(block.label)) is not None:
+        slots = edit.successors.get(block.label)
+        if slots is not None:
             if isinstance(terminator, ir.Branch) and len(slots) > 2:
-                variables.append(ir.Variable(names.fresh("way"), ir.Type.U32))
-                way = variables[-1].name
-                cast = ir.Compute(way, ir.Op.CAST, (terminator.condition,))
-                code += (ir.Compute(way, ir.Op.ID) if is_kernel else cast,)
-                terminator = ir.Switch(way, "", (), terminator.merge)
+                # A branch that gains slots becomes a switch. Only the kernel has an `id` for it.
+                selector = names.fresh("way")
+                variables.append(ir.Variable(selector, ir.Type.U32))
+                cast = ir.Compute(selector, ir.Op.CAST, (terminator.condition,))
+                code += (ir.Compute(selector, ir.Op.ID) if is_kernel else cast,)
+                terminator = ir.Switch(selector, "", (), terminator.merge)
             terminator = _with_slots(terminator, slots)
-        if (merge := ir.merge_of(terminator)) in edit.dropped:
+        merge = ir.merge_of(terminator)
+        if merge in edit.dropped:
             terminator = _with_merge(terminator, edit.forward.get(merge or ""))
         blocks.append(ir.Block(block.label, code, terminator, block.unroll))
     if edit.entry is not None:
@@ -65,7 +70,8 @@ def reshape(module: ir.Module, edit: Reshape, is_kernel: bool) -> ir.Module:
 
 
 def _hoisted(module: ir.Module, edit: Reshape) -> dict[str, tuple[ir.Instruction, ...]]:
-    """The dropped instructions, under their nearest surviving dominator (or the old entry)."""
+    """Returns the dropped blocks' instructions, each under its nearest surviving dominator, or else
+    the old entry."""
     blocks = module.by_label()
     tree = Dominators({label: ir.successors(block.terminator) for label, block in blocks.items()})
     up = {label: above for label, above in tree.parent.items() if label in edit.dropped}
@@ -77,6 +83,8 @@ def _hoisted(module: ir.Module, edit: Reshape) -> dict[str, tuple[ir.Instruction
 
 
 def _with_slots(terminator: ir.Terminator, slots: Sequence[str | None]) -> ir.Terminator:
+    """Returns the terminator with these targets. None drops a slot, and further slots are new
+    cases."""
     targets = [target for target in slots if target is not None]
     if not targets:
         return ir.Return()
@@ -93,31 +101,37 @@ def _with_slots(terminator: ir.Terminator, slots: Sequence[str | None]) -> ir.Te
 
 
 def _with_merge(terminator: ir.Terminator, merge: str | None) -> ir.Terminator:
+    """Returns the terminator with another merge, or with no structure if there is none."""
     if merge is None or not isinstance(terminator, ir.Branch | ir.Switch | ir.Loop):
         return ir.raw(terminator)
     return replace(terminator, merge=merge)
 
 
 def join(module: ir.Module, labels: frozenset[str]) -> ir.Module:
+    """Appends each of these blocks to its only predecessor."""
     by_label = module.by_label()
     blocks, heads = [], {}
     for block in module.blocks:
         if block.label in labels:
             continue
         code, last = list(block.instructions), block
-        while len(targets := ir.successors(last.terminator)) == 1 and targets[0] in labels:
+        targets = ir.successors(last.terminator)
+        while len(targets) == 1 and targets[0] in labels:
             last = by_label[targets[0]]
+            targets = ir.successors(last.terminator)
             code += last.instructions
             heads[last.label] = block.label
         blocks.append(ir.Block(block.label, tuple(code), last.terminator, block.unroll))
     for index, block in enumerate(blocks):
-        if (merge := ir.merge_of(block.terminator)) in labels:
+        merge = ir.merge_of(block.terminator)
+        if merge in labels:
             terminator = _with_merge(block.terminator, heads.get(merge or ""))
             blocks[index] = replace(block, terminator=terminator)
     return replace(module, blocks=tuple(blocks))
 
 
 def unwrap(module: ir.Module, labels: frozenset[str]) -> ir.Module:
+    """Makes the terminators of these blocks plainer, and keeps their edges."""
     flags = [ir.operand_of(b.terminator) for b in module.blocks if type(b.terminator) is ir.Branch]
     flag = next((name for name in flags if isinstance(name, str)), None)
     blocks = tuple(
@@ -130,6 +144,7 @@ def unwrap(module: ir.Module, labels: frozenset[str]) -> ir.Module:
 
 
 def _plainer(terminator: ir.Terminator, flag: str | None) -> ir.Terminator:
+    """Returns the next plainer terminator. A switch with one case becomes a branch on `flag`."""
     match terminator:
         case ir.Suspend(target) | ir.Switch(_, target, (), None):
             return ir.Jump(target)

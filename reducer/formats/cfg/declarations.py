@@ -14,30 +14,36 @@ _Declared = TypeVar("_Declared", ir.Variable, ir.Buffer)
 
 
 class Resize(NamedTuple):
+    """An array or a buffer gets a shorter length."""
+
     name: str
     length: int
 
 
 @dataclass(frozen=True, slots=True)
 class Regroup:
+    """The workgroup or the subgroup gets a smaller size."""
+
     key: str
     size: int
 
 
 @dataclass(frozen=True, slots=True)
-class Hint:
+class DropHint:
+    """A loop loses its unrolling hint."""
+
     label: str
 
 
 @dataclass(frozen=True, slots=True)
-class Uniform:
-    """The buffer becomes an ordinary input."""
+class MakeInput:
+    """A uniform buffer becomes an ordinary input."""
 
     name: str
 
 
 @dataclass(frozen=True, slots=True)
-class Sooner:
+class DestroySooner:
     """One item of the schedule destroys its instances after fewer resumes."""
 
     item: tuple[str, str, int]
@@ -45,7 +51,7 @@ class Sooner:
 
 
 def declarations(module: ir.Module, parameters: int) -> list[Part]:
-    """The unused names, and shorter lengths for the others."""
+    """Lists the unused names, and shorter lengths for the arrays and buffers that are used."""
     used = names_used(module) | {each.name for each in module.variables[:parameters]}
     storage = module.storage()
     parts: list[Part] = [name for name in storage if name not in used]
@@ -57,6 +63,7 @@ def declarations(module: ir.Module, parameters: int) -> list[Part]:
 
 
 def undeclare(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
+    """Applies parts that `declarations` listed."""
     gone = set(parts)
     lengths = {part.name: part.length for part in reversed(parts) if isinstance(part, Resize)}
 
@@ -71,13 +78,16 @@ def undeclare(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
 
 
 def group_sizes(module: ir.Module) -> list[tuple[str, int]]:
-    keys = [WORKGROUP, *[SUBGROUP] * (SUBGROUP in dict(module.settings))] * is_cooperative(module)
+    """Returns the sizes of the groups that the module depends on, each with its setting's key."""
+    if not is_cooperative(module):
+        return []
+    keys = [WORKGROUP, SUBGROUP] if SUBGROUP in dict(module.settings) else [WORKGROUP]
     return [(key, size_of(module, key)) for key in keys]
 
 
 def settings(module: ir.Module) -> list[Part]:
-    """Each setting, or each item of one that is a list; each loop's hint; each uniform buffer;
-    each smaller size of group."""
+    """Lists each item of each setting, each earlier destruction, each smaller size of group, each
+    loop's hint and each uniform buffer."""
     return [
         *(part for key, value in module.settings for part in _items(key, value)),
         *_sooner(module),
@@ -86,41 +96,48 @@ def settings(module: ir.Module) -> list[Part]:
             for key, size in group_sizes(module)
             for k in range(size.bit_length() - 1)
         ),
-        *(Hint(block.label) for block in module.blocks if block.unroll is not None),
-        *(Uniform(buffer.name) for buffer in module.buffers if buffer.role is ir.Role.UNIFORM),
+        *(DropHint(block.label) for block in module.blocks if block.unroll is not None),
+        *(MakeInput(buffer.name) for buffer in module.buffers if buffer.role is ir.Role.UNIFORM),
     ]
 
 
 def unset(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
+    """Applies parts that `settings` listed."""
     gone, kept = set(parts), []
-    sooner = {part.item: part.resumes for part in reversed(parts) if isinstance(part, Sooner)}
+    sooner = {
+        part.item: part.resumes for part in reversed(parts) if isinstance(part, DestroySooner)
+    }
     for key, value in module.settings:
-        if items := [sooner.get(part, part[1]) for part in _items(key, value) if part not in gone]:
+        items = [sooner.get(part, part[1]) for part in _items(key, value) if part not in gone]
+        if items:
             kept.append((key, ",".join(items)))
     sizes = {part.key: str(part.size) for part in reversed(parts) if isinstance(part, Regroup)}
     kept = list((dict(kept) | sizes).items())
-    blocks = (replace(b, unroll=None) if Hint(b.label) in gone else b for b in module.blocks)
+    blocks = (replace(b, unroll=None) if DropHint(b.label) in gone else b for b in module.blocks)
     buffers = (
-        replace(b, role=ir.Role.INPUT) if Uniform(b.name) in gone else b for b in module.buffers
+        replace(b, role=ir.Role.INPUT) if MakeInput(b.name) in gone else b for b in module.buffers
     )
     return replace(module, blocks=tuple(blocks), buffers=tuple(buffers), settings=tuple(kept))
 
 
-def _sooner(module: ir.Module) -> list[Sooner]:
-    items = _items(DESTROY_AFTER, dict(module.settings).get(DESTROY_AFTER, ""))
-    return [
-        Sooner(item, str(fewer))
-        for item in items
-        if item[1].isdigit() and (count := int(item[1]))
-        for fewer in dict.fromkeys((0, count // 2, count - 1))
-    ]
+def _sooner(module: ir.Module) -> list[DestroySooner]:
+    parts = []
+    for item in _items(DESTROY_AFTER, dict(module.settings).get(DESTROY_AFTER, "")):
+        _, word, _ = item
+        if word.isdigit() and int(word) > 0:
+            counts = dict.fromkeys((0, int(word) // 2, int(word) - 1))
+            parts += [DestroySooner(item, str(count)) for count in counts]
+    return parts
 
 
 def _items(key: str, value: str) -> list[tuple[str, str, int]]:
+    """Names each item of a setting's list by its key, its text, and how many equal ones
+    precede it."""
     items = value.split(",")
     return [(key, item, items[:k].count(item)) for k, item in enumerate(items)]
 
 
 def short_labels(module: ir.Module) -> dict[str, str]:
+    """Maps each label to `b` and its block's position, where it is not that already."""
     numbered = {block.label: f"b{number}" for number, block in enumerate(module.blocks)}
     return {old: new for old, new in numbered.items() if old != new}

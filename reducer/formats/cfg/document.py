@@ -15,15 +15,18 @@ from ...document import Size, remembered
 from ...edits import Abstract, Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...errors import FormatError
 from ...outline import Function, Outline
-from . import control, declarations, functions, plain, statements
+from . import control, declarations, functions, retyping, statements
 from .abstraction import abstract
 from .flow import Needs, instructions, real_conditions, repair, written
 
 _KERNEL = "kernel"
 _LABELS = "labels"
-# The weights behind `Size.detail`: a literal is simpler than a variable, and a variable is simpler
-# than one declared after it.
+# The weights behind `Size.detail`, which every simplification must lower. A literal weighs as
+# many as its bits, so at most 64. Above that come `undef`, and then the variables in the order
+# of their declarations. A declaration outweighs the operands that an edit changes to be rid of it.
 _UNDEF, _VARIABLE, _DECLARATION = 65, 66, 1000
+# An operation may become a basic one, and that a cast, a copy or `id`. A switch may become a
+# branch on any variable, and a suspend or a branch a jump.
 _OPERATIONS = {op: 3 if op in IN_VERSION_1 else 4 for op in ir.Op}
 _OPERATIONS |= {ir.Op.ID: 0, ir.Op.COPY: 1, ir.Op.CAST: 2}
 _TERMINATORS = {ir.Jump: 0, ir.Return: 0, ir.Switch: 200, ir.Suspend: 2}
@@ -37,6 +40,8 @@ class _Inside(NamedTuple):
 
 
 class CfgDocument:
+    """A module as the reducer sees it. Given `text`, it renders as that until it is edited."""
+
     format = "cfg"
 
     def __init__(self, module: ir.Module, text: str | None = None) -> None:
@@ -53,7 +58,7 @@ class CfgDocument:
     @remembered
     def size(self) -> Size:
         blocks = [block for body in self._bodies.values() for block in body.blocks]
-        heads = (f.arity + len(f.results) + bool(f.inlining) for f in self.module.functions)
+        heads = (f.arity + len(f.results) + (1 if f.inlining else 0) for f in self.module.functions)
         return Size(
             len(blocks),
             sum(len(block.instructions) + 1 for block in blocks),
@@ -63,7 +68,7 @@ class CfgDocument:
 
     @remembered
     def outline(self) -> Outline:
-        """The kernel comes first."""
+        """Returns the control flow of the kernel, and then of each function."""
         return tuple(
             Function(_title(name), tuple(map(control.outline_block, body.blocks)))
             for name, body in self._bodies.items()
@@ -72,7 +77,7 @@ class CfgDocument:
     @remembered
     def parts(self, aspect: Aspect) -> Sequence[Part]:
         inside = [_Inside(name, p) for name in self._bodies for p in self._parts_of(name, aspect)]
-        whole = plain.retypings(self.module) if aspect is Aspect.OPERANDS else []
+        whole = retyping.retypings(self.module) if aspect is Aspect.OPERANDS else []
         return [*whole, *functions.parts(self.module, aspect), *inside]
 
     def _parts_of(self, name: str, aspect: Aspect) -> Sequence[Part]:
@@ -105,18 +110,20 @@ class CfgDocument:
         return None if module is None else type(self)(module)
 
     def _rewire(self, name: str, edit: Reshape | Join | Unwrap) -> ir.Module:
+        """Applies an edit to the graph of one body."""
         body = self._bodies[name]
         match edit:
             case Reshape():
-                return self._repair(
-                    name, control.reshape(body, edit, not name), not edit.keep_payload
-                )
+                reshaped = control.reshape(body, edit, is_kernel=not name)
+                return self._repair(name, reshaped, sweep=not edit.keep_payload)
             case Join():
                 return control.join(body, edit.labels)
             case Unwrap():
                 return self._repair(name, control.unwrap(body, edit.labels), sweep=True)
 
     def _simplify(self, aspect: Aspect, parts: Sequence[Part]) -> ir.Module | None:
+        """Simplifies some parts. Returns None if that makes the module invalid, or a fork
+        constant."""
         grouped = defaultdict[str, list[Part]](list)
         for part in parts:
             if isinstance(part, _Inside) and part.body in self._bodies:
@@ -126,8 +133,9 @@ class CfgDocument:
             if real_conditions(body, self._arity(name)) < self._real_conditions(name):
                 return None
         module = functions.with_bodies(self.module, bodies)
-        if others := [part for part in parts if not isinstance(part, _Inside)]:
-            module = plain.retype(functions.simplify(module, others), others)
+        others = [part for part in parts if not isinstance(part, _Inside)]
+        if others:
+            module = retyping.retype(functions.simplify(module, others), others)
         if others or module.functions:
             try:
                 validate(module)  # two results of a call may have become one variable, say
@@ -136,6 +144,7 @@ class CfgDocument:
         return module
 
     def _simplified(self, name: str, aspect: Aspect, parts: Sequence[Part]) -> ir.Module:
+        """Returns one body with some of its parts simplified."""
         body = self._bodies[name]
         match aspect:
             case Aspect.GLOBALS:
@@ -150,6 +159,7 @@ class CfgDocument:
                 return self._repair(name, statements.delete(body, parts), aspect is Aspect.EFFECTS)
 
     def _repair(self, name: str, body: ir.Module, sweep: bool) -> ir.Module:
+        """Keeps an edited body defined. With `sweep`, it also loses what the edit left unneeded."""
         if name:
             body = functions.with_full_returns(body, self._callees[name].results)
         return repair(body, self._bodies[name], self._needs(name), sweep)
@@ -167,11 +177,12 @@ class CfgDocument:
 
 
 def _title(name: str) -> str:
-    """What the outline calls a body."""
+    """Returns what the outline calls a body. A function that is named `kernel` gets parentheses."""
     return f"{name}()" if name == _KERNEL else name or _KERNEL
 
 
 def _detail(module: ir.Module) -> int:
+    """Returns the weight of one body's details, which orders modules of equal size."""
     storage = module.storage()
     ranks = {name: _VARIABLE + rank for rank, name in enumerate(storage)}
 
@@ -185,21 +196,25 @@ def _detail(module: ir.Module) -> int:
     total += sum(2 * size.bit_length() for _, size in declarations.group_sizes(module))
     total += len(declarations.short_labels(module))
     total += sum(_DECLARATION + (item.length or 0) for item in storage.values())
-    total += _DECLARATION * sum(variable.type in plain.UNUSUAL for variable in module.variables)
-    total += sum(buffer.role is ir.Role.UNIFORM for buffer in module.buffers)
+    total += sum(_DECLARATION for each in module.variables if each.type in retyping.UNUSUAL)
+    total += sum(1 for buffer in module.buffers if buffer.role is ir.Role.UNIFORM)
     for step in instructions(module):
         total += _OPERATIONS[step.op] if isinstance(step, ir.Compute) else _DECLARATION
         total += sum(map(weigh, (*written(step), *ir.operands(step))))
     for block in module.blocks:
         terminator = block.terminator
-        total += _TERMINATORS.get(type(terminator), 1) + (ir.merge_of(terminator) is not None)
-        total += sum(map(weigh, ir.reads(terminator))) + (block.unroll is not None)
+        total += _TERMINATORS.get(type(terminator), 1) + sum(map(weigh, ir.reads(terminator)))
+        if ir.merge_of(terminator) is not None:
+            total += 1
+        if block.unroll is not None:
+            total += 1
         if isinstance(terminator, ir.Switch):
             total += sum(value.bit_length() for value, _ in terminator.cases)
     return total
 
 
 def read(text: str, path: str) -> CfgDocument:
+    """Parses `.cfg` text. Raises `FormatError`, with line and column, at the first mistake."""
     try:
         return CfgDocument(parse(text, path), text)
     except InvalidModule as error:

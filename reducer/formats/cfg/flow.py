@@ -15,15 +15,18 @@ from ....compiler.ir.renaming import substitute
 
 
 def written(instruction: ir.Instruction) -> tuple[str, ...]:
+    """Returns the scalars that an instruction assigns, or the array or buffer that it stores to."""
     return (instruction.target,) if isinstance(instruction, ir.Store) else ir.results(instruction)
 
 
 def names_read(instruction: ir.Instruction) -> list[str]:
+    """Returns the scalars that an instruction reads, and the array or buffer that it loads from."""
     names = [operand for operand in ir.operands(instruction) if isinstance(operand, str)]
     return [*names, instruction.source] if isinstance(instruction, ir.Load) else names
 
 
 def has_effect(instruction: ir.Instruction) -> bool:
+    """Returns whether an instruction does more than give a result."""
     if isinstance(instruction, ir.Compute):
         return instruction.op.effect is not ir.Effect.PURE
     return isinstance(instruction, ir.Store | ir.Event)
@@ -38,7 +41,7 @@ def names_used(module: ir.Module) -> set[str]:
 def with_code(
     module: ir.Module, change: Callable[[ir.Instruction], Iterable[ir.Instruction]]
 ) -> ir.Module:
-    """Each instruction becomes any number of others."""
+    """Returns the body with each instruction replaced by any number of others."""
     blocks = (
         replace(block, instructions=tuple(new for old in block.instructions for new in change(old)))
         for block in module.blocks
@@ -51,8 +54,8 @@ def instructions(module: ir.Module) -> Iterator[ir.Instruction]:
 
 
 class Needs:
-    """The instructions of a body that nothing needs (`dead`), and the variables that it may read
-    before writing them (`unwritten`)."""
+    """Finds the instructions of a body that nothing needs (`dead`), and the variables that it may
+    read before writing them (`unwritten`)."""
 
     def __init__(self, module: ir.Module, parameters: int = 0) -> None:
         self.parameters = parameters
@@ -82,11 +85,14 @@ class Needs:
                 live[label] = before
                 for source in set(sources[label]) - queued:
                     queued.add(source)
-                    heappush(pending, (sweep + (rank[source] <= at), rank[source]))
-        undefined = live[module.entry] >> parameters << parameters
-        self.unwritten = {name for name, bit in self._bits.items() if undefined & bit}
+                    its_sweep = sweep if rank[source] > at else sweep + 1
+                    heappush(pending, (its_sweep, rank[source]))
+        locals_ = (variable.name for variable in module.variables[parameters:])
+        self.unwritten = {name for name in locals_ if live[module.entry] & self._bits[name]}
 
     def _through(self, block: ir.Block, live: int) -> int:
+        """Returns the set that is live before a block, given that after it, and notes its dead
+        instructions."""
         bits = self._bits
         for operand in ir.reads(block.terminator):
             live |= bits[operand] if isinstance(operand, str) else 0
@@ -109,7 +115,12 @@ class Needs:
 
 
 def repair(module: ir.Module, old: ir.Module, before: Needs, sweep: bool) -> ir.Module:
-    """Gives a value to what an edit left unwritten; with `sweep`, drops what it left unneeded."""
+    """Gives a value to each variable that an edit left unwritten. With `sweep`, it also drops the
+    instructions that the edit left unneeded.
+
+    `old` is the body before the edit, and `before` its analysis. What was dead then stays, since
+    the failure may depend on it.
+    """
     needs = Needs(module, before.parameters)
     if sweep:
         dead_before = {
@@ -132,7 +143,8 @@ def repair(module: ir.Module, old: ir.Module, before: Needs, sweep: bool) -> ir.
 
 
 def _define(module: ir.Module, variables: list[ir.Variable]) -> ir.Module:
-    """Reads of a scalar that nothing writes become 0. Anything else starts as 0."""
+    """Defines some variables: reads of a scalar that nothing writes become 0, and anything else
+    starts as 0."""
     assigned = {name for step in instructions(module) for name in written(step)}
     zeros: dict[str, ir.Operand] = {}
     prologue: list[ir.Instruction] = []
@@ -150,7 +162,7 @@ def _define(module: ir.Module, variables: list[ir.Variable]) -> ir.Module:
 
 
 def real_conditions(module: ir.Module, parameters: int = 0) -> int:
-    """How many forks depend on the instance, on a parameter, or on the path taken."""
+    """Returns how many forks depend on the instance, on a parameter, or on the path taken."""
     readers = defaultdict[str, list[str]](list)
     first: dict[str, ir.Instruction] = {}
     sources = [parameter.name for parameter in module.variables[:parameters]]

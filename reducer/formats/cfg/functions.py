@@ -14,25 +14,32 @@ from .flow import names_used, with_code
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
-    edit: Callable[[ir.Module, ir.Function, "Change"], ir.Module]
+class FunctionEdit:
+    """A part that applies `edit` to one function, and perhaps to one parameter or result of it."""
+
+    edit: Callable[[ir.Module, ir.Function, "FunctionEdit"], ir.Module]
     function: str
     parameter: str = ""
     result: int = 0
 
 
 def parts(module: ir.Module, aspect: Aspect) -> list[Part]:
+    """Lists the edits to functions that belong to an aspect, those to small functions first."""
     functions = sorted(module.functions, key=lambda function: len(function.body.blocks))
     match aspect:
         case Aspect.FUNCTIONS:
-            return [Change(edit, f.name) for edit in (_drop, _inline) for f in functions]
+            return [FunctionEdit(edit, f.name) for edit in (_drop, _inline) for f in functions]
         case Aspect.ATTRIBUTES:
-            return [Change(_unhint, f.name) for f in functions if f.inlining]
+            return [FunctionEdit(_unhint, f.name) for f in functions if f.inlining]
         case Aspect.ARGUMENTS:
             return [
-                *(Change(_drop_parameter, f.name, p.name) for f in functions for p in f.parameters),
                 *(
-                    Change(_drop_result, f.name, result=k)
+                    FunctionEdit(_drop_parameter, f.name, p.name)
+                    for f in functions
+                    for p in f.parameters
+                ),
+                *(
+                    FunctionEdit(_drop_result, f.name, result=k)
                     for f in functions
                     for k in reversed(range(len(f.results)))
                 ),
@@ -41,15 +48,17 @@ def parts(module: ir.Module, aspect: Aspect) -> list[Part]:
 
 
 def simplify(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
+    """Applies parts that `parts` listed."""
     for part in parts:
-        if isinstance(part, Change):
+        if isinstance(part, FunctionEdit):
             for function in (f for f in module.functions if f.name == part.function):
                 module = part.edit(module, function, part)
     return module
 
 
 def with_bodies(module: ir.Module, bodies: Mapping[str, ir.Module]) -> ir.Module:
-    """The module with these bodies replaced. A function goes with the last call to it."""
+    """Returns the module with some bodies replaced. A function goes with the last call to it,
+    unless the module already had one that nothing called."""
     if not module.functions:
         return bodies.get("", module)
     functions = tuple(replace(f, body=bodies.get(f.name, f.body)) for f in module.functions)
@@ -70,6 +79,9 @@ def _edited(
     new: ir.Function | None,
     at_call: Callable[[ir.Call], Sequence[ir.Instruction]],
 ) -> ir.Module:
+    """Replaces a function by `new`, or deletes it, and replaces each call by what
+    `at_call` gives."""
+
     def change(step: ir.Instruction) -> Sequence[ir.Instruction]:
         return at_call(step) if isinstance(step, ir.Call) and step.callee == old.name else [step]
 
@@ -78,31 +90,32 @@ def _edited(
 
 
 def _stand_in(function: ir.Function, call: ir.Call, result: int) -> ir.Instruction:
-    """An argument of the right type, which keeps the result varied, or else 0."""
+    """Sets one result of a call to an argument of its type, which keeps it varied, or else to 0."""
     type_ = function.results[result]
     given = zip(call.operands, function.parameters, strict=True)
     value = next((o for o, parameter in given if parameter.type is type_), ir.Const(type_, 0))
     return ir.Compute(call.results[result], ir.Op.COPY, (value,))
 
 
-def _drop(module: ir.Module, function: ir.Function, _: Change) -> ir.Module:
+def _drop(module: ir.Module, function: ir.Function, _: FunctionEdit) -> ir.Module:
     positions = range(len(function.results))
     return _edited(module, function, None, lambda c: [_stand_in(function, c, k) for k in positions])
 
 
-def _unhint(module: ir.Module, function: ir.Function, _: Change) -> ir.Module:
+def _unhint(module: ir.Module, function: ir.Function, _: FunctionEdit) -> ir.Module:
     return _edited(module, function, replace(function, inlining=None), lambda call: [call])
 
 
-def _drop_parameter(module: ir.Module, function: ir.Function, change: Change) -> ir.Module:
-    """The parameter's reads become 0. If the body also writes it, it stays as a variable."""
+def _drop_parameter(module: ir.Module, function: ir.Function, change: FunctionEdit) -> ir.Module:
+    """Drops a parameter, whose reads become 0. If the body also writes it, it stays as a
+    variable."""
     names = [parameter.name for parameter in function.parameters]
     if change.parameter not in names:
         return module
-    at, own = names.index(change.parameter), function.body.variables
-    body = substitute(function.body, {change.parameter: ir.Const(own[at].type, 0)})
-    stays = own[at : at + 1] if change.parameter in names_used(body) else ()
-    body = replace(body, variables=(*own[:at], *own[at + 1 :], *stays))
+    at, variables = names.index(change.parameter), function.body.variables
+    body = substitute(function.body, {change.parameter: ir.Const(variables[at].type, 0)})
+    stays = variables[at : at + 1] if change.parameter in names_used(body) else ()
+    body = replace(body, variables=(*variables[:at], *variables[at + 1 :], *stays))
     return _edited(
         module,
         function,
@@ -111,16 +124,18 @@ def _drop_parameter(module: ir.Module, function: ir.Function, change: Change) ->
     )
 
 
-def _drop_result(module: ir.Module, function: ir.Function, change: Change) -> ir.Module:
-    """At each call, the variable that took this result keeps the value that it had before."""
-    if (at := change.result) >= len(function.results):
+def _drop_result(module: ir.Module, function: ir.Function, change: FunctionEdit) -> ir.Module:
+    """Drops a result. At each call, the variable that took it keeps the value that it had
+    before."""
+    at = change.result
+    if at >= len(function.results):
         return module
-    blocks = (
-        replace(block, terminator=ir.Return(end.values[:at] + end.values[at + 1 :]))
-        if isinstance(end := block.terminator, ir.Return)
-        else block
-        for block in function.body.blocks
-    )
+    blocks = []
+    for block in function.body.blocks:
+        end = block.terminator
+        if isinstance(end, ir.Return):
+            end = ir.Return(end.values[:at] + end.values[at + 1 :])
+        blocks.append(replace(block, terminator=end))
     body = replace(function.body, blocks=tuple(blocks))
     return _edited(
         module,
@@ -130,7 +145,7 @@ def _drop_result(module: ir.Module, function: ir.Function, change: Change) -> ir
     )
 
 
-def _inline(module: ir.Module, function: ir.Function, _: Change) -> ir.Module:
+def _inline(module: ir.Module, function: ir.Function, _: FunctionEdit) -> ir.Module:
     others = tuple(each for each in module.functions if each is not function)
     return replace(module, functions=others).with_bodies(lambda body: _inlined(body, function))
 

@@ -13,23 +13,33 @@ from ....compiler.ir.renaming import rename, substitute
 from ....compiler.ir.validate import BodyScope, BrokenRule, Storage, check_instruction, type_of
 from ...edits import Part
 from .flow import Needs, has_effect, instructions
-from .plain import plainer
+from .retyping import plainer
 
-_FEW = 5  # how many variables of one type are offered in place of another
+_FEW = 5
+"""How many variables of one type are offered in place of another. Each costs a test for every
+operand, and the first few are the ones that are to survive."""
+_SMALL_LITERALS = 4
+"""A literal is offered the values below this. More would cost a test each, and read no better."""
 
 
 class Site(NamedTuple):
+    """One instruction of a block. `occurrence` counts the equal ones before it."""
+
     label: str
     instruction: ir.Instruction
     occurrence: int
 
 
 class Rewrite(NamedTuple):
+    """An instruction becomes a simpler one."""
+
     site: Site
     new: ir.Instruction
 
 
 class Retarget(NamedTuple):
+    """A block's terminator gets simpler operands or case values."""
+
     label: str
     old: ir.Terminator
     new: ir.Terminator
@@ -43,6 +53,8 @@ class Forward(NamedTuple):
 
 
 class Unify(NamedTuple):
+    """Two variables of one type become the one that is declared first."""
+
     names: frozenset[str]
 
 
@@ -54,10 +66,12 @@ def _sites(block: ir.Block) -> Iterator[Site]:
 
 
 def statements(module: ir.Module) -> list[Site]:
+    """Lists every instruction."""
     return [site for block in module.blocks for site in _sites(block)]
 
 
 def effects(module: ir.Module, needs: Needs) -> list[Site]:
+    """Lists the instructions that nothing needs, and then those that have an effect."""
     dead, stores = [], []
     for block in module.blocks:
         unneeded = set(needs.dead[block.label])
@@ -70,6 +84,7 @@ def effects(module: ir.Module, needs: Needs) -> list[Site]:
 
 
 def delete(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
+    """Deletes the instructions that `statements` or `effects` listed."""
     gone = set(parts)
     labels = {part.label for part in parts if isinstance(part, Site)}
     blocks = tuple(
@@ -82,6 +97,7 @@ def delete(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
 
 
 def rewrites(module: ir.Module, is_kernel: bool) -> list[Part]:
+    """Lists the ways to make an instruction, a terminator or the set of variables simpler."""
     storage = module.storage()
     scalars = {
         type_: [v.name for v in module.variables if v.type is type_ and v.length is None][:_FEW]
@@ -123,7 +139,7 @@ def _simpler_operands(
 ) -> list[ir.Operand]:
     type_ = type_of(operand, storage)
     if isinstance(operand, ir.Const):
-        return [ir.Const(type_, value) for value in range(min(abs(operand.value), 4))]
+        return [ir.Const(type_, value) for value in range(min(abs(operand.value), _SMALL_LITERALS))]
     names = scalars[type_]
     earlier = names[: names.index(operand)] if isinstance(operand, str) and operand in names else []
     return [ir.Const(type_, 0), ir.Const(type_, 1), *earlier]
@@ -133,7 +149,8 @@ def _simpler_instructions(
     instruction: ir.Instruction, storage: Storage, scalars: dict[ir.Type, list[str]]
 ) -> Iterator[ir.Instruction]:
     operands = ir.operands(instruction)
-    if len(results := ir.results(instruction)) == 1 and operands:
+    results = ir.results(instruction)
+    if len(results) == 1 and operands:
         (result,) = results
         type_ = type_of(result, storage)
         if type_ is ir.Type.U32:
@@ -170,6 +187,7 @@ def _simpler_terminators(
 
 
 def rewrite(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
+    """Applies parts that `rewrites` listed. Where two conflict, the earlier one wins."""
     new_instructions = {p.site: p.new for p in reversed(parts) if isinstance(p, Rewrite)}
     new_terminators = {(p.label, p.old): p.new for p in reversed(parts) if isinstance(p, Retarget)}
     blocks = tuple(

@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from cfgcut.compiler.coroutine.certificate import BadCertificate, members
+from cfgcut.compiler.analysis.bits import members
+from cfgcut.compiler.coroutine.certificate import BadCertificate
 from cfgcut.compiler.coroutine.checker import check_certificate
 from cfgcut.compiler.coroutine.distill import Distiller
 from cfgcut.compiler.coroutine.layout import FramePlanner

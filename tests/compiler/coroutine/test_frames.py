@@ -2,8 +2,8 @@ from itertools import combinations
 
 import pytest
 
+from cfgcut.compiler.analysis.bits import members
 from cfgcut.compiler.coroutine import describe_frame, lower
-from cfgcut.compiler.coroutine.certificate import members
 from cfgcut.compiler.devices import open_device
 from cfgcut.compiler.errors import InvalidModule
 from cfgcut.compiler.ir import Load, Type

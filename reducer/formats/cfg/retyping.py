@@ -18,22 +18,30 @@ class Retype:
 
 
 def plainer(op: ir.Op) -> ir.Op:
-    """The nearest of the basic operations that takes as many operands: `div` for `sdiv`."""
+    """Returns the nearest basic operation with as many operands, such as `div` for `sdiv`. The
+    basic ones are those of format version 1."""
     if op in IN_VERSION_1:
         return op
     if len(op.takes) == 1:
         return ir.Op.CAST
     alike = [other for other in ir.Op if other in IN_VERSION_1 and other.signature == op.signature]
-    akin = (other for other in alike if other.meaning is op.meaning or op.endswith(other))
-    return next(akin, ir.Op.ADD if ir.Op.ADD in alike else alike[0] if alike else op)
+    for other in alike:
+        if other.meaning is op.meaning or op.endswith(other):
+            return other
+    if ir.Op.ADD in alike:
+        return ir.Op.ADD
+    return alike[0] if alike else op
 
 
 def retypings(module: ir.Module) -> list[Part]:
+    """Lists a part for each unusual type that some variable has."""
     used = {variable.type for body in module.bodies().values() for variable in body.variables}
     return [Retype(type_) for type_ in UNUSUAL if type_ in used]
 
 
 def retype(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
+    """Applies parts that `retypings` listed. An operation that no longer fits its types becomes a
+    plainer one."""
     gone = {part.type for part in parts if isinstance(part, Retype)}
     if not gone:
         return module
@@ -60,15 +68,11 @@ def retype(module: ir.Module, parts: Sequence[Part]) -> ir.Module:
             fits = shared in op.types and types[step.result] in op.result_types(shared)
             return step if fits else replace(step, op=plainer(op))
 
-        blocks = (
-            replace(
-                block,
-                instructions=tuple(map(fitted, block.instructions)),
-                terminator=ir.with_reads(end, tuple(map(literal, ir.reads(end)))),
-            )
-            for block in body.blocks
-            for end in [block.terminator]
-        )
+        blocks = []
+        for block in body.blocks:
+            code = tuple(map(fitted, block.instructions))
+            end = ir.with_reads(block.terminator, tuple(map(literal, ir.reads(block.terminator))))
+            blocks.append(replace(block, instructions=code, terminator=end))
         variables = (replace(each, type=types[each.name]) for each in body.variables)
         return replace(body, blocks=tuple(blocks), variables=tuple(variables))
 
