@@ -19,8 +19,11 @@ the exact value matters little."""
 
 
 def automatic_tail(capacity: int) -> int:
-    """Returns at how many live frames the tail takes over for `tail auto`: about three eighths of
-    the pool, as the manual promises."""
+    """Returns at how many live frames the tail takes over for `tail auto`.
+
+    That is about three eighths of the pool. A larger share would leave the queues less tested, and
+    a smaller one the tail.
+    """
     return min(capacity, max(BLOCK, capacity * 3 // 8 // BLOCK * BLOCK))
 
 

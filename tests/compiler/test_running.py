@@ -37,7 +37,8 @@ def test_instances_that_never_end_stop_at_the_same_point_under_every_scheduler(n
         wanted = run(module, INTERP, instances=24, fuel=3, settings={"scheduler": "none"})
         if module.is_coroutine and Status.OUT_OF_FUEL in wanted.stopped.values():
             break
-    assert wanted.stopped
+    else:
+        pytest.fail("no seed gave a coroutine that runs out of fuel")
     for settings in SCHEDULES:
         found = run(module, device_or_skip(name), instances=24, fuel=3, settings=settings)
         assert (found.outputs, found.stopped) == (wanted.outputs, wanted.stopped)

@@ -50,7 +50,8 @@ def test_forty_dispatches_of_the_dormant_boolean_in_compiled_code():
             assert list(memory["out"].read()) == expected[seed]
             assert counters.tail_ran == schedule.has_tail
             assert (counters.sorts > 0) == schedule.sort
-            assert counters.peak_frames == 128 * (schedule.scheduler != Scheduler.STATE_MACHINE)
+            has_pool = schedule.scheduler is not Scheduler.STATE_MACHINE
+            assert counters.peak_frames == (128 if has_pool else 0)
             dispatches += 1
     assert dispatches == 40
 

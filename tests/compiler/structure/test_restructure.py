@@ -99,12 +99,12 @@ def test_every_small_graph_passes_every_gate():
 @st.composite
 def arbitrary_topologies(draw):
     size = draw(st.integers(2, 14))
-    ends = {0: [Ending.RETURN, Ending.UNREACHABLE], 1: [Ending.JUMP, Ending.SUSPEND, Ending.SWITCH]}
     nodes = []
     for at in range(size):
-        ways = tuple(draw(st.lists(st.integers(0, size - 1), min_size=at < size // 2, max_size=4)))
-        choices = ends.get(len(ways), [Ending.BRANCH, Ending.SWITCH][len(ways) > 2 :])
-        nodes.append(Node(f"b{at}", draw(st.sampled_from(choices)), ways))
+        fewest = 1 if at < size // 2 else 0
+        targets = tuple(draw(st.lists(st.integers(0, size - 1), min_size=fewest, max_size=4)))
+        endings = [each for each in Ending if each is not Ending.OTHER and each.fits(len(targets))]
+        nodes.append(Node(f"b{at}", draw(st.sampled_from(endings)), targets))
     return tuple(nodes)
 
 

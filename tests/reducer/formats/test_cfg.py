@@ -18,14 +18,23 @@ def outputs(module):
     return [trace.effects for trace in traces if trace.status is Status.RETURNED]
 
 
+OFFERED = {
+    *(Aspect.FUNCTIONS, Aspect.GLOBALS, Aspect.ATTRIBUTES, Aspect.EFFECTS),
+    *(Aspect.STATEMENTS, Aspect.OPERANDS, Aspect.ARGUMENTS, Aspect.NAMES),
+}
+
+
 @pytest.mark.parametrize("aspect", Aspect)
 def test_every_simplification_gives_a_valid_module(aspect):
+    changed = False
     for module in (*CALLING[:3], arbitrary(5, 4)):
         document = CfgDocument(module)
         parts = document.parts(aspect)
         for chosen in (*([p] for p in Random(0).sample(parts, min(len(parts), 6))), parts):
             if chosen and (edited := document.apply(Simplify(aspect, tuple(chosen)))):
                 validate(edited.module)
+                changed |= edited.module != module
+    assert changed == (aspect in OFFERED)
 
 
 def test_inlining_keeps_what_a_module_computes():
@@ -34,6 +43,7 @@ def test_inlining_keeps_what_a_module_computes():
         document = CfgDocument(module)
         inlinings = document.parts(Aspect.FUNCTIONS)[len(module.functions) :]
         inlined = document.apply(Simplify(Aspect.FUNCTIONS, tuple(inlinings))).module
+        assert len(outputs(module)) == 4
         assert not inlined.functions and outputs(inlined) == outputs(module)
 
 
@@ -62,13 +72,13 @@ entry:
 """
 
 
-@pytest.mark.parametrize(("needed", "version"), [("div", 1), ("sdiv", 2)])
-def test_only_what_a_failure_needs_is_left(needed, version):
+@pytest.mark.parametrize("needed", ["div", "sdiv"])
+def test_only_what_a_failure_needs_is_left(needed):
     def fails(document):
         text, right = render(document.module), outputs(document.module)
         wrong = outputs(parse(text.replace(needed, needed.replace("div", "rem"))))
         return len(right) == len(wrong) == 4 and right != wrong
 
     text = render(reduce(CfgDocument(parse(VARIED)), fails).best.module)
-    assert text.startswith(f"cfg {version}")
+    assert f"= {needed} " in text
     assert [word for word in ("function", "u8", "f32", "unroll", "uniform") if word in text] == []
