@@ -1,20 +1,23 @@
 """Decides where each block of a reducible graph is written.
 
-Idea: a block with one way in is an arm, written inside the branch that leads to it. Any other is a
-follower, written after its immediate dominator's construct, or, if that dominator is in a loop
-which the block is not, after that loop. Merges are therefore never sought across a back edge: each
-lies in the loop iteration, the epoch, of its conditional.
+A block with one forward edge into it is an *arm*, and is written inside the branch that leads to
+it. Any other is a *follower*, and is written after the construct of its immediate dominator. If
+that dominator is in a loop which the block is not in, the block follows the loop instead. So a
+merge is never sought across a back edge: it lies in the same loop iteration, or *epoch*, as its
+conditional. Ramsey, "Beyond Relooper" (2022), places blocks by the dominator tree in much the same
+way.
 
-Invariant: numbered in writing order, with each loop's latch after its body, every edge that does
-not lead to an arm runs forward to a follower or latch of a construct around its source.
-Cost: O(E log V).
+The blocks get *positions* in the order of writing, and each loop gets one more after its body,
+called its *latch*. Then every edge that does not lead to an arm runs forward, to a follower or to
+the latch of a construct around its source. The cost is O(E log V).
 """
 
 from collections import Counter
 
+from ...base.graph import immediate_dominators, predecessors
+from ...base.loop_forest import NO_LOOP, loop_forest
 from ..analysis.ancestry import Ancestry
 from ..analysis.edges import block_graph
-from ..analysis.loops import NO_LOOP, find_loops
 from ..ir import Jump, Switch
 from ..ir.groups import convergent_in
 from .draft import Draft
@@ -24,12 +27,14 @@ class Layout:
     def __init__(self, draft: Draft) -> None:
         self.blocks = draft.blocks
         self.graph = block_graph(draft.blocks)
-        self.forest = find_loops(self.graph)
+        self.forest = loop_forest(self.graph)
         self._rank = {node: k for k, node in enumerate(self.forest.order)}
         self._sources = self._forward_sources()
         self._arms: set[int] = set()
         self.after_block: dict[int, list[int]] = {}
+        """For each block, the followers of its construct."""
         self.after_loop: dict[int, list[int]] = {}
+        """For each loop, its followers."""
         self.position: dict[int, int] = {}
         self.latch: dict[int, int] = {}
         self._place()
@@ -39,59 +44,65 @@ class Layout:
         return self._rank[target] <= self._rank[source]
 
     def is_arm(self, source: int, target: int) -> bool:
+        """Returns whether the edge's target is written inside its source's branch."""
         return target in self._arms and not self.is_back_edge(source, target)
 
     def destination(self, source: int, target: int) -> int:
-        """The position that the edge must get to."""
+        """Returns the position that an edge must get to."""
         return self.latch[target] if self.is_back_edge(source, target) else self.position[target]
 
     def must_follow_loop(self, node: int) -> bool:
-        """Written inside the loop that it leaves, it would run once for each iteration that some
-        instance leaves in, and those instances would not meet."""
+        """Returns whether a block on the way out of a loop must be written after the loop.
+
+        One with a convergent operation must. Inside the loop, instances that leave in different
+        iterations would run it apart.
+        """
         return any(convergent_in(self.blocks[node]))
 
     def _forward_sources(self) -> dict[int, list[int]]:
-        """Cases may share an arm. The two ways of a branch may not."""
-        sources: dict[int, list[int]] = {node: [] for node in self.forest.order}
-        for node in self.forest.order:
-            is_switch = isinstance(self.blocks[node].terminator, Switch)
-            for target in dict.fromkeys(self.graph[node]) if is_switch else self.graph[node]:
-                if not self.is_back_edge(node, target):
-                    sources[target].append(node)
-        return sources
+        """Returns each block's predecessors, without back edges.
+
+        The cases of a switch may share an arm, so their edges count as one. The two edges of a
+        branch may not, so they count as two.
+        """
+        forward: dict[int, list[int]] = {}
+        for node, rank in self._rank.items():
+            targets = self.graph[node]
+            if isinstance(self.blocks[node].terminator, Switch):
+                targets = list(dict.fromkeys(targets))
+            forward[node] = [target for target in targets if self._rank[target] > rank]
+        return predecessors(forward)
 
     def _place(self) -> None:
+        """Makes each block but the entry an arm, or a follower of a block or of a loop."""
         forest = self.forest
-        dominators, loops = Ancestry(0), Ancestry(NO_LOOP)
+        dominator = immediate_dominators(self.graph)
+        loops = Ancestry(NO_LOOP)
         for loop, parent in reversed(forest.parent.items()):
             loops.add(loop, parent)
         exit_arms = self._exit_arms()
         for node in forest.order[1:]:
-            dominator, *others = self._sources[node]
-            for source in others:
-                dominator = dominators.common(dominator, source)
-            dominators.add(node, dominator)
-            inside, level = forest.innermost[dominator], forest.level(node)
+            inside, level = forest.innermost[dominator[node]], forest.level(node)
             if inside != level and node not in exit_arms:
-                left = loops.ancestor(inside, loops.depth[level] + 1)
-                self.after_loop.setdefault(left, []).append(node)
-            elif others:
-                self.after_block.setdefault(dominator, []).append(node)
+                outermost_left = loops.ancestor(inside, loops.depth[level] + 1)
+                self.after_loop.setdefault(outermost_left, []).append(node)
+            elif len(self._sources[node]) > 1:
+                self.after_block.setdefault(dominator[node], []).append(node)
             else:
                 self._arms.add(node)
 
     def _exit_arms(self) -> set[int]:
-        """Straight lines out of a loop, as in `{ ...; break; }` or `{ ...; return; }`.
+        """Returns the blocks of straight-line code out of a loop, as in `{ ...; break; }`.
 
         They are written where they branch off, which spares the loop a dispatch. A loop's only exit
-        is not one: it makes the loop's merge.
+        is not one of them, since it makes the loop's merge.
         """
         forest, graph = self.forest, self.graph
         straight: set[int] = set()
         exits: Counter[int] = Counter()
         for node in reversed(forest.order):
             loop = forest.innermost[node]
-            exits[loop] += sum(loop not in (to, forest.level(to)) for to in set(graph[node]))
+            exits[loop] += len({to for to in graph[node] if loop not in (to, forest.level(to))})
             if (
                 len(self._sources[node]) != 1
                 or node in forest.parent
@@ -107,6 +118,8 @@ class Layout:
         return {node for node in straight if exits[forest.innermost[self._sources[node][0]]] > 1}
 
     def _number(self) -> None:
+        """Gives the blocks and the latches their positions: a block, its arms, and then its
+        followers."""
         work = [(0, False)]
         while work:
             node, is_latch = work.pop()
