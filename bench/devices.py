@@ -17,6 +17,7 @@ from cfgcut.compiler.errors import MissingTool
 from cfgcut.compiler.ir.features import PROFILE_NAMES
 from cfgcut.compiler.running import run
 from cfgcut.fuzz.generator import generate
+from cfgcut.targets.compiling import compile_to
 
 SCHEDULERS = ("state-machine", "wavefront", "graph")
 
@@ -54,7 +55,7 @@ def validity(count, validators):
         validators.remove(missing)
     valid = Counter()
     for _, module in modules(count if validators else 0):
-        shader = Compilation(module).emit("spv")
+        shader = compile_to(Compilation(module), "spv")
         for each in validators:
             command = [each, "--target-env", "vulkan1.3", "-"]
             valid[each] += subprocess.run(command, input=shader, check=False).returncode == 0

@@ -2,7 +2,8 @@
 
 usage: tint.py [SEEDS]    (500)
 
-Each seed's module is written by both `convert` and `compile`. The status is 1 if Tint rejects any.
+Each seed's module is written by `convert`, by `compile` and for the wgpu device. The status is 1 if
+Tint rejects any.
 """
 
 import sys
@@ -13,9 +14,9 @@ from pathlib import Path
 from measure import table
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from standard_wgsl import complaints, generated_shaders
+from standard_wgsl import WRITERS, complaints, generated_shaders
 
-COMMANDS = ("convert", "compile")
+COMMANDS = tuple(WRITERS)
 COLUMNS = ("Written", "With barriers", "Rejected by Tint", "Refused by cfgcut")
 
 

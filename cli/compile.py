@@ -50,37 +50,40 @@ def compile_module(
     from ..base.errors import UserError
     from ..base.files import STANDARD_OUTPUT
     from ..base.guard import guarded
-    from ..compiler.compiling import FORMS as LOWERINGS
     from ..compiler.compiling import Compilation
     from ..compiler.running import with_settings
+    from ..targets.compiling import OUTPUTS, LlvmOptions, compile_to
     from ..targets.faults import passes_with
     from ..targets.forms import FORMS
 
     output = output or STANDARD_OUTPUT
-    named = FORMS.get(output.suffix.lower())
-    form = emit or (named.lowering if named else None)
-    if form is None:
-        raise UserError(f"say what to write, with --emit {'|'.join(LOWERINGS)}")
-    if form == "spv" and output == STANDARD_OUTPUT and sys.stdout.isatty():
+    file_form = FORMS.get(output.suffix.lower())
+    if not emit and file_form:
+        emit = file_form.lowering
+    if not emit:
+        raise UserError(f"say what to write, with --emit {'|'.join(OUTPUTS)}")
+    if emit == "spv" and output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise UserError("SPIR-V is binary; write it with -o FILE.spv, or as text with FILE.spvasm")
     with guarded(output, file) as guard:
         module = with_settings(load_module(file), flags.key_values(setting, "--set"))
-        compilation = Compilation(
-            module, passes_with(flags.faults(fault)), kernel, fuel, platform, llvm_version, main
-        )
+        compilation = Compilation(module, passes_with(flags.faults(fault)), kernel, fuel)
         with compiler_failures(file):
-            data = compilation.emit(form)
-            data = named.encode(data) if named and named.lowering == form else data
+            data = compile_to(compilation, emit, LlvmOptions(platform, llvm_version, main))
+            if file_form and file_form.lowering == emit:
+                data = file_form.encode(data)
         guard.write(output, data)
-    warn_of_extension(module, f".{form}", output)
+    warn_of_extension(module, f".{emit}", output)
     for report in compilation.failures:
         print(f"cfgcut: {file}: restructure: {report}", file=sys.stderr)
-    raise typer.Exit(int(bool(compilation.failures)))
+    raise typer.Exit(1 if compilation.failures else 0)
 
 
 @contextmanager
 def compiler_failures(file: Path) -> Iterator[None]:
-    """A compiler that fails on a valid module is a finding, with exit status 1."""
+    """Reports a failure of the reference compiler or a device, and exits with status 1.
+
+    The module is valid by then, so such a failure is a finding and no mistake of the user's.
+    """
     from ..compiler.devices import DeviceLost, Rejected
     from ..compiler.passes import PassError
     from ..compiler.schedule import BadToken

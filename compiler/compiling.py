@@ -1,22 +1,17 @@
-"""The forms in which a module can be written out, each a step of the way to a device."""
+"""Lowers a module to the kernels that `cfgcut compile` writes.
 
-from collections.abc import Callable
+This file only chooses and prepares kernels. `targets/forms.py` has the writer for each form, and
+`targets/compiling.py` joins the two.
+"""
+
 from dataclasses import dataclass, field
-from functools import partial
 
-from .ast import render_ast
-from .coroutine import describe_frame, lower
+from .coroutine import lower
 from .devices.guard import guard
-from .devices.ptx import REDUCING, nvptx_ir, to_ptx
-from .emit.llvm import HOST, Amdgpu, LlvmVersion, Nvptx, Vulkan, Wasm32, emit_llvm, emit_main
-from .emit.shader import structured
-from .emit.source import LANGUAGES, emit_source
-from .emit.spirv import emit_spirv
-from .emit.wgsl import emit_wgsl
+from .emit.llvm import HOST, Amdgpu, Nvptx, Vulkan, Wasm32
 from .errors import UserError
 from .ir import Module
-from .ir.groups import refuse_cooperation, uses_subgroups
-from .ir.text import render
+from .ir.groups import refuse_cooperation
 from .passes import STANDARD, Passes
 from .structure import Mode, Report, restructure
 from .unwinding.flatten import flattened
@@ -28,112 +23,74 @@ PLATFORMS = {
     "amdgpu": Amdgpu(),
     "vulkan": Vulkan(),
 }
+"""The platforms for LLVM IR, by the names that `--platform` and target files use."""
+
+UNSPLIT, STATE_MACHINE, TAIL = "unsplit", "state-machine", "tail"
 
 
 @dataclass(slots=True)
 class Compilation:
+    """A module, and the user's choices about how to lower it."""
+
     module: Module
     passes: Passes = STANDARD
     kernel: str | None = None
-    """Of a coroutine: `unsplit`, `state-machine`, `tail` or a stage's number."""
+    """The kernel that the user chose: `unsplit`, `state-machine`, `tail` or a stage's number."""
     fuel: int | None = None
-    """Guards each kernel as a device would."""
-    platform: str = "host"
-    llvm_version: int = 22
-    main: int = 0
-    """How many instances a `main` function is to run and print."""
+    """The number of loop iterations after which a kernel stops, as it would on a device."""
     failures: list[Report] = field(default_factory=list)
-    """Restructurings that failed. Their output is still written, for another tool to judge."""
+    """The restructurings that failed. Their output is still written, for another tool to judge."""
 
-    def emit(self, form: str) -> bytes:
-        if form not in FORMS:
-            raise UserError(f"cannot emit {form!r}; choose from {', '.join(FORMS)}")
-        output = FORMS[form](self)
-        return output.encode() if isinstance(output, str) else output
+    @property
+    def is_whole_coroutine(self) -> bool:
+        """Whether the module is a coroutine of which the user has chosen no single kernel."""
+        return self.module.is_coroutine and self.kernel is None
 
-    def _one(self, default: str) -> Module:
-        choice = self.kernel or (default if self.module.is_coroutine else "unsplit")
-        if choice == "unsplit":
+    def stages(self) -> dict[str, Module]:
+        """Splits the coroutine, and returns its stages under the names `stage0`, `stage1`, ..."""
+        stages = lower(self.module, self.passes).stages
+        return {f"stage{k}": self.guarded(stage.module) for k, stage in enumerate(stages)}
+
+    def one_kernel(self, default: str, needs_structure: bool) -> Module:
+        """Returns the chosen kernel, or the `default` one of a coroutine, ready to be written.
+
+        A form that needs no structure gets the module's own graph. The exception is when a pass
+        has been replaced by a fault, which can only show if the passes run.
+        """
+        name = self._kernel_name(default)
+        module = self.chosen_kernel(default)
+        if needs_structure or (name == UNSPLIT and self.passes != STANDARD):
+            result = restructure(module, self.passes, Mode.IN_PLACE)
+            if not result.report.succeeded:
+                self.failures.append(result.report)
+            module = result.module
+        return self.guarded(module)
+
+    def chosen_kernel(self, default: str) -> Module:
+        """Returns the chosen kernel, or the `default` one of a coroutine, with no further pass."""
+        name = self._kernel_name(default)
+        if name == UNSPLIT:
             return flattened(self.module, self.passes)
         coroutine = lower(self.module, self.passes)
-        if choice in ("state-machine", "tail"):
-            return coroutine.tail if choice == "tail" else coroutine.state_machine
+        if name == STATE_MACHINE:
+            return coroutine.state_machine
+        if name == TAIL:
+            return coroutine.tail
         stages = {str(number): stage.module for number, stage in enumerate(coroutine.stages)}
-        if choice not in stages:
+        if name not in stages:
             known = f"unsplit, state-machine, tail, or a stage from 0 to {len(stages) - 1}"
-            raise UserError(f"the module has no kernel {choice!r}; choose {known}")
-        return stages[choice]
+            raise UserError(f"the module has no kernel {name!r}; choose {known}")
+        return stages[name]
 
-    def _restructured(self, module: Module) -> Module:
-        result = restructure(module, self.passes, Mode.IN_PLACE)
-        if not result.report.succeeded:
-            self.failures.append(result.report)
-        return result.module
+    def guarded(self, module: Module) -> Module:
+        """Adds the devices' loop guard to a kernel, if the user has set `fuel`."""
+        if self.fuel is None:
+            return module
+        # An instance that ran out of fuel would leave the rest of its workgroup waiting.
+        refuse_cooperation(module, "a kernel with --fuel")
+        return guard(module, self.fuel)
 
-    def _guarded(self, module: Module) -> Module:
-        if self.fuel is not None:  # an instance that ran out would leave its group waiting
-            refuse_cooperation(module, "a kernel with --fuel")
-        return module if self.fuel is None else guard(module, self.fuel)
-
-    def _functions(self, several: bool) -> dict[str, Module]:
-        """LLVM needs no structure, so it gets the module's own graph unless a pass is replaced."""
-        if several and self.module.is_coroutine and self.kernel is None:
-            stages = lower(self.module, self.passes).stages
-            return {f"stage{k}": self._guarded(stage.module) for k, stage in enumerate(stages)}
-        module = self._one("state-machine")
-        is_unsplit = self.kernel == "unsplit" or not (self.kernel or self.module.is_coroutine)
-        if is_unsplit and self.passes != STANDARD:
-            module = self._restructured(module)
-        return {"main" if self.platform == "vulkan" else "kernel": self._guarded(module)}
-
-    def structured(self) -> str:
-        return render(self._guarded(self._restructured(self._one("unsplit"))))
-
-    def ast(self) -> str:
-        module = self._guarded(structured(self._one("unsplit"), self.passes))
-        return render_ast(module)
-
-    def frame(self) -> str:
-        return describe_frame(lower(self.module, self.passes))
-
-    def ll(self) -> str:
-        if self.platform not in PLATFORMS:
-            raise UserError(
-                f"no platform is called {self.platform!r}; choose from {', '.join(PLATFORMS)}"
-            )
-        if self.main and self.platform != "host":
-            raise UserError("only the host platform can have a main function")
-        if self.platform == "vulkan" and self.llvm_version < 22:
-            raise UserError("the vulkan platform needs LLVM 22")
-        functions = self._functions(several=not self.main and self.platform != "vulkan")
-        dialect = LlvmVersion(self.llvm_version)
-        text = emit_llvm(functions, PLATFORMS[self.platform], dialect)
-        if self.main:
-            buffers = functions["kernel"].buffers
-            text += "\n" + emit_main("kernel", buffers, range(self.main), dialect=dialect)
-        return text
-
-    def ptx(self) -> str:
-        source = nvptx_ir(self._functions(several=True))
-        return to_ptx(source, REDUCING) if uses_subgroups(*self.module.blocks) else to_ptx(source)
-
-    def wgsl(self) -> str:
-        return emit_wgsl(self._guarded(structured(self._one("state-machine"), self.passes)))
-
-    def source(self, suffix: str) -> str:
-        return emit_source(self._guarded(self._one("state-machine")), LANGUAGES[suffix])
-
-    def spv(self) -> bytes:
-        return emit_spirv(self._guarded(self._restructured(self._one("state-machine"))))
-
-
-FORMS: dict[str, Callable[[Compilation], str | bytes]] = {
-    "structured": Compilation.structured,
-    "ast": Compilation.ast,
-    "frame": Compilation.frame,
-    "ll": Compilation.ll,
-    "ptx": Compilation.ptx,
-    "wgsl": Compilation.wgsl,
-    "spv": Compilation.spv,
-    **{each[1:]: partial(Compilation.source, suffix=each) for each in LANGUAGES if each != ".wgsl"},
-}
+    def _kernel_name(self, default: str) -> str:
+        if self.kernel:
+            return self.kernel
+        return default if self.module.is_coroutine else UNSPLIT

@@ -1,4 +1,7 @@
-"""Whether a target's language defines a module that the IR defines. If not, it is `invalid`."""
+"""Decides whether a target's language defines a module that cfgcut's IR defines.
+
+If it does not, the compiler may do anything with the module, so the verdict is `invalid`.
+"""
 
 from collections.abc import Collection, Iterable
 from itertools import accumulate
@@ -45,7 +48,9 @@ def beyond_language(
 
 def lacking_type(module: Module, target: str, without: Collection[str]) -> str | None:
     """Says which of the module's types the target lacks, if there is one."""
-    used = sorted(types_lacking(without) & module.types()) if without else []
+    if not without:
+        return None
+    used = sorted(types_lacking(without) & module.types())
     return f"the module uses {' and '.join(used)}, which target {target} lacks" if used else None
 
 
@@ -56,14 +61,22 @@ def inexact_floats(
     seeds: Iterable[int] = (0,),
     subgroup: int | None = None,
 ) -> str | None:
-    """Says why the results may differ under these rules, with the inputs of any of the seeds."""
+    """Says why a compiler that follows these float rules may get other results, if it may.
+
+    The module is run on the inputs of each of the `seeds`.
+    """
     module, fuel = without_freeze(module), usual_fuel(module)
-    hazards = (float_hazard(module, rules, instances, fuel, seed, subgroup) for seed in seeds)
-    return next(filter(None, hazards), None)
+    for seed in seeds:
+        if hazard := float_hazard(module, rules, instances, fuel, seed, subgroup):
+            return hazard
+    return None
 
 
 def _unwritable(module: Module, form: Form) -> str | None:
-    """Writes the file once more to find out, but only if the module may be refused."""
+    """Says why the module has no valid file of this form, if it has none.
+
+    That takes writing the file once more, so it is done only for a module that may be refused.
+    """
     limit = _DEEPEST_BRACES.get(form.suffix)
     may_be_deep = limit is not None and module.size > _SHALLOW_BLOCKS
     if not (may_be_deep or (form.is_source and is_cooperative(module))):
@@ -78,5 +91,6 @@ def _unwritable(module: Module, form: Form) -> str | None:
 
 
 def _brace_depth(text: bytes) -> int:
+    """Returns how deep the braces nest at the ends of the text's lines."""
     changes = (line.count(b"{") - line.count(b"}") for line in text.splitlines())
     return max(accumulate(changes), default=0)

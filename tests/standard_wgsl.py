@@ -14,9 +14,12 @@ import pytest
 from printed import tool, with_idioms
 
 from cfgcut.compiler.compiling import Compilation
+from cfgcut.compiler.emit.shader import structured
+from cfgcut.compiler.emit.wgsl import emit_wgsl
 from cfgcut.compiler.errors import Unwritable
 from cfgcut.compiler.recipe import DEPARTURES
 from cfgcut.fuzz.generator import PROFILE_NAMES, generate_as_asked
+from cfgcut.targets.compiling import compile_to
 from cfgcut.targets.forms import FORMS
 from support import ROOT
 
@@ -28,6 +31,14 @@ needs_tint = pytest.mark.skipif(
 )
 
 
+WRITERS = {
+    "convert": lambda module: FORMS[".wgsl"].write(module).decode(),
+    "compile": lambda module: compile_to(Compilation(module), "wgsl").decode(),
+    "the wgpu device": lambda module: emit_wgsl(structured(module)),
+}
+"""All that write WGSL. `compile` differs from `convert` only in that it lowers a coroutine."""
+
+
 def complaints(shaders):
     """What Tint says against each shader, or None where it accepts one."""
     command = ["node", ROOT / "tests" / "tint.mjs", PACKAGE]
@@ -35,7 +46,7 @@ def complaints(shaders):
 
 
 def generated_shaders(most_blocks=120):
-    """Yields the seed, the command that writes the shader, and its text, or None if cfgcut refuses.
+    """Yields the seed, the name of the writer, and the shader, or None if cfgcut refuses.
 
     The modules are those of `gen -o x.wgsl`, in each profile in turn. A quarter of the plain ones
     have barriers, and half of all have idioms that are drawn afresh.
@@ -48,12 +59,12 @@ def generated_shaders(most_blocks=120):
         module = generate_as_asked(seed, blocks, profile, form.without, wanted)
         if rng.random() < 0.5:
             module = with_idioms(module, *(word for word in DEPARTURES if rng.random() < 0.4))
-        yield seed, "convert", _unless_refused(form.write, module)
-        yield seed, "compile", _unless_refused(Compilation(module).emit, "wgsl")
+        for name, write in WRITERS.items():
+            yield seed, name, _unless_refused(write, module)
 
 
-def _unless_refused(write, argument):
+def _unless_refused(write, module):
     try:
-        return write(argument).decode()
+        return write(module)
     except Unwritable:
         return None

@@ -11,14 +11,12 @@ from ...base.errors import MissingTool, UserError
 from ...base.process import Run, Sandbox, sandbox
 from ...base.programs import TOOL_ENVIRONMENT, refuse_crlf
 from ...base.text import printable
-from ...compiler.compiling import PLATFORMS, Compilation
-from ...compiler.ir import Module
-from ...compiler.recipe import IDIOMS
+from ...compiler.compiling import PLATFORMS
 from ...reducer.running.command import files_named
 from ..chain.chain import Chain
 from ..chain.runner import Runner
 from ..chain.stages import Job, Shell, Stage, tool_failure
-from ..forms import FORMS, Form, LlvmIr
+from ..forms import FORMS, LlvmIr
 from ..runners.cpu import Cpu
 from ..runners.interp import Interp
 from ..runners.vulkan import Vulkan
@@ -163,8 +161,6 @@ class CommandTarget(Chain):
         if isinstance(form, LlvmIr):
             entry = None if about.batch > 1 else "main" if about.platform == "vulkan" else "kernel"
             form = LlvmIr(PLATFORMS[about.platform], about.llvm, entry, form.suffix)
-        elif about.input == "wgsl" and about.version == 1:
-            form = Form(form.suffix, _wgsl_as_released)
         super().__init__(spec, form, self._stages(), _runner(about))
 
     def reason_to_omit(self, check: Check, subject: Subject) -> str | None:
@@ -216,13 +212,6 @@ def files_of(file: Path) -> list[Path]:
     about = load_description(file)
     commands = [about.command, about.validator, *(step.command for step in about.stage)]
     return [file, *files_named(expand("\n".join(filter(None, commands)), file))]
-
-
-def _wgsl_as_released(module: Module) -> bytes:
-    """A stored fixture names no idioms, and may fail only in the normal form."""
-    if IDIOMS in dict(module.settings):
-        return FORMS[".wgsl"].write(module)
-    return Compilation(module, kernel="unsplit").emit("wgsl")
 
 
 def _hidden_status(log: str) -> int:

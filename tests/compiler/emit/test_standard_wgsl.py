@@ -4,9 +4,8 @@ from itertools import islice
 
 import pytest
 from arbitrary import arbitrary, without_u64
-from standard_wgsl import complaints, generated_shaders, needs_tint
+from standard_wgsl import WRITERS, complaints, generated_shaders, needs_tint
 
-from cfgcut.compiler.compiling import Compilation
 from cfgcut.compiler.ir import Type
 from cfgcut.compiler.ir.text import parse, render
 from cfgcut.fuzz.convert import convert, render_module
@@ -17,14 +16,14 @@ from support import cfgcut
 WIDE_SEED = next(seed for seed in range(99) if Type.U64 in generate(seed, 8).types())
 
 
-def both_ways(module):
-    return [render_module(module, ".wgsl").decode(), Compilation(module).emit("wgsl").decode()]
+def from_each_writer(module):
+    return [write(module) for write in WRITERS.values()]
 
 
 @needs_tint
 def test_tint_accepts_generated_shaders():
-    shaders = [text for _, _, text in islice(generated_shaders(30), 60) if text]
-    assert sum("workgroupBarrier" in text for text in shaders) >= 4
+    shaders = [text for _, _, text in islice(generated_shaders(30), 90) if text]
+    assert sum("workgroupBarrier" in text for text in shaders) >= 6
     assert complaints(shaders) == [None] * len(shaders)
 
 
@@ -35,7 +34,7 @@ def test_tint_accepts_every_operation_and_unusual_graphs_and_names():
     start += "out[0] = fn\nbranch c, b, z\nz:\nreturn\nb:\n"
     for endless in ("jump b", "branch c, d, e\nd:\njump b\ne:\nout[0] = 1\njump b"):
         modules.append(parse(start + endless))
-    shaders = [text for module in modules for text in both_ways(module)]
+    shaders = [text for module in modules for text in from_each_writer(module)]
     assert complaints(shaders) == [None] * len(shaders)
 
 
@@ -44,7 +43,9 @@ def test_tint_rejects_u64():
     module = parse(
         "cfg 1\noutput out[1]\nvar w: u64\nvar x: u32\na:\nx = cast w\nout[0] = x\nreturn"
     )
-    assert all("unresolved type 'u64'" in said for said in complaints(both_ways(module)))
+    assert all(
+        "unresolved type 'u64'" in complaint for complaint in complaints(from_each_writer(module))
+    )
 
 
 def test_gen_writes_u64_in_wgsl_only_when_asked(tmp_path):
@@ -56,10 +57,10 @@ def test_gen_writes_u64_in_wgsl_only_when_asked(tmp_path):
 
 @pytest.mark.parametrize("command", ["convert", "compile"])
 def test_the_user_is_told_when_a_module_needs_u64(command, tmp_path):
-    for features, is_told in ((["u64"], True), ([], False)):
+    for features, is_warned in ((["u64"], True), ([], False)):
         (source := tmp_path / "m.cfg").write_text(render(generate(WIDE_SEED, 8, features=features)))
         done = cfgcut(command, source, "-o", tmp_path / "m.wgsl")
-        assert done.returncode == 0 and ("not standard WGSL" in done.stderr) == is_told
+        assert done.returncode == 0 and ("not standard WGSL" in done.stderr) == is_warned
 
 
 def test_the_payload_of_a_captured_coroutine_has_no_u64():
