@@ -1,1 +1,1 @@
-"""Modules as other compilers read them: LLVM IR, SPIR-V and WGSL."""
+"""Writes modules as other compilers read them: LLVM IR, SPIR-V, MLIR, XIR and source text."""

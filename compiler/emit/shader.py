@@ -9,10 +9,17 @@ from ..passes import STANDARD, PassError, Passes
 from ..structure import restructure
 
 WORKGROUP_SIZE = 64
+"""The size of a workgroup where a module does not care: whole subgroups of 32 or of 64 lanes."""
+
+# The positions of the words in a work list. The instances' frame slots follow the instances.
+WORK_COUNT = 0
+WORK_SLOT_STRIDE = 1
+WORK_FIELD_STRIDE = 2
+WORK_INSTANCES = 3
 
 
 def structured(module: Module, passes: Passes = STANDARD) -> Module:
-    """The form that a shader is emitted from. Raises `PassError` if restructuring fails."""
+    """Restructures a module so that a shader can be written. Raises `PassError` if that fails."""
     result = restructure(module, passes)
     if not result.report.succeeded:
         raise PassError("restructure", str(result.report))

@@ -1,4 +1,8 @@
-"""LLVM IR as text, in SSA form."""
+"""Writes modules as the text of LLVM IR, in SSA form.
+
+`emitter` writes the control flow and `payload` the instructions, both into a `Function`. A
+`Platform` supplies the kernel's signature and the addresses of its buffers.
+"""
 
 from ...recipe import ALL_SPELLINGS, Spelling
 from .emitter import emit_llvm, named_choices

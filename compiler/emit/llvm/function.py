@@ -1,10 +1,13 @@
-"""The text of one LLVM function while it is being written: what platforms and payload write to."""
+"""The text of an LLVM module and of one of its functions, while they are being written."""
 
 from dataclasses import dataclass, field
 
 from ...ir import FULLY, NEVER, Module
 from ...recipe import Recipe
 from .syntax import LlvmVersion, identifier
+
+_MOST_DIGITS = 19
+"""No function has so many values that a longer number could be in one's name."""
 
 
 @dataclass(slots=True)
@@ -20,16 +23,23 @@ class Unit:
         self.globals[text] = None
 
     def loop_id(self, unroll: int) -> str:
+        """Adds the metadata for one loop with this unroll hint, and returns its name."""
         name = f"!{len(self.metadata)}"
-        named = {FULLY: 'enable"', NEVER: 'disable"'}.get(unroll, f'count", i32 {unroll}')
-        self.metadata.append(f'{name} = distinct !{{{name}, !{{!"llvm.loop.unroll.{named}}}}}')
+        if unroll == FULLY:
+            hint = '!"llvm.loop.unroll.enable"'
+        elif unroll == NEVER:
+            hint = '!"llvm.loop.unroll.disable"'
+        else:
+            hint = f'!"llvm.loop.unroll.count", i32 {unroll}'
+        self.metadata.append(f"{name} = distinct !{{{name}, !{{{hint}}}}}")
         return name
 
 
 class Function:
-    """Values are LLVM operands without their type, such as `%x.3`, `7` or `poison`.
+    """The lines of one function so far, and the names that it has used.
 
-    `name` is the kernel's, even while `module` is the body of one of its functions.
+    A value is an LLVM operand without its type, such as `%x.3`, `7` or `poison`. `name` is the
+    kernel's, even while `module` is the body of one of the kernel's functions.
     """
 
     def __init__(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> None:
@@ -37,11 +47,11 @@ class Function:
         self.dialect, self.recipe = unit.dialect, recipe
         self.lines: list[str] = []
         self.label = ""
-        """Of the block being written, with its `%`."""
+        """The label of the block being written, with its `%`."""
         self.instance = "poison"
         """The instance's number, an i32. The platform sets it."""
         self.values: dict[str, str] = {}
-        """Where the platform keeps what it defined."""
+        """Values and labels that the platform has defined, under keys of its own choice."""
         self.buffers: dict[str, str] = {}
         """Each buffer's base, by its name."""
         self.returned = "void"
@@ -50,12 +60,14 @@ class Function:
         """The convergence token of the block being written, if the platform has them."""
         self._labels = {block.label for block in module.blocks}
         ends = (label.rpartition(".")[2] for label in self._labels if "." in label)
-        self._numbered = {int(end) for end in ends if end.isdecimal() and len(end) < 20}
-        """The numbers with which a value's name might be a label."""
+        self._label_numbers = {
+            int(end) for end in ends if end.isdecimal() and len(end) <= _MOST_DIGITS
+        }
+        """The numbers at the ends of labels, such as 3 for `x.3`. A value's name may clash."""
         self._count = 0
 
     def fresh(self, stem: str) -> str:
-        """A name, with its `%`, that no value or block has."""
+        """Returns a name, with its `%`, that no value or block has."""
         self._count += 1
         name = f"{stem}.{self._count}"
         if name in self._labels:
@@ -63,26 +75,36 @@ class Function:
         return f"%{name}" if name.isascii() else f"%{identifier(name)}"
 
     def emit(self, instruction: str) -> None:
+        """Appends an instruction that has no result."""
         self.lines.append(f"  {instruction}")
 
     def define(self, stem: str, instruction: str) -> str:
-        if (count := self._count + 1) in self._numbered or not stem.isascii():
+        """Appends an instruction, and returns the value that it defines, named after `stem`."""
+        count = self._count + 1
+        if count in self._label_numbers or not stem.isascii():
             value = self.fresh(stem)
-        else:  # the usual case, which is worth a call saved
+        else:  # `fresh`, written out for the usual case, since this runs for every instruction
             self._count, value = count, f"%{stem}.{count}"
         self.lines.append(f"  {value} = {instruction}")
         return value
 
     def start(self, label: str) -> None:
-        """Begins a block that the module does not have, named by `fresh`."""
+        """Begins a block that the module does not have. Its label comes from `fresh`."""
         self.label = label
         self.lines.append(f"\n{label[1:]}:")
 
+    def convergence_bundle(self) -> str:
+        """Returns what ties a convergent call to the current block's token, if there is one."""
+        return f' [ "convergencectrl"(token {self.token}) ]' if self.token else ""
+
     def symbol(self, callee: str) -> str:
-        """Kernels share a unit, so a function's name starts with its kernel's."""
+        """Returns the global name of one of the kernel's functions.
+
+        Several kernels may share a unit, so the name starts with the kernel's.
+        """
         return f"@{identifier(f'{self.name}.{callee}.fn')}"
 
     @staticmethod
     def block(label: str) -> str:
-        """How to refer to one of the module's blocks."""
+        """Returns the operand that refers to one of the module's blocks."""
         return f"%{label}" if label.isascii() else f"%{identifier(label)}"

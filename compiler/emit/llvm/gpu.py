@@ -2,23 +2,31 @@
 
 from ...ir import Buffer, Role
 from ...recipe import ALL_SPELLINGS, Spelling
+from ..shader import WORK_FIELD_STRIDE, WORK_INSTANCES, WORK_SLOT_STRIDE, WORKGROUP_SIZE
+from .convergent import AMDGPU, NVPTX, VULKAN, GpuPlatform
 from .function import Function
-from .meetings import AMDGPU, NVPTX, VULKAN, Gpu
 from .syntax import identifier
 
 
-class Nvptx(Gpu):
-    """`@name(ptr work, ptr buffer, ...)` runs a device's work list, a thread for each entry."""
+class Nvptx(GpuPlatform):
+    """NVIDIA GPUs. `@name(ptr work, ptr buffer, ...)` runs a thread for each entry of a work list.
+
+    The module's blocks are in an inner function with the host's signature, which the kernel calls.
+    """
 
     triple = "nvptx64-nvidia-cuda"
     buffer_space = 1
-    convergent, has_masks, uses_tokens = NVPTX, True, False
+    lowerings = NVPTX
+    has_masks = True
+    uses_tokens = False
 
     def begin(self, function: Function) -> str:
-        head = f"define internal void {_inner(function)}({self.parameters(function)})"
-        return head + " convergent" * bool(self.group_size)
+        parameters = ", ".join(self.parameters(function))
+        head = f"define internal void {_thread_function(function)}({parameters})"
+        return f"{head} convergent" if self.group_size else head
 
     def end(self, function: Function) -> None:
+        """Adds the kernel that calls the inner function."""
         for register in ("tid", "ntid", "ctaid"):
             function.unit.declare(f"declare i32 @llvm.nvvm.read.ptx.sreg.{register}.x()")
         pointer = function.dialect.pointer("i32", self.buffer_space)
@@ -26,7 +34,7 @@ class Nvptx(Gpu):
         parameters = "".join(f", {pointer} %buffer{k}" for k in range(len(buffers)))
         head = f"define ptx_kernel void @{identifier(function.name)}({pointer} %work{parameters})"
         lines = [
-            head + self.grouped('"nvvm.maxntid"="{0}"') + " {",
+            head + self.group_attributes('"nvvm.maxntid"="{0}"') + " {",
             "entry:",
             "  %lane = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()",
             "  %width = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()",
@@ -37,7 +45,9 @@ class Nvptx(Gpu):
             "  %listed = icmp ult i32 %thread, %count",
             "  br i1 %listed, label %run, label %done",
             "run:",
-            *call_for_thread(_inner(function), [(b.role, str(b.length)) for b in buffers], pointer),
+            *call_for_thread(
+                _thread_function(function), [(b.role, str(b.length)) for b in buffers], pointer
+            ),
             "  br label %done",
             "done:",
             "  ret void",
@@ -46,14 +56,15 @@ class Nvptx(Gpu):
         function.unit.declare("\n".join(lines))
 
 
-def _inner(function: Function) -> str:
+def _thread_function(function: Function) -> str:
     return f"@{identifier(function.name + '_thread')}"
 
 
 def call_for_thread(callee: str, buffers: list[tuple[Role, str]], pointer: str) -> list[str]:
-    """Lines that call a host-style function for entry `%thread` of the `%count` in `%work`.
+    """Returns lines that call a function with the host's signature for one entry of a work list.
 
-    `buffers` has the role and the length of `%buffer0` and so on.
+    The list is `%work`, it has `%count` entries, and the entry is `%thread`. `buffers` has the role
+    and the length of `%buffer0` and so on.
     """
 
     def work(name: str, index: str) -> list[str]:
@@ -62,55 +73,57 @@ def call_for_thread(callee: str, buffers: list[tuple[Role, str]], pointer: str) 
             f"  %{name} = load i32, {pointer} %{name}.at",
         ]
 
-    lines = ["  %listing = add i32 %thread, 3", *work("id", "%listing")]
-    framed = any(role is Role.FRAME for role, _ in buffers)
-    if framed:
+    lines = [f"  %listing = add i32 %thread, {WORK_INSTANCES}", *work("id", "%listing")]
+    has_frame = any(role is Role.FRAME for role, _ in buffers)
+    if has_frame:
         lines += ["  %slotting = add i32 %listing, %count", *work("slot", "%slotting")]
-        lines += [*work("slot.stride", "1"), *work("field.stride", "2")]
+        lines += work("slot.stride", str(WORK_SLOT_STRIDE))
+        lines += work("field.stride", str(WORK_FIELD_STRIDE))
     arguments = ["i32 %id"]
     for k, (role, length) in enumerate(buffers):
-        factors = "%slot, %slot.stride" if role is Role.FRAME else f"%id, {length}"
         if role is Role.UNIFORM:
             arguments.append(f"{pointer} %buffer{k}")
             continue
+        factors = "%slot, %slot.stride" if role is Role.FRAME else f"%id, {length}"
         lines.append(f"  %offset{k} = mul i32 {factors}")
         lines.append(f"  %own{k} = getelementptr i32, {pointer} %buffer{k}, i32 %offset{k}")
         arguments.append(f"{pointer} %own{k}")
-    if framed:
+    if has_frame:
         arguments.append("i32 %field.stride")
     return [*lines, f"  call void {callee}({', '.join(arguments)})"]
 
 
-class Amdgpu(Gpu):
-    """`@name(ptr buffer, ...)`, with the work item's number as the instance."""
+class Amdgpu(GpuPlatform):
+    """AMD GPUs. A kernel is `@name(ptr buffer, ...)`, and its instance is the work item's id."""
 
     triple = "amdgcn-amd-amdhsa"
     buffer_space = 1
     stack_space = 5
     spellings = ALL_SPELLINGS
-    convergent = AMDGPU
+    lowerings = AMDGPU
 
     def begin(self, function: Function) -> str:
         parameters = ", ".join(self.buffer_parameters(function))
         function.unit.declare("declare i32 @llvm.amdgcn.workitem.id.x()")
         function.instance = function.define("id", "call i32 @llvm.amdgcn.workitem.id.x()")
-        attributes = self.grouped('"amdgpu-flat-work-group-size"="{0},{0}"')
+        attributes = self.group_attributes('"amdgpu-flat-work-group-size"="{0},{0}"')
         return f"define amdgpu_kernel void @{identifier(function.name)}({parameters}){attributes}"
 
     def address(self, function: Function, buffer: Buffer, index: str) -> str:
-        return super().address(function, buffer, _word(function, buffer, index))
+        return super().address(function, buffer, _whole_buffer_index(function, buffer, index))
 
 
-class Vulkan(Gpu):
+class Vulkan(GpuPlatform):
     """A compute shader for LLVM's SPIR-V back end. Each buffer is a binding, counted from 0."""
 
     triple = "spirv-unknown-vulkan1.3-compute"
     buffer_space = 11
     spellings = frozenset({Spelling.MEMORY, Spelling.SELECT})
     tokens = True
-    convergent = VULKAN
+    lowerings = VULKAN
 
     _HANDLE = 'target("spirv.VulkanBuffer", [0 x i32], 12, 1)'
+    """A writable array of words in the storage class StorageBuffer, which is number 12."""
 
     def begin(self, function: Function) -> str:
         declare, handle = function.unit.declare, self._HANDLE
@@ -119,11 +132,12 @@ class Vulkan(Gpu):
         for k, buffer in enumerate(function.module.buffers):
             bind = f"{handle} @llvm.spv.resource.handlefrombinding"
             declare(f"declare {bind}(i32, i32, i32, i32, ptr)")
-            declare(f'@buffer{k} = private constant [{len(str(k)) + 2} x i8] c"b{k}\\00"')
+            name = f"b{k}"
+            declare(f'@buffer{k} = private constant [{len(name) + 1} x i8] c"{name}\\00"')
             function.buffers[buffer.name] = function.define(
                 buffer.name, f"call {bind}(i32 0, i32 {k}, i32 1, i32 0, ptr @buffer{k})"
             )
-        size = self.group_size or 64
+        size = self.group_size or WORKGROUP_SIZE
         attributes = f'convergent "hlsl.numthreads"="{size},1,1" "hlsl.shader"="compute"'
         return f"define void @{identifier(function.name)}() {attributes}"
 
@@ -131,13 +145,13 @@ class Vulkan(Gpu):
         pointer = function.dialect.pointer("i32", self.buffer_space)
         callee = f"{pointer} @llvm.spv.resource.getpointer"
         function.unit.declare(f"declare {callee}({self._HANDLE}, i32)")
-        word = _word(function, buffer, index)
+        word = _whole_buffer_index(function, buffer, index)
         call = f"call {callee}({self._HANDLE} {function.buffers[buffer.name]}, i32 {word})"
         return f"{pointer} {function.define('at', call)}"
 
 
-def _word(function: Function, buffer: Buffer, index: str) -> str:
-    """Where an instance's word is in the whole buffer."""
+def _whole_buffer_index(function: Function, buffer: Buffer, index: str) -> str:
+    """Turns an index among an instance's own words into an index in the whole buffer."""
     if buffer.role is Role.UNIFORM:
         return index
     word = function.instance

@@ -1,58 +1,62 @@
-"""How a function gets its instance number and its buffers, and how it ends.
+"""Platforms: how a kernel gets its instance number and its buffers, and how it ends.
 
-`Platform` is the host's way, which also suits wasm32 and the inner function of a GPU kernel. Other
-platforms override its hooks.
+`Platform` has the host's convention, which also suits wasm32 and the inner function of a GPU
+kernel. Other platforms override its hooks.
 """
 
-from collections.abc import Mapping
-from typing import ClassVar
-
-from ...ir import Buffer, Module, Op, Role, Suspend
+from ...ir import Buffer, Module, Role
 from ...recipe import ALL_SPELLINGS, USUAL_SPELLINGS, Recipe
 from .function import Function, Unit
 from .syntax import identifier
 
 
 class Platform:
-    """`void @name(i32 id, ptr buffer, ...)`: each pointer is to the instance's own first word.
+    """The host, on which a kernel is `void @name(i32 id, ptr buffer, ...)`.
 
-    A module with a frame buffer takes one more i32, the distance between the frame's words.
+    Each pointer is to the instance's own first word. A module with a frame buffer takes one more
+    i32, the distance between the frame's words.
     """
 
     triple = ""
-    """Left out when empty, so that a tool assumes its own."""
+    """The target triple. An empty one is left out, so that a tool assumes its own."""
     buffer_space = 0
+    """The address space of buffers."""
     stack_space = 0
+    """The address space of allocas."""
     spellings = USUAL_SPELLINGS
+    """The spellings that a recipe may choose here. Any other is written plainly."""
     tokens = False
     """Whether functions and loops have convergence tokens."""
-    convergent: ClassVar[Mapping[Op, tuple[str, ...]]] = {}
-    """The instructions for each operation in which instances meet."""
+    convergent = False
+    """Whether it has barriers, subgroup operations and shared arrays."""
 
     def bodies(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> list[str] | None:
-        """Every definition, if the platform writes this module in a way of its own."""
+        """Returns all of a module's definitions, or None to leave them to the usual writer."""
         return None
 
     def begin(self, function: Function) -> str:
         """Returns the `define ...` line. What it emits goes at the top of the entry block."""
-        return f"define void @{identifier(function.name)}({self.parameters(function)})"
+        parameters = ", ".join(self.parameters(function))
+        return f"define void @{identifier(function.name)}({parameters})"
 
-    def parameters(self, function: Function) -> str:
+    def parameters(self, function: Function) -> list[str]:
+        """Names the kernel's parameters, and returns each with its type."""
         function.instance = function.fresh("id")
         parameters = [f"i32 {function.instance}", *self.buffer_parameters(function)]
         if any(buffer.role is Role.FRAME for buffer in function.module.buffers):
             stride = function.values["field stride"] = function.fresh("stride")
             parameters.append(f"i32 {stride}")
-        return ", ".join(parameters)
+        return parameters
 
     def buffer_parameters(self, function: Function) -> list[str]:
+        """Names a parameter for each buffer, and returns each with its type."""
         pointer = function.dialect.pointer("i32", self.buffer_space)
         for buffer in function.module.buffers:
             function.buffers[buffer.name] = function.fresh(buffer.name)
         return [f"{pointer} {function.buffers[buffer.name]}" for buffer in function.module.buffers]
 
     def address(self, function: Function, buffer: Buffer, index: str) -> str:
-        """The type and value of a pointer to one of the instance's words. `index` is in range."""
+        """Returns a typed pointer to one of the instance's words. `index` is in range."""
         pointer = function.dialect.pointer("i32", self.buffer_space)
         base = f"{pointer} {function.buffers[buffer.name]}"
         if index == "0":
@@ -61,18 +65,15 @@ class Platform:
             index = function.define("word", f"mul i32 {index}, {function.values['field stride']}")
         return f"{pointer} " + function.define("at", f"getelementptr i32, {base}, i32 {index}")
 
-    def suspend(self, function: Function, suspend: Suspend) -> None:
-        """The last block that this leaves open must hold the one edge to the suspend's target."""
-        function.emit(f"br label {function.block(suspend.target)}")
-
     def leave(self, function: Function) -> None:
+        """Ends a block that returns `function.returned`."""
         function.emit(f"ret {function.returned}")
 
     def end(self, function: Function) -> None:
         """May add blocks after the module's own, and declare functions that call this one."""
 
     def for_callees(self) -> "Platform":
-        """The one whose `leave` and `end` suit a function that the kernel calls."""
+        """Returns the platform whose `leave` and `end` suit a function that the kernel calls."""
         return HOST
 
 
@@ -80,12 +81,12 @@ HOST = Platform()
 
 
 class AsmGoto(Platform):
-    """The host, for tools that take `callbr`."""
+    """The host, with `callbr` among its spellings, for the tools that take it."""
 
     spellings = ALL_SPELLINGS
 
 
 class Wasm32(Platform):
-    """Pointers are offsets into the linear memory."""
+    """32-bit WebAssembly, where pointers are offsets into the linear memory."""
 
     triple = "wasm32-unknown-unknown"

@@ -1,4 +1,4 @@
-"""A `main` for a host function, so that `lli` or `clang` runs an exported file with no help."""
+"""Writes a `main` for a host kernel, so that `lli` or `clang` can run the file with no help."""
 
 from collections.abc import Sequence
 
@@ -14,23 +14,25 @@ def emit_main(
     seed: int = 0,
     dialect: LlvmVersion = LATEST,
 ) -> str:
-    """Runs each instance, and prints a line for it: its number, a colon, and its output words.
+    """Returns a `main` that runs each instance of the kernel `name`, and prints a line for it.
 
-    The text is one block, so passes on control flow leave it alone.
+    The line has the instance's number, a colon, and its output words. `seed` fills the inputs. The
+    function is one block, so passes on control flow leave it alone.
     """
     byte, word = dialect.pointer("i8"), dialect.pointer("i32")
-    printed = [
+    outputs = [
         (k, i) for k, b in enumerate(buffers) if b.role is Role.OUTPUT for i in range(b.length)
     ]
-    pattern = "%u:" + " %u" * len(printed)
-    text = f"[{len(pattern) + 2} x i8]"
+    pattern = "%u:" + " %u" * len(outputs)
+    text = f"[{len(pattern) + 2} x i8]"  # with a newline and a null
     head = [f"declare i32 @printf({byte}, ...)", f'@line = constant {text} c"{pattern}\\0A\\00"']
     body = [f"%line = getelementptr {text}, {dialect.pointer(text)} @line, i32 0, i32 0"]
 
     def address(result: str, run: int, k: int, index: int) -> str:
-        held = f"[{buffers[k].length} x i32]"
-        base = f"{dialect.pointer(held)} @buffer{k}.{run}"
-        body.append(f"{result} = getelementptr {held}, {base}, i32 0, i32 {index}")
+        """Defines `result` as the address of a word in one run's copy of buffer `k`."""
+        array = f"[{buffers[k].length} x i32]"
+        base = f"{dialect.pointer(array)} @buffer{k}.{run}"
+        body.append(f"{result} = getelementptr {array}, {base}, i32 0, i32 {index}")
         return f"{word} {result}"
 
     for run, instance in enumerate(instances):
@@ -45,7 +47,7 @@ def emit_main(
             arguments.append("i32 1")
         body.append(f"call void @{identifier(name)}({', '.join(arguments)})")
         values = [f"{byte} %line", f"i32 {instance}"]
-        for k, i in printed:
+        for k, i in outputs:
             pointer = address(f"%at{k}.{run}.{i}", run, k, i)
             body.append(f"%word{k}.{run}.{i} = load i32, {pointer}")
             values.append(f"i32 %word{k}.{run}.{i}")

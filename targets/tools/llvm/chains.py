@@ -6,7 +6,7 @@ from functools import partial
 from ....base.errors import MissingTool, UserError
 from ....compiler.devices import native
 from ....compiler.emit.llvm import HOST, LlvmVersion, Platform
-from ....compiler.emit.llvm.meetings import FIRST_VERSION
+from ....compiler.emit.llvm.convergent import FIRST_VERSION
 from ....compiler.ir import Block, Module, Return
 from ....compiler.ir.features import Convergent
 from ...chain.chain import Chain

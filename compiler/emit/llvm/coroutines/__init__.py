@@ -1,7 +1,11 @@
-"""Modules as LLVM's own coroutines, with its exception handling, so that its lowering is tested.
+"""Writes a module as LLVM's own coroutines and exceptions, so that LLVM's lowering is tested.
 
-`sites` writes a body's events out as blocks, so the usual writer gives every pad its phis. `abis`
-and `exceptions` spell those sites, `locals` lets addresses escape, and `writer` joins them all.
+- `sites` expands a body's events into blocks and edges, so that every landing pad gets its phis
+  from the usual SSA construction.
+- `abis` writes the instructions that start, suspend and end a coroutine, and `exceptions` those
+  that throw and catch. `runtime` declares what they call.
+- `locals` lets the addresses of variables escape.
+- `writer` puts a body together from these, and `driver` writes the function that resumes it.
 """
 
 from .writer import Coroutines

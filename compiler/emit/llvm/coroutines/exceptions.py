@@ -1,4 +1,4 @@
-"""A thrown `unsigned`, as clang writes it for the Itanium C++ ABI and for Microsoft's."""
+"""Throws and catches an `unsigned`, as clang does for the Itanium C++ ABI and for Microsoft's."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,10 +6,10 @@ from ..function import Function
 
 
 class Itanium:
-    """Landing pads. As in clang's output, the exception waits in an `alloca` while guards run."""
+    """Exceptions with landing pads. As in clang, one waits in an `alloca` while guards run."""
 
     funclets = False
-    _routine = "@__gxx_personality_v0"
+    _PERSONALITY = "@__gxx_personality_v0"
 
     def __init__(self, function: Function) -> None:
         self._function, self._byte = function, function.dialect.pointer("i8")
@@ -17,10 +17,12 @@ class Itanium:
         self._pair = f"{{ {self._byte}, i32 }}"
 
     def personality(self) -> str:
-        self._function.unit.declare(f"declare i32 {self._routine}(...)")
-        return f" personality {self._function.dialect.pointer('i32 (...)')} {self._routine}"
+        """Declares the personality routine, and returns the clause that gives it to a function."""
+        self._function.unit.declare(f"declare i32 {self._PERSONALITY}(...)")
+        return f" personality {self._function.dialect.pointer('i32 (...)')} {self._PERSONALITY}"
 
     def begin(self) -> None:
+        """Makes room for an exception in the entry block, and declares the runtime's functions."""
         self._allocate(self._pair)
         self._declare(
             "@_ZTIj = external constant i8\n"
@@ -31,7 +33,7 @@ class Itanium:
         )
 
     def throwing(self, value: str) -> str:
-        """The call that throws it."""
+        """Stores the value to throw, and returns the call that throws it, for an `invoke`."""
         function, byte = self._function, self._byte
         memory = function.define("exception", f"call {byte} @__cxa_allocate_exception(i64 4)")
         word = function.define("exception", f"bitcast {byte} {memory} to {self._word}")
@@ -39,12 +41,17 @@ class Itanium:
         return f"void @__cxa_throw({byte} {memory}, {byte} @_ZTIj, {byte} null)"
 
     def land(self, catches: bool) -> None:
+        """Starts a block that an `invoke` unwinds to."""
         clause = f"catch {self._byte} @_ZTIj" if catches else "cleanup"
         landed = self._function.define("landed", f"landingpad {self._pair} {clause}")
         self._function.emit(f"store {self._pair} {landed}, {self._slot}")
 
-    def catch(self, ways: Sequence[str]) -> Callable[[], str]:
-        """Ends the block. What it returns gives the value, in the first of the ways."""
+    def catch(self, targets: Sequence[str]) -> Callable[[], str]:
+        """Ends the block by catching the exception, and going to the first target.
+
+        Returns a function that gives the thrown value, to be called in that target. With funclets,
+        a second target takes any other exception.
+        """
         function, byte = self._function, self._byte
         landed = function.define("landed", f"load {self._pair}, {self._slot}")
         header = function.define("header", f"extractvalue {self._pair} {landed}, 0")
@@ -52,14 +59,17 @@ class Itanium:
         word = function.define("exception", f"bitcast {byte} {memory} to {self._word}")
         value = function.define("thrown", f"load i32, {self._word} {word}")
         function.emit("call void @__cxa_end_catch()")
-        function.emit(f"br label {ways[0]}")
+        function.emit(f"br label {targets[0]}")
         return lambda: value
 
-    def cleaning(self, work: Callable[[str], None], onward: str | None) -> None:
-        """Ends the block. `work` is given what its calls must end with. None is the caller."""
+    def clean_up(self, write_body: Callable[[str], None], onward: str | None) -> None:
+        """Ends the block with a clean-up, and unwinds to `onward`, or with None, to the caller.
+
+        `write_body` is given the operand bundle that its calls must have.
+        """
         assert onward is None, "a landing pad's clean-ups are plain blocks"
         landed = self._function.define("landed", f"load {self._pair}, {self._slot}")
-        work("")
+        write_body("")
         self._function.emit(f"resume {self._pair} {landed}")
 
     def _allocate(self, type_: str) -> None:
@@ -71,10 +81,10 @@ class Itanium:
 
 
 class Msvc(Itanium):
-    """Funclets. Nothing here runs them, so the descriptors of the type are only declared."""
+    """Exceptions with funclets. Nothing here runs them, so type descriptors are only declared."""
 
     funclets = True
-    _routine = "@__CxxFrameHandler3"
+    _PERSONALITY = "@__CxxFrameHandler3"
 
     def begin(self) -> None:
         self._allocate("i32")
@@ -92,22 +102,22 @@ class Msvc(Itanium):
     def land(self, catches: bool) -> None:
         pass
 
-    def catch(self, ways: Sequence[str]) -> Callable[[], str]:
+    def catch(self, targets: Sequence[str]) -> Callable[[], str]:
         function = self._function
         dispatch, handler = function.label, function.fresh("handler")
-        unwinds = f"label {ways[1]}" if ways[1:] else "to caller"
+        unwinds = f"label {targets[1]}" if len(targets) > 1 else "to caller"
         switch = function.define(
             "dispatch", f"catchswitch within none [label {handler}] unwind {unwinds}"
         )
         function.start(handler)
         clause = f'[{self._byte} @"??_R0I@8", i32 0, {self._caught}]'
         pad = function.define("pad", f"catchpad within {switch} {clause}")
-        function.emit(f"catchret from {pad} to label {ways[0]}")
-        function.label = dispatch  # the only way that can have phis is the second
+        function.emit(f"catchret from {pad} to label {targets[0]}")
+        function.label = dispatch  # only the second target can have phis, and its edge starts here
         return lambda: function.define("thrown", f"load i32, {self._caught}")
 
-    def cleaning(self, work: Callable[[str], None], onward: str | None) -> None:
+    def clean_up(self, write_body: Callable[[str], None], onward: str | None) -> None:
         pad = self._function.define("pad", "cleanuppad within none []")
-        work(f' [ "funclet"(token {pad}) ]')
+        write_body(f' [ "funclet"(token {pad}) ]')
         unwinds = f"label {onward}" if onward else "to caller"
         self._function.emit(f"cleanupret from {pad} unwind {unwinds}")

@@ -1,129 +1,194 @@
-"""Writes the bodies of a module that has events, and the driver that follows its schedule."""
+"""Writes the kernel and the functions of a module as LLVM coroutines.
+
+The kernel is always a coroutine, and so is each function that suspends. A call to such a function
+is an await. Its results come back through memory that the caller provides, the *report*.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ....ir import Block, EventKind, Instruction, Module, Type
+from ....ir import Block, EventKind, Inlining, Module, Type
 from ....ir import Function as Callee
-from ....ir.unwinding import LEDGER_FACTOR, having, ledger_of, resumes_of, unwinds
+from ....ir.unwinding import having, unwinds
 from ....recipe import PREFIX, Recipe
-from ..coroutine import SwitchedResume, presplit
-from ..emitter import Writer
+from ..emitter import FunctionWriter
 from ..function import Function, Unit
-from ..platform import HOST
-from ..syntax import TYPES, identifier, returned
+from ..platform import HOST, Platform
+from ..syntax import TYPES, result_type
 from .abis import Retcon, Switched, Transfer
+from .driver import body_symbol, declare_ledger, write_driver
 from .exceptions import Itanium, Msvc
 from .locals import EscapingPayload
-from .sites import Does, Site, Sites, reporting
+from .runtime import presplit_attribute
+from .sites import Action, Site, SiteBuilder, report_types
+
+_KERNEL = ""
+"""The kernel's name in a set of functions."""
 
 
-class Coroutines(SwitchedResume):
-    """A module with nothing but plain suspends is written as its stored seeds expect."""
+class Coroutines(Platform):
+    """The host, with each suspend and each other event left for LLVM to lower."""
 
-    def bodies(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> list[str] | None:
-        named = (key.startswith((f"{PREFIX}escape.", f"{PREFIX}abi")) for key, _ in module.settings)
-        if not unwinds(module) and not any(named):
-            return None
-        is_retcon, transfers = recipe.given("abi") == "retcon", recipe.given("await") == "transfer"
-        throwing = having(module, EventKind.THROW)
-        whole = _Whole(
-            module,
-            {each.name: each for each in module.functions},
-            having(module, EventKind.SUSPEND) | {""},
-            throwing,
-            Retcon if is_retcon else Transfer if transfers else Switched,
-            Msvc if throwing and recipe.given("eh") == "msvc" else Itanium,
-        )
-        _declare_ledger(unit)
-        texts = [_Body.of(name, whole, f, unit, recipe).text() for f in (None, *module.functions)]
-        return [
-            *texts,
-            _driver(Function(name, Module((), (), module.buffers), unit, recipe), whole),
+    def bodies(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> list[str]:
+        context = _context_of(module, recipe)
+        declare_ledger(unit)
+        texts = [
+            _BodyWriter.of(name, context, callee, unit, recipe).text()
+            for callee in (None, *module.functions)
         ]
+        driver = Function(name, Module((), (), module.buffers), unit, recipe)
+        abi, exceptions = context.abi(driver), context.exceptions(driver)
+        catches = _KERNEL in context.throwing and abi.lets_exceptions_out
+        return [*texts, write_driver(driver, module, abi, exceptions, catches)]
 
 
 @dataclass(frozen=True, slots=True)
-class _Whole:
+class _Context:
+    """What the writers of all the bodies of one module share."""
+
     module: Module
     functions: dict[str, Callee]
     coroutines: set[str]
     throwing: set[str]
     abi: type[Switched]
     exceptions: type[Itanium]
+    extra_local: str
+    """The recipe's `escape` choice: how the kernel's extra local escapes, or `plain` for none."""
 
 
-class _Body(Writer):
+def _context_of(module: Module, recipe: Recipe) -> _Context:
+    # A `style` seed means an extra local only in a module that has nothing but plain suspends.
+    # Any other module names the variables that escape.
+    names_more = recipe.names("escape") or f"{PREFIX}abi" in dict(module.settings)
+    extra_local = "plain" if unwinds(module) or names_more else recipe.escape()
+    abi: type[Switched] = Switched
+    is_retcon, transfers = recipe.given("abi") == "retcon", recipe.given("await") == "transfer"
+    if is_retcon:
+        abi = Retcon
+    elif transfers:
+        abi = Transfer
+    throwing = having(module, EventKind.THROW)
+    return _Context(
+        module=module,
+        functions={function.name: function for function in module.functions},
+        coroutines=having(module, EventKind.SUSPEND) | {_KERNEL},
+        throwing=throwing,
+        abi=abi,
+        exceptions=Msvc if throwing and recipe.given("eh") == "msvc" else Itanium,
+        extra_local=extra_local,
+    )
+
+
+class _BodyWriter(FunctionWriter):
+    """Writes one body whose events have been expanded into sites."""
+
     _payload: EscapingPayload
 
     @classmethod
     def of(
-        cls, name: str, whole: _Whole, callee: Callee | None, unit: Unit, recipe: Recipe
-    ) -> "_Body":
-        body, own = (callee.body, callee.name) if callee else (whole.module, "")
-        is_awaited = bool(callee) and own in whole.coroutines
-        sites = Sites(
+        cls, name: str, context: _Context, callee: Callee | None, unit: Unit, recipe: Recipe
+    ) -> "_BodyWriter":
+        """Makes the writer for a function of the kernel `name`, or with None, for the kernel."""
+        if callee is None:
+            body, awaited_results = context.module, None
+            catches_all = not context.abi.lets_exceptions_out
+        else:
+            is_awaited = callee.name in context.coroutines
+            body, awaited_results = callee.body, callee.results if is_awaited else None
+            catches_all = is_awaited
+        sites = SiteBuilder(
             body,
-            callee.results if callee and is_awaited else None,
-            whole.coroutines,
-            whole.throwing,
-            whole.exceptions.funclets,
-            contains=is_awaited or not (callee or whole.abi.lets_exceptions_out),
+            awaited_results,
+            context.coroutines,
+            context.throwing,
+            context.exceptions.funclets,
+            catches_all,
         )
-        return cls(Function(name, sites.module, unit, recipe), whole, callee)
+        return cls(Function(name, sites.module, unit, recipe), context, callee)
 
-    def __init__(self, function: Function, whole: _Whole, callee: Callee | None) -> None:
-        self._whole, self._name = whole, callee.name if callee else ""
-        super().__init__(function, HOST, callee, EscapingPayload(function, HOST, self._name))
-        self._abi = whole.abi(function) if self._name in whole.coroutines else None
-        self._exceptions = whole.exceptions(function)
-        self._types = {each.name: each.type for each in function.module.variables}
+    def __init__(self, function: Function, context: _Context, callee: Callee | None) -> None:
+        self._context = context
+        self._name = callee.name if callee else _KERNEL
+        extra_local = "plain" if callee else context.extra_local
+        super().__init__(function, HOST, callee, EscapingPayload(function, self._name, extra_local))
+        self._abi = context.abi(function) if self._name in context.coroutines else None
+        self._exceptions = context.exceptions(function)
         self._reports: dict[str, str] = {}
-        """By awaited function, and by its own name: where the results go."""
-        self._left: dict[str, Callable[[], Sequence[str]]] = {}
+        """A typed pointer to the report of each function that it awaits, and to its own."""
+        self._outcomes: dict[str, Callable[[], Sequence[str]]] = {}
+        """By a site's key, a function that emits the reads of the values that the site produced."""
         self._children: dict[str, str] = {}
+        """By an await's key, the coroutine that it started."""
 
-    def _head(self) -> str:
-        function, callee, abi = self._function, self._callee, self._abi
-        parameters = abi.parameters(is_kernel=not callee) if abi else []
-        given = (
-            {each.name: function.fresh(each.name) for each in callee.parameters} if callee else {}
-        )
-        parameters += (f"{TYPES[self._types[name]]} {value}" for name, value in given.items())
-        if not callee:
-            parameters.append(HOST.parameters(function))
-        elif abi:
-            self._reports[callee.name] = self._report(callee.name, function.fresh("report"))
-            parameters.append(self._reports[callee.name])
-        steps = (step for block in function.module.blocks for step in block.instructions)
-        for name in dict.fromkeys(
-            s.callee for s in steps if _does(s, Does.AWAIT) and isinstance(s, Site)
-        ):
-            slot = function.define("report", f"alloca {self._report_type(name)}")
-            self._reports[name] = self._report(name, slot)
-            self._coroutine.prepare(function.symbol(name))
+    @property
+    def _coroutine(self) -> Switched:
+        """The ABI, for code that only a coroutine can reach."""
+        assert self._abi
+        return self._abi
+
+    def _begin(self) -> str:
+        function, callee = self._function, self._callee
+        parameters, arguments = self._parameters()
+        self._allocate_reports()
         personality = ""
-        if self._name in self._whole.throwing:
+        if self._name in self._context.throwing:
             personality = self._exceptions.personality()
             self._exceptions.begin()
-        if abi:
-            abi.begin()
+        if self._abi:
+            self._abi.begin()
         self._payload.begin()
-        for name, value in given.items():
+        for name, value in arguments.items():
             self._payload.assign(name, value)
-        symbol = function.symbol(callee.name) if callee else _kernel(function)
-        gives = returned(callee.results) if callee and not abi else self._coroutine.byte
-        hint = self._inlining()
-        if abi:
-            is_apart = "noinline" in hint or (callee is not None and not abi.may_be_inlined)
-            hint = f"{' noinline' * is_apart} {presplit(function.dialect)}"
-        return f"define internal {gives} {symbol}({', '.join(parameters)}){hint}{personality}"
+        symbol = function.symbol(callee.name) if callee else body_symbol(function)
+        result = result_type(callee.results) if callee and not self._abi else self._coroutine.byte
+        signature = f"{result} {symbol}({', '.join(parameters)})"
+        return f"define internal {signature}{self._attributes()}{personality}"
 
-    def _tail(self) -> None:
+    def _parameters(self) -> tuple[list[str], dict[str, str]]:
+        """Returns the LLVM parameters, and the value that each IR parameter arrives in."""
+        function, callee = self._function, self._callee
+        parameters = self._abi.parameters(is_kernel=callee is None) if self._abi else []
+        if callee is None:
+            return [*parameters, *HOST.parameters(function)], {}
+        arguments = {}
+        for parameter in callee.parameters:
+            arguments[parameter.name] = function.fresh(parameter.name)
+            parameters.append(f"{TYPES[parameter.type]} {arguments[parameter.name]}")
+        if self._abi:
+            self._keep_report(callee.name, function.fresh("report"))
+            parameters.append(self._reports[callee.name])
+        return parameters, arguments
+
+    def _allocate_reports(self) -> None:
+        """Gives each function that this body awaits one report, which all its awaits share."""
+        function = self._function
+        steps = (step for block in function.module.blocks for step in block.instructions)
+        awaits = (step for step in steps if isinstance(step, Site) and step.action is Action.AWAIT)
+        for name in dict.fromkeys(site.callee for site in awaits):
+            self._keep_report(name, function.define("report", f"alloca {self._report_type(name)}"))
+            self._coroutine.prepare(function.symbol(name))
+
+    def _report_type(self, name: str) -> str:
+        return result_type(report_types(self._context.functions[name].results))
+
+    def _keep_report(self, name: str, address: str) -> None:
+        self._reports[name] = f"{self._function.dialect.pointer(self._report_type(name))} {address}"
+
+    def _attributes(self) -> str:
+        """Returns the attributes. A coroutine gets `noinline` where it must, and no other hint."""
+        callee = self._callee
+        if not self._abi:
+            return self._inlining()
+        presplit = presplit_attribute(self._function.dialect)
+        if callee and (callee.inlining is Inlining.NEVER or not self._abi.may_be_inlined):
+            return f" noinline {presplit}"
+        return f" {presplit}"
+
+    def _end(self) -> None:
         if self._abi:
             self._abi.end()
 
-    def _leave(self) -> None:
+    def _return(self) -> None:
         function = self._function
         if not self._abi:
             HOST.leave(function)
@@ -132,168 +197,96 @@ class _Body(Writer):
             function.emit(f"store {function.returned}, {self._reports[self._name]}")
         function.emit(f"br label {self._abi.final}")
 
-    @property
-    def _coroutine(self) -> Switched:
-        assert self._abi
-        return self._abi
-
-    def _report_type(self, name: str) -> str:
-        return returned(reporting(self._whole.functions[name]).results)
-
-    def _report(self, name: str, value: str) -> str:
-        return f"{self._function.dialect.pointer(self._report_type(name))} {value}"
-
     def _block(self, at: int, block: Block) -> None:
-        pads = (Does.LAND, Does.CATCH, Does.CLEAN_PAD, Does.ESCAPE)
-        if not (block.instructions and _does(block.instructions[0], *pads)):
-            self._payload.enter(at)
+        first = block.instructions[0] if block.instructions else None
+        last = block.instructions[-1] if block.instructions else None
+        if not (isinstance(first, Site) and first.is_pad):  # nothing may come before a pad
+            self._payload.end_lifetimes(at)
         for step in block.instructions:
             if isinstance(step, Site):
                 self._site(step)
             else:
                 self._payload.write([step])
-        if not (block.instructions and getattr(block.instructions[-1], "ends_block", False)):
+        if not (isinstance(last, Site) and last.ends_block):
             self._terminate(at, block)
 
     def _site(self, site: Site) -> None:
         function, exceptions, key = self._function, self._exceptions, site.key
-        ways = [function.block(label) for label in site.ways]
-        match site.does:
-            case Does.SUSPEND:
-                way = self._coroutine.suspend(*ways)
-                self._left[key] = lambda: [way]
-            case Does.AWAIT:
-                self._await(site, ways)
-            case Does.DROP_CHILD:
+        targets = [function.block(label) for label in site.targets]
+        match site.action:
+            case Action.SUSPEND:
+                status = self._coroutine.suspend(*targets)
+                self._outcomes[key] = lambda: [status]
+            case Action.AWAIT:
+                self._await(site, targets)
+            case Action.DESTROY_CHILD:
                 self._coroutine.destroy(self._children.get(key, "null"))
-            case Does.INVOKE:
-                self._invoke(site, ways)
-            case Does.RAISE:
+            case Action.INVOKE:
+                self._invoke(site, targets)
+            case Action.THROW:
                 call = exceptions.throwing(self._payload.read(*site.operands))
-                function.emit(f"invoke {call} to label {ways[0]} unwind label {ways[1]}")
-            case Does.LAND:
-                exceptions.land(catches=key == "catch")
-            case Does.CATCH:
-                thrown = exceptions.catch(ways)
-                self._left[key] = lambda: [thrown()]
-            case Does.CLEAN_UP:
+                function.emit(f"invoke {call} to label {targets[0]} unwind label {targets[1]}")
+            case Action.LANDING_PAD:
+                exceptions.land(site.catches)
+            case Action.CATCH:
+                read_thrown = exceptions.catch(targets)
+                self._outcomes[key] = lambda: [read_thrown()]
+            case Action.CLEAN_UP:
                 self._clean_up(site, "")
-            case Does.CLEAN_PAD:
-                exceptions.cleaning(lambda bundle: self._clean_up(site, bundle), *ways)
-            case Does.ESCAPE:
-                exceptions.cleaning(self._abi.unwind if self._abi else lambda _: None, None)
-            case Does.DIE:
-                function.emit(f"br label {self._coroutine.dying}")
-            case Does.TAKE:
+            case Action.CLEANUP_PAD:
+                exceptions.clean_up(lambda bundle: self._clean_up(site, bundle), *targets)
+            case Action.UNWIND_TO_CALLER:
+                exceptions.clean_up(self._abi.unwind if self._abi else lambda _: None, None)
+            case Action.FREE_FRAME:
+                function.emit(f"br label {self._coroutine.cleanup}")
+            case Action.TAKE_STATUS | Action.TAKE_RESULTS:
                 self._take(site)
 
     def _take(self, site: Site) -> None:
-        """Dead blocks are written in no order, so in those nothing may have been left yet."""
-        values = (
-            self._left[site.key]() if site.key in self._left else ["poison"] * len(site.results)
-        )
+        """Assigns the values that the site with the same key produced.
+
+        Dead blocks are written in no useful order, so there that site may not have been seen yet.
+        """
+        if site.key in self._outcomes:
+            values = self._outcomes[site.key]()
+        else:
+            values = ["poison"] * len(site.results)
         for name, value in zip(site.results, values, strict=True):
-            if site.key.startswith("resumed") and self._types[name] is Type.U32:
+            if site.action is Action.TAKE_STATUS and self._payload.type_of(name) is Type.U32:
                 value = self._function.define(name, f"zext i8 {value} to i32")
             self._payload.assign(name, value)
 
-    def _invoke(self, site: Site, ways: list[str]) -> None:
-        function, results = self._function, self._whole.functions[site.callee].results
+    def _invoke(self, site: Site, targets: list[str]) -> None:
+        function, results = self._function, self._context.functions[site.callee].results
         arguments = ", ".join(map(self._payload.typed, site.operands))
-        call = f"invoke {returned(results)} {function.symbol(site.callee)}({arguments})"
+        call = f"{result_type(results)} {function.symbol(site.callee)}({arguments})"
+        invoke = f"invoke {call} to label {targets[0]} unwind label {targets[1]}"
         value = function.fresh("results")
-        function.emit(
-            f"{f'{value} = ' * bool(results)}{call} to label {ways[0]} unwind label {ways[1]}"
-        )
-        self._left[site.key] = lambda: self._parts(results, value)
+        function.emit(f"{value} = {invoke}" if results else invoke)
+        self._outcomes[site.key] = lambda: self._unpack(results, value)
 
-    def _await(self, site: Site, ways: list[str]) -> None:
+    def _await(self, site: Site, targets: list[str]) -> None:
         function, name = self._function, site.callee
         arguments = [*map(self._payload.typed, site.operands), self._reports[name]]
         child = self._children[site.key] = self._coroutine.start(function.symbol(name), arguments)
-        self._coroutine.wait(child, *ways)
-        results = reporting(self._whole.functions[name]).results
-        load = f"load {returned(results)}, {self._reports[name]}"
-        self._left[site.key] = lambda: self._parts(results, function.define("report", load))
+        self._coroutine.wait(child, *targets)
+        types = report_types(self._context.functions[name].results)
+        load = f"load {result_type(types)}, {self._reports[name]}"
+        self._outcomes[site.key] = lambda: self._unpack(types, function.define("report", load))
 
-    def _parts(self, types: Sequence[Type], whole: str) -> list[str]:
-        parts = (f"extractvalue {returned(types)} {whole}, {k}" for k in range(len(types)))
-        return [self._function.define("part", each) if types[1:] else whole for each in parts]
+    def _unpack(self, types: Sequence[Type], packed: str) -> list[str]:
+        """Returns the separate values in what a function with these results returned."""
+        if len(types) == 1:
+            return [packed]
+        return [
+            self._function.define("part", f"extractvalue {result_type(types)} {packed}, {k}")
+            for k in range(len(types))
+        ]
 
     def _clean_up(self, site: Site, bundle: str) -> None:
-        value = self._payload.typed(*site.operands)
-        if value.startswith("i8"):
+        """Records a guard's value in the ledger."""
+        (operand,) = site.operands
+        value = self._payload.typed(operand)
+        if self._payload.type_of(operand) is Type.U8:
             value = "i32 " + self._function.define("guarded", f"zext {value} to i32")
         self._function.emit(f"call void @clean_up({value}){bundle}")
-
-
-def _does(step: Instruction, *some: Does) -> bool:
-    return isinstance(step, Site) and step.does in some
-
-
-def _kernel(function: Function) -> str:
-    return f"@{identifier(function.name + '.body')}"
-
-
-def _declare_ledger(unit: Unit) -> None:
-    word = unit.dialect.pointer("i32")
-    unit.declare(f"@unrecorded = global i32 0\n@ledger = global {word} null")
-    unit.declare(f"""\
-define void @clean_up(i32 %value) nounwind {{
-  %ledger = load {word}, {unit.dialect.pointer(word)} @ledger
-  %old = load i32, {word} %ledger
-  %scaled = mul i32 %old, {LEDGER_FACTOR}
-  %new = add i32 %scaled, %value
-  store i32 %new, {word} %ledger
-  ret void
-}}""")
-
-
-def _driver(function: Function, whole: _Whole) -> str:
-    """It has the host's signature, and overwrites the stack before each resume and destroy."""
-    define, emit, dialect = function.define, function.emit, function.dialect
-    abi, exceptions, word = whole.abi(function), whole.exceptions(function), dialect.pointer("i32")
-    parameters, ledger = HOST.parameters(function), ledger_of(whole.module)
-    ask, more, resume, destroy, pad, caught = map(
-        function.fresh, ("ask", "more", "resume", "destroy", "pad", "caught")
-    )
-    throws = "" in whole.throwing and abi.lets_exceptions_out
-    function.start(function.fresh("entry"))
-    if throws:
-        exceptions.begin()
-    abi.prepare(_kernel(function))
-    left = f"{word} {define('left', 'alloca i32')}"
-    recorded = function.buffers[ledger.name] if ledger else "@unrecorded"
-    emit(f"store {word} {recorded}, {dialect.pointer(word)} @ledger")
-    schedule, table = resumes_of(whole.module), f"@{identifier('schedule.' + function.name)}"
-    array = f"[{len(schedule)} x i32]"
-    function.unit.declare(f"{table} = global {array} [{', '.join(f'i32 {n}' for n in schedule)}]")
-    item = define("item", f"urem i32 {function.instance}, {len(schedule)}")
-    at = define("at", f"getelementptr {array}, {dialect.pointer(array)} {table}, i32 0, i32 {item}")
-    emit(f"store i32 {define('resumes', f'load i32, {word} {at}')}, {left}")
-    child = abi.start(_kernel(function), parameters.split(", "), is_kernel=True)
-    abi.step(child, pad if throws else None, first=True)
-    emit(f"br label {ask}")
-    function.start(ask)
-    emit("call void @dirty_stack()")
-    emit(f"br i1 {abi.is_done(child)}, label {destroy}, label {more}")
-    function.start(more)
-    count = define("resumes", f"load i32, {left}")
-    emit(f"store i32 {define('resumes', f'sub i32 {count}, 1')}, {left}")
-    emit(f"br i1 {define('spent', f'icmp eq i32 {count}, 0')}, label {destroy}, label {resume}")
-    function.start(resume)
-    abi.step(child, pad if throws else None)
-    emit(f"br label {ask}")
-    if throws:
-        function.start(pad)
-        exceptions.land(catches=True)
-        thrown = exceptions.catch([caught])
-        function.start(caught)
-        emit(f"call void @clean_up(i32 {thrown()})")
-        emit(f"br label {destroy}")
-    function.start(destroy)
-    abi.destroy(child)
-    emit("ret void")
-    personality = exceptions.personality() if throws else ""
-    head = f"define void @{identifier(function.name)}({parameters}){personality} {{"
-    return head + "\n".join([*function.lines, "}"])
