@@ -29,9 +29,11 @@ from ..ir import (
 )
 
 _NEVER_GROW = (Op.COPY, Op.FREEZE, Op.SELECT, Op.AND, Op.OR, Op.XOR, Op.SHR, Op.MIN, Op.MAX)
+"""The operations whose result has no bit above the highest that an operand has."""
 
 
 def widen(module: Module) -> Module:
+    """Returns a module that computes the same, and has no u8 or u16."""
     module = module.with_bodies(lambda body: _Widener(body).run())
     functions = (replace(f, results=tuple(map(_wide, f.results))) for f in module.functions)
     return replace(module, functions=tuple(functions))
@@ -41,10 +43,11 @@ def _wide(type_: Type) -> Type:
     return Type.U32 if type_ in NARROW else type_
 
 
-def _widened(some: tuple[Operand, ...]) -> tuple[Operand, ...]:
+def _widened(values: tuple[Operand, ...]) -> tuple[Operand, ...]:
+    """Returns the operands, with each narrow literal and `undef` made a u32."""
     return tuple(
         each if isinstance(each, str) or each.type not in NARROW else replace(each, type=Type.U32)
-        for each in some
+        for each in values
     )
 
 
@@ -53,7 +56,7 @@ class _Widener:
         self.body, self.names = body, Names(body.storage())
         self.types = {variable.name: variable.type for variable in body.variables}
         self.scratch: dict[int, str] = {}
-        """By an operand's position."""
+        """The temporary variable for each position of an operand."""
 
     def run(self) -> Module:
         blocks = tuple(map(self._block, self.body.blocks))
@@ -72,29 +75,39 @@ class _Widener:
         return Block(block.label, tuple(code), end, block.unroll)
 
     def _compute(self, step: Compute) -> list[Instruction]:
-        op, last, gives = step.op, step.operands[-1], self.types[step.result]
-        shared = self.types[last] if isinstance(last, str) else last.type
-        if shared not in NARROW and gives not in NARROW:
+        op, last, result_type = step.op, step.operands[-1], self.types[step.result]
+        operand_type = self.types[last] if isinstance(last, str) else last.type
+        if operand_type not in NARROW and result_type not in NARROW:
             return [step]
         code: list[Instruction] = []
-        values, spare = list(_widened(step.operands)), u32(32 - BITS[shared])
-        for k, value in enumerate(values if shared in NARROW else ()):
-            if k == 1 and op.right is Right.AMOUNT:
-                code.append(Compute(self._scratch(k), Op.AND, (value, u32(BITS[shared] - 1))))
-                values[k] = self.scratch[k]
-            elif op.signed and isinstance(value, Const):
-                values[k] = u32(as_signed(value.value, shared) % (1 << 32))
-            elif op.signed:
-                values[k] = name = self._scratch(k)
-                code += (
-                    Compute(name, Op.SHL, (value, spare)),
-                    Compute(name, Op.SAR, (name, spare)),
-                )
-        is_extended = op is Op.SEXT and gives is not Type.U64
-        code.append(Compute(step.result, Op.COPY if is_extended else op, tuple(values)))
-        if gives in NARROW and op not in _NEVER_GROW:
-            code.append(Compute(step.result, Op.AND, (step.result, u32((1 << BITS[gives]) - 1))))
+        values = list(_widened(step.operands))
+        if operand_type in NARROW:
+            values = [self._operand(op, k, v, operand_type, code) for k, v in enumerate(values)]
+        if op is Op.SEXT and result_type is not Type.U64:  # its operand has just been extended
+            code.append(Compute(step.result, Op.COPY, tuple(values)))
+        else:
+            code.append(Compute(step.result, op, tuple(values)))
+        if result_type in NARROW and op not in _NEVER_GROW:
+            mask = u32(2 ** BITS[result_type] - 1)
+            code.append(Compute(step.result, Op.AND, (step.result, mask)))
         return code
+
+    def _operand(
+        self, op: Op, position: int, value: Operand, type_: Type, code: list[Instruction]
+    ) -> Operand:
+        """Returns a narrow operand as the 32-bit operation needs it. May add to `code`."""
+        if position == 1 and op.right is Right.AMOUNT:
+            name = self._scratch(position)
+            code.append(Compute(name, Op.AND, (value, u32(BITS[type_] - 1))))
+            return name
+        if not op.signed:
+            return value
+        if isinstance(value, Const):
+            return u32(as_signed(value.value, type_) % 2**32)
+        name, spare_bits = self._scratch(position), u32(32 - BITS[type_])
+        code.append(Compute(name, Op.SHL, (value, spare_bits)))
+        code.append(Compute(name, Op.SAR, (name, spare_bits)))
+        return name
 
     def _scratch(self, position: int) -> str:
         if position not in self.scratch:

@@ -1,4 +1,4 @@
-"""A module as LuisaCompute's XIR interchange text: a kernel and its callables, block for block.
+"""Writes a module as LuisaCompute's XIR interchange text, block for block.
 
 Variables become allocas, so the kernel has no phi, which Luisa's restructuring refuses. Each buffer
 is an argument in which instance `i` owns the words from `i * length`. A block is added before an
@@ -45,6 +45,7 @@ from ..ir import (
 )
 from ..ir.groups import refuse_cooperation
 from ..unwinding.flatten import flattened
+from .shader import WORKGROUP_SIZE
 
 _TYPES = {
     Type.BOOL: "bool",
@@ -99,20 +100,24 @@ SPELLINGS: dict[Op, str | None] = {
     Op.FLE: "binary_less_equal",
 }
 _NULL = -1
+"""What the format has in the place of an operand or a keyword that is absent."""
 
 
 def emit_xir(module: Module) -> str:
+    """Returns the interchange text of a kernel and its callables."""
     refuse_cooperation(module, "cfgcut's XIR")
     unit, module = _Unit(), flattened(module)
-    lines = [line for each in module.functions for line in _Writer(unit, each.body, each).lines()]
-    lines += _Writer(unit, module, None).lines()
+    lines = [
+        line for each in module.functions for line in _FunctionWriter(unit, each.body, each).lines()
+    ]
+    lines += _FunctionWriter(unit, module, None).lines()
     globals_ = [f"{kind} {id_} {rest}" for (kind, rest), id_ in unit.globals.items()]
     inside = [f"globals {len(globals_)}", *globals_, f"functions {1 + len(unit.callables)}", *lines]
     return "\n".join(["xir.text 1", "module {", *(f"  {line}" for line in inside), "}\n"])
 
 
 class _Unit:
-    """What the functions share."""
+    """What the functions of one module share."""
 
     def __init__(self) -> None:
         self.ids = count(1)  # 0 is the kernel
@@ -120,23 +125,32 @@ class _Unit:
         self.callables: dict[str, int] = {}
 
 
-def _named(name: str, no_inline: bool = False) -> str:
+def _metadata(name: str, no_inline: bool = False) -> str:
+    """Returns the end of a record that gives it a name, and perhaps the mark `no_inline`."""
     identifier = re.sub(r"\W", "_", name, flags=re.ASCII)
-    return f' metadata {1 + no_inline}{" md no_inline" * no_inline} md name "{identifier}"'
+    entries = [f'md name "{identifier}"']
+    if no_inline:
+        entries.insert(0, "md no_inline")
+    return f" metadata {len(entries)} {' '.join(entries)}"
 
 
-class _Writer:
-    """Of one body."""
+class _FunctionWriter:
+    """Writes the kernel, or one of its callables."""
 
     def __init__(self, unit: _Unit, module: Module, function: Function | None) -> None:
         self._module, self._storage, self._function = module, module.storage(), function
         self._ids, self._globals, self._callables = unit.ids, unit.globals, unit.callables
-        results = function.results if function else ()
-        self._taken = {next(self._ids): each for each in (function.parameters if function else ())}
-        self._given = {next(self._ids): type_ for type_ in (results if results[1:] else ())}
-        self._places = {buffer.name: next(self._ids) for buffer in module.buffers}
+        self._value_arguments: dict[int, Variable] = {}
+        self._result_arguments: dict[int, Type] = {}
+        if function:
+            self._value_arguments = {next(self._ids): each for each in function.parameters}
+            if len(function.results) > 1:
+                self._result_arguments = {next(self._ids): type_ for type_ in function.results}
+        self._pointers = {buffer.name: next(self._ids) for buffer in module.buffers}
         self._labels = {block.label: next(self._ids) for block in module.blocks}
-        self._edges_to = Counter(t for block in module.blocks for t in successors(block.terminator))
+        self._in_degree = Counter(
+            t for block in module.blocks for t in successors(block.terminator)
+        )
         suspends = (b for b in module.blocks if isinstance(b.terminator, Suspend))
         self._tokens = {block.label: token for token, block in enumerate(suspends, 1)}
         self._blocks: list[str] = []
@@ -144,60 +158,79 @@ class _Writer:
         self._block = _NULL
 
     def lines(self) -> list[str]:
-        module = self._module
-        resumed = {
-            block.terminator.target: self._tokens[block.label]
-            for block in module.blocks
-            if isinstance(block.terminator, Suspend) and self._resumes_in_place(block.terminator)
-        }
-        body = next(self._ids) if self._edges_to[module.entry] else self._labels[module.entry]
-        self._begin(body, "start" if self._edges_to[module.entry] else module.entry)
-        for variable in module.variables:
-            type_ = _TYPES[variable.type]
-            type_ = type_ if variable.length is None else f"array<{type_},{variable.length}>"
-            place = self._put("alloca", type_, "local", tail=_named(variable.name))
-            self._places[variable.name] = place
-        for argument, parameter in self._taken.items():
-            self._put("store", "void", _NULL, self._places[parameter.name], argument)
-        if self._edges_to[module.entry]:
-            self._put("branch", "void", _NULL, self._labels[module.entry])
-        for block in module.blocks:
-            if self._labels[block.label] != body:
-                self._begin(self._labels[block.label], block.label)
-            if block.label in resumed:
-                self._put("coro_resume", "void", _NULL, _NULL, aux=(resumed[block.label],))
-            for instruction in block.instructions:
-                self._instruction(instruction)
-            self._terminator(block.terminator, block.label)
-        arguments = [
-            f'argument {self._places[b.name]} resource "buffer<uint>"{_named(b.name)}'
-            for b in module.buffers
-        ]
-        arguments += (f'argument {k} value "{_TYPES[v.type]}"' for k, v in self._taken.items())
-        arguments += (f'argument {k} reference "{_TYPES[t]}"' for k, t in self._given.items())
+        """Returns the function's record."""
+        entry = self._write_prologue()
+        self._write_blocks(entry)
+        arguments = self._arguments()
         function = [
             *(f"arguments {len(arguments)}", *arguments),
-            *(f"blocks {len(self._blocks)}", *self._blocks, f"body {body}"),
+            *(f"blocks {len(self._blocks)}", *self._blocks, f"body {entry}"),
             *(f"instructions {len(self._code)}", *self._code),
         ]
         return [self._head(), *(f"  {line}" for line in function), "}"]
 
+    def _write_prologue(self) -> int:
+        """Opens the first block, and gives each variable its alloca. Returns that block's id."""
+        module = self._module
+        adds_entry = self._in_degree[module.entry] > 0
+        entry = next(self._ids) if adds_entry else self._labels[module.entry]
+        self._begin(entry, "start" if adds_entry else module.entry)
+        for variable in module.variables:
+            type_ = _TYPES[variable.type]
+            if variable.length is not None:
+                type_ = f"array<{type_},{variable.length}>"
+            metadata = _metadata(variable.name)
+            self._pointers[variable.name] = self._emit("alloca", type_, "local", tail=metadata)
+        for argument, parameter in self._value_arguments.items():
+            self._store(self._pointers[parameter.name], argument)
+        if adds_entry:
+            self._emit("branch", "void", _NULL, self._labels[module.entry])
+        return entry
+
+    def _write_blocks(self, entry: int) -> None:
+        resumed = {
+            block.terminator.target: self._tokens[block.label]
+            for block in self._module.blocks
+            if isinstance(block.terminator, Suspend) and self._resumes_in_place(block.terminator)
+        }
+        for block in self._module.blocks:
+            if self._labels[block.label] != entry:
+                self._begin(self._labels[block.label], block.label)
+            if block.label in resumed:
+                self._emit("coro_resume", "void", _NULL, _NULL, aux=(resumed[block.label],))
+            for instruction in block.instructions:
+                self._instruction(instruction)
+            self._terminator(block.terminator, block.label)
+
+    def _arguments(self) -> list[str]:
+        lines = []
+        for buffer in self._module.buffers:
+            id_ = self._pointers[buffer.name]
+            lines.append(f'argument {id_} resource "buffer<uint>"{_metadata(buffer.name)}')
+        for id_, parameter in self._value_arguments.items():
+            lines.append(f'argument {id_} value "{_TYPES[parameter.type]}"')
+        for id_, type_ in self._result_arguments.items():
+            lines.append(f'argument {id_} reference "{_TYPES[type_]}"')
+        return lines
+
     def _head(self) -> str:
-        if not (function := self._function):
-            return 'function 0 kernel "void" 64 1 1 {' + _named("kernel")
+        function = self._function
+        if function is None:
+            return f'function 0 kernel "void" {WORKGROUP_SIZE} 1 1 {{' + _metadata("kernel")
         self._callables[function.name] = id_ = next(self._ids)
         gives = _TYPES[function.results[0]] if len(function.results) == 1 else "void"
-        metadata = _named(function.name, function.inlining is Inlining.NEVER)
+        metadata = _metadata(function.name, function.inlining is Inlining.NEVER)
         return f'function {id_} callable "{gives}" 0 0 0 {{{metadata}'
 
     def _resumes_in_place(self, suspend: Suspend) -> bool:
-        return self._edges_to[suspend.target] == 1 and suspend.target != self._module.entry
+        """Whether the `coro_resume` can start the suspend's target, as nothing else leads there."""
+        return self._in_degree[suspend.target] == 1 and suspend.target != self._module.entry
 
     def _begin(self, block: int, name: str) -> None:
         self._block = block
-        self._blocks.append(f"block {block}{_named(name)}")
+        self._blocks.append(f"block {block}{_metadata(name)}")
 
-    def _put(
+    def _emit(
         self,
         opcode: str,
         type_: str,
@@ -206,6 +239,11 @@ class _Writer:
         aux: tuple[int, ...] = (),
         tail: str = "",
     ) -> int:
+        """Appends an instruction's record, and returns its id.
+
+        `word` is the keyword that picks an operation, `aux` are numbers that are no operands, and
+        `tail` holds any payloads and metadata.
+        """
         result = next(self._ids)
         numbers = " ".join(map(str, (len(operands), *operands, len(aux), *aux)))
         self._code.append(
@@ -214,6 +252,7 @@ class _Writer:
         return result
 
     def _global(self, kind: str, rest: str) -> int:
+        """Returns the id of a constant or a special register, which it adds on first use."""
         if (kind, rest) not in self._globals:
             self._globals[kind, rest] = next(self._ids)
         return self._globals[kind, rest]
@@ -223,6 +262,7 @@ class _Writer:
         return Type.U32 if isinstance(item, Buffer) else item.type
 
     def _value(self, operand: Operand) -> int:
+        """Returns the id of an operand's value, loading it if it is a variable."""
         type_ = _TYPES[self._type_of(operand)]
         match operand:
             case Const(Type.F32):
@@ -235,16 +275,17 @@ class _Writer:
             case Undef():
                 return self._global("undefined", f'"{type_}"')
             case _:
-                return self._put("load", type_, _NULL, self._places[operand])
+                return self._emit("load", type_, _NULL, self._pointers[operand])
 
     def _arithmetic(self, word: str, type_: Type, *operands: int) -> int:
-        return self._put("arithmetic", _TYPES[type_], word, *operands)
+        return self._emit("arithmetic", _TYPES[type_], word, *operands)
 
     def _instance(self) -> int:
         dispatch = self._global("special", "dispatch_id")
         return self._arithmetic("extract", Type.U32, dispatch, self._value(u32(0)))
 
-    def _index(self, item: Variable | Buffer, index: Operand) -> int:
+    def _element(self, item: Variable | Buffer, index: Operand) -> int:
+        """Returns a pointer to an array's element, or the index of a word in a whole buffer."""
         length = item.length or 1
         if isinstance(index, Const):
             wrapped = self._value(u32(index.value % length))
@@ -252,47 +293,52 @@ class _Writer:
             operands = (self._value(index), self._value(u32(length)))
             wrapped = self._arithmetic("binary_mod", Type.U32, *operands)
         if isinstance(item, Variable):
-            return self._put("gep", _TYPES[item.type], _NULL, self._places[item.name], wrapped)
+            return self._emit("gep", _TYPES[item.type], _NULL, self._pointers[item.name], wrapped)
         if item.role is Role.UNIFORM:
             return wrapped
         first = self._arithmetic("binary_mul", Type.U32, self._instance(), self._value(u32(length)))
         return self._arithmetic("binary_add", Type.U32, first, wrapped)
 
+    def _store(self, pointer: int, value: int) -> None:
+        self._emit("store", "void", _NULL, pointer, value)
+
     def _instruction(self, instruction: Instruction) -> None:
         match instruction:
-            case Store(target, index, stored):
-                item = self._storage[target]
-                place, value = self._index(item, index), self._value(stored)
-                if isinstance(item, Buffer):
-                    operands = (self._places[target], place, value)
-                    self._put("resource_write", "void", "buffer_write", *operands)
-                else:
-                    self._put("store", "void", _NULL, place, value)
-                return
-            case Load(_, source, index):
-                item = self._storage[source]
-                place = self._index(item, index)
-                if isinstance(item, Buffer):
-                    value = self._put(
-                        "resource_read", "uint", "buffer_read", self._places[source], place
-                    )
-                else:
-                    value = self._put("load", _TYPES[item.type], _NULL, place)
-            case Compute():
-                value = self._compute(instruction)
-            case Call(results, callee, arguments):
-                operands_ = (self._callables[callee], *map(self._value, arguments))
-                if len(results) == 1:
-                    value = self._put("call", _TYPES[self._type_of(results[0])], _NULL, *operands_)
-                    self._put("store", "void", _NULL, self._places[results[0]], value)
-                else:
-                    self._put(
-                        "call", "void", _NULL, *operands_, *(self._places[r] for r in results)
-                    )
-                return
+            case Compute(result):
+                self._store(self._pointers[result], self._compute(instruction))
+            case Load(result, source, index):
+                self._store(self._pointers[result], self._load_element(source, index))
+            case Store(target, index, value):
+                self._store_element(target, index, value)
+            case Call():
+                self._call(instruction)
             case _:
                 raise AssertionError("events are flattened")
-        self._put("store", "void", _NULL, self._places[instruction.result], value)
+
+    def _load_element(self, name: str, index: Operand) -> int:
+        item = self._storage[name]
+        element = self._element(item, index)
+        if isinstance(item, Buffer):
+            return self._emit("resource_read", "uint", "buffer_read", self._pointers[name], element)
+        return self._emit("load", _TYPES[item.type], _NULL, element)
+
+    def _store_element(self, name: str, index: Operand, stored: Operand) -> None:
+        item = self._storage[name]
+        element, value = self._element(item, index), self._value(stored)
+        if isinstance(item, Buffer):
+            operands = (self._pointers[name], element, value)
+            self._emit("resource_write", "void", "buffer_write", *operands)
+        else:
+            self._store(element, value)
+
+    def _call(self, call: Call) -> None:
+        operands = (self._callables[call.callee], *map(self._value, call.operands))
+        pointers = [self._pointers[result] for result in call.results]
+        if len(call.results) == 1:
+            type_ = _TYPES[self._type_of(call.results[0])]
+            self._store(pointers[0], self._emit("call", type_, _NULL, *operands))
+        else:
+            self._emit("call", "void", _NULL, *operands, *pointers)
 
     def _compute(self, compute: Compute) -> int:
         type_ = self._type_of(compute.result)
@@ -316,9 +362,9 @@ class _Writer:
                 return self._arithmetic("select", type_, *reversed(values))
             case Op.FTOI:
                 return self._cast("uint", self._cast("int", values[0]))
-        op, shared = compute.op, self._type_of(compute.operands[-1])
+        op, operand_type = compute.op, self._type_of(compute.operands[-1])
         if op.right is Right.DIVISOR:
-            values[1] = self._divisor(op, type_, *values)
+            values[1] = self._safe_divisor(op, type_, *values)
         elif op.right is Right.AMOUNT:
             mask = self._value(Const(type_, BITS[type_] - 1))
             values[1] = self._arithmetic("binary_bit_and", type_, values[1], mask)
@@ -326,22 +372,23 @@ class _Writer:
         assert word, f"{op} has no spelling"
         if not op.signed:
             return self._arithmetic(word, type_, *values)
-        values = [self._cast(_TYPES[shared].removeprefix("u"), value) for value in values]
+        values = [self._cast(_TYPES[operand_type].removeprefix("u"), value) for value in values]
         opcode = "cast" if word == "static_cast" else "arithmetic"
-        value = self._put(opcode, _TYPES[type_].removeprefix("u"), word, *values)
+        value = self._emit(opcode, _TYPES[type_].removeprefix("u"), word, *values)
         return self._cast(_TYPES[type_], value) if type_ in INTEGERS else value
 
     def _cast(self, type_: str, value: int) -> int:
-        return self._put("cast", type_, "static_cast", value)
+        return self._emit("cast", type_, "static_cast", value)
 
-    def _divisor(self, op: Op, type_: Type, left: int, right: int) -> int:
+    def _safe_divisor(self, op: Op, type_: Type, left: int, right: int) -> int:
+        """Returns the divisor, or 1 where the division would be undefined."""
         one, bits = self._value(Const(type_, 1)), BITS[type_]
         right = self._arithmetic("max", type_, right, one)
         if not op.signed:
             return right
         least, negates = (
             self._arithmetic("binary_equal", Type.BOOL, value, self._value(Const(type_, edge)))
-            for value, edge in ((left, 1 << bits - 1), (right, (1 << bits) - 1))
+            for value, edge in ((left, 2 ** (bits - 1)), (right, 2**bits - 1))
         )
         overflows = self._arithmetic("binary_bit_and", Type.BOOL, least, negates)
         return self._arithmetic("select", type_, right, one, overflows)
@@ -362,21 +409,21 @@ class _Writer:
             case Suspend():
                 token = (self._tokens[label],)
                 name = f' payloads 1 "suspend_{token[0]}"'
-                self._put("coro_suspend", "void", _NULL, _NULL, aux=token, tail=name)
+                self._emit("coro_suspend", "void", _NULL, _NULL, aux=token, tail=name)
                 if self._resumes_in_place(terminator):
                     return
                 self._begin(next(self._ids), f"resume_{token[0]}")
-                self._put("coro_resume", "void", _NULL, _NULL, aux=token)
+                self._emit("coro_resume", "void", _NULL, _NULL, aux=token)
                 opcode = "branch"
             case Unreachable():
-                self._put("unreachable", "void", _NULL, tail=' payloads 1 ""')
+                self._emit("unreachable", "void", _NULL, tail=' payloads 1 ""')
                 return
             case Return(returned):
                 values = [self._value(each) for each in returned]
-                for reference, value in zip(self._given, values, strict=False):
-                    self._put("store", "void", _NULL, reference, value)
+                for reference, value in zip(self._result_arguments, values, strict=False):
+                    self._store(reference, value)
                 opcode, targets = "return", values if len(values) == 1 else [_NULL]
             case _:
                 opcodes = {Loop: "simple_loop", Break: "break", Continue: "continue"}
                 opcode = opcodes.get(type(terminator), "branch")
-        self._put(opcode, "void", _NULL, *targets, aux=aux)
+        self._emit(opcode, "void", _NULL, *targets, aux=aux)

@@ -1,9 +1,18 @@
-"""Modules as source text that a person might have written: GLSL, HLSL, WGSL, OpenCL C, CUDA and C.
+"""Writes a module as source that a person might have written: GLSL, HLSL, WGSL, OpenCL C, CUDA, C.
 
-    scope ─▶ flow ─▶ layout ─▶ jumps ─▶ declarations ─▶ writer, expressions
+One printer serves every language. Each body goes through these files in order:
 
-The first five raise a body to the statements of `syntax`, with the idioms that the module's recipe
-names and the language has. `languages` has a row for each language, and `program` drives the rest.
+    translation    instructions become assignments and expressions
+    flow           the blocks become a reducible graph of statements
+    layout         the graph becomes nested `if`s, switches and loops, with jumps to labels
+    jumps          each jump becomes `break`, `continue`, `return`, `goto` or a flag
+    declarations   each variable gets the place where it is declared
+    writer         the statements become text, with `expressions`
+
+They use the *idioms*, such as `for` or `&&`, that the module's recipe names and the language has.
+`syntax` defines the statements, `languages` has a row for each language, and `program` runs the
+steps and adds the entry point. `uniformity` and `reconvergence` refuse a barrier that the language
+does not define.
 
 A printed kernel is called as the devices' own kernels are, so they can run what a compiler makes
 of it. Buffers hold u32 words, and `work` is `Work.encoded`:
@@ -20,8 +29,6 @@ input or output is at `id * length + k`, and of a uniform buffer at `k`.
 
 Poison is zero, `unreachable` returns, a suspend is a jump, and dead blocks are left out. Nothing
 bounds a loop: a caller that wants that prints the module that `devices.guard` gives.
-
-`uniformity` and `reconvergence` refuse the barriers that a language does not define.
 """
 
 from ...analysis.collector import collector_paused
@@ -39,7 +46,11 @@ _AGAINST_UNIFORMITY = frozenset({Idiom.GOTO, Idiom.FALL_THROUGH, Idiom.EARLY_EXI
 
 @collector_paused()
 def emit_source(module: Module, language: Language, entry: str | None = None) -> str:
-    """Writes a valid module, or raises `Unwritable` if the language does not define its meetings.
+    """Returns a valid module as source text.
+
+    If the recipe's idioms leave a barrier undefined, the module is written again without those
+    that can. Raises `Unwritable` if the language still does not define one of its convergent
+    operations.
 
     `entry` renames the kernel and starts the name of every other function, so that several texts
     in C, CUDA or OpenCL can be joined into one file.
@@ -49,4 +60,4 @@ def emit_source(module: Module, language: Language, entry: str | None = None) ->
         return Program(module, language, idioms, entry).text()
     except NonUniform:
         plainer = idioms - _AGAINST_UNIFORMITY
-        return Program(module, language, plainer, entry, splits_cases=True).text()
+        return Program(module, language, plainer, entry, avoids_shared_cases=True).text()

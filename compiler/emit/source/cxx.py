@@ -1,10 +1,10 @@
-"""C++20, in which a module's events are the language's own: `co_await`, destructors, exceptions.
+"""Writes C++20, with a module's events as `co_await`, destructors and exceptions.
 
 Events reach the printer as calls to names that no function can have, so it keeps them in order.
 Every function that suspends returns a `Task`, and tasks resume each other by symmetric transfer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import count
 
@@ -21,11 +21,12 @@ from ...ir.unwinding import (
     unwinds,
 )
 from ...recipe import Idiom, idioms_of
-from .languages import LANGUAGES
-from .program import Program
-from .scope import ID, STRIDE, Scope
+from .expressions import ExpressionWriter
+from .languages import LANGUAGES, Language
+from .program import Program, Translated
 from .syntax import Assign, Body, Invoke, Return, Routine, Statement
-from .writer import Writer
+from .translation import ID, STRIDE
+from .writer import StatementWriter
 
 RUNTIME = f"""\
 #include <coroutine>
@@ -109,7 +110,10 @@ static void drive(Task<void> task, uint32_t resumes) {{
 
 """
 
-_OPEN, _CLOSE = "{", "}"
+# The names of the calls that stand for events, and for the starts and ends of their scopes.
+_OPEN, _CLOSE, _TRY = "{", "}", "@try"
+_MARKERS = {kind: f"@{kind}" for kind in EventKind}
+
 _MOVES_CODE = frozenset(
     {Idiom.NESTED, Idiom.SCOPED, Idiom.FOR, Idiom.TERNARY, Idiom.ONCE}
     | {Idiom.ONCE_ALWAYS, Idiom.ONCE_CONTINUE}
@@ -118,71 +122,96 @@ _MOVES_CODE = frozenset(
 
 
 def emit_cxx(module: ir.Module, entry: str | None = None) -> str:
-    """With an `entry`, only what follows `RUNTIME`, so that several can share it."""
-    return RUNTIME * (entry is None) + _Program(module, entry).text()
+    """Returns a module as C++.
+
+    An `entry` renames the kernel, and leaves `RUNTIME` out, so that several texts can share it.
+    """
+    text = _CxxProgram(module, entry).text()
+    return RUNTIME + text if entry is None else text
 
 
-class _Program(Program):
+class _CxxProgram(Program):
+    """Writes a module as C is written, but with a kernel that is a `Task`."""
+
     def __init__(self, module: ir.Module, entry: str | None) -> None:
-        self._source, self._coroutines = module, having(module, EventKind.SUSPEND)
-        idioms = idioms_of(module.settings) - (
-            _MOVES_CODE if unwinds(module) or module.is_coroutine else frozenset()
-        )
-        settings = tuple(each for each in module.settings if each[0] != DESTROY_AFTER)
-        plain = replace(module.with_bodies(_as_calls), settings=settings)
+        self._with_events = module
+        idioms = idioms_of(module.settings)
+        if unwinds(module) or module.is_coroutine:
+            idioms -= _MOVES_CODE
+        # With no event and no `destroy-after` left, `Program` has nothing to flatten.
+        settings = tuple((key, value) for key, value in module.settings if key != DESTROY_AFTER)
+        plain = replace(module.with_bodies(_events_as_calls), settings=settings)
         super().__init__(plain, replace(LANGUAGES[".c"], suffix=".cpp", heading=()), idioms, entry)
-        self._functions |= {
-            name: name for name in (_OPEN, _CLOSE, *map(_marker, EventKind), "@try")
-        }
-        tasks = {self._functions[name] for name in self._coroutines - {""}}
-        self._writer = self._cxx = _Writer(self._language, self._spell, self._idioms)
-        self._cxx.tasks = tasks
+        self._function_names |= {name: name for name in (_OPEN, _CLOSE, _TRY, *_MARKERS.values())}
+        coroutines = having(module, EventKind.SUSPEND)
+        tasks = {self._function_names[f.name] for f in module.functions if f.name in coroutines}
+        self._writer = self._cxx = _CxxWriter(
+            self._language, self._expressions, self._idioms, tasks
+        )
 
-    def _routine(self, function: ir.Function) -> tuple[Scope, Routine, set[str]]:
-        """A throw may skip the first write of any variable."""
-        scope, routine, used = super()._routine(function)
-        if unwinds(self._source):
-            routine.variables = [(each, True) for each, _ in routine.variables]
-        return scope, routine, used
+    def _translate(self, function: ir.Function) -> Translated:
+        """Also starts every variable as zero, if a throw may skip its first write."""
+        translated = super()._translate(function)
+        if unwinds(self._with_events):
+            routine = translated.routine
+            routine.variables = [(variable, True) for variable, _ in routine.variables]
+        return translated
 
     def _kernel(
         self, kernel: Routine, buffers: list[str], used: set[str], ending: Body
     ) -> list[str]:
+        """Returns the kernel as a task, and an entry point that drives it by its schedule."""
         named = dict(zip(self._module.buffers, buffers, strict=True))
-        stride = [STRIDE.text] * any(each.role is Role.FRAME for each in named)
-        pointers = (
-            f"{'const ' * b.role.is_read_only}uint32_t *{name}" for b, name in named.items()
-        )
-        parameters = ", ".join(["uint32_t id", *pointers, *(f"uint32_t {s}" for s in stride)])
-        ledger, schedule = ledger_of(self._module), resumes_of(self._source)
-        call = f"{kernel.name}({', '.join([ID.text, *buffers, *stride])})"
+        arguments = [ID.text, *buffers]
+        declared = [self._writer.parameter(ID)]
+        declared += [
+            self._pointer(name, buffer.role.is_read_only) for buffer, name in named.items()
+        ]
+        if any(buffer.role is Role.FRAME for buffer in named):
+            arguments.append(STRIDE.text)
+            declared.append(self._writer.parameter(STRIDE))
+        parameters = ", ".join(declared)
+        ledger, schedule = ledger_of(self._module), resumes_of(self._with_events)
         return [
             self._cxx.task(f"static Task<void> {kernel.name}({parameters})", kernel),
             f'extern "C" void {self._entry}({parameters}) {{\n'
             f"    static const uint32_t resumes[] = {{{', '.join(f'{n}u' for n in schedule)}}};\n"
             f"    ledger = {named[ledger] if ledger else '&unrecorded'};\n"
-            f"    drive({call}, resumes[id % {len(schedule)}]);\n}}",
+            f"    drive({kernel.name}({', '.join(arguments)}), resumes[id % {len(schedule)}]);\n}}",
         ]
 
 
-class _Writer(Writer):
-    tasks: set[str]
-    _in_task = False
-    _guards = count(1)
+class _CxxWriter(StatementWriter):
+    """Writes the calls that stand for events as C++ has them."""
 
-    def function(self, routine: Routine, more: Sequence[str] = ()) -> str:
+    def __init__(
+        self,
+        language: Language,
+        expression: ExpressionWriter,
+        idioms: Container[Idiom],
+        tasks: set[str],
+    ) -> None:
+        """`tasks` are the identifiers of the functions that suspend."""
+        super().__init__(language, expression, idioms)
+        self._tasks = tasks
+        self._in_task = False
         self._guards = count(1)
-        if routine.name not in self.tasks:
-            return super().function(routine, more)
-        outs = (self.parameter(each, self._language.out[0]) for each in routine.outs)
-        parameters = ", ".join([*map(self.parameter, routine.parameters), *outs])
-        gives = self._spell.type(routine.gives) if routine.gives else "void"
-        return self.task(f"static Task<{gives}> {routine.name}({parameters})", routine)
+
+    def function(self, routine: Routine, extra_parameters: Sequence[str] = ()) -> str:
+        self._guards = count(1)
+        if routine.name not in self._tasks:
+            return super().function(routine, extra_parameters)
+        parameters = ", ".join(self._parameters(routine))
+        result = self._expression.type(routine.result) if routine.result else "void"
+        return self.task(f"static Task<{result}> {routine.name}({parameters})", routine)
 
     def task(self, head: str, routine: Routine) -> str:
+        """Returns the definition of a coroutine."""
         self._in_task, self._guards = True, count(1)
-        routine.body += [Return()] * (routine.gives is None)
-        text, self._in_task = self.definition(head, routine), False
+        if routine.result is None:  # a `co_return` makes it a coroutine even if it awaits nothing
+            routine.body.append(Return())
+        text = self.definition(head, routine)
+        self._in_task = False
         return text
 
     def _body(self, body: Body) -> Call[None]:
@@ -197,65 +226,74 @@ class _Writer(Writer):
                 case Assign(_, Invoke("}")):
                     out.close()
                 case Assign(target, Invoke("@catch")) if target:
-                    out.close(f" catch (uint32_t thrown) {{ {self._spell(target)} = thrown; }}")
+                    out.close(
+                        f" catch (uint32_t thrown) {{ {self._expression(target)} = thrown; }}"
+                    )
                 case _:
                     yield super()._body([each])
 
     def _simple(self, statement: Statement) -> str:
-        spell = self._spell
+        expression = self._expression
         match statement:
-            case Return():
-                return "co_" * self._in_task + super()._simple(statement)
+            case Return() if self._in_task:
+                return "co_" + super()._simple(statement)
             case Assign(_, Invoke("@guard", (ir.Const(_, value),))):
+                # A guard holds a reference, so a literal needs an object that outlives it.
                 name = f"guard{next(self._guards)}"
                 return f"static const uint32_t {name}_of = {value}u; Guard {name}({name}_of);"
             case Assign(_, Invoke("@guard", (value,))):
-                return f"Guard guard{next(self._guards)}({spell(value)});"
+                return f"Guard guard{next(self._guards)}({expression(value)});"
             case Assign(_, Invoke("@throw", (condition, value))):
-                return f"if ({spell(condition)}) throw {spell(value)};"
-            case Assign(target, Invoke(callee) as call) if callee in (*self.tasks, "@suspend"):
-                awaited = spell(call) if callee in self.tasks else "Pause()"
-                return f"{f'{spell(target)} = ' if target else ''}co_await {awaited};"
+                return f"if ({expression(condition)}) throw {expression(value)};"
+            case Assign(target, Invoke(callee) as call) if callee in (*self._tasks, "@suspend"):
+                awaited = expression(call) if callee in self._tasks else "Pause()"
+                if target is None:
+                    return f"co_await {awaited};"
+                return f"{expression(target)} = co_await {awaited};"
         return super()._simple(statement)
 
 
-def _marker(kind: EventKind) -> str:
-    return f"@{kind}"
-
-
-def _as_calls(body: ir.Module) -> ir.Module:
-    types = {each.name: each.type for each in body.variables}
-    lasts = entry_runs_once(body)
-    blocks = (_block(block, types, lasts and block is body.blocks[0]) for block in body.blocks)
+def _events_as_calls(body: ir.Module) -> ir.Module:
+    """Replaces each event and each `Suspend` of a body with calls, which the printer keeps."""
+    types = {variable.name: variable.type for variable in body.variables}
+    entry, *others = body.blocks
+    blocks = [_block(entry, types, guards_outlast_it=entry_runs_once(body))]
+    blocks += [_block(block, types, guards_outlast_it=False) for block in others]
     return replace(body, blocks=tuple(blocks))
 
 
-def _block(block: ir.Block, types: dict[str, Type], guards_last: bool) -> ir.Block:
+def _block(block: ir.Block, types: dict[str, Type], guards_outlast_it: bool) -> ir.Block:
+    """Rewrites one block. Its scopes end with it, unless its outer guards last until the return."""
     code: list[ir.Instruction | None] = []
-    opened: list[tuple[int, ir.Call]] = []  # where each scope starts, and what closes it
+    opened: list[tuple[int, ir.Call]] = []  # where each open scope starts, and what closes it
     for step in block.instructions:
         if not isinstance(step, ir.Event):
             code.append(step)
             continue
-        call = ir.Call(step.results, _marker(step.kind), step.operands)
+        call = ir.Call(step.results, _MARKERS[step.kind], step.operands)
         match step.kind:
             case EventKind.GUARD:
                 opened.append((len(code), ir.Call((), _CLOSE)))
                 code += (ir.Call((), _OPEN), call)
             case EventKind.CATCH:
                 opened.append((len(code), call))
-                code.append(ir.Call((), "@try"))
-            case EventKind.END:
-                code += [opened.pop()[1]] if opened else []
-            case EventKind.SUSPEND:  # the 1 stays if it is destroyed
+                code.append(ir.Call((), _TRY))
+            case EventKind.END if opened:
+                _, closing = opened.pop()
+                code.append(closing)
+            case EventKind.SUSPEND:  # the result stays 1 if the coroutine is destroyed here
                 (result,) = step.results
                 code += (ir.Compute(result, Op.COPY, (ir.Const(types[result], 1),)), call)
             case EventKind.THROW:
                 code.append(call)
-    while guards_last and opened and opened[0][1].callee == _CLOSE:
-        code[opened.pop(0)[0]] = None
+    if guards_outlast_it:  # so those outside every catch get no braces
+        while opened and opened[0][1].callee == _CLOSE:
+            start, _ = opened.pop(0)
+            code[start] = None
     code += (closing for _, closing in reversed(opened))
-    if isinstance(end := block.terminator, ir.Suspend):
-        code.append(ir.Call((), _marker(EventKind.SUSPEND)))
+    end = block.terminator
+    if isinstance(end, ir.Suspend):
+        code.append(ir.Call((), _MARKERS[EventKind.SUSPEND]))
         end = ir.Jump(end.target)
-    return replace(block, instructions=tuple(filter(None, code)), terminator=end)
+    instructions = tuple(step for step in code if step is not None)
+    return replace(block, instructions=instructions, terminator=end)

@@ -1,21 +1,36 @@
-"""Writes a flow's dominator tree out as nested statements, with a jump for every other edge.
+"""Writes a graph's dominator tree out as nested statements, with a jump for every other edge.
 
-A node with one way in is an *arm*, written inside its branch. Any other is a *follower*, written
-under a label after its dominator's statement. Each loop has one main exit, which follows the loop.
-Its other exits stay inside, as in `if (c) { ...; break; }`, until they meet code that is outside.
+A node with one predecessor is an *arm*, and is written inside its branch. Any other is a
+*follower*, and is written under a label after its dominator's statement. Each loop has one *main
+exit*, which follows the loop. Its other exits stay inside, as in `if (c) { ...; break; }`, until
+they join code that is outside.
 
-Invariant: every jump names a label later in its own body or in one around it. Node N has the label
-N, and the end of an iteration of the loop that it heads has ~N.
+Invariant: every jump names a label that comes later in its own body, or in a body around it. Node
+N has the label N. The end of an iteration of the loop that N heads has `_end_of_iteration(N)`.
+
+A *shared case* is one that several values of the selector lead to, as the default always is:
+
+    switch (x) {                        switch (x) {
+    case 0: case 1:                     case 0: case 1: break;
+      barrier(); ...                    default: return;
+    default: return;                    }
+    }                                   barrier(); ...
+
+On the left, the thread with x = 0 and the thread with x = 1 have taken different edges. No language
+promises that they reconverge inside the switch, so the barrier is undefined even if every thread
+reaches it. They do reconverge after the switch. So with `avoids_shared_cases`, a shared case that
+leads to a convergent operation is made a follower, as on the right.
 """
 
 from collections import defaultdict
 from collections.abc import Container
+from functools import reduce
 
 from ...analysis.ancestry import Ancestry
 from ...analysis.loops import NO_LOOP
 from ...analysis.recursion import Call, evaluate
 from ...recipe import Idiom
-from .flow import Flow
+from .flow import StatementGraph
 from .syntax import (
     Body,
     Case,
@@ -24,81 +39,117 @@ from .syntax import (
     Label,
     Loop,
     Switch,
+    early_escapes_of,
     escapes_of,
     negated,
-    stranded_in,
 )
 
 _SMALL = 8
-"""Nodes. More than this are not nested where they could follow."""
+"""Code of up to this many nodes may be nested where it could also follow. It is a matter of looks:
+any value gives a correct program."""
+_SAMPLED_PREDECESSORS = 8
+"""How many of an exit's predecessors are looked at to rank it. A limit keeps that linear where
+many loops share one exit."""
+
+
+def _end_of_iteration(header: int) -> int:
+    """Returns the label at the end of a loop's body. It is negative, unlike a node's."""
+    return -1 - header
+
+
+def _header_of(end_of_iteration: int) -> int:
+    return -1 - end_of_iteration
 
 
 class Layout:
-    def __init__(self, flow: Flow, idioms: Container[Idiom], splits_cases: bool = False) -> None:
-        """With `splits_cases`, instances with different selectors need not meet in one case."""
-        self._before_meetings = flow.before_meetings
-        self._nodes, self._entered, self._idioms = flow.nodes, flow.entered, idioms
-        self._forest = forest = flow.loops()
+    """Decides where each node of a graph goes, and then writes the statements."""
+
+    def __init__(
+        self, graph: StatementGraph, idioms: Container[Idiom], avoids_shared_cases: bool = False
+    ) -> None:
+        self._nodes, self._goto_targets = graph.nodes, graph.goto_targets
+        self._before_convergent = graph.before_convergent
+        self._idioms, self._avoids_shared_cases = idioms, avoids_shared_cases
+        self._forest = forest = graph.loops()
         self._rank = {node: k for k, node in enumerate(forest.order)}
-        self._sources: dict[int, list[int]] = defaultdict(list)
+        self._predecessors: dict[int, list[int]] = defaultdict(list)
+        """By node, the sources of its forward edges."""
         self._dominators = Ancestry(0)
-        for node in forest.order:
-            if node:
-                dominator, *others = self._sources[node]
-                for source in others:
-                    dominator = self._dominators.common(dominator, source)
-                self._dominators.add(node, dominator)
-            targets = self._nodes[node].targets
-            ways = targets if self._nodes[node].is_branch else list(dict.fromkeys(targets))
-            if splits_cases and self._nodes[node].values is not None:  # listed twice, it follows
-                shared = [to for to in ways if to == targets[0] or targets.count(to) > 1]
-                ways += filter(self._before_meetings.__contains__, shared)
-            for to in ways:
-                if not self._is_back(node, to):
-                    self._sources[to].append(node)
+        self._find_dominators()
         self._size = dict.fromkeys(forest.order, 1)
+        """How many nodes each node dominates."""
         for node in reversed(forest.order[1:]):
             self._size[self._dominators.parent[node]] += self._size[node]
-        self._written = Ancestry(NO_LOOP)
-        """The loops as they nest in the text."""
+        self._text_loops = Ancestry(NO_LOOP)
+        """The loops as they nest in the text, where a loop may hold some of its exits."""
         self._home: dict[int, int] = {}
         """By node, the loop in whose text it stands. A header stands for its whole loop."""
         self._arms: set[int] = set()
         self._after_node: dict[int, list[int]] = defaultdict(list)
         self._after_loop: dict[int, list[int]] = defaultdict(list)
         self._last_tests: dict[int, int] = {}
-        """By loop, the node that is written last, to be the condition of a `do`."""
-        self._place()
+        """By loop, the node that is written last, to be the condition of a `do ... while`."""
+        self._find_homes()
+        self._find_arms_and_followers()
 
     def body(self) -> Body:
         body: Body = []
         evaluate(self._write(0, body))
         return body
 
-    def _is_back(self, source: int, target: int) -> bool:
+    def _is_back_edge(self, source: int, target: int) -> bool:
         return self._rank[target] <= self._rank[source]
 
+    def _find_dominators(self) -> None:
+        """Finds predecessors and dominators. The graph is reducible, so one pass is enough."""
+        for node in self._forest.order:
+            if node != 0:
+                dominator, *others = self._predecessors[node]
+                for source in others:
+                    dominator = self._dominators.common(dominator, source)
+                self._dominators.add(node, dominator)
+            for target in self._counted_targets(node):
+                if not self._is_back_edge(node, target):
+                    self._predecessors[target].append(node)
+
+    def _counted_targets(self, at: int) -> list[int]:
+        """Lists a node's targets. One that is listed twice becomes a follower, and not an arm."""
+        node = self._nodes[at]
+        if node.is_branch:
+            return node.targets
+        targets = list(dict.fromkeys(node.targets))
+        if self._avoids_shared_cases and node.case_values is not None:
+            default = node.targets[0]
+            shared = [to for to in targets if to == default or node.targets.count(to) > 1]
+            targets += [to for to in shared if to in self._before_convergent]
+        return targets
+
     def _main_exits(self) -> dict[int, list[int]]:
-        """By node, the loops that it is the main exit of."""
+        """Chooses each loop's main exit. Returns, by node, the loops that have chosen it."""
         forest, loops = self._forest, Ancestry(NO_LOOP)
         for loop, parent in reversed(forest.parent.items()):
             loops.add(loop, parent)
 
-        def holds(loop: int, node: int) -> bool:
+        def contains(loop: int, node: int) -> bool:
             return loops.ancestor(forest.innermost[node], loops.depth[loop]) == loop
 
         exits: dict[int, set[int]] = defaultdict(set)
         for node in forest.order:
             loop, above = forest.innermost[node], forest.innermost[self._dominators.parent[node]]
-            exits[loop].update(to for to in self._nodes[node].targets if not holds(loop, to))
-            if len(self._sources[node]) > 1 and not holds(above, node):
+            exits[loop].update(to for to in self._nodes[node].targets if not contains(loop, to))
+            if len(self._predecessors[node]) > 1 and not contains(above, node):
                 exits[above].add(node)
 
-        def merit(loop: int, node: int) -> tuple[int, ...]:
-            """The others should be able to end in a `break` to it, or in a return."""
-            is_outer_header = node in forest.parent and holds(node, loop)
+        def merit(loop: int, node: int) -> tuple[int, bool, int, bool, int]:
+            """Ranks an exit, so that the others can end in a `break` to the best, or in a return.
+
+            In order, the best stays in the most loops, is also reached from outside the loop, is
+            large, is where the loop's own test leads, and comes last.
+            """
+            is_outer_header = node in forest.parent and contains(node, loop)
             level = node if is_outer_header else forest.level(node)
-            is_shared = not all(holds(loop, source) for source in self._sources[node][-_SMALL:])
+            sources = self._predecessors[node][-_SAMPLED_PREDECESSORS:]
+            is_shared = not all(contains(loop, source) for source in sources)
             test = self._nodes[self._nodes[loop].last_test or loop]
             size = max(self._size[node], _SMALL)
             return loops.depth[level], is_shared, size, node in test.targets, self._rank[node]
@@ -111,82 +162,104 @@ class Layout:
                     found[main].append(loop)
         return found
 
-    def _inside(self, node: int) -> int:
-        """The loop in whose text its statements are."""
+    def _loop_around_statements(self, node: int) -> int:
+        """Returns the loop in whose text a node's statements are. A header's are in its own."""
         return node if node in self._forest.parent else self._home[node]
 
-    def _place(self) -> None:
-        forest, written, main_exits = self._forest, self._written, self._main_exits()
+    def _find_homes(self) -> None:
+        """Puts each node in the innermost loop whose text holds all its predecessors.
+
+        A main exit also goes outside the loops that it is the main exit of.
+        """
+        forest, main_exits = self._forest, self._main_exits()
         for node in forest.order:
-            around = [self._inside(source) for source in self._sources[node]]
-            home, *others = around + [self._home[loop] for loop in main_exits[node]] or [NO_LOOP]
-            for other in others:
-                home = written.common(home, other)
-            if node in self._before_meetings:  # those that left in any iteration go on together
+            bounds = [self._loop_around_statements(source) for source in self._predecessors[node]]
+            bounds += [self._home[loop] for loop in main_exits[node]]
+            home = reduce(self._text_loops.common, bounds) if bounds else NO_LOOP
+            if node in self._before_convergent:
+                # Threads that leave a loop in different iterations reconverge only after it.
                 home = forest.level(node)
             self._home[node] = home
             if node in forest.parent:
-                written.add(node, home)
-        tests = {self._nodes[loop].last_test: loop for loop in forest.parent}
+                self._text_loops.add(node, home)
+
+    def _find_arms_and_followers(self) -> None:
+        forest, loops = self._forest, self._text_loops
+        loop_of_test = {self._nodes[loop].last_test: loop for loop in forest.parent}
         for node in forest.order[1:]:
             dominator, home = self._dominators.parent[node], self._home[node]
-            if tests.get(node) == home and all(self._is_out(node, to) for to in self._ways(node)):
+            around_dominator = self._loop_around_statements(dominator)
+            if loop_of_test.get(node) == home and self._only_repeats_or_leaves(node):
                 self._last_tests[home] = node
-            elif (inside := self._inside(dominator)) != home:
-                self._after_loop[written.ancestor(inside, written.depth[home] + 1)].append(node)
-            elif len(self._sources[node]) > 1:
+            elif around_dominator != home:
+                outermost_left = loops.ancestor(around_dominator, loops.depth[home] + 1)
+                self._after_loop[outermost_left].append(node)
+            elif len(self._predecessors[node]) > 1:
                 self._after_node[dominator].append(node)
             else:
                 self._arms.add(node)
         for loop, node in self._last_tests.items():
             self._after_node[loop].append(node)
 
-    def _ways(self, node: int) -> list[int]:
-        return [to for to in self._nodes[node].targets if not self._is_back(node, to)]
-
-    def _is_out(self, source: int, target: int) -> bool:
-        depth = self._written.depth
-        return depth[self._home[target]] < depth[self._home[source]]
+    def _only_repeats_or_leaves(self, node: int) -> bool:
+        """Whether each of a node's edges is a back edge, or leaves the text of its loop."""
+        depth, home = self._text_loops.depth, self._home
+        return all(
+            self._is_back_edge(node, to) or depth[home[to]] < depth[home[node]]
+            for to in self._nodes[node].targets
+        )
 
     def _write(self, at: int, out: Body) -> Call[None]:
-        if at in self._entered and at in self._arms:
+        """Appends a node and all that it dominates, as a loop if the node heads one."""
+        if at in self._goto_targets and at in self._arms:
             out.append(Label(at))
         if at not in self._forest.parent:
             yield self._write_node(at, out)
             return
         node, body = self._nodes[at], Body()
         yield self._write_node(at, body)
-        body.append(Label(~at))
-        out.append(loop := Loop(body, step=node.step, unroll=node.unroll, escapes=escapes_of(body)))
-        if (exit_ := self._take_test(at, loop)) is not None:
+        body.append(Label(_end_of_iteration(at)))
+        loop = Loop(body, step=node.step, unroll=node.unroll, escapes=escapes_of(body))
+        out.append(loop)
+        exit_ = self._take_test(at, loop)
+        if exit_ is not None:
             out.append(exit_)
         elif not self._after_loop[at]:
-            out += self._onward(loop.escapes)
+            out += self._jump_to_nearest(loop.escapes)
         yield self._write_followers(self._after_loop[at], out)
 
     def _take_test(self, at: int, loop: Loop) -> Jump | None:
         """Makes a first or last `if` the loop's condition. Returns the jump by which it left."""
         node, body = self._nodes[at], loop.body
-        if node.last_test is not None:
-            position = len(body) - 2 if at in self._last_tests else None
+        if at in self._last_tests:
+            position = len(body) - 2  # just before the label that ends the iteration
+        elif node.last_test is None and (node.step or Idiom.WHILE in self._idioms):
+            position = 0
         else:
-            position = 0 if node.step or Idiom.WHILE in self._idioms else None
-        if position is None or not isinstance(test := body[position], If):
+            return None
+        test = body[position]
+        if not isinstance(test, If):
             return None
         for stay, leave in ((test.then, test.otherwise), (test.otherwise, test.then)):
-            if isinstance(exit_ := leave[0], Jump) and exit_.label in loop.escapes:
+            exit_ = leave[0]
+            if isinstance(exit_, Jump) and exit_.label in loop.escapes:
                 loop.condition = test.condition if stay is test.then else negated(test.condition)
                 loop.tests_last = node.last_test is not None
                 body[position : position + 1] = [] if loop.tests_last else stay
                 return exit_
         return None
 
-    def _onward(self, labels: frozenset[int]) -> Body:
-        """After a loop or a switch with no follower: a jump that makes its nearest exit a break."""
+    def _jump_to_nearest(self, labels: frozenset[int]) -> Body:
+        """Returns a jump to the nearest of these labels, if there are any.
 
-        def distance(label: int) -> tuple[int, ...]:
-            loop = ~label if label < 0 else self._home[label]
-            return -self._written.depth[loop], label < 0, self._rank.get(label, 0)
+        It follows a loop or a switch that has no follower, so that a jump to that label from
+        inside can be a plain `break`.
+        """
+
+        def distance(label: int) -> tuple[int, bool, int]:
+            ends_iteration = label < 0
+            loop = _header_of(label) if ends_iteration else self._home[label]
+            return -self._text_loops.depth[loop], ends_iteration, self._rank.get(label, 0)
 
         return [Jump(min(labels, key=distance))] if labels else []
 
@@ -196,72 +269,96 @@ class Layout:
             yield self._write(follower, out)
 
     def _write_node(self, at: int, out: Body) -> Call[None]:
+        """Appends a node's statements, its branch with the arms, and then its followers."""
         node, followers = self._nodes[at], self._after_node[at]
         out += node.statements
-        if node.choice is None:
+        if node.condition is None:
             for to in node.targets:
                 yield self._write_edge(at, to, out)
-        elif node.values is None:
-            then, otherwise = arms = Body(), Body()
-            for to, arm in zip(node.targets, arms, strict=True):
-                yield self._write_edge(at, to, arm)
-            first, second = (self._size[to] * self._is_arm(at, to) for to in node.targets)
+        elif node.case_values is None:
+            then, otherwise = Body(), Body()
+            yield self._write_edge(at, node.targets[0], then)
+            yield self._write_edge(at, node.targets[1], otherwise)
+            sizes = [self._size[to] if self._is_arm(at, to) else 0 for to in node.targets]
             escapes = escapes_of(then) | escapes_of(otherwise)
-            stranded = stranded_in(then) | stranded_in(otherwise)
-            out.append(If(node.choice, then, otherwise, escapes, stranded, first <= second))
+            early = early_escapes_of(then) | early_escapes_of(otherwise)
+            out.append(If(node.condition, then, otherwise, escapes, early, sizes[0] <= sizes[1]))
         else:
             falls_into = self._fall_throughs(at)
             followers = [each for each in followers if each not in falls_into.values()]
-            out.append(switch := Switch(node.choice, []))
+            switch = Switch(node.condition, [])
+            out.append(switch)
             yield self._write_cases(at, switch, falls_into)
-            out += [] if followers else self._onward(switch.escapes)
+            if not followers:
+                out += self._jump_to_nearest(switch.escapes)
         yield self._write_followers(followers, out)
 
     def _is_arm(self, source: int, target: int) -> bool:
-        return target in self._arms and not self._is_back(source, target)
+        return target in self._arms and not self._is_back_edge(source, target)
 
     def _write_edge(self, source: int, target: int, out: Body) -> Call[None]:
-        if self._is_arm(source, target):
+        if self._is_back_edge(source, target):
+            out.append(Jump(_end_of_iteration(target)))
+        elif target in self._arms:
             yield self._write(target, out)
         else:
-            out.append(Jump(~target if self._is_back(source, target) else target))
+            out.append(Jump(target))
 
     def _fall_throughs(self, at: int) -> dict[int, int]:
-        """By case, the follower that is a case too, and that no other case leads to."""
+        """Finds the cases of a switch that can fall into another, and returns that other for each.
+
+        A follower can be fallen into if it is a case too, and exactly one other case leads to it.
+        """
+        if Idiom.FALL_THROUGH not in self._idioms:
+            return {}
         node, followers, dominators = self._nodes[at], self._after_node[at], self._dominators
-        found: dict[int, int] = {}
+        falls_into: dict[int, int] = {}
         chain_lengths = {to: 1 for to in node.targets if self._is_arm(at, to)}
-        for follower in followers if Idiom.FALL_THROUGH in self._idioms else ():
-            depth = dominators.depth[at] + 1
-            sources = {dominators.ancestor(source, depth) for source in self._sources[follower]}
+        depth = dominators.depth[at] + 1
+        for follower in followers:
+            sources = {dominators.ancestor(each, depth) for each in self._predecessors[follower]}
             if at not in sources or len(sources) != 2 or follower == node.last_test:
                 continue
             (case,) = sources - {at}
-            if case not in chain_lengths or case in found:
+            if case not in chain_lengths or case in falls_into:
                 continue
             length = chain_lengths[case] + 1
             # What every case leads to, or what is long, reads better after the switch.
             is_join = length == len(set(node.targets)) and Idiom.FALL_ALWAYS not in self._idioms
             if follower != followers[-1] or not (is_join or self._size[follower] > _SMALL):
-                found[case], chain_lengths[follower] = follower, length
-        return found
+                falls_into[case] = follower
+                chain_lengths[follower] = length
+        return falls_into
 
     def _write_cases(self, at: int, switch: Switch, falls_into: dict[int, int]) -> Call[None]:
         default, *targets = self._nodes[at].targets
         values: dict[int, list[int]] = defaultdict(list)
-        for value, to in sorted(zip(self._nodes[at].values or (), targets, strict=True)):
+        for value, to in sorted(zip(self._nodes[at].case_values or (), targets, strict=True)):
             values[to].append(value)
-        entered_above = set(falls_into.values())
-        chains = [[to] for to in dict.fromkeys([*values, default]) if to not in entered_above]
+        fallen_into = set(falls_into.values())
+        for to in self._case_order([*values, default], falls_into):
+            body = Body()
+            if to in fallen_into:
+                yield self._write(to, body)
+            else:
+                yield self._write_edge(at, to, body)
+            if to in falls_into:
+                body.append(Label(falls_into[to]))
+            switch.cases.append(Case(tuple(values[to]), to == default, body))
+        switch.escapes = frozenset().union(*(escapes_of(case.body) for case in switch.cases))
+
+    def _case_order(self, targets: list[int], falls_into: dict[int, int]) -> list[int]:
+        """Orders a switch's targets, of which the last is the default.
+
+        Each case stands just before the one that it falls into. The chain that holds the default
+        comes last, or in the middle if the recipe asks for that.
+        """
+        default, fallen_into = targets[-1], set(falls_into.values())
+        chains = [[to] for to in dict.fromkeys(targets) if to not in fallen_into]
         for chain in chains:
             while chain[-1] in falls_into:
                 chain.append(falls_into[chain[-1]])
         chains.sort(key=lambda chain: default in chain)
         if Idiom.DEFAULT_MIDDLE in self._idioms:
             chains.insert((len(chains) - 1) // 2, chains.pop())
-        for to in (to for chain in chains for to in chain):
-            body = Body()
-            yield self._write(to, body) if to in entered_above else self._write_edge(at, to, body)
-            body += [Label(falls_into[to])] if to in falls_into else []
-            switch.cases.append(Case(tuple(values[to]), to == default, body))
-        switch.escapes = frozenset().union(*(escapes_of(case.body) for case in switch.cases))
+        return [to for chain in chains for to in chain]

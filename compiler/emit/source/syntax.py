@@ -1,8 +1,12 @@
-"""The expressions and statements that all the languages share. Names are already identifiers."""
+"""The expressions and statements that all the languages share.
+
+Names in them are already valid identifiers. Expressions are immutable values. Statements are edited
+in place, and compare by identity.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TypeAlias
 
 from ...ir import Const, Effect, Inlining, Op, Type, Variable
@@ -16,11 +20,13 @@ class Name:
 
 @dataclass(frozen=True, slots=True)
 class Apply:
+    """An operation of the IR, applied to operands."""
+
     op: Op
     operands: tuple["Expression", ...]
     type: Type
     is_safe: bool = False
-    """Its divisor is known to be one that every language defines."""
+    """Whether its divisor is known to be one that every language defines."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +40,7 @@ class Logic:
 
 @dataclass(frozen=True, slots=True)
 class Element:
-    """Of an array or a buffer. The index is in range."""
+    """An element of an array or a buffer. The index is in range."""
 
     array: str
     index: "Expression"
@@ -54,19 +60,23 @@ class Invoke:
 Expression: TypeAlias = Name | Const | Apply | Logic | Element | Invoke
 
 
-def apply(op: Op, *operands: Expression, gives: Type | None = None) -> Expression:
-    """Literals are folded, since overflow in a constant expression is an error in WGSL."""
-    shared = operands[-1].type
-    gives = gives or op.result_types(shared)[0]
-    if op in (Op.COPY, Op.FREEZE, Op.CAST) and gives is shared:
+def apply(op: Op, *operands: Expression, result: Type | None = None) -> Expression:
+    """Builds an operation, or returns a simpler expression that has the same value.
+
+    Literals are folded, since overflow in a constant expression is an error in WGSL.
+    """
+    operand_type = operands[-1].type
+    result = result or op.result_types(operand_type)[0]
+    if op in (Op.COPY, Op.FREEZE, Op.CAST) and result is operand_type:
         return operands[0]
     values = [each.value for each in operands if isinstance(each, Const)]
     if len(values) == len(operands) and op.effect is Effect.PURE:
-        return Const(gives, op.fold(shared, gives, *values) or 0)
-    return Apply(op, operands, gives)
+        return Const(result, op.fold(operand_type, result, *values) or 0)
+    return Apply(op, operands, result)
 
 
 def negated(condition: Expression) -> Expression:
+    """Returns the opposite of a condition, by De Morgan's laws where they apply."""
     match condition:
         case Apply(Op.NOT, (inner,)):
             return inner
@@ -75,20 +85,21 @@ def negated(condition: Expression) -> Expression:
     return apply(Op.NOT, condition)
 
 
-def mentions(*expressions: Expression | None) -> Iterator[str]:
-    """The variables, arrays and buffers in them."""
+def names_in(*expressions: Expression | None) -> Iterator[str]:
+    """Yields the names of the variables, arrays and buffers that occur in the expressions."""
     work = list(expressions)
     while work:
-        match each := work.pop():
+        expression = work.pop()
+        match expression:
             case Name(text):
                 yield text
             case Element(array, index):
                 yield array
                 work.append(index)
             case Invoke():
-                work += (*each.operands, *each.outs)
+                work += (*expression.operands, *expression.outs)
             case Apply() | Logic():
-                work += each.operands
+                work += expression.operands
 
 
 Body: TypeAlias = list["Statement"]
@@ -96,7 +107,7 @@ Body: TypeAlias = list["Statement"]
 
 @dataclass(slots=True, eq=False)
 class Assign:
-    """With no target, a call for its own sake."""
+    """An assignment, or with no target, a call that is made for its effects."""
 
     target: Name | Element | None
     value: Expression
@@ -110,6 +121,8 @@ class Return:
 
 @dataclass(slots=True, eq=False)
 class Verbatim:
+    """A line that is written as it is."""
+
     text: str
 
 
@@ -123,7 +136,10 @@ class Label:
 
 @dataclass(slots=True, eq=False)
 class Jump:
-    """To a label later in this body or in one around it. `jumps` finds a way to write each."""
+    """A jump to a label later in this body, or in a body around it.
+
+    No language has this statement. `jumps` replaces each with one that it has.
+    """
 
     label: int
 
@@ -140,16 +156,16 @@ class If:
     otherwise: Body = field(default_factory=list)
     escapes: frozenset[int] = frozenset()
     """The labels outside it that its jumps name."""
-    stranded: frozenset[int] = frozenset()
-    """Those of them that some jump would not reach by falling out of its end."""
+    early_escapes: frozenset[int] = frozenset()
+    """Those of them that some jump names before the end of its arm."""
     then_is_smaller: bool = True
-    falls: bool = True
+    falls_through: bool = True
     """Whether control may reach its end."""
 
 
 @dataclass(slots=True, eq=False)
 class Case:
-    """Control that reaches the end of its body goes on into the next case, as in C."""
+    """One case of a switch. Control that reaches its end goes on into the next case, as in C."""
 
     values: tuple[int, ...]
     is_default: bool
@@ -165,7 +181,11 @@ class Switch:
 
 @dataclass(slots=True, eq=False)
 class Loop:
-    """A `for` if it has a step, a `while` or `do` if it has a condition, and otherwise endless."""
+    """A loop of any kind.
+
+    It is a `for` if it has a step, a `while` or a `do ... while` if it has a condition, and
+    otherwise endless.
+    """
 
     body: Body
     condition: Expression | None = None
@@ -186,42 +206,53 @@ class Routine:
     name: str
     parameters: list[Name]
     body: Body
-    gives: Type | None = None
+    result: Type | None = None
     outs: tuple[Name, ...] = ()
+    """The parameters through which it gives its results after the first."""
     variables: list[tuple[Variable, bool]] = field(default_factory=list)
-    """Those declared at its top, and whether each must start as zero."""
+    """The variables that are declared at its top, and whether each must start as zero."""
     inlining: Inlining | None = None
 
 
 def escapes_of(body: Body) -> frozenset[int]:
+    """Returns the labels outside a body that its jumps name."""
     found: set[int] = set()
-    for each in body:
-        if isinstance(each, Jump):
-            found.add(each.label)
-        elif isinstance(each, Label):
-            found.discard(each.number)
-        elif isinstance(each, If | Switch | Loop):
-            found |= each.escapes
+    for statement in body:
+        if isinstance(statement, Jump):
+            found.add(statement.label)
+        elif isinstance(statement, Label):
+            found.discard(statement.number)
+        elif isinstance(statement, If | Switch | Loop):
+            found |= statement.escapes
     return frozenset(found)
 
 
-def stranded_in(body: Body) -> frozenset[int]:
-    """The labels outside it that are named where more of it follows."""
-    found = set(body[-1].stranded if body and isinstance(body[-1], If) else ())
-    for each, following in pairwise(body):
-        found |= escapes_of([each]) - escapes_of([following] * isinstance(following, Jump))
+def early_escapes_of(body: Body) -> frozenset[int]:
+    """Returns those of a body's escapes that some jump takes before the body's end.
+
+    Such a jump has statements to skip, so it cannot simply fall out of the body.
+    """
+    found: set[int] = set()
+    if body and isinstance(body[-1], If):
+        found |= body[-1].early_escapes
+    for statement, following in pairwise(body):
+        labels = escapes_of([statement])
+        if isinstance(following, Jump):  # to fall into that is as good as the jump
+            labels -= {following.label}
+        found |= labels
     return escapes_of(body) & found
 
 
-def falls(body: Body) -> bool:
-    """Whether control may reach its end, as far as its last statement shows."""
+def falls_through(body: Body) -> bool:
+    """Whether control may reach the end of a body, as far as its last statement shows."""
     last = body[-1] if body else None
     if isinstance(last, If):
-        return last.falls
+        return last.falls_through
     return not (isinstance(last, Return | Goto) or last in (BREAK, CONTINUE))
 
 
-def parts(statement: Statement) -> list[Body]:
+def bodies_of(statement: Statement) -> list[Body]:
+    """Returns the bodies that a statement holds directly."""
     match statement:
         case If():
             return [statement.then, statement.otherwise]
@@ -232,19 +263,27 @@ def parts(statement: Statement) -> list[Body]:
     return []
 
 
-def bodies(body: Body) -> Iterator[Body]:
-    """Itself and all that it holds. A caller may edit each as it comes."""
+def all_bodies(body: Body) -> Iterator[Body]:
+    """Yields a body and all that are nested in it. The caller may edit each as it comes."""
     work = [body]
     while work:
-        yield (each := work.pop())
-        work += (part for statement in each for part in parts(statement))
+        body = work.pop()
+        yield body
+        work += (inner for statement in body for inner in bodies_of(statement))
 
 
-def written_by(statement: Statement | None) -> list[Expression | None]:
-    """Leaving out the bodies that it holds."""
+def all_statements(body: Body) -> Iterator[Statement]:
+    """Yields the statements of a body and of all that are nested in it, in no set order."""
+    return chain.from_iterable(all_bodies(body))
+
+
+def written_by(statement: Statement | None) -> list[Name | Element]:
+    """Returns what a statement assigns, leaving out the bodies that it holds."""
     if isinstance(statement, Loop):
         return written_by(statement.start) + written_by(statement.step)
-    if isinstance(statement, Assign):
-        value = statement.value
-        return [statement.target, *(value.outs if isinstance(value, Invoke) else ())]
-    return []
+    if not isinstance(statement, Assign):
+        return []
+    written = [] if statement.target is None else [statement.target]
+    if isinstance(statement.value, Invoke):
+        written += statement.value.outs
+    return written

@@ -12,10 +12,16 @@ from ...ir import BITS, Type
 Section: TypeAlias = list[int]
 
 _MAGIC, _VERSION_1_0 = 0x07230203, 0x00010000
-_SHADER, _INT64 = 1, 11
+_SHADER, _INT64 = 1, 11  # capabilities
+_MOST_WORDS = 0xFFFF
+"""The length of an instruction is a 16-bit field, and counts the first word too."""
+_LONGEST_NAME = 256
+"""Debug names are cut to this many characters, so that any name fits in an instruction."""
 
 
 class Code(IntEnum):
+    """The opcodes that cfgcut writes, with the specification's numbers."""
+
     NAME = 5
     EXTENSION = 10
     EXT_INST_IMPORT = 11
@@ -97,7 +103,7 @@ class Code(IntEnum):
     UNREACHABLE = 255
 
 
-class Glsl(IntEnum):
+class GlslOp(IntEnum):
     """Instructions of the extended set GLSL.std.450."""
 
     F_MIN = 37
@@ -108,26 +114,30 @@ class Glsl(IntEnum):
     S_MAX = 42
 
 
-class Space(IntEnum):
+class StorageClass(IntEnum):
     INPUT = 1
     FUNCTION = 7
     STORAGE_BUFFER = 12
 
 
 def put(section: Section, code: Code, *operands: int) -> None:
-    if len(operands) >= 0xFFFF:
+    """Appends one instruction to a section."""
+    if len(operands) + 1 > _MOST_WORDS:
         raise UserError("a SPIR-V instruction holds 65,535 words, and a switch here needs more")
     section.append((len(operands) + 1) << 16 | code)
     section += operands
 
 
 def string(text: str) -> tuple[int, ...]:
+    """Returns a literal string's words: UTF-8, ended and padded with zero bytes."""
     data = text.encode()
     count = len(data) // 4 + 1
     return struct.unpack(f"<{count}I", data.ljust(4 * count, b"\0"))
 
 
 class Assembler:
+    """Gathers the sections of one module. A method that defines something returns its id."""
+
     def __init__(self) -> None:
         self.preamble: Section = []
         self.names: Section = []
@@ -135,19 +145,21 @@ class Assembler:
         self.globals: Section = []
         self.code: Section = []
         self.glsl = 0
-        """The id of that set, once it is used."""
+        """The id of the instruction set GLSL.std.450, once it is used."""
         self._bound = 1
         self._declared: dict[tuple[int, ...], int] = {}
         self.scalar: Callable[[Type], int] = cache(self._scalar)
         self.constant: Callable[[Type, int], int] = cache(self._constant)
 
     def fresh(self, name: str | None = None) -> int:
+        """Returns a new id, with a debug name if one is given."""
         self._bound += 1
         if name is not None:
-            put(self.names, Code.NAME, self._bound - 1, *string(name[:256]))
+            put(self.names, Code.NAME, self._bound - 1, *string(name[:_LONGEST_NAME]))
         return self._bound - 1
 
     def type(self, code: Code, *operands: int) -> int:
+        """Returns the type with this opcode and these operands, which it declares on first use."""
         key = (code, *operands)
         if key not in self._declared:
             self._declared[key] = self.fresh()
@@ -161,14 +173,14 @@ class Assembler:
             return self.type(Code.TYPE_FLOAT, 32)
         return self.type(Code.TYPE_INT, BITS[type_], 0)
 
-    def returned(self, types: Sequence[Type]) -> int:
-        """Several results are one struct."""
+    def result_type_of(self, types: Sequence[Type]) -> int:
+        """Returns the return type of a function with these results. Several make one struct."""
         parts = [self.scalar(type_) for type_ in types]
         if len(parts) == 1:
             return parts[0]
         return self.type(Code.TYPE_STRUCT, *parts) if parts else self.type(Code.TYPE_VOID)
 
-    def pointer(self, space: Space, pointee: int) -> int:
+    def pointer(self, space: StorageClass, pointee: int) -> int:
         return self.type(Code.TYPE_POINTER, space, pointee)
 
     def _constant(self, type_: Type, value: int) -> int:
@@ -187,25 +199,30 @@ class Assembler:
             put(self.globals, code, type_, self._declared[key], *words)
         return self._declared[key]
 
-    def variable(self, space: Space, type_: int, name: str, *initial: int) -> int:
+    def variable(self, space: StorageClass, type_: int, name: str, *initial: int) -> int:
         pointer, result = self.pointer(space, type_), self.fresh(name)
-        section = self.code if space is Space.FUNCTION else self.globals
+        section = self.code if space is StorageClass.FUNCTION else self.globals
         put(section, Code.VARIABLE, pointer, result, space, *initial)
         return result
 
     def emit(self, code: Code, *operands: int) -> None:
+        """Appends an instruction that has no result to the code."""
         put(self.code, code, *operands)
 
     def value(self, code: Code, type_: int, *operands: int) -> int:
+        """Appends an instruction to the code, and returns its result."""
         result = self.fresh()
         put(self.code, code, type_, result, *operands)
         return result
 
-    def extended(self, code: Glsl, type_: int, *operands: int) -> int:
-        self.glsl = self.glsl or self.fresh()
+    def extended(self, code: GlslOp, type_: int, *operands: int) -> int:
+        """Appends an instruction of GLSL.std.450 to the code, and returns its result."""
+        if not self.glsl:
+            self.glsl = self.fresh()
         return self.value(Code.EXT_INST, type_, self.glsl, code, *operands)
 
     def binary(self) -> bytes:
+        """Returns the whole module, in little-endian byte order."""
         words = [_MAGIC, _VERSION_1_0, 0, self._bound, 0]
         put(words, Code.CAPABILITY, _SHADER)
         if (Code.TYPE_INT, 64, 0) in self._declared:

@@ -1,27 +1,30 @@
-"""A structured body as it declares itself, statement for statement, with no idioms."""
+"""Turns a structured body into statements, one for each construct that it declares.
+
+No idiom is used, so the text shows exactly what the restructurer made.
+"""
 
 from ... import ir
 from ...ast import translate, tree
-from .scope import Scope
 from .syntax import BREAK, CONTINUE, Body, Case, If, Loop, Switch, Verbatim
+from .translation import Translator
 
 
-def as_declared(body: ir.Module, scope: Scope) -> Body:
-    opened = [Body()]
+def structured_statements(body: ir.Module, translator: Translator) -> Body:
+    opened = [Body()]  # the bodies that are being filled, with the innermost last
     for event in tree.walk(translate(body, verified=True)):
         out = opened[-1]
         match event:
             case tree.StraightLine(label, instructions):
-                out += [Verbatim(f"// {label}"), *scope.statements(instructions)[0]]
+                out += [Verbatim(f"// {label}"), *translator.statements(instructions)[0]]
             case tree.If(condition):
                 opened.append([])
-                out.append(If(scope.read(condition), opened[-1]))
+                out.append(If(translator.read(condition), opened[-1]))
             case tree.Else():
                 conditional = opened[-2][-1]
                 assert isinstance(conditional, If)
                 opened[-1] = conditional.otherwise
             case tree.Switch(selector):
-                out.append(Switch(scope.read(selector), []))
+                out.append(Switch(translator.read(selector), []))
             case tree.Arm(values, is_default):
                 switch = out[-1]
                 assert isinstance(switch, Switch)
@@ -39,5 +42,5 @@ def as_declared(body: ir.Module, scope: Scope) -> Body:
             case tree.Continue():
                 out.append(CONTINUE)
             case ir.Return() | ir.Unreachable():
-                out += scope.returning([scope.read(each) for each in ir.reads(event)])
+                out += translator.returning([translator.read(each) for each in ir.reads(event)])
     return opened[0]
