@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..corpus.fixture import Fixture
 
 
-class Form(StrEnum):
+class TestKind(StrEnum):
     PYTEST = "pytest"
     LIT = "lit"
     LUISA = "luisa"
@@ -27,40 +27,41 @@ def export(
     fixture: Annotated[
         Path, typer.Argument(help="A fixture's folder, or the name of one that comes with cfgcut.")
     ],
-    form: Annotated[Form, typer.Option("--as", help="The kind of test to write.")],
+    kind: Annotated[TestKind, typer.Option("--as", help="The kind of test to write.")],
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="A file, or a folder. [default: standard output]"),
     ] = None,
 ) -> None:
     """Write a fixture as a pytest test, an LLVM lit test or a LuisaCompute test."""
-    from ..corpus.export import FORMS, write_exported
+    from ..corpus.export import EXPORTERS, write_exported
     from ..corpus.fixture import Source
     from ..corpus.store import locate_fixture, read_fixture
 
     folder = locate_fixture(fixture)
-    kept = read_fixture(folder)
-    if form is Form.LUISA and kept.module.suffix not in (".cfg", ".xir"):
+    stored = read_fixture(folder)
+    if kind is TestKind.LUISA and stored.module.suffix not in (".cfg", ".xir"):
         from ..fuzz.convert import convert
         from ..reducer.formats.table import parse_document
 
-        shape = convert(parse_document(kept.module.data, str(folder)), ".cfg")
-        kept = replace(kept, module=Source(".cfg", shape))
+        shape = convert(parse_document(stored.module.data, str(folder)), ".cfg")
+        stored = replace(stored, module=Source(".cfg", shape))
         print("the test keeps the module's control flow, and not its code", file=sys.stderr)
-    exported = FORMS[form](kept, folder.resolve().name)
+    exported = EXPORTERS[kind](stored, folder.resolve().name)
     if output is None or output == STANDARD_OUTPUT:
         sys.stdout.buffer.write(exported.text.encode())
         notes = [f"with -o, {name} is written too" for name, _ in exported.companions]
     else:
-        named = _files_named_by(kept)
+        named = _files_named_by(stored)
         notes = [f"wrote {path}" for path in write_exported(exported, output, folder, named)]
-    notes += [f"the test runs: {exported.command}"] if exported.command else []
+    if exported.command:
+        notes.append(f"the test runs: {exported.command}")
     for note in notes:
         print(printable(note), file=sys.stderr)
 
 
 def _files_named_by(fixture: "Fixture") -> list[Path]:
-    """The scripts, programs and target file here that the fixture's judge would run."""
+    """Returns the scripts, programs and target file that the fixture's judge would run."""
     from ..reducer.running.command import files_named
     from ..targets.table import files_of
     from ..targets.target import TargetSpec

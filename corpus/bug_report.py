@@ -1,16 +1,19 @@
-"""A fixture as a Markdown report, ready to file against the compiler."""
+"""Writes a fixture as a Markdown report, ready to file against the compiler."""
 
 import re
 
 from .fixture import Fixture
 
 _LONGEST_QUOTE = 20_000
+"""A longer file is attached, and longer output is cut, so that the report fits in an issue."""
 _LANGUAGES = {"ll": "llvm", "cl": "c", "cu": "cuda"} | {
     name: name for name in ("c", "glsl", "hlsl", "wgsl", "mlir")
 }
+"""By a file's extension, the language to name on its code fence."""
 
 
 def bug_report(fixture: Fixture) -> str:
+    """Returns the text of `report.md`, for a fixture that has a reproducer."""
     title = fixture.summary or ": ".join(filter(None, (fixture.kind, fixture.signature)))
     parts = [f"# {_inline(title or 'Failure')}"]
     if fixture.target_version:
@@ -36,9 +39,11 @@ def bug_report(fixture: Fixture) -> str:
 
 
 def _inline(text: str) -> str:
+    """Returns text on one line, with all that Markdown would act on escaped."""
     return re.sub(r"([\\`*_<>\[\]&])", r"\\\1", " ".join(text.split()))
 
 
 def _fenced(text: str, language: str = "") -> str:
+    """Returns a code block whose fence is longer than any run of backticks in the text."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"

@@ -7,7 +7,13 @@ from enum import StrEnum
 from pathlib import PurePath
 from typing import Any
 
+from ..base.reproducer_steps import ReproducerStep
 from ..reducer.document import Document
+
+# A folder's name has at most so many words of this form, which keeps it within any file system's
+# limit whatever a target file is called.
+_NAME_WORD = r"[a-z0-9]{1,24}"
+_MOST_NAME_WORDS = 6
 
 
 class Status(StrEnum):
@@ -31,13 +37,16 @@ class Size:
 
 @dataclass(frozen=True, slots=True)
 class Fixture:
+    """A reduced module, its judge (a target or the user's test), and the failure it shows."""
+
     module: Source
     target: str | None = None
-    """None where the user's own test was the judge."""
+    """The target's name, or its file. It is None where the user's own test was the judge."""
     target_version: str = ""
     options: tuple[tuple[str, str], ...] = ()
-    """Anyone can write a record: check the target and these before running what they name."""
+    """The target's options. Anyone can write a record, so check what they name before it runs."""
     fault: str | None = None
+    """The deliberate bugs of the reference compiler under which it fails, joined by commas."""
     fails_under_fault: bool = True
     """False for a negative control: a near miss that the fault must leave alone."""
     status: Status = Status.OPEN
@@ -51,7 +60,7 @@ class Fixture:
     before: Size | None = None
     after: Size | None = None
     command: str = ""
-    """For people: a cfgcut command that shows the failure, run in the fixture's folder."""
+    """A cfgcut command that shows the failure, for a person to run in the fixture's folder."""
     test: str = ""
     """The user's command, which takes a file last and exits with 0 if it fails. Replay skips it."""
     test_input: str = ""
@@ -60,59 +69,73 @@ class Fixture:
     output: str = ""
     original: Source | None = None
     reproducer_files: tuple[tuple[str, bytes], ...] = ()
-    """By base name. The first is the compiler's input."""
+    """The reproducer's files, each with its base name. The first is the compiler's input."""
     reproducer_command: str = ""
-    """Needs no cfgcut, and exits with 0 once the bug is fixed. Replay never runs it."""
+    """A command that needs no cfgcut, and exits with 0 once the bug is fixed. Replay skips it."""
+    # With `kind`, the next four are the failure from which the signature was printed.
     symptom: str = ""
     stage: str = ""
     guilty: str = ""
     device: str = ""
-    """With `kind`, these four are the failure from which the signature was printed."""
     timeout: float | None = None
     """The user's own time limit in seconds, if the failure needs it."""
     memory: int | None = None
-    """The user's own memory limit in MiB, likewise."""
+    """The user's own memory limit in MiB, if the failure needs it."""
     checked: tuple[str, ...] = ()
     """The checks that were made up to the failure. A pass that lacks one shows nothing."""
+    reproducer_steps: tuple[ReproducerStep, ...] = ()
+    """What `reproducer_command` does, if the target that wrote it could say."""
 
     @property
     def identity(self) -> str:
-        """Equal for two fixtures that put the same module to the same judge."""
+        """A digest that two fixtures share if they put the same module to the same judge."""
         judge = (self.target, sorted(self.options), self.fault, self.test, self.module.suffix)
         return hashlib.sha256(ascii(judge).encode() + self.module.data).hexdigest()
 
     @property
     def required_checks(self) -> tuple[str, ...]:
-        """The checks that a pass must rest on. Records 1 and 2 have only the failure's kind."""
+        """The checks that a pass must rest on.
+
+        Where they were not recorded, as in records 1 and 2, they follow from the failure's kind.
+        """
         if self.checked:
             return self.checked
         if self.kind in ("wrong-result", "replay-mismatch"):
             return ("ran",)
         # A tool may verify its own output, so a target file need not have had a validator.
-        is_own = (self.target or "").lower().endswith(".toml")
-        if (
-            self.kind == "invalid-output"
-            and not is_own
-            and ("validator", "none") not in self.options
-        ):
+        is_target_file = (self.target or "").lower().endswith(".toml")
+        had_validator = not is_target_file and ("validator", "none") not in self.options
+        if self.kind == "invalid-output" and had_validator:
             return ("validated",)
         return ()
 
     @property
     def default_name(self) -> str:
+        """A name for its folder, such as `llvm-spirv-crash-69583627`."""
         judge = self.fault or PurePath(self.target or "test").stem  # a target may be a TOML file
-        judge = "faults" if "," in judge else judge
-        words = f"{judge} {self.kind or ''}".lower()
-        return "-".join([*re.findall(r"[a-z0-9]{1,24}", words)[-6:], self.identity[:8]])
+        if "," in judge:
+            judge = "faults"
+        words = re.findall(_NAME_WORD, f"{judge} {self.kind or ''}".lower())
+        return "-".join([*words[-_MOST_NAME_WORDS:], self.identity[:8]])
 
 
 def fixture_of(original: Document, reduced: Document, origin: str, **facts: Any) -> Fixture:
+    """Returns the fixture of a reduction. `facts` are more of its fields, by name."""
     before, after = (Source(f".{each.format}", each.render()) for each in (original, reduced))
-    sizes = {"before": Size(*original.size()[:2]), "after": Size(*reduced.size()[:2])}
-    return fixture_of_files(before, after, origin, **sizes, **facts)
+    return fixture_of_files(
+        before, after, origin, before=_size_of(original), after=_size_of(reduced), **facts
+    )
+
+
+def _size_of(document: Document) -> Size:
+    size = document.size()
+    return Size(size.blocks, size.instructions)
 
 
 def fixture_of_files(original: Source, reduced: Source, origin: str, **facts: Any) -> Fixture:
-    """A failure under a fault is `fixed`, since the compiler as it ships does not have it."""
+    """Returns the fixture of a reduction from its two files. `facts` are more of its fields.
+
+    A failure under a fault is `fixed`, since the compiler as it ships does not have it.
+    """
     status = Status.FIXED if facts.get("fault") else Status.OPEN
     return Fixture(module=reduced, original=original, status=status, origin=origin, **facts)

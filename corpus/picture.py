@@ -1,4 +1,4 @@
-"""A function's graph as an SVG picture, laid out by Graphviz.
+"""Draws a function's graph as an SVG picture, laid out by Graphviz.
 
 Layout time grows faster than the graph and nobody can read a thousand boxes, so a large function is
 cut down to the blocks nearest the failure, or the entry. The cost is then linear in the function.
@@ -19,9 +19,12 @@ from ..reducer.outline import Block, Ending, Function, Outline
 from ..reducer.summary import choose_function
 from .fixture import Source
 
+# These limits keep a picture legible and quick to lay out. Their exact values matter little.
 MOST_BLOCKS = 150
 _MOST_EDGES = 400
 _LONGEST_LABEL = 32
+_MOST_PARALLEL_EDGES = 3
+_KEY_ITEMS_PER_LINE = 3
 
 _FONT = "Helvetica,Arial,sans-serif"
 _INK, _FAINT, _PAYLOAD, _MERGE = "#24292f", "#8c959f", "#dbeafe", "#1a7f37"
@@ -35,11 +38,16 @@ _KEY = {
     "dead": (_FAINT, "□"),
     "failure": ("#cf222e", "□"),
 }
+"""The colour of each mark, and its sign in the caption."""
 _GRAPHVIZ = threading.Lock()  # the library keeps global state
 
 
 def draw(source: Source, place: str | None = None) -> str | None:
-    """None if the file has no graph or Graphviz does not load, since a finding outweighs both."""
+    """Returns the picture of a module, with the block `place` marked as the failure.
+
+    Returns None if the file has no graph or Graphviz does not load, since a finding is worth
+    keeping without a picture.
+    """
     from ..reducer.formats.table import parse_document
 
     try:
@@ -50,11 +58,12 @@ def draw(source: Source, place: str | None = None) -> str | None:
 
 
 def holder_of(outline: Outline, place: str | None) -> Function:
-    """The largest function that has this block, or else the largest of all."""
+    """Returns the largest function that has this block, or else the largest of all."""
     return choose_function(tuple(f for f in outline if place in f.graph()) or outline)
 
 
 def draw_function(function: Function, place: str | None = None) -> str:
+    """Returns the SVG text of one function. Raises `MissingTool` if Graphviz does not load."""
     try:
         import pygraphviz
     except ImportError as error:
@@ -71,7 +80,7 @@ def draw_function(function: Function, place: str | None = None) -> str:
 
 @contextmanager
 def _without_font_warnings() -> Iterator[None]:
-    """The wheel's Fontconfig complains on standard error of a newer system's configuration."""
+    """Silences standard error, where the wheel's Fontconfig complains of a newer configuration."""
     saved = os.dup(2)
     try:
         with Path(os.devnull).open("w") as nowhere:
@@ -90,10 +99,12 @@ def _text(text: str) -> str:
 
 
 class _Picture:
+    """Writes a function as DOT."""
+
     def __init__(self, function: Function, place: str | None) -> None:
         graph = function.graph()
         self._function, self._place = function, place if place in graph else None
-        self._sources = predecessors(graph)
+        self._predecessors = predecessors(graph)
         self._live = reachable(graph)
         loops = function.loops
         self._back, self._irreducible = set(loops.back_edges), set(loops.irreducible_edges)
@@ -104,7 +115,8 @@ class _Picture:
         self._marks: set[str] = set()
 
     def _nearest(self, graph: dict[str, tuple[str, ...]]) -> set[str]:
-        around = {label: (*targets, *self._sources[label]) for label, targets in graph.items()}
+        """Returns the blocks nearest the failure in either direction, or else the entry."""
+        around = {label: (*targets, *self._predecessors[label]) for label, targets in graph.items()}
         start = self._place or self._function.entry
         return set(islice(distances(around if self._place else graph, [start]), MOST_BLOCKS))
 
@@ -136,7 +148,7 @@ class _Picture:
                 colour, width = _KEY[mark][0], thickness
         if block.label == self._place:
             notes.append("fails here")
-        neighbours = {*block.successors, *self._sources[block.label]}
+        neighbours = {*block.successors, *self._predecessors[block.label]}
         if hidden := len(neighbours - self._node.keys()):
             notes.append(f"+{hidden:,} not shown")
         if block.payload:
@@ -159,8 +171,10 @@ class _Picture:
                 slots.setdefault(target, []).append(slot)
         for target, group in slots.items():
             # Parallel edges are often the bug, so a few are drawn apart.
-            for bundle in [[slot] for slot in group] if len(group) <= 3 else [group]:
-                yield self._edge(block, target, bundle)
+            if len(group) <= _MOST_PARALLEL_EDGES:
+                yield from (self._edge(block, target, [slot]) for slot in group)
+            else:
+                yield self._edge(block, target, group)
         for role, name in ((block.merge, "merge"), (block.continue_target, "continue")):
             if role in self._node and role != block.label:
                 yield (
@@ -169,6 +183,7 @@ class _Picture:
                 )
 
     def _edge(self, block: Block, target: str, slots: list[int]) -> str:
+        """Returns one arrow for these positions among the block's successors."""
         ends = [self._node[block.label], self._node[target]]
         mark, options = None, ""
         if (block.label, target) in self._back or (block.label, target) in self._irreducible:
@@ -180,23 +195,27 @@ class _Picture:
         if block.constant is not None and block.constant not in slots:
             self._marks.add("never taken")
             mark, options = mark or "never taken", options + ", style=dashed"
-        colour = _KEY[mark][0] if mark else _INK if block.label in self._live else _FAINT
-        self._marks.update([mark] if mark else [])
+        colour = _INK if block.label in self._live else _FAINT
+        if mark:
+            self._marks.add(mark)
+            colour, _ = _KEY[mark]
         if len(slots) > 1:
             options += f', label=" {len(slots):,} cases"'
         elif block.ending is Ending.BRANCH:
-            options += f', label=" {"TF"[slots[0]]}"'
+            options += ', label=" T"' if slots == [0] else ', label=" F"'
         elif block.ending is Ending.SWITCH and slots == [0]:
             options += ', label=" default"'
         return f'{ends[0]} -> {ends[1]} [color="{colour}", fontcolor="{colour}"{options}]'
 
     def _caption(self, edges_left_out: int) -> str:
+        """Returns the key to the marks that were used, and notes on what was left out."""
         key = [
             f'<font color="{colour}">{sign} {name}</font>'
             for name, (colour, sign) in _KEY.items()
             if name in self._marks
         ]
-        lines = ["    ".join(key[start : start + 3]) for start in range(0, len(key), 3)]
+        starts = range(0, len(key), _KEY_ITEMS_PER_LINE)
+        lines = ["    ".join(key[start : start + _KEY_ITEMS_PER_LINE]) for start in starts]
         total = len(self._function.blocks)
         if len(self._shown) < total:
             centre = "the failure" if self._place else "the entry"

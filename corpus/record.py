@@ -1,4 +1,4 @@
-"""`fixture.toml`: everything about a fixture but the contents of its files.
+"""Reads and writes a fixture's *record*, `fixture.toml`, which has all but its files' contents.
 
 A record holds suffixes and base names, never a path, so it cannot point outside its folder.
 """
@@ -16,6 +16,8 @@ from ..base.errors import BadInput
 from ..base.records import Record, TomlFile
 from ..base.text import printable
 from .fixture import Fixture, Size, Source, Status
+from .record_steps import StepTable, parse_step, render_step
+from .upgrade import upgraded
 
 VERSION = 3
 RECORD = "fixture.toml"
@@ -25,6 +27,10 @@ REPRODUCER = "reproducer"
 _BASE_NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 _CHECKS = ("compiled", "validated", "structure", "ran")
 _SUFFIX = r"(\.[A-Za-z0-9]{1,16})?"
+_LEAST_MEMORY = 64
+"""The lowest memory limit in MiB, as for the flag `--memory`."""
+_LONGEST_TIMEOUT = 1e9
+"""A bound in seconds that only refuses `inf`, and numbers that no timer takes."""
 
 
 class InvalidFixture(BadInput):
@@ -65,6 +71,7 @@ class _Size(Record, frozen=True):
 class _Reproducer(Record, frozen=True):
     files: tuple[str, ...] = ()
     command: str = ""
+    step: tuple[StepTable, ...] = ()
 
 
 class _Record(Record, frozen=True):
@@ -86,21 +93,27 @@ class _Record(Record, frozen=True):
     reproducer: _Reproducer = _Reproducer()
 
 
+# The fields that have the same name in a `Fixture` as in the record, and in its `[failure]`.
 _TEXTS = ("summary", "origin", "upstream", "command", "test", "test_input")
 _FAILURE = ("kind", "signature", "symptom", "stage", "guilty", "device", "place", "diagnosis")
 
 
 def file_name(stem: str, source: Source) -> str:
+    """Returns the name under which a module is stored, such as `module.ll`."""
     return stem + (source.suffix if re.fullmatch(_SUFFIX, source.suffix) else "")
 
 
 def render_record(fixture: Fixture) -> str:
+    """Returns a fixture's record in the newest version, without the keys that have no value."""
+    fault = None
+    if fixture.fault:
+        fault = {"name": fixture.fault, "expect": "fail" if fixture.fails_under_fault else "pass"}
     record = {
         "version": VERSION,
         "summary": fixture.summary,
         "status": str(fixture.status),
         "module": file_name("module", fixture.module),
-        "original": fixture.original and file_name("original", fixture.original),
+        "original": file_name("original", fixture.original) if fixture.original else None,
         "origin": fixture.origin,
         "upstream": fixture.upstream,
         "command": fixture.command,
@@ -113,10 +126,9 @@ def render_record(fixture: Fixture) -> str:
             "timeout": fixture.timeout,
             "memory": fixture.memory,
         },
-        "fault": fixture.fault
-        and {"name": fixture.fault, "expect": "fail" if fixture.fails_under_fault else "pass"},
+        "fault": fault,
         "failure": {
-            "kind": fixture.kind and str(fixture.kind),
+            "kind": str(fixture.kind) if fixture.kind else None,
             "signature": fixture.signature,
             "symptom": fixture.symptom,
             "stage": fixture.stage,
@@ -125,13 +137,14 @@ def render_record(fixture: Fixture) -> str:
             "checked": list(fixture.checked),
             "place": fixture.place,
             "diagnosis": printable(fixture.diagnosis),
-            "output": fixture.output and OUTPUT,
+            "output": OUTPUT if fixture.output else None,
         },
-        "before": fixture.before and asdict(fixture.before),
-        "after": fixture.after and asdict(fixture.after),
+        "before": asdict(fixture.before) if fixture.before else None,
+        "after": asdict(fixture.after) if fixture.after else None,
         "reproducer": {
             "files": [name for name, _ in fixture.reproducer_files],
             "command": fixture.reproducer_command,
+            "step": [render_step(step) for step in fixture.reproducer_steps],
         },
     }
     return tomli_w.dumps(_without_blanks(record), multiline_strings=True)
@@ -143,33 +156,32 @@ def _without_blanks(table: dict[str, Any]) -> dict[str, Any]:
 
 
 def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixture:
-    """`read` gives the contents of a file of the fixture, by its name within the folder."""
+    """Returns the fixture that a record of any version describes, or raises `InvalidFixture`.
+
+    `path` is for messages. `read` gives the contents of a file, by its name within the folder.
+    """
     file = TomlFile(data, path, InvalidFixture)
-    top, check = file.read(_Record, VERSION), file.check
-    names, timeout = top.reproducer.files, top.target.timeout
-    check("status", top.status in ("", *Status), 'must be "open" or "fixed"')
-    check("fault.expect", top.fault.expect in ("", "fail", "pass"), 'must be "fail" or "pass"')
-    check("failure.output", top.failure.output in ("", OUTPUT), f'must be "{OUTPUT}"')
-    check("reproducer.files", all(map(_BASE_NAME.fullmatch, names)), "must hold plain base names")
-    check("test_input", _BASE_NAME.fullmatch(top.test_input or "_"), "must be a plain base name")
-    check("target.timeout", timeout is None or 0 < timeout < 1e9, "must be above 0")
-    check("target.memory", (top.target.memory or 64) >= 64, "must be at least 64, in MiB")
-    is_known = set(top.failure.checked) <= set(_CHECKS)
-    check("failure.checked", is_known, f"may hold only {', '.join(_CHECKS)}")
+    top = file.read(_Record, VERSION)
+    _check_values(top, file)
+    steps = tuple(
+        parse_step(table, file, f"reproducer.step[{k}]")
+        for k, table in enumerate(top.reproducer.step)
+    )
+    names = top.reproducer.files
 
     def source(stem: str, name: str) -> Source:
         cause = f"must be `{stem}` and a suffix, such as `{stem}.cfg`"
-        check(stem, re.fullmatch(stem + _SUFFIX, name), cause)
+        file.check(stem, re.fullmatch(stem + _SUFFIX, name), cause)
         return Source(name.removeprefix(stem), read(name))
 
-    return Fixture(
+    fixture = Fixture(
         module=source("module", top.module),
         original=source("original", top.original) if top.original else None,
         status=Status(top.status or Status.OPEN),
         target=top.target.name,
         target_version=top.target.version,
         options=tuple(top.target.options.items()),
-        timeout=timeout,
+        timeout=top.target.timeout,
         memory=top.target.memory,
         checked=top.failure.checked,
         fault=top.fault.name,
@@ -179,6 +191,26 @@ def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixtur
         output=read(OUTPUT).decode(errors="replace") if top.failure.output else "",
         reproducer_files=tuple((n, read(f"{REPRODUCER}/{n}")) for n in dict.fromkeys(names)),
         reproducer_command=top.reproducer.command,
+        reproducer_steps=steps,
         **{key: getattr(top, key) for key in _TEXTS},
         **{key: getattr(top.failure, key) for key in _FAILURE},
     )
+    return upgraded(fixture) if top.version < 3 else fixture
+
+
+def _check_values(top: _Record, file: TomlFile) -> None:
+    """Refuses the values that have the right type, and are still not allowed."""
+    check, names, target = file.check, top.reproducer.files, top.target
+    check("status", top.status in ("", *Status), 'must be "open" or "fixed"')
+    check("fault.expect", top.fault.expect in ("", "fail", "pass"), 'must be "fail" or "pass"')
+    check("failure.output", top.failure.output in ("", OUTPUT), f'must be "{OUTPUT}"')
+    check("reproducer.files", all(map(_BASE_NAME.fullmatch, names)), "must hold plain base names")
+    if top.test_input:
+        check("test_input", _BASE_NAME.fullmatch(top.test_input), "must be a plain base name")
+    if target.timeout is not None:
+        check("target.timeout", 0 < target.timeout < _LONGEST_TIMEOUT, "must be above 0")
+    if target.memory:
+        cause = f"must be at least {_LEAST_MEMORY}, in MiB"
+        check("target.memory", target.memory >= _LEAST_MEMORY, cause)
+    is_known = set(top.failure.checked) <= set(_CHECKS)
+    check("failure.checked", is_known, f"may hold only {', '.join(_CHECKS)}")

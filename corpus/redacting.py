@@ -1,4 +1,4 @@
-"""A fixture as it may be saved and shared: with no value of an environment variable in it."""
+"""Removes the values of environment variables from a fixture, so that it can be shared."""
 
 from dataclasses import replace
 
@@ -7,16 +7,16 @@ from .fixture import Fixture
 
 
 def redacted(fixture: Fixture) -> tuple[Fixture, list[str]]:
-    """Also gives the variables that its commands now need."""
+    """Returns the fixture without such values, and the variables that its commands now need."""
     secrets = Secrets()
     # The commands come first, since they show which values to look for in the messages.
+    test = secrets.out_of_command(fixture.test)
+    command = secrets.out_of_command(fixture.reproducer_command)
+    if command != fixture.reproducer_command:  # the steps hold the same values, and no variables
+        fixture = replace(fixture, reproducer_command=command, reproducer_steps=())
     fixture = replace(
         fixture,
-        test=secrets.out_of_command(fixture.test),
-        reproducer_command=secrets.out_of_command(fixture.reproducer_command),
-    )
-    fixture = replace(
-        fixture,
+        test=test,
         signature=fixture.signature and secrets.out_of_message(fixture.signature),
         symptom=secrets.out_of_message(fixture.symptom),
         diagnosis=secrets.out_of_message(fixture.diagnosis),

@@ -7,7 +7,7 @@ Reading follows no link and opens only plain files, because the folder may be a 
 import os
 import secrets
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,10 +31,11 @@ BUILT_IN = Path(__file__).parent / "fixtures"
 PICTURE = "graph.svg"
 REPORT = "report.md"
 _LARGEST_FILE = 1 << 30
+"""Files are read whole, so a limit keeps a stranger's fixture from filling the memory."""
 
 
 def find_fixtures(root: Path) -> list[Path]:
-    """The fixture folders at or under `root`, in order of name.
+    """Returns the fixture folders at or under `root`, in order of name.
 
     A folder that seems meant as a fixture is listed even if it cannot be read as one, so that a
     test is never dropped in silence: a link to fixtures, or a module whose record is misnamed.
@@ -45,7 +46,7 @@ def find_fixtures(root: Path) -> list[Path]:
     for name, children, files in os.walk(root, onerror=_raise):
         folder = Path(name)
         if _seems_a_fixture(files):
-            found.append(_own_folder(folder))
+            found.append(_followed(folder))
             children.clear()
             continue
         children[:] = [child for child in children if not child.startswith(".")]
@@ -54,8 +55,8 @@ def find_fixtures(root: Path) -> list[Path]:
     return sorted(found)
 
 
-def _own_folder(named: Path) -> Path:
-    """A link that the user has named is followed, unlike one that is met inside a corpus."""
+def _followed(named: Path) -> Path:
+    """Follows a link that the user has named. One that is found inside a corpus is not followed."""
     return named.resolve() if named.is_symlink() else named
 
 
@@ -64,24 +65,28 @@ def _raise(error: OSError) -> None:
 
 
 def _seems_a_fixture(files: Collection[str]) -> bool:
+    """Whether a folder with these files was meant as a fixture, even if its record is misnamed."""
     names = {name.lower() for name in files}
     stems = {name.partition(".")[0] for name in names}
-    return any(name.startswith(RECORD) for name in names) or (
-        "module" in stems and bool(stems & {"fixture", "original"} or PICTURE in names)
-    )
+    if any(name.startswith(RECORD) for name in names):
+        return True
+    return "module" in stems and ("fixture" in stems or "original" in stems or PICTURE in names)
 
 
 def _links_to_fixtures(path: Path) -> bool:
-    """A link that leads nowhere may have led to one."""
+    """Whether a path is a link to a folder with fixtures, or a broken link that may have been."""
     if not path.is_symlink():
         return False
     return not path.exists() or any(_seems_a_fixture(files) for _, _, files in os.walk(path))
 
 
 def locate_fixture(given: Path) -> Path:
-    """From its folder, a file in it, a corpus that holds it alone, or a built-in one's name."""
+    """Returns the folder of the one fixture that the user means.
+
+    They may give its folder, a file in it, a corpus that holds it alone, or a built-in one's name.
+    """
     if given.is_file() and given.with_name(RECORD).exists():
-        return _own_folder(given.parent)
+        return _followed(given.parent)
     if not given.exists() and (BUILT_IN / given / RECORD).exists():
         return BUILT_IN / given
     found = find_fixtures(given)
@@ -93,6 +98,8 @@ def locate_fixture(given: Path) -> Path:
 
 
 def read_fixture(folder: Path) -> Fixture:
+    """Reads the fixture in a folder, of any version. Raises `InvalidFixture` if it is not sound."""
+
     def read(name: str) -> bytes:
         path = folder / name
         if path.is_symlink() or (path.parent != folder and path.parent.is_symlink()):
@@ -119,31 +126,27 @@ def module_path(folder: Path, fixture: Fixture) -> Path:
 def add_fixture(
     corpus: Path, fixture: Fixture, name: str | None = None, privacy: Privacy = PUBLIC
 ) -> Path:
-    """Writes a new folder in `corpus` and returns it, or returns the one with the same identity.
+    """Writes a fixture as a new folder in `corpus`, and returns that folder.
 
-    The values of environment variables are left out of it.
+    If the corpus has a fixture with the same identity, this writes nothing and returns that one's.
+    The values of environment variables are left out.
     """
     fixture, _ = redacted(fixture)
     corpus.mkdir(parents=True, exist_ok=True)
-    if twin := _twin(corpus, fixture):
-        return twin
+    if duplicate := _find_duplicate(corpus, fixture):
+        return duplicate
     folder = corpus / (name or fixture.default_name)
-    files = _files(fixture)
+    files = _contents(fixture)
     # What could not be read back must not be written: this also checks the reproducer's names.
     parse_record(files[RECORD], str(folder / RECORD), files.__getitem__)
     partial = corpus / f".partial-{secrets.token_hex(8)}"
     try:
-        for relative, data in files.items():
-            path = partial / relative
-            privacy.make_folder(path.parent)
-            path.touch(0o666 & privacy.allowed())
-            privacy.restrict(path)
-            path.write_bytes(data)
+        _write_files(partial, files, privacy)
         try:
             partial.rename(folder)
         except OSError:
-            if twin := _twin(corpus, fixture):  # another process was first
-                return twin
+            if duplicate := _find_duplicate(corpus, fixture):  # another process was first
+                return duplicate
             if os.path.lexists(folder):
                 raise InvalidFixture(f"{folder}: holds something else; move it away") from None
             raise
@@ -152,7 +155,18 @@ def add_fixture(
     return folder
 
 
-def _twin(corpus: Path, fixture: Fixture) -> Path | None:
+def _write_files(folder: Path, files: Mapping[str, bytes], privacy: Privacy) -> None:
+    """Writes new files, each of which has its permissions before it has any contents."""
+    for relative, data in files.items():
+        path = folder / relative
+        privacy.make_folder(path.parent)
+        path.touch(0o666 & privacy.allowed())
+        privacy.restrict(path)
+        path.write_bytes(data)
+
+
+def _find_duplicate(corpus: Path, fixture: Fixture) -> Path | None:
+    """Returns the folder of a fixture in the corpus that has the same identity, if there is one."""
     identity = fixture.identity
     for folder in find_fixtures(corpus):
         with suppress(InvalidFixture, OSError):
@@ -162,7 +176,8 @@ def _twin(corpus: Path, fixture: Fixture) -> Path | None:
     return None
 
 
-def _files(fixture: Fixture) -> dict[str, bytes]:
+def _contents(fixture: Fixture) -> dict[str, bytes]:
+    """Returns the files of a fixture's folder, by their paths within it."""
     files = {
         RECORD: render_record(fixture).encode(errors="replace"),
         file_name("module", fixture.module): fixture.module.data,

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 from ..base.errors import UserError
+from ..base.reproducer_steps import ReproducerStep
 from ..compiler.clock import CompilerClock
 from ..compiler.ir import Module
 from ..compiler.ir.groups import is_cooperative
@@ -87,6 +88,8 @@ class Reproducer:
 
     files: tuple[tuple[str, bytes], ...]
     command: str
+    steps: tuple[ReproducerStep, ...] = ()
+    """What the command does, for exporters. Empty if the target cannot describe all of it."""
 
 
 class Target(CompilerClock, ABC):

@@ -73,6 +73,8 @@ class Failure:
     """The stages that may be guilty, if nothing can judge the files between them."""
     killed: bool = False
     """The tool died of a signal, where otherwise it reported an error and left."""
+    stopped_after: float | None = None
+    """For a wrong result where the compiled code does not end, the seconds to wait for it."""
 
     def verdict(self, detail: str = "", place: str | None = None) -> "Verdict":
         wording = self.wording or ("{symptom} [{guilty}]" if self.guilty else "{symptom}")

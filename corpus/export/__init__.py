@@ -1,4 +1,4 @@
-"""A fixture as a test in the form that the user's own suite takes."""
+"""Exports a fixture as a test of the kind that the user's own suite takes."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,22 +11,22 @@ from .placing import place
 from .pytest import as_pytest
 from .script import Exported
 
-__all__ = ["FORMS", "Exported", "write_exported"]
+__all__ = ["EXPORTERS", "Exported", "write_exported"]
 
-FORMS: dict[str, Callable[[Fixture, str], Exported]] = {
+EXPORTERS: dict[str, Callable[[Fixture, str], Exported]] = {
     "pytest": as_pytest,
     "lit": as_lit,
     "luisa": as_luisa,
 }
-"""Each takes the fixture and a name for the test."""
+"""The function for each kind of test. It takes the fixture, and a name for the test."""
 
 
 def write_exported(
     exported: Exported, output: Path, fixture: Path, named: Iterable[Path] = ()
 ) -> list[Path]:
-    """Writes the test of a stored fixture, and gives the paths written.
+    """Writes the test of a stored fixture, and returns the paths written.
 
-    It replaces no file in the `fixture`'s folder, and none of those that its record has `named`.
+    It replaces no file in the folder `fixture`, and none of the files that its record has `named`.
     """
     with Guard() as guard:
         files = [path for path in fixture.rglob("*") if path.is_file()]

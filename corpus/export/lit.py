@@ -1,4 +1,4 @@
-"""A fixture as one lit test, with one RUN line.
+"""Exports a fixture as one lit test, with one RUN line.
 
 A reproducer of `opt` or `llc` becomes a FileCheck test. Any other runs as it is, on files that
 `sed` takes out of the test: LLVM IR is its body, and other files ride in comments. There `END.`
@@ -8,53 +8,57 @@ follows the RUN line, so that lit reads no directive from the rest.
 import base64
 import re
 import shlex
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
+from ...base.reproducer_steps import ToolStep
 from ..fixture import Fixture
-from .filecheck import FileCheckTest, as_filecheck
-from .script import Exported, as_text, description, identifier, lit_word, script_of, shown_command
+from .filecheck import LLVM_TOOL, FileCheckTest, as_filecheck, steps_of
+from .script import Exported, Script, as_text, description, identifier, lit_word, script_of
 
-_DIRECTIVE = re.compile(r"(?<=[A-Z}])[:.]")  # what would make a comment one, for lit or FileCheck
-_COMPILER = re.compile(r"(?:opt|llc)(-\d+)?")
+_DIRECTIVE = re.compile(r"(?<=[A-Z}])[:.]")
+"""The punctuation that could make a comment a directive for lit or FileCheck, as in `RUN:`."""
+_FAILED_ASSERTION = re.compile("Assertion .* failed|UNREACHABLE executed")
 _BODY_BEGINS, _BODY_ENDS = "; The module begins", "; The module ends"
 
 
 def as_lit(fixture: Fixture, name: str) -> Exported:
-    stem, opt = identifier(name).replace("_", "-"), _found_with(fixture)
+    """Returns the test, with the `lit.cfg.py` that would make a new folder a suite."""
+    stem, opt = identifier(name).replace("_", "-"), _failing_opt(fixture)
     configuration = Path(__file__).with_name("lit.cfg.py.txt").read_text()
     suite = (("lit.cfg.py", configuration.replace('"@FOUND_WITH@"', repr(opt))),)
     test = as_filecheck(fixture)
     if test is None:
-        suffix, text, command = _as_it_is(fixture)
-        return Exported(stem + suffix, text, shown_command(fixture, command), suite=suite)
+        script = script_of(fixture)
+        suffix, text = _script_test(script, description(fixture))
+        return Exported(stem + suffix, text, script.shown, suite=suite)
     in_full = as_filecheck(fixture, lambda tool: _sibling(opt, tool)) or test
     text, text_in_full = _filecheck_text(fixture, test), _filecheck_text(fixture, in_full)
     return Exported(f"{stem}.ll", text, test.run, suite=suite, text_for_other_suite=text_in_full)
 
 
-def _found_with(fixture: Fixture) -> str:
-    """The `opt` of the LLVM that failed: a path, or a name such as `opt-19`."""
-    try:
-        words = shlex.split(fixture.reproducer_command)
-    except ValueError:
-        words = []
-    for word in words:
-        if _COMPILER.fullmatch(PurePath(word).name) and word not in ("opt", "llc"):
+def _failing_opt(fixture: Fixture) -> str:
+    """Returns the `opt` of the LLVM that failed: a path, or a name such as `opt-19`.
+
+    If the reproducer names no particular one, the tool's own version line may.
+    """
+    tools = (step for step in steps_of(fixture) if isinstance(step, ToolStep))
+    for word in chain.from_iterable(tool.words for tool in tools):
+        if LLVM_TOOL.fullmatch(PurePath(word).name) and word not in ("opt", "llc"):
             return _sibling(word, "opt")
     release = re.search(r"\bLLVM (\d+)", fixture.target_version)
     return f"opt-{release[1]}" if release else "opt"
 
 
 def _sibling(program: str, tool: str) -> str:
-    """`/usr/bin/lli-19` for `/usr/bin/opt-19` and `lli`."""
+    """Returns another tool of the same LLVM: `/usr/bin/lli-19` for `/usr/bin/opt-19` and `lli`."""
     return re.sub(r"(?:opt|llc)(?=(?:-\d+)?$)", tool, program)
 
 
 def _filecheck_text(fixture: Fixture, test: FileCheckTest) -> str:
-    asserts = re.search("Assertion .* failed|UNREACHABLE executed", fixture.output)
-    lines = [
-        *(["; REQUIRES: asserts"] if asserts else []),
+    lines = ["; REQUIRES: asserts"] if _FAILED_ASSERTION.search(fixture.output) else []
+    lines += [
         f"; RUN: {test.run}",
         "",
         *(f"; {_DIRECTIVE.sub('', line)}" for line in description(fixture)),
@@ -66,50 +70,71 @@ def _filecheck_text(fixture: Fixture, test: FileCheckTest) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _as_it_is(fixture: Fixture) -> tuple[str, str, str]:
-    """The suffix, the text, and the command that it runs.
+def _script_test(script: Script, comments: list[str]) -> tuple[str, str]:
+    """Returns the suffix and the text of a test that unpacks a script's files, and runs it.
 
     The command gets the module alone. In the test's own file, a `grep` would find its own pattern.
     """
-    files, command = script_of(fixture)
-    if steps := _plain_steps(command):
+    files = dict(script.files)
+    if steps := _plain_steps(script.command):
         commands = [" ".join(map(lit_word, step)) for step in steps]
-    elif command.isprintable():
-        commands = [f"sh -c {lit_word(command)}"]
+    elif script.command.isprintable():
+        commands = [f"sh -c {lit_word(script.command)}"]
     else:
-        files["command.sh"] = command.encode(errors="replace") + b"\n"
+        files["command.sh"] = script.command.encode(errors="replace") + b"\n"
         commands = ["sh command.sh"]
 
-    runs, held = ['rm -rf "%t" && mkdir -p "%t" && cd "%t"'], list[str]()
-    first = next(iter(files), "")
+    packed = []
+    suffix, first = ".test", next(iter(files), "")
     body = as_text(files[first]) if first.endswith(".ll") else None
-    has_body = body is not None and _BODY_ENDS not in body
-    if body is not None and has_body:
+    if body is not None and _BODY_ENDS not in body:
         del files[first]
-        cut = f"-e '1,/^{_BODY_BEGINS}$/d' -e '/^{_BODY_ENDS}$/,$d'"
-        runs.append(f'sed {cut} "%s" > {lit_word(first)}')
-        held += ["", _BODY_BEGINS, body.removesuffix("\n"), _BODY_ENDS]
-    for file, data in files.items():
-        text, tag = as_text(data), re.sub(r"[^\w.+-]", "_", file, flags=re.ASCII)
-        decode = "" if text else " | base64 -d"
-        runs.append(f"sed -n 's/^;{tag}|//p' \"%s\"{decode} > {lit_word(file)}")
-        lines = (text or base64.encodebytes(data).decode()).split("\n")[:-1]
-        held += ["", *(f";{tag}|{line}" for line in lines)]
-    lines = [
-        f"; RUN: {' && '.join(runs + commands)}",
-        "; END.",
-        *(f"; {line}" for line in description(fixture)),
-        *held,
-    ]
-    return ".ll" if has_body else ".test", "\n".join(lines) + "\n", command
+        suffix = ".ll"
+        packed.append(_packed_as_body(first, body))
+    packed += [_packed_in_comments(name, data) for name, data in files.items()]
+    unpacking = ['rm -rf "%t" && mkdir -p "%t" && cd "%t"', *(file.unpack for file in packed)]
+    lines = [f"; RUN: {' && '.join(unpacking + commands)}", "; END."]
+    lines += (f"; {line}" for line in comments)
+    for file in packed:
+        lines += ["", *file.lines]
+    return suffix, "\n".join(lines) + "\n"
+
+
+class _Packed(NamedTuple):
+    """A file as lines of the test, and the command that takes it out again."""
+
+    lines: list[str]
+    unpack: str
+
+
+def _packed_as_body(name: str, text: str) -> _Packed:
+    cut = f"-e '1,/^{_BODY_BEGINS}$/d' -e '/^{_BODY_ENDS}$/,$d'"
+    lines = [_BODY_BEGINS, text.removesuffix("\n"), _BODY_ENDS]
+    return _Packed(lines, f'sed {cut} "%s" > {lit_word(name)}')
+
+
+def _packed_in_comments(name: str, data: bytes) -> _Packed:
+    """Puts `;NAME|` before each line of a file, which is in Base64 unless it is text."""
+    text, tag = as_text(data), re.sub(r"[^\w.+-]", "_", name, flags=re.ASCII)
+    command = f"sed -n 's/^;{tag}|//p' \"%s\""
+    if text is None:
+        text = base64.encodebytes(data).decode()
+        command += " | base64 -d"
+    lines = [f";{tag}|{line}" for line in text.split("\n")[:-1]]
+    return _Packed(lines, f"{command} > {lit_word(name)}")
 
 
 def _plain_steps(command: str) -> list[list[str]] | None:
-    """The words of each step of `a && b && c`, if the command uses no more of a shell than that."""
+    """Returns the words of each part of `a && b && c`, which lit's own shell can run.
+
+    Returns None if the command uses any other feature of a shell.
+    """
     try:
         words = shlex.split(command)
     except ValueError:
         return None
-    steps = [list(step) for joins, step in groupby(words, "&&".__eq__) if not joins]
+    groups = groupby(words, key=lambda word: word == "&&")
+    steps = [list(step) for is_separator, step in groups if not is_separator]
     is_plain = command.isprintable() and " && ".join(map(shlex.join, steps)) == command
-    return steps if is_plain and not any("=" in step[0] for step in steps) else None
+    sets_variable = any("=" in step[0] for step in steps)
+    return steps if is_plain and not sets_variable else None

@@ -1,4 +1,4 @@
-"""A fixture as a Boost.UT test for LuisaCompute, with the driver that replays interchange text.
+"""Exports a fixture as a Boost.UT test for LuisaCompute, with a driver for interchange text.
 
 The module is built by XIRBuilder calls. Blocks are created in owned order, which can decide a
 failure, and filled in dominator order, so that each C++ variable is declared before its use. A
@@ -61,22 +61,24 @@ int main() {{
 }}
 """
 _HEADERS = ("builder", "module", "translators/xir_interchange", "verifier")
-_ONLY_FOR_PEOPLE = re.compile(r'"(?:[^"\\]|\\.)*"|;.*|md (?:name|comment|location)')
+_HARMLESS_NOTES = re.compile(r'"(?:[^"\\]|\\.)*"|;.*|md (?:name|comment|location)')
+"""Strings, comments, and the metadata that no pass reads."""
 
 
-class _NoCall(Exception):
+class _NoBuilderCall(Exception):
     """The module holds something that is not written as a builder call."""
 
 
 def as_luisa(fixture: Fixture, name: str) -> Exported:
+    """Returns the test of a `.cfg` or XIR fixture, with the driver as its companion."""
     document = parse_document(fixture.module.data, f"module{fixture.module.suffix}")
     if isinstance(document, CfgDocument):
         document = parse_document(emit_xir(document.module).encode())
     if not isinstance(document, SsaDocument) or document.format != "xir":
         raise UserError("a Luisa test needs a .cfg module or XIR interchange text")
     try:
-        lines = list(_calls(document.program))
-    except _NoCall:
+        lines = list(_builder_calls(document.program))
+    except _NoBuilderCall:
         text = [_string(line + b"\n") for line in document.render().splitlines()]
         lines = ["auto parsed = xir_from_interchange_text(", *(f"    {row}" for row in text), ");"]
         lines.append("return std::move(parsed.module);")
@@ -93,22 +95,33 @@ def as_luisa(fixture: Fixture, name: str) -> Exported:
 
 
 def _string(data: bytes) -> str:
-    escapes = {10: "\\n", 34: '\\"', 63: "\\?", 92: "\\\\"}
-    spelled = (escapes.get(b) or (chr(b) if 32 <= b < 127 else f"\\{b:03o}") for b in data)
-    return '"' + "".join(spelled) + '"'
+    """Returns a C++ string literal. `?` is escaped too, since it could start a trigraph."""
+    escapes = {"\n": "\\n", '"': '\\"', "?": "\\?", "\\": "\\\\"}
+    pieces = []
+    for character in map(chr, data):
+        if character in escapes:
+            pieces.append(escapes[character])
+        elif " " <= character <= "~":
+            pieces.append(character)
+        else:
+            pieces.append(f"\\{ord(character):03o}")
+    return '"' + "".join(pieces) + '"'
 
 
-def _text(operand: Operand | None, pattern: str) -> str:
-    """A word of the file is written into the test only if it has the expected form."""
+def _checked(operand: Operand | None, pattern: str) -> str:
+    """Returns a word of the user's file, or the group in `pattern`, if the word matches that.
+
+    Nothing else from the file is written into the test as code.
+    """
     text = operand.value if isinstance(operand, Literal) else operand
     match = re.fullmatch(pattern, text, re.ASCII) if isinstance(text, str) else None
     if match is None:
-        raise _NoCall
+        raise _NoBuilderCall
     return match[match.lastindex or 0]
 
 
 def _type(quoted: str | None) -> str:
-    name = _text(quoted, r'"([\w<>,]+)"')
+    name = _checked(quoted, r'"([\w<>,]+)"')
     if name == "void":
         return "nullptr"
     return f"Type::of<{_SCALARS[name]}>()" if name in _SCALARS else f'Type::from("{name}")'
@@ -118,22 +131,23 @@ def _value(operand: Operand | None) -> str:
     return f"v{operand}" if operand and isinstance(operand, str) else "nullptr"
 
 
-def _calls(program: Program) -> Iterator[str]:
+def _builder_calls(program: Program) -> Iterator[str]:
+    """Yields the lines of C++ that build the module, or raises `_NoBuilderCall`."""
     if len(program.functions) != 1 or not program.functions[0].blocks:
-        raise _NoCall
+        raise _NoBuilderCall
     (function,) = program.functions
     notes = [s.note for s in (*program.globals, function.definition, *function.statements())]
     notes += [part.note for block in function.blocks.values() for part in (block, block.exit)]
-    if any("md " in _ONLY_FOR_PEOPLE.sub("", note) for note in notes):  # `no_inline`, say
-        raise _NoCall
+    if any("md " in _HARMLESS_NOTES.sub("", note) for note in notes):  # `no_inline`, say
+        raise _NoBuilderCall
     yield "auto m = luisa::make_unique<Module>();"
     for statement in program.globals[1:]:
         yield from _global(statement)
-    is_kernel = _text(function.definition.operands[0], "kernel|callable") == "kernel"
+    is_kernel = _checked(function.definition.operands[0], "kernel|callable") == "kernel"
     created = "kernel()" if is_kernel else f"callable({_type(function.definition.type)})"
     yield f"auto *f = m->create_{created};"
     for argument in function.parameters:
-        create = f"create_{_text(argument.operands[0], '[a-z]+')}_argument"
+        create = f"create_{_checked(argument.operands[0], '[a-z]+')}_argument"
         yield f"[[maybe_unused]] auto *v{argument.result} = f->{create}({_type(argument.type)});"
     yield ""
     for label, block in function.blocks.items():
@@ -147,18 +161,19 @@ def _calls(program: Program) -> Iterator[str]:
 def _global(statement: Statement) -> Iterator[str]:
     head = f"[[maybe_unused]] auto *v{statement.result} = m->create_"
     if statement.op == "special":
-        yield f"{head}{_text(statement.operands[0], '|'.join(_REGISTERS))}();"
+        yield f"{head}{_checked(statement.operands[0], '|'.join(_REGISTERS))}();"
     elif statement.op == "undefined":
         yield f"{head}undefined({_type(statement.type)});"
     else:
-        scalar = _SCALARS[_text(statement.type, '"(bool|u?int|u?long)"')]
-        data = bytes.fromhex(_text(statement.operands[0], '"((?:[0-9a-fA-F]{2}){1,8})"'))
+        scalar = _SCALARS[_checked(statement.type, '"(bool|u?int|u?long)"')]
+        data = bytes.fromhex(_checked(statement.operands[0], '"((?:[0-9a-fA-F]{2}){1,8})"'))
         number = int.from_bytes(data, "little")
         yield f"const auto c{statement.result} = static_cast<{scalar}>({number}u);"
         yield f"{head}constant({_type(statement.type)}, &c{statement.result});"
 
 
 def _body(function: Function) -> Iterator[str]:
+    """Yields the calls that fill a function's blocks. The phis get their inputs last."""
     order = dict.fromkeys((*function.dominators().preorder, *function.blocks))
     pending = {s.result for block in function.blocks.values() for s in block.statements}
     phis = []
@@ -169,12 +184,12 @@ def _body(function: Function) -> Iterator[str]:
             if statement.op == "phi":
                 phis.append(statement)
             elif not pending.isdisjoint(statement.ids()):  # a dead block may use a later value
-                raise _NoCall
+                raise _NoBuilderCall
             pending.discard(statement.result)
             holder = "" if statement.type == '"void"' else f"auto *v{statement.result} = "
             yield f"{holder}b.{_call(statement)};"
         if block.exit.value in pending:
-            raise _NoCall
+            raise _NoBuilderCall
         yield from _terminator(block.exit)
     for phi in phis:
         for label_, value in phi.incoming().items():
@@ -182,6 +197,7 @@ def _body(function: Function) -> Iterator[str]:
 
 
 def _call(statement: Statement) -> str:
+    """Returns the call of the builder that makes one instruction."""
     type_ = _type(statement.type)
     if statement.op == "phi":
         return f"phi({type_})"
@@ -190,7 +206,7 @@ def _call(statement: Statement) -> str:
     listed = "{" + ", ".join(values) + "}"
     match statement.op, values:
         case "alloca", []:
-            return f"alloca_{_text(word, 'local|shared')}({type_})"
+            return f"alloca_{_checked(word, 'local|shared')}({type_})"
         case "load", [variable]:
             return f"load({type_}, {variable})"
         case "store", [variable, value]:
@@ -202,20 +218,21 @@ def _call(statement: Statement) -> str:
         case "clock", []:
             return "clock()"
         case "coro_resume", [frame]:
-            return f"coro_resume({_text(tail, '1 ([0-9]+)')}u, {frame})"
+            return f"coro_resume({_checked(tail, '1 ([0-9]+)')}u, {frame})"
         case "resource_write", _:
             return f"call(ResourceWriteOp::{_enumerator(word)}, {listed})"
         case op, _ if op in _OPERATIONS:
             return f"call({type_}, {_OPERATIONS[op]}::{_enumerator(word)}, {listed})"
         case _:
-            raise _NoCall
+            raise _NoBuilderCall
 
 
 def _enumerator(word: Operand) -> str:
-    return _text(word, r"[a-z]\w*").upper()
+    return _checked(word, r"[a-z]\w*").upper()
 
 
 def _terminator(exit_: Exit) -> Iterator[str]:
+    """Yields the call that makes a terminator, and those that set its targets."""
     op, value, this = opcode_of(exit_), _value(exit_.value), f"v{exit_.result}"
     targets = [f"b{target}" for target in exit_.targets]
     roles = {"merge": exit_.merge, "body": exit_.body, "update": exit_.continue_target}
@@ -243,10 +260,10 @@ def _terminator(exit_: Exit) -> Iterator[str]:
         case "coro_terminate" | "raster_discard":
             call = f"{op}()"
         case "coro_suspend" if targets:
-            token = _text(exit_.rest[0], "1 ([0-9]+)")
-            name = _text(exit_.rest[1], r'1 [0-9]+ payloads 1 ("[\w .-]*")')
+            token = _checked(exit_.rest[0], "1 ([0-9]+)")
+            name = _checked(exit_.rest[1], r'1 [0-9]+ payloads 1 ("[\w .-]*")')
             call = f"coro_suspend({token}u, {name}, {value})"
         case _:
-            raise _NoCall
+            raise _NoBuilderCall
     yield f"auto *{this} = b.{call};" if setters else f"b.{call};"
     yield from (f"{this}->{setter};" for setter in setters)

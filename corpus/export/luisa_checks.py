@@ -10,7 +10,8 @@ from ...reducer.formats.ssa.model import Function, Program
 from ...reducer.outline import Ending
 
 _GROWTH = 3
-"""Blocks out, for each block and edge in."""
+"""How many blocks the output may have for each block and each edge of the input. It is the bound
+that the reference compiler is held to."""
 
 _RESTRUCTURE = """\
 for (auto mode : {{RestructureCFGMutationMode::TRANSACTIONAL,
@@ -88,36 +89,47 @@ for (auto &stage : split.subroutines) {{
 
 
 class Checks(NamedTuple):
+    """The body of a test in C++, and the headers of Luisa's that it needs."""
+
     text: str
     headers: tuple[str, ...]
 
 
 def checks_for(program: Program) -> Checks:
+    """Returns the checks for the first coroutine, if there is one, or else for restructuring."""
     for position, function in enumerate(program.functions):
-        endings = [block.exit.ending for block in function.blocks.values()]
-        if Ending.SUSPEND in endings:
-            # Luisa prunes the suspends that cannot be reached.
-            is_straight = not any(block.exit.decides for block in function.blocks.values())
-            is_exact = is_straight and len(function.dominators().preorder) == len(endings)
-            text = _SPLIT.format(
-                advance="++coroutine;\n" * position,
-                relation="==" if is_exact else "<=",
-                stages=1 + endings.count(Ending.SUSPEND),
-            )
-            passes = ("passes/coro_cfg_distill", "passes/coro_materialize", "passes/coro_split")
-            return Checks(text, passes)
+        if any(block.exit.ending is Ending.SUSPEND for block in function.blocks.values()):
+            return _split_checks(function, position)
     exits = [block.exit for _, block in program.blocks()]
+    may_stay_raw = any(map(_may_stay_raw, program.bodies().values()))
     text = _RESTRUCTURE.format(
         blocks=len(exits),
         most=_GROWTH * sum(1 + len(exit_.targets) for exit_ in exits),
-        strict=str(not any(map(_may_stay_raw, program.bodies().values()))).lower(),
+        strict="false" if may_stay_raw else "true",
     )
     return Checks(text, ("passes/restructure_cfg", "translators/xir2ast"))
 
 
+def _split_checks(coroutine: Function, position: int) -> Checks:
+    """Returns the checks on splitting the coroutine at this position among the functions."""
+    exits = [block.exit for block in coroutine.blocks.values()]
+    # Luisa prunes the suspends that cannot be reached, so only a straight line has a known count.
+    is_straight = not any(exit_.decides for exit_ in exits)
+    is_exact = is_straight and len(coroutine.dominators().preorder) == len(exits)
+    text = _SPLIT.format(
+        advance="++coroutine;\n" * position,
+        relation="==" if is_exact else "<=",
+        stages=1 + [exit_.ending for exit_ in exits].count(Ending.SUSPEND),
+    )
+    return Checks(text, ("passes/coro_cfg_distill", "passes/coro_materialize", "passes/coro_split"))
+
+
 def _may_stay_raw(function: Function) -> bool:
-    """A conditional that tests a loop, or leads straight to a construct's boundary, is legal as it
-    is. The strict verifier would refuse it all the same."""
+    """Whether the function has a conditional with no merge that a sound pass may leave so.
+
+    One that tests a loop, or leads straight to a construct's boundary, is legal as it is. The
+    strict verifier would refuse it all the same.
+    """
     loops = find_loops(function.graph())
     boundaries = {role for block in function.blocks.values() for role in block.exit.roles}
     return any(

@@ -14,7 +14,7 @@ _ROLE = "the exported test"
 
 
 def is_folder(output: Path) -> bool:
-    """An output is a folder if it is one already, or is new and has no suffix."""
+    """Whether an output is a folder: one that exists, or a new path with no suffix."""
     return output.is_dir() or not (output.suffix or output.exists())
 
 
@@ -33,7 +33,7 @@ def place(
     guard: Guard,
     set_aside: Callable[[Path], None] = lambda path: None,
 ) -> list[Path]:
-    """Writes the test and its companions, and gives their paths with the test's first.
+    """Writes the test and its companions, and returns their paths with the test's first.
 
     `set_aside` is given the file that the test would replace, if that holds something else.
     """
@@ -42,7 +42,9 @@ def place(
     if is_stream(test):
         guard.write(test, exported.text.encode())
         return [test]
-    beside = exported.companions + (exported.suite if _starts_a_suite(test) else ())
+    beside = exported.companions
+    if _starts_a_suite(test):
+        beside += exported.suite
     # A companion that is there already may have been adapted.
     files = {test.with_name(name): text for name, text in beside if name != test.name}
     files = {path: text for path, text in files.items() if not os.path.lexists(path)}
@@ -61,7 +63,7 @@ def place(
 
 
 def _starts_a_suite(test: Path) -> bool:
-    """Whether the test's folder is new, or is all that an export which failed has left."""
+    """Whether the test's folder is new, or holds only what a failed export has left."""
     folder = test.absolute().parent
     if not folder.exists():
         return True
@@ -73,10 +75,12 @@ def _starts_a_suite(test: Path) -> bool:
 
 
 def _joins_another_llvm(exported: Exported, folder: Path) -> bool:
-    """Whether cfgcut made the folder a suite for a test of another LLVM, in which this one might
-    pass only because that LLVM never had the bug."""
+    """Whether cfgcut made the folder a suite for a test of another LLVM.
+
+    There this test might pass only because that LLVM never had the bug.
+    """
     for name, text in exported.suite:
         if is_file(folder / name):
-            there = (folder / name).read_text(errors="replace")
-            return _OWN_SUITE in there and there != text
+            existing = (folder / name).read_text(errors="replace")
+            return _OWN_SUITE in existing and existing != text
     return False

@@ -1,4 +1,4 @@
-"""A fixture as one pytest file, which holds its own module and imports nothing of cfgcut."""
+"""Exports a fixture as one pytest file, which holds its module and imports nothing of cfgcut."""
 
 import textwrap
 
@@ -11,7 +11,6 @@ from .script import (
     description,
     identifier,
     script_of,
-    shown_command,
 )
 
 _WITH_TARGET = '''\
@@ -58,6 +57,7 @@ def test_{name}(tmp_path):
 
 
 def as_pytest(fixture: Fixture, name: str) -> Exported:
+    """Returns a test that runs `cfgcut check`, or if the fixture has no target, its own script."""
     name = identifier(name)
     if fixture.target:
         arguments = check_arguments(fixture)
@@ -65,16 +65,18 @@ def as_pytest(fixture: Fixture, name: str) -> Exported:
         body = _WITH_TARGET.format(files=files, arguments=arguments, name=name)
         command = " ".join(["cfgcut", *arguments])
     else:
-        needed, command = script_of(fixture)
-        files = "".join(_entry(*file) for file in needed.items())
-        body = _WITH_SCRIPT.format(files=files, command=command, name=name)
-    # Python takes a `coding:` in the first two lines as the file's encoding.
+        script = script_of(fixture)
+        files = "".join(_entry(*file) for file in script.files.items())
+        body = _WITH_SCRIPT.format(files=files, command=script.command, name=name)
+        command = script.shown
+    # The description starts on line 3, since Python would obey a `coding:` in the first two.
     lines = ["A control-flow regression test.", "", *description(fixture)]
     comments = "".join(f"# {line}".rstrip() + "\n" for line in lines)
-    return Exported(f"test_{name}.py", f"{comments}\n{body}", shown_command(fixture, command))
+    return Exported(f"test_{name}.py", f"{comments}\n{body}", command)
 
 
 def _entry(name: str, data: bytes) -> str:
+    """Returns one file as an item of the test's `FILES`, in hexadecimal unless it is text."""
     text = as_text(data)
     if text is not None:
         escaped = text.replace("\\", "\\\\").replace('"""', '""\\"')

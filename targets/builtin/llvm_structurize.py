@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from ...base.errors import MissingTool, UserError
+from ...base.reproducer_steps import ReducibleStep
 from ...compiler.emit.llvm import HOST, Function, Platform
 from ...compiler.ir import Module
 from ..chain.routes import Route
@@ -76,7 +77,8 @@ class _Passes(Opt):
             return None
         printer = Opt(name="opt", llvm=self.llvm, passes="print<cycles>")
         printing = printer.command(output, "/dev/null").command
-        return Shell(f"{printing} 2>cycles.txt && ! grep -E '{_TWO_ENTRIES}' cycles.txt")
+        command = f"{printing} 2>cycles.txt && ! grep -E '{_TWO_ENTRIES}' cycles.txt"
+        return Shell(command, step=ReducibleStep())
 
 
 class _OneReturn(Platform):

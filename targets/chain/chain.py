@@ -14,6 +14,7 @@ from itertools import takewhile
 
 from ...base.errors import Trouble, UserError
 from ...base.programs import limited
+from ...base.reproducer_steps import complete_steps
 from ...compiler.clock import Part
 from ...compiler.ir import Module
 from ...compiler.ir.text import parse
@@ -239,10 +240,13 @@ class Chain(Target):
             return None
         commands = [step.command for step in steps if step]
         is_the_runners = self.runner and failing == self.runner.name  # whose command has a limit
+        seconds = verdict.failure.stopped_after if verdict.failure else None
         if verdict.kind is Kind.HANG and not is_the_runners:
-            commands[-1] = limited(commands[-1], self._router.job(route[-1], batch).limit.seconds)
+            seconds = self._router.job(route[-1], batch).limit.seconds
+            commands[-1] = limited(commands[-1], seconds)
         scripts = dict(script for step in steps if step for script in step.scripts)
-        return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands))
+        described = complete_steps([shell.step for shell in steps if shell], seconds)
+        return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands), described)
 
     def _complete(self, verdicts: list[Verdict]) -> list[Verdict]:
         """Raises `Unchecked` if one of them is a pass only because a check could not be made."""

@@ -9,6 +9,7 @@ from typing import ClassVar, NamedTuple
 
 from ...base.process import Run, sandbox
 from ...base.programs import TOOL_ENVIRONMENT, Program, require
+from ...base.reproducer_steps import ReproducerStep, ToolStep
 from ...reducer.symptoms import complaint
 from ..target import Limit, Subject
 from ..verdict import Check, Failure, Kind, Verdict, invalid
@@ -25,6 +26,8 @@ class Shell:
 
     command: str
     scripts: tuple[tuple[str, bytes], ...] = ()
+    step: ReproducerStep | None = None
+    """What the command does, if one of those steps can say it."""
 
 
 class Job(NamedTuple):
@@ -155,13 +158,15 @@ class Command(Stage):
 
     def command(self, source: str, output: str) -> Shell:
         words = [self.program.name, *self.arguments, *self.named]
-        text = shlex.join(_filled(words, {"{input}": source, "{output}": output}))
+        filled = _filled(words, {"{input}": source, "{output}": output})
+        text = shlex.join(filled)
         if not any("{input}" in word for word in words):
             text += f" <{source}"
         if self.output and not any("{output}" in word for word in words):
             text += f" >{output}"
         settings = "".join(f"env {key}={value} " for key, value in self.environment.items())
-        return Shell(settings + text)
+        is_plain = settings + text == shlex.join(filled)
+        return Shell(settings + text, step=ToolStep(tuple(filled)) if is_plain else None)
 
     def version(self) -> str:
         return f"{self.program.name.rpartition('/')[2]} {self.program.release()}"

@@ -15,6 +15,7 @@ from ...base.errors import MissingTool, Trouble
 from ...base.forked import each_in_child
 from ...base.process import Run
 from ...base.programs import limited, locate
+from ...base.reproducer_steps import BufferWords, RunStep
 from ...compiler.devices import native
 from ...compiler.devices.base import Kernel, Rejected
 from ...compiler.devices.cpu import CpuDevice
@@ -30,6 +31,8 @@ from ..verdict import Check, Kind, Verdict, failure
 
 # A later LLVM names kinds of memory that llvmlite's cannot parse. Nothing here optimises by them.
 _MEMORY_EFFECTS = re.compile(r"^(attributes #.*?) memory\([^)]*\)", re.M)
+_RUN_SECONDS = 10
+"""How long a reproducer waits for compiled code, which needs milliseconds if it ends."""
 
 
 class Cpu(Runner):
@@ -59,7 +62,8 @@ class Cpu(Runner):
         name = f"lli-{self._dialect.version}"
         run = self._lli("main.ll", file) if self._lli else lli(name, "main.ll", file)
         main = ("main.ll", driver(case.entry, case.expectation, self._dialect))
-        return Shell(limited(run.command, 10), (main, *run.scripts))
+        step = _run_step(case.entry, case.expectation, self._dialect)
+        return Shell(limited(run.command, _RUN_SECONDS), (main, *run.scripts), step)
 
     def _warm(self, buffers: Sequence[Buffer]) -> None:
         """The device compiles a launcher at first use, which every child would otherwise repeat."""
@@ -97,7 +101,7 @@ class Cpu(Runner):
         jobs = list(zip(kernels, (case.expectation for case in batch.cases), strict=True))
         results = each_in_child(difference, jobs, lambda job: 0.04 + job[1].steps * 2e-6)
         return {
-            case: wrong_result(death(result) if isinstance(result, Run) else result)
+            case: _died(result) if isinstance(result, Run) else wrong_result(result)
             for case, result in zip(batch.cases, results, strict=True)
             if result is not None
         }
@@ -129,6 +133,19 @@ def death(run: Run) -> str:
         return "the compiled function does not end"
     how = signal.Signals(-run.status).name if run.status < 0 else f"exit status {run.status}"
     return f"the compiled function dies with {how}"
+
+
+def _died(run: Run) -> Verdict:
+    return wrong_result(death(run)).but(stopped_after=_RUN_SECONDS if run.timed_out else None)
+
+
+def _run_step(function: str, expectation: Expectation, dialect: LlvmVersion) -> RunStep:
+    """Describes what `driver` checks."""
+    buffers = []
+    for buffer in expectation.buffers:
+        after = expectation.after(buffer) if buffer.role is Role.OUTPUT else ()
+        buffers.append(BufferWords(tuple(expectation.before(buffer)), tuple(after)))
+    return RunStep(function, expectation.instances, tuple(buffers), dialect.version < 15)
 
 
 def driver(function: str, expectation: Expectation, dialect: LlvmVersion) -> bytes:

@@ -37,6 +37,7 @@ def facts_of(worker: Worker, subject: Input, own: Verdict, sought: Verdict) -> d
         "output": own.detail,
         "reproducer_files": alone.files if alone else (),
         "reproducer_command": alone.command if alone else "",
+        "reproducer_steps": alone.steps if alone else (),
     }
 
 

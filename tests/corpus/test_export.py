@@ -13,8 +13,8 @@ from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.ir import successors
 from cfgcut.compiler.ir.text import parse
 from cfgcut.compiler.structure import Mode, restructure
-from cfgcut.corpus.export import FORMS, write_exported
-from cfgcut.corpus.export.checks import of_assembly, of_ir
+from cfgcut.corpus.export import EXPORTERS, write_exported
+from cfgcut.corpus.export.checks import checks_on_assembly, checks_on_ir
 from cfgcut.corpus.fixture import Fixture, Source
 from cfgcut.corpus.store import BUILT_IN, read_fixture
 from cfgcut.fuzz.convert import convert, render_module
@@ -28,7 +28,7 @@ BINARY = bytes(range(256))
 
 
 def exported(form, fixture, folder):
-    return write_exported(FORMS[form](fixture, "a case"), folder, folder / "no fixture")[0]
+    return write_exported(EXPORTERS[form](fixture, "a case"), folder, folder / "no fixture")[0]
 
 
 def passes(form, test, path=(), **variables):
@@ -173,7 +173,7 @@ CALL, RETURN = "  call void @seen()\n", "ret void"
 )
 def test_the_checks_of_a_crash_refuse_an_output_that_has_lost_an_effect(tmp_path, command, lost):
     words = command.split()
-    lines = (of_ir if words[0] == "opt-22" else of_assembly)(EFFECTS, words[1:])
+    lines = (checks_on_ir if words[0] == "opt-22" else checks_on_assembly)(EFFECTS, words[1:])
     (tmp_path / "checks").write_text("\n".join(lines))
 
     def accepts(text):
@@ -214,7 +214,7 @@ def test_a_suite_that_exists_is_not_configured_nor_its_driver_replaced(tmp_path)
     ]
     assert (tmp_path / "cfgcut_replay.cpp").read_text() == "mine"
     with pytest.raises(UserError, match="file of the fixture"):
-        write_exported(FORMS["lit"](fixture, "x"), tmp_path / "a-case.test", tmp_path)
+        write_exported(EXPORTERS["lit"](fixture, "x"), tmp_path / "a-case.test", tmp_path)
 
 
 @needs("g++")
@@ -251,7 +251,7 @@ def test_a_luisa_test_builds_its_blocks_in_owned_order_and_judges_the_output(tmp
 def test_the_strict_verifier_is_left_off_where_a_raw_conditional_is_legal():
     loop = b"cfg 1\nvar c: bool\na:\nc = true\njump b\nb:\nbranch c, b, e\ne:\nreturn\n"
     for module, strict in ((loop, "false"), (loop.replace(b"c, b, e", b"c, e, e"), "true")):
-        text = FORMS["luisa"](Fixture(Source(".cfg", module)), "x").text
+        text = EXPORTERS["luisa"](Fixture(Source(".cfg", module)), "x").text
         assert f"require_no_unstructured_control_flow = {strict}" in text
 
 
@@ -261,13 +261,13 @@ def test_a_luisa_test_keeps_no_inline():
     modules = (generate(seed, 12, "loops") for seed in range(200))
     calling = next(m for m in modules if any(f.inlining == "noinline" for f in m.functions))
     for source in (Source(".xir", marked.encode()), Source(".cfg", render_module(calling, ".cfg"))):
-        assert "md no_inline" in FORMS["luisa"](Fixture(source), "x").text
+        assert "md no_inline" in EXPORTERS["luisa"](Fixture(source), "x").text
 
 
 @pytest.mark.parametrize("profile", ["irreducible", "coroutines"])
 def test_a_luisa_test_declares_each_variable_before_its_use(profile):
     fixture = Fixture(Source(".cfg", render_module(generate(3, 25, profile), ".cfg")))
-    text = FORMS["luisa"](fixture, "x").text
+    text = EXPORTERS["luisa"](fixture, "x").text
     assert ("coro_split" in text) == ("b.coro_suspend(" in text) == (profile == "coroutines")
     declared = set()
     for declares, name in re.findall(r"(auto \*?)?\b([vbc]\d+)\b", re.sub("//.*", "", text)):
@@ -278,7 +278,7 @@ def test_a_luisa_test_declares_each_variable_before_its_use(profile):
 
 def test_a_module_beyond_the_builder_calls_is_parsed_from_its_text():
     fixture = Fixture(Source(".xir", (SAMPLES / "constructs.interchange.xir").read_bytes()))
-    text = FORMS["luisa"](replace(fixture, summary="a\\\nb"), "x").text
+    text = EXPORTERS["luisa"](replace(fixture, summary="a\\\nb"), "x").text
     assert text.startswith("// a\\ b\n")
     assert r'md location \"a; \\\"b\\\".cpp\" 3\n"' in text
 

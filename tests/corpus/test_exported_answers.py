@@ -15,7 +15,7 @@ import pytest
 
 from cfgcut.base import guard
 from cfgcut.base.errors import UserError
-from cfgcut.corpus.export import FORMS, write_exported
+from cfgcut.corpus.export import EXPORTERS, write_exported
 from cfgcut.corpus.fixture import Fixture, Source
 from cfgcut.corpus.store import BUILT_IN, find_fixtures, read_fixture
 from cfgcut.reducer.formats.table import parse_document
@@ -53,7 +53,7 @@ def tool(body, name="mycc"):
 
 
 def exported(form, fixture, name="case"):
-    return write_exported(FORMS[form](fixture, name), Path("suite"), Path("no fixture"))[0]
+    return write_exported(EXPORTERS[form](fixture, name), Path("suite"), Path("no fixture"))[0]
 
 
 def passes_pytest(test):
@@ -197,7 +197,9 @@ def test_nothing_calls_timeout():
         for path in (folder / "fixture.toml", *folder.glob("report.md")):
             assert not calls.search(path.read_text()), path
     for name in ("amdgpu-dead-loop-hang", "spirv-cross-dropped-merge"):
-        fixture = read_fixture(BUILT_IN / name)
-        old = re.sub(r"perl -e '[^']*'", "timeout 10", fixture.reproducer_command)
-        text = FORMS["lit"](replace(fixture, reproducer_command=old), "case").text
-        assert text == FORMS["lit"](fixture, "case").text and "alarm 10" in text
+        record = shutil.copytree(BUILT_IN / name, Path(name)) / "fixture.toml"
+        record.write_text(re.sub(r"perl -e '[^']*'", "timeout 10", record.read_text()))
+        assert calls.search(record.read_text())
+        text = EXPORTERS["lit"](read_fixture(Path(name)), "case").text
+        assert text == EXPORTERS["lit"](read_fixture(BUILT_IN / name), "case").text
+        assert "alarm 10" in text

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from cfgcut.base.reproducer_steps import BufferWords, ReducibleStep, RunStep, ToolStep
 from cfgcut.corpus.fixture import Fixture, Size, Source, Status
 from cfgcut.corpus.record import InvalidFixture
 from cfgcut.corpus.store import BUILT_IN, add_fixture, find_fixtures, locate_fixture, read_fixture
@@ -34,6 +35,11 @@ FULL = Fixture(
     original=Source(".spv", b"\0\1"),
     reproducer_files=(("input.ll", b"define\n"), ("a.bin", b"\0")),
     reproducer_command="opt input.ll",
+    reproducer_steps=(
+        ToolStep(("opt", "it's.ll"), timeout=3),
+        ReducibleStep(),
+        RunStep("f0", 2, (BufferWords((1, 2)), BufferWords((3, 4), (5, 2**32 - 1))), True, 10),
+    ),
 )
 
 
@@ -47,6 +53,14 @@ def test_every_field_is_read_back(tmp_path):
     folder = add_fixture(tmp_path / "it's a corpüs", FULL)
     assert read_fixture(folder) == FULL
     assert "fails here" in (folder / "graph.svg").read_text()
+
+
+def test_a_secret_in_the_command_is_not_kept_in_its_steps(tmp_path, monkeypatch):
+    monkeypatch.setenv("CI_TOKEN", "s3cr3t-value")
+    words = ("opt", "--key=s3cr3t-value", "input.ll")
+    fixture = replace(FULL, reproducer_command=" ".join(words), reproducer_steps=(ToolStep(words),))
+    record = (add_fixture(tmp_path, fixture) / "fixture.toml").read_text()
+    assert "CI_TOKEN" in record and "s3cr3t" not in record
 
 
 def test_the_report_quotes_text_as_text(tmp_path):
@@ -123,6 +137,11 @@ def test_a_linked_folder_is_refused_and_a_pipe_is_not_opened(tmp_path):
         ("signature =", "signatur =", "'failure.signatur' is not a key"),
         ("blocks = 60", 'blocks = "60"', "'before.blocks' must be an integer"),
         ("version = 3", "version =", ":1:10: not valid TOML"),
+        ('"reducible"', '"other"', r"'reproducer.step\[1\].kind' Invalid value"),
+        ('"f0"', '"f0() ; RUN: x"', r"'reproducer.step\[2\].function' must be a plain name"),
+        ("instances = 2", "instances = 0", "must be above 0"),
+        ('"1 2"', '"1 x"', "must hold numbers and spaces"),
+        ('"1 2"', '"1 2 3"', "the same number of words for each instance"),
     ],
 )
 def test_a_bad_record_is_refused_with_its_key(tmp_path, old, new, message):

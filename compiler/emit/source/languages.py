@@ -314,7 +314,7 @@ HLSL = replace(
         u64=Scalar("uint64_t", "ull", "int64_t", "ll"),
     ),
     heading=(),
-    cooperation=Cooperation(  # HLSL does not say which threads share a wave, or when they reconverge
+    cooperation=Cooperation(  # HLSL does not say who shares a wave, or when they reconverge
         spellings={Op.BARRIER: "GroupMemoryBarrierWithGroupSync()"},
         shared="groupshared uint {name}[{length}];",
         lacks=frozenset({Idiom.FALL_THROUGH}),

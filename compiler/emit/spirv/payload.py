@@ -23,7 +23,7 @@ from ...ir import (
     Type,
 )
 from ..shader import WORK_COUNT, WORK_FIELD_STRIDE, WORK_INSTANCES, WORK_SLOT_STRIDE
-from .assembler import Assembler, GlslOp, Code, StorageClass, put
+from .assembler import Assembler, Code, GlslOp, StorageClass, put
 
 # Decorations, and one built-in, with the specification's numbers.
 _BLOCK = 2

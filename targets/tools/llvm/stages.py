@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from ....base.errors import MissingTool
 from ....base.process import Run
+from ....base.reproducer_steps import ToolStep
 from ...chain.stages import Command, Job, Recorded, Shell, Stage
 from ...target import Capture, Subject
 from ...verdict import Check, Kind
@@ -54,7 +55,10 @@ class _Tool(Stage):
     def command(self, source: str, output: str) -> Shell:
         if tool := self._installed():
             return tool.command(source, output)
-        return lite.script(f"{self.llvm.stem}.py", self.script(), self.flags, source, output)
+        shell = lite.script(f"{self.llvm.stem}.py", self.script(), self.flags, source, output)
+        program = f"{self.llvm.stem}-{self.llvm.major}"
+        words = (program, *self.arguments(), *self.flags, source, "-o", output)
+        return replace(shell, step=ToolStep(words))
 
     def version(self) -> str:
         return self.llvm.version()
