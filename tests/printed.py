@@ -87,7 +87,7 @@ def wrong_on_host(some, suffix, *compilers):
             passed = ["position", *(f"b{k} + position * {n}" for k, n in enumerate(lengths, 1))]
         else:
             passed = [f"b{k}" for k in range(len(arrays))]
-        threads = instances + (suffix != ".c")
+        threads = instances if suffix == ".c" else instances + 1  # one past the work list
         calls.append(f"for (position = 0; position < {threads}; position++)")
         calls.append(f"k{seed}({', '.join(passed)});")
         for k, buffer in enumerate(module.buffers, 1):

@@ -182,7 +182,7 @@ def test_the_checks_of_a_crash_refuse_an_output_that_has_lost_an_effect(tmp_path
 
     assert accepts(EFFECTS)
     for line in lost:
-        assert not accepts(EFFECTS.replace(line, "unreachable" * (line == RETURN)))
+        assert not accepts(EFFECTS.replace(line, "unreachable" if line == RETURN else ""))
 
 
 @needs("opt-14", "opt-19", "opt-22", "FileCheck-22")
@@ -239,8 +239,8 @@ def test_a_luisa_test_builds_its_blocks_in_owned_order_and_judges_the_output(tmp
             "RAW": sum(fork.merge is None for fork in forks),
             "COUNTED": result.report.counters["unstructured"],
         }
-        told = {key: str(value) for key, value in (facts | otherwise).items()}
-        return subprocess.call(tmp_path / "a.out", env=told, stdout=subprocess.DEVNULL) == 0
+        environment = {key: str(value) for key, value in (facts | otherwise).items()}
+        return subprocess.call(tmp_path / "a.out", env=environment, stdout=subprocess.DEVNULL) == 0
 
     assert accepts(None)
     assert not accepts("epoch-merge")

@@ -89,7 +89,7 @@ def test_deleting_instructions_does_not_respell_the_rest():
         module = arbitrary(seed)
         emptied = [replace(block, instructions=()) for block in module.blocks[1:-1]]
         smaller = replace(module, blocks=(module.blocks[0], *emptied, module.blocks[-1]))
-        assert opcodes(smaller) == opcodes(module)
+        assert opcodes(smaller) == opcodes(module) != []
 
 
 def test_a_deep_graph_needs_no_deep_stack():

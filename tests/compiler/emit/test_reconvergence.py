@@ -87,7 +87,7 @@ def test_a_harmless_continue_is_written(module):
     assert all("continue;" in written(module, suffix) for suffix in (".glsl", ".hlsl"))
 
 
-def test_an_idiom_gives_way_where_it_would_add_a_divergent_continue():
+def test_an_idiom_is_dropped_where_it_would_add_a_divergent_continue():
     body = "branch d, store, head; store:; out[0] = i; jump head"
     assert "continue;" in written(loop(body, "early-exit"), ".cl")
     assert "continue;" not in written(loop(body, "early-exit"), ".glsl")
@@ -97,14 +97,14 @@ def test_an_idiom_gives_way_where_it_would_add_a_divergent_continue():
 @pytest.mark.parametrize(
     "switch",
     [
-        "n = and i, 1; index n, 0: meet, 1: meet, default: end",
-        "index i, 99: end, default: meet",
-        "n = and i, 1; index n, 0: first, 1: meet, default: end; first:; out[0] = 1; jump meet",
+        "n = and i, 1; index n, 0: sync, 1: sync, default: end",
+        "index i, 99: end, default: sync",
+        "n = and i, 1; index n, 0: first, 1: sync, default: end; first:; out[0] = 1; jump sync",
     ],
     ids=["shared", "default", "fallen into"],
 )
 def test_a_barrier_is_in_no_case_that_different_selectors_reach(switch, suffix):
-    text = written(kernel(f"{switch}; meet:; barrier; out[0] = i; return; end:; return"), suffix)
+    text = written(kernel(f"{switch}; sync:; barrier; out[0] = i; return; end:; return"), suffix)
     assert depth_of_barrier(text) == 1
 
 
@@ -112,7 +112,7 @@ def test_a_barrier_is_in_no_case_that_different_selectors_reach(switch, suffix):
 def test_a_goto_leads_to_a_barrier_only_past_a_uniform_condition(suffix):
     blocks = (
         "branch {}, a, b; a:; n = add n, 1; jump b; b:; n = add n, 2; more = lt n, 9;"
-        "branch more, a, meet; meet:; barrier; return"
+        "branch more, a, sync; sync:; barrier; return"
     )
     assert "goto" in written(kernel(blocks.format("c")), suffix)
     assert depth_of_barrier(written(kernel(blocks.format("d")), suffix)) == 1
@@ -120,7 +120,7 @@ def test_a_goto_leads_to_a_barrier_only_past_a_uniform_condition(suffix):
 
 @pytest.mark.parametrize("suffix", [".glsl", ".hlsl", ".cl", ".cu"])
 def test_a_barrier_that_some_miss_is_refused_but_not_one_that_all_happen_to_reach(suffix):
-    blocks = "d = lt i, {}; branch d, meet, end; meet:; barrier; jump end; end:; return"
+    blocks = "d = lt i, {}; branch d, sync, end; sync:; barrier; jump end; end:; return"
     assert depth_of_barrier(written(kernel(blocks.format(1000)), suffix)) == 2
     with pytest.raises(Unwritable, match="only 3 of a workgroup's 8"):
         written(kernel(blocks.format(3)), suffix)
@@ -140,10 +140,9 @@ def test_glsl_asks_for_maximal_reconvergence_where_subgroups_need_it():
 def test_generated_barriers_are_defined_in_each_language():
     profiles = ("loops", "switches", "irreducible") * 6
     modules = [generate_as_asked(k, 20, p, wanted=["barriers"]) for k, p in enumerate(profiles)]
-    meeting = list(
-        filter(is_cooperative, modules)
-    )  # a graph may have no block that all reach together
-    assert len(meeting) > 12
-    for module in meeting:
+    # A graph may have no block that all the threads reach together.
+    cooperative = [module for module in modules if is_cooperative(module)]
+    assert len(cooperative) > 12
+    for module in cooperative:
         for suffix in (".glsl", ".hlsl", ".cl"):
             assert re.search("barrier|Barrier", written(module, suffix))

@@ -21,8 +21,9 @@ from printed import (
 from cfgcut.compiler.emit.source import LANGUAGES, emit_source
 from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.ir import Block, Branch, Compute, Op, Return, u32
-from cfgcut.compiler.ir.text import parse
+from cfgcut.compiler.ir.text import load, parse
 from cfgcut.compiler.recipe import Idiom
+from cfgcut.corpus.store import BUILT_IN
 from cfgcut.fuzz.generator import generate
 from cfgcut.targets.oracles.expectation import expect
 from support import needs
@@ -36,7 +37,8 @@ def sample(size):
 @needs("gcc", "clang-22")
 @pytest.mark.parametrize(("suffix", "size"), [(".c", 60), (".cu", 15), (".cl", 15)])
 def test_it_is_defined_and_agrees_with_the_interpreter_on_the_host(suffix, size):
-    assert wrong_on_host(sample(size), suffix, "clang-22", *["gcc"] * (suffix == ".c")) == []
+    compilers = ["clang-22", "gcc"] if suffix == ".c" else ["clang-22"]
+    assert wrong_on_host(sample(size), suffix, *compilers) == []
 
 
 @needs("gcc")
@@ -53,8 +55,14 @@ def test_opencl_is_valid():
 
 @needs("glslangValidator", "spirv-val")
 def test_glsl_runs_on_the_vulkan_device():
-    some = list(islice(cases(8), 6))  # Mesa 22.3 miscompiles the GLSL of some earlier seeds
-    assert wrong_on_vulkan(some, device_or_skip("vulkan")) == []
+    """Seed 7 reduces to the bug of `lavapipe-22-divergent-loop`, which Mesa 22.3 has.
+
+    So it must be wrong on just the drivers that get that fixture wrong, and no other seed may be.
+    """
+    device = device_or_skip("vulkan")
+    known = load(BUILT_IN / "lavapipe-22-divergent-loop" / "module.cfg")
+    has_the_bug = wrong_on_vulkan([("known", known, expect(known))], device) == ["known"]
+    assert wrong_on_vulkan(sample(10), device) == ([7] if has_the_bug else [])
 
 
 def test_wgsl_runs_on_the_wgpu_device():

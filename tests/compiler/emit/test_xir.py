@@ -97,7 +97,8 @@ def stores(module, instance):
                         )
                     case "resource_read" | "resource_write":
                         buffer = buffers[ids[0]]
-                        index = given[1] - instance * buffer.length * (buffer.role != "uniform")
+                        first = 0 if buffer.role == "uniform" else instance * buffer.length
+                        index = given[1] - first
                         values[result] = memory[buffer.name][index]
                         if op == "resource_write":
                             memory[buffer.name][index] = given[2]
@@ -105,9 +106,8 @@ def stores(module, instance):
                     case "conditional_branch" | "if":
                         block = ids[1] if given[0] else ids[2]
                     case "indexed_branch" | "switch":
-                        block = dict(zip(aux[op == "switch" :], ids[2:], strict=True)).get(
-                            given[0], ids[1]
-                        )
+                        cases = aux[1:] if op == "switch" else aux  # a switch's first is its merge
+                        block = dict(zip(cases, ids[2:], strict=True)).get(given[0], ids[1])
                     case "branch" | "break" | "continue" | "simple_loop":
                         block = ids[0]
                     case "coro_suspend":
