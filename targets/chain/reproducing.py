@@ -1,6 +1,7 @@
 """Writes a chain's failure down as files and a shell command that need no cfgcut."""
 
 from ...base.programs import limited
+from ...base.reproducer_steps import complete_steps
 from ..module_batch import ModuleBatch
 from ..target import Reproducer, Subject
 from ..verdict import Kind, Verdict
@@ -62,7 +63,10 @@ def of_route(
     if len(shells) < len(steps):
         return None
     commands = [shell.command for shell in shells]
+    seconds = verdict.failure.stopped_after if verdict.failure else None
     if verdict.kind is Kind.HANG and not is_the_runners:  # a runner's command has its own limit
-        commands[-1] = limited(commands[-1], chain.router.job(route[-1], batch).limit.seconds)
+        seconds = chain.router.job(route[-1], batch).limit.seconds
+        commands[-1] = limited(commands[-1], seconds)
     scripts = dict(script for shell in shells for script in shell.scripts)
-    return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands))
+    described = complete_steps([shell.step for shell in shells], seconds)
+    return Reproducer(((first, batch.data), *scripts.items()), " && ".join(commands), described)

@@ -12,6 +12,7 @@ from functools import cache
 
 from ...base.errors import MissingTool, Trouble
 from ...base.programs import limited, locate
+from ...base.reproducer_steps import BufferWords, RunStep
 from ...compiler.devices import native
 from ...compiler.devices.base import Rejected
 from ...compiler.devices.cpu import CpuDevice
@@ -24,13 +25,14 @@ from ..chain.runner import Runner
 from ..chain.stages import Shell
 from ..oracles.expectation import Expectation
 from ..verdict import Check, Kind, Verdict, failure
-from .native import run_natively
+from .native import RUN_SECONDS, run_natively
 
 # Unoptimised code takes some 20 ns for a block, so these are generous, yet a hang costs little.
 _START_SECONDS, _SECONDS_PER_BLOCK = 0.04, 2e-6
 
 # A later LLVM names kinds of memory that llvmlite's cannot parse. Nothing here optimises by them.
 _MEMORY_EFFECTS = re.compile(r"^(attributes #.*?) memory\([^)]*\)", re.M)
+
 
 
 class Cpu(Runner):
@@ -60,7 +62,8 @@ class Cpu(Runner):
         name = f"lli-{self._dialect.version}"
         run = self._lli("main.ll", file) if self._lli else lli(name, "main.ll", file)
         main = ("main.ll", checking_main(case.entry, case.expectation, self._dialect))
-        return Shell(limited(run.command, 10), (main, *run.scripts))
+        step = _run_step(case.entry, case.expectation, self._dialect)
+        return Shell(limited(run.command, RUN_SECONDS), (main, *run.scripts), step)
 
     def _warm(self, buffers: Sequence[Buffer]) -> None:
         """The device compiles a launcher at first use, which every child would otherwise repeat."""
@@ -119,6 +122,15 @@ def host_preamble(dialect: LlvmVersion) -> str:
     if dialect.version < 18 and machine.triple.startswith("x86"):
         layout = layout.replace("-i128:128", "")  # an older lli would refuse it
     return f'target datalayout = "{layout}"\ntarget triple = "{machine.triple}"\n\n'
+
+
+def _run_step(function: str, expectation: Expectation, dialect: LlvmVersion) -> RunStep:
+    """Describes what `checking_main` checks."""
+    buffers = []
+    for buffer in expectation.buffers:
+        after = expectation.after(buffer) if buffer.role is Role.OUTPUT else ()
+        buffers.append(BufferWords(tuple(expectation.before(buffer)), tuple(after)))
+    return RunStep(function, expectation.instances, tuple(buffers), dialect.version < 15)
 
 
 def checking_main(function: str, expectation: Expectation, dialect: LlvmVersion) -> bytes:

@@ -12,6 +12,9 @@ from ..chain.batch import Batch, Case
 from ..chain.runner import Runner, wrong_result
 from ..verdict import Verdict
 
+RUN_SECONDS = 10
+"""How long a reproducer waits for compiled code, which needs milliseconds if it ends."""
+
 # The time limit for a library includes loading it, and perhaps the C++ runtime.
 _START_SECONDS, _SECONDS_PER_BLOCK = 1.0, 2e-5
 
@@ -30,7 +33,7 @@ def run_natively(
         difference, cases, lambda case: start_seconds + seconds_per_block * case.expectation.steps
     )
     return {
-        case: wrong_result(_death(result) if isinstance(result, Run) else result)
+        case: _death(result) if isinstance(result, Run) else wrong_result(result)
         for case, result in zip(cases, results, strict=True)
         if result is not None
     }
@@ -56,8 +59,9 @@ class SharedLibrary(Runner):
         return run_natively(list(code_of), difference, _START_SECONDS, _SECONDS_PER_BLOCK)
 
 
-def _death(run: Run) -> str:
+def _death(run: Run) -> Verdict:
     if run.timed_out:
-        return "the compiled function does not end"
+        endless = wrong_result("the compiled function does not end")
+        return endless.with_failure(stopped_after=RUN_SECONDS)
     how = signal.Signals(-run.status).name if run.status < 0 else f"exit status {run.status}"
-    return f"the compiled function dies with {how}"
+    return wrong_result(f"the compiled function dies with {how}")
