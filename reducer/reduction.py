@@ -1,14 +1,15 @@
-"""Runs the passes, from coarse to fine, until no single move still fails.
+"""Runs the passes, from coarse to fine, until no single move gives a smaller failing document.
 
-The opening passes run once. After them the graph settles before the payload is touched, and a
-refused move is not tried again. When nothing is left to try, the refusals are forgotten and the
-costly passes join in. The reduction ends when such a thorough round gains nothing.
+The opening passes run once. After them the graph is reduced before the payload, and a refused move
+is not tried again. When nothing is left to try, the *thorough rounds* begin: each forgets the
+refusals, and lets the costly passes join in. The reduction ends when such a round gains nothing.
+`passes/table.py` has the phases and the reasons for their order.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
 from .errors import DoesNotFail, ReducerError
-from .passes.table import COSTLY, GRAPH, OPENING, PASSES, PAYLOAD, SELDOM, Pass
+from .passes.table import COSTLY, GRAPH, OPENING, PASSES, PAYLOAD, SELDOM, Phase
 from .result import Cost, D, Reduction, Step
 from .search import OutOfBudget, Search
 
@@ -26,12 +27,18 @@ def reduce(
     costs: dict[str, Cost] | None = None,
     strict: bool = False,
 ) -> Reduction[D]:
-    """Shrinks a document while `test` stays true of it. `DoesNotFail` if it is false at first.
+    """Shrinks a document while `test` stays true of it, and returns the smallest that it found.
 
-    With several `jobs` the test is called from that many threads, and the result is the same.
-    `on_step` sees the input and then each new best; `on_test` gets the count of tests so far.
-    What each pass takes and wins is added to `costs`, under its name. With `strict`, a candidate
-    that its format's verifier refuses raises `InvalidCandidate` before the test sees it.
+    - `jobs` is the number of threads that call the test. It does not change the result.
+    - `skip` names the passes to leave out.
+    - `max_tests` and `max_seconds` end the reduction early, with the best document so far.
+    - `on_step` is called with the input and then with each new best document, and `on_test` with
+      the count of tests after each answer.
+    - `costs` gains what each pass took and won, under its name.
+    - `strict` verifies each candidate before the test sees it, and raises `InvalidCandidate` for
+      one that is invalid.
+
+    Raises `DoesNotFail` if `test` is false of the input.
     """
     check_pass_names(skip)
     check = None
@@ -64,37 +71,44 @@ def reduce(
 
 
 def check_pass_names(names: Collection[str]) -> None:
+    """Raises `ReducerError` if a name is not that of a pass."""
     for name in names:
         if name not in PASSES:
             raise ReducerError(f"there is no pass {name!r}; the passes are {', '.join(PASSES)}")
 
 
 def _run_all(search: Search[D], skip: Collection[str], costs: dict[str, Cost]) -> None:
-    def gains(passes: Sequence[Pass]) -> bool:
+    def run_phase(phase: Phase) -> bool:
+        """Runs each pass once, and says whether the document got smaller."""
         steps = len(search.history)
-        for entry in passes:
+        for entry in phase:
             if entry.name not in skip:
                 with search.running(entry.name, costs.setdefault(entry.name, Cost())):
                     entry.run(search)
         return len(search.history) > steps
 
-    def settle(*tiers: Sequence[Pass]) -> None:
-        """A tier runs only when those before it have nothing left to gain."""
-        while any(map(gains, tiers)):
+    def run_to_fixed_point(*phases: Phase) -> None:
+        """Runs the phases in order, and goes back to the first whenever one gains."""
+        while any(run_phase(phase) for phase in phases):
             pass
 
-    gains(OPENING)
-    settle(GRAPH, PAYLOAD, SELDOM)
-    search.thorough, steps = True, 0
-    while steps < len(search.history):
+    run_phase(OPENING)
+    run_to_fixed_point(GRAPH, PAYLOAD, SELDOM)
+    search.thorough = True
+    while True:
         steps = len(search.history)
         search.forget_refusals()
-        # One gain most often makes room for another of its kind.
-        was_graph = PASSES.get(search.history[-1].name) in (*GRAPH, *COSTLY)
-        settle(*((GRAPH, PAYLOAD) if was_graph else (PAYLOAD, GRAPH)), SELDOM, COSTLY)
+        # A gain most often makes room for another of its kind, so that kind goes first.
+        if PASSES.get(search.history[-1].name) in (*GRAPH, *COSTLY):
+            run_to_fixed_point(GRAPH, PAYLOAD, SELDOM, COSTLY)
+        else:
+            run_to_fixed_point(PAYLOAD, GRAPH, SELDOM, COSTLY)
+        if len(search.history) == steps:
+            return
 
 
 def _minimality(search: Search[D], skip: Collection[str]) -> str:
+    """Says what a finished reduction has shown, and which moves it did not try."""
     sentence = "No single move of cfgcut's gives a smaller file that still fails."
     if search.withheld:
         kinds = " or ".join(change.value for change in search.withheld)

@@ -14,13 +14,17 @@ from .outline import Outline
 
 
 class _Profile(NamedTuple):
+    """The properties of a document that a test may insist on."""
+
     cyclic: bool
     irreducible: bool
     endless: bool  # some reachable block has no way out
     parameters: int
 
 
-class Change(Enum):
+class ShapeChange(Enum):
+    """A change of those properties. Each value completes the phrase "moves that ..."."""
+
     IRREDUCIBLE = "make the graph irreducible"
     ENDLESS = "make a loop with no way out"
     REDUCIBLE = "make the graph reducible"
@@ -28,13 +32,25 @@ class Change(Enum):
     PARAMETERS = "change a function's parameters"
 
 
-# After how many refusals a change is put off, and given up.
-_PATIENCE = {
-    Change.IRREDUCIBLE: (1, 2),
-    Change.ENDLESS: (2, inf),
-    Change.REDUCIBLE: (2, inf),
-    Change.ACYCLIC: (2, inf),
-    Change.PARAMETERS: (3, 5),
+class _Limits(NamedTuple):
+    """After how many refusals, and no acceptance, candidates that make a change are withheld."""
+
+    early: float
+    thorough: float
+
+
+_LIMITS = {
+    # Many tests and back ends take only reducible graphs, and few failures need a new irreducible
+    # cycle, so this is given up soonest.
+    ShapeChange.IRREDUCIBLE: _Limits(early=1, thorough=2),
+    # These three may be refused because the failure needed the blocks that went, rather than by a
+    # rule of the test. So they are only put off, and the thorough rounds try them all.
+    ShapeChange.ENDLESS: _Limits(early=2, thorough=inf),
+    ShapeChange.REDUCIBLE: _Limits(early=2, thorough=inf),
+    ShapeChange.ACYCLIC: _Limits(early=2, thorough=inf),
+    # A test that calls the function refuses every new signature, and `inputs` offers one for each
+    # value. But new parameters gain much where they are allowed, so they get the most tries.
+    ShapeChange.PARAMETERS: _Limits(early=3, thorough=5),
 }
 
 
@@ -49,39 +65,45 @@ def _profile(outline: Outline) -> _Profile:
 
 
 class Traits:
+    """Counts how the test has answered each kind of change."""
+
     def __init__(self, outline: Outline) -> None:
-        self._refused: Counter[Change] = Counter()
-        self._accepted: set[Change] = set()
+        self._refused: Counter[ShapeChange] = Counter()
+        self._accepted: set[ShapeChange] = set()
         self.accept(outline, frozenset())
 
-    def changes(self, outline: Outline) -> frozenset[Change]:
-        """How a candidate differs from the best document."""
+    def changes(self, outline: Outline) -> frozenset[ShapeChange]:
+        """Returns how a candidate's properties differ from those of the best document."""
         if len(outline) != self._functions:  # the loss of a function says little of its shape
             return frozenset()
         before, after = self._profile, _profile(outline)
         happened = {
-            Change.IRREDUCIBLE: after.irreducible and not before.irreducible,
-            Change.ENDLESS: after.endless and not before.endless,
-            Change.REDUCIBLE: before.irreducible and not after.irreducible,
-            Change.ACYCLIC: before.cyclic and not after.cyclic,
-            Change.PARAMETERS: before.parameters != after.parameters,
+            ShapeChange.IRREDUCIBLE: after.irreducible and not before.irreducible,
+            ShapeChange.ENDLESS: after.endless and not before.endless,
+            ShapeChange.REDUCIBLE: before.irreducible and not after.irreducible,
+            ShapeChange.ACYCLIC: before.cyclic and not after.cyclic,
+            ShapeChange.PARAMETERS: before.parameters != after.parameters,
         }
         return frozenset(change for change, found in happened.items() if found)
 
-    def objection(self, changes: frozenset[Change], thorough: bool) -> Change | None:
-        """The change, if any, for which a candidate is not worth a call."""
-        for change, (put_off, give_up) in _PATIENCE.items():
-            is_suspect = change in changes and change not in self._accepted
-            if is_suspect and self._refused[change] >= (give_up if thorough else put_off):
+    def reason_to_withhold(
+        self, changes: frozenset[ShapeChange], thorough: bool
+    ) -> ShapeChange | None:
+        """Returns the change, if there is one, for which a candidate is not worth a test."""
+        for change, limits in _LIMITS.items():
+            if change not in changes or change in self._accepted:
+                continue
+            if self._refused[change] >= (limits.thorough if thorough else limits.early):
                 return change
         return None
 
-    def has_accepted(self, change: Change) -> bool:
+    def has_accepted(self, change: ShapeChange) -> bool:
         return change in self._accepted
 
-    def refuse(self, changes: frozenset[Change]) -> None:
+    def refuse(self, changes: frozenset[ShapeChange]) -> None:
         self._refused.update(changes)
 
-    def accept(self, outline: Outline, changes: frozenset[Change]) -> None:
+    def accept(self, outline: Outline, changes: frozenset[ShapeChange]) -> None:
+        """Records a new best document, and the changes that led to it."""
         self._accepted |= changes
         self._functions, self._profile = len(outline), _profile(outline)

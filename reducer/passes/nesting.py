@@ -9,16 +9,25 @@ from ..result import D
 from ..search import Search
 from .strategies import bisect
 
-_APART = (Cut.LAST_TERM, Cut.FIRST_TERM)  # several at once seldom leave valid syntax
+# These cuts are tried one at a time, since several at once seldom leave valid syntax.
+_TRIED_SINGLY = (Cut.LAST_TERM, Cut.FIRST_TERM)
 
 
 @runtime_checkable
 class Nested(Protocol):
+    """A document that is reduced as text, and so has bracket groups."""
+
     def cuts(self, cut: Cut, depth: int) -> Sequence[Part] | None:
-        """What `Simplify` may name as statements at this depth; None below the deepest."""
+        """Returns the parts for one kind of cut at one depth, or None below the deepest group.
+
+        `Simplify` takes them as statements.
+        """
 
 
 def cut_levels(kinds: Sequence[Cut], search: Search[D]) -> None:
+    """Tries each kind of cut at each depth, outermost first, since a group takes its contents
+    along.
+    """
     for cut in kinds:
         for depth in count():
             if not _cut_level(search, cut, depth):
@@ -26,6 +35,8 @@ def cut_levels(kinds: Sequence[Cut], search: Search[D]) -> None:
 
 
 def _cut_level(search: Search[D], cut: Cut, depth: int) -> bool:
+    """Tries one kind of cut at one depth. Returns False if the text has no group that deep."""
+
     def offered() -> Sequence[Part] | None:
         return search.best.cuts(cut, depth) if isinstance(search.best, Nested) else None
 
@@ -35,7 +46,7 @@ def _cut_level(search: Search[D], cut: Cut, depth: int) -> bool:
     if (parts := offered()) is None:
         return False
     untried = [part for part in parts if (cut, part) not in search.refused]
-    chunks = [[part] for part in untried] if search.thorough or cut in _APART else [untried]
+    chunks = [[part] for part in untried] if search.thorough or cut in _TRIED_SINGLY else [untried]
     needed = bisect(search, chunks, without, lambda: set(offered() or ()))
     search.refused.update((cut, part) for part in needed)
     return True

@@ -1,11 +1,13 @@
 """Single moves on blocks, edges, cases and suspends, which finish what `regions` began.
 
-Forwarding blocks and parallel edges are often the bug, so nothing is tidied without a test.
+Forwarding blocks and parallel edges are often the bug, so nothing is tidied without a test. Each
+generator below lists the moves of one kind, and the passes at the end of the file combine them.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from ..edits import Join, Reshape, Unwrap
 from ..outline import Block, Ending, Function
@@ -14,11 +16,23 @@ from ..search import Search
 from .planning import Planner
 from .strategies import Move, bisect, one_by_one
 
-_WORTH_A_BATCH = 3  # parallel edges; fewer go one by one
+# With fewer parallel edges than this, a batch saves one test at most, so `edges` takes them.
+_FEWEST_PARALLELS = 3
+
 _Moves = Callable[[Planner], Iterator[Move]]
 
 
+class _Edge(NamedTuple):
+    """A name for an edge that, unlike the number of its slot, survives the loss of other edges."""
+
+    source: str
+    target: str
+    repeat: int  # how many earlier slots of the source have the same target
+
+
 def _pass(*kinds: _Moves) -> Callable[[Search[D]], None]:
+    """Returns a pass that tries these kinds of move one by one, and starts again on a success."""
+
     def run(search: Search[D]) -> None:
         def moves() -> Iterator[Move]:
             for function in search.best.outline():
@@ -45,9 +59,9 @@ def _bypasses(planner: Planner) -> Iterator[Move]:
     A fork is not bypassed: dropping one of its edges first tells more for one test.
     """
     for label, targets in planner.graph.items():
-        ways = set(targets) - {label}
-        if len(ways) == 1:
-            yield label, partial(planner.redirect, label, ways.pop())
+        onward = set(targets) - {label}
+        if len(onward) == 1:
+            yield label, partial(planner.redirect, label, onward.pop())
 
 
 def _hoists(planner: Planner) -> Iterator[Move]:
@@ -56,8 +70,12 @@ def _hoists(planner: Planner) -> Iterator[Move]:
     The entry's statements survive other moves, so it is offered only when one other block is left.
     """
     blocks = planner.function.blocks
-    for block in blocks[len(blocks) > 2 :]:
-        for target in dict.fromkeys(block.successors if block.statements else ()):
+    if len(blocks) > 2:
+        blocks = blocks[1:]
+    for block in blocks:
+        if not block.statements:
+            continue
+        for target in dict.fromkeys(block.successors):
             if target != block.label:
                 move = partial(planner.redirect, block.label, target, keep_payload=True)
                 yield (block.label, target), move
@@ -68,12 +86,13 @@ def _shifts(planner: Planner) -> Iterator[Move]:
     blocks = {block.label: block for block in planner.function.blocks}
     for block in planner.function.blocks[1:]:
         if block.ending is Ending.SUSPEND and len(block.successors) == 1:
-            for source in planner.sources[block.successors[0]]:
+            for source in planner.predecessors[block.successors[0]]:
                 if blocks[source].ending is Ending.JUMP:
                     yield (block.label, source), partial(_shift, planner, block, source)
 
 
 def _shift(planner: Planner, block: Block, host: str) -> tuple[Reshape, Join] | None:
+    """Plans to put the suspending block between `host` and its target, and then to join the two."""
     label, target = block.label, block.successors[0]
     if label == target:
         return None
@@ -92,19 +111,19 @@ def _twins(planner: Planner) -> Iterator[Move]:
         earlier[key] = block.label
 
 
-def _edges(block: Block) -> Iterator[tuple[str, str, int]]:
-    """A name for each slot that outlives most edits: source, target and a count of parallels."""
+def _edges(block: Block) -> Iterator[_Edge]:
+    """Lists a block's edges in the order of its slots."""
     seen: Counter[str] = Counter()
     for target in block.successors:
-        yield block.label, target, seen[target]
+        yield _Edge(block.label, target, seen[target])
         seen[target] += 1
 
 
-def _without_edges(planner: Planner, edges: Collection[tuple[str, str, int]]) -> Reshape:
-    sources = {source for source, _, _ in edges}
+def _without_edges(planner: Planner, edges: Collection[_Edge]) -> Reshape:
+    sources = {edge.source for edge in edges}
     return planner.rewire(
         {
-            block.label: tuple(None if edge in edges else edge[1] for edge in _edges(block))
+            block.label: tuple(None if edge in edges else edge.target for edge in _edges(block))
             for block in planner.function.blocks
             if block.label in sources
         }
@@ -112,6 +131,7 @@ def _without_edges(planner: Planner, edges: Collection[tuple[str, str, int]]) ->
 
 
 def _edge_drops(planner: Planner) -> Iterator[Move]:
+    """Drops one edge of a fork, starting with the last so that a switch keeps its default."""
     for block in planner.function.blocks:
         if len(block.successors) > 1:
             for edge in reversed(list(_edges(block))):
@@ -128,14 +148,15 @@ def _drop_parallels(search: Search[D], name: str) -> None:
     def function() -> Function:
         return next(function for function in search.best.outline() if function.name == name)
 
-    def repeats() -> list[tuple[str, str, int]]:
-        edges = [edge for block in function().blocks for edge in _edges(block) if edge[2]]
+    def repeats() -> list[_Edge]:
+        edges = [edge for block in function().blocks for edge in _edges(block) if edge.repeat]
         return [edge for edge in edges if (_edge_drops, name, edge) not in search.refused]
 
-    def without(edges: Sequence[tuple[str, str, int]]) -> D | None:
+    def without(edges: Sequence[_Edge]) -> D | None:
         return search.best.apply(_without_edges(Planner(function()), set(edges)))
 
-    if len(edges := repeats()[::-1]) >= _WORTH_A_BATCH:
+    edges = repeats()[::-1]
+    if len(edges) >= _FEWEST_PARALLELS:
         needed = bisect(search, [edges], without, lambda: set(repeats()))
         search.refused.update((_edge_drops, name, edge) for edge in needed)
 
@@ -151,19 +172,21 @@ def _unrolls(planner: Planner) -> Iterator[Move]:
         if header is None or latches[header] == [block.label]:  # a plain drop does as much
             continue
         for edge in _edges(block):
-            if edge[1] != header and loops.depth_around(edge[1]) < loops.depth[header]:
+            if edge.target != header and loops.depth_around(edge.target) < loops.depth[header]:
                 yield edge, partial(_unroll, planner, block, edge, header, latches[header])
 
 
 def _unroll(
-    planner: Planner, block: Block, exit_: tuple[str, str, int], header: str, latches: list[str]
+    planner: Planner, block: Block, exit_edge: _Edge, header: str, latches: list[str]
 ) -> Reshape | None:
-    if exit_[1] in planner.pinned or header in planner.pinned:
+    if exit_edge.target in planner.pinned or header in planner.pinned:
         return None
     slots: dict[str, tuple[str | None, ...]] = {latch: planner.graph[latch] for latch in latches}
-    slots[block.label] = tuple(None if edge == exit_ else edge[1] for edge in _edges(block))
+    slots[block.label] = tuple(None if edge == exit_edge else edge.target for edge in _edges(block))
     for latch in latches:
-        slots[latch] = tuple(exit_[1] if target == header else target for target in slots[latch])
+        slots[latch] = tuple(
+            exit_edge.target if target == header else target for target in slots[latch]
+        )
     return planner.rewire(slots)
 
 
@@ -182,7 +205,7 @@ def _contractions(planner: Planner) -> Iterator[Move]:
         if block.ending in (Ending.BRANCH, Ending.SWITCH)
     }
     for label, block in forks.items():
-        sources = planner.sources[label]
+        sources = planner.predecessors[label]
         if len(sources) == 1 and sources[0] in forks and sources[0] != label:
             yield label, partial(_contract, planner, forks[sources[0]], block)
 
@@ -196,18 +219,21 @@ def _contract(planner: Planner, above: Block, below: Block) -> Reshape | None:
 
 
 def _unwraps(planner: Planner) -> Iterator[Move]:
+    """Makes one terminator plainer, as `Unwrap` describes."""
     for block in planner.function.blocks:
         if block.merge is not None or block.ending not in (Ending.JUMP, Ending.RETURN):
             yield block.label, partial(Unwrap, planner.function.name, frozenset([block.label]))
 
 
 def _joinable(function: Function) -> list[str]:
+    """Returns the reachable blocks whose only predecessor has no other successor."""
     planner = Planner(function)
-    return [
-        label
-        for label in list(planner.depth)[1:]
-        if len(sources := planner.sources[label]) == 1 and len(planner.graph[sources[0]]) == 1
-    ]
+    labels = []
+    for label in list(planner.depth)[1:]:
+        sources = planner.predecessors[label]
+        if len(sources) == 1 and len(planner.graph[sources[0]]) == 1:
+            labels.append(label)
+    return labels
 
 
 def join(search: Search[D]) -> None:
@@ -231,6 +257,7 @@ def join(search: Search[D]) -> None:
 
 
 blocks = _pass(_deletions, _bypasses, _twins)
+# `edges` has the moves of `blocks` too, since a dropped edge often lets a block go at once.
 edges = _pass(_deletions, _bypasses, _twins, _unrolls, _edge_drops, _contractions)
 unwrap = _pass(_unwraps)
 hoist = _pass(_hoists, _shifts, _returns)
