@@ -1,4 +1,4 @@
-"""What the reducer shrinks. Passes are written once, against this."""
+"""The protocol of what the reducer shrinks. Passes use nothing else, so they serve every format."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import wraps
@@ -11,7 +11,7 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Size(NamedTuple):
-    """The one order in which documents get smaller. Only a smaller candidate is ever tested."""
+    """A document's size, which compares field by field. Only smaller candidates are tested."""
 
     blocks: int
     instructions: int  # terminators included
@@ -24,32 +24,39 @@ class Document(Protocol):
 
     @property
     def format(self) -> str:
-        """The extension, with no dot, that suits `render()`."""
+        """The file extension, with no dot, that suits `render()`."""
 
     def render(self) -> bytes:
-        """The file. A document that was only read renders as it was read."""
+        """Returns the file's content. A document that was only read renders as it was read."""
 
-    def size(self) -> Size: ...
+    def size(self) -> Size:
+        """Returns the measure that a reduction lowers."""
 
-    def outline(self) -> Outline: ...
+    def outline(self) -> Outline:
+        """Returns the control-flow graph of each function that has a body."""
 
     def parts(self, aspect: Aspect) -> Sequence[Part]:
-        """What `Simplify` may name, with related parts next to each other. May be empty."""
+        """Lists the parts that `Simplify` may name, with related ones next to each other."""
 
     def apply(self, edit: Edit) -> Self | None:
-        """The edited document, with its phis, uses and merges repaired.
+        """Returns the edited document, with its phis, uses and merges repaired.
 
-        None if the format has no such edit or the result would be invalid, which costs no test.
+        Returns None if the format has no such edit or the result would be invalid. That costs no
+        test.
         """
 
 
 def remembered(method: _Method) -> _Method:
-    """Like `functools.cache`, but the answers live in the document, and go when it goes."""
+    """Caches a method's results in its object, so that they are freed with the document.
+
+    `functools.cache` would keep every candidate alive.
+    """
 
     @wraps(method)
     def recall(self: object, *arguments: Hashable, **named: Hashable) -> Any:
         answers = vars(self).setdefault("_answers", {})
-        if (key := (method.__name__, *arguments, *named.values())) not in answers:
+        key = (method.__name__, *arguments, *named.values())
+        if key not in answers:
             answers[key] = method(self, *arguments, **named)
         return answers[key]
 
@@ -57,6 +64,7 @@ def remembered(method: _Method) -> _Method:
 
 
 def size_of(outline: Outline, detail: int) -> Size:
+    """Counts the blocks, instructions and edges of an outline."""
     blocks = [block for function in outline for block in function.blocks]
     return Size(
         len(blocks),

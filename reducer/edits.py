@@ -51,7 +51,7 @@ class Unwrap:
 
 
 class Strength(IntEnum):
-    """What an abstraction keeps besides block order, edges and constant predicates."""
+    """How much an abstraction keeps besides block order, edges and constant predicates."""
 
     GRAPH = auto()  # nothing: all branches share one unknown value
     CONDITIONS = auto()  # an unknown value for each branch
@@ -92,7 +92,7 @@ class Aspect(Enum):
 
 
 class Cut(Enum):
-    """What goes of a text: of a bracket group, or of an expression."""
+    """The ways to remove a piece of a text: of a bracket group, or of an expression."""
 
     ITEM = auto()  # a balanced run of lines: the group, with the lines on which it opens and closes
     FRAME = auto()  # the first and last lines of such a run

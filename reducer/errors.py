@@ -22,7 +22,7 @@ class DoesNotFail(ReducerError):
 
 
 class InvalidCandidate(ReducerError):
-    """In the strict mode: a pass made a file that its format's verifier refuses."""
+    """A pass made a file that its format's verifier refuses. Only the strict mode checks that."""
 
     def __init__(self, pass_name: str, cause: str, data: bytes) -> None:
         super().__init__(

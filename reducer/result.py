@@ -10,7 +10,7 @@ D = TypeVar("D", bound=Document)
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One improvement: a point on the reduction curve."""
+    """One improvement of the best document, with the tests and the time spent until then."""
 
     tests: int
     seconds: float
@@ -31,6 +31,8 @@ class Cost:
 
 @dataclass(frozen=True, slots=True)
 class Reduction(Generic[D]):
+    """The result of `reduce`: the smallest failing document, and how it was reached."""
+
     best: D
     before: Size
     tests: int  # the distinct candidates put to the test, the input among them

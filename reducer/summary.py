@@ -1,13 +1,17 @@
-"""Picking one function of a module, and what to say of it: counts, loops and reducibility."""
+"""Chooses one function of a module, and counts its blocks, edges and loops."""
 
 from dataclasses import dataclass
 
 from .errors import ReducerError
 from .outline import Ending, Function, Outline
 
+_NAMES_SHOWN = 8  # about as many as fit on a line of an error message
+
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    """The counts that `cfgcut show` prints for one function."""
+
     name: str
     blocks: int
     edges: int
@@ -39,12 +43,12 @@ def summarise(function: Function) -> Summary:
 
 
 def choose_function(outline: Outline, name: str | None = None) -> Function:
-    """The function of that name, or else the one with the most blocks."""
+    """Returns the function of that name, or with no name, the one with the most blocks."""
     if not outline:
         raise ReducerError("the module has no function with a body")
     by_size = sorted(outline, key=lambda function: -len(function.blocks))
     for function in by_size:
         if name is None or function.name.strip('%"') == name.lstrip("@%").strip('"'):
             return function
-    largest = ", ".join(function.name for function in by_size[:8])
+    largest = ", ".join(function.name for function in by_size[:_NAMES_SHOWN])
     raise ReducerError(f"there is no function {name!r} with a body; the largest are: {largest}")

@@ -1,8 +1,8 @@
-"""From a failed tool's output to a complaint that stays the same while its input shrinks.
+"""Turns a failed tool's output into a description that stays the same while its input shrinks.
 
-Its symptom is the tool's own complaint (an assertion, a verifier's rule, a fatal error), or else
-the signal and the innermost telling frame. Labels, ids, line numbers, addresses and paths are taken
-out. One pass over the text, of which only the ends count.
+The *symptom* is the tool's own message (an assertion, a verifier's rule, a fatal error), or else
+the signal and the innermost frame that says something. Labels, ids, line numbers, addresses and
+paths are taken out. For example, `LLVM ERROR: no way to %bb.7` becomes `no way to %_`.
 """
 
 import re
@@ -11,14 +11,22 @@ from typing import NamedTuple
 
 from ..base.text import printable
 
-_LONGEST = 200
-_ENDS, _LINE_ENDS = (
-    100_000,
-    4_000,
-)  # characters read at each end of the text, and of a line
+# A symptom is shown on one line of a report, so it is cut to this many characters.
+_LONGEST_SYMPTOM = 200
+# A tool may print a whole module, but its message is near the start or the end. So only this many
+# characters are read at each end of the output, and of each line. That bounds the time of a search.
+_OUTPUT_ENDS = 100_000
+_LINE_ENDS = 4_000
+# Removing template arguments takes time in the square of a declaration's length.
+_LONGEST_DECLARATION = 2000
+# A shell reports that a signal ended its child by adding this to the signal's number.
+_SHELL_SIGNAL_BASE = 128
+# The real-time signals start here, where there are any: macOS has no SIGRTMIN. No crash raises one.
+_FIRST_REAL_TIME_SIGNAL = 32
 
 _SUFFIXES = "ll|bc|spv|spvasm|cfg|xir|dot|comp|glsl|wgsl|wasm"
 
+# What changes between inputs, runs and machines, and what takes its place. They apply in order.
 _NOISE = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -48,6 +56,7 @@ _BROKEN_IR = re.compile(
     r"Broken (?:function|module) found|input module (?:is broken|cannot be ver)"
     r"|LLVM ERROR: Broken (?:function|module)"
 )
+# The fatal messages of LLVM, Rust, C++, the sanitizers, SPIRV-Cross and Python.
 _COMPLAINTS = tuple(
     re.compile(pattern, re.M)
     for pattern in (
@@ -72,12 +81,17 @@ _PASS = re.compile(
 _NOT_GUILTY = re.compile(r"verify|Module Verifier|Verify generated machine code|\S*[(,]\S*")
 _FRAME = re.compile(r"^ *#?\d+ +(?:\S+ +)?0x[0-9a-f]+ +([^\s(/].*|\(anonymous.*)", re.M)
 _MANGLED_FRAME = re.compile(r"^\S+\(_ZN?K?(\d\w+)\+0x", re.M)  # as glibc prints them, for LLVM 14
+# Frames that report a crash, and so lie above its cause.
 _HANDLER = re.compile(r"llvm::sys::|Signal|^(?:__|raise|gsignal|abort|pthread_|c?free|malloc)")
+# Frames that run passes. Those from here on are the same for every crash.
 _DRIVER = re.compile(r"PassManager|PassModel|PassAdaptor|runPassPipeline|::runOnFunction|^main$")
+# Lines that are no message: logs, addresses, indented lines, warnings and banners.
 _CHATTER = re.compile(r"\[\d{4}-|Pass Arguments|0x[0-9a-f]+ |\s|$|warning|; \*\*\*|BISECT: ")
 
 
 class Complaint(NamedTuple):
+    """What a failed tool has said."""
+
     symptom: str
     running: str | None
     """The pass that was running."""
@@ -86,25 +100,37 @@ class Complaint(NamedTuple):
 
 
 def complaint(status: int, output: str) -> Complaint:
-    """`status` is a process's exit status, or the negated number of the signal that killed it."""
-    output = _ends(output, _ENDS, "\n")
+    """Reads the output of a failed tool.
+
+    `status` is its exit status, or the negated number of the signal that killed it.
+    """
+    output = _ends(output, _OUTPUT_ENDS, "\n")
     output = "\n".join(_ends(line, _LINE_ENDS, " ") for line in printable(output).split("\n"))
-    cause = _stated(output) or _fault(status, output) or _message(status, output)
-    return Complaint(cause[:_LONGEST], running_pass(output), is_verifier_failure(output))
+    cause = _fatal_message(output) or _crash(status, output) or _error_message(status, output)
+    return Complaint(cause[:_LONGEST_SYMPTOM], running_pass(output), is_verifier_failure(output))
+
+
+def signal_of(status: int) -> int | None:
+    """Returns the number of the signal that an exit status reports, directly or through a shell."""
+    if status < 0:
+        return -status
+    number = status - _SHELL_SIGNAL_BASE
+    return number if 0 < number < _FIRST_REAL_TIME_SIGNAL else None
 
 
 def _ends(text: str, length: int, gap: str) -> str:
+    """Cuts the middle out of a long text, and puts `gap` there."""
     return text if len(text) <= 2 * length else text[:length] + gap + text[-length:]
 
 
 def symptom(status: int, output: str) -> str:
-    """The complaint on one line."""
+    """Returns the symptom and the running pass on one line, as in `no way to %_ [gvn]`."""
     cause, running, _ = complaint(status, output)
     return cause + (f" [{running}]" if running else "")
 
 
 def normalise(message: str) -> str:
-    """The message without what changes from one input, run or machine to the next."""
+    """Returns the message without what changes from one input, run or machine to the next."""
     message = printable(message)
     for pattern, replacement in _NOISE:
         message = pattern.sub(replacement, message)
@@ -112,7 +138,7 @@ def normalise(message: str) -> str:
 
 
 def running_pass(output: str) -> str | None:
-    """The innermost LLVM pass that a stack dump, a pass log or a verifier names."""
+    """Returns the innermost LLVM pass that a stack dump, a pass log or a verifier names."""
     matches = list(_PASS.finditer(output))
     if not matches:
         return None
@@ -125,16 +151,18 @@ def is_verifier_failure(output: str) -> bool:
     return bool(_BROKEN_IR.search(output) or _MACHINE_RULE.search(output))
 
 
-def _stated(output: str) -> str | None:
+def _fatal_message(output: str) -> str | None:
+    """Returns the assertion, verifier rule or fatal error that the tool printed, if any."""
     if "Assertion " in output and (
         match := _ASSERTION.search(output) or _BSD_ASSERTION.search(output)
     ):
         message = re.search(r'&&\s*"(.+)"\)?$', match["what"])
         what = message[1].replace('" "', "").strip(" .!") if message else match["what"]
-        return f"assertion in {_function(match['where'])}: {what}"
+        return f"assertion in {_function_name(match['where'])}: {what}"
     if "UNREACHABLE" in output and (match := _UNREACHABLE.search(output)):
-        said = "" if _CHATTER.match(match[1] or "") else f": {normalise(match[1])}"
-        return f"unreachable in {match[2]}{said}"
+        if _CHATTER.match(match[1] or ""):
+            return f"unreachable in {match[2]}"
+        return f"unreachable in {match[2]}: {normalise(match[1])}"
     if match := _MACHINE_RULE.search(output):
         return f"bad machine code: {normalise(match[1])}"
     if _BROKEN_IR.search(output):
@@ -145,26 +173,28 @@ def _stated(output: str) -> str | None:
     return None
 
 
-def _fault(status: int, output: str) -> str | None:
-    number = -status if status < 0 else status - 128  # a shell adds 128
-    if number not in signal.valid_signals() or number >= 32:
+def _crash(status: int, output: str) -> str | None:
+    """Describes a death by a signal: its name, and the innermost frame of the tool's own."""
+    number = signal_of(status)
+    if number is None or number >= _FIRST_REAL_TIME_SIGNAL or number not in signal.valid_signals():
         return None
     name = signal.Signals(number).name
     if name in ("SIGSEGV", "SIGBUS") or _HEAP_DAMAGE.search(output):
         name = "memory fault"  # one wild pointer shows in any of these ways, from run to run
     frames = _FRAME.findall(output) or map(_demangled, _MANGLED_FRAME.findall(output))
-    for function in map(_function, frames):
+    for function in map(_function_name, frames):
         if _DRIVER.search(function):
             break
         if not _HANDLER.search(function):
             return f"{name} in {function}"
-    said = _ERROR.search(output)
-    return f"{name}: {normalise(said[1])}" if said else name
+    error = _ERROR.search(output)
+    return f"{name}: {normalise(error[1])}" if error else name
 
 
-def _message(status: int, output: str) -> str:
-    said = _ERROR.search(output)
-    return normalise(said[1] if said else _first_line(output)) or f"exit status {status}"
+def _error_message(status: int, output: str) -> str:
+    """Returns the tool's error message, or else its first line, or else its exit status."""
+    error = _ERROR.search(output)
+    return normalise(error[1] if error else _first_line(output)) or f"exit status {status}"
 
 
 def _first_line(output: str) -> str:
@@ -172,7 +202,7 @@ def _first_line(output: str) -> str:
 
 
 def _demangled(symbol: str) -> str:
-    """Only the leading names: `4llvm5Value5printE...` is `llvm::Value::print`."""
+    """Decodes the leading names of a C++ symbol: `4llvm5Value5printE` is `llvm::Value::print`."""
     names = []
     while length := re.match(r"\d{1,4}", symbol):
         end = length.end() + int(length[0])
@@ -181,9 +211,11 @@ def _demangled(symbol: str) -> str:
     return "::".join(names) or "?"
 
 
-def _function(declaration: str) -> str:
-    """`void llvm::A<T>::f(int) const [with T = B]` is `A::f`."""
-    text = re.sub(r"(?:\(anonymous namespace\)|\{anonymous\})::", "", declaration[:2000])
+def _function_name(declaration: str) -> str:
+    """Returns a function's short name: `void llvm::A<T>::f(int) const [with T = B]` is `A::f`."""
+    text = re.sub(
+        r"(?:\(anonymous namespace\)|\{anonymous\})::", "", declaration[:_LONGEST_DECLARATION]
+    )
     text = re.sub(r"operator\s*(?:\(\)|[^\w\s(]+)", "operator", text)
     count = 1
     while count:

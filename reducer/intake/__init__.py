@@ -1,2 +1,5 @@
-"""From what a user has (a module, a crash reproducer, a log, a folder of dumps) to a module and,
-where the file says, the command that fails on it."""
+"""Finds the module to reduce in what a user has, and where the file says so, the command too.
+
+That may be a module, clang's crash reproducer, a log, or a folder of dumps. `table` tells which it
+is, and lists its *starts*. A command from a file passes through `vetting` before it runs.
+"""

@@ -1,4 +1,4 @@
-"""The modules in the output of `-print-after-all`, `-print-changed` and their like."""
+"""Finds the modules in the output of `-print-after-all`, `-print-changed` and their like."""
 
 import re
 from collections.abc import Iterator
@@ -9,17 +9,20 @@ from ..formats.llvm import instructions, library
 from ..formats.llvm.syntax import NAME, unmask
 
 BANNER = re.compile(r"^(?:[;#] )?\*\*\* ((?:IR|Dump of IR) .*?) \*\*\*:?[ \t]*$", re.MULTILINE)
+# The first line that cannot be part of a module.
 _END = re.compile(
     r"^(?!(?:define|declare|attributes|target|module asm|uselistorder) |source_filename"
     r"|[\s;@%!$^}]|(?:[-\w$.]+|\"[^\"]*\"): *(?:;|$))",
     re.MULTILINE,
 )
+# What a function's dump refers to and does not hold: metadata, attribute groups and comdats.
 _DANGLING = re.compile(
     r"^ *(?:#dbg_|(?:tail )?call void @llvm\.(?:dbg|experimental\.noalias)\.).*\n|,? ![\w.]+ !\d+"
     r"| #\d+\b| comdat(?:\([^()]*\))?(?= )",
     re.MULTILINE,
 )
 _CALL = re.compile(rf"^(?>[^@\n]*?\b(?=call |invoke ))([^@\n]*+(@{NAME})\(.*)", re.MULTILINE)
+# A log may hold thousands of dumps, and each that is tried costs a few runs of the compiler.
 _MOST_TRIED = 24
 
 
@@ -30,15 +33,19 @@ class Dump(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
+        """Whether it is a module, rather than one function."""
         return self.text.lstrip().startswith("; ModuleID")
 
 
 def dumps_in(log: str) -> list[Dump]:
-    """The distinct dumps of LLVM IR. Those of one loop, and of machine code, are left out."""
-    banners, found, line, counted = list(BANNER.finditer(log)), dict[str, Dump](), 1, 0
+    """Lists the distinct dumps of LLVM IR. Those of one loop, and of machine code, are left out."""
+    banners = list(BANNER.finditer(log))
+    found: dict[str, Dump] = {}
+    line, counted = 1, 0  # the line number at the offset `counted`
     for banner, following in zip(banners, [*banners[1:], None], strict=True):
         text = log[banner.end() + 1 : following.start() if following else None]
-        text = text[: end.start()] if (end := _END.search(text)) else text
+        if end := _END.search(text):
+            text = text[: end.start()]
         line, counted = line + log.count("\n", counted, banner.start()), banner.start()
         if re.search(r"^define ", text, re.MULTILINE):
             found.pop(text, None)
@@ -47,8 +54,9 @@ def dumps_in(log: str) -> list[Dump]:
 
 
 def usable(dumps: list[Dump]) -> Iterator[tuple[Dump, bytes]]:
-    """The likeliest first: the last, which a crash follows, then the first, then the rest.
+    """Yields the dumps that are worth a try, each with its module.
 
+    The last comes first, since a crash follows it, then the first, and then the rest from the end.
     Invalid ones are passed over, since a tool would only refuse them. If LLVM 22 can read none,
     they may be of a later version, and whole modules are taken as they are.
     """

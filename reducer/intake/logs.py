@@ -1,4 +1,4 @@
-"""The compiler's command in a log: from a stack dump, a prompt, a build's echo or a RUN line."""
+"""Finds the compiler's command in a log: in a stack dump, a prompt, an echo or a RUN line."""
 
 import re
 from pathlib import Path
@@ -10,8 +10,8 @@ from ..errors import ReducerError
 from ..running.command import shown
 from ..running.tools import Invocation, name_of, tool_named
 from .options.llvm import screen_pipeline
-from .options.screened import InterpretedFirst
-from .start import check_length
+from .options.screened import ScreenedOptions
+from .vetting import check_length
 
 _ARGUMENTS = re.compile(r"^.*?\d\.\s+Program arguments: (.*)", re.MULTILINE)
 _ECHO = re.compile(
@@ -25,24 +25,33 @@ _DUMPED_WORD = re.compile(r'"((?:[^"\\]|\\.)*+)"(?!\S)|(\S+)')
 _DUMPED_ESCAPE = re.compile(rb'\\([0-3][0-7][0-7]|[\\"tn])')
 _RUNNING = re.compile(r'^\d+\.\s+Running pass "(.+?)" on ', re.MULTILINE)
 _INPUT = re.compile(r"%s|[^-].*\.(?:ll|bc|mir|spv|i|ii|c|cc|cpp|cxx|cu|hip|cl)")
-_NO_OTHER_COMMAND = re.compile(r"o|output|print-.*|debug.*")  # where two runs of one may differ
+# Two commands that differ only in these options are the same one, run twice.
+_INCIDENTAL_OPTION = re.compile(r"o|output|print-.*|debug.*")
+
+
+_COMMANDS_SHOWN = 10  # enough to choose from, where a build's log may hold thousands
 
 
 class Logged(NamedTuple):
+    """A compiler's command in a log."""
+
     tool: str
     words: tuple[str, ...]
-    """As they are in the log, so not yet fit to be run."""
+    """The words as they are in the log, which must be vetted before they run."""
 
 
 def command_in(log: str, path: Path) -> Logged | None:
-    """The log's one compiler command. A stack dump's wins, since that is the one that crashed."""
+    """Returns the log's compiler command, or None. Raises if there are several.
+
+    A command in a stack dump wins over the others, since that is the one that crashed.
+    """
     found = [_logged(_dumped_words(check_length(line, path))) for line in _ARGUMENTS.findall(log)]
     if not any(found):
         lines = _ECHO.findall(_CONTINUATION.sub(" ", log))
         found = [_logged(_echoed_words(check_length(line, path))) for line in lines]
-    distinct = list({_essence(each): each for each in found if each}.values())
+    distinct = list({_identity(each): each for each in found if each}.values())
     if len(distinct) > 1:
-        listed = "".join(f"\n  {shown(each.words)}" for each in distinct[:10])
+        listed = "".join(f"\n  {shown(each.words)}" for each in distinct[:_COMMANDS_SHOWN])
         raise ReducerError(
             f"{path}: it holds {len(distinct)} commands, and nothing says which is meant; "
             f"give one with --run:{listed}"
@@ -51,7 +60,7 @@ def command_in(log: str, path: Path) -> Logged | None:
 
 
 def split_input(words: list[str]) -> tuple[list[str], str]:
-    """A command without its input, and the input. That is empty if the command names none."""
+    """Splits a command into its other words and its input, which is "" if it names none."""
     for position in reversed(range(1, len(words))):
         if _INPUT.fullmatch(words[position]) and words[position - 1] not in (
             "-o",
@@ -62,15 +71,18 @@ def split_input(words: list[str]) -> tuple[list[str], str]:
 
 
 def running_alone(log: str, invocation: Invocation) -> Invocation | None:
-    """`opt` with only the pass that a stack dump names."""
+    """Returns the command of `opt` with only the pass that a stack dump names, if there is one."""
     if invocation.tool != "opt" or not (running := _RUNNING.findall(log)):
         return None
     bare = invocation.without("passes", "p", *(f"O{level}" for level in "0123sz"))
-    return bare.adding(f"-passes={screen_pipeline(running[-1], InterpretedFirst())}")
+    return bare.adding(f"-passes={screen_pipeline(running[-1], ScreenedOptions())}")
 
 
 def _dumped_words(line: str) -> list[str]:
-    """LLVM puts a word with a space in quotes, and writes other bytes as a C string does."""
+    """Splits the command of a stack dump into words.
+
+    LLVM puts a word with a space in quotes, and writes other bytes as a C string does.
+    """
 
     def unescaped(match: re.Match[bytes]) -> bytes:
         if len(match[1]) == 3:
@@ -82,7 +94,7 @@ def _dumped_words(line: str) -> list[str]:
 
 
 def _echoed_words(line: str) -> list[str]:
-    """The words of a line's first command, and then the file on its standard input."""
+    """Returns the words of a line's first command, and then the file on its standard input."""
     command = next(commands(line), None)
     if command is None or not command.is_whole:
         return []
@@ -91,16 +103,17 @@ def _echoed_words(line: str) -> list[str]:
 
 
 def _logged(words: list[str]) -> Logged | None:
-    """None for any program but a compiler, and for prose that only starts with the name of one."""
+    """Returns the words as a command, unless they are another program's, or only prose."""
     if not words or (tool := tool_named(words[0])) is None:
         return None
     is_command = any(_INPUT.fullmatch(word) or name_of([word]) for word in words[1:])
     return Logged(tool, tuple(words)) if is_command else None
 
 
-def _essence(logged: Logged) -> tuple[Invocation | None, str]:
+def _identity(logged: Logged) -> tuple[Invocation | None, str]:
+    """Returns what two runs of one command have in common."""
     words, module = split_input(list(logged.words))
     invocation = Invocation.read(words)
     assert invocation
-    names = filter(_NO_OTHER_COMMAND.fullmatch, map(name_of, invocation.options))
+    names = filter(_INCIDENTAL_OPTION.fullmatch, map(name_of, invocation.options))
     return invocation.without(*names), module

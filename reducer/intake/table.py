@@ -1,4 +1,4 @@
-"""Tells which of these a file is, and lists the ways to begin from it, the likeliest first."""
+"""Tells whether a file is a module, a reproducer, a log or a folder, and lists its starts."""
 
 import re
 from collections.abc import Iterator
@@ -11,7 +11,9 @@ from ..errors import FormatError, ReducerError
 from ..formats.table import parse_document
 from ..running.tools import Invocation
 from . import clang, dumps, logs
-from .start import Notify, Start, files_mentioned, found_beside, text_of, unjudged, vetted
+from .mentions import files_mentioned, found_beside, text_of
+from .start import Notify, Start
+from .vetting import vetted, why_in_doubt
 
 _LUISA = re.compile(r"(kernel\.[0-9a-f]+)((?:\.\w+)*?)(\.flat)?\.xir(\.flat)?")
 _SCRIPT = re.compile(r"^(?>.*?diagnostic msg: )(.*\.sh) *$", re.MULTILINE)
@@ -21,7 +23,11 @@ NO_COMMAND = "say what fails, with exactly one of --test, --run, --miscompile an
 def starts(
     file: Path, wants_command: bool, notify: Notify, guard: Guard | None = None
 ) -> Iterator[Start]:
-    """Gives at least one, or raises. It first tells the guard of the files that `file` names."""
+    """Yields the starts that a file offers, the likeliest first. Raises if it has none.
+
+    With `wants_command`, the file must also say which command fails. The guard is first told of the
+    files that `file` names, so that no output replaces one.
+    """
     guard = guard or Guard()
     if file.is_dir():
         yield from _in_folder(file, wants_command, notify, guard)
@@ -45,7 +51,7 @@ def starts(
 
 
 def _script_of(file: Path, text: str) -> Path | None:
-    """Clang's script, if `file` is the source beside it or a log that names it."""
+    """Returns clang's script, if `file` is the source beside it or a log that names it."""
     named = list(dict.fromkeys(_SCRIPT.findall(text)))
     if len(named) > 1:
         raise ReducerError(f"{file}: it names several reproducers; give one: {', '.join(named)}")
@@ -54,6 +60,10 @@ def _script_of(file: Path, text: str) -> Path | None:
 
 
 def _from_log(file: Path, data: bytes, text: str, notify: Notify, guard: Guard) -> Iterator[Start]:
+    """Yields the log's command with each module that it may fail on.
+
+    Those are the file that the command names, the log's dumps, or a module in the log itself.
+    """
     if (logged := logs.command_in(text, file)) is None:
         raise ReducerError(f"{NO_COMMAND}; {file} holds no command of opt, llc, spirv-opt or clang")
     guard.protect(*files_mentioned("", file, logged.words), role=f"a file that {file} names")
@@ -72,7 +82,7 @@ def _from_log(file: Path, data: bytes, text: str, notify: Notify, guard: Guard) 
 
     def running(start: Start, invocation: Invocation = invocation) -> Start:
         words = tuple(invocation.naming())
-        return replace(start, words=words, crashes=crashes, doubt=unjudged(screened))
+        return replace(start, words=words, crashes=crashes, doubt=why_in_doubt(screened))
 
     if source:
         guard.add_sources(source)
@@ -89,7 +99,7 @@ def _from_log(file: Path, data: bytes, text: str, notify: Notify, guard: Guard) 
 
 
 def _silenced(words: list[str]) -> Invocation:
-    """The command with its output thrown away, if it would write any."""
+    """Returns the command with its output thrown away, if it would write any."""
     invocation = Invocation.read(words)
     assert invocation
     prints = invocation.tool in ("spirv-val", "spirv-cross")
@@ -99,6 +109,10 @@ def _silenced(words: list[str]) -> Invocation:
 
 
 def _embedded(file: Path, data: bytes, missing: str) -> tuple[Path, bytes]:
+    """Returns a name for the module above a log's stack dump, and that module.
+
+    `missing` is the input that the command names, and that was not found.
+    """
     try:
         module = parse_document(
             re.split(rb"(?m)^(?:PLEASE submit|Stack dump:)", data)[0], str(file)
@@ -110,6 +124,7 @@ def _embedded(file: Path, data: bytes, missing: str) -> tuple[Path, bytes]:
 
 
 def _dumps(file: Path, text: str, crashes: bool, is_needed: bool = True) -> Iterator[Start]:
+    """Yields a start for each usable dump. If `is_needed`, raises when there is none."""
     found = dumps.dumps_in(text)
     for dump, data in dumps.usable(found):
         is_needed, place = False, f"dump {found.index(dump) + 1} of {len(found)}"
@@ -125,13 +140,16 @@ def _dumps(file: Path, text: str, crashes: bool, is_needed: bool = True) -> Iter
 
 
 def _in_folder(folder: Path, wants_command: bool, notify: Notify, guard: Guard) -> Iterator[Start]:
+    """Yields the start of a folder's crash reproducer, or those of its dumps from Luisa."""
     # A result of ours may lie here too, and would look like the last stage of its kernel.
     files = sorted(p for p in folder.iterdir() if p.is_file() and ".reduced." not in p.name)
     scripts = [path for path in files if path.suffix == ".sh" and clang.script_beside(path)]
     kernels = [(match, path) for path in files if (match := _LUISA.fullmatch(path.name))]
-    if len(scripts) + bool(kernels) > 1:
-        names = [path.name for path in scripts] + ["kernel.*.xir"] * bool(kernels)
-        raise ReducerError(f"{folder}: it holds several things; give one: {', '.join(names)}")
+    things = [path.name for path in scripts]
+    if kernels:
+        things.append("kernel.*.xir")
+    if len(things) > 1:
+        raise ReducerError(f"{folder}: it holds several things; give one: {', '.join(things)}")
     if scripts:
         yield clang.start(scripts[0], wants_command, notify, guard)
         return
@@ -143,5 +161,5 @@ def _in_folder(folder: Path, wants_command: bool, notify: Notify, guard: Guard) 
     # The stage with the longest name is the last, and so the nearest to the failure.
     kernels.sort(key=lambda each: (each[0][1], -each[0][2].count("."), "flat" in each[1].name))
     for match, path in kernels:
-        about = f"{path}, the last stage of its kernel that fails"
-        yield Start(path, read_bytes(path), about, group=match[1])
+        why = "the last stage of its kernel that fails"
+        yield Start(path, read_bytes(path), str(path), group=match[1], why_chosen=why)

@@ -14,6 +14,7 @@ from pathlib import Path
 from ...base.shell import KEYWORDS, commands, inner_scripts, is_shell
 
 PLAIN_NO = 1
+CANNOT_START = (126, 127)  # a shell's statuses for a program that is not executable, or not there
 
 # What shells, interpreters and the loader say when they cannot do as a script asks.
 _BROKEN = re.compile(
@@ -46,13 +47,14 @@ _BUILT_IN = re.compile(
     r"\W+|cd|command|done|esac|eval|export|fi|hash|kill|pushd|popd|read|set|source|trap|type"
     r"|ulimit|unset|wait"
 )
-_DEEPEST = 8  # scripts within scripts; a script may well name itself
+_DEEPEST = 8  # Scripts within scripts are followed only so far, since one may name itself.
+_LARGEST_SCRIPT = 1 << 20  # Only so many characters are read, since a file may be a large program.
 
 
 def why_not_plain(command: str, status: int, output: str, folder: Path) -> str:
-    """Why a run of `command` in `folder` does not show that the failure is gone. Empty if it does.
+    """Says why a run of `command` in `folder` does not show that the failure is gone.
 
-    A negative `status` is the number of a signal.
+    Returns "" if it does show that. A negative `status` is the number of a signal.
     """
     if cause := why_broken(command, status, output, folder):
         return cause
@@ -64,18 +66,21 @@ def why_not_plain(command: str, status: int, output: str, folder: Path) -> str:
 
 
 def why_broken(command: str, status: int, output: str, folder: Path) -> str:
-    """Why a run shows that the script itself does not work. Empty if nothing shows that."""
+    """Says how a run shows that the script itself does not work, or returns ""."""
     if match := _BROKEN.search(output):
         return f"it is broken: {match[0].splitlines()[-1]}"
     if status < 0 or 128 < status < 160:  # a shell adds 128
         return f"it was ended by signal {abs(status) % 128}"
-    if status in (126, 127):
+    if status in CANNOT_START:
         return f"a program in it could not start (exit status {status})"
     return why_incomplete(command, output, folder)
 
 
 def why_incomplete(command: str, output: str, folder: Path) -> str:
-    """Names a program that the script lacks. Then even its yes means nothing, as in `! opt`."""
+    """Names a program that the script needs and that is missing, or returns "".
+
+    Such a script's yes means nothing either, as `! opt` shows.
+    """
     if match := _NOT_FOUND.search(output):
         return f"it is broken: {match[0]}"
     for program in _silenced_programs(command, folder, dict(os.environ), _DEEPEST):
@@ -85,14 +90,14 @@ def why_incomplete(command: str, output: str, folder: Path) -> str:
 
 
 def unset_variables(command: str) -> list[str]:
-    """Those whose values were left out when the command was saved, and which are not set now."""
+    """Lists the variables that a saved command needs, and that are not set now."""
     return sorted(set(_REQUIRED_VARIABLE.findall(command)) - set(os.environ))
 
 
 def _silenced_programs(
     script: str, folder: Path, variables: dict[str, str], depth: int
 ) -> Iterator[str]:
-    """The programs that a script, or one that it calls, runs with standard error redirected.
+    """Yields the programs that a script, or one that it calls, runs with errors redirected.
 
     In `opt "$1" 2>&1 | grep -q Assertion`, nobody sees the shell's complaint that `opt` is missing.
     """
@@ -100,7 +105,9 @@ def _silenced_programs(
     def value_of(match: re.Match[str]) -> str:
         return variables.get(match[1] or match[2]) or match[3] or match[0]
 
-    for command in commands(script) if depth else ():
+    if depth == 0:
+        return
+    for command in commands(script):
         words = [_VARIABLE.sub(value_of, word.value) for word in command.words]
         for word in words:
             if assigned := _ASSIGNED.fullmatch(word):
@@ -113,20 +120,21 @@ def _silenced_programs(
             del words[0]
         if words:
             inner += _scripts_run_by(words, folder)
-        is_silenced = any(operator[0] in "2&" for operator, _ in command.redirections)
-        if words and is_silenced and _must_exist(program := (words[0].split() or [""])[0], script):
-            yield program
+            program = (words[0].split() or [""])[0]
+            is_silenced = any(operator[0] in "2&" for operator, _ in command.redirections)
+            if is_silenced and _must_exist(program, script):
+                yield program
         for text in inner:
             yield from _silenced_programs(text.replace('="$(', "=$("), folder, variables, depth - 1)
 
 
 def _scripts_run_by(words: list[str], folder: Path) -> list[str]:
-    """The text of the shell script that a command runs, if it runs one."""
+    """Returns the text of the shell script that a command runs, if it runs one."""
     is_given_to_shell = is_shell(words[0]) and len(words) > 1
     path = folder / words[1 if is_given_to_shell else 0]
     try:
         with path.open(errors="replace") as file:
-            text = file.read(1 << 20)
+            text = file.read(_LARGEST_SCRIPT)
     except (OSError, ValueError):
         return []
     interpreter = text.partition("\n")[0].split() if text.startswith("#!") else ["sh"]
@@ -134,13 +142,16 @@ def _scripts_run_by(words: list[str], folder: Path) -> list[str]:
 
 
 def _must_exist(program: str, script: str) -> bool:
-    """False for what the script builds, defines or looks for itself, or finds in its own way."""
+    """Whether a program must be installed for the script to work.
+
+    It need not be if the script builds it, defines it, checks for it or changes where it is sought.
+    """
     if not re.fullmatch(r"[\w./+-]+", program) or _BUILT_IN.fullmatch(program):
         return False
     name = re.escape(Path(program).name)
-    own = rf"\b{name} *\(\)|(?:function|command -v|which|type|-o|-x|>) *\S*\b{name}\b"
+    provides = rf"\b{name} *\(\)|(?:function|command -v|which|type|-o|-x|>) *\S*\b{name}\b"
     if "/" not in program:
-        own += r"|\bPATH=|^\s*(?:source|\.) "
+        provides += r"|\bPATH=|^\s*(?:source|\.) "
     elif not program.startswith("/"):
-        own += r"|\bcd "
-    return not re.search(own, script, re.MULTILINE)
+        provides += r"|\bcd "
+    return not re.search(provides, script, re.MULTILINE)

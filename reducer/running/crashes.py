@@ -3,8 +3,8 @@
 import re
 
 from ...base.process import Run
+from ..symptoms import signal_of
 
-_REAL_TIME_SIGNALS = 32  # the first of them, where there are any: macOS has no SIGRTMIN
 # A driver or a sanitizer reports a crash and then exits with an ordinary status.
 _REPORT = re.compile(
     r"^(?:PLEASE submit a bug report|Stack dump:|LLVM ERROR: |UNREACHABLE executed|panic: "
@@ -18,11 +18,5 @@ _REPORT = re.compile(
 
 
 def is_crash(run: Run) -> bool:
-    """A hang counts. A shell adds 128 to the number of a signal."""
-    is_killed = run.status < 0 or 128 < run.status < 128 + _REAL_TIME_SIGNALS
-    return run.timed_out or is_killed or bool(_REPORT.search(run.text))
-
-
-def is_fault(symptom: str) -> bool:
-    """Whether a symptom is that of a tool which a signal ended."""
-    return symptom.startswith(("memory fault", "SIG"))
+    """Whether a tool hung, was killed by a signal, or reported a crash of its own."""
+    return run.timed_out or signal_of(run.status) is not None or bool(_REPORT.search(run.text))

@@ -1,36 +1,49 @@
-"""A command as the reducer's test: a script that says yes with exit 0, or a tool that fails."""
+"""The judge for `--test` and `--run`: a script that says yes by exit 0, or a tool that fails.
+
+Before the search begins, `start` runs the command on the input a few times. That finds how the
+command takes its file, the signature to keep and the noise in it, whether the test is flaky, and
+how long it needs.
+"""
 
 import re
 import shlex
-import signal
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...base.errors import Trouble
-from ...base.process import Run, refuse_full_disk
+from ...base.process import Run
 from ...base.programs import head_of, outlasts, refuse_crlf
 from ..document import Document
 from ..errors import DoesNotFail, ReducerError
 from ..formats import lines
 from ..noise import common, fits, without_names
 from ..symptoms import symptom
-from . import recorded
-from .answers import PLAIN_NO, why_broken
+from . import controls, recorded
+from .answers import CANNOT_START, PLAIN_NO
 from .command import Command, looks_at_input
 from .crashes import is_crash
-from .judge import HANG_MARGIN, Blind, CommandJudge, NotJudged, hang_shortcut
-from .trivial import trivial_like
+from .judge import HANG_MARGIN, CommandJudge, hang_shortcut
+from .messages import does_not_fail
 
 _TIMED_OUT = "timed out"
-_FIRST_TRIES, _NOISY_RUNS = 3, 4
-_SHOWN_LINES = 40
-_NO_MODULE = b"} these words are in no format (\n"
+# The input gets this many runs before it is said not to fail, so that a flaky test has a chance.
+_FIRST_TRIES = 3
+# The signature is compared over several runs, to find its noise. Three that agree are enough. A
+# fourth is made if they do not, or if one passed. More would find rarer noise, but delay the start.
+_AGREEING_RUNS = 3
+_MOST_SIGNATURE_RUNS = 4
+# Python and shells exit with this on a syntax error, which a script's CRLF line ends can cause.
+_SYNTAX_ERROR = 2
 
 
 class ExternalTest(CommandJudge):
-    """With `learn` the command is the tool itself, and must fail as it did on the input."""
+    """Judges candidates by a user's command.
+
+    With `learn` the command is the tool itself, and a candidate must fail with the input's
+    signature. Without it the command is a script, which exits with 0 if the candidate fails. With
+    `expect`, the output must also match that regular expression.
+    """
 
     def __init__(
         self,
@@ -43,7 +56,7 @@ class ExternalTest(CommandJudge):
         super().__init__(command, timeout, notify)
         self.crashes = False
         """The tool breaks down on the input, rather than refusing it."""
-        self._learn = learn
+        self._is_tool = learn
         self._input: Document = lines.read(b"")
         self._status = 0
         """The exit status with which the input failed."""
@@ -55,7 +68,8 @@ class ExternalTest(CommandJudge):
             raise ReducerError(f"--expect {expect!r} is no regular expression: {error}") from None
 
     def start(self, document: Document, retries: int = 0, saved: bytes | None = None) -> Document:
-        data, tries = document.render(), max(_FIRST_TRIES, 2 * (retries + 1))
+        data = document.render()
+        tries = max(_FIRST_TRIES, 2 * (retries + 1))  # twice what a candidate gets
         self._input = document
         if saved is None or saved == data:
             self._find_way(data, tries)
@@ -63,32 +77,22 @@ class ExternalTest(CommandJudge):
             self._notify("only the file as it is saved fails, so it is reduced by lines")
             document = lines.read(saved)
         if self.signature and not self.hangs:
-            reruns = (self._first_run(document.render()) for _ in range(_NOISY_RUNS - 1))
-            seen = [self.signature]
-            for run in reruns:
-                if not run.ok and not run.timed_out:
-                    seen.append(self._signature(run))
-                self.flaky |= run.ok
-                if len(seen) == 3 and len(set(seen)) == 1:
-                    break
-            self.signature = without_names(common(seen), document.outline())
+            self.signature = self._without_noise(self.signature, document)
         self._settle()
-        if self._learn and not self.crashes:  # a mistyped option looks like this
+        if self._is_tool and not self.crashes:  # a mistyped option looks like this
             self.refuse_if_blind(document)
         return document
 
     def refuse_if_blind(self, document: Document) -> None:
-        if self._learn:
-            self._refuse_blind_tool(document)
+        if self._is_tool:
+            controls.refuse_blind_tool(
+                self.command, document, self._control_run, self._is_failure, self.crashes
+            )
             return
-        # A script that accepts any valid module does read its input, and refuses other text.
         if looks_at_input(self.command, self.files):
-            runs = map(self._control_run, (trivial_like(document), _NO_MODULE))
-            if all(map(self._is_failure, runs)):
-                raise Blind(
-                    f"`{self.command.text}` accepts every file, even one that is no module; "
-                    "does it read its input?"
-                )
+            controls.refuse_blind_script(
+                self.command, document, self._control_run, self._is_failure
+            )
         self._notify("the test accepted every candidate; does it read its input?")
 
     def fails(self, words: Sequence[str], document: Document, exact: bool = False) -> bool:
@@ -100,26 +104,21 @@ class ExternalTest(CommandJudge):
             return True
         self._refuse_trouble(run, words)
         self._refusals.add(run.status)
-        # A script's ordinary exit statuses are its way of saying no.
-        is_telling = self._learn or run.timed_out or not 0 <= run.status < 128
-        if document.format == "lines":  # its edits know no syntax, so errors are their own doing
-            is_telling = is_telling and is_crash(run)
-        is_telling = is_telling and words is self.command.words
-        if is_telling and not run.ok and not fits(self.signature or "", self._signature(run)):
+        if words is self.command.words and self._is_other_failure(run, document):
             self.on_other(document, self._signature(run))
         return False
 
     def as_shell(self) -> str:
-        """The command as a fixture records it, which `recorded` describes."""
+        """Returns the command as a fixture records it, which `recorded` describes."""
         words = self.command.words
         run = recorded.shell_text(words)
         if self.hangs:
             script = outlasts(run, self.timeout or 0)
         elif self._expect:
-            script = recorded.saying(run, self._expect.pattern, self._shown_by())
-        elif self._learn:
-            script = recorded.failing(run, may_not_start=self._status in (126, 127))
-        elif (status := recorded.own_no(self._refusals)) != PLAIN_NO:
+            script = recorded.saying(run, self._expect.pattern, self._failure_sign())
+        elif self._is_tool:
+            script = recorded.failing(run, may_not_start=self._status in CANNOT_START)
+        elif (status := recorded.refusal_status(self._refusals)) != PLAIN_NO:
             script = recorded.refusing_with(run, status)
         elif words[-1] == "{}" and "{}" not in "".join(words[:-1]) and not self.command.here:
             return shlex.join(words[:-1])
@@ -137,51 +136,53 @@ class ExternalTest(CommandJudge):
         name = self.command.file_name
         return {"signature": self.signature, "test": self.as_shell(), "test_input": name}
 
-    def _shown_by(self) -> recorded.Failure:
-        if not self._learn:
-            return recorded.Failure.SCRIPT_SAYS_YES
-        return recorded.Failure.TOOL_FAILS if self.signature else recorded.Failure.TOOL_SUCCEEDS
+    def _failure_sign(self) -> recorded.FailureSign:
+        if not self._is_tool:
+            return recorded.FailureSign.SCRIPT_SAYS_YES
+        if self.signature:
+            return recorded.FailureSign.TOOL_FAILS
+        return recorded.FailureSign.TOOL_SUCCEEDS
 
-    def _refuse_blind_tool(self, document: Document) -> None:
-        """Runs the tool on a trivial module, and if that fails alike, on an empty file.
-
-        A crash on the trivial module alone is a real one. So is an error message, if the tool has
-        been seen to succeed on the empty file.
-        """
-        if not self._is_failure(trivial := self._control_run(trivial_like(document))):
-            return
-        empty = trivial if document.format == "lines" else self._control_run(b"")
-        if self._is_failure(empty):
-            control = "an empty file"
-        elif not self.crashes and not empty.ok:
-            control = "a module that does nothing"
-        else:
-            return
-        raise Blind(
-            f"`{self.command.text}` fails whatever its input, even on {control}; "
-            f"check its options. {_shown_output(trivial)}"
-        )
+    def _without_noise(self, signature: str, document: Document) -> str:
+        """Runs the input again, and returns the signature with wildcards for all that may vary."""
+        seen = [signature]
+        for _ in range(_MOST_SIGNATURE_RUNS - 1):
+            run = self._run_input(document.render())
+            if run.ok:
+                self.flaky = True
+            elif not run.timed_out:
+                seen.append(self._signature(run))
+            if len(seen) == _AGREEING_RUNS and len(set(seen)) == 1:
+                break
+        return without_names(common(seen), document.outline())
 
     def _fails_when_cleaned(self, saved: bytes, cleaned: bytes, tries: int) -> bool:
-        """Raises `DoesNotFail` if the file fails in neither form."""
-        failures = []
-        for data in (saved, cleaned):
-            try:
-                self._find_way(data, tries)
-                failures.append((data, self.signature, self.hangs, self.command.words))
-            except DoesNotFail:
-                if data is cleaned and not failures:
-                    raise
-        data, self.signature, self.hangs, self.command.words = failures[-1]
-        if data is cleaned and (len(failures) == 1 or failures[0][1] != self.signature):
+        """Whether the file still fails once reading has taken out its mark, CRLF or log lines.
+
+        If not, the failure of the file as it is `saved` is learnt. Raises `DoesNotFail` if it fails
+        in neither form.
+        """
+        try:
+            self._find_way(saved, tries)
+            as_saved = (self.signature, self.hangs, self.command.words)
+        except DoesNotFail:
+            as_saved = None
+        try:
+            self._find_way(cleaned, tries)
+        except DoesNotFail:
+            if as_saved is None:
+                raise
+            self.signature, self.hangs, self.command.words = as_saved
+            return False
+        if as_saved is None or as_saved[0] != self.signature:
             self._notify(
                 "the file fails in this way only once its byte-order mark, CRLF or log lines are "
                 "gone; --lines reduces it as it is saved"
             )
-        return data is cleaned
+        return True
 
     def _find_way(self, data: bytes, tries: int) -> None:
-        """Settles how the command gets its file: as an argument, or not.
+        """Finds how the command takes its file, and learns the failure. Raises if there is none.
 
         A command that gets no file may fail for that very reason. So unless the way is the usual
         one for a script, an empty file must give another answer.
@@ -192,7 +193,7 @@ class ExternalTest(CommandJudge):
             runs.append(self._first_failure(data, tries))
             if not self._is_failure(runs[-1]):
                 continue
-            is_usual = not self._learn and way is command.ways[0] and _passes_path(way)
+            is_usual = not self._is_tool and way is command.ways[0] and command.appends_path
             if is_usual or self.hangs or len(command.ways) == 1:
                 return
             if not self._is_failure(self._control_run(b"")):
@@ -200,22 +201,24 @@ class ExternalTest(CommandJudge):
         command.words = command.ways[0]
         self._learn_from(runs[0])
         if not self._is_failure(runs[0]):
-            raise self._refusal(runs[0])
+            raise does_not_fail(command, runs[0], self._is_tool, self._expect, self.timeout)
 
     def _first_failure(self, data: bytes, tries: int) -> Run:
         """Runs the input until it fails, at most `tries` times, and learns the signature."""
         for attempt in range(tries):
-            self._learn_from(run := self._first_run(data))
+            self._learn_from(run := self._run_input(data))
             if self._is_failure(run):
-                self.flaky |= attempt > 0
+                if attempt > 0:
+                    self.flaky = True
                 break
             if run.timed_out:
                 break
         return run
 
     def _learn_from(self, run: Run) -> None:
-        self.signature = self._signature(run) if self._learn and not run.ok else None
-        self.hangs, self.crashes = self._learn and run.timed_out, is_crash(run)
+        """Takes a run's failure as the one to keep."""
+        self.signature = self._signature(run) if self._is_tool and not run.ok else None
+        self.hangs, self.crashes = self._is_tool and run.timed_out, is_crash(run)
         self._status = run.status
 
     def _control_run(self, data: bytes) -> Run:
@@ -223,10 +226,12 @@ class ExternalTest(CommandJudge):
         self.runs += 1
         return self.command.run(data, self.timeout)
 
-    def _first_run(self, data: bytes) -> Run:
-        self.runs, started = self.runs + 1, time.monotonic()
+    def _run_input(self, data: bytes) -> Run:
+        """Runs the command on the input, and notes how long that took."""
+        self.runs += 1
+        started = time.monotonic()
         run = self.command.run(data, self.timeout)
-        if run.status in (2, 126, 127):
+        if run.status in (_SYNTAX_ERROR, *CANNOT_START):
             for script in self.files:
                 if head_of(script).removeprefix(b"\xef\xbb\xbf").startswith(b"#!"):
                     refuse_crlf(script)
@@ -235,23 +240,10 @@ class ExternalTest(CommandJudge):
         return run
 
     def _refuse_trouble(self, run: Run, words: Sequence[str] = ()) -> None:
-        """Raises if the machine is at fault. A tool's message may only sound so, and is then a
-        failure like any other: it does not recur on a trivial module."""
-        try:
-            self._refuse_signs_of_trouble(run)
-        except Trouble:
-            if run.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
-                raise  # the kernel's own word, which a small file would not bring about
-            control = self.command.run(trivial_like(self._input), self.timeout, words)
-            self._refuse_signs_of_trouble(control)
-            if self._learn and not control.ok:
-                raise
-            refuse_full_disk()
+        def run_on(data: bytes) -> Run:
+            return self.command.run(data, self.timeout, words)
 
-    def _refuse_signs_of_trouble(self, run: Run) -> None:
-        # A script may well exit with 127, for want of a program that a candidate did not build.
-        if not run.ok and not run.timed_out and (self._learn or run.status not in (126, 127)):
-            run.refuse_trouble(f"`{self.command.text}`")
+        controls.refuse_trouble(self.command, run, self._input, run_on, is_tool=self._is_tool)
 
     def _signature(self, run: Run) -> str:
         if run.timed_out:
@@ -259,38 +251,20 @@ class ExternalTest(CommandJudge):
         return symptom(run.status, self.secrets.out_of_message(run.text, "_"))
 
     def _is_failure(self, run: Run) -> bool:
+        """Whether a run shows the failure that is being kept."""
         if self._expect and not any(map(self._expect.search, (run.text, run.messages))):
             return False
         if self.signature is None:
-            return run.ok and (not self._learn or self._expect is not None)
+            return run.ok and (not self._is_tool or self._expect is not None)
         is_alike = not run.ok and run.timed_out == self.hangs
         return is_alike and fits(self.signature, self._signature(run))
 
-    def _refusal(self, run: Run) -> DoesNotFail:
-        """What to say of an input that did not fail, which the command may not have judged."""
-        command, said = self.command, _shown_output(run)
-        hint = "" if command.here else " (a script that uses relative paths needs --here)"
-        if run.timed_out:
-            limit = f"{self.timeout or 86_400:g} seconds"
-            return NotJudged(f"`{command.text}` ran out of its {limit} on the input. {said}")
-        status = 0 if self._learn else run.status  # a tool's crash is no fault of the command's
-        if cause := why_broken(
-            recorded.shell_text(command.words), status, run.text, command.folder
-        ):
-            return NotJudged(f"`{command.text}` cannot judge the input: {cause}{hint}. {said}")
-        if self._expect and not self._expect.search(run.text):
-            cause = f"its output does not match {self._expect.pattern!r}"
-        elif self._learn:
-            cause = "it exits with 0; to keep a message, name it with --expect"
-        else:
-            cause = f"it exits with {run.status}, where 0 means that the failure is there{hint}"
-        return DoesNotFail(f"the input does not fail `{command.text}`: {cause}. {said}")
-
-
-def _shown_output(run: Run) -> str:
-    shown = run.text.strip().splitlines()[-_SHOWN_LINES:]
-    return "\n".join(["Its output:", *shown]) if shown else "It printed nothing."
-
-
-def _passes_path(way: list[str]) -> bool:
-    return way[2].endswith('"$1"') if way[1:2] == ["-c"] and way[3:4] == ["test"] else True
+    def _is_other_failure(self, run: Run, document: Document) -> bool:
+        """Whether a refused candidate fails in another way, which the user may want to see."""
+        if run.ok:
+            return False
+        if not self._is_tool and not run.timed_out and 0 <= run.status < 128:
+            return False  # A script's ordinary exit statuses are its way of saying no.
+        if document.format == "lines" and not is_crash(run):
+            return False  # The edits of a text know no syntax, so errors are their own doing.
+        return not fits(self.signature or "", self._signature(run))

@@ -14,7 +14,17 @@ if TYPE_CHECKING:
 
 HANG_MARGIN = 1.15
 """A reduced hang must outlast its time limit by this factor, or it would hang only now and then."""
-_TIMEOUT_FACTOR, _TIMEOUT_MARGIN = 4, 3.0
+
+# A test's default limit is a multiple of its slowest run on the input, plus some seconds. The
+# factor allows for a candidate that is slower than the input, and the seconds for the start-up of a
+# very quick test. Larger values would only make each candidate that hangs cost more.
+_TIMEOUT_FACTOR = 4
+_TIMEOUT_MARGIN = 3.0
+
+# While a hang is reduced, each accepted candidate uses up its limit, so that is cut to a tenth. It
+# stays at least a second, since below that a tool that is only starting would seem to hang.
+_HANG_SPEED_UP = 10
+_SHORTEST_HANG_SECONDS = 1.0
 
 
 class Blind(ReducerError):
@@ -26,14 +36,15 @@ class NotJudged(DoesNotFail):
 
 
 def hang_shortcut(seconds: float) -> float:
-    """The limit for candidates, since each one that hangs would cost the whole."""
-    return max(min(seconds, 1.0), seconds / 10)
+    """Returns the shortened time limit that candidates get while a hang is reduced."""
+    return max(min(seconds, _SHORTEST_HANG_SECONDS), seconds / _HANG_SPEED_UP)
 
 
 class Judge(ABC):
-    """A test that the input has been seen to fail. Thread-safe."""
+    """A test that the input has been seen to fail. It may be called from several threads."""
 
     signature: str | None = None
+    """The failure that is kept, if the judge can tell one from another."""
     runs = 0
     """How many runs it took to learn the failure."""
     flaky = False
@@ -47,15 +58,16 @@ class Judge(ABC):
         """The values of environment variables, which must not reach a file."""
 
     @abstractmethod
-    def __call__(self, document: Document, exact: bool = False) -> bool: ...
+    def __call__(self, document: Document, exact: bool = False) -> bool:
+        """Whether a document still fails. With `exact`, the judge takes no short cut."""
 
     @abstractmethod
     def identity(self) -> str:
-        """Answers are reused only while this stays the same."""
+        """Describes the test. Saved answers are reused only while this stays the same."""
 
     @abstractmethod
     def facts(self, document: Document) -> dict[str, Any]:
-        """What a fixture of a document that fails should record, by the names of its fields."""
+        """Returns what a fixture of a failing document should record, by field name."""
 
     def refuse_if_blind(self, document: Document) -> None:
         """Raises `Blind` if the failure has nothing to do with the input.
@@ -65,15 +77,15 @@ class Judge(ABC):
         return
 
     def narrowed(self, document: Document) -> Iterable[Document]:
-        """Much smaller forms of a document that are likely to fail too, the likeliest first."""
+        """Lists much smaller forms of a document that are likely to fail too, the best first."""
         return ()
 
     def enlarged(self, document: Document) -> Iterable[Document]:
-        """Larger forms of a minimal document, which may shrink further than it did."""
+        """Lists larger forms of a minimal document, which may shrink further than it did."""
         return ()
 
     def witness(self, document: Document) -> "Witness | None":
-        """The inputs that show a wrong result, if the judge chose them."""
+        """Returns the inputs that show a wrong result, if the judge chose them."""
         return None
 
 
@@ -93,24 +105,25 @@ class CommandJudge(Judge):
 
     @abstractmethod
     def start(self, document: Document, retries: int = 0, saved: bytes | None = None) -> Document:
-        """Learns the failure and the time limit, and gives the document to reduce.
+        """Learns the failure and the time limit, and returns the document to reduce.
 
-        `saved` is the user's file, which reading may have cleaned of a mark, CRLF or log lines.
+        `saved` is the user's file, from which reading may have removed a byte-order mark, CRLF or
+        log lines. Raises `DoesNotFail` if the input shows no failure.
         """
 
     @abstractmethod
-    def fails(self, words: Sequence[str], document: Document, exact: bool = False) -> bool: ...
+    def fails(self, words: Sequence[str], document: Document, exact: bool = False) -> bool:
+        """Whether the command of these `words` shows the failure on a document."""
 
     def __call__(self, document: Document, exact: bool = False) -> bool:
         commands = filter(None, (self.command.words, self.also))
         return all(self.fails(words, document, exact) for words in commands)
 
     def prepared(self, document: Document) -> Document:
-        """A compiler's output, made fit to be the input."""
+        """Makes a compiler's output fit to be the input of a further reduction."""
         return document
 
     def _settle(self) -> None:
-        """After the first runs: sets the time limit, and stops watching files that the test
-        writes."""
+        """Ends the first runs: sets the time limit, and stops watching what the test writes."""
         self.timeout = self.timeout or _TIMEOUT_FACTOR * self._slowest + _TIMEOUT_MARGIN
         self._stamps &= stamps(self.files)  # the others are its logs and counters

@@ -1,4 +1,4 @@
-"""Where a reduction's result goes, without costing the user an input or a better result."""
+"""Saves a reduction's result, without costing the user an input or a better result."""
 
 import hashlib
 import os
@@ -27,11 +27,11 @@ class _Origin(NamedTuple):
     module: str = ""
     test: str = ""
     source: str = ""
-    """Of the input's path from the work folder. Older records lack it."""
+    """The digest of the input's path from the work folder. A stored record may lack it."""
 
 
 class Output:
-    """The output and the work folder beside it, which it claims at once."""
+    """The output file and the work folder beside it. Both are claimed from the guard at once."""
 
     def __init__(
         self, path: Path, source: Path, guard: Guard, notify: Callable[[str], None]
@@ -45,7 +45,10 @@ class Output:
         self._earlier: Document | None = None
 
     def refuse_result_of_another(self, document: Document) -> None:
-        """For an output that the user has not named: `a/crash.ll` and `b/crash.ll` get the same."""
+        """Raises if the output holds the result of another input.
+
+        That can happen to a default name, which is the same for `a/crash.ll` and `b/crash.ll`.
+        """
         last = self._last_origin()
         is_another = last.source not in ("", self._source) and last.module != digest(document)
         if is_another and self.path.is_file():
@@ -81,13 +84,14 @@ class Output:
         self._guard.write(self.folder / _RECORD, " ".join(origin).encode())
 
     def save(self, document: Document) -> None:
+        """Writes a confirmed document, unless the result of an earlier run is still smaller."""
         if self._earlier and _rank(document) <= _rank(self._earlier):
             self._earlier = None
         if self._earlier is None:
             self._guard.write(self.best, document.render())
 
     def finish(self, document: Document, fails: Callable[[Document], bool]) -> Document:
-        """Gives the result, which is the earlier one if that is smaller and still fails."""
+        """Writes and returns the result: the earlier one, if that is smaller and still fails."""
         if self._earlier and fails(self._earlier):
             self._notify(f"{self.best} holds a smaller result from before, which stays")
             document = self._earlier
@@ -115,6 +119,7 @@ class Output:
         self._guard.write(path, data)
 
     def set_aside(self, path: Path) -> None:
+        """Copies a file that is about to be replaced into the work folder."""
         data = path.read_bytes()
         copy = self.folder / f"previous-{hashlib.sha256(data).hexdigest()[:8]}{path.suffix}"
         if data and not copy.exists():
@@ -126,6 +131,7 @@ class Output:
         return _Origin(*record.read_text(errors="replace").split()[:3] if record.is_file() else ())
 
     def _read_earlier(self, format: str) -> Document | None:
+        """Reads the result of an earlier run, if it is a document of this format."""
         with suppress(UserError):
             read = lines.read if format == "lines" else parse_document
             earlier = read(read_bytes(self.best), str(self.best))
@@ -139,4 +145,5 @@ def _hashed(text: str) -> str:
 
 
 def _rank(document: Document) -> tuple[int, ...]:
+    """Returns a size that holds between runs, as `Size.detail` need not once a file is reread."""
     return (*document.size()[:3], len(document.render()))

@@ -1,7 +1,8 @@
-"""The `test` of a fixture: a shell command that takes a file as its last argument.
+"""Writes the `test` of a fixture: a shell command that takes a file as its last argument.
 
 It exits with 0 if the file fails, with 1 if it was judged and passes, and with any other status if
-it could not be judged. Earlier releases also exited with 1 then, so their commands are rewritten.
+it could not be judged. Stored fixtures may have a test that exits with 1 in both of the last two
+cases, which `up_to_date` rewrites as it is read.
 """
 
 import re
@@ -12,12 +13,14 @@ from enum import Enum
 from ...base.programs import outlasts, split_limit
 from .answers import PLAIN_NO
 
+# A Python program that searches its standard input, with and without colours, for a pattern.
 _SEARCH = (
     "import re, sys; said = sys.stdin.buffer.read().decode(errors='replace'); "
     r"plain = re.sub(r'\x1b\[[0-9;]*[mK]', '', said); "
     "sys.exit(not any(re.search(sys.argv[1], each, re.MULTILINE) for each in (said, plain)))"
 )
 _SAME_RESULT = 3  # the exit status of `cfgcut reduce` for an input that it judged, and that passes
+# A stored test with two answers, which searches a command's output.
 _RELEASED_SEARCH = re.compile(
     r"(?P<negated>! )?said=\$\((?P<run>.*) 2>&1\)(?P<joint> &&|;) "
     r"""(?:printf %s|echo) "\$said" \| (?P<search>(?:python3 -c|grep -qP) .*)""",
@@ -25,9 +28,12 @@ _RELEASED_SEARCH = re.compile(
 )
 
 
-class Failure(Enum):
-    """How a command shows the failure. Each value judges its exit status and that of the search
-    for the expected message, as the cases of a shell's `case`."""
+class FailureSign(Enum):
+    """How a command shows the failure.
+
+    Each value is the body of a shell's `case` on two exit statuses: the command's, and that of the
+    search for the expected message.
+    """
 
     TOOL_FAILS = "0,*) exit 1;; *,0) exit 0;;"
     TOOL_SUCCEEDS = "0,0) exit 0;; 0,1) exit 1;;"
@@ -35,24 +41,28 @@ class Failure(Enum):
 
 
 def shell_text(words: Sequence[str]) -> str:
-    """A command with the file, which is `$1`, in place of `{}`."""
+    """Returns a command as shell text, with `$1` in place of `{}`."""
     return " ".join(
         '"$1"' if w == "{}" else shlex.quote(w).replace("{}", "'\"$1\"'") for w in words
     )
 
 
 def as_test(script: str) -> str:
+    """Wraps a script in a command, whose last argument becomes the script's `$1`."""
     return shlex.join(["sh", "-c", script, "test"])
 
 
 def failing(run: str, may_not_start: bool = False) -> str:
-    """A script for a tool that fails. `may_not_start` is for one whose own status is 126 or 127."""
+    """Returns the script for a tool that shows the failure by failing.
+
+    `may_not_start` is for a tool whose own status on the input is 126 or 127.
+    """
     unstarted = "" if may_not_start else " 126|127) exit 2;;"
     return f"{run}; case $? in 0) exit 1;;{unstarted} esac"
 
 
-def saying(run: str, pattern: str, failure: Failure) -> str:
-    """A script for a command whose output matches a regular expression."""
+def saying(run: str, pattern: str, failure: FailureSign) -> str:
+    """Returns the script for a command whose output must match a regular expression."""
     search = shlex.join(["python3", "-c", _SEARCH, pattern])
     return (
         f'said=$({run} 2>&1); status=$?; echo "$said"; printf %s "$said" | {search}; '
@@ -61,12 +71,12 @@ def saying(run: str, pattern: str, failure: Failure) -> str:
 
 
 def refusing_with(run: str, status: int) -> str:
-    """A script for a command that says with `status`, and not with 1, that the file passes."""
+    """Returns the script for a command that says no with `status` rather than with 1."""
     return f"{run}; case $? in 0) exit 0;; {status}) exit 1;; esac; exit 2"
 
 
-def own_no(refusals: Set[int]) -> int:
-    """The status by which a script says no: 1, unless all its `refusals` had one other.
+def refusal_status(refusals: Set[int]) -> int:
+    """Returns the status by which a script says no: 1, unless all its `refusals` had one other.
 
     From 124 on, statuses are those of `timeout` and the shell, except that `exit -1` gives 255.
     """
@@ -78,7 +88,7 @@ def own_no(refusals: Set[int]) -> int:
 
 
 def up_to_date(test: str) -> str:
-    """A recorded test of any release, with the three answers that this module describes."""
+    """Returns a stored test of any release in the form that has three answers."""
     try:
         words = shlex.split(test)
     except ValueError:
@@ -96,6 +106,6 @@ def up_to_date(test: str) -> str:
     if match["negated"] and not pattern:
         return as_test(failing(match["run"]))
     if match["negated"]:
-        return as_test(saying(match["run"], pattern, Failure.TOOL_FAILS))
-    failure = Failure.TOOL_SUCCEEDS if match["joint"] == ";" else Failure.SCRIPT_SAYS_YES
+        return as_test(saying(match["run"], pattern, FailureSign.TOOL_FAILS))
+    failure = FailureSign.TOOL_SUCCEEDS if match["joint"] == ";" else FailureSign.SCRIPT_SAYS_YES
     return as_test(saying(match["run"], pattern, failure))

@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from ..execution.witness import Witness
 
 OpenTarget = Callable[[Document, Guard], AbstractContextManager[tuple[Judge, Document]]]
-"""From the input to a judge, and the document that it wants reduced. It names its own files to the
-guard."""
+"""Opens a target on the input, and yields its judge and the document to reduce. It names the
+target's own files to the guard."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """The command's options, by their names."""
+    """The options of `cfgcut reduce`, by their names. Those that do not go together are refused."""
 
     file: Path
     output: Path | None = None
@@ -61,12 +61,20 @@ class Request:
 
     @property
     def judges(self) -> list[object]:
+        """The options that say what fails, of those that were given."""
         given = (self.test, self.run, self.miscompile, self.target)
         return [each for each in given if each is not None]
+
+    def refuse_text_fixture(self, document: Document) -> None:
+        """Raises if a fixture or a lit test is wanted of a file that is reduced as text."""
+        if self.wants_facts and document.format == "lines":
+            raise ReducerError("a fixture holds a module, and this file is reduced by lines")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Outcome:
+    """The result of `cfgcut reduce`, with all that the command prints or keeps."""
+
     original: Document
     reduction: Reduction[Document]
     output: Path

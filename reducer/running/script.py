@@ -1,4 +1,4 @@
-"""Asks a user's test script about one module, and takes only a positive answer."""
+"""Asks a user's test script about one module, and takes only a clear yes or no for an answer."""
 
 import re
 from contextlib import closing
@@ -7,20 +7,20 @@ from typing import NamedTuple
 from ...base.errors import MissingTool, Trouble
 from ...base.process import Run
 from .answers import unset_variables, why_incomplete, why_not_plain
-from .command import Command
+from .command import NO_TIME_LIMIT, Command
 from .crashes import is_crash
 from .recorded import shell_text, up_to_date
 
 _REFUSES_ARGUMENTS = re.compile(r"usage|\bargument", re.IGNORECASE)
 
 
-class Answer(NamedTuple):
+class ScriptAnswer(NamedTuple):
     fails: bool
     output: str
 
 
-def ask_script(command: Command, data: bytes, seconds: float | None = None) -> Answer:
-    """Whether the module fails the script. Raises `Trouble` if the script gives no answer.
+def ask_script(command: Command, data: bytes, seconds: float | None = None) -> ScriptAnswer:
+    """Runs a script on a module. Raises `Trouble` if the script gives no answer.
 
     A script that refuses its file as an argument gets none, as in `reduce`.
     """
@@ -29,9 +29,9 @@ def ask_script(command: Command, data: bytes, seconds: float | None = None) -> A
         raise Trouble(f"{name} needs {', '.join(unset)} in the environment")
     try:
         with closing(Command(up_to_date(command.text), command.file_name, command.here)) as test:
-            run, words = _telling_run(test, data, seconds)
+            run, words = _deciding_run(test, data, seconds)
         if run.timed_out:
-            raise Trouble(f"{name} ran out of its {seconds or 86_400:g} seconds")
+            raise Trouble(f"{name} ran out of its {seconds or NO_TIME_LIMIT:g} seconds")
         if not run.ok:
             run.refuse_trouble(name)
     except MissingTool as error:  # which would only skip the fixture
@@ -42,18 +42,20 @@ def ask_script(command: Command, data: bytes, seconds: float | None = None) -> A
         cause = why_not_plain(shell_text(words), run.status, run.messages, command.folder)
     if cause:
         raise Trouble(f"{name} gives no answer: {cause}")
-    return Answer(run.ok, run.text)
+    return ScriptAnswer(run.ok, run.text)
 
 
-def _telling_run(command: Command, data: bytes, seconds: float | None) -> tuple[Run, list[str]]:
-    """The run whose answer counts, and the way in which it got its file."""
+def _deciding_run(command: Command, data: bytes, seconds: float | None) -> tuple[Run, list[str]]:
+    """Returns the run whose answer counts, and the arguments with which it got its file."""
     first = command.run(data, seconds)
-    telling = first, command.words
-    for way in [] if first.ok or first.timed_out else command.ways[1:]:
+    deciding = first, command.words
+    if first.ok or first.timed_out:
+        return deciding
+    for way in command.ways[1:]:
         run = command.run(data, seconds, way)
-        # One that finds no file this way may say yes to anything, an empty file included.
+        # A script that finds no file this way may say yes to anything, an empty file included.
         if run.ok and not command.run(b"", seconds, way).ok:
             return run, way
         if not run.ok and _REFUSES_ARGUMENTS.search(first.text) and not is_crash(first):
-            telling = run, way
-    return telling
+            deciding = run, way
+    return deciding

@@ -1,4 +1,4 @@
-"""The least module of each format, on which a command that works at all should succeed."""
+"""The smallest module of each format, on which a command that works at all should succeed."""
 
 import struct
 
@@ -57,14 +57,17 @@ _TEXTS = {
 
 
 def trivial_like(document: Document) -> bytes:
-    """Bitcode is made by the LLVM that made the document, since an older one cannot read ours."""
+    """Returns a trivial module in a document's format.
+
+    Bitcode is made by the LLVM that made the document, since an older one cannot read llvmlite's.
+    """
     if isinstance(document, BitcodeDocument) and document.assembler:
         return document.assembler.run(["-o", "-"], _LLVM).output
     return trivial_module(document.format)
 
 
 def trivial_module(format: str) -> bytes:
-    """For a file that is reduced as text, it is an empty file."""
+    """Returns a module with one empty function, or for plain text, an empty file."""
     if format == "bc":
         return other_form(parse_document(_LLVM), ".bc") or b""
     if format == "spv":

@@ -13,14 +13,17 @@ from collections.abc import Callable, Sequence
 
 from .clang import screen_clang
 from .llvm import screen_llvm
-from .screened import InterpretedFirst
+from .screened import ScreenedOptions
 from .spirv import screen_spirv
 
-__all__ = ["InterpretedFirst", "screen"]
+__all__ = ["ScreenedOptions", "screen"]
 
 
-def screen(tool: str, words: Sequence[str], find: Callable[[str], str]) -> InterpretedFirst:
-    """`words` start with the program. `find` gives the path here of a file that an option reads."""
+def screen(tool: str, words: Sequence[str], find: Callable[[str], str]) -> ScreenedOptions:
+    """Sorts a command's options into those that are kept and those that are dropped.
+
+    `words` start with the program. `find` returns the path here of a file that an option reads.
+    """
     program, *arguments = words
     if tool == "clang":
         return screen_clang(program, arguments, find)

@@ -1,10 +1,10 @@
-"""The options of `clang -cc1`. Its help lists only some of them, so it is not asked."""
+"""Screens the options of `clang -cc1`. Its help lists only some of them, so it is not asked."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from .llvm import screen_llvm
-from .screened import InterpretedFirst, is_plain, speaks_of_files
+from .screened import ScreenedOptions, is_plain, speaks_of_files
 
 # Each of these is followed by a word that it only reads, or copies into its output.
 _READS_NEXT_WORD = re.compile(
@@ -37,8 +37,9 @@ _SWITCH = re.compile(r"--?[A-Za-z][\w+.-]*", re.ASCII)
 
 def screen_clang(
     program: str, arguments: Sequence[str], find: Callable[[str], str]
-) -> InterpretedFirst:
-    screened, for_llvm = InterpretedFirst(), list[str]()
+) -> ScreenedOptions:
+    """Screens clang's own options, and those that it hands to LLVM with `-mllvm`."""
+    screened, for_llvm = ScreenedOptions(), list[str]()
     rest = [word for word in arguments if word != "-Xclang"]
     while rest:
         word = rest.pop(0)
@@ -73,7 +74,7 @@ def screen_clang(
 
 
 def _take(words: list[str]) -> list[str]:
-    """Removes the first word and gives it, if there is one."""
+    """Removes the first word, and returns it in a list, which is empty if there was none."""
     return [words.pop(0)] if words else []
 
 

@@ -1,4 +1,4 @@
-"""The options of `opt` and `llc`, which clang takes too, after `-mllvm`."""
+"""Screens the options of `opt` and `llc`, which clang takes too, after `-mllvm`."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -7,10 +7,12 @@ from functools import cache
 
 from ....base.programs import require
 from ...isolation.opt import read_pipeline, write_pipeline
-from .screened import InterpretedFirst, is_plain, speaks_of_files
+from .screened import ScreenedOptions, is_plain, speaks_of_files
 
 
 class _Takes(Enum):
+    """The kind of value that an option takes."""
+
     NOTHING = auto()
     PLAIN = auto()  # a number, or one of a list of names
     TEXT = auto()  # that is known to name no file
@@ -43,9 +45,10 @@ _ONLY_OUTPUT = re.compile(
     r"o|print-.*|filter-(?:print-funcs|passes)|debug(?:-only|-pass.*)?|time-.*|stats.*"
     r"|ir-dump-directory|info-output-file|pass-remarks-output|crash-diagnostics-dir"
 )
+# A line of `--help-list-hidden`, such as `  --inline-threshold=<int>  - Control the amount`.
 _LISTED = re.compile(
     r"^ +--?(?P<name>[^\s=\[]+)(?P<optional>\[?)(?:[= ]<(?P<value>[^>]*)>.*?)?"
-    r" +-(?: (?P<says>.*))?$",
+    r" +-(?: (?P<description>.*))?$",
     re.MULTILINE,
 )
 _PLAIN_VALUES = ("uint", "int", "ulong", "long", "number", "N", "x", "seed", "value")
@@ -56,9 +59,9 @@ _DESCRIBES_FILES = re.compile(
 
 def screen_llvm(
     tool: Sequence[str], arguments: Sequence[str], find: Callable[[str], str]
-) -> InterpretedFirst:
-    """`tool` is the command that lists the options, given `--help-list-hidden` as its last word."""
-    screened, rest = InterpretedFirst(), list(arguments)
+) -> ScreenedOptions:
+    """Screens LLVM's options. `tool` is the command that lists them, given `--help-list-hidden`."""
+    screened, rest = ScreenedOptions(), list(arguments)
     while rest:
         word = rest.pop(0)
         if not word.startswith("-") or word == "-":
@@ -81,8 +84,8 @@ def screen_llvm(
     return screened
 
 
-def screen_pipeline(text: str, screened: InterpretedFirst) -> str:
-    """A pipeline without the passes that write or show files, or are given a path."""
+def screen_pipeline(text: str, screened: ScreenedOptions) -> str:
+    """Returns a pipeline without the passes that write or show files, or are given a path."""
     passes, kept = read_pipeline(text), []
     for each in passes:
         if all(map(_is_harmless, (each.text, *(adaptor for _, adaptor in each.adaptors)))):
@@ -95,14 +98,14 @@ def screen_pipeline(text: str, screened: InterpretedFirst) -> str:
 
 
 def _is_harmless(pass_text: str) -> bool:
-    """`loop-unroll<O2;full-unroll-max=4>` is, and neither `dot-cfg` nor `x<file=/tmp/y>`."""
+    """Whether a pass writes nothing: true of `loop-unroll<O2>`, but not `dot-cfg` or `x<a=/b>`."""
     parts = re.split(r"[<>;\[\]|]", pass_text.strip())
     names = (part.partition("=")[0] for part in parts)
     return all(map(is_plain, parts)) and not any(map(speaks_of_files, names))
 
 
 def _about(name: str, tool: tuple[str, ...]) -> tuple[_Takes, bool]:
-    """What an option takes, and whether it may pass. The tool is asked only about unusual ones."""
+    """Returns what an option takes, and whether it may stay. Only unusual ones need the tool."""
     for takes, names in _KNOWN.items():
         if re.fullmatch(names, name):
             return takes, True
@@ -113,6 +116,7 @@ def _about(name: str, tool: tuple[str, ...]) -> tuple[_Takes, bool]:
 
 @cache
 def _listed_options(tool: tuple[str, ...]) -> dict[str, tuple[_Takes, bool]]:
+    """Reads from a tool's help what each option takes, and whether it may stay."""
     listing = require(tool[0]).run([*tool[1:], "--help-list-hidden"]).text
     options: dict[str, tuple[_Takes, bool]] = {}
     for match in _LISTED.finditer(listing):
@@ -121,7 +125,7 @@ def _listed_options(tool: tuple[str, ...]) -> dict[str, tuple[_Takes, bool]]:
             value not in (None, *_PLAIN_VALUES)
             or speaks_of_files(name)
             or _ONLY_OUTPUT.fullmatch(name)
-            or _DESCRIBES_FILES.search(match["says"] or "")
+            or _DESCRIBES_FILES.search(match["description"] or "")
         )
         if value is None or match["optional"]:
             takes = _Takes.NOTHING

@@ -12,7 +12,9 @@ _SPEAKS_OF_FILES = re.compile(
 
 
 @dataclass(slots=True)
-class InterpretedFirst:
+class ScreenedOptions:
+    """The words of a command that may run, and the options that were dropped from it."""
+
     kept: list[str] = field(default_factory=list)
     dropped: list[str] = field(default_factory=list)
     """Each option with its value, as it was written."""
@@ -25,6 +27,7 @@ class InterpretedFirst:
 
 
 def is_plain(value: str) -> bool:
+    """Whether a value is a number or some names, and so cannot be a path."""
     return bool(_PLAIN.fullmatch(value))
 
 

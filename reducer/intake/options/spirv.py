@@ -1,9 +1,9 @@
-"""The options of `spirv-opt`, `spirv-val` and `spirv-cross`."""
+"""Screens the options of `spirv-opt`, `spirv-val` and `spirv-cross`."""
 
 import re
 from collections.abc import Sequence
 
-from .screened import InterpretedFirst, is_plain
+from .screened import ScreenedOptions, is_plain
 
 _ONLY_OUTPUT = re.compile(r"-o|--output|--print-all|--time-report")
 # `-Oconfig` names a file of more options. Apart from that, and from those above, each option of
@@ -12,8 +12,8 @@ _SETTING = re.compile(r"-Os?|-V|--[a-z][a-z0-9-]*")
 _MODULE = re.compile(r"%s|[^-].*\.spv|-")
 
 
-def screen_spirv(arguments: Sequence[str]) -> InterpretedFirst:
-    screened, rest = InterpretedFirst(), list(arguments)
+def screen_spirv(arguments: Sequence[str]) -> ScreenedOptions:
+    screened, rest = ScreenedOptions(), list(arguments)
     while rest:
         word = rest.pop(0)
         option, _, value = word.partition("=")
