@@ -1,4 +1,4 @@
-"""The bracket groups of a text in any language, found in one scan.
+"""Finds the bracket groups of a text in any language, in one scan.
 
 Brackets in strings and comments do not count, nor does one with no partner. A quote that is not
 closed on its line is an ordinary character, as in prose or a Rust lifetime.
@@ -27,7 +27,7 @@ class Group(NamedTuple):
 
 
 def scan(data: bytes) -> Iterator[Group]:
-    """The groups, in the order in which they close."""
+    """Yields the groups, in the order in which they close."""
     stack: list[tuple[bytes, int]] = []
     open_count = dict.fromkeys(_OPENER.values(), 0)
     absent: set[bytes] = set()  # ends that were searched for in vain

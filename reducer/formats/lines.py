@@ -29,10 +29,14 @@ _TERMS = {
 
 @dataclass(frozen=True)
 class Lines:
+    """A document of plain text, whose size counts its lines as instructions."""
+
     lines: tuple[tuple[int, bytes], ...]  # each with its first number, which names it as a part
     format: str = "lines"
     whole: bool = True  # no cut is made within a line
-    last_number: int = MAX_LINES * 2
+    last_number: int = (
+        MAX_LINES * 2
+    )  # Edited lines are numbered from here, above any that was read.
 
     def render(self) -> bytes:
         return b"".join(line for _, line in self.lines)
@@ -48,9 +52,11 @@ class Lines:
         return [number for number, _ in self.lines] if aspect is Aspect.STATEMENTS else ()
 
     def cuts(self, cut: Cut, depth: int) -> Sequence[Part] | None:
-        by_line = cut in (Cut.ITEM, Cut.FRAME)
-        if by_line or self.whole:
-            levels = self._items if by_line else []
+        """Returns the parts for one kind of cut at one depth, or None below the deepest group."""
+        if cut in (Cut.ITEM, Cut.FRAME):
+            levels = self._items
+        elif self.whole:
+            return None
         elif cut in _TERMS:
             levels = [[term.span() for term in _TERMS[cut].finditer(self.render())]]
         else:
@@ -74,6 +80,7 @@ class Lines:
         return replace(self, lines=tuple(line for line in self.lines if line[0] not in gone))
 
     def _without(self, ranges: list[tuple[_Span, _Span]]) -> Self:
+        """Cuts out ranges, each given by the line number and column of its first and last byte."""
         rows = {number: row for row, (number, _) in enumerate(self.lines)}
         keep = bytearray(b"\1") * self._starts[-1]
         for (first, column), (last, last_column) in ranges:
@@ -89,20 +96,24 @@ class Lines:
                 continue
             is_continued = bool(lines) and not lines[-1][1].endswith((b"\n", b"\r"))
             if 0 in mask or is_continued:
-                head, fresh = lines.pop()[1] if is_continued else b"", fresh + 1
+                head = lines.pop()[1] if is_continued else b""
+                fresh += 1
                 lines.append((fresh, head + _masked(line, mask)))
             else:
                 lines.append((number, line))
         return replace(self, lines=tuple(lines), last_number=fresh)
 
     def _ranges(self, cut: Cut, start: int, end: int) -> list[_Span]:
-        """`start` and `end` count lines for an item or a frame, and bytes for the other cuts."""
+        """Returns the ranges of bytes that a cut removes from one group.
+
+        `start` and `end` count lines for an item or a frame, and bytes for the other cuts.
+        """
         at = self._starts
         match cut:
             case Cut.ITEM:
                 return [(at[start], at[end])]
             case Cut.FRAME if end - start > 2:
-                body = start + 1 + self._is_lone_brace(start + 1)
+                body = start + 2 if self._is_lone_brace(start + 1) else start + 1
                 return [(at[start], at[body]), (at[end - 1], at[end])]
             case Cut.GROUP | Cut.LAST_TERM | Cut.FIRST_TERM:
                 return [(start, end)]
@@ -119,11 +130,13 @@ class Lines:
         return bisect_right(self._starts, offset) - 1
 
     def _place(self, offset: int) -> _Span:
+        """Returns the line number and the column of a byte."""
         row = self._row(offset)
         return self.lines[row][0], offset - self._starts[row]
 
     @cached_property
     def _starts(self) -> list[int]:
+        """The offset of each line, and then of the end."""
         return list(accumulate((len(line) for _, line in self.lines), initial=0))
 
     @cached_property
@@ -145,7 +158,8 @@ class Lines:
                 continue
             if first and self._is_lone_brace(first):
                 above = self.lines[first - 1][1].rstrip()
-                first -= bool(above) and not above.endswith((b";", b"{", b"}", b","))
+                if above and not above.endswith((b";", b"{", b"}", b",")):
+                    first -= 1  # That line is the head of this brace, as `if (x)` is.
             first = first_of.get(first, first)  # `} else {` continues the item that it closes
             first_of[last] = min(first, first_of.get(last, first))
             last_of[first] = last
@@ -158,10 +172,12 @@ class Lines:
 
 
 def _masked(line: bytes, mask: bytearray) -> bytes:
-    """The bytes that the mask keeps, with a space where two words would run together."""
+    """Returns the bytes that the mask keeps, with a space where two words would run together."""
     kept, end = bytearray(), 0
     while (start := mask.find(1, end)) >= 0:
-        end = mask.find(0, start) % (len(line) + 1)
+        end = mask.find(0, start)
+        if end < 0:
+            end = len(line)
         if kept[-1:].isalnum() and line[start : start + 1].isalnum():
             kept += b" "
         kept += line[start:end]
@@ -169,6 +185,7 @@ def _masked(line: bytes, mask: bytearray) -> bytes:
 
 
 def read(data: bytes, path: str = "<input>", *, whole: bool = True) -> Lines:
+    """Opens any file as text. With `whole`, only whole lines are cut."""
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise FormatError(f"the file is over the limit of {MAX_LINES:,} lines", path)
     return Lines(tuple(enumerate(data.splitlines(keepends=True))), whole=whole)

@@ -17,7 +17,9 @@ _SOURCE_LINE = re.compile(
     re.MULTILINE,
 )
 _C_STATEMENT = re.compile(r"[^\n;]*[^\s;];[ \t]*(?://.*)?$", re.MULTILINE)
-_NEAR = 1 << 20  # characters after the opening, within which what encloses it must close
+# Brackets that enclose the opening line are sought within this many characters on each side. That
+# is more than a source file has, and spares a scan of the whole of a huge log.
+_NEAR = 1 << 20
 
 
 def holds_opening(text: str, start: int, path: str, is_named_as_module: bool) -> bool:

@@ -17,7 +17,7 @@ from ...base.text import decode
 from ..document import Document
 from ..errors import FormatError
 from . import cfg, lines, llvm, sources
-from .dot import document as dot
+from .dot import reader as dot
 from .spirv import assembly, binary
 from .xir import dump, interchange
 
@@ -74,17 +74,26 @@ TEXT_FORMATS: tuple[TextFormat, ...] = (
 
 SUFFIXES = tuple(dict.fromkeys(f".{row.name}" for row in TEXT_FORMATS + BINARY_FORMATS))
 
-_LIKELY_HEAD = 1 << 16  # characters; only a module deep in a log needs all of it searched
+# A module nearly always starts within this many characters, so the rest of a large file is searched
+# only if none does.
+_LIKELY_HEAD = 1 << 16
+# No block takes fewer characters than this, so a shorter file cannot be over the limit of blocks.
+_SHORTEST_BLOCK = 4
 _BANNER = r"(?:[;#] |// )?(?:\*\*\* |-+// )IR Dump "
 _TOO_MANY_BLOCKS = f"the module is over the limit of {MAX_BLOCKS:,} blocks"
 
 
 def read_document(path: Path, *, fallback: bool = False) -> Document:
-    """With `fallback`, a file in no known format is read as lines rather than refused."""
+    """Reads a file in any format, as `parse_document` reads its content."""
     return parse_document(read_bytes(path, FormatError), str(path), fallback=fallback)
 
 
 def parse_document(data: bytes, path: str = "<input>", *, fallback: bool = False) -> Document:
+    """Reads a document, whose format is told from its content. Raises `FormatError` if it cannot.
+
+    `path` names the file in errors, and its extension settles doubts. With `fallback`, content in
+    no known format is read as plain text rather than refused.
+    """
     if not data.strip():
         raise FormatError("the file is empty", path)
     document = _read_known(data, path)
@@ -98,6 +107,7 @@ def parse_document(data: bytes, path: str = "<input>", *, fallback: bool = False
 
 
 def _read_known(data: bytes, path: str) -> Document | None:
+    """Reads a module in one of the known formats, or returns None if the file holds none."""
     for kind in BINARY_FORMATS:
         if data.startswith(kind.magic):
             if sum(map(data.count, kind.block)) > MAX_BLOCKS:
@@ -123,8 +133,10 @@ def _read_known(data: bytes, path: str) -> Document | None:
 
 
 def _read_module(text: str, row: TextFormat, start: int, path: str) -> Document:
+    """Reads the module that opens at `start`, with the log lines above it blanked."""
     _refuse_several_dumps(text, row, path)
-    if row.block and len(text) > 4 * MAX_BLOCKS:  # reading it to find that out would take minutes
+    # Blocks are counted by a pattern first, since reading too large a module would take minutes.
+    if row.block and len(text) > _SHORTEST_BLOCK * MAX_BLOCKS:
         for _ in islice(re.finditer(row.block, text), MAX_BLOCKS, None):
             raise FormatError(_TOO_MANY_BLOCKS, path)
     above = text[:start].split("\n")
@@ -135,6 +147,7 @@ def _read_module(text: str, row: TextFormat, start: int, path: str) -> Document:
 
 
 def _earliest_opening(text: str) -> tuple[TextFormat | None, int]:
+    """Returns the format of the first line that could open a module, and that line's offset."""
     row, start = None, len(text)
     for candidate in TEXT_FORMATS:
         match = _line(candidate.opening).search(text)

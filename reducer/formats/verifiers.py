@@ -8,9 +8,14 @@ from ..errors import FormatError, InvalidCandidate, ReducerError
 from .llvm import library
 from .table import parse_document
 
+_REMEDY = "the strict mode needs SPIRV-Tools"
+
 
 def objection(document: Document) -> str | None:
-    """Why a document is invalid. For XIR, DOT and `.cfg`, cfgcut's own reader is the judge."""
+    """Returns the verifier's error for an invalid document, and otherwise None.
+
+    For XIR, DOT and `.cfg`, cfgcut's own reader is the verifier.
+    """
     data = document.render()
     if document.format == "lines":
         return None
@@ -31,9 +36,6 @@ def objection(document: Document) -> str | None:
         run = require("spirv-val", _REMEDY).run(["-"], data)
         return None if run.ok else (run.log + run.text).strip()
     return None
-
-
-_REMEDY = "the strict mode needs SPIRV-Tools"
 
 
 def require_valid_input(document: Document) -> None:

@@ -1,27 +1,26 @@
-"""A DOT graph as one function. A node's edges are its slots, in file order.
+"""A DOT graph as a document of one function. A node's edges are its slots, in file order.
 
-What a picture does not say is taken from four node attributes that Graphviz ignores (`entry`,
-`ending`, `payload` and `constant`), or from the instructions in a label that LLVM wrote.
+What a picture does not say is kept in four node attributes that Graphviz ignores: `entry`,
+`ending`, `payload` and `constant`.
 """
 
 import re
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 from ...document import Size, remembered, size_of
 from ...edits import Aspect, Edit, Join, Part, Reshape, Simplify, Unwrap
 from ...outline import Block, Ending, Function, Outline
-from ..ssa.model import titles
-from .syntax import Attributes, Edge, bracketed, parse
-from .words import is_html, quoted, unquoted
+from .syntax import Attributes, Edge, bracketed
+from .words import quoted, unquoted
 
-_OUR_KEYS = ("entry", "ending", "payload", "constant")
-_LLVM_LABEL = re.compile(r"\{%?([^\\|{}:]+)(?::[^\\|]*+\\l(.*)|[|}].*)", re.DOTALL)
-_LLVM_TITLE = re.compile(r"CFG for '(.*)' function")
+LLVM_TITLE = re.compile(r"CFG for '(.*)' function")
 
 
 class Node(NamedTuple):
+    """A block, with the attributes that its node and edges had in the file."""
+
     name: str  # as DOT spells it
     attributes: Attributes
     edges: tuple[Edge, ...]  # their targets are labels
@@ -64,7 +63,10 @@ class DotDocument:
         detail = len(self.settings)
         for node in self.nodes.values():
             detail += len(node.attributes) + sum(len(edge.attributes) for edge in node.edges)
-            detail += node.payload + (node.ending is not Ending.plain(len(node.edges)))
+            if node.payload:
+                detail += 1
+            if node.ending is not Ending.plain(len(node.edges)):
+                detail += 1
         return size_of(self.outline(), detail)
 
     @remembered
@@ -74,17 +76,17 @@ class DotDocument:
             for label, n in self.nodes.items()
         )
         name = unquoted(self.name)
-        return (Function(_LLVM_TITLE.sub(r"\1", name) or "graph", blocks),)
+        return (Function(LLVM_TITLE.sub(r"\1", name) or "graph", blocks),)
 
     def parts(self, aspect: Aspect) -> Sequence[Part]:
-        if aspect is Aspect.METADATA:
-            labelled = [
-                label
-                for label, node in self.nodes.items()
-                if node.attributes or any(edge.attributes for edge in node.edges)
-            ]
-            return [None] * bool(self.settings) + labelled
-        return ()
+        """Lists the nodes that have attributes, after None for the graph's own settings."""
+        if aspect is not Aspect.METADATA:
+            return ()
+        parts: list[Part] = [None] if self.settings else []
+        for label, node in self.nodes.items():
+            if node.attributes or any(edge.attributes for edge in node.edges):
+                parts.append(label)
+        return parts
 
     def apply(self, edit: Edit) -> Self | None:
         nodes, settings = self.nodes, self.settings
@@ -108,6 +110,7 @@ class DotDocument:
 
 
 def _statement(source: str, target: str, attributes: Attributes) -> str:
+    """Returns the DOT statement for an edge, with its ports beside the nodes' names."""
     tail, head = (
         f":{attributes.pop(key)}" if key in attributes else "" for key in ("tailport", "headport")
     )
@@ -115,12 +118,13 @@ def _statement(source: str, target: str, attributes: Attributes) -> str:
 
 
 def of_function(function: Function) -> DotDocument:
+    """Returns the graph of a function from any format."""
     nodes = {
         b.label: Node(
             quoted(b.label),
             {},
             tuple(map(Edge, b.successors)),
-            _fitting(b.ending, len(b.successors)),
+            fitting_ending(b.ending, len(b.successors)),
             b.payload,
             b.constant,
         )
@@ -129,77 +133,8 @@ def of_function(function: Function) -> DotDocument:
     return DotDocument(quoted(function.name), (), nodes)
 
 
-def read(text: str, path: str) -> DotDocument:
-    graph = parse(text, path)
-    stated = {
-        name: {key: unquoted(value) for key, value in attributes.items()}
-        for name, attributes in graph.nodes.items()
-    }
-    from_llvm = _LLVM_TITLE.fullmatch(unquoted(graph.name))
-    labels = {name: _LLVM_LABEL.fullmatch(said.get("label", "")) for name, said in stated.items()}
-    records = {name: match for name, match in labels.items() if match and from_llvm}
-    # In a graph that has been edited, and so names its entry, the instructions are out of date.
-    if not any("entry" in said for said in stated.values()):
-        stated |= {name: _from_llvm(match) | stated[name] for name, match in records.items()}
-    own = _labels(stated)
-    title = titles(
-        {own[name]: records[name][1].strip('" ') if name in records else "" for name in stated}
-    )
-    label = {name: title[own[name]] for name in stated}
-    nodes = {}
-    for name, said in stated.items():
-        edges = tuple(edge._replace(target=label[edge.target]) for edge in graph.edges[name])
-        ending = next((e for e in Ending if e == said.get("ending")), Ending.OTHER)
-        slots = [str(slot) for slot in range(len(edges))] if len(edges) > 1 else []
-        nodes[label[name]] = Node(
-            name,
-            {key: value for key, value in graph.nodes[name].items() if key not in _OUR_KEYS},
-            edges,
-            _fitting(ending, len(edges)),
-            said.get("payload") != "false",
-            int(said["constant"]) if said.get("constant") in slots else None,
-        )
-
-    def unlikeliness(name: str) -> tuple[bool, ...]:
-        said = stated[name]
-        is_named = "entry" in (unquoted(name).lower(), said.get("label", "").lower())
-        return (said.get("entry") != "true", not is_named, not (from_llvm or graph.edges[name]))
-
-    entry = label[min(stated, key=unlikeliness)]
-    return DotDocument(graph.name, tuple(graph.settings), {entry: nodes[entry], **nodes}, text)
-
-
-def _labels(names: Iterable[str]) -> dict[str, str]:
-    """Each node's text, or its spelling if the text is empty or is that of another node too."""
-    labels, taken = {}, {""}
-    for name in sorted(names, key=lambda name: (is_html(name), not unquoted(name))):
-        label = name if unquoted(name) in taken else unquoted(name)
-        while label in taken:
-            label += "'"
-        labels[name] = label
-        taken.add(label)
-    return labels
-
-
-def _from_llvm(match: re.Match[str]) -> dict[str, str]:
-    said = {}
-    lines = (match[2] or "").replace("\\l...", "").split("\\l")
-    code = [
-        line[2:] for line in (line.lstrip("|") for line in lines) if re.match(r"  [^\s\]]", line)
-    ]
-    if code:
-        last = code[-1].split()
-        forks = last[0] == "switch" or last[1:2] == ["i1"]
-        is_condition = forks and len(code) == 2 and " = " in code[0]
-        said["ending"] = last[0]
-        said["payload"] = "false" if len(code) == 1 or is_condition else "true"
-        said["constant"] = {"true,": "0", "false,": "1"}.get("".join(last[2:3]), "")
-    elif "<s0>def" in match.string:
-        said["ending"] = "switch"
-    return said
-
-
-def _fitting(ending: Ending, slots: int) -> Ending:
+def fitting_ending(ending: Ending, slots: int) -> Ending:
+    """Returns `ending` if it suits this many edges, and otherwise the usual one for them."""
     return ending if ending is not Ending.OTHER and ending.fits(slots) else Ending.plain(slots)
 
 

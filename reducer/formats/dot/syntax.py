@@ -31,8 +31,11 @@ _TOKEN = re.compile(
 _WORD_START = re.compile(r'["<\w]|[^\x00-\x7f]|-?\.?[0-9]')
 _ANGLE = re.compile("[<>]")
 _INVISIBLE = re.compile(r"\binvis(?:ible)?\b")
+# A short file can ask for very many edges, as `{a b c} -> {d e f}` does, and defaults multiply the
+# attributes in the same way. Ten edges a block and ten attributes an edge are ample for a compiler.
 _MAX_EDGES = 10 * MAX_BLOCKS
 _MAX_ATTRIBUTES = 10 * _MAX_EDGES
+_LONGEST_KEYWORD = max(map(len, KEYWORDS))
 
 
 class Edge(NamedTuple):
@@ -52,6 +55,7 @@ class Digraph:
 
 
 def bracketed(attributes: Attributes) -> str:
+    """Returns attributes as DOT writes them after a node or an edge."""
     pairs = ", ".join(f"{quoted(key)}={value}" for key, value in attributes.items())
     return f" [{pairs}]" if pairs else ""
 
@@ -125,7 +129,8 @@ class _Parser:
         return self._error(f"expected {wanted}, found {self._token[:40]!r}")
 
     def _accept(self, *words: str) -> bool:
-        found = len(self._token) < 9 and self._token.lower() in words
+        """Takes the next token if it is one of these words, in any case. Says whether it was."""
+        found = len(self._token) <= _LONGEST_KEYWORD and self._token.lower() in words
         if found:
             self._token = next(self._tokens)
         return found
@@ -135,6 +140,7 @@ class _Parser:
             raise self._unexpected(f"`{word}`")
 
     def _word(self) -> str:
+        """Takes an identifier, and joins the strings of `"a" + "b"`."""
         word = self._token
         if not _WORD_START.match(word):
             raise self._unexpected("a name")
@@ -204,7 +210,8 @@ class _Parser:
             word = self._word()
             if not level.chain and self._accept("="):
                 setting = f"{word}={self._word()}"
-                self._graph.settings += [setting] if len(stack) == 1 else []
+                if len(stack) == 1:
+                    self._graph.settings.append(setting)
             else:
                 self._after_end(level, self._nodes(level, word))
 
@@ -215,6 +222,7 @@ class _Parser:
         level.defaults[kind] = defaults
 
     def _nodes(self, level: _Level, word: str) -> _Ports:
+        """Reads a list of nodes with their ports, of which `word` is the first."""
         nodes = []
         while True:
             name, port = canonical(word), list[str]()
@@ -230,6 +238,7 @@ class _Parser:
             word = self._word()
 
     def _after_end(self, level: _Level, end: _Ports | _Subgraph) -> None:
+        """Adds one end to the statement that is being read, and finishes it unless `->` follows."""
         level.chain.append(end)
         if self._token == "--":
             raise self._error("`--` is an undirected edge; write `->`")
@@ -244,6 +253,7 @@ class _Parser:
                 self._update(self._graph.nodes[name], attributes)
 
     def _connect(self, level: _Level, chain: list[_Ports | _Subgraph], stated: Attributes) -> None:
+        """Makes the edges of a statement, from every node of each end to every node of the next."""
         key = canonical(stated.pop("key")) if "key" in stated else None
         for sources, targets in pairwise(map(self._members, chain)):
             self._spend(len(sources) * len(targets))
@@ -262,7 +272,7 @@ class _Parser:
         return [(name, "") for name in names]
 
     def _edge(self, level: _Level, source: str, target: str, key: str | None) -> Attributes | None:
-        """The attributes of the edge that a statement means, which is made if it is a new one.
+        """Returns the attributes of the edge that a statement means, which is made if it is new.
 
         An earlier edge is meant if it has the same ends and key. In a strict graph the ends are
         enough, and a statement that asks for a second edge by giving another key is ignored.
@@ -281,7 +291,7 @@ class _Parser:
         return edge
 
     def _update(self, attributes: Attributes, more: Attributes) -> Attributes:
-        """Defaults and lists of nodes multiply attributes, so the copies are counted."""
+        """Adds attributes, and counts them against the limit."""
         self._copied += len(more)
         if self._copied > _MAX_ATTRIBUTES:
             raise self._error(f"the graph is over the limit of {_MAX_ATTRIBUTES:,} attributes")
@@ -289,6 +299,7 @@ class _Parser:
         return attributes
 
     def _spend(self, edges: int) -> None:
+        """Counts edges against the limit, before they are made."""
         self._work += edges
         if self._work > _MAX_EDGES:
             raise self._error(f"the graph is over the limit of {_MAX_EDGES:,} edges")

@@ -12,13 +12,17 @@ _TO_ESCAPE = re.compile(r'\\\\|\\(?=["\n]|\Z)|"')
 
 
 def unquoted(word: str) -> str:
+    """Returns the text that a word stands for."""
     if word[:1] == '"':
         return _ESCAPE.sub(lambda match: _UNESCAPED.get(match[0], match[0]), word[1:-1])
     return word[1:-1] if is_html(word) else word
 
 
 def quoted(text: str) -> str:
-    """DOT cannot spell a lone backslash before a quote, a newline or the end, so it is doubled."""
+    """Returns a word for some text, in quotes if it needs them.
+
+    DOT cannot write a lone backslash before a quote, a newline or the end, so that is doubled.
+    """
     if _NEEDS_NO_QUOTES.fullmatch(text) and text.lower() not in KEYWORDS:
         return text
     return '"' + _TO_ESCAPE.sub(lambda match: '\\"' if match[0] == '"' else "\\\\", text) + '"'
@@ -29,5 +33,8 @@ def is_html(word: str) -> bool:
 
 
 def canonical(word: str) -> str:
-    """One spelling for each name. To Graphviz `a` is `"a"`, but `<a>` is neither it nor `"<a>"`."""
+    """Returns the one spelling of a name.
+
+    To Graphviz `a` is `"a"`, but `<a>` is neither that nor `"<a>"`.
+    """
     return word if is_html(word) else quoted(unquoted(word))

@@ -1,4 +1,4 @@
-"""Less metadata. A part is one kind of it, or an item of a list."""
+"""Drops metadata and comments. A part is one kind of metadata, or one item of a list."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Program, Statement
 from ..ssa.symbols import without_unused
 from . import debug
-from .model import Kind, of_kind, respelled, respelled_function, source
+from .model import Kind, of_kind, rewrite_function, rewrite_global, source
 from .references import is_summary
 from .syntax import mask
 from .writer import code_of
@@ -22,7 +22,10 @@ _ATTACHMENT = re.compile(r"[, ]\s*+(![-a-zA-Z$._][-\w$.]*)[ \t]+!(?:\d+|\{[^{}]*
 _DEBUG_ONLY = {_DEBUG, "!llvm.dbg.cu", "!DIAssignID", "!heapallocsite"}
 _LIST = re.compile(r"\S+\s*=\s*!\{")
 _REQUIREMENT = re.compile(r"\{\s*i32\s+3\b")  # a module flag that needs another to be there
+# Lists are tried whole while there is much else to drop. Their items, of which there may be
+# thousands, are offered only once no more than this many other kinds, and lists, are left.
 _FEW_KINDS = 2
+_FEW_LISTS = 4
 _NODE = re.compile(r"(?:,\s*)?(!\d+)(?=\s*[,}])")
 
 
@@ -45,25 +48,22 @@ def _parts(dialect: Dialect) -> list[Part]:
     for code in map(code_of, program.functions):
         parts.update(dict.fromkeys(_ATTACHMENT.findall(code) if "!" in code else ()))
     if "!nvvm.annotations" in parts and any(map(dialect.is_entry_point, program.functions)):
-        del parts["!nvvm.annotations"]
+        del parts["!nvvm.annotations"]  # It says which functions are kernels.
     sources = (*[s.note for s in program.globals], *filter(None, map(source, program.functions)))
     commented = program.form.trailer or any(";" in text for text in sources)
     others = [part for part in parts if part not in _DEBUG_ONLY]
     lists = debug.list_fields(program)
-    # Lists are tried whole while there is much else to drop, and only then item by item.
-    is_late = len(others) <= _FEW_KINDS and len(lists) <= 2 * _FEW_KINDS
-    return [
-        *[_COMMENTS] * bool(commented),
-        *others,
-        *lists,
-        *debug.trimmings(program),
-        *[_DEBUG] * bool(parts.keys() & _DEBUG_ONLY),
-        *(_items(program) if is_late else ()),
-    ]
+    offered: list[Part] = [_COMMENTS] if commented else []
+    offered += (*others, *lists, *debug.trimmings(program))
+    if not _DEBUG_ONLY.isdisjoint(parts):
+        offered.append(_DEBUG)
+    if len(others) <= _FEW_KINDS and len(lists) <= _FEW_LISTS:
+        offered += _items(program)
+    return offered
 
 
 def _items(program: Program) -> list[Item]:
-    """Of the module flags, and of the lists in optional fields of debug information."""
+    """Lists the module flags, and the items of the optional lists in debug information."""
     codes = {s.result or "": s.form for s in of_kind(program, Kind.NODE, Kind.NAMED_METADATA)}
     lists = {
         m[2]: codes.get(m[2], "") for c in codes.values() for m in debug.LIST_FIELD.finditer(c)
@@ -71,20 +71,23 @@ def _items(program: Program) -> list[Item]:
     flags = codes.get(_MODULE_FLAGS, "")
     if not any(_REQUIREMENT.search(codes.get(flag, "")) for flag in _NODE.findall(flags)):
         lists[_MODULE_FLAGS] = flags
-    return [
-        Item(owner, node)
-        for owner, code in lists.items()
-        if _LIST.match(code) and len(listed := _NODE.findall(code)) > 1
-        for node in listed
-        if "!llvm.dbg.cu" not in codes or _DEBUG_VERSION not in codes.get(node, "")
-    ]
+    items = []
+    for owner, code in lists.items():
+        listed = _NODE.findall(code) if _LIST.match(code) else []
+        if len(listed) < 2:
+            continue
+        for node in listed:
+            # Without the flag that gives its version, debug information is ignored.
+            if "!llvm.dbg.cu" not in codes or _DEBUG_VERSION not in codes.get(node, ""):
+                items.append(Item(owner, node))
+    return items
 
 
 def _without_items(owner: Statement, chosen: set[Part]) -> Statement:
     def without(match: re.Match[str]) -> str:
         return "" if Item(owner.result or "", match[1]) in chosen else match[0]
 
-    return respelled(owner, lambda code: re.sub(r"\{\s*,\s*", "{", _NODE.sub(without, code)))
+    return rewrite_global(owner, lambda code: re.sub(r"\{\s*,\s*", "{", _NODE.sub(without, code)))
 
 
 def _drop(dialect: Dialect, parts: Sequence[Part]) -> Program:
@@ -104,13 +107,13 @@ def _drop(dialect: Dialect, parts: Sequence[Part]) -> Program:
         if s.op is Kind.NODE:
             globals_.append(s)
         elif (_SUMMARY if is_summary(s) else s.result) not in chosen:
-            globals_.append(respelled(s, unattached))
+            globals_.append(rewrite_global(s, unattached))
     functions = []
     for function in program.functions:
         if "!" in code_of(function):
             if _DEBUG in chosen:
                 function = function.rewritten(lambda s: None if s.op in ("record", "debug") else s)
-            function = respelled_function(function, unattached)
+            function = rewrite_function(function, unattached)
         functions.append(function)
     program = program._replace(globals=tuple(globals_), functions=tuple(functions))
     program = _without_locations(program) if _DEBUG in chosen else debug.trimmed(program, chosen)
@@ -126,13 +129,15 @@ def _drop(dialect: Dialect, parts: Sequence[Part]) -> Program:
 
 
 def _without_locations(program: Program) -> Program:
-    """Loop metadata lists source locations, which would keep all the debug information alive."""
+    """Takes the source locations out of loop metadata, where they would keep debug nodes alive."""
     locations = {node.result for node in of_kind(program, Kind.NODE) if "!DILocation(" in node.form}
 
     def change(code: str) -> str:
         return _NODE.sub(lambda match: "" if match[1] in locations else match[0], code)
 
-    globals_ = (respelled(s, change) if "distinct !{" in s.form else s for s in program.globals)
+    globals_ = (
+        rewrite_global(s, change) if "distinct !{" in s.form else s for s in program.globals
+    )
     return program._replace(globals=tuple(globals_))
 
 

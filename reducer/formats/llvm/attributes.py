@@ -1,4 +1,4 @@
-"""Fewer attributes and flags. A part is one kind of them, wherever it stands."""
+"""Drops attributes and flags. A part is one kind of them, wherever it stands."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from ...edits import Aspect
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Program
-from .model import Kind, of_kind, respelled, respelled_function
+from .model import Kind, of_kind, rewrite_function, rewrite_global
 from .syntax import WORD_END, WORD_START, mask
 from .writer import code_of
 
@@ -40,6 +40,7 @@ _ATTRIBUTED = (Kind.DECLARATION, Kind.VARIABLE)
 
 
 def _word(match: re.Match[str]) -> str:
+    """Returns the name of the attribute that was matched, or "" for an unknown one."""
     return match[match.lastindex] if match.lastindex else ""
 
 
@@ -56,21 +57,24 @@ def _parts(dialect: Dialect) -> list[str]:
 
 
 def _drop(dialect: Dialect, parts: Sequence[str]) -> Program:
-    program, chosen = dialect.program, set(parts) | ({"optnone"} if "noinline" in parts else set())
+    program, chosen = dialect.program, set(parts)
+    if "noinline" in chosen:
+        chosen.add("optnone")  # which is only valid with it
 
     def in_group(code: str) -> str:
         head, brace, items = code.partition("{")
         return head + brace + _GROUP_ITEM.sub(lambda m: "" if _word(m) in chosen else m[0], items)
 
-    groups = {s.result: respelled(s, in_group) for s in of_kind(program, Kind.ATTRIBUTES)}
+    groups = {s.result: rewrite_global(s, in_group) for s in of_kind(program, Kind.ATTRIBUTES)}
     empty = {name for name, group in groups.items() if not group.form.partition("{")[2].strip(" }")}
 
     def plainer(whole: str) -> Callable[[str], str]:
-        doomed = chosen - _required(whole)
+        """Returns what drops the chosen attributes from a piece of the entity with this code."""
+        dropped = chosen - _required(whole)
 
         def without(match: re.Match[str]) -> str:
             is_atomic = _word(match) == "align" and _ATOMIC.search(match.string)
-            return "" if _word(match) in doomed and not is_atomic else match[0]
+            return "" if _word(match) in dropped and not is_atomic else match[0]
 
         def change(code: str) -> str:
             code = _GROUP.sub(
@@ -81,11 +85,11 @@ def _drop(dialect: Dialect, parts: Sequence[str]) -> Program:
         return change
 
     globals_ = tuple(
-        respelled(s, plainer(s.form)) if s.op in _ATTRIBUTED else groups.get(s.result, s)
+        rewrite_global(s, plainer(s.form)) if s.op in _ATTRIBUTED else groups.get(s.result, s)
         for s in program.globals
         if s.result not in empty
     )
-    functions = tuple(respelled_function(f, plainer(code_of(f))) for f in program.functions)
+    functions = tuple(rewrite_function(f, plainer(code_of(f))) for f in program.functions)
     return program._replace(globals=globals_, functions=functions)
 
 
@@ -99,10 +103,13 @@ def without_attributes(code: str) -> str:
 
 
 def _required(code: str) -> set[str]:
-    """The attributes that a function's calling convention or body cannot do without."""
-    is_chained = "amdgpu_cs_chain" in code or "@llvm.amdgcn.cs.chain" in code
-    unwinds = "personality" in code and _UNWINDING.search(code)
-    return {word for word, found in (("inreg", is_chained), ("personality", unwinds)) if found}
+    """Returns the attributes that a function's calling convention or body cannot do without."""
+    required = set()
+    if "amdgpu_cs_chain" in code or "@llvm.amdgcn.cs.chain" in code:
+        required.add("inreg")
+    if "personality" in code and _UNWINDING.search(code):
+        required.add("personality")
+    return required
 
 
 ATTRIBUTES = Simplifier(Aspect.ATTRIBUTES, _parts, _drop)

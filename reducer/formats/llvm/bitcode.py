@@ -63,7 +63,7 @@ def read_bitcode(data: bytes, path: str) -> BitcodeDocument:
 
 
 def other_form(document: Document, suffix: str) -> bytes | None:
-    """Text as bitcode, or bitcode as text, with nothing lost. None for any other conversion."""
+    """Converts text to bitcode or bitcode to text, as `suffix` asks. Otherwise returns None."""
     if isinstance(document, BitcodeDocument) and suffix == ".ll":
         return document.text.render()
     if not (document.format == "ll" and suffix == ".bc"):
@@ -75,6 +75,7 @@ def other_form(document: Document, suffix: str) -> bytes | None:
 
 
 def _convert(tool: Program | None, question: library.Question, data: bytes) -> bytes | str:
+    """Returns the converted file, or the tool's error as a string. With no tool, uses llvmlite."""
     if tool is None:
         answer = library.ask(question, data)
         return " ".join(answer.split()) if isinstance(answer, str) else answer
@@ -83,6 +84,7 @@ def _convert(tool: Program | None, question: library.Question, data: bytes) -> b
 
 
 def _tools(version: str | None) -> tuple[Program | None, Program | None]:
+    """Finds `llvm-dis` and `llvm-as` for a version of LLVM, or returns None for both."""
     if chosen := os.environ.get("LLVM_DIS"):
         remedy = "LLVM_DIS names an llvm-dis, with its llvm-as beside it"
         beside = Path(chosen).with_name(Path(chosen).name.replace("llvm-dis", "llvm-as"))
@@ -92,12 +94,21 @@ def _tools(version: str | None) -> tuple[Program | None, Program | None]:
 
 
 def _producer_version(data: bytes) -> str | None:
-    """The major version in "LLVM14.0.6", which is packed at some bit offset near the start."""
-    bits = int.from_bytes(data[:_HEAD], "little")
+    """Returns the major version of the LLVM that wrote some bitcode.
+
+    A string such as "LLVM14.0.6" lies near the start, in characters of 6, 7 or 8 bits that need
+    not start at a byte. Trying each width and offset spares a reader of the bitstream.
+    """
     for width in (6, 7, 8):
         for offset in range(width):
-            codes = [bits >> at & (1 << width) - 1 for at in range(offset, 8 * _HEAD, width)]
+            codes = _bit_fields(data[:_HEAD], offset, width)
             text = "".join(_CHAR6[code] if width == 6 else chr(code) for code in codes)
             if match := re.search(r"LLVM(\d+)\.", text):
                 return match[1]
     return None
+
+
+def _bit_fields(data: bytes, offset: int, width: int) -> list[int]:
+    """Cuts little-endian data into numbers of `width` bits, starting at bit `offset`."""
+    bits, mask = int.from_bytes(data, "little"), (1 << width) - 1
+    return [(bits >> start) & mask for start in range(offset, 8 * len(data), width)]

@@ -1,7 +1,8 @@
 """Reads a function definition, and checks its names, labels and the shapes that edits rely on.
 
-Most lines differ from an earlier one only in their names and numbers. Those take that line's
-form, and are not scanned again.
+Scanning an instruction is slow, but most lines differ from an earlier one only in their names and
+numbers. So the reader caches how each line was read, under the text between those. After `%a = add
+i32 %x, 1`, the line `%b = add i32 %y, 2` only needs its operands picked out.
 """
 
 import re
@@ -14,13 +15,15 @@ from ...errors import FormatError
 from ...outline import Ending
 from ..ssa.model import Block, Exit, Function, Literal, Operand, Statement
 from . import instructions
-from .instructions import OPCODE, OPCODES, TERMINATORS, Instruction, Malformed
+from .instructions import OPCODE, OPCODES, TERMINATORS, Instruction, MalformedInstruction
 from .model import UNWINDS, Form, Head
 from .syntax import NAME, TYPE_SIGIL, closing, first_type, spaced, split, unmask
 
 Fail = Callable[[str, int], FormatError]
 """Makes the error for a cause at an offset in the file."""
 
+# The next label or line. `whole` matches if a new instruction plainly starts on the line after, so
+# that this line is one whole instruction, and may be cached.
 _NEXT = re.compile(
     rf"\s*+(?:(?P<label>{NAME}):|(?:(?P<result>%{NAME})\s*=\s*)?(?P<line>[^\n]{{0,2000}}+)"
     rf"(?P<whole>(?=\n\s*+(?:%{NAME}\s*=|[-\w$.]+:|(?:store|br|ret|call|tail|switch|invoke)\s|\Z)))?)"
@@ -29,8 +32,11 @@ _PRINTED_ATTACHMENTS = re.compile(r"(?:, ![-\w$.]+ !\d+)+$")
 _VARYING = re.compile(rf"(%{NAME}|(?<= )-?\d+(?![-\w$.]))")
 _NAMED_TYPE = re.compile(rf"{TYPE_SIGIL}{NAME}")
 _PARAMETER_NAME = re.compile(rf"(?<=\S)\s*(%{NAME})$")
+# What leads up to the labels of a terminator, and those labels.
 _ONWARD = re.compile(r"(?:[\s,\[]|\b(?:to|unwind|label|caller)\b)*(?:%s.*)?$")
 _NOTES = {"@llvm.dbg.": "debug", "@llvm.lifetime.": "lifetime"}
+# How far past the start of an instruction an undefined name is sought, to point at it in an error.
+_LONGEST_INSTRUCTION = 10_000
 _NUMBERS = {"true": "1", "false": "0"}
 _WHOLE_MODULE = "if this is a dump of one function, make it again with -print-module-scope"
 
@@ -47,7 +53,7 @@ _UNSEEN: tuple[list[int], dict[tuple[str, ...], _Known]] = ([], {})
 
 
 class BodyReader:
-    """Reads all the functions of one file, which share its memory of lines."""
+    """Reads all the functions of one file, which share its cache of lines."""
 
     def __init__(self, code: str, types: Container[str], fail: Fail) -> None:
         self._code, self._types, self._fail = code, types, fail
@@ -57,14 +63,19 @@ class BodyReader:
         self.bound = 0  # no value or block has this number, or a greater one
 
     def read(self, start: int, name: re.Match[str], body: int, end: int) -> Function:
-        """`name` matched up to the parameters' bracket; the braces are at `body` and `end`."""
+        """Reads the definition at the offset `start`.
+
+        `name` has matched up to the parameters' bracket, and the braces are at `body` and `end`.
+        """
         self._places: dict[str, int] = {}  # where each name is defined
         self._ends: dict[str, int] = {}  # where each block's terminator is
         self._number = 0  # what the next unnamed value is called
         after = closing(self._code, name.end() - 1)
         pieces = split(self._code[name.end() : after - 1])
         variadic = pieces[-1:] == ["..."]
-        parameters = tuple(self._parameter(p, start) for p in pieces[: len(pieces) - variadic])
+        if variadic:
+            pieces.pop()
+        parameters = tuple(self._parameter(piece, start) for piece in pieces)
         before = _piece(self._code[start : name.start()])
         head = Head(before, _piece(self._code[after:body]), variadic)
         type_ = first_type(before) or before.split()[-1]
@@ -84,6 +95,7 @@ class BodyReader:
         return Statement("argument", result, type_, (), result, form=Form(text))
 
     def _define(self, name: str | None, place: int) -> str:
+        """Records the definition of a value or a block, and numbers it if it has no name."""
         name = sys.intern(name or f"%{self._number}")
         if name[1] <= "9" and name[1:].isdecimal():
             self._number = int(name[1:19]) + 1
@@ -128,8 +140,10 @@ class BodyReader:
     def _instruction(
         self, match: re.Match[str], place: int, limit: int
     ) -> tuple[Instruction, list[str], str, int]:
-        """The next instruction, its operands, its metadata attachments, and the offset of its
-        end."""
+        """Reads the next instruction.
+
+        Returns it with its operands, its metadata attachments and the offset of its end.
+        """
         line, note, pieces = match["line"].rstrip(), "", None
         if match["whole"] is not None:
             if "!" in line and (attached := _PRINTED_ATTACHMENTS.search(line)):
@@ -152,9 +166,11 @@ class BodyReader:
             end = instructions.end_of(self._code, opcode, limit)
             code, note = instructions.parted(self._code[start:end].rstrip())
             instruction = instructions.read(code)
-            if (tidy := spaced(code)) != code:
-                instruction = instructions.read(code := tidy)
-        except Malformed as error:
+            tidy = spaced(code)
+            if tidy != code:  # Errors had to be found in the original, to have its offsets.
+                code = tidy
+                instruction = instructions.read(code)
+        except MalformedInstruction as error:
             raise self._fail(str(error), start + error.offset if error.offset else place) from None
         for name in _NAMED_TYPE.findall(instruction.form.text):
             if f"%{name[1:]}" not in self._types:
@@ -166,10 +182,13 @@ class BodyReader:
         return instruction, operands, _piece(note), end
 
     def _remember(self, pieces: list[str], instruction: Instruction, operands: list[str]) -> None:
+        """Caches how a line was read. `pieces` alternates its text with its names and numbers."""
         holes = {span: index for index, span in enumerate(instruction.spans)}
         places, fixed, offset = [], [], 0
         for index, (text, varying) in enumerate(zip(pieces[::2], pieces[1::2], strict=False)):
-            span = (offset + len(text), offset := offset + len(text) + len(varying))
+            start = offset + len(text)
+            offset = start + len(varying)
+            span = (start, offset)
             if span in holes:
                 places.append((holes[span], index))
             else:
@@ -212,11 +231,12 @@ class BodyReader:
                 return Exit(Ending.RETURN, note=note)
             case "unreachable", 0, 0:
                 return Exit(Ending.UNREACHABLE, note=note)
-            case _, count, ways if count > ways and _fits(op, ways):
+            case _, count, labels if count > labels and _fits(op, labels):
                 return _with_action(self._statement(name, instruction, ids, note, place), targets)
         raise self._fail(f"malformed {op}", place)
 
     def _check_names(self, function: Function) -> None:
+        """Raises if a function uses a value or a block that it does not define."""
         values, blocks = function.definitions(), function.blocks
 
         def check(operands: Iterable[Operand], labels: Iterable[str], key: str | int) -> None:
@@ -225,7 +245,9 @@ class BodyReader:
             for kind, name in missing:
                 place = key if isinstance(key, int) else self._places[key]
                 cause = f"there is no {kind} {name} in {function.name}"
-                raise self._fail(cause, max(place, self._code.find(name, place, place + 10_000)))
+                raise self._fail(
+                    cause, max(place, self._code.find(name, place, place + _LONGEST_INSTRUCTION))
+                )
 
         steps = [s for s in function.steps() if s.op != "record"]
         used = {o for s in steps for o in s.operands}.union(
@@ -236,6 +258,7 @@ class BodyReader:
         )
         if named <= blocks.keys() and all(o[0] != "%" for o in used - values.keys()):
             return
+        # Something is missing, and only now is it worth finding out where.
         for s in steps:
             check(s.operands, s.sources or (), s.key)
         for label, block in blocks.items():
@@ -243,7 +266,7 @@ class BodyReader:
 
 
 def _label(name: str) -> str:
-    """A block's name as an outline shows it: unmasked, and without the `%`."""
+    """Returns a block's name as an outline shows it: unmasked, and without the `%`."""
     return sys.intern(name[1:] if name.isascii() else unmask(name[1:]))
 
 
@@ -257,6 +280,7 @@ def _operand(code: str) -> str:
 
 
 def _fits(op: str, targets: int) -> bool:
+    """Whether a terminator with an action may have this many labels."""
     least, most = _TARGETS.get(op, (1, 0))
     return least <= targets <= most
 
@@ -273,8 +297,11 @@ _TARGETS = {
 
 
 def _with_action(s: Statement, targets: tuple[str, ...]) -> Exit:
-    """An exit that also computes, such as an invoke. Its action is the instruction without its
-    labels, which for an invoke or a callbr is a plain call."""
+    """Makes the exit for a terminator that also computes, such as an invoke.
+
+    Its action is the instruction without its labels, which for an invoke or a callbr is a plain
+    call.
+    """
     count = len(s.operands) - len(targets)
     pieces = s.form.text.split("%s")
     text = "%s".join([*pieces[:count], _ONWARD.sub("", "%s".join(pieces[count:]), 1)])
@@ -284,11 +311,14 @@ def _with_action(s: Statement, targets: tuple[str, ...]) -> Exit:
     form = s.form._replace(text=text, types=s.form.types[:count])
     unwinds = s.op == "catchswitch" and "caller" not in s.form.text
     action = s._replace(op=op, operands=s.operands[:count], form=form)
-    return Exit(Ending.OTHER, s.op, targets, rest=(UNWINDS,) * unwinds, action=action)
+    return Exit(Ending.OTHER, s.op, targets, rest=(UNWINDS,) if unwinds else (), action=action)
 
 
 def _with_types_from_uses(function: Function) -> Function:
-    """Some results have a type that only the module's type table gives, but each use spells it."""
+    """Fills in the result types that an instruction does not state, from the result's uses.
+
+    The type of an `extractvalue`, say, follows only from the module's type table.
+    """
     untyped = {name for name, s in function.definitions().items() if s.type is None}
     if not untyped:
         return function

@@ -1,4 +1,4 @@
-"""Signatures, calls and inlined bodies, as LLVM spells them."""
+"""Edits signatures, calls and inlined bodies in LLVM's syntax."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,12 +6,13 @@ from functools import cache
 from itertools import compress
 
 from ..ssa.model import Function, Program, Statement, cached
-from .model import Form, Kind, entity, of_kind, symbols_in, with_head
+from .model import END_OF_FILE, Form, Kind, entity, of_kind, symbols_in, with_head
 from .syntax import WORD_END, WORD_START, closing, first_type, mask, split, type_span
 from .writer import code_of
 
 _KERNEL = re.compile(r"\b(?:amdgpu_(?:kernel|[cpvghel]s)|ptx_kernel|spir_kernel)\b")
 _SHADER = mask('"hlsl.shader"')
+# The attributes and flags that describe a result, and may not fit another type.
 _OF_A_RESULT = re.compile(
     rf"{WORD_START}(?:noundef|nonnull|noalias|signext|zeroext|noext|inreg|align\s*\d*|range"
     rf"|dereferenceable\w*|nofpclass|fast|nnan|ninf|nsz|arcp|contract|afn|reassoc){WORD_END}"
@@ -27,7 +28,7 @@ _BUNDLE = re.compile(r'"[^"]*"\s*\([^()]*%s\s*\)')
 
 
 def attribute_text(program: Program, function: Function) -> str:
-    """What follows its parameters, and the groups that that names."""
+    """Returns what follows a function's parameters, and the attribute groups that it names."""
     after, definitions = function.definition.form.after, program.definitions()
     groups = [definitions.get(name) for name in symbols_in(after, None) if name[0] == "#"]
     return " ".join([after, *[group.form for group in groups if group]])
@@ -44,6 +45,7 @@ def is_kernel(program: Program, function: Function) -> bool:
 
 @cached
 def _annotated(program: Program) -> set[str]:
+    """Returns the functions that `!nvvm.annotations` names, which marks them as kernels."""
     definitions = program.definitions()
     listed = definitions.get("!nvvm.annotations")
     nodes = (definitions.get(name) for name in symbols_in(listed.form if listed else "", None))
@@ -51,12 +53,13 @@ def _annotated(program: Program) -> set[str]:
 
 
 def _returning(code: str, type_: str) -> str:
-    """A head or a call, with another type for its result and without the attributes of that."""
+    """Gives a head or a call another return type, and drops the attributes of the old one."""
     start, end = type_span(code) or (code.rfind(" ") + 1, len(code))
     return _OF_A_RESULT.sub("", code[:start]) + type_ + code[end:]
 
 
 def with_signature(function: Function) -> Function:
+    """Rewrites a function's head, if its return type has changed."""
     before, type_ = function.definition.form.before, function.definition.type or "void"
     if (first_type(before) or before.split()[-1]) == type_:
         return function
@@ -67,6 +70,7 @@ def with_signature(function: Function) -> Function:
 
 
 def with_arguments(call: Statement, stays: Sequence[bool], void: bool) -> Statement:
+    """Returns a call with only the arguments that `stays` marks, and if `void`, no result."""
     text, types, count = call.form
     callee = text.index("%s")
     start = text.index("(", callee)
@@ -85,7 +89,7 @@ def with_arguments(call: Statement, stays: Sequence[bool], void: bool) -> Statem
 
 
 def without_bundle(call: Statement, index: int) -> Statement | None:
-    """The call without the operand bundle that holds this operand, if it holds no other."""
+    """Returns the call without the operand bundle that holds this operand and no other."""
     text, types, count = call.form
     if index <= count:
         return None
@@ -102,18 +106,19 @@ def without_bundle(call: Statement, index: int) -> Statement | None:
     return call._replace(operands=call.operands[:index] + call.operands[index + 1 :], form=form)
 
 
-def host(caller: Function, callee: Function, call: Statement) -> Function | None:
+def prepare_to_inline(caller: Function, callee: Function, call: Statement) -> Function | None:
+    """Gives the caller the callee's personality. Returns None if the call cannot be inlined."""
     head, code = callee.definition.form, code_of(callee)
     types = tuple(parameter.type for parameter in callee.parameters)
     if head.variadic or call.form.types[1:] != types or "musttail" in code + call.form.text:
         return None
     if any(word in code for word in ("indirectbr", "callbr", "@llvm.localescape", "@llvm.coro.")):
         return None
-    own, after = _PERSONALITY.search(head.after), caller.definition.form.after
-    if own is None or own[0] in after:
+    personality, after = _PERSONALITY.search(head.after), caller.definition.form.after
+    if personality is None or personality[0] in after:
         return caller
     attributes, mark, attachments = after.partition("!")
-    after = f"{attributes.strip()} {own[0]} {mark}{attachments}".strip()
+    after = f"{attributes.strip()} {personality[0]} {mark}{attachments}".strip()
     return None if "personality" in attributes else with_head(caller, after=after)
 
 
@@ -126,6 +131,7 @@ class Locations:
         self._added = added
 
     def relocator(self, call: Statement) -> Callable[[Statement], Statement | None]:
+        """Returns what gives an inlined statement a location that is `inlinedAt` this call."""
         site = "".join(_LOCATION.findall(call.note))
 
         @cache
@@ -152,7 +158,7 @@ class Locations:
             elif site and s.op == "call" and not _LOCATION.search(note):
                 note += f", !dbg {site}"
             else:
-                note = _LOCATION.sub(lambda match: site and f", !dbg {moved(match[1])}", note)
+                note = _LOCATION.sub(lambda m: f", !dbg {moved(m[1])}" if site else "", note)
             return s._replace(note=note, form=s.form._replace(text=text))
 
         return relocated
@@ -161,5 +167,5 @@ class Locations:
         self._number += 1
         name = f"!{self._number}"
         self._nodes[name] = f"{name} = {fields}"
-        self._added.append(entity(Kind.NODE, name, self._nodes[name], 1 << 62))
+        self._added.append(entity(Kind.NODE, name, self._nodes[name], END_OF_FILE))
         return name

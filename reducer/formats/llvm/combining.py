@@ -13,22 +13,37 @@ from ...errors import FormatError
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Function, Program, Statement
 from ..ssa.operands import values
-from ..ssa.repair import settle
+from ..ssa.repair import repair_function
 from ..ssa.statements import without
-from ..ssa.symbols import without_orphans
+from ..ssa.symbols import without_newly_unused
 from . import library
 from .attributes import without_attributes
-from .model import Form, Kind, callee, entity, of_kind, respelled, respelled_function
+from .model import (
+    END_OF_FILE,
+    Form,
+    Kind,
+    callee,
+    entity,
+    of_kind,
+    rewrite_function,
+    rewrite_global,
+)
 from .reader import read_module
 from .writer import code_of, write_module
 
 _HIDE = "@cfgcut.hide"
-_FEWEST, _MOST = 3, 40  # instructions in a module
+# The instructions that a module must have. With fewer there is nothing to combine. With more, a run
+# of instcombine and a test for each value would cost too much.
+_FEWEST = 3
+_MOST = 40
 _UNFIT = ("*", "!", "token", "blockaddress")  # typed pointers, metadata, and what has its own rules
+# What instcombine may not bring in: undefined behaviour, and syntax that an older LLVM lacks.
 _NOT_TO_BE_ADDED = ("poison", "undef", "splat (", "unreachable", "ptrtoaddr")
 
 
 class Barrier(NamedTuple):
+    """A function to combine, and the value that instcombine may not see through, if any."""
+
     function: str
     value: str | None
 
@@ -46,6 +61,7 @@ def _parts(dialect: Dialect) -> list[Barrier]:
 
 
 def _hidden(dialect: Dialect, function: Function, value: str) -> Program:
+    """Returns the program with a value passed through a call, which instcombine cannot see into."""
     definition, inner = function.definitions()[value], dialect.fresh_value()
     type_ = definition.type
     form = Form(f"call {type_} %s({type_} %s)", (None, type_), 1)
@@ -62,7 +78,7 @@ def _hidden(dialect: Dialect, function: Function, value: str) -> Program:
     code = f"declare {type_} {_HIDE}({type_}) nounwind willreturn memory(none)"
     program = dialect.program.with_functions([function.with_blocks(blocks)])
     return program._replace(
-        globals=(*program.globals, entity(Kind.DECLARATION, _HIDE, code, 1 << 62))
+        globals=(*program.globals, entity(Kind.DECLARATION, _HIDE, code, END_OF_FILE))
     )
 
 
@@ -79,21 +95,22 @@ def _combine(dialect: Dialect, parts: Sequence[Barrier]) -> Program | None:
     if any(code_of(new).count(word) > code_of(old).count(word) for word in _NOT_TO_BE_ADDED):
         return None
     dialect.bound = max(dialect.bound, output.bound)
-    new = respelled_function(new, without_attributes)
+    new = rewrite_function(new, without_attributes)
     parameters = (
-        s._replace(form=own.form) for s, own in zip(new.parameters, old.parameters, strict=True)
+        s._replace(form=original.form)
+        for s, original in zip(new.parameters, old.parameters, strict=True)
     )
     new = new._replace(definition=old.definition, parameters=tuple(parameters))
-    heirs = {s.result or "": s.ids()[1] for s in new.steps() if callee(s) == _HIDE}
-    if (shown := settle(dialect, new, without(new, heirs), heirs)) is None:
+    replacements = {s.result or "": s.ids()[1] for s in new.steps() if callee(s) == _HIDE}
+    if (shown := repair_function(dialect, new, without(new, replacements), replacements)) is None:
         return None
     declared = (
         s for s in of_kind(output, Kind.DECLARATION) if s.result not in program.definitions()
     )
     dialect.added += (
-        respelled(s, without_attributes)._replace(key=1 << 62, note="") for s in declared
+        rewrite_global(s, without_attributes)._replace(key=END_OF_FILE, note="") for s in declared
     )
-    return without_orphans(dialect, program.with_functions([shown]))
+    return without_newly_unused(dialect, program.with_functions([shown]))
 
 
 COMBINATIONS = Simplifier(Aspect.COMBINATIONS, _parts, _combine)

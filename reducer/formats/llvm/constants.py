@@ -1,12 +1,13 @@
-"""LLVM's types and constants, and the globals that stand for what is not known."""
+"""Makes LLVM's constants, and the globals that stand for unknown values."""
 
 import re
 from collections.abc import Sequence
 from itertools import count
 
 from ..ssa.dialect import Dialect
+from ..ssa.folding import signed
 from ..ssa.model import Function, Statement
-from .model import UNKNOWN, Form, Kind, entity
+from .model import UNKNOWN, Form, Kind, entity, unused_name
 from .syntax import returned_type
 
 _INTEGER = re.compile(r"i(\d{1,4})")
@@ -18,7 +19,9 @@ _BOOLEANS = {"false": 0, "true": 1}
 _WITHOUT_CONSTANTS = ("void", "token", "label", "metadata", "x86_amx", "x86_mmx")
 
 
-class Constants(Dialect):
+class LlvmConstants(Dialect):
+    """The half of LLVM's dialect that makes constants and instructions."""
+
     def fresh_value(self) -> str:
         return f"%{self.fresh()}"
 
@@ -44,7 +47,7 @@ class Constants(Dialect):
         width = self.width(type_) or 1
         if width == 1:
             return "true" if number else "false"
-        return str(number - (number >> (width - 1) << width))
+        return str(signed(number, width))
 
     def zero(self, type_: str) -> str | None:
         if type_ in _WITHOUT_CONSTANTS or "target(" in type_:
@@ -62,8 +65,10 @@ class Constants(Dialect):
         return "1.0" if type_ in _FLOATS else None
 
     def address(self, type_: str) -> str | None:
-        """A global to point at. Null would be undefined to follow, and an optimiser would use
-        that."""
+        """Returns a global for a pointer of this type to point at, and declares it if need be.
+
+        Null would be undefined to follow, and an optimiser would make use of that.
+        """
         form = self.program.form
         if type_ == form.pointer:
             return self._variable(UNKNOWN, form.unknown)
@@ -76,17 +81,18 @@ class Constants(Dialect):
         known = (*self.program.globals, *self.added)
         names = {s.result: s.form for s in known if (s.result or "").startswith(f"{UNKNOWN}.")}
         name = next((name for name, code in names.items() if code == f"{name} {declaration}"), None)
-        name = name or next(n for k in count() if (n := f"{UNKNOWN}.{k}") not in names)
+        name = name or unused_name(f"{UNKNOWN}.", count(), names)
         return self._variable(name, f"{name} {declaration}")
 
     def _variable(self, name: str, code: str) -> str:
+        """Adds a global with this code, unless the module has one of that name."""
         if name not in self.program.definitions() and all(s.result != name for s in self.added):
             place = self.program.functions[0].definition.key
             self.added.append(entity(Kind.VARIABLE, name, code, place))
         return name
 
     def instruction(self, text: str, type_: str, *operands: tuple[str, str]) -> Statement:
-        """Each operand is a type and a value."""
+        """Makes an instruction. `text` has a `%s` for each operand, which is a type and a value."""
         key, (types, values) = self.fresh_value(), zip(*operands, strict=True)
         result = None if type_ == "void" else key
         return Statement(text.split()[0], result, type_, values, key, form=Form(text, types))
@@ -94,7 +100,7 @@ class Constants(Dialect):
     def _unknown_variable(self) -> tuple[str, str]:
         return self.program.form.pointer, self._variable(UNKNOWN, self.program.form.unknown)
 
-    def sample(self) -> Statement:
+    def read_unknown(self) -> Statement:
         variable = self._unknown_variable()
         return self.instruction(f"load volatile i32, {variable[0]} %s", "i32", variable)
 
@@ -110,11 +116,11 @@ class Constants(Dialect):
     def unknown(
         self, type_: str, function: Function, known: Sequence[Statement]
     ) -> tuple[str | None, Sequence[Statement]]:
-        """Made from an integer that the entry has, or else loaded."""
-        seeds = [s for s in known if s.result and (self.width(s.type) or 0) > 1]
-        made = [] if seeds else [self.sample()]
-        seed = (seeds or made)[0]
-        given, value, width = seed.type or "", seed.result or "", self.width(type_)
+        """Derives the value from an integer that the entry has, or else from a volatile load."""
+        integers = [s for s in known if s.result and (self.width(s.type) or 0) > 1]
+        made = [] if integers else [self.read_unknown()]
+        source = (integers or made)[0]
+        given, value, width = source.type or "", source.result or "", self.width(type_)
         if width is None:
             return None, ()
         if width == 1:

@@ -10,7 +10,7 @@ from . import calls, pads, references, symbols
 from .annotations import METADATA
 from .attributes import ATTRIBUTES
 from .combining import COMBINATIONS
-from .constants import Constants
+from .constants import LlvmConstants
 from .instructions import BINARY, CASTS, PADS, PURE
 from .layout import length_at
 from .model import UNKNOWN, Form, Kind, callee, of_kind, source, symbols_in
@@ -20,7 +20,7 @@ from .types import TYPES
 from .writer import code_of, write_function, write_module
 
 # Constructs with rules beyond SSA form, on which LLVM's own verifier has the last word.
-_DELICATE = (
+_NEEDS_VERIFIER = (
     *("(token ", " token ", "token @"),
     *("catchswitch", "cleanuppad", "callbr", "musttail", "swifterror"),
     *("inalloca", "preallocated", "x86_amx", "target(", "@llvm.coro.", "@llvm.localescape"),
@@ -29,17 +29,21 @@ _DELICATE = (
     *("amdgpu_cs_chain", "amdgpu_gfx_whole_wave", "x86_intrcc", "@llvm.amdgcn.cs.chain"),
 )
 _IMPURE_INTRINSICS = ("@llvm.coro.", "@llvm.experimental.convergence.")
+# Intrinsics whose operand must be a particular alloca, so that no other value will do.
 _TIED_TO_OPERAND = ("@llvm.stackprotector", "@llvm.localescape", "@llvm.gcroot")
 _LOOP_TOKEN = "@llvm.experimental.convergence.loop"
 _FOLDABLE = {"getelementptr": "offset", "bitcast": "copy", "select": "select"}
 _FOLDABLE |= {op: op for op in BINARY | CASTS if op not in _FOLDABLE}
 _PREDICATE = re.compile(r"\b(?:eq|ne|[us][lg][te])\b")
+# Which operand of an instruction is followed as a pointer, and so may not be null.
 _ADDRESS = {"load": 0, "store": 1, "getelementptr": 0, "atomicrmw": 0, "cmpxchg": 0, "call": 0}
 _WEIGHTS = re.compile(r",\s*!prof\s*!\d+")
 _ESSENTIAL = (Kind.NAMED_METADATA, Kind.DIRECTIVE)
 
 
-class Llvm(Constants):
+class Llvm(LlvmConstants):
+    """LLVM's dialect of the SSA model."""
+
     local = "alloca"
     argument = "argument"
     markers = PADS
@@ -53,7 +57,7 @@ class Llvm(Constants):
             return user.type
         return user.form.types[user.operands.index(value)] if value in user.operands else None
 
-    def is_plain(self, definition: Statement) -> bool:
+    def is_replaceable(self, definition: Statement) -> bool:
         return definition.type not in ("token", "void", "label", "metadata")
 
     def is_pure(self, statement: Statement) -> bool:
@@ -62,11 +66,11 @@ class Llvm(Constants):
         name = callee(statement) if statement.result else ""
         return name.startswith("@llvm.") and not name.startswith(_IMPURE_INTRINSICS)
 
-    def is_skeleton(self, statement: Statement) -> bool:
+    def is_control_intrinsic(self, statement: Statement) -> bool:
         return statement.op == "call" and callee(statement).startswith("@llvm.coro.")
 
-    def is_lane(self, statement: Statement) -> bool:
-        """Such as `llvm.amdgcn.workitem.id.x`."""
+    def reads_thread_id(self, statement: Statement) -> bool:
+        """Goes by the callee's name, as in `llvm.amdgcn.workitem.id.x`."""
         named = any(word in callee(statement) for word in (".id", ".tid", "_id"))
         return named and statement.type == "i32" and all(v[0] != "%" for v in statement.ids())
 
@@ -107,8 +111,10 @@ class Llvm(Constants):
     def with_arguments(self, call: Statement, kept: Sequence[bool], void: bool) -> Statement:
         return calls.with_arguments(call, kept, void)
 
-    def host(self, caller: Function, callee: Function, call: Statement) -> Function | None:
-        return calls.host(caller, callee, call)
+    def prepare_to_inline(
+        self, caller: Function, callee: Function, call: Statement
+    ) -> Function | None:
+        return calls.prepare_to_inline(caller, callee, call)
 
     @cached_property
     def _locations(self) -> calls.Locations:
@@ -139,8 +145,8 @@ class Llvm(Constants):
             return 0 <= number < length
         return not (op == "call" and index == 0 and value.startswith(UNKNOWN))
 
-    def heirs(self, definition: Statement) -> Iterable[str]:
-        """Once a loop or a pad has gone, the token from which its own was made will do."""
+    def alternatives(self, definition: Statement) -> Iterable[str]:
+        """Offers the token from which a convergence loop's or a pad's own token was made."""
         if callee(definition) == _LOOP_TOKEN:
             return definition.ids()[-1:]
         if callee(definition) == "@llvm.coro.save":
@@ -154,7 +160,7 @@ class Llvm(Constants):
         return pads.is_pad(block)
 
     def resume_slot(self, block: Block) -> int | None:
-        """A suspend resumes through its case 0."""
+        """Finds case 0 of a switch on `llvm.coro.suspend`, or else its default."""
         exit_ = block.exit
         if all(
             s.result != exit_.value or callee(s) != "@llvm.coro.suspend" for s in block.statements
@@ -163,10 +169,10 @@ class Llvm(Constants):
         numbers = [case.number() for case in exit_.cases]
         return numbers.index(0) + 1 if 0 in numbers else 0
 
-    def narrowed(self, exit_: Exit, slots: Sequence[str | None]) -> Exit | None:
-        return pads.narrowed(exit_, slots)
+    def without_slots(self, exit_: Exit, slots: Sequence[str | None]) -> Exit | None:
+        return pads.without_slots(exit_, slots)
 
-    def released(self, exit_: Exit) -> tuple[Statement, ...]:
+    def statements_of_action(self, exit_: Exit) -> tuple[Statement, ...]:
         call = exit_.action if exit_.op == "invoke" else None
         return (call._replace(note=_WEIGHTS.sub("", call.note)),) if call else ()
 
@@ -182,18 +188,17 @@ class Llvm(Constants):
             or calls.is_shader(self.program, function)
         )
 
-    def mend(self, old: Function, function: Function) -> Function | None:
+    def restore_rules(self, old: Function, function: Function) -> Function | None:
         if function.sources()[function.entry]:
             return None
         if "personality" in function.definition.form.after:
             function = pads.with_matching_pads(self, function)
-        ways = old.graph()
-        exits = {
-            label: exit_._replace(note=_WEIGHTS.sub("", exit_.note))
-            for label, block in function.blocks.items()
-            if "!prof" in (exit_ := block.exit).note
-            and len(exit_.targets) != len(ways.get(label, ()))
-        }
+        # Branch weights must have one entry for each successor.
+        old_graph, exits = old.graph(), {}
+        for label, block in function.blocks.items():
+            exit_ = block.exit
+            if "!prof" in exit_.note and len(exit_.targets) != len(old_graph.get(label, ())):
+                exits[label] = exit_._replace(note=_WEIGHTS.sub("", exit_.note))
         return function.with_exits(exits)
 
     def symbols(self, function: Function) -> Counter[str]:
@@ -210,7 +215,7 @@ class Llvm(Constants):
         return statement.op in _ESSENTIAL
 
     def is_incidental(self, statement: Statement) -> bool:
-        """A test may well supply the body of a function that is declared."""
+        """Keeps a function's declaration, since a test may well supply its body."""
         return statement.op is not Kind.DECLARATION or (statement.result or "").startswith("@llvm.")
 
     def is_global(self, value: str) -> bool:
@@ -221,8 +226,11 @@ class Llvm(Constants):
         return symbols.without_functions(self, program, gone)
 
     def detail(self) -> int:
-        """The length of the text. Functions whose names are not yet shortened count twice, so that
-        shortening is a gain even where `%v0` replaces `%0`."""
+        """Returns the length of the text.
+
+        Functions whose names are not yet shortened count twice, so that shortening is a gain even
+        where `%v0` replaces `%0`.
+        """
         long = (f for f in self.program.functions if not f.definition.form.short_names)
         return len(write_module(self.program)) + sum(
             len(source(f) or write_function(f)) for f in long
@@ -235,12 +243,13 @@ class Llvm(Constants):
             return None
         program = references.without_stale_summary(program)
         groups = "".join(group.form for group in of_kind(program, Kind.ATTRIBUTES))
-        if any(map(_is_delicate, functions)) or any(word in groups for word in _DELICATE):
+        if any(map(_needs_verifier, functions)) or any(word in groups for word in _NEEDS_VERIFIER):
             return None if program.form.verifier.refuses(write_module(program)) else program
         return program
 
 
 def _is_funclet(user: Statement, index: int) -> bool:
+    """Whether an operand of a call is the token of its `funclet` bundle."""
     is_bundled = user.op == "call" and index > user.form.arguments
     return is_bundled and mask('"funclet"') in user.form.text.split("%s")[index]
 
@@ -251,13 +260,13 @@ def _symbols(function: Function) -> Counter[str]:
 
 
 @cached
-def _is_delicate(function: Function) -> bool:
+def _needs_verifier(function: Function) -> bool:
     code = code_of(function)
-    return any(word in code for word in _DELICATE)
+    return any(word in code for word in _NEEDS_VERIFIER)
 
 
 def _with_checked_tail_calls(function: Function) -> Function:
-    """A `musttail` call that no longer feeds a return becomes a plain call."""
+    """Turns each `musttail` call that does not feed a return into a plain call."""
 
     def checked(block: Block) -> Block:
         exit_, last = block.exit, block.statements[-1] if block.statements else None

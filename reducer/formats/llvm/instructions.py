@@ -48,6 +48,7 @@ _LIKE_FIRST_TYPE = BINARY | word_set("fneg freeze load insertvalue insertelement
 _TYPE_FIRST = word_set("load alloca getelementptr")
 _CONSTANTS = word_set("true false null none undef poison zeroinitializer")
 _EXPRESSIONS = _FOLDED | word_set("blockaddress splat ptrauth")
+# The keywords that continue an instruction, even at the start of a line.
 _JOINING = word_set("to unwind catch filter within from")
 
 OPCODE = re.compile(
@@ -56,6 +57,8 @@ OPCODE = re.compile(
 )
 _PREDICATES = "[uso]?(?:eq|ne|[lg][te])|ord|uno|true|false"
 _FLAGS = rf"(?>(?:\s*(?:inbounds|nuw|nusw|nsw|exact|{_PREDICATES})\b)*)"
+# A bracket, or the start of the next instruction or label. An opcode that is followed by a bracket
+# starts a constant expression instead.
 _BOUNDARY = re.compile(
     rf"(?P<open>[(\[{{<])|(?P<close>[)\]}}>])|%{NAME}\s*=|#dbg_|{WORD_START}(?:{NAME}:"
     rf"|(?:{'|'.join(sorted(OPCODES - _FOLDED))}|tail|musttail|notail){WORD_END}"
@@ -73,7 +76,9 @@ _Hole = tuple[int, int, str | None]
 """Where an operand starts and ends, and its type."""
 
 
-class Malformed(Exception):
+class MalformedInstruction(Exception):
+    """An instruction cannot be read."""
+
     def __init__(self, cause: str, offset: int = 0) -> None:
         super().__init__(cause)
         self.offset = offset  # from the instruction's start
@@ -87,7 +92,7 @@ class Instruction(NamedTuple):
 
 
 def end_of(code: str, opcode: re.Match[str], limit: int) -> int:
-    """Where the next instruction or label starts."""
+    """Returns the offset at which the instruction or label after this `opcode` starts."""
     depth = 0
     for match in _BOUNDARY.finditer(code, opcode.end(), limit):
         if match.lastgroup:
@@ -97,18 +102,23 @@ def end_of(code: str, opcode: re.Match[str], limit: int) -> int:
         if depth < 0:
             break
     if depth:
-        raise Malformed(f"this {opcode[1]} has an unmatched bracket")
+        raise MalformedInstruction(f"this {opcode[1]} has an unmatched bracket")
     return limit
 
 
 def parted(code: str) -> tuple[str, str]:
-    """The instruction proper, and its metadata attachments from their first comma on."""
-    cut = match.start() if "!" in code and (match := _ATTACHMENTS.search(code)) else len(code)
+    """Splits an instruction from its metadata attachments, which start with their first comma."""
+    match = _ATTACHMENTS.search(code) if "!" in code else None
+    cut = match.start() if match else len(code)
     return code[:cut].rstrip(), code[cut:]
 
 
 def read(code: str) -> Instruction:
-    """`code` runs from the opcode up to the attachments."""
+    """Reads masked code that runs from an opcode up to the attachments.
+
+    For `add nuw i32 %x, 1`, the form's text is `add nuw i32 %s, %s`, and both operands have the
+    type `i32`.
+    """
     opcode = OPCODE.match(code)
     op, start = (opcode[1], opcode.end()) if opcode else ("", 0)
     if op == "phi":
@@ -130,6 +140,7 @@ def read(code: str) -> Instruction:
 
 @lru_cache(maxsize=4096)
 def _shared(form: Form) -> Form:
+    """Returns one object for all equal forms, which saves memory in a large module."""
     return form
 
 
@@ -142,23 +153,27 @@ def _phi(code: str) -> Instruction:
         type_ = canonical(code[token.start(1) : head])
     position = head
     for pair in split(code[head:]):
-        for operand in (both := split(pair[1:-1])):
+        both = split(pair[1:-1])
+        for operand in both:
             position = code.index(operand, position) + len(operand)
             spans.append((position - len(operand), position))
         if len(both) != 2 or not all(both) or both[1][0] != "%" or pair[0] + pair[-1] != "[]":
             type_ = None
     if type_ is None or (not spans and len(split(code)) == 1 and type_[0] == TYPE_SIGIL):
-        raise Malformed("expected a phi of the form `phi TYPE [ VALUE, %label ], ...`")
+        raise MalformedInstruction("expected a phi of the form `phi TYPE [ VALUE, %label ], ...`")
     text = code[:head].replace("%", TYPE_SIGIL)
     return Instruction("phi", type_, _shared(Form(text)), tuple(spans))
 
 
 class _Scan:
+    """One pass over an instruction's tokens, which finds its operands and its types."""
+
     def __init__(self, op: str, code: str, start: int) -> None:
         self._op, self._code, self._at = op, code, start
         self.types: list[str | None] = []  # all that it has passed; None for one that is unknown
 
     def holes(self) -> Iterator[_Hole]:
+        """Yields the place and the type of each operand."""
         code, previous = self._code, ""
         while token := TOKEN.match(code, self._at):
             word, start, self._at = token[1], token.start(1), token.end()
@@ -171,7 +186,8 @@ class _Scan:
             elif end := type_end(code, start):
                 self.types.append(canonical(code[start:end]))
                 self._at = end
-                yield from self._typed() if word != "metadata" else ()
+                if word != "metadata":
+                    yield from self._typed()
                 word = ""
             elif word == "," and not self.types:
                 self.types.append(None)
@@ -186,6 +202,7 @@ class _Scan:
         return _AFTER_A_VALUE.match(self._code, self._at) is not None
 
     def _typed(self) -> Iterator[_Hole]:
+        """Yields the operand that follows a type, or both if they share it, as in `add`."""
         if span := self._value():
             yield *span, self.types[-1]
             if self._op in BINARY or self._op in _COMPARISONS:
@@ -194,6 +211,7 @@ class _Scan:
                     yield *span, self.types[-1]
 
     def _skip_keyword(self, token: re.Match[str], previous: str) -> None:
+        """Skips a keyword's arguments. Raises if it looks like the start of another instruction."""
         code, word = self._code, token[1]
         if group := _GROUP.match(code, self._at):
             self._at = closing(code, group.end() - 1)
@@ -201,10 +219,10 @@ class _Scan:
             following = TOKEN.match(code, self._at)
             is_complete = self.types or self._op in ("fence", "unreachable")
             if is_complete and following and type_end(code, following.start(1)):
-                raise Malformed(f"unknown instruction {word}", token.start(1))
+                raise MalformedInstruction(f"unknown instruction {word}", token.start(1))
 
     def _value(self) -> tuple[int, int] | None:
-        """The one that comes next, past any attributes."""
+        """Returns the span of the value that comes next, past any attributes, if one does."""
         code, at = self._code, self._at
         while token := TOKEN.match(code, at):
             word, start, at = token[1], token.start(1), token.end()
@@ -240,6 +258,10 @@ def _skip(pattern: re.Pattern[str], code: str, at: int) -> int:
 
 
 def _result_type(op: str, passed: list[str | None], form: Form) -> str | None:
+    """Returns the type of an instruction's result, from the types that the scan has `passed`.
+
+    Returns None if the instruction's own text does not tell.
+    """
     if op in ("catchpad", "cleanuppad", "catchswitch"):
         return "token"
     if op in TERMINATORS - CALLS or op in ("store", "fence", "uselistorder") or op[:1] == "#":

@@ -10,13 +10,14 @@ from ....base.forked import in_child
 from ....base.process import Run
 
 MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+# A large module takes LLVM seconds. This limit only keeps a hang from lasting for ever.
 SECONDS = 600.0
 
 Question = Literal["verify", "assemble", "disassemble", "combine"]
 
 
 def parse(data: bytes) -> Any:
-    """Text or bitcode, verified. Raises `RuntimeError` with LLVM's complaint, or aborts."""
+    """Parses and verifies text or bitcode. Raises `RuntimeError` with LLVM's error, or aborts."""
     import llvmlite.binding as llvm
 
     if data.startswith(MAGIC):
@@ -28,7 +29,10 @@ def parse(data: bytes) -> Any:
 
 
 def ask(question: Question, data: bytes) -> bytes | str:
-    """The answer, or LLVM's complaint."""
+    """Has LLVM work on a module in a child process.
+
+    Returns its output, or its error as a string.
+    """
     import llvmlite.binding as llvm
 
     def answer() -> bytes | str:
@@ -43,7 +47,9 @@ def ask(question: Question, data: bytes) -> bytes | str:
         return bytes(module.as_bitcode()) if question == "assemble" else b""
 
     result = in_child(answer, SECONDS)
-    return result.log.strip() or "LLVM crashed on it" if isinstance(result, Run) else result
+    if isinstance(result, Run):
+        return result.log.strip() or "LLVM crashed on it"
+    return result
 
 
 def _combined(module: Any) -> bytes:
@@ -58,7 +64,7 @@ def _combined(module: Any) -> bytes:
 
 
 def objection(data: bytes) -> str | None:
-    """Why the text or bitcode is not valid IR."""
+    """Returns LLVM's error for text or bitcode that is not valid IR, and otherwise None."""
     answer = ask("verify", data)
     return answer if isinstance(answer, str) else None
 
@@ -70,8 +76,9 @@ class Verifier:
         self._original = original
 
     @cached_property
-    def is_fit(self) -> bool:
+    def accepts_original(self) -> bool:
+        """Whether it accepts the original module, which may be of another version of LLVM."""
         return objection(self._original.encode(errors="surrogateescape")) is None
 
     def refuses(self, text: bytes) -> bool:
-        return self.is_fit and objection(text) is not None
+        return self.accepts_original and objection(text) is not None

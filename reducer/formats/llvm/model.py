@@ -6,7 +6,7 @@ is edited. The `key` of a global, or of a function's definition, is its place in
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
@@ -18,13 +18,17 @@ from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START
 UNKNOWN = "@cfgcut.any"
 """The variable from which unknown values are loaded."""
 UNWINDS = Literal("unwind")
-"""In the `rest` of a catchswitch whose last target is not a handler."""
+"""Stands in the `rest` of a catchswitch whose last target is its unwind edge, not a handler."""
+END_OF_FILE = 1 << 62
+"""The place of a new global that is written last. It is beyond any real offset."""
 
 _SYMBOL = re.compile(rf"[@{TYPE_SIGIL}$!#]{NAME}")
 _OWN_COMDAT = re.compile(rf"{WORD_START}comdat{WORD_END}(?!\s*\()")
 
 
 class Kind(StrEnum):
+    """The kinds of top-level entity other than a function definition."""
+
     DECLARATION = "declaration"
     VARIABLE = "variable"  # or an alias
     TYPE = "type"
@@ -36,7 +40,7 @@ class Kind(StrEnum):
 
 
 class Form(NamedTuple):
-    """The form of an instruction, or of a parameter."""
+    """How an instruction or a parameter is written, apart from its operands and its name."""
 
     text: str  # with `%s` for each operand; of a phi or a parameter, up to the operands or name
     types: tuple[str | None, ...] = ()  # of the operands
@@ -44,7 +48,7 @@ class Form(NamedTuple):
 
 
 class Head(NamedTuple):
-    """The form of a function's definition."""
+    """How a function's definition is written, apart from its name, parameters and body."""
 
     before: str  # from `define` up to the name
     after: str  # between the parameters and the body
@@ -63,7 +67,14 @@ class ModuleForm(NamedTuple):
 
 
 def entity(kind: Kind, name: str, code: str, place: str | int, source: str = "") -> Statement:
+    """Makes a global from its masked code."""
     return Statement(kind, name, None, (), place, source, None, code)
+
+
+def unused_name(stem: str, numbers: Iterator[int], taken: Container[str | None]) -> str:
+    """Returns `stem` with the next of the `numbers` that gives a name which is not `taken`."""
+    names = (f"{stem}{number}" for number in numbers)
+    return next(name for name in names if name not in taken)
 
 
 def of_kind(program: Program, *kinds: Kind) -> Iterator[Statement]:
@@ -72,12 +83,15 @@ def of_kind(program: Program, *kinds: Kind) -> Iterator[Statement]:
 
 @cached
 def source(function: Function) -> str | None:
-    """The function's text in the file, which the reader primes. An edited function has none."""
+    """Returns a function's text in the file, or None once it has been edited.
+
+    The reader puts the text in this function's cache, which an edited copy does not inherit.
+    """
     return None
 
 
 def callee(statement: Statement) -> str:
-    """The name of what a statement calls, or "" if it is no call."""
+    """Returns the name of what a statement calls, or "" if it is no call."""
     return str(statement.operands[0]) if statement.op == "call" and statement.operands else ""
 
 
@@ -87,7 +101,10 @@ def with_head(function: Function, **changes: object) -> Function:
 
 
 def symbols_in(code: str, owner: str | None) -> list[str]:
-    """At least the globals, types, comdats, attribute groups and nodes that some code names."""
+    """Lists the globals, types, comdats, attribute groups and nodes that some code may name.
+
+    `owner` is the global that the code defines, whose name a bare `comdat` takes.
+    """
     found = _SYMBOL.findall(code)
     return [*found, f"${owner[1:]}"] if owner and has_own_comdat(code) else found
 
@@ -97,14 +114,14 @@ def has_own_comdat(code: str) -> bool:
     return "comdat" in code and _OWN_COMDAT.search(code) is not None
 
 
-def respelled(old: Statement, change: Callable[[str], str]) -> Statement:
-    """A global with `change` applied to its code. If that differs, its source text is dropped."""
+def rewrite_global(old: Statement, change: Callable[[str], str]) -> Statement:
+    """Applies `change` to a global's code. If that differs, its source text is dropped."""
     code = change(old.form)
     return old if code == old.form else old._replace(form=code, note="")
 
 
-def respelled_function(function: Function, change: Callable[[str], str]) -> Function:
-    """Changes each piece of its code but the names of its values and blocks."""
+def rewrite_function(function: Function, change: Callable[[str], str]) -> Function:
+    """Applies `change` to each piece of a function's code, but not to its local names."""
     piece = cache(lambda code: code and change(code))
 
     @cache
@@ -133,8 +150,9 @@ def respelled_function(function: Function, change: Callable[[str], str]) -> Func
     return function.with_blocks({label: ending(block) for label, block in function.blocks.items()})
 
 
-def respelled_program(program: Program, change: Callable[[str], str]) -> Program:
+def rewrite_program(program: Program, change: Callable[[str], str]) -> Program:
+    """Applies `change` to the code of every global and function."""
     return program._replace(
-        globals=tuple(respelled(s, change) for s in program.globals),
-        functions=tuple(respelled_function(function, change) for function in program.functions),
+        globals=tuple(rewrite_global(s, change) for s in program.globals),
+        functions=tuple(rewrite_function(function, change) for function in program.functions),
     )

@@ -19,10 +19,12 @@ def is_pad(block: Block) -> bool:
 
 
 def _unwinds(exit_: Exit, slot: int) -> bool:
+    """Whether the edge in this slot must lead to a pad."""
     return exit_.op in ("cleanupret", "catchswitch") or (exit_.op, slot) == ("invoke", 1)
 
 
 def with_matching_pads(dialect: Dialect, function: Function) -> Function:
+    """Makes pads and terminators plain, until exactly the unwind edges lead to pads."""
     blocks = dict(function.blocks)
     pads = {label for label, block in blocks.items() if is_pad(block)}
 
@@ -45,20 +47,27 @@ def with_matching_pads(dialect: Dialect, function: Function) -> Function:
     if function.entry in pads:
         strip(function.entry)
     while pending:
-        exit_ = blocks[label := pending.pop()].exit
+        label = pending.pop()
+        exit_ = blocks[label].exit
         for slot, target in enumerate(exit_.targets):
             if target in pads and not _unwinds(exit_, slot):
                 strip(target)
             elif target not in pads and _unwinds(exit_, slot) and blocks[label].exit is exit_:
-                strip(label) if exit_.op == "catchswitch" else make_plain(label)
+                if exit_.op == "catchswitch":
+                    strip(label)
+                else:
+                    make_plain(label)
     return function.with_blocks(blocks)
 
 
-def narrowed(exit_: Exit, slots: Sequence[str | None]) -> Exit | None:
+def without_slots(exit_: Exit, slots: Sequence[str | None]) -> Exit | None:
+    """Returns a terminator such as a catchswitch without some slots, if it can do without them."""
     targets = tuple(filter(None, slots))
     if exit_.op == "catchswitch":
         unwinds = bool(exit_.rest and slots[-1])
-        has_handler = len(targets) > unwinds
-        return exit_._replace(targets=targets, rest=(UNWINDS,) * unwinds) if has_handler else None
+        handlers = targets[:-1] if unwinds else targets
+        if not handlers:
+            return None
+        return exit_._replace(targets=targets, rest=(UNWINDS,) if unwinds else ())
     stays = exit_.op == "cleanupret" or (exit_.op == "indirectbr" and len(targets) > 1)
     return exit_._replace(targets=targets) if stays else None

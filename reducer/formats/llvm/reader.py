@@ -10,12 +10,14 @@ from .library import Verifier
 from .model import UNKNOWN, Kind, ModuleForm, entity, source
 from .syntax import NAME, TYPE_SIGIL, WORD_END, WORD_START, closing, mask, spaced, unmask
 
+# Matches any line that can be a module's first.
 OPENING = (
     r"; ModuleID = |source_filename *=|target (?:datalayout|triple) *=|module asm \""
     rf"|(?:define|declare) [^\n@]*+@{NAME} *\(|attributes #\d+ *=|%{NAME} *= *type\b"
     rf"|\${NAME} *= *comdat\b|@{NAME} *=[^\n]*\b(?:global|constant|alias|ifunc) "
     r"|![-\w$.]+ *= *(?:distinct )?!"
 )
+# Matches a line that a module has at most once.
 ONCE = r"; ModuleID = "
 
 _ENTITY = re.compile(
@@ -28,15 +30,19 @@ _TYPE = re.compile(rf"(%{NAME})\s*=\s*type\b")
 _FUNCTION_NAME = re.compile(rf"(@{NAME})\s*\(")
 _BODY = re.compile(r"(?:prefix|prologue)\s*(?=<?\{)|\{|^[ \t]*define\b", re.MULTILINE)
 _BRACE = re.compile(r"[{}]|\ndefine\b")
+# A line that starts as a log's does, and as no keyword does.
 _STRAY_LINE = re.compile(r"(?<![,(|])\n(?=(?:[A-Z]|[a-z]+:)[^\n)]*$)", re.MULTILINE)
-"""Starts as a log's line does, and as no keyword does."""
 _STACK = re.compile(r"[-\"]A(\d+)")
 _KINDS = {"@": Kind.VARIABLE, "%": Kind.TYPE, "$": Kind.COMDAT, "^": Kind.DIRECTIVE}
 _OPAQUE_POINTER = re.compile(rf"{WORD_START}ptr{WORD_END}")
 _MUTABLE = re.compile(r"=[^\"(\[{<]*?(addrspace\(\d+\) |)(?:externally_initialized )?global ")
+# Address spaces as that pattern captures them, with the space that follows.
+_WORKGROUP, _AMDGPU_GLOBAL, _VULKAN_PRIVATE = "addrspace(3) ", "addrspace(1) ", "addrspace(10) "
+_AMDGPU_STACK = "addrspace(5)"
 
 
 def read_module(text: str, path: str) -> Program:
+    """Reads a module of any version of LLVM. Raises `FormatError` with the place of a fault."""
     return _Reader(text, path).read()
 
 
@@ -68,8 +74,8 @@ class _Reader:
             defined.add(head.result)
             match = _ENTITY.search(code, position)
         self._expect_blank(position, len(code))
-        spellings = _spellings(globals_, code)
-        form = ModuleForm(*spellings, self._text[position:], Verifier(self._text))
+        conventions = _conventions(globals_, code)
+        form = ModuleForm(*conventions, self._text[position:], Verifier(self._text))
         return Program(tuple(globals_), tuple(functions), self._bodies.bound, form=form)
 
     def _fail(self, cause: str, offset: int) -> FormatError:
@@ -80,13 +86,15 @@ class _Reader:
             raise self._fail("expected a definition, a declaration or metadata", end - len(found))
 
     def _line_end(self, offset: int) -> int:
-        """The start of the next line, or `offset` itself if more code follows on this one."""
+        """Returns the start of the next line, or `offset` if more code follows on this one."""
         end = self._code.find("\n", offset) + 1 or len(self._code)
         return offset if self._code[offset:end].strip() else end
 
     def _entity(self, match: re.Match[str], position: int) -> tuple[Statement, int]:
-        """A global, and where it ends. Its source runs from `position`, so includes the comments
-        above."""
+        """Reads a global, and returns it with the offset of its end.
+
+        Its source runs from `position`, and so includes the comments above it.
+        """
         if node := _PRINTED_NODE.match(self._code, match.start()):  # most lines of a debug build
             code, text = node[1].replace("%", TYPE_SIGIL), self._text[position : node.end()]
             return entity(Kind.NODE, match["name"], code, position, text), node.end()
@@ -105,6 +113,7 @@ class _Reader:
         return entity(kind, name, code, position, self._text[position:end]), end
 
     def _identify(self, match: re.Match[str], code: str) -> tuple[Kind, str]:
+        """Returns a global's kind and name."""
         name = match["name"]
         if match["group"]:
             return Kind.ATTRIBUTES, match["group"]
@@ -121,6 +130,7 @@ class _Reader:
         return _KINDS[name[0]], name.replace("%", TYPE_SIGIL)
 
     def _definition(self, start: int, position: int) -> tuple[Function, int]:
+        """Reads the function whose `define` is at `start`, and returns it with its end."""
         code = self._code
         name = _FUNCTION_NAME.search(code, start)
         body = name and _BODY.search(code, closing(code, name.end() - 1))
@@ -145,21 +155,27 @@ class _Reader:
         raise FormatError.truncated(f"the body of {unmask(name[1])}", self._path, self._text)
 
 
-def _spellings(globals_: list[Statement], code: str) -> tuple[str, str, str]:
-    """The definition and pointer type of `UNKNOWN`, and the address space of allocas.
+def _conventions(globals_: list[Statement], code: str) -> tuple[str, str, str]:
+    """Returns the definition of `UNKNOWN`, its pointer type, and the address space of allocas.
 
-    `UNKNOWN` lives where the module's own variables do, unless that is workgroup memory.
+    `UNKNOWN` lives where most of the module's own variables do, unless that is workgroup memory.
     """
     variables = [s.form for s in globals_ if s.op is Kind.VARIABLE and s.form[1:6] != "llvm."]
     spaces = Counter(match[1] for match in map(_MUTABLE.search, variables) if match)
-    del spaces["addrspace(3) "]
+    del spaces[_WORKGROUP]
     target = "".join(unmask(s.form) for s in globals_ if s.result == "target")
-    usual = (
-        "addrspace(1) " if "amdgcn" in target else "addrspace(10) " if "vulkan" in target else ""
-    )
-    space = max(spaces, key=spaces.__getitem__, default=usual)
-    linkage = "internal " if space == "addrspace(10) " else ""
+    if spaces:
+        space = max(spaces, key=spaces.__getitem__)
+    elif "amdgcn" in target:
+        space = _AMDGPU_GLOBAL
+    elif "vulkan" in target:
+        space = _VULKAN_PRIVATE
+    else:
+        space = ""
+    linkage = "internal " if space == _VULKAN_PRIVATE else ""
     pointer = f"ptr {space}" if _OPAQUE_POINTER.search(code) else f"i32 {space}".strip() + "*"
-    stack = "".join(f"addrspace({number})" for number in _STACK.findall(target)[:1])
-    stack = stack or "addrspace(5)" * ("amdgcn" in target)
+    if stated := _STACK.search(target):
+        stack = f"addrspace({stated[1]})"
+    else:
+        stack = _AMDGPU_STACK if "amdgcn" in target else ""
     return f"{UNKNOWN} = {linkage}{space}global i32 0", pointer.strip(), stack

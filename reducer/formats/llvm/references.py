@@ -1,4 +1,4 @@
-"""References that a declaration does not satisfy, or that name a global without its `@`."""
+"""Checks the references that a declaration does not satisfy, or that name a global with no `@`."""
 
 import re
 
@@ -14,11 +14,15 @@ _SUMMARISED = re.compile(r'\bgv\s*:\s*\(\s*name\s*:\s*("[^"]*")')
 
 
 def is_summary(entity: Statement) -> bool:
+    """Whether a global is an entry of a ThinLTO summary."""
     return entity.op is Kind.DIRECTIVE and entity.form[0] == "^"
 
 
 def without_stale_summary(program: Program) -> Program:
-    """A ThinLTO summary's entries refer to each other, so all go once one's global has gone."""
+    """Drops a ThinLTO summary once it names a deleted global.
+
+    Its entries refer to each other, so all of them go.
+    """
     summary = "".join(s.form for s in of_kind(program, Kind.DIRECTIVE) if is_summary(s))
     names = (mask(f"@{unmask(name)}").strip() for name in _SUMMARISED.findall(summary))
     if all(name in program.definitions() for name in names):
@@ -31,6 +35,9 @@ def recovers_a_lost_slot(program: Program) -> bool:
     if all(s.result != _RECOVER for s in of_kind(program, Kind.DECLARATION)):
         return False
     codes = {function.name: code_of(function) for function in program.functions}
-    slots = {name: len(split(m[1])) for name, code in codes.items() if (m := _ESCAPED.search(code))}
+    slots = {}
+    for name, code in codes.items():
+        if escaped := _ESCAPED.search(code):
+            slots[name] = len(split(escaped[1]))
     wanted = (pair for code in codes.values() for pair in _RECOVERED.findall(code))
     return any(int(index) >= slots.get(parent, 0) for parent, index in wanted)

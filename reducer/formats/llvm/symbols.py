@@ -1,4 +1,4 @@
-"""What becomes of the names of functions that go, and plainer initialisers."""
+"""Leaves declarations for deleted functions, and zeroes the initialisers of globals."""
 
 import re
 from collections import defaultdict
@@ -11,13 +11,14 @@ from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Function, Program, Statement
 from ..ssa.symbols import needed
 from .calls import is_shader
-from .model import Kind, entity, of_kind, respelled, with_head
+from .model import Kind, entity, of_kind, rewrite_global, with_head
 from .syntax import WORD_END, WORD_START, first_type, returned_type, split, type_span
 
 _LINKAGE = re.compile(
     rf"{WORD_START}(?:private|internal|available_externally|linkonce|weak|linkonce_odr|weak_odr)"
     rf"{WORD_END}\s*"
 )
+# What a definition may have after its parameters, and a declaration may not.
 _OF_A_BODY = re.compile(
     r"\s*(?:\bcomdat\b(?:\s*\([^)]*\))?|\b(?:personality|prefix|prologue)\b.*|!.*)"
 )
@@ -32,12 +33,16 @@ class Initialiser(NamedTuple):
 def without_functions(
     dialect: Dialect, program: Program, gone: Sequence[Function]
 ) -> Program | None:
-    """Declares each deleted function that is still named. Refuses to delete the last HLSL
-    shader."""
+    """Declares each deleted function that is still named.
+
+    Returns None if the module would be left empty, or without its last HLSL shader.
+    """
     if not program.functions and not any(of_kind(program, Kind.VARIABLE)):
         return None
-    had, has = (any(is_shader(program, f) for f in some) for some in (gone, program.functions))
-    if had and not has:
+    had_shader, has_shader = (
+        any(is_shader(program, f) for f in some) for some in (gone, program.functions)
+    )
+    if had_shader and not has_shader:
         return None
     aliases = _aliases_of(dialect, {function.name for function in gone})
     globals_ = [_as_declaration(program, s) if s.result in aliases else s for s in program.globals]
@@ -55,7 +60,7 @@ def without_functions(
 
 
 def _aliases_of(dialect: Dialect, names: set[str]) -> set[str]:
-    """The aliases and ifuncs that lead to these, by however many steps."""
+    """Returns the aliases and ifuncs that lead to these names, by however many steps."""
     aliases = defaultdict[str, list[str]](list)
     for variable in of_kind(dialect.program, Kind.VARIABLE):
         for target in dialect.needs(variable) if _ALIAS.search(variable.form) else ():
@@ -67,12 +72,14 @@ def _declaration(function: Function) -> Statement:
     head = function.definition.form
     before = _LINKAGE.sub("", head.before.replace("define", "declare", 1))
     parameters = [parameter.form.text for parameter in function.parameters]
-    parameters += ["..."] * head.variadic
+    if head.variadic:
+        parameters.append("...")
     code = f"{before} {function.name}({', '.join(parameters)}) {_OF_A_BODY.sub('', head.after)}"
     return entity(Kind.DECLARATION, function.name, code.rstrip(), function.definition.key)
 
 
 def _as_declaration(program: Program, alias: Statement) -> Statement:
+    """Turns an alias, which needs a definition to point at, into a declaration of its type."""
     name, type_ = alias.result or "", first_type(alias.form.partition("=")[2]) or "i8"
     if definition := program.definitions().get(type_):  # no variable has a function's type
         named = first_type(definition.form.partition("=")[2]) or type_
@@ -84,6 +91,7 @@ def _as_declaration(program: Program, alias: Statement) -> Statement:
 
 
 def _zeroed(code: str) -> str:
+    """Returns a variable's code with `zeroinitializer`, if that is shorter or frees a global."""
     storage = _STORAGE.search(code)
     span = storage and type_span(code, storage.end())
     if not span or code.startswith("@llvm."):
@@ -103,7 +111,9 @@ def _initialisers(dialect: Dialect) -> list[Initialiser]:
 
 def _zero(dialect: Dialect, parts: Sequence[Initialiser]) -> Program:
     names = {part.name for part in parts}
-    globals_ = (respelled(s, _zeroed) if s.result in names else s for s in dialect.program.globals)
+    globals_ = (
+        rewrite_global(s, _zeroed) if s.result in names else s for s in dialect.program.globals
+    )
     return dialect.program._replace(globals=tuple(globals_))
 
 

@@ -1,6 +1,6 @@
-"""LLVM's lexical level: masking, tokens, brackets and types.
+"""LLVM's lexical level: masking, tokens, brackets, and where a type starts and ends.
 
-All editing is done on masked text, in which comments are blank and each character of a string is
+All editing is done on *masked* text. In it, comments are blank, and each character of a string is
 moved to a code point that no decoded file holds. So is the `%` of a named type. A regular
 expression then cannot be misled by what a string says, and each `%name` is a value or a label.
 """
@@ -37,7 +37,7 @@ _TIGHT = re.compile(r"(?<=[(\[<]) | (?=[,)\]>*])|(?<=addrspace) |(?<=target) ")
 
 
 def mask(text: str) -> str:
-    """Keeps every offset."""
+    """Masks the strings and blanks the comments of a text. Every offset stays the same."""
     return _STRING_OR_COMMENT.sub(_masked, text)
 
 
@@ -54,16 +54,17 @@ def _masked(match: re.Match[str]) -> str:
 
 
 def unmask(code: str) -> str:
+    """Restores the strings and the named types of masked code."""
     return code if code.isascii() else code.translate(_UNMASK)
 
 
 def spaced(code: str) -> str:
-    """With single spaces, and one between any two tokens that an edit could make run together."""
+    """Returns code with single spaces, and one between any tokens that an edit could join."""
     return " ".join(_ADJOINING.sub(" ", code).split())
 
 
 def closing(code: str, opening: int) -> int:
-    """The offset after the bracket that closes the one at `opening`, or the length."""
+    """Returns the offset after the bracket that closes the one at `opening`, or else the end."""
     depth = 0
     for match in _BRACKET.finditer(code, opening):
         depth += 1 if match[0] in "([{<" else -1
@@ -73,7 +74,7 @@ def closing(code: str, opening: int) -> int:
 
 
 def split(code: str) -> list[str]:
-    """At the commas that are outside all brackets."""
+    """Splits code at the commas that are outside all brackets."""
     pieces, start, depth = [], 0, 0
     for match in _BRACKET_OR_COMMA.finditer(code):
         if match[0] != ",":
@@ -86,7 +87,7 @@ def split(code: str) -> list[str]:
 
 
 def type_end(code: str, start: int) -> int | None:
-    """Where the type ends that starts at this token, if one does."""
+    """Returns the end of the type that starts at this offset, or None if no type does."""
     if not (match := _TYPE.match(code, start)):
         return None
     end = closing(code, start) if match["bracket"] else match.end()
@@ -96,7 +97,7 @@ def type_end(code: str, start: int) -> int | None:
 
 
 def type_span(code: str, start: int = 0) -> tuple[int, int] | None:
-    """Where the first type stands, past any keywords and attributes. None if it is unknown."""
+    """Returns the span of the first type past any keywords and attributes, if it is a known one."""
     while (token := TOKEN.match(code, start)) and token[1][0] not in ",@":
         if end := type_end(code, token.start(1)):
             return token.start(1), end
@@ -108,22 +109,26 @@ def type_span(code: str, start: int = 0) -> tuple[int, int] | None:
 
 @lru_cache(maxsize=4096)
 def canonical(type_: str) -> str:
-    """One spelling for a type, however it was spaced."""
+    """Returns the one spelling of a type, however it was spaced."""
     return _TIGHT.sub("", " ".join(TOKEN.findall(type_.replace("%", TYPE_SIGIL))))
 
 
 def first_type(code: str) -> str | None:
+    """Returns the canonical spelling of the first type in some code, if it is a known one."""
     span = type_span(code)
     return canonical(code[span[0] : span[1]]) if span else None
 
 
 def returned_type(type_: str) -> str:
-    """What a function type returns. Any other type is left as it is."""
+    """Returns the result of a function type: `i32` for `i32 (ptr)`. Any other type stays."""
     if not type_.endswith(")"):
         return type_
     depth = 0
     for offset in reversed(range(len(type_))):
-        depth += (type_[offset] == ")") - (type_[offset] == "(")
+        if type_[offset] == ")":
+            depth += 1
+        elif type_[offset] == "(":
+            depth -= 1
         if not depth:
             before = type_[:offset].rstrip()
             return type_ if before.endswith(("addrspace", "target")) else before

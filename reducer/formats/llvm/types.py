@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ...edits import Aspect
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Program, Statement
-from ..ssa.symbols import without_orphans
+from ..ssa.symbols import without_newly_unused
 from . import layout
-from .model import Form, Kind, of_kind, respelled, respelled_program
+from .model import Form, Kind, of_kind, rewrite_global, rewrite_program
 from .syntax import TYPE_SIGIL, WORD_END, split
 from .writer import code_of, write_module
 
@@ -63,7 +63,7 @@ def _parts(dialect: Dialect) -> list[Retype | Member | LastIndex]:
     ]
     opaque = ((title, s) for title, s in _addresses(program) if (s.type or "").startswith("ptr"))
     parts += [LastIndex(title, s.key) for title, s in opaque if len(s.operands) > 2]
-    return parts if parts and program.form.verifier.is_fit else []
+    return parts if parts and program.form.verifier.accepts_original else []
 
 
 def _simplify(dialect: Dialect, parts: Sequence[Retype | Member | LastIndex]) -> Program | None:
@@ -92,7 +92,7 @@ def _simplify(dialect: Dialect, parts: Sequence[Retype | Member | LastIndex]) ->
         body = layout.STRUCT.sub(
             lambda m: f"{m[1]} {', '.join(members)} {m[3]}", layout.body(old, name)
         )
-        return respelled(s, lambda _: f"{name} = type {body}")
+        return rewrite_global(s, lambda _: f"{name} = type {body}")
 
     program = old._replace(
         globals=tuple(thinned(s) if s.op is Kind.TYPE else s for s in old.globals),
@@ -101,7 +101,7 @@ def _simplify(dialect: Dialect, parts: Sequence[Retype | Member | LastIndex]) ->
     for part in parts:
         if isinstance(part, Retype):
             program = _retyped(program, part)
-    program = without_orphans(dialect, program)
+    program = without_newly_unused(dialect, program)
     if layout.overruns(old, program) or old.form.verifier.refuses(write_module(program)):
         return None
     return program
@@ -110,7 +110,7 @@ def _simplify(dialect: Dialect, parts: Sequence[Retype | Member | LastIndex]) ->
 def _retyped(program: Program, part: Retype) -> Program:
     pattern = re.compile(re.escape(part.old) + WORD_END * (part.old[0] == TYPE_SIGIL))
     others = tuple(s for s in program.globals if s.result != part.old)
-    return respelled_program(
+    return rewrite_program(
         program._replace(globals=others), partial(pattern.sub, lambda _: part.new)
     )
 

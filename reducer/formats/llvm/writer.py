@@ -13,16 +13,19 @@ from .syntax import LOCAL, NAME, mask, unmask
 _BLOCK_ADDRESS = re.compile(rf"blockaddress\s*\(\s*(@{NAME})\s*,\s*%({NAME})\s*\)")
 _NUMBERED_GLOBAL = re.compile(r"@\d+\b")
 _NUMBERED_LOCAL = re.compile(r"%\d")
+# Stands for a function's own name in `code_of`, so that the name does not count as a use.
 _NAME_MARK = "\0"
+# These get a blank line above them, as does the first entity of any other kind.
 _SPACED = ("define", Kind.DECLARATION)
 
 
 @cached
 def write_module(program: Program) -> bytes:
+    """Returns a module's text. What no edit has touched is copied from the input."""
     entities = [(s.key, s, s.note or None) for s in program.globals]
     entities += [(f.definition.key, f.definition, source(f)) for f in program.functions]
     entities.sort(key=itemgetter(0))
-    if any(text is None for _, _, text in entities):
+    if any(text is None for _, _, text in entities):  # An edit may have changed any list of uses.
         entities = [e for e in entities if e[1].result not in ("uselistorder", "uselistorder_bb")]
     names = (s.result or "" for _, s, _ in entities)
     numbered = [name for name in names if name[0] == "@" and name[1:].isdecimal()]
@@ -31,21 +34,23 @@ def write_module(program: Program) -> bytes:
     texts, previous = [], None
     for _, head, text in entities:
         if text is None:
-            apart = previous is not None and (head.op in _SPACED or head.op != previous)
             function = functions.get(head.result or "")
-            text = "\n" * apart + (
-                write_function(function) if function else unmask(head.form) + "\n"
-            )
+            text = write_function(function) if function else unmask(head.form) + "\n"
+            if previous is not None and (head.op in _SPACED or head.op != previous):
+                text = "\n" + text
         if numbers and head.op is not Kind.TYPE and "@" in text:
-            text = _respell(text, _NUMBERED_GLOBAL, numbers)
+            text = _replace_outside_strings(text, _NUMBERED_GLOBAL, numbers)
         if "blockaddress" in text:
-            text = _respell(text, _BLOCK_ADDRESS, _block_addresses(text, functions, numbers))
+            text = _replace_outside_strings(
+                text, _BLOCK_ADDRESS, _block_addresses(text, functions, numbers)
+            )
         texts.append(text)
         previous = head.op
     return "".join((*texts, program.form.trailer)).encode(errors="surrogateescape")
 
 
-def _respell(text: str, pattern: re.Pattern[str], spellings: dict[str, str]) -> str:
+def _replace_outside_strings(text: str, pattern: re.Pattern[str], spellings: dict[str, str]) -> str:
+    """Replaces the matches of a pattern that `spellings` lists, outside strings and comments."""
     pieces: list[str] = []
     position = 0
     for match in pattern.finditer(mask(text)):
@@ -58,7 +63,10 @@ def _respell(text: str, pattern: re.Pattern[str], spellings: dict[str, str]) -> 
 def _block_addresses(
     text: str, functions: dict[str, Function], numbers: dict[str, str]
 ) -> dict[str, str]:
-    """The address of a block that is gone, or that is now the entry, becomes null."""
+    """Returns the new text of each `blockaddress` that has changed.
+
+    The address of a block that is gone, or that is now the entry, becomes null.
+    """
     old_names = {new: old for old, new in numbers.items()}
     spellings = {}
     for match in _BLOCK_ADDRESS.finditer(mask(text)):
@@ -73,6 +81,7 @@ def _block_addresses(
 
 @cached
 def write_function(function: Function) -> str:
+    """Returns a function's text, with its locals renumbered or shortened."""
     head, code = function.definition.form, code_of(function)
     names = _local_names(function) if head.short_names or _NUMBERED_LOCAL.search(code) else {}
     if any(old != new for old, new in names.items()):
@@ -86,10 +95,12 @@ def write_function(function: Function) -> str:
 
 @cached
 def code_of(function: Function) -> str:
-    """Masked, without its own name, and with a `%` before each label."""
+    """Returns a function's masked code, without its own name and with `%` before each label."""
     head = function.definition.form
     parameters = [f"{s.form.text} {s.result}" for s in function.parameters]
-    signature = f"{_NAME_MARK}({', '.join(parameters + ['...'] * head.variadic)})"
+    if head.variadic:
+        parameters.append("...")
+    signature = f"{_NAME_MARK}({', '.join(parameters)})"
     blocks = "\n".join([_block(block, label) for label, block in function.blocks.items()])
     return " ".join(filter(None, (head.before, signature, head.after, f"{{\n{blocks}}}\n")))
 
@@ -105,6 +116,7 @@ def _block(block: Block, label: str) -> str:
 
 
 def write_statement(s: Statement, onward: str = "") -> str:
+    """Returns an instruction's masked code. `onward` goes before its attachments."""
     if s.sources is None:
         code = s.form.text % s.operands
     else:
@@ -114,12 +126,13 @@ def write_statement(s: Statement, onward: str = "") -> str:
 
 
 def write_exit(exit_: Exit) -> str:
+    """Returns a terminator's masked code."""
     targets = [f"label {_name(target)}" for target in exit_.targets]
     if action := exit_.action:
-        form = action.form._replace(
-            text=action.form.text.replace("call", exit_.op, action.op == "call")
-        )
-        return write_statement(action._replace(form=form), _onward(exit_, targets))
+        if action.op == "call":  # An invoke or a callbr is held as the call that it makes.
+            text = action.form.text.replace("call", exit_.op, 1)
+            action = action._replace(form=action.form._replace(text=text))
+        return write_statement(action, _onward(exit_, targets))
     match exit_.ending:
         case Ending.JUMP:
             code = f"br {targets[0]}"
@@ -137,6 +150,7 @@ def write_exit(exit_: Exit) -> str:
 
 
 def _onward(exit_: Exit, targets: Sequence[str]) -> str:
+    """Returns the labels of a terminator that has an action, in that terminator's syntax."""
     match exit_.op:
         case "invoke":
             return f"\n          to {targets[0]} unwind {targets[1]}"
@@ -157,6 +171,7 @@ def _onward(exit_: Exit, targets: Sequence[str]) -> str:
 
 @cached
 def _local_names(function: Function) -> dict[str, str]:
+    """Returns the name under which each numbered or shortened value and block is written."""
     order = [parameter.result or "" for parameter in function.parameters]
     for label, block in function.blocks.items():
         order += (_name(label), *[s.result for s in block.steps() if s.result])

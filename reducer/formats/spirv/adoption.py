@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from ...edits import Aspect
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Function, Program
-from ..ssa.repair import settle
-from ..ssa.signatures import is_free
-from ..ssa.symbols import without_orphans
+from ..ssa.repair import repair_function
+from ..ssa.signatures import is_uncalled
+from ..ssa.symbols import without_newly_unused
 from .layout import enumerant
 
 
@@ -16,7 +16,10 @@ def _is_empty(function: Function) -> bool:
 
 
 def _parts(dialect: Dialect) -> list[tuple[str, str]]:
-    """Only where the entry point's interface lists all the variables that may be used."""
+    """Lists the uncalled functions whose body the module's one, empty entry point could take.
+
+    Such a function may use only variables that the entry point's interface lists, or need not list.
+    """
     program, bodies = dialect.program, dialect.program.bodies().values()
     listed = {name for s in program.globals if s.op == "OpEntryPoint" for name in s.ids()}
     variables = [s for s in program.globals if s.op == "OpVariable" and s.operands]
@@ -26,32 +29,33 @@ def _parts(dialect: Dialect) -> list[tuple[str, str]]:
     entries = [function for function in bodies if dialect.is_entry_point(function)]
     if len(entries) != 1 or not _is_empty(entries[0]):
         return []
-    orphans = (f for f in bodies if is_free(dialect, f) and unlisted.isdisjoint(dialect.symbols(f)))
-    return [(entries[0].title, function.title) for function in orphans]
+    donors = (
+        f for f in bodies if is_uncalled(dialect, f) and unlisted.isdisjoint(dialect.symbols(f))
+    )
+    return [(entries[0].title, function.title) for function in donors]
 
 
 def _adopt(dialect: Dialect, parts: Sequence[tuple[str, str]]) -> Program | None:
+    """Moves a function's body to the entry point. Its pointer parameters become variables."""
     program = dialect.program
-    entry, orphan = (program.bodies()[title] for title in parts[0])
+    entry, donor = (program.bodies()[title] for title in parts[0])
     types = program.definitions()
     variables = [
         s._replace(op="OpVariable", operands=pointer.operands[:1])
-        for s in orphan.parameters
+        for s in donor.parameters
         if (pointer := types.get(s.type or "")) and pointer.op == "OpTypePointer"
         if enumerant(pointer.operands[0]) == "Function"
     ]
-    first = orphan.blocks[orphan.entry]
-    body = orphan.with_blocks(
-        {orphan.entry: first.with_statements((*variables, *first.statements))}
-    )
+    first = donor.blocks[donor.entry]
+    body = donor.with_blocks({donor.entry: first.with_statements((*variables, *first.statements))})
     body = body.with_exits(
         {b: e._replace(value=None) for b, e in body.exits().items() if e.returns}
     )
-    function = settle(dialect, orphan, entry._replace(blocks=body.blocks, entry=body.entry))
+    function = repair_function(dialect, donor, entry._replace(blocks=body.blocks, entry=body.entry))
     if function is None:
         return None
-    functions = tuple(function if f is entry else f for f in program.functions if f is not orphan)
-    return without_orphans(dialect, program._replace(functions=functions))
+    functions = tuple(function if f is entry else f for f in program.functions if f is not donor)
+    return without_newly_unused(dialect, program._replace(functions=functions))
 
 
 ADOPTIONS = Simplifier(Aspect.CALLS, _parts, _adopt)

@@ -18,6 +18,7 @@ _HINTS = frozenset({"RelaxedPrecision", "NoContraction", "NoSignedWrap", "NoUnsi
 
 
 def _debug_kind(statement: Statement) -> str | None:
+    """Returns the kind of debug information or hint that a statement is, if it is one."""
     if statement.op == "OpDecorate" and _HINTS.intersection(map(enumerant, statement.operands)):
         return "hints"
     return _DEBUG_KINDS.get(statement.op)

@@ -1,4 +1,7 @@
-"""SPIR-V assembly, with numbered or friendly names. Comments above the module are kept."""
+"""Reads and writes SPIR-V assembly, with numbered or friendly names.
+
+Comments above the module are kept.
+"""
 
 import re
 import sys
@@ -10,18 +13,19 @@ from ..ssa.document import SsaDocument
 from ..ssa.model import Function, Literal, Operand, Program, Statement, cached
 from .dialect import Spirv
 from .grammar import grammar
-from .layout import Malformed, build, flatten_function
+from .layout import MalformedModule, build, flatten_function
 
 _TOKEN = re.compile(r';[^\n]*|"(?:[^"\\]|\\.)*+"?|[^\s;"]+', re.DOTALL)
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _OPCODE = re.compile(r"Op[A-Z]\w*")
+# The column in which `spirv-dis` starts an opcode.
 _INDENT = 15
 
 
 def read(text: str, path: str) -> SsaDocument:
     tokens: list[str] = []
     starts: list[int] = []  # of each instruction, in `tokens`
-    offsets: list[int] = []
+    offsets: list[int] = []  # of each instruction, in the text
     previous = before_previous = 0
     for match in _TOKEN.finditer(text):
         token = match.group()
@@ -31,9 +35,12 @@ def read(text: str, path: str) -> SsaDocument:
             cause = "this string has no end; the file looks truncated"
             raise FormatError.at(cause, path, text, match.start())
         if token[0] == "O" and _OPCODE.fullmatch(token):
-            assigns = len(tokens) > 1 and tokens[-1] == "=" and tokens[-2][0] == "%"
-            starts.append(len(tokens) - 2 * assigns)
-            offsets.append(before_previous if assigns else match.start())
+            if len(tokens) > 1 and tokens[-1] == "=" and tokens[-2][0] == "%":
+                starts.append(len(tokens) - 2)
+                offsets.append(before_previous)
+            else:
+                starts.append(len(tokens))
+                offsets.append(match.start())
         tokens.append(sys.intern(token))
         previous, before_previous = match.start(), previous
     if not starts or starts[0]:
@@ -48,7 +55,7 @@ def read(text: str, path: str) -> SsaDocument:
         numbers = (token[1:] for token in tokens if token[0] == "%" and len(token) < 20)
         bound = max((int(n) for n in numbers if n.isascii() and n.isdigit()), default=0) + 1
         program = build(statements, bound)
-    except Malformed as error:
+    except MalformedModule as error:
         offset = [*offsets, len(text.rstrip())][error.index]
         raise FormatError.at(str(error), path, text, offset) from None
     comments = text[: offsets[0]].rstrip(" \t")
@@ -62,18 +69,18 @@ def _statement(tokens: list[str], index: int) -> Statement:
         result, tokens = tokens[0][1:], tokens[2:]
     op, *words = tokens
     if "=" in words or "%" in words or result == "":
-        raise Malformed("expected `%name = Opcode` after this instruction", index)
+        raise MalformedModule("expected `%name = Opcode` after this instruction", index)
     operands: list[Operand] = [
         sys.intern(word[1:]) if word[0] == "%" else Literal(word) for word in words
     ]
     entry = grammar().by_name.get(op)
     if entry and ("result" in entry.kinds) != bool(result):
-        raise Malformed(f"{op} {'has no' if result else 'needs a'} result id", index)
+        raise MalformedModule(f"{op} {'has no' if result else 'needs a'} result id", index)
     type_ = None
     if entry and "type" in entry.kinds:
         first = operands.pop(0) if operands else None
         if not isinstance(first, str):
-            raise Malformed(f"{op} needs a result type", index)
+            raise MalformedModule(f"{op} needs a result type", index)
         type_ = first
     return Statement(op, result, type_, tuple(operands), result or index)
 
@@ -90,7 +97,7 @@ def _function_listing(function: Function) -> str:
 
 
 def listing(statements: Iterable[Statement]) -> str:
-    """Literals must be text already."""
+    """Returns statements as lines of assembly. Their literals must be text already."""
     lines = []
     for statement in statements:
         head = f"%{statement.result} = " if statement.result else ""

@@ -1,4 +1,4 @@
-"""SPIR-V binaries, in either byte order. An unknown opcode is carried as it is."""
+"""Reads and writes SPIR-V binaries, in either byte order. An unknown opcode is carried as it is."""
 
 import struct
 import sys
@@ -11,7 +11,7 @@ from ..ssa.document import SsaDocument
 from ..ssa.model import Function, Literal, Operand, Program, Statement, cached
 from .dialect import Spirv
 from .grammar import grammar
-from .layout import Malformed, build, flatten_function, string_of
+from .layout import MalformedModule, build, flatten_function, string_of
 
 MAGIC = b"\x03\x02\x23\x07"
 HEADER_BYTES = 20
@@ -30,7 +30,7 @@ def read(data: bytes, path: str) -> SsaDocument:
     try:
         statements = list(decoder.statements())
         program = build(statements, decoder.largest + 1)
-    except Malformed as error:
+    except MalformedModule as error:
         offset = [*decoder.offsets, len(data)][error.index]
         raise FormatError(f"at byte {offset}: {error}", path) from None
     return SsaDocument("spv", program, Spirv, partial(_write, little[:HEADER_BYTES], swapped), data)
@@ -43,6 +43,8 @@ def _swap(data: bytes) -> bytes:
 
 
 class _Decoder:
+    """Splits little-endian words into statements, with the grammar to say which are ids."""
+
     def __init__(self, data: bytes) -> None:
         self._data = data
         self._words = array("I", data if sys.byteorder == "little" else _swap(data))
@@ -54,8 +56,8 @@ class _Decoder:
         self.offsets: list[int] = []
         self.largest = 0
 
-    def _error(self, cause: str) -> Malformed:
-        return Malformed(cause, len(self.offsets) - 1)
+    def _error(self, cause: str) -> MalformedModule:
+        return MalformedModule(cause, len(self.offsets) - 1)
 
     def statements(self) -> Iterator[Statement]:
         words, start = self._words, HEADER_BYTES // 4
@@ -78,7 +80,8 @@ class _Decoder:
         type_ = self._id(name) if "type" in kinds[:1] else None
         result = self._id(name) if "result" in kinds[:2] else None
         operands: list[Operand] = []
-        pending = list(reversed(kinds[bool(type_) + bool(result) :]))
+        # The kinds of the operands that are still to come, with the next one last.
+        pending = [kind for kind in reversed(kinds) if kind not in ("type", "result")]
         while pending and self._at < self._end:
             kind = pending.pop()
             if kind[-1] == "*":
@@ -119,6 +122,7 @@ class _Decoder:
         return self._name(word)
 
     def _literal(self, kind: str, earlier: list[Operand]) -> Literal:
+        """Reads a literal, whose length depends on its kind and, for a case, on the selector."""
         start, end = self._at, self._at + 1
         if kind in ("number", "raw"):
             end = self._end
@@ -132,12 +136,15 @@ class _Decoder:
         return Literal(self._data[4 * start : 4 * end], kind)
 
     def _extended(self, set_: Operand, number: int) -> list[str]:
-        """The kinds of its operands, all optional: producers differ in how many they write."""
+        """Returns the kinds of an extended instruction's operands.
+
+        All are made optional, since producers differ in how many they write.
+        """
         entry = self._grammar.extended.get(self._sets.get(set_, ""), {}).get(number)
         return [k if k[-1] in "?*" else f"{k}?" for k in entry.kinds] if entry else []
 
     def _parameters(self, kind: str, word: int) -> list[str]:
-        """The kinds of the operands that this one brings with it."""
+        """Returns the kinds of the further operands that an enumerant or a mask brings with it."""
         if kind == "opcode":
             entry = self._grammar.by_number.get(word)
             return [k for k in entry.kinds if k not in ("type", "result")] if entry else []

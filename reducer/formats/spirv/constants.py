@@ -15,20 +15,23 @@ _CONSTANTS = frozenset(
 _UNKNOWNS = frozenset({"OpSpecConstant", "OpSpecConstantTrue", "OpSpecConstantFalse"})
 
 
-class Constants(Dialect):
+class SpirvConstants(Dialect):
+    """The half of SPIR-V's dialect that finds and declares types and constants."""
+
     def definition(self, name: Operand | None) -> Statement:
-        """The statement that defines a global. For any other name, one with no opcode."""
+        """Returns the statement that defines a global, or for any other name, an empty one."""
         found = self.program.definitions().get(name) if isinstance(name, str) else None
         return found or next((s for s in self.added if s.result == name), _NOTHING)
 
     def declare(self, op: str, type_: str | None, *operands: Operand) -> str:
-        """The id of a global with this content, which is added if the module has none."""
+        """Returns the id of a global with this content, which is added if the module has none."""
         statement = Statement(op, None, type_, operands, 0)
         content = _content(statement)
         if content not in self._by_content:
             result = self._by_content[content] = self.fresh()
             self.added.append(statement._replace(result=result, key=result))
-            self.plain_types.update([result] if op in _SCALARS else [])
+            if op in _SCALARS:
+                self.plain_types.add(result)
         return self._by_content[content]
 
     @cached_property
@@ -37,6 +40,7 @@ class Constants(Dialect):
 
     @cached_property
     def plain_types(self) -> set[str | None]:
+        """The types that have constants: scalars, and composites of such types."""
         plain: set[str | None] = set()
         for statement in self.program.globals:
             members = statement.ids() if statement.op == "OpTypeStruct" else statement.ids()[:1]
@@ -52,7 +56,10 @@ class Constants(Dialect):
         return {enumerant(operand) for operands in declared for operand in operands}
 
     def _is_computable(self, type_: Statement) -> bool:
-        """A narrow scalar that a module may only load and store has no constants."""
+        """Whether a type is a scalar with constants.
+
+        A narrow scalar that the module's capabilities only let it load and store has none.
+        """
         if type_.op in ("OpTypeInt", "OpTypeFloat") and _bits(type_) in (8, 16):
             return f"{type_.op.removeprefix('OpType')}{_bits(type_)}" in self.capabilities
         return type_.op in _SCALARS
@@ -95,8 +102,7 @@ class Constants(Dialect):
 
     @cached_property
     def _first_of_type(self) -> dict[tuple[str | None, bool], str | None]:
-        """The first constant of each type: one that a compiler can fold (True), and one that it
-        cannot."""
+        """The first constant of each type that can be folded (True), and that cannot (False)."""
         return {
             (s.type, s.op in _CONSTANTS): s.result
             for s in reversed(self.program.globals)
@@ -104,7 +110,7 @@ class Constants(Dialect):
         }
 
     def zero(self, type_: str) -> str | None:
-        """Any constant that the module has will do, where it cannot be an index."""
+        """Returns zero for an integer, which may be an index, and otherwise any constant."""
         if self.width(type_):
             return self.integer(type_, 0)
         if type_ not in self.plain_types:
@@ -127,7 +133,7 @@ class Constants(Dialect):
     def unknown(
         self, type_: str, function: Function, known: Sequence[Statement]
     ) -> tuple[str | None, Sequence[Statement]]:
-        """A specialisation constant."""
+        """Returns a specialisation constant, which needs no statements."""
         if found := self._first_of_type.get((type_, False)):
             return found, ()
         if self.width(type_) == 1:
@@ -145,7 +151,7 @@ def _bits(scalar: Statement) -> int | None:
 
 
 def _content(statement: Statement) -> tuple[object, ...]:
-    """The same for a global that was read from a binary and one that an edit spelled."""
+    """Returns a key that is the same for equal globals, whether binary or written by an edit."""
 
     def meaning(operand: Operand) -> object:
         if isinstance(operand, str):

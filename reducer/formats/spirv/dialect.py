@@ -10,7 +10,7 @@ from ..ssa.repair import without_cut_off_blocks
 from ..ssa.reshaping import jump_within
 from .adoption import ADOPTIONS
 from .annotations import METADATA
-from .constants import Constants
+from .constants import SpirvConstants
 from .dissolve import CONSTRUCTS, LONE_ARMS, dissolve
 from .layout import EXTENDED, LINES, enumerant
 from .loose import with_preambles_of, without_users
@@ -57,13 +57,15 @@ _DIVISIONS = frozenset({"OpUDiv", "OpSDiv", "OpUMod", "OpSMod", "OpSRem"})
 _FUNCTION = Literal("Function", "StorageClass")
 
 
-class Spirv(Constants):
+class Spirv(SpirvConstants):
+    """SPIR-V's dialect of the SSA model."""
+
     local = "OpVariable"
     argument = "OpFunctionParameter"
     markers = LINES
     simplifiers = (ADOPTIONS, CONSTRUCTS, LONE_ARMS, MEMBERS, METADATA)
 
-    def is_plain(self, definition: Statement) -> bool:
+    def is_replaceable(self, definition: Statement) -> bool:
         return definition.op != "OpFunction" and definition.type in self.plain_types
 
     def is_pure(self, statement: Statement) -> bool:
@@ -90,14 +92,14 @@ class Spirv(Constants):
 
     def _statement(self, op: str, type_: str | None, *operands: Operand) -> Statement:
         key = self.fresh()
-        return Statement(op, type_ and key, type_, operands, key)
+        return Statement(op, key if type_ else None, type_, operands, key)
 
     def compute(self, operation: str, left: str, right: str) -> Statement:
         type_ = self.boolean() if operation == "ult" else self.word()
         return self._statement(_OPCODES[operation], type_, left, right)
 
     def select(self, type_: str, condition: str, if_true: str, if_false: str) -> Statement | None:
-        """Before version 1.4, one condition selects only between scalars."""
+        """Selects only between scalars, as one condition must before version 1.4."""
         is_scalar = self.definition(type_).op in ("OpTypeBool", "OpTypeInt", "OpTypeFloat")
         return (
             self._statement("OpSelect", type_, condition, if_true, if_false) if is_scalar else None
@@ -127,7 +129,7 @@ class Spirv(Constants):
         return call._replace(operands=operands, type=self.void() if void else call.type)
 
     def relocator(self, call: Statement) -> Callable[[Statement], Statement | None]:
-        """Debug information that is about the callee as a function stays behind."""
+        """Leaves out the debug information that is about the callee as a function."""
         return lambda s: None if s.op in EXTENDED and call.operands[0] in s.operands else s
 
     def accepts(self, user: Statement, index: int, value: str) -> bool:
@@ -147,7 +149,7 @@ class Spirv(Constants):
             name for s in self.program.globals if s.op == "OpEntryPoint" for name in s.ids()[:1]
         }
 
-    def mend(self, old: Function, function: Function) -> Function | None:
+    def restore_rules(self, old: Function, function: Function) -> Function | None:
         exits = {}
         for label, exit_ in function.exits().items():
             if function.entry in exit_.targets:
@@ -174,13 +176,14 @@ class Spirv(Constants):
         )
 
     def named_by_globals(self) -> set[str]:
-        """Debug information names a function whatever its signature is."""
+        """Ignores debug information, which names a function whatever its signature is."""
         return {
             name for s in self.program.globals if s.op not in EXTENDED for name in self.needs(s)
         }
 
     @cached_property
     def _sole_workgroup_size(self) -> set[Operand]:
+        """The `WorkgroupSize` constants, if no execution mode gives the size as well."""
         words = [(s, set(map(enumerant, s.operands))) for s in self.program.globals if not s.result]
         if any(names & {"LocalSize", "LocalSizeId"} for _, names in words):
             return set()
@@ -194,7 +197,7 @@ class Spirv(Constants):
             return None
         program = with_preambles_of(self.program, program)
         program, gone = without_users(
-            program, _own_ids(self.program, program) - _own_ids(program, self.program)
+            program, _unshared_ids(self.program, program) - _unshared_ids(program, self.program)
         )
         globals_ = []
         for statement in program.globals:
@@ -213,12 +216,16 @@ class Spirv(Constants):
         return program._replace(globals=(*globals_, *self.added), functions=functions)
 
 
-def _own_ids(program: Program, other: Program) -> set[str]:
-    """The ids that `program` defines outside the functions that it shares with `other`."""
+def _unshared_ids(program: Program, other: Program) -> set[str]:
+    """Returns the ids that `program` defines outside the functions that it shares with `other`."""
     shared = set(map(id, other.functions))
-    own = [function for function in program.functions if id(function) not in shared]
-    statements = (*program.globals, *program.trailer, *(s for f in own for s in f.statements()))
-    return {s.result for s in statements if s.result}.union(*(f.blocks for f in own))
+    unshared = [function for function in program.functions if id(function) not in shared]
+    statements = (
+        *program.globals,
+        *program.trailer,
+        *(s for f in unshared for s in f.statements()),
+    )
+    return {s.result for s in statements if s.result}.union(*(f.blocks for f in unshared))
 
 
 def _has_entry_point(statements: Sequence[Statement]) -> bool:
@@ -226,7 +233,7 @@ def _has_entry_point(statements: Sequence[Statement]) -> bool:
 
 
 def _in_dominator_order(function: Function) -> Function:
-    """A block must come after its dominator. The order changes only if it has to."""
+    """Reorders the blocks if one comes before its dominator, which SPIR-V forbids."""
     place = {label: index for index, label in enumerate(function.blocks)}
     parent = function.dominators().parent
     if place[function.entry] == 0 and all(place[a] < place[b] for b, a in parent.items()):
@@ -236,6 +243,7 @@ def _in_dominator_order(function: Function) -> Function:
 
 
 def _with_variables_first(function: Function) -> Function:
+    """Moves the entry's variables to its start, where SPIR-V requires them."""
     if not function.blocks:
         return function
     entry = function.blocks[function.entry]

@@ -1,4 +1,4 @@
-"""A binary as assembly that `spirv-as` turns back into the same words."""
+"""Writes a binary as assembly that `spirv-as` turns back into the same words."""
 
 import struct
 
@@ -11,21 +11,21 @@ from .layout import flatten, string_of
 
 def disassemble(data: bytes) -> str:
     program = binary.read(data, "<binary>").program
-    order = "<" if data.startswith(binary.MAGIC) else ">"
-    (version,) = struct.unpack_from(f"{order}I", data, 4)
+    version = data[4:8] if data.startswith(binary.MAGIC) else data[4:8][::-1]
+    _, minor, major, _ = version
     unsigned = {
         s.result for s in program.globals if s.op == "OpTypeInt" and not _number(s.operands[1])
     }
 
-    def spelled(statement: Statement) -> Statement:
+    def as_text(statement: Statement) -> Statement:
         operands = (
             o if isinstance(o, str) else Literal(_spelling(o, statement.type in unsigned))
             for o in statement.operands
         )
         return statement._replace(operands=tuple(operands))
 
-    header = f"; SPIR-V\n; Version: {version >> 16 & 0xFF}.{version >> 8 & 0xFF}\n"
-    return header + listing(map(spelled, flatten(program)))
+    header = f"; SPIR-V\n; Version: {major}.{minor}\n"
+    return header + listing(map(as_text, flatten(program)))
 
 
 def _number(operand: Operand) -> int:
@@ -33,6 +33,7 @@ def _number(operand: Operand) -> int:
 
 
 def _spelling(literal: Literal, is_unsigned: bool) -> str:
+    """Returns a binary literal as text. `is_unsigned` is about the type of its instruction."""
     kind, number = literal.kind, _number(literal)
     if kind == "string":
         return '"' + string_of(literal).replace("\\", "\\\\").replace('"', '\\"') + '"'
@@ -47,5 +48,5 @@ def _spelling(literal: Literal, is_unsigned: bool) -> str:
     if bits and sum(entry.number for entry in bits) == number:
         return "|".join(entry.name for entry in bits)
     # The assembler takes `!N` as the word N, whatever its type.
-    words = range(0, 8 * len(literal.value), 32)
-    return " ".join(f"!{number >> shift & 0xFFFFFFFF}" for shift in words)
+    assert isinstance(literal.value, bytes)
+    return " ".join(f"!{word}" for (word,) in struct.iter_unpack("<I", literal.value))

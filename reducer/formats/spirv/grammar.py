@@ -37,7 +37,7 @@ _SHORT_KINDS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class GrammarEntry:
     """An opcode or an enumerant. A kind that ends in `?` is optional, and in `*` repeats."""
 
     name: str
@@ -47,19 +47,23 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Grammar:
-    by_number: dict[int, Entry]
-    by_name: dict[str, Entry]
-    values: dict[str, dict[int, Entry]]
-    masks: dict[str, dict[int, Entry]]
-    extended: dict[str, dict[int, Entry]]  # by set; one that is not listed takes only ids
+    """The opcodes, and for each kind of operand, its enumerants or the bits of its mask."""
+
+    by_number: dict[int, GrammarEntry]
+    by_name: dict[str, GrammarEntry]
+    values: dict[str, dict[int, GrammarEntry]]
+    masks: dict[str, dict[int, GrammarEntry]]
+    extended: dict[str, dict[int, GrammarEntry]]  # by set; one that is not listed takes only ids
 
 
 @cache
 def grammar() -> Grammar:
-    def entries(rows: list[str]) -> list[Entry]:
-        return [Entry(name, int(n), tuple(kinds)) for n, name, *kinds in map(str.split, rows)]
+    def entries(rows: list[str]) -> list[GrammarEntry]:
+        return [
+            GrammarEntry(name, int(n), tuple(kinds)) for n, name, *kinds in map(str.split, rows)
+        ]
 
-    def by_number(rows: list[str]) -> dict[int, Entry]:
+    def by_number(rows: list[str]) -> dict[int, GrammarEntry]:
         return {entry.number: entry for entry in reversed(entries(rows))}  # aliases come second
 
     table = json.loads(_TABLE.read_bytes())
@@ -73,6 +77,8 @@ def grammar() -> Grammar:
 
 
 def _condense(core: dict[str, Any]) -> dict[str, Any]:
+    """Keeps of the core grammar only what `grammar.json` holds, with a line for each entry."""
+
     def row(number: object, name: str, operands: list[dict[str, str]]) -> str:
         kinds = [_SHORT_KINDS.get(o["kind"], o["kind"]) + o.get("quantifier", "") for o in operands]
         return " ".join([str(int(str(number), 0)), name, *kinds])
@@ -100,7 +106,7 @@ def _condense(core: dict[str, Any]) -> dict[str, Any]:
 
 
 def _condense_sets(directory: Path) -> dict[str, list[str]]:
-    """Every literal and enumerant of these sets is one word."""
+    """Lists the extended instructions that take a literal, each of which is one word."""
 
     def kind(operand: dict[str, str]) -> str:
         short = _SHORT_KINDS.get(operand["kind"])

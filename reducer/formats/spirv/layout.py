@@ -1,4 +1,4 @@
-"""Between SPIR-V's flat list of instructions and a program of functions and blocks.
+"""Converts between SPIR-V's flat list of instructions and a program of functions and blocks.
 
 An instruction that is out of place in a function stays where it is, since that may be the failure.
 """
@@ -30,8 +30,11 @@ _TERMINATORS = {
 }
 
 
-class Malformed(Exception):
-    """`index` counts instructions, so each reader can give the place in its own terms."""
+class MalformedModule(Exception):
+    """A module cannot be read.
+
+    `index` counts instructions, so that each reader can give the place in its own terms.
+    """
 
     def __init__(self, cause: str, index: int) -> None:
         super().__init__(cause)
@@ -39,6 +42,7 @@ class Malformed(Exception):
 
 
 def string_of(operand: Operand) -> str:
+    """Returns the text of a string literal, whichever form it was read in."""
     if not isinstance(operand, Literal):
         return ""
     if isinstance(operand.value, bytes):
@@ -47,6 +51,7 @@ def string_of(operand: Operand) -> str:
 
 
 def build(statements: Sequence[Statement], bound: int) -> Program:
+    """Groups a module's instructions into globals, functions and blocks."""
     _check_ids(statements)
     naming = (s.operands for s in statements if s.op == "OpName" and s.operands)
     names = {operands[0]: string_of(operands[-1]) for operands in naming}
@@ -65,7 +70,7 @@ def build(statements: Sequence[Statement], bound: int) -> Program:
             functions.append(function._replace(preamble=(*loose, *function.preamble)))
             loose = []
         elif statement.op in _TERMINATORS or statement.op in ("OpLabel", "OpFunctionEnd"):
-            raise Malformed(f"{statement.op} is outside any function", index)
+            raise MalformedModule(f"{statement.op} is outside any function", index)
         else:
             loose.append(statement)
         index += 1
@@ -79,23 +84,26 @@ def _check_ids(statements: Sequence[Statement]) -> None:
     seen = set()
     for index, statement in enumerate(statements):
         if statement.result in seen:
-            raise Malformed(f"%{statement.result} is defined twice", index)
+            raise MalformedModule(f"%{statement.result} is defined twice", index)
         if statement.result:
             seen.add(statement.result)
 
 
 def _check_uses(statements: Sequence[Statement]) -> None:
-    """A file that was cut between two instructions shows it only by what it lacks."""
+    """Raises if a module lacks what shows that it was cut off between two instructions."""
     defined = {statement.result for statement in statements}
     for index, statement in enumerate(statements):
         if statement.op == "OpEntryPoint" and not defined.issuperset(statement.ids()[:1]):
             cause = "this entry point's function is not defined; the file looks truncated"
-            raise Malformed(cause, index)
+            raise MalformedModule(cause, index)
     if not any(statement.op in ("OpMemoryModel", "OpFunction") for statement in statements):
-        raise Malformed("there is no OpMemoryModel; the file looks truncated", len(statements))
+        raise MalformedModule(
+            "there is no OpMemoryModel; the file looks truncated", len(statements)
+        )
 
 
 def _function(statements: Sequence[Statement], start: int, title: str) -> tuple[Function, int]:
+    """Reads the function whose `OpFunction` is at `start`, and returns it with its last index."""
     blocks: dict[str, Block] = {}
     places: dict[str, int] = {}
     parameters: list[Statement] = []
@@ -114,11 +122,13 @@ def _function(statements: Sequence[Statement], start: int, title: str) -> tuple[
             if op == "OpLabel":
                 label = statement.result
             elif op == "OpFunction":
-                raise Malformed(f"function {title} has no OpFunctionEnd before this {op}", index)
+                raise MalformedModule(
+                    f"function {title} has no OpFunctionEnd before this {op}", index
+                )
             elif blocks:
                 trailers[next(reversed(blocks))].append(statement)
             elif op in _TERMINATORS:
-                raise Malformed(f"{op} is outside any block; expected OpLabel", index)
+                raise MalformedModule(f"{op} is outside any block; expected OpLabel", index)
             else:
                 parameters.append(statement)
         elif op in _TERMINATORS:
@@ -128,16 +138,15 @@ def _function(statements: Sequence[Statement], start: int, title: str) -> tuple[
             blocks[label], places[label] = Block(tuple(body), exit_), index
             label, body = None, []
         elif op in ("OpLabel", "OpFunctionEnd", "OpFunction"):
-            raise Malformed(f"block %{label} has no terminator before this {op}", index)
+            raise MalformedModule(f"block %{label} has no terminator before this {op}", index)
         else:
             body.append(_as_phi(statement) if op == "OpPhi" else statement)
     cause = f"the file ends inside function {title}; it looks truncated"
-    raise Malformed(cause, len(statements))
+    raise MalformedModule(cause, len(statements))
 
 
 def _as_phi(statement: Statement) -> Statement:
-    """Splits a phi into values and sources. A malformed one is carried as any other instruction
-    is."""
+    """Splits a phi into values and sources. A malformed one stays an ordinary instruction."""
     ids = statement.ids()
     if len(ids) % 2 or len(ids) != len(statement.operands):
         return statement
@@ -148,13 +157,14 @@ def _check_labels(blocks: dict[str, Block], places: dict[str, int]) -> None:
     for label, block in blocks.items():
         for target in block.exit.targets + block.exit.roles:
             if target not in blocks:
-                raise Malformed(f"%{target} is not a block of this function", places[label])
+                raise MalformedModule(f"%{target} is not a block of this function", places[label])
 
 
 def _ids(statement: Statement, operands: Sequence[Operand], count: int, index: int) -> list[str]:
+    """Returns the first `count` operands, which must be ids."""
     ids = [operand for operand in operands[:count] if isinstance(operand, str)]
     if len(ids) != count:
-        raise Malformed(f"{statement.op} lacks an id", index)
+        raise MalformedModule(f"{statement.op} lacks an id", index)
     return ids
 
 
@@ -171,7 +181,7 @@ def _exit(statement: Statement, index: int) -> Exit:
             cases = tuple(case for case in operands[2::2] if isinstance(case, Literal))
             targets = _ids(statement, operands[1::2], len(cases) + 1, index)
             if len(operands) != 2 * len(targets):
-                raise Malformed("OpSwitch needs a literal and a label for each case", index)
+                raise MalformedModule("OpSwitch needs a literal and a label for each case", index)
             return Exit(Ending.SWITCH, "", tuple(targets), selector, cases)
         case "OpReturn":
             return Exit(Ending.RETURN)
@@ -184,6 +194,7 @@ def _exit(statement: Statement, index: int) -> Exit:
 
 
 def _declared(exit_: Exit, merge: Statement, index: int) -> Exit:
+    """Gives an exit the roles of the merge instruction before it."""
     count = _MERGES[merge.op]
     roles = _ids(merge, merge.operands, count, index)
     return exit_._replace(
@@ -194,6 +205,7 @@ def _declared(exit_: Exit, merge: Statement, index: int) -> Exit:
 
 
 def flatten(program: Program) -> Iterator[Statement]:
+    """Yields a program's instructions in file order, as `build` takes them."""
     yield from program.globals
     for function in program.functions:
         yield from flatten_function(function)
@@ -234,7 +246,7 @@ def _terminator(exit_: Exit) -> tuple[str, tuple[Operand, ...]]:
 
 
 def enumerant(operand: Operand) -> str:
-    """The name of an enumerant, whichever form it was read in; else nothing."""
+    """Returns the name of an enumerant, whichever form it was read in, or else ""."""
     if not isinstance(operand, Literal):
         return ""
     if isinstance(operand.value, str):

@@ -14,7 +14,7 @@ from .layout import EXTENDED, LINES
 
 
 def loose_statements(program: Program) -> Iterator[Statement]:
-    """The instructions that lie in no block, apart from the globals."""
+    """Yields the instructions that lie in no block, apart from the globals."""
     for function in program.functions:
         yield from function.preamble
         yield from (s for s in function.parameters if s.op != "OpFunctionParameter")
@@ -24,35 +24,37 @@ def loose_statements(program: Program) -> Iterator[Statement]:
 
 
 def with_preambles_of(old: Program, program: Program) -> Program:
-    """What stood before a deleted function is no part of it, and stays where it was."""
+    """Keeps the instructions that stood before a deleted function, which are no part of it."""
     if len(program.functions) == len(old.functions):
         return program
     surviving = {f.title: f for f in program.functions}
     functions = []
-    orphans: list[Statement] = []
+    left_behind: list[Statement] = []
     for before in old.functions:
         if function := surviving.get(before.title):
-            functions.append(function._replace(preamble=(*orphans, *function.preamble)))
-            orphans = []
+            functions.append(function._replace(preamble=(*left_behind, *function.preamble)))
+            left_behind = []
         else:
-            orphans += (s for s in before.preamble if s.op not in LINES)
-    return program._replace(functions=tuple(functions), trailer=(*orphans, *program.trailer))
+            left_behind += (s for s in before.preamble if s.op not in LINES)
+    return program._replace(functions=tuple(functions), trailer=(*left_behind, *program.trailer))
 
 
 def without_users(program: Program, gone: set[str]) -> tuple[Program, set[str]]:
-    """Drops what names these ids, and so on; gives all the ids that are then gone.
+    """Drops the instructions that depend on ids that are `gone`, however indirectly.
 
-    Of the globals it drops only extended instructions.
+    Returns the program, and all the ids that are then gone. Of the globals it drops only extended
+    instructions.
     """
-    bound = [s for s in program.globals if s.op in EXTENDED]
-    bound += (s for _, block in program.blocks() for s in block.statements)
-    bound += loose_statements(program)
-    if all(gone.isdisjoint(s.operands) for s in bound):
+    droppable = [s for s in program.globals if s.op in EXTENDED]
+    droppable += (s for _, block in program.blocks() for s in block.statements)
+    droppable += loose_statements(program)
+    if all(gone.isdisjoint(s.operands) for s in droppable):
         return program, gone
     users: defaultdict[str, list[str]] = defaultdict(list)
-    for statement in bound:
+    for statement in droppable:
         for operand in statement.ids():
-            users[operand] += filter(None, [statement.result])
+            if statement.result:
+                users[operand].append(statement.result)
     gone = set(distances(users, gone))
-    doomed = {s.key for s in bound if not gone.isdisjoint(s.operands)}
-    return program.filtered(lambda s: s.key not in doomed), gone
+    dropped = {s.key for s in droppable if not gone.isdisjoint(s.operands)}
+    return program.filtered(lambda s: s.key not in dropped), gone

@@ -12,7 +12,7 @@ from ....base.graph import distances
 from ...edits import Aspect
 from ..ssa.dialect import Dialect, Simplifier
 from ..ssa.model import Literal, Operand, Program, Statement, cached
-from ..ssa.symbols import without_orphans
+from ..ssa.symbols import without_newly_unused
 
 _PATHS = {
     "OpAccessChain": (0, 1),
@@ -43,6 +43,8 @@ def _definitions(program: Program) -> dict[str, Statement]:
 
 
 class Members:
+    """Follows a module's indices into its composite types, to find and drop unused members."""
+
     def __init__(self, dialect: Dialect) -> None:
         self._dialect, self._definitions = dialect, _definitions(dialect.program)
         self._structs = {
@@ -50,7 +52,7 @@ class Members:
         }
 
     def unused(self) -> list[tuple[str, int]]:
-        """Each as its struct and index. A struct keeps at least one member."""
+        """Lists the unused members, each as its struct and index. A struct keeps at least one."""
         used: defaultdict[str, set[int]] = defaultdict(set)
         fixed: list[str | None] = []
         for s in self._dialect.program.statements() if self._structs else ():
@@ -72,13 +74,14 @@ class Members:
         ]
 
     def _types_within(self, ids: list[str | None]) -> Container[str]:
+        """Returns the types of these ids, and all the types that those are made of."""
         within = defaultdict(list)
         for name, s in self._definitions.items() if ids else ():
             within[name] = [s.type] if s.type else s.ids()
         return distances(within, filter(None, ids))
 
     def _type_of(self, value: Operand) -> Statement | None:
-        """The definition of a value's type, or for a pointer, of the type that it points to."""
+        """Returns the definition of a value's type, or of the type that a pointer points to."""
         definition = self._definitions.get(value) if isinstance(value, str) else None
         type_ = self._definitions.get(definition.type or "") if definition else None
         return self._part(type_, 0) if type_ and type_.op == "OpTypePointer" else type_
@@ -91,7 +94,7 @@ class Members:
         return self._dialect.constant(operand) if isinstance(operand, str) else operand.number()
 
     def _path(self, statement: Statement) -> Iterator[tuple[int, Statement, int]]:
-        """The place of each index among the operands, the type that it goes into, and its value."""
+        """Yields, for each index, its place among the operands, the indexed type and its value."""
         base, first = _PATHS.get(statement.op, (0, len(statement.operands)))
         if first >= len(statement.operands):
             return
@@ -104,22 +107,24 @@ class Members:
             type_ = self._part(type_, index if type_.result in self._structs else 0)
 
     def _selections(self, statement: Statement) -> list[tuple[int, str, int]]:
+        """Returns the steps of `_path` that select a member of a struct."""
         path = self._path(statement)
         return [
             (place, t.result or "", index) for place, t, index in path if t.op == "OpTypeStruct"
         ]
 
     def length_at(self, statement: Statement, place: int) -> int | None:
-        """The length of the array, vector or matrix that an operand indexes."""
+        """Returns the length of the array, vector or matrix that an operand indexes, if any."""
         types = (t for at, t, _ in self._path(statement) if at == place and t.op != "OpTypeStruct")
         return next((self._number(t.operands[1]) for t in types if len(t.operands) > 1), None)
 
     def without(self, members: Sequence[tuple[str, int]]) -> Program:
-        doomed, dialect = set(members), self._dialect
+        """Drops these members, and renumbers the others wherever they are named."""
+        dropped, dialect = set(members), self._dialect
         renumbered: dict[Operand | None, dict[int | None, int]] = {}
-        for name in {name for name, _ in doomed}:
+        for name in {name for name, _ in dropped}:
             indices = range(len(self._structs[name].operands))
-            kept = (index for index in indices if (name, index) not in doomed)
+            kept = (index for index in indices if (name, index) not in dropped)
             renumbered[name] = dict(zip(kept, count()))
 
         def rewritten(s: Statement) -> Statement | None:
@@ -139,7 +144,7 @@ class Members:
                     operands[place] = Literal(str(index), "word")
             return s if tuple(operands) == s.operands else s._replace(operands=tuple(operands))
 
-        return without_orphans(dialect, dialect.program.rewritten(rewritten))
+        return without_newly_unused(dialect, dialect.program.rewritten(rewritten))
 
 
 MEMBERS = Simplifier(

@@ -13,7 +13,7 @@ from ...outline import Ending
 from ..ssa.model import Exit, Function
 
 
-class Kind(Enum):
+class ConstructKind(Enum):
     SELECTION = auto()
     SWITCH = auto()
     CASE = auto()
@@ -23,7 +23,9 @@ class Kind(Enum):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Construct:
-    kind: Kind
+    """A construct, with what it takes to judge the edges that leave it."""
+
+    kind: ConstructKind
     header: str
     start: str  # the first block: of a case or a continue construct, it is not the header
     merge: str
@@ -34,6 +36,12 @@ class Construct:
 
 
 class Nesting:
+    """Finds how a function's constructs nest.
+
+    `holder` has the innermost construct around each block, and `headed` the one that each header
+    starts.
+    """
+
     def __init__(self, function: Function) -> None:
         self.exits = function.exits()
         self.dominators = function.structural_dominators()
@@ -47,44 +55,54 @@ class Nesting:
                 self.holder[child] = self._holder(child, label, child in targets)
 
     def around_exit(self, label: str) -> Construct | None:
-        """The innermost construct in which the block's edges start."""
+        """Returns the innermost construct in which a block's edges start."""
         return self.headed.get(label) or self.holder[label]
 
     def _headed_by(self, header: str) -> Construct:
         exit_, parent = self.exits[header], self.holder[header]
         merge = exit_.merge or ""
         if exit_.continue_target:
-            return Construct(Kind.LOOP, header, header, merge, parent, header, False, None)
+            return Construct(ConstructKind.LOOP, header, header, merge, parent, header, False, None)
         loop, continuing = (parent.loop, parent.continuing) if parent else (None, False)
         if exit_.ending is Ending.SWITCH:
-            return Construct(Kind.SWITCH, header, header, merge, parent, loop, continuing, merge)
+            return Construct(
+                ConstructKind.SWITCH, header, header, merge, parent, loop, continuing, merge
+            )
         breaks = parent.switch_merge if parent else None
-        return Construct(Kind.SELECTION, header, header, merge, parent, loop, continuing, breaks)
+        return Construct(
+            ConstructKind.SELECTION, header, header, merge, parent, loop, continuing, breaks
+        )
 
     def _holder(self, label: str, above: str, is_target: bool) -> Construct | None:
+        """Returns the innermost construct around a block whose immediate dominator is `above`."""
         c = self.headed.get(above)
         if c is None or label == c.merge:
             return self.holder[above]
         if label == self.exits[above].continue_target:
-            return Construct(Kind.CONTINUE, above, label, c.merge, c.parent, above, True, None)
-        if c.kind is Kind.SWITCH and is_target:
-            return replace(c, kind=Kind.CASE, start=label)
+            return Construct(
+                ConstructKind.CONTINUE, above, label, c.merge, c.parent, above, True, None
+            )
+        if c.kind is ConstructKind.SWITCH and is_target:
+            return replace(c, kind=ConstructKind.CASE, start=label)
         return c
 
 
 def is_structured(function: Function) -> bool:
+    """Whether a function obeys the rules. This saves tests on candidates that are invalid."""
     return _Check(Nesting(function)).passes()
 
 
 class _Check:
+    """Checks each block's edges, and then each header with what those have shown."""
+
     def __init__(self, nesting: Nesting) -> None:
         self._nesting = nesting
         self._exits = nesting.exits
         self._roles = Counter(
             role for label, exit_ in self._exits.items() for role in exit_.roles if role != label
         )
-        self._latches: dict[str, set[str]] = {}
-        self._falls_to: dict[str, str] = {}
+        self._latches: dict[str, set[str]] = {}  # the sources of each loop's back edges
+        self._falls_to: dict[str, str] = {}  # the case into which each case falls through
 
     def passes(self) -> bool:
         nesting = self._nesting
@@ -96,7 +114,7 @@ class _Check:
 
     def _block_passes(self, label: str) -> bool:
         exit_, holder = self._exits[label], self._nesting.holder[label]
-        if holder and holder.kind is Kind.SWITCH:  # it belongs to no one case
+        if holder and holder.kind is ConstructKind.SWITCH:  # it belongs to no one case
             return False
         if not exit_.targets:  # a continue construct must reach its back edge
             return not (holder and holder.continuing)
@@ -113,25 +131,29 @@ class _Check:
         return exit_.ending is Ending.BRANCH if selects else len(onward) < 2
 
     def _stays(self, label: str, target: str) -> bool:
+        """Whether an edge leads forwards within its construct, or from a switch to its case."""
         nesting = self._nesting
         if target in self._roles or nesting.dominators.dominates(target, label):
             return False
         source, holder = nesting.around_exit(label), nesting.holder[target]
-        if holder and holder.kind is Kind.CASE and holder.start == target:
+        if holder and holder.kind is ConstructKind.CASE and holder.start == target:
             return label == holder.header
         return holder is source
 
     def _leaves(self, label: str, target: str) -> bool:
-        """Whether this is a merge, a break, a continue, a back edge or a fall-through."""
+        """Whether an edge is a valid merge, break, continue, back edge or fall-through."""
         source = self._nesting.around_exit(label)
         if source is None:
             return False
-        if source.kind is not Kind.CONTINUE and target in (source.merge, source.switch_merge):
+        if source.kind is not ConstructKind.CONTINUE and target in (
+            source.merge,
+            source.switch_merge,
+        ):
             return True
         holder = self._nesting.holder[target]
         if (
             holder
-            and source.kind is holder.kind is Kind.CASE
+            and source.kind is holder.kind is ConstructKind.CASE
             and source.header == holder.header
             and source.start != holder.start == target
         ):
@@ -139,7 +161,9 @@ class _Check:
         if source.loop is None:
             return False
         loop = self._exits[source.loop]
-        is_latch = source.kind is Kind.CONTINUE or label == source.loop == loop.continue_target
+        is_latch = (
+            source.kind is ConstructKind.CONTINUE or label == source.loop == loop.continue_target
+        )
         if is_latch and target == source.loop:
             self._latches.setdefault(target, set()).add(label)
             return True
@@ -152,13 +176,13 @@ class _Check:
         parent = self._nesting.dominators.parent
         if parent.get(construct.merge) != header:
             return False
-        if construct.kind is Kind.LOOP:
+        if construct.kind is ConstructKind.LOOP:
             start = exit_.continue_target or ""
             return header in (start, parent.get(start)) and len(self._latches.get(header, ())) == 1
-        return construct.kind is not Kind.SWITCH or self._falls_in_order(exit_)
+        return construct.kind is not ConstructKind.SWITCH or self._falls_in_order(exit_)
 
     def _falls_in_order(self, switch: Exit) -> bool:
-        """A case may fall only into the next one in the list, directly or through the default."""
+        """Whether each case falls only into the next in the list, directly or by the default."""
         default, *cases = switch.targets
         landings = [self._falls_to[t] for t in set(switch.targets) if t in self._falls_to]
         if len(landings) != len(set(landings)):
@@ -173,6 +197,7 @@ class _Check:
         return self._is_acyclic(switch)
 
     def _is_acyclic(self, switch: Exit) -> bool:
+        """Whether no case falls through, by however many steps, into itself."""
         falling = {target for target in switch.targets if target in self._falls_to}
         for case in falling - {self._falls_to[target] for target in falling}:
             while case in falling:

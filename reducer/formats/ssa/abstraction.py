@@ -6,16 +6,23 @@ A coroutine keeps its intrinsics and all that they need. Exception edges become 
 from ...edits import Strength
 from ...outline import Ending
 from .dialect import Dialect
-from .liveness import closure
+from .liveness import backward_slice
 from .model import Block, Function, Statement
-from .outlining import constant_slot, deciding, has_payload
+from .outlining import condition_slice, constant_slot, has_payload
 from .reshaping import numbered_cases, selector_type, with_plain_exit
 
+# The integer types that are wide enough for a block's number.
 _TRACED_WIDTHS = (16, 32, 64)
+# Block numbers wrap here, so that they are positive in the narrowest of those types.
+_BLOCK_NUMBERS = 2**15
 
 
 def abstract(dialect: Dialect, function: Function, strength: Strength) -> Function:
-    """The result is not yet settled, which is what gives the bare graph its unknown values."""
+    """Returns the function with a stand-in for its payload.
+
+    It still has to be repaired, which is what gives the branches of a bare graph their unknown
+    value.
+    """
     if strength is Strength.SLICES:
         numbered = enumerate(function.blocks.items())
         return function.with_blocks(
@@ -25,7 +32,11 @@ def abstract(dialect: Dialect, function: Function, strength: Strength) -> Functi
 
 
 def _sliced(dialect: Dialect, function: Function, block: Block, number: int) -> Block:
-    """A call gets the block's number for each integer, so a trace of calls still tells the path."""
+    """Keeps only the statements with which a block computes its own condition.
+
+    A call among them gets the block's number for each integer, so a trace of calls still tells the
+    path.
+    """
     definitions = function.definitions()
 
     def numbered(s: Statement) -> Statement:
@@ -33,9 +44,9 @@ def _sliced(dialect: Dialect, function: Function, block: Block, number: int) -> 
             return s
         known = (definitions[value] for value in call[1:] if value in definitions)
         numbers: dict[object, str] = {
-            d.result: dialect.integer(d.type, number % 2**15)
+            d.result: dialect.integer(d.type, number % _BLOCK_NUMBERS)
             for d in known
-            if d.type and dialect.width(d.type) in _TRACED_WIDTHS and dialect.is_plain(d)
+            if d.type and dialect.width(d.type) in _TRACED_WIDTHS and dialect.is_replaceable(d)
         }
         return s._replace(operands=tuple(numbers.get(o, o) for o in s.operands))
 
@@ -43,16 +54,22 @@ def _sliced(dialect: Dialect, function: Function, block: Block, number: int) -> 
     block = block.with_statements(
         numbered(s) for s in block.statements if s.op not in dialect.markers
     )
-    return block.with_statements((*markers, *deciding(block)))
+    return block.with_statements((*markers, *condition_slice(block)))
 
 
 class _Abstraction:
+    """Builds the stand-in for one function, at any strength but `SLICES`."""
+
     def __init__(self, dialect: Dialect, function: Function, strength: Strength) -> None:
         self._dialect, self._old, self._strength = dialect, function, strength
-        self._lane = next(filter(dialect.is_lane, function.blocks[function.entry].statements), None)
-        self._skeleton = [s for s in function.steps() if dialect.is_skeleton(s)]
-        self._kept = closure(function, (o for s in self._skeleton for o in s.operands))
-        self._kept.update(s.key for s in (*self._skeleton, *filter(None, [self._lane])))
+        self._thread_id = next(
+            filter(dialect.reads_thread_id, function.blocks[function.entry].statements), None
+        )
+        self._control = [s for s in function.steps() if dialect.is_control_intrinsic(s)]
+        self._kept = backward_slice(function, (o for s in self._control for o in s.operands))
+        self._kept.update(s.key for s in self._control)
+        if self._thread_id:
+            self._kept.add(self._thread_id.key)
         self._scratch = dialect.scratch() if strength >= Strength.PAYLOAD else ()
         self._prologue: list[Statement] = []
         self._shared: str | None = None
@@ -88,7 +105,7 @@ class _Abstraction:
             is_branch = exit_.ending is Ending.BRANCH
             if not is_branch and selector_type(dialect, self._old, exit_) != dialect.word():
                 exit_ = exit_._replace(cases=numbered_cases(len(exit_.cases)))
-            value = None if self._strength is Strength.GRAPH else self._decider(is_branch, body)
+            value = None if self._strength is Strength.GRAPH else self._condition(is_branch, body)
             exit_ = exit_._replace(
                 value=value, type=dialect.boolean() if is_branch else dialect.word()
             )
@@ -97,36 +114,48 @@ class _Abstraction:
     def _is_kept(self, value: str | None) -> bool:
         return value in self._kept and value in self._old.definitions()
 
-    def _decider(self, is_branch: bool, body: list[Statement]) -> str | None:
+    def _condition(self, is_branch: bool, body: list[Statement]) -> str | None:
+        """Adds to `body` the statements for a new condition or selector, and returns its value.
+
+        It depends on the thread's id if the function reads one, so that branches stay divergent.
+        """
         unknown = self._unknown(body)
-        if not (is_branch or self._lane):
+        if not (is_branch or self._thread_id):
             return unknown
-        other = (self._lane and self._lane.result) or self._constant()
+        other = (
+            self._thread_id.result
+            if self._thread_id and self._thread_id.result
+            else self._constant()
+        )
         body.append(self._dialect.compute("ult" if is_branch else "xor", unknown, other))
         return body[-1].result
 
     def _unknown(self, body: list[Statement]) -> str:
+        """Returns an unknown word: a new one if the format can read one, or else a shared one."""
         dialect, old = self._dialect, self._old
-        if sample := dialect.sample():
-            body.append(sample)
-            return sample.result or ""
+        if read := dialect.read_unknown():
+            body.append(read)
+            return read.result or ""
         if self._shared is None:
             self._shared, made = dialect.unknown(dialect.word(), old, old.parameters)
             self._prologue += made
         return self._shared or ""
 
     def _carrying_a_value(self, blocks: dict[str, Block]) -> dict[str, Block]:
-        """One value flows through every block: a phi at each join, and a sum for each payload."""
+        """Threads one value through every block: a phi at each join, and a sum for each payload."""
         dialect, sources = self._dialect, self._old.sources()
-        ends: dict[str, str] = {}
+        ends: dict[str, str] = {}  # the value at the end of each block
         bodies: dict[str, list[Statement]] = {}
         order = self._old.dominators().reverse_postorder
         for label in dict.fromkeys((*order, *blocks)):
             body = bodies[label] = list(blocks[label].statements)
             if len(sources[label]) > 1:
-                body.insert(0, dialect.phi(value := dialect.fresh_value(), dialect.word()))
+                value = dialect.fresh_value()
+                body.insert(0, dialect.phi(value, dialect.word()))
+            elif sources[label] and ends.get(sources[label][0]):
+                value = ends[sources[label][0]]
             else:
-                value = (sources[label] and ends.get(sources[label][0])) or self._unknown(body)
+                value = self._unknown(body)
             if has_payload(dialect, self._old.blocks[label]):
                 operation = "add" if self._number % 2 else "xor"
                 body.append(dialect.compute(operation, value, self._constant()))
@@ -142,5 +171,6 @@ class _Abstraction:
         return {label: block.with_statements(bodies[label]) for label, block in blocks.items()}
 
     def _constant(self) -> str:
+        """Returns a constant that differs from all earlier ones, so that no two blocks merge."""
         self._number += 1
         return self._dialect.integer(self._dialect.word(), self._number)

@@ -1,4 +1,4 @@
-"""The Document over a program in SSA form. A format gives it a dialect and a writer."""
+"""Implements `Document` for a program in SSA form, by handing each edit to its module."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,8 +23,8 @@ from .abstraction import abstract
 from .dialect import Dialect, Simplifier
 from .joining import join
 from .model import Function, Program
-from .outlining import elaborateness, outline_of
-from .repair import settle
+from .outlining import outline_of, terminator_weight
+from .repair import repair_function
 from .reshaping import reshape
 from .unwrapping import unwrap
 
@@ -49,6 +49,8 @@ _SIMPLIFIERS = (
 
 @dataclass(frozen=True, eq=False)
 class SsaDocument:
+    """A module of LLVM IR, SPIR-V or XIR. Its format supplies the dialect and the writer."""
+
     format: str
     program: Program
     dialect: type[Dialect]
@@ -61,7 +63,7 @@ class SsaDocument:
 
     @remembered
     def size(self) -> Size:
-        detail = self._open().detail() + sum(map(elaborateness, self.program.functions))
+        detail = self._open().detail() + sum(map(terminator_weight, self.program.functions))
         return size_of(self.outline(), detail)
 
     @remembered
@@ -70,30 +72,42 @@ class SsaDocument:
         return tuple(outline_of(function, dialect) for function in self.program.bodies().values())
 
     def parts(self, aspect: Aspect) -> Sequence[Part]:
-        return list({part: None for kind in self._kinds(aspect) for part in self._parts(kind)})
+        return list(
+            {
+                part: None
+                for simplifier in self._simplifiers(aspect)
+                for part in self._parts(simplifier)
+            }
+        )
 
     def apply(self, edit: Edit) -> Self | None:
         if not isinstance(edit, Simplify):
-            return self._finished(dialect := self._open(), _restructured(dialect, edit))
+            dialect = self._open()
+            return self._finished(dialect, _restructured(dialect, edit))
         document = self
-        for kind in self._kinds(edit.aspect):
-            known = document._parts(kind)
-            if chosen := [known[part] for part in edit.parts if part in known]:
-                dialect = document._open()
-                if (edited := document._finished(dialect, kind.apply(dialect, chosen))) is None:
-                    return None
-                document = edited
+        for simplifier in self._simplifiers(edit.aspect):
+            known = document._parts(simplifier)
+            chosen = [known[part] for part in edit.parts if part in known]
+            if not chosen:
+                continue
+            dialect = document._open()
+            edited = document._finished(dialect, simplifier.apply(dialect, chosen))
+            if edited is None:
+                return None
+            document = edited
         return replace(self, source=None) if document is self else document
 
     def _open(self) -> Dialect:
+        """Returns a fresh dialect, since each collects the additions of one edit."""
         return self.dialect(self.program)
 
-    def _kinds(self, aspect: Aspect) -> list[Simplifier]:
+    def _simplifiers(self, aspect: Aspect) -> list[Simplifier]:
         return [k for k in (*_SIMPLIFIERS, *self.dialect.simplifiers) if k.aspect is aspect]
 
     @remembered
-    def _parts(self, kind: Simplifier) -> dict[Part, Part]:
-        return {part: part for part in kind.parts(self._open())}
+    def _parts(self, simplifier: Simplifier) -> dict[Part, Part]:
+        """Maps each part to itself, so that an equal tuple finds the simplifier's own type."""
+        return {part: part for part in simplifier.parts(self._open())}
 
     def _finished(self, dialect: Dialect, program: Program | None) -> Self | None:
         if program is None:
@@ -104,20 +118,25 @@ class SsaDocument:
 
 
 def _restructured(dialect: Dialect, edit: Reshape | Join | Unwrap | Abstract) -> Program | None:
+    """Applies an edit of the graph, in the first of its variants that can be repaired."""
     bodies = dialect.program.bodies()
+    # An edit that removes a branch also removes what computed its condition.
     sweep = isinstance(edit, Unwrap) or (isinstance(edit, Reshape) and not edit.keep_payload)
     functions = []
     for old in bodies.values() if isinstance(edit, Abstract) else [bodies[edit.function]]:
-        settled = (settle(dialect, old, way, sweep=sweep) for way in _ways(dialect, old, edit))
-        if (function := next(filter(None, settled), None)) is None:
+        for variant in _variants(dialect, old, edit):
+            if function := repair_function(dialect, old, variant, sweep=sweep):
+                functions.append(function)
+                break
+        else:
             return None
-        functions.append(function)
-    return symbols.without_orphans(dialect, dialect.program.with_functions(functions))
+    return symbols.without_newly_unused(dialect, dialect.program.with_functions(functions))
 
 
-def _ways(
+def _variants(
     dialect: Dialect, function: Function, edit: Reshape | Join | Unwrap | Abstract
 ) -> Iterator[Function]:
+    """Yields the ways to make an edit, the most faithful first. None is repaired yet."""
     match edit:
         case Reshape():
             return reshape(dialect, function, edit)

@@ -2,26 +2,34 @@
 
 import operator
 from collections.abc import Callable, Container, Sequence
+from typing import NamedTuple
 
 from ...edits import Aspect
 from .dialect import Dialect, Simplifier
 from .model import Function, Statement
-from .repair import settle
-from .statements import Site, sweeping, without
+from .repair import repair_function
+from .statements import Site, per_function, without
 
 _Binary = Callable[[int, int], int]
-# What each does to unsigned numbers, the right operand that changes nothing, and if it commutes.
-_ARITHMETIC: dict[str, tuple[_Binary, int | None, bool]] = {
-    "add": (operator.add, 0, True),
-    "sub": (operator.sub, 0, False),
-    "mul": (operator.mul, 1, True),
-    "udiv": (operator.floordiv, 1, False),
-    "urem": (operator.mod, None, False),
-    "and": (operator.and_, -1, True),
-    "or": (operator.or_, 0, True),
-    "xor": (operator.xor, 0, True),
-    "shl": (operator.lshift, 0, False),
-    "lshr": (operator.rshift, 0, False),
+
+
+class _Arithmetic(NamedTuple):
+    apply: _Binary  # to unsigned numbers
+    neutral: int | None  # the right operand that changes nothing
+    commutes: bool = False
+
+
+_ARITHMETIC = {
+    "add": _Arithmetic(operator.add, 0, commutes=True),
+    "sub": _Arithmetic(operator.sub, 0),
+    "mul": _Arithmetic(operator.mul, 1, commutes=True),
+    "udiv": _Arithmetic(operator.floordiv, 1),
+    "urem": _Arithmetic(operator.mod, None),
+    "and": _Arithmetic(operator.and_, -1, commutes=True),
+    "or": _Arithmetic(operator.or_, 0, commutes=True),
+    "xor": _Arithmetic(operator.xor, 0, commutes=True),
+    "shl": _Arithmetic(operator.lshift, 0),
+    "lshr": _Arithmetic(operator.rshift, 0),
 }
 _ORDERS = {name: getattr(operator, name) for name in ("lt", "le", "gt", "ge")}
 _COMPARISONS: dict[str, _Binary] = {"eq": operator.eq, "ne": operator.ne} | {
@@ -34,49 +42,59 @@ _ARITIES = (
 )
 
 
-def _signed(number: int, width: int) -> int:
-    return number - (number >> (width - 1) << width)
+def signed(number: int, width: int) -> int:
+    """Reads the bits of an unsigned number as two's complement: 255 in 8 bits is -1."""
+    sign = number >> (width - 1)
+    return number - (sign << width)
 
 
 class _Folder:
+    """Finds the value to which each foldable statement of one function folds."""
+
     def __init__(self, dialect: Dialect, function: Function) -> None:
         self._dialect, self._function = dialect, function
-        self.heirs: dict[str, str] = {}
+        self.replacements: dict[str, str] = {}
         self._numbers: dict[str, int] = {}  # of the constants that folding has made
 
     def run(self, keys: Container[object] | None) -> dict[str, str]:
-        """Folds these, and what that makes foldable. None stands for all."""
-        function, heirs = self._function, self.heirs
+        """Folds the statements with these keys, or all for None, and what that makes foldable.
+
+        Returns the replacement for each result.
+        """
+        function, replacements = self._function, self.replacements
         for label in function.dominators().reverse_postorder:
             for s in function.blocks[label].statements:
-                is_chosen = keys is None or s.key in keys or not heirs.keys().isdisjoint(s.ids())
-                if s.result and is_chosen and (heir := self._folded(s)):
-                    heirs[s.result] = heir
-        return heirs
+                is_chosen = (
+                    keys is None or s.key in keys or not replacements.keys().isdisjoint(s.ids())
+                )
+                if s.result and is_chosen and (replacement := self._folded(s)):
+                    replacements[s.result] = replacement
+        return replacements
 
     def _folded(self, s: Statement) -> str | None:
+        """Returns the value or constant that a statement always gives, if there is one."""
         if s.sources is not None:
-            values = {self.heirs.get(value, value) for value in s.ids()} - {s.result}
-            return values.pop() if len(values) == 1 else None
+            incoming = {self.replacements.get(value, value) for value in s.ids()} - {s.result}
+            return incoming.pop() if len(incoming) == 1 else None
         if (found := self._dialect.operation(s)) is None:
             return None
         name, operands = found
-        values_ = [self.heirs.get(value, value) for value in operands]
-        numbers = [self._numbers.get(value, self._dialect.constant(value)) for value in values_]
+        values = [self.replacements.get(value, value) for value in operands]
+        numbers = [self._numbers.get(value, self._dialect.constant(value)) for value in values]
         if name not in ("offset", "copy") and len(operands) != _ARITIES.get(name):
             return None
         if name == "select":
             if numbers[0] is None:
-                return values_[1] if values_[1] == values_[2] else None
-            return values_[1 if numbers[0] else 2]
+                return values[1] if values[1] == values[2] else None
+            return values[1 if numbers[0] else 2]
         source = self._type(s, operands[0])
         if name in ("offset", "copy"):
-            return values_[0] if source == s.type and all(n == 0 for n in numbers[1:]) else None
+            return values[0] if source == s.type and all(n == 0 for n in numbers[1:]) else None
         if not (width := self._dialect.width(source)) or not self._dialect.width(s.type):
             return None
         numbers = [None if number is None else number % 2**width for number in numbers]
         if None in numbers:
-            return _identity(name, values_, numbers, width)
+            return _identity(name, values, numbers, width)
         return self._integer(s, _evaluate(name, [number or 0 for number in numbers], width))
 
     def _type(self, user: Statement, value: str) -> str | None:
@@ -92,12 +110,13 @@ class _Folder:
 
 
 def _identity(name: str, values: list[str], numbers: list[int | None], width: int) -> str | None:
+    """Folds an operation with an unknown operand, as in `x + 0`, `x & x` or `x * 0`."""
     if name not in _ARITHMETIC:
         return None
     _, neutral, commutes = _ARITHMETIC[name]
     if name in ("and", "or") and values[0] == values[1]:
         return values[0]
-    for side in (1, 0)[: 1 + commutes]:
+    for side in (1, 0) if commutes else (1,):
         if neutral is not None and numbers[side] == neutral % 2**width:
             return values[1 - side]
         if name in ("and", "mul") and numbers[side] == 0:
@@ -106,9 +125,9 @@ def _identity(name: str, values: list[str], numbers: list[int | None], width: in
 
 
 def _evaluate(name: str, numbers: list[int], width: int) -> int | None:
-    """The result of an operation on constants, or None where it is undefined."""
+    """Returns the result of an operation on constants, or None where it is undefined."""
     if name[0] == "s" and name not in _ARITHMETIC:
-        numbers = [_signed(number, width) for number in numbers]
+        numbers = [signed(number, width) for number in numbers]
     if name in _CASTS:
         return numbers[0]
     if name in _COMPARISONS:
@@ -116,7 +135,7 @@ def _evaluate(name: str, numbers: list[int], width: int) -> int | None:
     left, right = numbers
     if (name in ("udiv", "urem") and not right) or (name in ("shl", "lshr") and right >= width):
         return None
-    return _ARITHMETIC[name][0](left, right)
+    return _ARITHMETIC[name].apply(left, right)
 
 
 def _parts(dialect: Dialect) -> list[Site]:
@@ -125,8 +144,8 @@ def _parts(dialect: Dialect) -> list[Site]:
 
 
 def _fold(dialect: Dialect, old: Function, sites: Sequence[Site]) -> Function | None:
-    heirs = _Folder(dialect, old).run({site.key for site in sites})
-    return settle(dialect, old, without(old, heirs), heirs, sweep=True)
+    replacements = _Folder(dialect, old).run({site.key for site in sites})
+    return repair_function(dialect, old, without(old, replacements), replacements, sweep=True)
 
 
-CONSTANTS = Simplifier(Aspect.CONSTANTS, _parts, sweeping(_fold))
+CONSTANTS = Simplifier(Aspect.CONSTANTS, _parts, per_function(_fold))

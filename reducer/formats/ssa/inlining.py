@@ -5,6 +5,7 @@ made: the callee's entry continues the calling block, and a lone return is conti
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from ....base.graph import reverse_postorder
 from ...edits import Aspect
@@ -12,25 +13,39 @@ from ...outline import Ending
 from .dialect import Dialect, Simplifier
 from .joining import with_renamed_sources
 from .model import MISSING, Block, Exit, Function, Operand, Program, Statement
-from .repair import settle
+from .repair import repair_function
 from .reshaping import renamed_roles
 from .signatures import arguments_of, calls, matches
-from .symbols import drop_functions, without_orphans
+from .symbols import drop_functions, without_newly_unused
 
-_GROWTH, _ALLOWANCE = 4, 200  # statements may be copied up to this factor, and this many more
+# Inlining a chain of calls can grow a module exponentially. An edit is given up once it has copied
+# this many times the module's instructions, plus an allowance that leaves small modules free.
+_GROWTH = 4
+_ALLOWANCE = 200
 
 
 class _TooLarge(Exception):
-    pass
+    """Inlining has copied more than its budget allows."""
+
+
+@dataclass(slots=True)
+class _Budget:
+    instructions: int
+
+    def spend(self, instructions: int) -> None:
+        self.instructions -= instructions
+        if self.instructions < 0:
+            raise _TooLarge
 
 
 def _parts(dialect: Dialect) -> list[str]:
+    """Lists the functions that another function calls."""
     bodies = dialect.program.bodies().values()
     called = {name for f in bodies for name in calls(f, dialect) if name != f.name}
     return [function.title for function in bodies if function.name in called]
 
 
-def _weight(function: Function) -> int:
+def _instructions(function: Function) -> int:
     return sum(len(block.statements) + 1 for block in function.blocks.values())
 
 
@@ -39,9 +54,10 @@ def _inline(dialect: Dialect, titles: Sequence[str]) -> Program | None:
     functions = {function.name: function for function in program.bodies().values()}
     chosen = {program.bodies()[title].name for title in titles}
     graph = {name: [c for c in calls(f, dialect) if c in chosen] for name, f in functions.items()}
-    budget = [_GROWTH * sum(map(_weight, functions.values())) + _ALLOWANCE]
-    ready: dict[str, Function] = {}
-    for name in reverse_postorder({"": list(graph), **graph})[:0:-1]:
+    budget = _Budget(_GROWTH * sum(map(_instructions, functions.values())) + _ALLOWANCE)
+    ready: dict[str, Function] = {}  # the chosen functions, in their final form
+    _root, *callers_first = reverse_postorder({"": list(graph), **graph})
+    for name in reversed(callers_first):
         if any(callee in ready for callee in graph[name]):
             try:
                 function = _Caller(dialect, functions[name], ready, budget).inlined()
@@ -52,19 +68,21 @@ def _inline(dialect: Dialect, titles: Sequence[str]) -> Program | None:
             ready[name] = functions[name]
     program = program.with_functions(functions.values())
     named = dialect.named_by_globals().union(*map(dialect.symbols, program.functions))
-    spent = [f.title for n, f in ready.items() if n not in named and not dialect.is_entry_point(f)]
-    smaller = drop_functions(dialect, spent, program)
-    return smaller and without_orphans(dialect, smaller)
+    unused = [f.title for n, f in ready.items() if n not in named and not dialect.is_entry_point(f)]
+    smaller = drop_functions(dialect, unused, program)
+    return smaller and without_newly_unused(dialect, smaller)
 
 
 class _Caller:
+    """Inlines the calls that one function makes to `callees`."""
+
     def __init__(
-        self, dialect: Dialect, old: Function, callees: Mapping[str, Function], budget: list[int]
+        self, dialect: Dialect, old: Function, callees: Mapping[str, Function], budget: _Budget
     ) -> None:
         self._dialect, self._old, self._function = dialect, old, old
         self._callees, self._budget = callees, budget
         self._blocks: dict[str, Block] = {}
-        self._heirs: dict[str, str] = {}
+        self._replacements: dict[str, str] = {}
         self._locals: list[Statement] = []
 
     def inlined(self) -> Function | None:
@@ -76,23 +94,25 @@ class _Caller:
         for label in self._old.blocks:
             blocks[label] = with_renamed_sources(blocks[label], moved)
         blocks[entry] = blocks[entry].with_statements((*self._locals, *blocks[entry].statements))
-        return settle(self._dialect, self._old, self._function._replace(blocks=blocks), self._heirs)
+        return repair_function(
+            self._dialect, self._old, self._function._replace(blocks=blocks), self._replacements
+        )
 
     def _block(self, label: str, block: Block) -> str:
-        """Gives the label of the last of the blocks that it becomes."""
+        """Inlines a block's calls, and returns the label of the last block that it becomes."""
         dialect, body = self._dialect, list[Statement]()
         note = block.note
         for statement in block.statements:
             callee = self._callees.get((dialect.call(statement) or [""])[0])
-            host = None
+            prepared = None
             if (
                 callee
                 and matches(dialect, statement, callee)
                 and not callee.sources()[callee.entry]
             ):
-                host = dialect.host(self._function, callee, statement)
-            if callee and host:
-                self._function = host
+                prepared = dialect.prepare_to_inline(self._function, callee, statement)
+            if callee and prepared:
+                self._function = prepared
                 label, body = self._splice(label, body, statement, callee)
                 note = ""
             else:
@@ -104,15 +124,16 @@ class _Caller:
     def _splice(
         self, label: str, body: list[Statement], call: Statement, callee: Function
     ) -> tuple[str, list[Statement]]:
-        """Gives the block in which the caller goes on, and the statements that it has so far."""
+        """Inlines one call, which follows the statements `body` in the block `label`.
+
+        Returns the block in which the caller goes on, and the statements that this has so far.
+        """
         dialect = self._dialect
-        self._budget[0] -= _weight(callee)
-        if self._budget[0] < 0:
-            raise _TooLarge
+        self._budget.spend(_instructions(callee))
         copy = _Copy(dialect, callee, label, call)
         arguments = (dialect.call(call) or ())[1:]
         for parameter, argument in zip(arguments_of(dialect, callee), arguments, strict=True):
-            self._heirs[copy.values[parameter.result or ""]] = argument
+            self._replacements[copy.values[parameter.result or ""]] = argument
         blocks = {copy.labels[b]: copy.block(callee.blocks[b]) for b in callee.graph()}
         first = blocks[label].statements
         hoisted = [s for s in first if s.op == dialect.local and copy.is_closed(s)]
@@ -133,13 +154,13 @@ class _Caller:
                 phi = dialect.phi(value, call.type)
                 body.append(phi._replace(operands=operands, sources=tuple(returns)))
         if call.result and not dialect.is_void(call.type):
-            self._heirs[call.result] = value
+            self._replacements[call.result] = value
         self._blocks |= blocks
         return onward, body
 
 
 class _Copy:
-    """A callee's blocks under new names."""
+    """Copies a callee's blocks under new names. Its entry takes the label `entry`."""
 
     def __init__(self, dialect: Dialect, callee: Function, entry: str, call: Statement) -> None:
         self._dialect, self._relocated = dialect, dialect.relocator(call)
@@ -148,7 +169,7 @@ class _Copy:
         self._new = set(self.values.values())
 
     def is_closed(self, statement: Statement) -> bool:
-        """Whether a copy uses no value of the function's."""
+        """Whether a copied statement uses no value of the callee, and so may move to the entry."""
         return self._new.isdisjoint(statement.operands)
 
     def block(self, block: Block) -> Block:

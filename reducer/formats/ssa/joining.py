@@ -10,7 +10,10 @@ from .reshaping import renamed_roles
 
 
 def join(dialect: Dialect, function: Function, edit: Join) -> Iterator[Function]:
-    """Declared roles are given up only if nothing else can be joined."""
+    """Yields the function with the blocks joined, if any can be.
+
+    A join that would give up a declared role is made only if no other is possible.
+    """
     exits = function.exits()
     roles = {role for exit_ in exits.values() for role in exit_.roles}
     into = {
@@ -28,6 +31,7 @@ def join(dialect: Dialect, function: Function, edit: Join) -> Iterator[Function]
 
 
 def _joined(function: Function, into: Mapping[str, str]) -> Function:
+    """Appends each block in `into` to the block that it maps to."""
     following = {above: label for label, above in into.items()}
     blocks: dict[str, Block] = {}
     heads: dict[str, str] = {}
@@ -64,6 +68,8 @@ def _joined(function: Function, into: Mapping[str, str]) -> Function:
 
 
 def with_renamed_sources(block: Block, names: Mapping[str, str]) -> Block:
+    """Renames the predecessors that a block's phis name."""
+
     def renamed(s: Statement) -> Statement:
         if not s.sources or names.keys().isdisjoint(s.sources):
             return s

@@ -1,4 +1,4 @@
-"""Which values a function needs, and the sweep of those that an edit left unused."""
+"""Finds the values that a function needs, and deletes those that an edit has left dead."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from ....base.graph import distances
 from .dialect import Dialect
 from .model import ADDED, Block, Function, Statement, cached
-from .scope import flow
+from .scope import def_use
 
 
-def closure(function: Function, values: Iterable[object]) -> set[object]:
-    """These values, and all that they are computed from."""
+def backward_slice(function: Function, values: Iterable[object]) -> set[object]:
+    """Returns these values, and all that they are computed from.
+
+    This walks the definitions directly. It runs for every candidate, so it builds no graph first.
+    """
     found, definitions = set(values), function.definitions()
     pending = list(found)
     while pending:
@@ -24,7 +27,7 @@ def closure(function: Function, values: Iterable[object]) -> set[object]:
 
 @cached
 def _roots(block: Block, dialect: Dialect) -> tuple[object, ...]:
-    """What its effects and its exit use, and the results of its effects."""
+    """Returns what a block's side effects and exit use, and the results of its side effects."""
     roots: list[object] = [*block.exit.ids()]
     for s in block.steps():
         if s is block.exit.action or not (dialect.is_pure(s) or s.op in dialect.notes):
@@ -33,21 +36,21 @@ def _roots(block: Block, dialect: Dialect) -> tuple[object, ...]:
 
 
 @cached
-def idle(function: Function, dialect: Dialect) -> set[str]:
-    """The values and parameters on which no effect and no exit depends."""
+def dead_values(function: Function, dialect: Dialect) -> set[str]:
+    """Returns the values and parameters on which no side effect and no exit depends."""
     roots = (root for block in function.blocks.values() for root in _roots(block, dialect))
-    return function.definitions().keys() - closure(function, roots)
+    return function.definitions().keys() - backward_slice(function, roots)
 
 
-def swept(dialect: Dialect, old: Function, function: Function) -> Function:
-    """Deletes the values that an edit left unused.
+def without_dead_values(dialect: Dialect, old: Function, function: Function) -> Function:
+    """Deletes the values that an edit has left dead.
 
-    What was unused before the edit stays: it may be the bug, and has a pass of its own.
+    What was dead before the edit stays: it may be the bug, and has a pass of its own.
     """
-    own = {parameter.result for parameter in function.parameters if parameter.key != ADDED}
-    unused = idle(function, dialect) - own
+    original = {parameter.result for parameter in function.parameters if parameter.key != ADDED}
+    unused = dead_values(function, dialect) - original
     if unused:
-        unused -= closure(function, unused & idle(old, dialect))
+        unused -= backward_slice(function, unused & dead_values(old, dialect))
     if not unused:
         return function
 
@@ -62,19 +65,20 @@ def swept(dialect: Dialect, old: Function, function: Function) -> Function:
             label: block.with_statements([s for s in block.statements if stays(s)])
             for label, block in function.blocks.items()
             if not (
-                unused.isdisjoint(flow(block).results) and unused.isdisjoint(flow(block).inputs)
+                unused.isdisjoint(def_use(block).results)
+                and unused.isdisjoint(def_use(block).inputs)
             )
         }
     )
 
 
 @cached
-def real_conditions(function: Function, dialect: Dialect) -> int:
-    """How many branches and switches decide on something that is not computed from constants."""
+def count_variable_conditions(function: Function, dialect: Dialect) -> int:
+    """Counts the branches and switches whose condition is not computed from constants alone."""
     conditions = [b.exit.value or "" for b in function.blocks.values() if b.exit.decides]
     definitions = function.definitions()
     users, sources = defaultdict[str, list[str]](list), []
-    for value in closure(function, conditions):
+    for value in backward_slice(function, conditions):
         if not isinstance(value, str):
             continue
         if (definition := definitions.get(value)) is None:

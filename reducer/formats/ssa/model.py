@@ -1,7 +1,8 @@
-"""A module in SSA form. Opcodes and literals are carried as the file spelled them.
+"""A module in SSA form. Opcodes and literals are carried as the file wrote them.
 
-Blocks, functions and programs never change, and each keeps what was worked out about it. An edit
-reuses those that it does not touch, so they are neither analysed nor printed again.
+Blocks, functions and programs never change, and each caches its own analyses. An edit reuses those
+that it does not touch, so they are neither analysed nor printed again. Each is a subclass of a
+named tuple, because a named tuple itself has no `__dict__` to cache in.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -22,7 +23,7 @@ ADDED = -1
 
 
 def cached(analysis: _Analysis) -> _Analysis:
-    """Stores the answer in the first argument, which never changes. Others must not affect it."""
+    """Caches an analysis in its first argument. The other arguments must not affect the result."""
 
     @wraps(analysis)
     def recall(owner: Any, *context: Any) -> Any:
@@ -45,12 +46,13 @@ def _key(analysis: Callable[..., Any]) -> str:
 
 
 class Literal(NamedTuple):
-    """An operand that is no id: a token of text, or little-endian words and their kind."""
+    """An operand that is no value: a token of text, or little-endian words and their kind."""
 
     value: str | bytes
     kind: str = ""
 
     def number(self) -> int | None:
+        """Returns the integer that it stands for, if it is one."""
         if isinstance(self.value, bytes):
             return int.from_bytes(self.value, "little")
         try:
@@ -64,6 +66,8 @@ Operand: TypeAlias = str | Literal
 
 
 class Statement(NamedTuple):
+    """An instruction other than a terminator, or a parameter or a global."""
+
     op: str
     result: str | None
     type: str | None
@@ -74,9 +78,11 @@ class Statement(NamedTuple):
     form: Any = None  # whatever else the format needs to write it
 
     def ids(self) -> list[str]:
+        """Returns the operands that are values."""
         return [operand for operand in self.operands if isinstance(operand, str)]
 
     def incoming(self) -> dict[str, str]:
+        """Returns a phi's value for each predecessor."""
         return dict(zip(self.sources or (), self.ids(), strict=False))
 
 
@@ -100,27 +106,39 @@ class Exit(NamedTuple):
 
     @property
     def roles(self) -> tuple[str, ...]:
+        """The merge, continue target and body that it declares."""
         if self.merge is None:
             return ()
         return tuple(filter(None, (self.merge, self.continue_target, self.body)))
 
     @property
     def decides(self) -> bool:
+        """Whether its value chooses the successor."""
         return self.ending is Ending.BRANCH or self.ending is Ending.SWITCH
 
     @property
     def returns(self) -> bool:
+        """Whether it is an ordinary return, unlike `OpKill`, say."""
         return self.ending is Ending.RETURN and not self.op
 
     def ids(self) -> list[str]:
-        """The values that it uses, apart from those of its action."""
-        ids = [self.value] if self.value else [MISSING] * self.decides
-        return ids + [o for o in self.rest if isinstance(o, str)] if self.rest else ids
+        """Returns the values that it uses, apart from those of its action."""
+        if self.value:
+            ids = [self.value]
+        elif self.decides:
+            ids = [MISSING]
+        else:
+            ids = []
+        if self.rest:
+            ids += [operand for operand in self.rest if isinstance(operand, str)]
+        return ids
 
     def becomes(self, ending: Ending, *targets: str) -> "Exit":
+        """Returns a plain exit of another kind, which keeps only this one's id and metadata."""
         return Exit(ending, targets=targets, result=self.result, note=self.note)
 
     def undeclared(self) -> "Exit":
+        """Returns the exit without its roles."""
         if len(self.targets) == 1:
             return self.becomes(Ending.JUMP, *self.targets)
         return self._replace(op="", merge=None, continue_target=None, body=None, controls=())
@@ -134,12 +152,17 @@ class _Block(NamedTuple):
 
 
 class Block(_Block):
+    """A basic block: its statements, phis included, and its exit."""
+
     def steps(self) -> tuple[Statement, ...]:
-        """The statements, and the exit's action."""
+        """Returns the statements, followed by the exit's action if it has one."""
         return (*self.statements, self.exit.action) if self.exit.action else self.statements
 
     def with_statements(self, statements: Iterable[Statement | None]) -> "Block":
-        """Skips None. The block itself, if they are those that it has."""
+        """Returns the block with these statements, skipping None.
+
+        If they are the ones that it has, it returns itself, and so keeps its analyses.
+        """
         new = tuple(filter(None, statements))
         return self if _same(new, self.statements) else Block(new, *self[1:])
 
@@ -147,10 +170,14 @@ class Block(_Block):
         return self if exit_ is self.exit else Block(self.statements, exit_, *self[2:])
 
     def rewritten(self, change: Callable[[Statement], Statement | None]) -> "Block":
-        """Each statement as `change` gives it, or dropped where that is None. An action stays."""
+        """Applies `change` to each statement, and drops those for which it returns None.
+
+        The exit's action may change, but is never dropped.
+        """
         block, action = self.with_statements(map(change, self.statements)), self.exit.action
-        if action and (new := change(action) or action) is not action:
-            block = block.with_exit(self.exit._replace(action=new))
+        new_action = change(action) if action else None
+        if new_action and new_action is not action:
+            block = block.with_exit(self.exit._replace(action=new_action))
         trailer = tuple(filter(None, map(change, self.trailer)))
         return block if _same(trailer, self.trailer) else block._replace(trailer=trailer)
 
@@ -165,6 +192,8 @@ class _Function(NamedTuple):
 
 
 class Function(_Function):
+    """A function, which has no blocks if it is only declared."""
+
     @property
     def name(self) -> str:
         """The id by which calls name it."""
@@ -172,11 +201,12 @@ class Function(_Function):
 
     @cached
     def graph(self) -> dict[str, tuple[str, ...]]:
-        """The entry comes first."""
+        """Returns each block's successors, with the entry first."""
         return {self.entry: (), **{label: b.exit.targets for label, b in self.blocks.items()}}
 
     @cached
     def sources(self) -> dict[str, list[str]]:
+        """Returns each block's predecessors, once for each edge."""
         return predecessors(self.graph())
 
     @cached
@@ -188,7 +218,10 @@ class Function(_Function):
         return any(block.exit.merge for block in self.blocks.values())
 
     def structural_graph(self) -> dict[str, tuple[str, ...]]:
-        """Counts declared roles as edges. They come first, so a merge is ordered after its arms."""
+        """Returns the graph with declared roles as edges too, as SPIR-V defines it.
+
+        The roles come first, so that reverse postorder puts a merge after its arms.
+        """
         edges = {label: b.exit.roles + b.exit.targets for label, b in self.blocks.items()}
         return {self.entry: (), **edges}
 
@@ -198,24 +231,28 @@ class Function(_Function):
 
     @cached
     def definitions(self) -> dict[str, Statement]:
-        """The statement that defines each parameter, and each value that the blocks compute."""
+        """Returns the statement that defines each parameter and each computed value."""
         return {s.result: s for s in chain(self.parameters, self.steps()) if s.result}
 
     def exits(self) -> dict[str, Exit]:
         return {label: block.exit for label, block in self.blocks.items()}
 
     def steps(self) -> Iterator[Statement]:
+        """Yields what the blocks execute: their statements, and the actions of their exits."""
         return chain.from_iterable(map(Block.steps, self.blocks.values()))
 
     def statements(self) -> Iterator[Statement]:
-        """Every statement but the exits, in file order."""
+        """Yields every statement in file order, the head and the parameters included."""
         yield from (*self.preamble, self.definition, *self.parameters)
         for block in self.blocks.values():
             yield from block.steps()
             yield from block.trailer
 
     def with_blocks(self, blocks: Mapping[str, Block]) -> "Function":
-        """With these in the place of some of its blocks. The function itself, if none differs."""
+        """Returns the function with these blocks in place of those that have their labels.
+
+        If no edge changes, the analyses of the graph carry over.
+        """
         changed = {label: b for label, b in blocks.items() if b is not self.blocks[label]}
         if not changed:
             return self
@@ -228,6 +265,7 @@ class Function(_Function):
         return self.with_blocks({b: self.blocks[b].with_exit(new) for b, new in exits.items()})
 
     def rewritten(self, change: Callable[[Statement], Statement | None]) -> "Function":
+        """Applies `change` to each statement, and drops those for which it returns None."""
         function = self.with_blocks(
             {label: b.rewritten(change) for label, b in self.blocks.items()}
         )
@@ -251,15 +289,17 @@ class _Program(NamedTuple):
 
 
 class Program(_Program):
+    """A whole module: its globals and its functions."""
+
     @cached
     def definitions(self) -> dict[str, Statement]:
-        """The statement that defines each global and each function."""
+        """Returns the statement that defines each global and each function."""
         heads = (function.definition for function in self.functions)
         return {s.result: s for s in chain(self.globals, heads) if s.result}
 
     @cached
     def bodies(self) -> dict[str, Function]:
-        """The functions that have blocks, by title."""
+        """Returns the functions that have blocks, by title."""
         return {function.title: function for function in self.functions if function.blocks}
 
     def blocks(self) -> Iterator[tuple[str, Block]]:
@@ -272,12 +312,12 @@ class Program(_Program):
         yield from self.trailer
 
     def with_functions(self, functions: Iterable[Function]) -> "Program":
-        """The program with each of these functions in place of the one that has its title."""
+        """Returns the program with these functions in place of those that have their titles."""
         new = {function.title: function for function in functions}
         return self._replace(functions=tuple(new.get(f.title, f) for f in self.functions))
 
     def rewritten(self, change: Callable[[Statement], Statement | None]) -> "Program":
-        """Each statement as `change` gives it, or dropped where that is None."""
+        """Applies `change` to each statement, and drops those for which it returns None."""
         return self._replace(
             globals=tuple(filter(None, map(change, self.globals))),
             functions=tuple(function.rewritten(change) for function in self.functions),
@@ -293,7 +333,7 @@ def _same(these: tuple[Statement, ...], those: tuple[Statement, ...]) -> bool:
 
 
 def titles(names: dict[str, str]) -> dict[str, str]:
-    """From each function's id and its name, which may be empty or shared, to a unique title."""
+    """Chooses a unique title for each function's id: its name, unless that is empty or taken."""
     taken = set(names)
     chosen = {}
     for identifier, name in names.items():

@@ -6,6 +6,7 @@ alternatives are tried in turn, the most faithful first. Each costs time linear 
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
+from typing import NamedTuple
 
 from ....base.graph import representative
 from ...edits import Reshape
@@ -14,19 +15,33 @@ from .dialect import Dialect
 from .model import Block, Exit, Function, Literal, Statement
 from .outlining import slot_order
 
+
+class _RoleChoice(NamedTuple):
+    """What becomes of a declared merge or continue target whose block is deleted."""
+
+    forwards: bool  # It passes to the block that takes the deleted one's edges.
+    keeps_stub: bool  # Failing that, an empty block stays for it. Otherwise it is given up.
+    keeps_switch: bool  # A switch that is left with one arm stays a switch, and so keeps its merge.
+
+
 _ALTERNATIVES = (
-    # Does a dropped role pass to its stand-in? Is a stub kept? Does a switch with one arm stay?
-    (True, True, False),
-    (True, False, False),
-    (False, False, False),
-    (True, True, True),
+    _RoleChoice(forwards=True, keeps_stub=True, keeps_switch=False),
+    _RoleChoice(forwards=True, keeps_stub=False, keeps_switch=False),
+    _RoleChoice(forwards=False, keeps_stub=False, keeps_switch=False),
+    _RoleChoice(forwards=True, keeps_stub=True, keeps_switch=True),
 )
 
 
 def reshape(dialect: Dialect, function: Function, edit: Reshape) -> Iterator[Function]:
+    """Yields the edited function for each distinct choice about its roles.
+
+    Yields nothing if a terminator cannot take its new successors, or the new entry has a
+    predecessor.
+    """
     kept = {label: block for label, block in function.blocks.items() if label not in edit.dropped}
     for label, slots in edit.successors.items():
-        if (block := _with_slots(dialect, function, kept[label], slots)) is None:
+        block = _with_slots(dialect, function, kept[label], slots)
+        if block is None:
             return
         kept[label] = block
     entry = edit.entry or function.entry
@@ -40,26 +55,32 @@ def reshape(dialect: Dialect, function: Function, edit: Reshape) -> Iterator[Fun
         _hoist_payload(dialect, function, kept, edit.forward)
 
     previous = None
-    for follow, stubs, shells in _ALTERNATIVES:
-        blocks = _with_roles(function, kept, edit.forward if follow else {}, stubs, shells)
+    order = list(function.blocks)
+    if entry != function.entry:
+        order.insert(0, entry)
+    for choice in _ALTERNATIVES:
+        blocks = _with_roles(function, kept, edit.forward, choice)
         if blocks != previous:
-            order = (entry,) * (entry != function.entry) + tuple(function.blocks)
             ordered = {label: blocks[label] for label in order if label in blocks}
             yield function._replace(blocks=ordered, entry=entry)
         previous = blocks
 
 
 def with_plain_exit(dialect: Dialect, block: Block, ending: Ending, *targets: str) -> Block:
-    """An invoke's call stays, as a statement. A choice is left without its value."""
+    """Gives a block a plain terminator, whose condition the repair must supply.
+
+    An invoke's call stays, as a statement.
+    """
     exit_ = block.exit.becomes(ending, *targets)
     if ending is Ending.SWITCH:
         exit_ = exit_._replace(cases=numbered_cases(len(targets) - 1))
-    return block.with_statements((*block.statements, *dialect.released(block.exit))).with_exit(
-        exit_
-    )
+    return block.with_statements(
+        (*block.statements, *dialect.statements_of_action(block.exit))
+    ).with_exit(exit_)
 
 
 def numbered_cases(number: int, taken: Sequence[Literal] = ()) -> tuple[Literal, ...]:
+    """Returns so many case values, the smallest that are not `taken`."""
     numbers = {case.number() for case in taken}
     return tuple(islice((Literal(str(n)) for n in count() if n not in numbers), number))
 
@@ -73,6 +94,7 @@ def selector_type(dialect: Dialect, function: Function, exit_: Exit) -> str | No
 def _with_slots(
     dialect: Dialect, function: Function, block: Block, outlined: Sequence[str | None]
 ) -> Block | None:
+    """Gives a block the successors that `Reshape` lists for it, if its terminator allows that."""
     exit_, slots = block.exit, list(outlined)
     for slot, target in zip(slot_order(dialect, block), outlined, strict=False):
         slots[slot] = target
@@ -80,8 +102,8 @@ def _with_slots(
     if len(targets) == len(slots) == len(exit_.targets):
         return block.with_exit(exit_._replace(targets=targets))
     if exit_.action:
-        if len(slots) == len(exit_.targets) and (narrowed := dialect.narrowed(exit_, slots)):
-            return block.with_exit(narrowed)
+        if len(slots) == len(exit_.targets) and (smaller := dialect.without_slots(exit_, slots)):
+            return block.with_exit(smaller)
         return with_plain_exit(dialect, block, Ending.plain(len(targets)), *targets)
     if not targets:
         return block.with_exit(exit_.becomes(Ending.RETURN))
@@ -97,7 +119,10 @@ def _with_slots(
 
 
 def _as_wider_switch(dialect: Dialect, function: Function, exit_: Exit, cases: int) -> Exit:
-    """Only a word is sure to have room for the new cases, so any other selector is given up."""
+    """Turns a branch or a switch into a switch with this many cases.
+
+    Only a word is sure to have room for the new case values, so any other selector is given up.
+    """
     if dialect.width(selector_type(dialect, function, exit_)) != 32:
         exit_ = exit_._replace(
             ending=Ending.SWITCH, op="", value=None, type=None, cases=(), rest=()
@@ -106,7 +131,7 @@ def _as_wider_switch(dialect: Dialect, function: Function, exit_: Exit, cases: i
 
 
 def jump_within(exit_: Exit, target: str) -> Exit:
-    """A jump in the place of a choice. A loop header stays one."""
+    """Returns a jump in place of a branch. A loop's header keeps its roles."""
     if exit_.continue_target is None:
         return exit_.becomes(Ending.JUMP, target)
     return exit_._replace(ending=Ending.JUMP, op="", targets=(target,), value=None, rest=())
@@ -116,15 +141,9 @@ def _with_roles(
     function: Function,
     kept: Mapping[str, Block],
     forward: Mapping[str, str],
-    stubs: bool,
-    shells: bool,
+    choice: _RoleChoice,
 ) -> dict[str, Block]:
-    """Mends the declared merges and continue targets whose blocks are gone.
-
-    A role passes to the block that `forward` names. Failing that it gets an empty block if `stubs`
-    is set, and is otherwise given up. With `shells`, a switch that is left with one arm stays a
-    switch.
-    """
+    """Repairs the declared merges and continue targets whose blocks are gone."""
     blocks = dict(kept)
     special = {
         label: b for label, b in kept.items() if b.exit.merge or b.exit.ending is Ending.SWITCH
@@ -133,16 +152,16 @@ def _with_roles(
     for label, block in special.items():
         exit_ = block.exit
         lone_arm = exit_.ending is Ending.SWITCH and not exit_.cases
-        if lone_arm and not shells and function.blocks[label].exit.cases:
+        if lone_arm and not choice.keeps_switch and function.blocks[label].exit.cases:
             exit_ = exit_.undeclared()
         for role in exit_.roles:
             if role in kept:
                 continue
-            heir = forward.get(role, "")
-            if heir in kept and heir not in claimed and heir != label:
-                claimed.add(heir)
-                exit_ = renamed_roles(exit_, {role: heir})
-            elif stubs:
+            replacement = forward.get(role, "") if choice.forwards else ""
+            if replacement in kept and replacement not in claimed and replacement != label:
+                claimed.add(replacement)
+                exit_ = renamed_roles(exit_, {role: replacement})
+            elif choice.keeps_stub:
                 blocks[role] = _stub(function.blocks[role], role, label, exit_)
             else:
                 exit_ = exit_.undeclared()
@@ -152,20 +171,23 @@ def _with_roles(
 
 
 def _stub(old: Block, role: str, header: str, declaration: Exit) -> Block:
+    """Returns an empty block for a role: a continue target loops back, and a merge is dead."""
     if role != declaration.continue_target:
         return Block((), old.exit.becomes(Ending.UNREACHABLE))
     start = declaration.targets[0] if declaration.body else header
     return Block((), old.exit.becomes(Ending.JUMP, start))
 
 
-def renamed_roles(exit_: Exit, heirs: Mapping[str, str]) -> Exit:
+def renamed_roles(exit_: Exit, replacements: Mapping[str, str]) -> Exit:
     merge, continue_target, body = (
-        role and heirs.get(role, role) for role in (exit_.merge, exit_.continue_target, exit_.body)
+        role and replacements.get(role, role)
+        for role in (exit_.merge, exit_.continue_target, exit_.body)
     )
     return exit_._replace(merge=merge, continue_target=continue_target, body=body)
 
 
 def _movable(dialect: Dialect, block: Block) -> list[Statement]:
+    """Returns the statements that may move to another block."""
     return [s for s in block.statements if s.sources is None and s.op not in dialect.markers]
 
 
@@ -177,7 +199,13 @@ def _hoist_payload(
     up = {label: above for label, above in tree.parent.items() if label not in kept}
     gained: dict[str, list[Statement]] = {}
     for label in tree.reverse_postorder:
-        if label in moved and (home := representative(up, label)) in kept and home != label:
-            gained.setdefault(home, []).extend(_movable(dialect, old.blocks[label]))
-    for home, statements in gained.items():
-        kept[home] = kept[home].with_statements((*kept[home].statements, *statements))
+        if (
+            label in moved
+            and (dominator := representative(up, label)) in kept
+            and dominator != label
+        ):
+            gained.setdefault(dominator, []).extend(_movable(dialect, old.blocks[label]))
+    for dominator, statements in gained.items():
+        kept[dominator] = kept[dominator].with_statements(
+            (*kept[dominator].statements, *statements)
+        )

@@ -7,12 +7,16 @@ from ...outline import Ending
 from .dialect import Dialect, Simplifier
 from .joining import join
 from .model import Block, Function
-from .repair import settle
-from .statements import Site, sweeping
+from .repair import repair_function
+from .statements import Site, per_function
 
 
 def _arms(dialect: Dialect, function: Function, label: str) -> tuple[str, list[str]] | None:
-    """Where a branch's two ways meet, and the block from which each gets there."""
+    """Returns where a branch's two sides join, and the block from which each gets there.
+
+    Returns None unless the branch heads a triangle or a diamond with no side effects, and with a
+    phi at its end.
+    """
     blocks, sources = function.blocks, function.sources()
     if blocks[label].exit.ending is not Ending.BRANCH or blocks[label].exit.continue_target:
         return None
@@ -35,16 +39,17 @@ def _parts(dialect: Dialect) -> list[Site]:
 
 
 def _select(dialect: Dialect, old: Function, sites: Sequence[Site]) -> Function | None:
-    blocks, heirs, ends = dict(old.blocks), dict[str, str](), set[str]()
+    blocks, replacements, ends = dict(old.blocks), dict[str, str](), set[str]()
     for label in (str(site.key) for site in sites):
         end, arms = _arms(dialect, old, label) or ("", [])
         head = blocks[label]
         body = [s for arm in arms if arm != label for s in blocks.pop(arm).statements]
         for phi in (s for s in old.blocks[end].statements if s.sources):
             values = [phi.incoming()[arm] for arm in arms]
-            if not (select := dialect.select(phi.type or "", head.exit.value or "", *values)):
+            select = dialect.select(phi.type or "", head.exit.value or "", *values)
+            if not select:
                 return None
-            heirs[phi.result or ""] = select.result or ""
+            replacements[phi.result or ""] = select.result or ""
             body.append(select)
         blocks[label] = Block((*head.statements, *body), head.exit.becomes(Ending.JUMP, end))
         blocks[end] = blocks[end].with_statements(
@@ -53,7 +58,7 @@ def _select(dialect: Dialect, old: Function, sites: Sequence[Site]) -> Function 
         ends.add(end)
     function = old._replace(blocks=blocks)
     joined = next(join(dialect, function, Join(old.title, frozenset(ends))), function)
-    return settle(dialect, old, joined, heirs)
+    return repair_function(dialect, old, joined, replacements)
 
 
-SELECTS = Simplifier(Aspect.SELECTS, _parts, sweeping(_select))
+SELECTS = Simplifier(Aspect.SELECTS, _parts, per_function(_select))

@@ -1,4 +1,4 @@
-"""Deletes statements. A part names its function and a key, so it outlives other edits."""
+"""Deletes statements, and has what the other edits of the payload share."""
 
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import partial
@@ -6,13 +6,15 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from ...edits import Aspect
 from .dialect import Dialect, Simplifier
-from .liveness import idle, real_conditions
+from .liveness import count_variable_conditions, dead_values
 from .model import Function, Program, Statement
-from .repair import settle
-from .symbols import without_orphans
+from .repair import repair_function
+from .symbols import without_newly_unused
 
 
 class Site(NamedTuple):
+    """Names a statement as a part. The key stays the same through other edits."""
+
     function: str
     key: str | int
 
@@ -42,24 +44,26 @@ def in_each_function(
     return dialect.program.with_functions(functions)
 
 
-def sweeping(
+def per_function(
     edit: Callable[[Dialect, Function, list[_Part]], Function | None],
 ) -> Callable[[Dialect, Sequence[_Part]], Program | None]:
-    """Like `in_each_function`, and the globals that are then unused go too."""
+    """Turns an edit of one function into a `Simplifier.apply`, which also drops unused globals."""
 
     def apply(dialect: Dialect, parts: Sequence[_Part]) -> Program | None:
         program = in_each_function(edit, dialect, parts)
-        return program and without_orphans(dialect, program)
+        return program and without_newly_unused(dialect, program)
 
     return apply
 
 
 def removable(dialect: Dialect, function: Function) -> Iterator[Statement]:
+    """Yields the statements that may be deleted one by one."""
     blocks = function.blocks.values()
     return (s for block in blocks for s in block.statements if s.op not in dialect.markers)
 
 
 def without(function: Function, keys: Container[object]) -> Function:
+    """Deletes the statements with these keys, and leaves their uses to the repair."""
     return function.with_blocks(
         {
             label: block.with_statements([s for s in block.statements if s.key not in keys])
@@ -68,18 +72,25 @@ def without(function: Function, keys: Container[object]) -> Function:
     )
 
 
-def settle_payload(
+def repair_payload(
     dialect: Dialect,
     old: Function,
     function: Function,
-    heirs: Mapping[str, str] | None = None,
+    replacements: Mapping[str, str] | None = None,
     *,
     sweep: bool = True,
 ) -> Function | None:
-    """Like `settle`, but refuses an edit that makes a branch constant, since changes to the control
-    flow are left to the graph passes."""
-    new = settle(dialect, old, function, heirs, sweep=sweep)
-    return new if new and real_conditions(new, dialect) >= real_conditions(old, dialect) else None
+    """Repairs an edit of the payload, but refuses one that makes a branch constant.
+
+    That would change the control flow, which is left to the graph passes.
+    """
+    new = repair_function(dialect, old, function, replacements, sweep=sweep)
+    return (
+        new
+        if new
+        and count_variable_conditions(new, dialect) >= count_variable_conditions(old, dialect)
+        else None
+    )
 
 
 def _statements(dialect: Dialect) -> list[Site]:
@@ -88,11 +99,11 @@ def _statements(dialect: Dialect) -> list[Site]:
 
 
 def _effects(dialect: Dialect) -> list[Site]:
-    """The unused values first, since they are the least likely to matter."""
+    """Lists the dead values and then the side effects, since the first seldom matter."""
     unused, others = [], []
     for function in dialect.program.bodies().values():
         for s in removable(dialect, function):
-            if s.result in idle(function, dialect) or s.op in dialect.notes:
+            if s.result in dead_values(function, dialect) or s.op in dialect.notes:
                 unused.append(Site(function.title, s.key))
             elif not dialect.is_pure(s):
                 others.append(Site(function.title, s.key))
@@ -100,17 +111,19 @@ def _effects(dialect: Dialect) -> list[Site]:
 
 
 def _delete_with_inputs(dialect: Dialect, old: Function, sites: list[Site]) -> Function | None:
-    return settle_payload(dialect, old, without(old, {site.key for site in sites}))
+    return repair_payload(dialect, old, without(old, {site.key for site in sites}))
 
 
 def _delete(dialect: Dialect, old: Function, sites: list[Site]) -> Function | None:
-    """Deletes statements. The inputs of an effect or of an unused value stay, since they may be
-    what the failure needs."""
+    """Deletes statements.
+
+    The inputs of a side effect or of a dead value stay, since they may be what the failure needs.
+    """
     keys = {site.key for site in sites}
     chosen = (s for s in removable(dialect, old) if s.key in keys)
-    sweep = all(dialect.is_pure(s) and s.result not in idle(old, dialect) for s in chosen)
-    return settle_payload(dialect, old, without(old, keys), sweep=sweep)
+    sweep = all(dialect.is_pure(s) and s.result not in dead_values(old, dialect) for s in chosen)
+    return repair_payload(dialect, old, without(old, keys), sweep=sweep)
 
 
-EFFECTS = Simplifier(Aspect.EFFECTS, _effects, sweeping(_delete_with_inputs))
+EFFECTS = Simplifier(Aspect.EFFECTS, _effects, per_function(_delete_with_inputs))
 STATEMENTS = Simplifier(Aspect.STATEMENTS, _statements, partial(in_each_function, _delete))

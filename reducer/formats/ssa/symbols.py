@@ -5,13 +5,18 @@ from collections.abc import Container, Sequence
 from ...edits import Aspect
 from .dialect import Dialect, Simplifier
 from .model import Function, Program, Statement, cached
-from .repair import settle
+from .repair import repair_function
 
-_SMALL_MODULE = 2000  # globals; in a larger one, unused globals wait for their own pass
+# Finding unused globals visits all of them, for every candidate. In a module with more than this
+# many, that is left to the pass `globals`.
+_SMALL_MODULE = 2000
 
 
 def needed(dialect: Dialect, program: Program, doubtful: Container[object]) -> set[str]:
-    """The ids that are used by the functions, or by the globals that are not in doubt."""
+    """Returns the ids that the functions use, or the globals that are not `doubtful`.
+
+    A doubtful global that is needed makes what it uses needed too.
+    """
     found = set[str]().union(*map(dialect.symbols, program.functions))
     for s in (*program.globals, *program.trailer, *dialect.added):
         if s.result not in doubtful or dialect.is_essential(s):
@@ -23,23 +28,26 @@ def needed(dialect: Dialect, program: Program, doubtful: Container[object]) -> s
         for name in dialect.needs(definition) if definition else ():
             if name not in found:
                 found.add(name)
-                pending += [name] * (name in doubtful)
+                if name in doubtful:
+                    pending.append(name)
     return found
 
 
 def without_unused(dialect: Dialect, program: Program, doubtful: set[str]) -> Program:
+    """Drops those of the `doubtful` globals that nothing needs."""
     unused = doubtful - needed(dialect, program, doubtful)
     return program._replace(globals=tuple(s for s in program.globals if s.result not in unused))
 
 
 @cached
 def _unused(program: Program, dialect: Dialect) -> dict[str, None]:
+    """Returns the globals that nothing needs, in file order."""
     names = dict.fromkeys(s.result for s in program.globals if s.result)
     found = needed(dialect, program, names)
     return {name: None for name in names if name not in found}
 
 
-def without_orphans(dialect: Dialect, program: Program) -> Program:
+def without_newly_unused(dialect: Dialect, program: Program) -> Program:
     """Drops the globals that an edit left unused, which saves a round of tests at the end."""
     if len(program.globals) > _SMALL_MODULE:
         return program
@@ -48,23 +56,26 @@ def without_orphans(dialect: Dialect, program: Program) -> Program:
     return without_unused(dialect, program, set(filter(None, incidental)).difference(before))
 
 
-def with_settled(dialect: Dialect, functions: Sequence[Function | None]) -> Program | None:
-    """The program with these results of `settle`, and without orphans. None if any is None."""
+def with_repaired(dialect: Dialect, functions: Sequence[Function | None]) -> Program | None:
+    """Puts repaired functions in the program. Returns None if any repair has failed."""
     if None in functions:
         return None
-    return without_orphans(dialect, dialect.program.with_functions(filter(None, functions)))
+    return without_newly_unused(dialect, dialect.program.with_functions(filter(None, functions)))
 
 
 def used_additions(dialect: Dialect, program: Program) -> list[Statement]:
-    """The globals that an edit made and that the edited program still uses."""
-    found = set[str]().union(*map(dialect.symbols, program.functions)) if dialect.added else set()
+    """Returns the globals that an edit made and that the edited program still uses."""
+    if not dialect.added:
+        return []
+    found = set[str]().union(*map(dialect.symbols, program.functions))
     for statement in reversed(dialect.added):
-        found.update(dialect.needs(statement) if statement.result in found else ())
+        if statement.result in found:
+            found.update(dialect.needs(statement))
     return [statement for statement in dialect.added if statement.result in found]
 
 
 def _functions(dialect: Dialect) -> list[str]:
-    """The smallest first, and entry points last."""
+    """Lists the functions, with the smallest first and entry points last."""
     functions = sorted(
         dialect.program.functions,
         key=lambda f: (dialect.is_entry_point(f), len(f.blocks), len(f.definitions())),
@@ -73,6 +84,7 @@ def _functions(dialect: Dialect) -> list[str]:
 
 
 def drop_functions(dialect: Dialect, titles: Sequence[str], program: Program) -> Program | None:
+    """Deletes functions. Their calls go too, unless the dialect leaves a declaration."""
     chosen = set(titles)
     gone = [function for function in program.functions if function.title in chosen]
     left = tuple(function for function in program.functions if function.title not in chosen)
@@ -82,7 +94,7 @@ def drop_functions(dialect: Dialect, titles: Sequence[str], program: Program) ->
     functions = []
     for old in smaller.bodies().values():
         if not deleted.isdisjoint(dialect.symbols(old)):
-            if (function := settle(dialect, old, old, deleted=deleted)) is None:
+            if (function := repair_function(dialect, old, old, deleted=deleted)) is None:
                 return None
             functions.append(function)
     return smaller.with_functions(functions)

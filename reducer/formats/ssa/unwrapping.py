@@ -10,6 +10,7 @@ from .reshaping import with_plain_exit
 
 
 def unwrap(dialect: Dialect, function: Function, edit: Unwrap) -> Iterator[Function]:
+    """Yields the function with plainer terminators: first without their roles, then with them."""
     old = {label: block for label, block in function.blocks.items() if label in edit.labels}
     for undeclare in (True, False):
         blocks = {label: _plainer(dialect, block, undeclare) for label, block in old.items()}

@@ -17,14 +17,15 @@ def suspends(function: Function) -> Iterator[Exit]:
 
 
 def carrying_suspends(function: Function) -> Iterator[tuple[str, Exit]]:
-    """The suspends that have exports or extensions, with their blocks."""
+    """Yields the suspends that have exports or extensions, with their blocks."""
     exits = ((label, block.exit) for label, block in function.blocks.items())
     return ((label, e) for label, e in exits if e.op == "coro_suspend" and len(e.rest) > 2)
 
 
 def with_suspends(
-    function: Function, change: Callable[[Exit, suspend.Suspend], suspend.Suspend]
+    function: Function, change: Callable[[Exit, suspend.SuspendRecord], suspend.SuspendRecord]
 ) -> Function:
+    """Applies `change` to the record of each suspend that has exports or extensions."""
     exits = {
         label: exit_._replace(rest=suspend.pack(change(exit_, suspend.unpack(exit_.rest))))
         for label, exit_ in carrying_suspends(function)
@@ -33,7 +34,10 @@ def with_suspends(
 
 
 def with_paired_resumes(old: Function, new: Function) -> Function | None:
-    """A resume follows its suspend's edge, and goes when the suspend goes."""
+    """Moves each resume to its suspend's new target, and drops it if the suspend has gone.
+
+    Returns None if two suspends now share a target, or if a target has a phi.
+    """
     paired = {exit_.rest[0] for exit_ in suspends(old)}
     if not paired:
         return new
@@ -44,7 +48,11 @@ def with_paired_resumes(old: Function, new: Function) -> Function | None:
     blocks = {}
     for label, block in new.blocks.items():
         token = token_at.get(label)
-        kept = [s for s in block.statements if (t := resume_token(s)) == token or t not in paired]
+        kept = []
+        for statement in block.statements:
+            resumed = resume_token(statement)
+            if resumed == token or resumed not in paired:
+                kept.append(statement)
         if token and token not in map(resume_token, kept):
             kept.insert(0, resumes[token])
         if token and any(statement.op == "phi" for statement in kept):
@@ -59,7 +67,7 @@ def _parts(dialect: Dialect) -> list[_Part]:
 
 
 def _drop(dialect: Dialect, parts: Sequence[_Part]) -> Program:
-    def thinned(exit_: Exit, old: suspend.Suspend) -> suspend.Suspend:
+    def thinned(exit_: Exit, old: suspend.SuspendRecord) -> suspend.SuspendRecord:
         return suspend.without(old, lambda part: (exit_.result, part) in chosen)
 
     chosen, program = set(parts), dialect.program

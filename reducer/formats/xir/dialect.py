@@ -53,6 +53,8 @@ _KERNEL, _CALLABLE = Literal("kernel"), Literal("callable")
 
 
 class Xir(Dialect):
+    """XIR's dialect of the SSA model."""
+
     local = "alloca"
     argument = "argument"
     markers = frozenset({"coro_resume"})
@@ -86,6 +88,7 @@ class Xir(Dialect):
         return {(s.op, s.type, *s.operands): s.result for s in reversed(self.program.globals)}
 
     def _declare(self, type_: str, data: bytes | None) -> str:
+        """Returns the id of a constant with these bytes, or with None, of an `undefined`."""
         op, operands = ("constant", (Literal(f'"{data.hex()}"'),)) if data else ("undefined", ())
         if not (result := self._by_content.get((op, type_, *operands))):
             result = self._by_content[op, type_, *operands] = self.fresh()
@@ -96,7 +99,11 @@ class Xir(Dialect):
         return self._declare(type_, number.to_bytes(_SCALAR_BYTES[type_[1:-1]], "little"))
 
     def zero(self, type_: str) -> str | None:
-        """An aggregate's layout is not known here, so it is `undefined` if no constant has it."""
+        """Returns zero for a scalar or a vector.
+
+        An aggregate's layout is not known here, so it gets one of the module's constants, or else
+        `undefined`.
+        """
         if not _DATA.fullmatch(type_):
             return None
         vector = _VECTOR.fullmatch(type_)
@@ -106,8 +113,8 @@ class Xir(Dialect):
         known = (s.result for s in self.program.globals if (s.op, s.type) == ("constant", type_))
         return next(known, None) or self._declare(type_, None)
 
-    def is_plain(self, definition: Statement) -> bool:
-        """A pointer has the type of what it points to, so only the opcode tells it apart."""
+    def is_replaceable(self, definition: Statement) -> bool:
+        """Goes by the opcode too, since a pointer has the type of what it points to."""
         if definition.op == "argument" and definition.operands != (_BY_VALUE,):
             return False
         is_data = _DATA.fullmatch(definition.type or "")
@@ -120,11 +127,9 @@ class Xir(Dialect):
         if statement.op != "arithmetic" or statement.operands[0] not in _OPERATIONS:
             return None
         name, values = _OPERATIONS[statement.operands[0]], statement.ids()
-        return (
-            (name, values[::-1] if name == "select" else values)
-            if len(values) == 2 + (name == "select")
-            else None
-        )
+        if name == "select":  # XIR has the false value first, and the condition last.
+            return (name, values[::-1]) if len(values) == 3 else None
+        return (name, values) if len(values) == 2 else None
 
     def access(self, statement: Statement) -> tuple[str, str | None] | None:
         match statement.op, statement.ids():
@@ -159,9 +164,9 @@ class Xir(Dialect):
     def unknown(
         self, type_: str, function: Function, known: Sequence[Statement]
     ) -> tuple[str | None, Sequence[Statement]]:
-        """A parameter, which is added if need be. Zero, if the signature cannot change."""
+        """Returns a parameter, which is added if need be, or zero if the signature is fixed."""
         for s in known:
-            if s.op == "argument" and s.type == type_ and self.is_plain(s):
+            if s.op == "argument" and s.type == type_ and self.is_replaceable(s):
                 return s.result, ()
         is_named = any(function.name in self.symbols(f) for f in self.program.functions)
         if is_named or self.has_fixed_parameters(function):
@@ -179,15 +184,17 @@ class Xir(Dialect):
         operands = tuple(compress(call.operands, (True, True, *kept, True)))
         return call._replace(operands=operands, type=_VOID if void else call.type)
 
-    def host(self, caller: Function, callee: Function, call: Statement) -> Function | None:
-        """A coroutine's tokens are its own."""
+    def prepare_to_inline(
+        self, caller: Function, callee: Function, call: Statement
+    ) -> Function | None:
+        """Refuses to inline a coroutine, since its suspend tokens are unique only within it."""
         return None if any(suspends(callee)) else caller
 
     def accepts(self, user: Statement, index: int, value: str) -> bool:
         return not (index == 2 and user.operands[0] in _DIVISIONS and self.constant(value) == 0)
 
     def without_operand(self, user: Statement, index: int) -> Statement | None:
-        """A resume need not name its frame."""
+        """Drops the frame of a resume, which need not name one."""
         is_resume = user.op == "coro_resume"
         return user._replace(operands=(_NO_WORD, _NO_WORD, user.operands[2])) if is_resume else None
 
@@ -197,7 +204,7 @@ class Xir(Dialect):
     def has_fixed_parameters(self, function: Function) -> bool:
         return function.definition.operands[0] not in (_KERNEL, _CALLABLE)
 
-    def mend(self, old: Function, function: Function) -> Function | None:
+    def restore_rules(self, old: Function, function: Function) -> Function | None:
         had_entry_edge = any(old.entry in block.exit.targets for block in old.blocks.values())
         exits = function.exits()
         if not had_entry_edge and any(function.entry in e.targets for e in exits.values()):
@@ -209,8 +216,7 @@ class Xir(Dialect):
         )
 
     def _without_lost_pointers(self, old: Function, function: Function) -> Function:
-        """Drops each binding of a suspend whose pointer is gone, since nothing can stand in for
-        one."""
+        """Drops each binding of a suspend whose pointer is gone, since no other can replace it."""
         if not any(carrying_suspends(function)):
             return function
         definitions = self.program.definitions() | old.definitions()
@@ -224,12 +230,12 @@ class Xir(Dialect):
                     case Statement(op="gep", operands=(_, str() as base, *_)):
                         value = base  # an element's address goes with its variable
             definition = definitions.get(value)
-            return value not in present and not (definition and self.is_plain(definition))
+            return value not in present and not (definition and self.is_replaceable(definition))
 
         return with_suspends(function, lambda _, each: suspend.without(each, is_lost=is_lost))
 
     def well_formed(self, function: Function) -> bool:
-        """Each role has one owner, which dominates it, and a loop's prepare leads to its body."""
+        """Checks that one header dominates each role, and that a loop leads to its body."""
         exits = function.exits()
         if any(n > 1 for n in Counter(e.merge for e in exits.values() if e.merge).values()):
             return False
@@ -252,7 +258,7 @@ class Xir(Dialect):
 
 
 def _stray_jumps(function: Function) -> Iterator[str]:
-    """The blocks whose `break` or `continue` does not name the nearest scope's target."""
+    """Yields the blocks whose `break` or `continue` does not name the nearest scope's target."""
     exits = function.exits()
     if not any(exit_.op in ("break", "continue") for exit_ in exits.values()):
         return
@@ -268,6 +274,7 @@ def _stray_jumps(function: Function) -> Iterator[str]:
 
 
 def _scope_of(exit_: Exit) -> dict[str, str | None]:
+    """Returns where `break` and `continue` lead within the construct that an exit starts."""
     if exit_.op in ("loop", "simple_loop"):
         return {"break": exit_.merge, "continue": exit_.continue_target or exit_.targets[0]}
     return {"break": exit_.merge} if exit_.ending is Ending.SWITCH and exit_.merge else {}
@@ -275,6 +282,7 @@ def _scope_of(exit_: Exit) -> dict[str, str | None]:
 
 @cached
 def _ray_queries_pair(function: Function) -> bool:
+    """Whether exactly the blocks that a ray query loop enters end in a dispatch."""
     exits = function.exits()
     entered = {exit_.targets[0] for exit_ in exits.values() if exit_.op == "ray_query_loop"}
     return entered == {label for label, e in exits.items() if e.op == "ray_query_dispatch"}

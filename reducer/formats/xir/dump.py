@@ -1,4 +1,4 @@
-"""Luisa's debug dumps, nested or flat, and the JSON around them. Only their graph is read.
+"""Reads the graph of Luisa's debug dumps, whether nested, flat or wrapped in JSON.
 
 Luisa has no reader for these, so a reduced one could not be replayed.
 """
@@ -40,6 +40,8 @@ LOST_ORDER = (
 
 @dataclass(frozen=True, slots=True)
 class DebugDump:
+    """A document that can be shown and converted, but not edited."""
+
     path: str
     text: str
     functions: Outline
@@ -109,7 +111,10 @@ class _Reader:
         name, depth = "", 0
         for match in self._matches:
             token = match.group()
-            depth += (token == "(") - (token == ")")
+            if token == "(":
+                depth += 1
+            elif token == ")":
+                depth -= 1
             if token[0] == "[":
                 name = name if words else "".join(_NAME.findall(token))
             elif token == "define" and len(words) > 1:
@@ -126,12 +131,14 @@ class _Reader:
         return tuple(Function(title[f], tuple(self._blocks(body))) for f, body in bodies.items())
 
     def _note_constant(self, words: list[str]) -> None:
+        """Records the value of a declaration, if it is that of an integer constant."""
         match words:
             case ["const", value, ":", _, "=", digits]:
                 if re.fullmatch("(?:[0-9a-f]{2}){1,8}", digits):
                     self._constants[value] = int.from_bytes(bytes.fromhex(digits), "little")
 
     def _body(self, function: str) -> dict[str, _Draft]:
+        """Reads a function's blocks, which in a nested dump stand inside their terminators."""
         drafts: dict[str, _Draft] = {}
         stack: list[_Draft] = []
 
@@ -212,16 +219,20 @@ class _Reader:
 
 
 def _operation(instruction: list[str]) -> list[str]:
+    """Returns an instruction's opcode and operands, without its id and type."""
     return instruction[instruction.index("=") + 1 :] if "=" in instruction else []
 
 
 def _edges(op: str, words: list[str]) -> tuple[dict[str, str], str, list[str], list[str]]:
-    """A terminator's declared roles, deciding value, targets and case values."""
+    """Returns a terminator's declared roles, deciding value, targets and case values."""
     if _ENDINGS[op] in (Ending.RETURN, Ending.UNREACHABLE, Ending.SUSPEND):
         return {}, "", [], []
     operands: list[list[str]] = [[]]
     for word in words:
-        operands.append([]) if word == "," else operands[-1].append(word)
+        if word == ",":
+            operands.append([])
+        else:
+            operands[-1].append(word)
     value = "" if _ENDINGS[op] is Ending.JUMP else "".join(operands.pop(0))
     declared = ("merge", "body", "update") if op == "loop" else ("merge",)
     roles = {o[0]: o[-1] for o in operands if o and o[0] in declared}
@@ -231,11 +242,12 @@ def _edges(op: str, words: list[str]) -> tuple[dict[str, str], str, list[str], l
 
 
 def _has_payload(draft: _Draft, value: str) -> bool:
-    deciding = {value}
+    """Whether a block does more than to compute `value`, on which it branches."""
+    condition = {value}
     for instruction in reversed(draft.instructions[:-1]):
         operation = _operation(instruction)
-        if instruction and instruction[0] in deciding:
-            deciding.update(operation)
+        if instruction and instruction[0] in condition:
+            condition.update(operation)
         elif operation[:1] not in (["alloca"], ["coro_resume"]):
             return True
     return False

@@ -1,4 +1,4 @@
-"""XIR interchange text as a document. Ids and owned block order survive every edit."""
+"""Opens and writes XIR interchange text. Ids and owned block order survive every edit."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -26,8 +26,8 @@ def _write(comments: str, program: Program) -> bytes:
 
 
 def _line(depth: int, *words: Operand | int | None) -> str:
-    spelled = [str(w.value if isinstance(w, Literal) else w) for w in words if w not in (None, "")]
-    return "  " * depth + " ".join(spelled)
+    texts = [str(w.value if isinstance(w, Literal) else w) for w in words if w not in (None, "")]
+    return "  " * depth + " ".join(texts)
 
 
 def _lines(program: Program) -> Iterator[str]:
@@ -69,6 +69,7 @@ def _function_lines(function: Function) -> Iterator[str]:
 
 
 def _counted(aux: Sequence[Operand]) -> Literal:
+    """Returns a list as the format writes it, with its length first."""
     return Literal(_line(0, len(aux), *aux))
 
 
@@ -77,6 +78,7 @@ def _phi_record(phi: Statement) -> tuple[Operand, ...]:
 
 
 def opcode_of(exit_: Exit) -> str:
+    """Returns a terminator's opcode, which for a branch depends on whether it has a merge."""
     match exit_.ending:
         case _ if exit_.op:
             return exit_.op
@@ -91,6 +93,7 @@ def opcode_of(exit_: Exit) -> str:
 
 
 def _terminator(exit_: Exit) -> Statement:
+    """Returns an exit as a statement whose operands are the fields of its record."""
     op, value = opcode_of(exit_), exit_.value or NULL
     operands: tuple[Operand, ...]
     match exit_.ending:

@@ -22,6 +22,7 @@ NULL = "-1"
 _TOKEN = re.compile(r';[^\n]*|"(?:[^"\\\n]|\\.)*+"?|[{}]|[^\s;"{}]+')
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"')
 _INTEGER = re.compile(r"-?[0-9]{1,20}")
+# Nearly every count in a file is one of these, and looking it up is quicker than checking it.
 _SMALL_COUNTS = {str(count): count for count in range(16)}
 _NAME = re.compile(r'md name "(\w+)"')
 _METADATA = {  # what follows each kind: strings and words
@@ -40,6 +41,8 @@ _literal = lru_cache(1024)(Literal)  # a few serve millions of instructions
 
 
 class _Record(NamedTuple):
+    """The fields of one `instruction`, and the index of its first token."""
+
     result: str
     opcode: str
     type: str
@@ -52,6 +55,7 @@ class _Record(NamedTuple):
 
     @property
     def tail(self) -> Literal:
+        """The fields after the operands, as one literal."""
         words = [str(len(self.aux)), *self.aux]
         if self.payloads:
             words += ["payloads", str(len(self.payloads)), *self.payloads]
@@ -63,17 +67,19 @@ class _Record(NamedTuple):
 
 
 def resume_token(statement: Statement) -> Operand | None:
-    """A resume's token, spelled as it is in the suspend that leads to it."""
+    """Returns a resume's token, as it is written in the suspend that leads to it."""
     return statement.operands[-1] if statement.op == "coro_resume" else None
 
 
 def essential_metadata(note: str) -> str:
-    """What must stay of a note when its metadata is dropped."""
+    """Returns what must stay of a note when its metadata is dropped."""
     items = list(filter(None, _DESCRIPTOR.findall(note)))
     return " ".join(["metadata", str(len(items)), *items]) if items else ""
 
 
 class Reader:
+    """A recursive-descent parser of one file."""
+
     def __init__(self, text: str, path: str) -> None:
         self._text, self._path = text, path
         self._tokens: list[str] = []
@@ -109,7 +115,7 @@ class Reader:
         return Program((module, *globals_), named, max(map(int, self._defined), default=-1) + 1)
 
     def _error(self, cause: str, at: int | None = None) -> FormatError:
-        """At a token, by default the last one taken."""
+        """Returns an error at the token with this index, or by default at the last one taken."""
         matches = (m for m in _TOKEN.finditer(self._text) if m.group()[0] != ";")
         match = next(islice(matches, self._at - 1 if at is None else at, None))
         return FormatError.at(cause, self._path, self._text, match.start())
@@ -131,7 +137,8 @@ class Reader:
             raise self._unexpected(" or ".join(f"`{word}`" for word in words))
         return token
 
-    def _accept(self, word: str) -> bool:
+    def _next_is(self, word: str) -> bool:
+        """Whether the next token is this word. It is not taken."""
         return self._at < len(self._tokens) and self._tokens[self._at] == word
 
     def _integer(self) -> str:
@@ -153,6 +160,7 @@ class Reader:
         return token
 
     def _counted(self, keyword: str | None = None) -> range:
+        """Reads the length of a list, after its keyword if it has one."""
         if keyword:
             self._expect(keyword)
         if (count := _SMALL_COUNTS.get(self._next())) is not None:
@@ -163,6 +171,7 @@ class Reader:
         return range(count)
 
     def _definition(self) -> str:
+        """Reads an id that is being defined."""
         identifier = self._integer()
         if identifier[0] == "-":
             raise self._unexpected("an id")
@@ -172,13 +181,17 @@ class Reader:
         return identifier
 
     def _note(self, *, of_external: bool = False) -> str:
+        """Reads any metadata and comment that follow, and returns them as text."""
         start = self._at
-        for _ in self._counted("metadata") if self._accept("metadata") else ():
+        for _ in self._counted("metadata") if self._next_is("metadata") else ():
             self._expect("md")
             kind = self._expect(*_METADATA, *_DESCRIPTORS)
             if kind in _METADATA:
                 for field in _METADATA[kind]:
-                    self._string() if field == "s" else self._word()
+                    if field == "s":
+                        self._string()
+                    else:
+                        self._word()
             elif of_external:
                 self._descriptor(kind)
             else:
@@ -196,6 +209,7 @@ class Reader:
         return int(token)
 
     def _descriptor(self, kind: str) -> None:
+        """Checks the fields of the metadata that says what an external function does."""
         if kind == "contiguous_copy":
             self._unsigned("an element count", 1)
             self._unsigned("a vector width", 1, 32)
@@ -255,7 +269,7 @@ class Reader:
         return Function(result, definition, arguments, blocks, entry if blocks else "")
 
     def _resumes(self, records: dict[str, list[_Record]]) -> dict[str, str]:
-        """The block that resumes each token."""
+        """Returns the block that resumes each token."""
         resumes: dict[str, str] = {}
         for label, held in records.items():
             for record in held:
@@ -283,7 +297,7 @@ class Reader:
         opcode, type_, word = self._word(), self._string(), self._word()
         operands = [self._integer() for _ in self._counted()]
         aux = [self._integer() for _ in self._counted()]
-        counted = self._counted("payloads") if self._accept("payloads") else ()
+        counted = self._counted("payloads") if self._next_is("payloads") else ()
         payloads = [self._string() for _ in counted]
         for operand in operands:
             if operand != NULL:
@@ -292,13 +306,13 @@ class Reader:
         records[label].append(record)
 
     def _check_values(self, record: _Record, values: list[str], labels: Container[str]) -> None:
-        """No edit would keep up an edge that is not known to be one."""
+        """Raises if a block is used as a value, since no edit would update that hidden edge."""
         for value in values:
             if value in labels:
                 raise self._error(f"this {record.opcode} uses block {value} as a value", record.at)
 
     def _check_fixed_fields(self, record: _Record) -> None:
-        """Phis and terminators are written from the model, which has no place for anything more."""
+        """Raises if a phi or a terminator has a field that the model would lose."""
         op = record.opcode
         if record.word != NULL:
             raise self._error(f"this {op} has the operation {record.word[:40]}, not -1", record.at)
@@ -330,7 +344,7 @@ class Reader:
         self._check_fixed_fields(record)
         try:
             exit_ = _exit(record, resumes)
-        except suspend.Malformed as cause:
+        except suspend.MalformedSuspend as cause:
             raise self._error(f"this coro_suspend {cause}", record.at) from None
         if exit_ is None:
             raise self._error(f"this {record.opcode} has the wrong operands", record.at)
@@ -351,6 +365,7 @@ _TERMINATORS = _SCOPES | {
 
 
 def _exit(record: _Record, resumes: dict[str, str]) -> Exit | None:
+    """Returns a terminator's record as an exit, or None if it has the wrong operands."""
     op = record.opcode
     value = record.operands[0] if record.operands and record.operands[0] != NULL else None
     others = tuple(record.operands[1:])
@@ -378,7 +393,7 @@ def _exit(record: _Record, resumes: dict[str, str]) -> Exit | None:
         case "coro_suspend", [_, *values], [token, *_] if NULL not in values:
             rest = suspend.pack(suspend.decode(values, record.aux, record.payloads))
             if token not in resumes:
-                raise suspend.Malformed(f"has the token {token}, which no coro_resume has")
+                raise suspend.MalformedSuspend(f"has the token {token}, which no coro_resume has")
             return Exit(Ending.SUSPEND, op, (resumes[token],), value, rest=rest)
         case "coro_terminate" | "raster_discard", [], []:
             return Exit(Ending.RETURN, op, rest=(record.tail,))

@@ -3,8 +3,9 @@
 The file spreads it over three lists that count and index each other: operands, numbers and strings.
 Here it is a tree, so that a part can go and the counts and indices are written afresh.
 
-An exit's `rest` holds it as the token, spelled as a resume spells it, the values after the frame,
-the numbers with the suspend's name, and each further string. So a part that goes shortens `rest`.
+Between edits an exit's `rest` holds the record as the file would: the token, the values after the
+frame, the numbers with the suspend's name, and each further string. The shared repair can then
+replace its values, and a part that goes makes the document smaller.
 """
 
 import re
@@ -30,8 +31,8 @@ _ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|(.))")
 _ESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t"}
 
 
-class Malformed(Exception):
-    """Its text is the cause, and completes "this coro_suspend ..."."""
+class MalformedSuspend(Exception):
+    """A suspend cannot be read. The message completes "this coro_suspend ..."."""
 
 
 class Binding(NamedTuple):
@@ -62,7 +63,7 @@ class Extension(NamedTuple):
     projections: tuple[Projection, ...] = ()
 
 
-class Suspend(NamedTuple):
+class SuspendRecord(NamedTuple):
     token: int
     name: str  # in quotes like every string here; empty if the file gave none
     exports: tuple[tuple[str, str], ...] = ()  # name, value
@@ -70,17 +71,20 @@ class Suspend(NamedTuple):
     extensions: tuple[Extension, ...] = ()
 
 
-def decode(values: Sequence[str], numbers: Sequence[str], strings: Sequence[str]) -> Suspend:
-    """`values` are the operands after the frame."""
+def decode(values: Sequence[str], numbers: Sequence[str], strings: Sequence[str]) -> SuspendRecord:
+    """Builds and checks the tree from the three lists.
+
+    `values` are the operands after the frame.
+    """
     fields = _Fields(numbers, strings)
     token = fields.number("token", _U32)
     if len(numbers) == 1 and len(strings) <= 1 and not values:
-        return Suspend(token, "".join(strings))
+        return SuspendRecord(token, "".join(strings))
     exported, bound, count = (
         fields.number(f"{of} count") for of in ("export", "value", "extension")
     )
     if len(values) != exported + bound:
-        raise Malformed(
+        raise MalformedSuspend(
             f"declares {exported} exported and {bound} bound values, "
             f"but has {len(values)} after its frame"
         )
@@ -91,13 +95,15 @@ def decode(values: Sequence[str], numbers: Sequence[str], strings: Sequence[str]
     claims = Counter(b.slot for extension in extensions for b in extension.bindings)
     for slot in range(bound):
         if claims[slot] != 1:
-            raise Malformed(f"claims bound value {slot} in {claims[slot]} bindings, not in one")
+            raise MalformedSuspend(
+                f"claims bound value {slot} in {claims[slot]} bindings, not in one"
+            )
     if fields.numbers[-1:] == [_PROJECTIONS]:
         fields.numbers.pop()
         extensions = [e._replace(projections=fields.projections(e, bound)) for e in extensions]
     if fields.numbers or fields.strings:
-        raise Malformed(f"has {'numbers' if fields.numbers else 'payloads'} left over")
-    return Suspend(token, name, exports, tuple(values[exported:]), tuple(extensions))
+        raise MalformedSuspend(f"has {'numbers' if fields.numbers else 'payloads'} left over")
+    return SuspendRecord(token, name, exports, tuple(values[exported:]), tuple(extensions))
 
 
 class _Fields:
@@ -108,16 +114,17 @@ class _Fields:
         self.strings = list(reversed(strings))
 
     def number(self, what: str, stop: int = _U32, start: int = 0) -> int:
+        """Takes the next number, which must lie in `range(start, stop)`."""
         if not self.numbers:
-            raise Malformed(f"has too few numbers: the {what} is missing")
+            raise MalformedSuspend(f"has too few numbers: the {what} is missing")
         if not start <= (number := self.numbers.pop()) < stop:
             limit = f"at least {start}" if number < start else f"below {stop}"
-            raise Malformed(f"has the {what} {number}, which must be {limit}")
+            raise MalformedSuspend(f"has the {what} {number}, which must be {limit}")
         return number
 
     def string(self, what: str) -> str:
         if not self.strings:
-            raise Malformed(f"has too few payloads: the {what} is missing")
+            raise MalformedSuspend(f"has too few payloads: the {what} is missing")
         return self.strings.pop()
 
     def extension(self, bound: int) -> Extension:
@@ -144,7 +151,9 @@ class _Fields:
         text = _unquoted(value).decode("latin-1")
         fits = re.fullmatch(pattern, text, re.DOTALL)
         if not fits or (limits and (len(text) > 64 or int(text) not in limits)):
-            raise Malformed(f"gives attribute {name[:40]} the value {value[:40]}, not {wanted}")
+            raise MalformedSuspend(
+                f"gives attribute {name[:40]} the value {value[:40]}, not {wanted}"
+            )
         return Attribute(name, type_, value)
 
     def projections(self, owner: Extension, bound: int) -> tuple[Projection, ...]:
@@ -155,7 +164,9 @@ class _Fields:
             pairs = self.number("count of a projection's pairs")
             choices = tuple(self.number("projected index", bound) for _ in range(2 * pairs))
             if not owned.issuperset((binding.slot, *choices)):
-                raise Malformed(f"projects {binding.name[:40]} from another extension's value")
+                raise MalformedSuspend(
+                    f"projects {binding.name[:40]} from another extension's value"
+                )
             projections.append(Projection(binding, choices))
         return tuple(projections)
 
@@ -171,14 +182,14 @@ def _check_names(kind: str, names: Iterable[str]) -> None:
     seen = set()
     for name in names:
         if not (text := _unquoted(name)):
-            raise Malformed(f"has an empty {kind} name")
+            raise MalformedSuspend(f"has an empty {kind} name")
         if text in seen:
-            raise Malformed(f"has the {kind} name {name[:40]} twice")
+            raise MalformedSuspend(f"has the {kind} name {name[:40]} twice")
         seen.add(text)
 
 
-def _fields(suspend: Suspend) -> Iterator[int | str]:
-    """The numbers and the strings, each in their order."""
+def _fields(suspend: SuspendRecord) -> Iterator[int | str]:
+    """Yields the record's numbers and strings, each kind in the order of the file."""
     token, name, exports, bound, extensions = suspend
     yield token
     if name:
@@ -202,7 +213,8 @@ def _fields(suspend: Suspend) -> Iterator[int | str]:
                 yield from choices
 
 
-def pack(suspend: Suspend) -> tuple[Operand, ...]:
+def pack(suspend: SuspendRecord) -> tuple[Operand, ...]:
+    """Returns the record as an exit's `rest`."""
     fields = list(_fields(suspend))
     numbers = [str(field) for field in fields if isinstance(field, int)]
     strings = [field for field in fields if isinstance(field, str)]
@@ -213,19 +225,20 @@ def pack(suspend: Suspend) -> tuple[Operand, ...]:
 
 
 def values_and_tail(rest: Sequence[Operand]) -> tuple[list[str], list[str]]:
-    """The operands after the frame, and the pieces of the text that follows them."""
+    """Returns the operands after the frame, and the pieces of the text that follows them."""
     tail = [str(operand.value) for operand in rest[1:] if isinstance(operand, Literal)]
     return [operand for operand in rest if isinstance(operand, str)], tail
 
 
-def unpack(rest: Sequence[Operand]) -> Suspend:
+def unpack(rest: Sequence[Operand]) -> SuspendRecord:
+    """Returns the record that an exit's `rest` holds."""
     values, (head, *strings) = values_and_tail(rest)
     numbers, _, payloads = head.partition(" payloads ")
     return decode(values, numbers.split()[1:], payloads.split(" ", 1)[1:] + strings)
 
 
-def parts(suspend: Suspend) -> list[Part]:
-    """Every export, extension, projection, binding and attribute that can go."""
+def parts(suspend: SuspendRecord) -> list[Part]:
+    """Lists every export, extension, projection, binding and attribute that can go."""
     found: list[Part] = []
 
     def listed(part: Part) -> bool:
@@ -237,10 +250,10 @@ def parts(suspend: Suspend) -> list[Part]:
 
 
 def without(
-    suspend: Suspend,
+    suspend: SuspendRecord,
     goes: Callable[[Part], bool] = lambda _: False,
     is_lost: Callable[[str], bool] = lambda _: False,
-) -> Suspend:
+) -> SuspendRecord:
     """Drops the chosen parts, and those that need a lost value. Bound values keep their order."""
     exports = tuple(
         (name, value)
@@ -265,7 +278,7 @@ def without(
 
 
 def _thinned(old: Extension, key: Part, goes: Callable[[Part], bool], lost: set[int]) -> Extension:
-    """A binding stays for as long as a projection names it."""
+    """Drops parts of one extension. A binding stays for as long as a projection names it."""
     projections = tuple(
         p
         for p in old.projections

@@ -75,7 +75,7 @@ def wander(data, check, salts):
 @pytest.fixture
 def unaided(monkeypatch):
     """The repairs must be right without LLVM's verifier to turn their mistakes away."""
-    monkeypatch.setattr(llvm_dialect, "_DELICATE", ())
+    monkeypatch.setattr(llvm_dialect, "_NEEDS_VERIFIER", ())
 
 
 def test_every_candidate_is_valid():
