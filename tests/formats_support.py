@@ -42,4 +42,5 @@ def candidates(document, seed, count, share=0.25):
         return len(seen) == 1 or (is_large and rng.random() < share)
 
     reduce(document, test, max_tests=count)
+    assert len(seen) > 1, "the reducer offered no candidate"
     return seen[1:]

@@ -207,7 +207,7 @@ class OrderRule(NamedTuple):
     reason: str
 
 
-# tests/reducer/test_pass_order.py checks the phases against these.
+# tests/reducer/passes/test_order.py checks the phases against these.
 ORDER_RULES = (
     OrderRule("strip", "functions", "debug information would slow each test of the bisection"),
     OrderRule("functions", "abstract", "a stand-in is built for every function that is left"),

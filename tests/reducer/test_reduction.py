@@ -1,7 +1,7 @@
 import time
 import zlib
 from dataclasses import replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from random import Random
 
 import pytest
@@ -16,6 +16,7 @@ from cfgcut.reducer.edits import Abstract, Strength
 from cfgcut.reducer.errors import DoesNotFail, ReducerError
 from cfgcut.reducer.formats import lines
 from cfgcut.reducer.formats.cfg import CfgDocument
+from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.outline import Ending
 from cfgcut.reducer.passes.planning import Planner
 from cfgcut.reducer.reduction import reduce
@@ -32,7 +33,9 @@ def has_nested_loops(document):
 
 def examples(test, count, blocks=60, profile="reducible"):
     documents = (CfgDocument(generate(seed, blocks, profile)) for seed in range(200))
-    return [document for document, _ in zip(filter(test, documents), range(count), strict=False)]
+    found = list(islice(filter(test, documents), count))
+    assert len(found) == count
+    return found
 
 
 def effects(module):
@@ -63,9 +66,7 @@ def test_a_large_graph_takes_few_tests_and_none_twice():
 
 
 def test_a_wrong_result_shrinks_to_a_few_blocks_that_are_still_defined():
-    documents = examples(is_miscompiled, 3, blocks=30)
-    assert len(documents) == 3
-    for document in documents:
+    for document in examples(is_miscompiled, 3, blocks=30):
         result = reduce(document, is_miscompiled)
         assert is_miscompiled(result.best)
         assert result.after.blocks <= 4 and result.after.instructions <= 14
@@ -126,16 +127,21 @@ def test_deleting_blocks_leaves_the_rest_reachable_and_with_a_way_out():
 
 
 def test_a_test_that_insists_on_reducibility_is_soon_spared_the_question():
-    def two_latches_and_a_fork(document):
-        graph = graph_of(document)
-        irreducible.append(not is_reducible(graph))
-        return not irreducible[-1] and len(set(find_loops(graph).back_edges)) > 3
-
+    """Merging any preheader `p` with its latch `l` would give the loop a second entry."""
+    loops = "".join(
+        f"a{n} -> {{p{n} h{n}}}; p{n} -> h{n} -> l{n} -> h{n} -> a{n + 1};" for n in range(5)
+    )
+    document = parse_document(f"digraph {{ {loops} }}".encode())
     irreducible = []
-    for document in examples(two_latches_and_a_fork, 4):
-        irreducible.clear()
-        reduce(document, two_latches_and_a_fork)
-        assert sum(irreducible) <= 2
+
+    def needs_every_edge(candidate):
+        if not is_reducible(graph_of(candidate)):
+            irreducible.append(candidate)
+        return candidate is document
+
+    result = reduce(document, needs_every_edge)
+    assert len(irreducible) == 2
+    assert "Moves that make the graph irreducible were left out" in result.minimality
 
 
 def test_lines_are_the_fallback():

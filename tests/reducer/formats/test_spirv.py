@@ -1,5 +1,6 @@
 import subprocess
 from array import array
+from dataclasses import replace
 
 import pytest
 from formats_support import SAMPLES, assemble, candidates, sample, shape, tool
@@ -9,7 +10,6 @@ from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.edits import Abstract, Aspect, Join, Reshape, Simplify, Strength, Unwrap
 from cfgcut.reducer.errors import FormatError
 from cfgcut.reducer.formats.spirv.disassembly import disassemble
-from cfgcut.reducer.formats.spirv.structure import is_structured
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
 from support import needs
@@ -117,24 +117,30 @@ def test_every_candidate_validates(name):
         document = sample(name)
     offered = candidates(document, seed=1, count=50)
     assert len(offered) > 30
-    assert [said for said in map(objection, offered) if said] == []
+    assert [error for error in map(objection, offered) if error] == []
 
 
 @needs("spirv-val")
-def test_our_structure_check_accepts_only_what_spirv_val_does():
+def test_our_structure_check_agrees_with_spirv_val():
+    """Leads the last edge of each block to every other block in turn."""
     document = sample("shader.spv").apply(Abstract(Strength.GRAPH))
-    helper, main = document.program.functions
-    verdicts = set()
+    _, main = document.program.functions
+    accepted, refused = [], []
     for label, block in main.blocks.items():
-        for target in list(main.blocks)[1:] if block.exit.targets else ():
-            moved = block._replace(
-                exit=block.exit._replace(targets=(*block.exit.targets[:-1], target))
-            )
-            verdicts.add(is_structured(main._replace(blocks={**main.blocks, label: moved})))
-            edited = document.apply(Reshape("main", {label: moved.exit.targets}))
-            assert edited is None or not objection(edited)
-    assert verdicts == {True, False}
-    assert is_structured(helper)
+        for target in list(main.blocks)[1:]:
+            if not block.exit.targets or target == block.exit.targets[-1]:
+                continue
+            targets = (*block.exit.targets[:-1], target)
+            edited = document.apply(Reshape("main", {label: targets}))
+            if edited is None:
+                moved = main.with_exits({label: block.exit._replace(targets=targets)})
+                program = document.program.with_functions([moved])
+                refused.append(replace(document, program=program))
+            else:
+                accepted.append(edited)
+    assert len(accepted) >= 10 and len(refused) >= 10
+    assert [each.render() for each in accepted if objection(each)] == []
+    assert [each.render() for each in refused if not objection(each)] == []
 
 
 @needs("spirv-val", "spirv-cross")

@@ -71,7 +71,9 @@ def single_edits(text):
     document = parse_document(text.encode(), "x.ll")
     assert document.render().decode() == text
     edits = [Simplify(aspect, (part,)) for aspect in Aspect for part in document.parts(aspect)]
-    return [candidate.render().decode() for candidate in filter(None, map(document.apply, edits))]
+    candidates = [each.render().decode() for each in filter(None, map(document.apply, edits))]
+    assert set(candidates) - {text}, "no edit changed the module"
+    return candidates
 
 
 @needs("opt-22")
@@ -87,12 +89,14 @@ def test_a_summary_pins_nothing():
     assert not re.search(rb"gone|\^", best.best.render())
 
 
-@pytest.mark.parametrize("attribute", ["dead_on_return(4)", "noalias (4)", "novel(readonly, 4)"])
-def test_an_attribute_goes_or_stays_whole(attribute):
-    for text in single_edits(
-        f"define void @f(ptr {attribute} %p) {{\nload i8, ptr %p\nret void }}"
-    ):
-        assert attribute in text or "4" not in text
+@pytest.mark.parametrize(
+    ("attribute", "can_go"),
+    [("dead_on_return(4)", True), ("noalias (4)", True), ("novel(readonly, 4)", False)],
+)
+def test_an_attribute_goes_or_stays_whole(attribute, can_go):
+    texts = single_edits(f"define void @f(ptr {attribute} %p) {{\nload i8, ptr %p\nret void }}")
+    assert all(attribute in text or "4" not in text for text in texts)
+    assert any("@f(ptr %p)" in text for text in texts) == can_go
 
 
 @pytest.mark.parametrize("type_", ["b16", "novel"])

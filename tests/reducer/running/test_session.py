@@ -38,9 +38,13 @@ def in_own_folder(tmp_path, monkeypatch):
 
 
 def session(test, retries=0, hangs=False):
-    saved, said, judge = [], [], Predicate(test)
+    saved, notices, judge = [], [], Predicate(test)
     judge.hangs = hangs
-    return Session(judge, Journal(Path("work")), saved.append, said.append, retries), saved, said
+    return (
+        Session(judge, Journal(Path("work")), saved.append, notices.append, retries),
+        saved,
+        notices,
+    )
 
 
 def has_both(document):
@@ -74,18 +78,19 @@ def test_answers_to_another_test_are_not_believed():
 @pytest.mark.parametrize("retries", [0, 1])
 def test_a_flaky_test_is_noticed_and_made_up_for(retries):
     calls = count()
-    flaky, _, said = session(lambda d: has_both(d) and next(calls) % 5 in (0, 2, 3), retries)
+    flaky, _, notices = session(lambda d: has_both(d) and next(calls) % 5 in (0, 2, 3), retries)
     result = flaky.reduce(DOCUMENT)
-    assert len(said) == 1 and "flaky" in said[0] and not result.minimal
+    assert len(notices) == 1 and "flaky" in notices[0] and not result.minimal
     assert result.best.render() == b"11\n50\n"
 
 
-@pytest.mark.parametrize("fluke", range(12))
+@pytest.mark.parametrize("fluke", range(9))
 def test_one_false_yes_is_never_saved_and_costs_nothing_in_size(fluke):
     calls = count()
     fluky, saved, _ = session(lambda document: has_both(document) or next(calls) == fluke)
     assert fluky.reduce(DOCUMENT).best.render() == b"11\n50\n"
-    assert all(map(has_both, saved))
+    assert next(calls) > fluke, "the false yes was never given"
+    assert saved and all(map(has_both, saved))
 
 
 def test_a_test_that_stops_failing_altogether_is_no_result():
@@ -100,7 +105,7 @@ def test_a_hang_is_saved_only_once_it_has_outlasted_the_whole_limit():
 
     patient, saved, _ = session(slow, hangs=True)
     assert patient.reduce(DOCUMENT).after.instructions == 10
-    assert all(slow(document, True) for document in saved)
+    assert len(saved) > 1 and all(slow(document, True) for document in saved)
 
 
 def has_switches(document):

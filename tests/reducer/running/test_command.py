@@ -45,6 +45,20 @@ def test_commands_take_many_forms(text):
     assert (run(text).status, run(text, b"hay\n").status) == (0, 1)
 
 
+@pytest.mark.parametrize(
+    ("text", "appends"),
+    [
+        ("grep -q needle", True),
+        ("true && grep -q needle", True),
+        ("grep -q needle {}", False),
+        ("sort | grep -q needle", False),
+        ("sort > sorted && grep -q needle sorted", False),
+    ],
+)
+def test_a_command_knows_whether_it_is_given_the_path_last(text, appends):
+    assert Command(text, NAME).appends_path == appends
+
+
 def test_relative_paths_in_a_script_need_the_callers_folder():
     Path("pattern").write_text("needle\n")
     command = script('grep -qf pattern "$1"')
