@@ -144,7 +144,10 @@ def _in_folder(folder: Path, wants_command: bool, notify: Notify, guard: Guard) 
     # A result of ours may lie here too, and would look like the last stage of its kernel.
     files = sorted(p for p in folder.iterdir() if p.is_file() and ".reduced." not in p.name)
     scripts = [path for path in files if path.suffix == ".sh" and clang.script_beside(path)]
-    kernels = [(match, path) for path in files if (match := _LUISA.fullmatch(path.name))]
+    kernels = []
+    for path in files:
+        if match := _LUISA.fullmatch(path.name):
+            kernels.append((match, path))
     things = [path.name for path in scripts]
     if kernels:
         things.append("kernel.*.xir")

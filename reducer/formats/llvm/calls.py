@@ -96,9 +96,10 @@ def without_bundle(call: Statement, index: int) -> Statement | None:
     start = text.index("[", closing(text, text.index("(", text.index("%s"))))
     bundles, end = split(text[start + 1 : closing(text, start) - 1]), closing(text, start)
     owners = [bundle for bundle in bundles for _ in range(bundle.count("%s"))]
-    if not _BUNDLE.fullmatch(doomed := owners[index - count - 1]) or doomed.count("%s") > 1:
+    owner = owners[index - count - 1]
+    if not _BUNDLE.fullmatch(owner) or owner.count("%s") > 1:
         return None
-    bundles.remove(doomed)
+    bundles.remove(owner)
     listed = f" [ {', '.join(bundles)} ]" if bundles else ""
     form = Form(
         text[:start].rstrip() + listed + text[end:], types[:index] + types[index + 1 :], count

@@ -9,12 +9,13 @@ from ..ssa.folding import signed
 from ..ssa.model import Function, Statement
 from .model import UNKNOWN, Form, Kind, entity, unused_name
 from .syntax import returned_type
+from .types import FloatType, IntegerType, PointerType, VectorType, parse_type
 
-_INTEGER = re.compile(r"i(\d{1,4})")
 _NUMBER = re.compile(r"-?\d{1,400}")
-_VECTOR = re.compile(r"<(\d{1,2}) x (\w+)>")
-_POINTER = re.compile(r"ptr ?(?P<space>addrspace\(\d+\))?|(?P<target>.+?) ?(addrspace\(\d+\))?\*")
-_FLOATS = ("half", "bfloat", "float", "double")
+# Folding computes with numbers of a type's width, so types of more bits than this are left alone.
+_WIDEST_INTEGER = 9999
+# A vector of ones lists every element, so a longer one is no simpler than what it replaces.
+_LONGEST_VECTOR = 99
 _BOOLEANS = {"false": 0, "true": 1}
 _WITHOUT_CONSTANTS = ("void", "token", "label", "metadata", "x86_amx", "x86_mmx")
 
@@ -38,7 +39,10 @@ class LlvmConstants(Dialect):
         return type_ == "void"
 
     def width(self, type_: str | None) -> int | None:
-        return int(match[1]) if (match := _INTEGER.fullmatch(type_ or "")) else None
+        parsed = parse_type(type_ or "")
+        if isinstance(parsed, IntegerType) and parsed.bits <= _WIDEST_INTEGER:
+            return parsed.bits
+        return None
 
     def constant(self, value: str) -> int | None:
         return int(value) if _NUMBER.fullmatch(value) else _BOOLEANS.get(value)
@@ -54,15 +58,26 @@ class LlvmConstants(Dialect):
             return None
         if self.width(type_):
             return self.integer(type_, 0)
-        if _POINTER.fullmatch(type_):
-            return "null"
-        return "0.0" if type_ in _FLOATS else "zeroinitializer"
+        match parse_type(type_):
+            case PointerType():
+                return "null"
+            case FloatType():
+                return "0.0"
+        return "zeroinitializer"
 
     def one(self, type_: str) -> str | None:
-        if vector := _VECTOR.fullmatch(type_):
-            one = self.integer(vector[2], 1) if self.width(vector[2]) else self.one(vector[2])
-            return one and f"<{', '.join([f'{vector[2]} {one}'] * int(vector[1]))}>"
-        return "1.0" if type_ in _FLOATS else None
+        match parse_type(type_):
+            case FloatType():
+                return "1.0"
+            case VectorType(length, element, scalable=False) if length <= _LONGEST_VECTOR:
+                if self.width(element):
+                    one = self.integer(element, 1)
+                elif isinstance(parse_type(element), FloatType):
+                    one = "1.0"
+                else:
+                    return None
+                return f"<{', '.join([f'{element} {one}'] * length)}>"
+        return None
 
     def address(self, type_: str) -> str | None:
         """Returns a global for a pointer of this type to point at, and declares it if need be.
@@ -72,9 +87,11 @@ class LlvmConstants(Dialect):
         form = self.program.form
         if type_ == form.pointer:
             return self._variable(UNKNOWN, form.unknown)
-        if not (pointer := _POINTER.fullmatch(type_)):
+        pointer = parse_type(type_)
+        if not isinstance(pointer, PointerType):
             return None
-        space, target = pointer["space"] or pointer[3] or "", pointer["target"] or "[0 x i8]"
+        space = "" if pointer.space is None else f"addrspace({pointer.space})"
+        target = pointer.pointee or "[0 x i8]"
         if (space and space == form.stack) or returned_type(target) != target:
             return None
         declaration = " ".join(filter(None, ("= external", space, "global", target)))

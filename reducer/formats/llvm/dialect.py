@@ -15,8 +15,8 @@ from .instructions import BINARY, CASTS, PADS, PURE
 from .layout import length_at
 from .model import UNKNOWN, Form, Kind, callee, of_kind, source, symbols_in
 from .names import NAMES
+from .retyping import TYPES
 from .syntax import mask
-from .types import TYPES
 from .writer import code_of, write_function, write_module
 
 # Constructs with rules beyond SSA form, on which LLVM's own verifier has the last word.

@@ -6,6 +6,7 @@ it was spelled, so flags, attributes, types and even opcodes need not be known t
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from .syntax import (
     split,
     type_end,
 )
+from .types import VectorType, parse_type
 
 TERMINATORS = word_set(
     "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable"
@@ -70,7 +72,6 @@ _BEFORE_OPERANDS = re.compile(r"(?>(?:\s*(?:inrange\s*\([^)]*\)|[a-z]+))*)\s*")
 _ASSEMBLY = re.compile(r'[\w\s]*"[^"]*"\s*,\s*"[^"]*"')
 _GROUP = re.compile(r"\s*\(")
 _SIZED = re.compile(r"[\[<]\s*(?:vscale|\d+)\s*x\b")
-_VECTOR = re.compile(r"<((?:vscale x )?\d+ x )(.*)>")
 
 _Hole = tuple[int, int, str | None]
 """Where an operand starts and ends, and its type."""
@@ -266,15 +267,17 @@ def _result_type(op: str, passed: list[str | None], form: Form) -> str | None:
         return "token"
     if op in TERMINATORS - CALLS or op in ("store", "fence", "uselistorder") or op[:1] == "#":
         return "void"
-    if not passed or (first := passed[0]) is None or op in _LIKE_FIRST_TYPE:
-        return passed[0] if passed else None
-    vector = _VECTOR.fullmatch(first)
+    first = passed[0] if passed else None
+    if first is None or op in _LIKE_FIRST_TYPE:
+        return first
     if op in CALLS:
         return returned_type(first)
     if op in _COMPARISONS:
-        return f"<{vector[1]}i1>" if vector else "i1"
+        compared = parse_type(first)
+        return str(replace(compared, element="i1")) if isinstance(compared, VectorType) else "i1"
     if op == "extractelement":
-        return vector[2] if vector else None
+        vector = parse_type(first)
+        return vector.element if isinstance(vector, VectorType) else None
     if op in CASTS or op in ("va_arg", "select", "atomicrmw"):
         return passed[1] if len(passed) > 1 else None
     is_scalar = all(type_ and type_[0] != "<" for type_ in form.types)

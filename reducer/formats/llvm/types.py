@@ -1,118 +1,116 @@
-"""Plainer types and addresses. LLVM's verifier turns away the edits that do not fit their uses."""
+"""Parses LLVM's types.
+
+A type is held as its text everywhere, so that one which is unknown here can still be carried.
+`parse_type` says what the outermost level of such a text is, and leaves the types within it as
+text. So it needs no recursion and no table of named types, and each caller descends as far as it
+has to. Sizes and offsets depend on a data layout, and are the caller's business too.
+
+    parse_type("[4 x { i8, ptr }]") == ArrayType(4, "{ i8, ptr }")
+"""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeAlias
 
-from ...edits import Aspect
-from ..ssa.dialect import Dialect, Simplifier
-from ..ssa.model import Program, Statement
-from ..ssa.symbols import without_newly_unused
-from . import layout
-from .model import Form, Kind, of_kind, rewrite_global, rewrite_program
-from .syntax import TYPE_SIGIL, WORD_END, split
-from .writer import code_of, write_module
+from .syntax import split
 
-_INNERMOST = re.compile(r"<\d+ x [^<>]+>|\[\d+ x [^][]+\]")
-_SMALL = 50_000  # bytes; on more, each use of the verifier is slow, and most types still fit none
+FLOAT_BITS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
 
-
-class Retype(NamedTuple):
-    old: str
-    new: str
+# The counts of digits allow for every real type. They keep a damaged file from asking for a huge
+# number.
+_SCALAR = re.compile(r"(?P<letter>[ib])(?P<bits>\d{1,8})")
+_SPACE = r" ?(?:addrspace\((?P<space>\d{1,18})\))?"
+_OPAQUE_POINTER = re.compile(rf"ptr{_SPACE}")
+_TYPED_POINTER = re.compile(rf"(?P<pointee>.+?){_SPACE}\*")
+_ARRAY = re.compile(r"\[(?P<count>\d{1,18}) x (?P<element>.*)\]")
+_VECTOR = re.compile(r"<(?P<scalable>vscale x )?(?P<count>\d{1,18}) x (?P<element>.*)>")
+_STRUCT = re.compile(r"(?P<packed><)?\{(?P<members>.*)\}>?")
 
 
-class Member(NamedTuple):
-    struct: str
-    place: int
+@dataclass(frozen=True, slots=True)
+class IntegerType:
+    bits: int
 
 
-class LastIndex(NamedTuple):
-    function: str
-    key: str | int
+@dataclass(frozen=True, slots=True)
+class ByteType:
+    """A type such as `b8`, which has a width but no arithmetic."""
+
+    bits: int
 
 
-def _addresses(program: Program) -> Iterator[tuple[str, Statement]]:
-    return ((f.title, s) for f in program.functions for s in f.steps() if s.op == "getelementptr")
+@dataclass(frozen=True, slots=True)
+class FloatType:
+    """One of the types of `FLOAT_BITS`. The wider ones are not parsed."""
+
+    bits: int
 
 
-def _parts(dialect: Dialect) -> list[Retype | Member | LastIndex]:
-    program = dialect.program
-    if len(write_module(program)) > _SMALL:
-        return []
-    selected = {
-        (t, s.operands[at]) for _, s in _addresses(program) for at, t in layout.path(program, s)
-    }
-    indexed = {type_ for type_, _ in selected}
-    structs = [s.result or "" for s in of_kind(program, Kind.TYPE)]
-    codes = [*map(code_of, program.functions), *[s.form for s in program.globals]]
-    sequences = dict.fromkeys(_INNERMOST.findall("\n".join(codes)))
-    parts: list[Retype | Member | LastIndex] = []
-    for name in structs:
-        members = layout.members(program, name)
-        if name not in indexed:
-            largest = max(members, key=partial(layout.size, program), default="i8")
-            parts += [Retype(name, new) for new in dict.fromkeys(("i8", largest))]
-        unused = [k for k in range(len(members)) if (name, str(k)) not in selected]
-        parts += [Member(name, k) for k in unused[len(unused) == len(members) :]]
-    parts += [
-        Retype(t, m[2])
-        for t in sequences
-        if t not in indexed and (m := layout.SEQUENCE.fullmatch(t))
-    ]
-    opaque = ((title, s) for title, s in _addresses(program) if (s.type or "").startswith("ptr"))
-    parts += [LastIndex(title, s.key) for title, s in opaque if len(s.operands) > 2]
-    return parts if parts and program.form.verifier.accepts_original else []
+@dataclass(frozen=True, slots=True)
+class PointerType:
+    space: int | None = None  # the address space, if the text states one
+    pointee: str | None = None  # only a typed pointer has one
 
 
-def _simplify(dialect: Dialect, parts: Sequence[Retype | Member | LastIndex]) -> Program | None:
-    old, chosen = dialect.program, set(parts)
-
-    def reindexed(title: str, s: Statement) -> Statement:
-        if s.op != "getelementptr":
-            return s
-        operands = s.ids()
-        for at, type_ in layout.path(old, s):
-            if operands[at].isdecimal() and layout.members(old, type_):
-                earlier = range(min(int(operands[at][:9]), len(layout.members(old, type_))))
-                operands[at] = str(sum(Member(type_, k) not in chosen for k in earlier))
-        if LastIndex(title, s.key) in chosen:
-            form = Form(", ".join(split(s.form.text)[:-1]), s.form.types[:-1])
-            return s._replace(operands=tuple(operands[:-1]), form=form)
-        return s._replace(operands=tuple(operands))
-
-    def thinned(s: Statement) -> Statement:
-        name = s.result or ""
-        members = [
-            m for k, m in enumerate(layout.members(old, name)) if Member(name, k) not in chosen
-        ]
-        if members == layout.members(old, name):
-            return s
-        body = layout.STRUCT.sub(
-            lambda m: f"{m[1]} {', '.join(members)} {m[3]}", layout.body(old, name)
-        )
-        return rewrite_global(s, lambda _: f"{name} = type {body}")
-
-    program = old._replace(
-        globals=tuple(thinned(s) if s.op is Kind.TYPE else s for s in old.globals),
-        functions=tuple(f.rewritten(partial(reindexed, f.title)) for f in old.functions),
-    )
-    for part in parts:
-        if isinstance(part, Retype):
-            program = _retyped(program, part)
-    program = without_newly_unused(dialect, program)
-    if layout.overruns(old, program) or old.form.verifier.refuses(write_module(program)):
-        return None
-    return program
+@dataclass(frozen=True, slots=True)
+class ArrayType:
+    count: int
+    element: str
 
 
-def _retyped(program: Program, part: Retype) -> Program:
-    pattern = re.compile(re.escape(part.old) + WORD_END * (part.old[0] == TYPE_SIGIL))
-    others = tuple(s for s in program.globals if s.result != part.old)
-    return rewrite_program(
-        program._replace(globals=others), partial(pattern.sub, lambda _: part.new)
-    )
+@dataclass(frozen=True, slots=True)
+class VectorType:
+    count: int
+    element: str
+    scalable: bool = False
+
+    def __str__(self) -> str:
+        scale = "vscale x " if self.scalable else ""
+        return f"<{scale}{self.count} x {self.element}>"
 
 
-TYPES = Simplifier(Aspect.TYPES, _parts, _simplify)
+@dataclass(frozen=True, slots=True)
+class StructType:
+    members: tuple[str, ...]
+    packed: bool = False
+
+    def __str__(self) -> str:
+        body = f"{{ {', '.join(self.members)} }}"
+        return f"<{body}>" if self.packed else body
+
+
+ParsedType: TypeAlias = (
+    IntegerType | ByteType | FloatType | PointerType | ArrayType | VectorType | StructType
+)
+
+
+@lru_cache(maxsize=4096)  # more than the distinct types of most modules
+def parse_type(text: str) -> ParsedType | None:
+    """Parses the outermost level of a type, which is spelled as `syntax.canonical` spells it.
+
+    Returns None for any other type, such as a named one, a function, `void` or `token`.
+    """
+    if match := _SCALAR.fullmatch(text):
+        bits = int(match["bits"])
+        return IntegerType(bits) if match["letter"] == "i" else ByteType(bits)
+    if text in FLOAT_BITS:
+        return FloatType(FLOAT_BITS[text])
+    if match := _OPAQUE_POINTER.fullmatch(text) or _TYPED_POINTER.fullmatch(text):
+        space = int(match["space"]) if match["space"] else None
+        return PointerType(space, match.groupdict().get("pointee"))
+    if match := _ARRAY.fullmatch(text):
+        return ArrayType(int(match["count"]), match["element"])
+    if match := _VECTOR.fullmatch(text):
+        return VectorType(int(match["count"]), match["element"], bool(match["scalable"]))
+    if match := _STRUCT.fullmatch(text):
+        return StructType(tuple(split(match["members"])), bool(match["packed"]))
+    return None
+
+
+def parse_sequence(text: str) -> ArrayType | VectorType | None:
+    """Parses a type if it is an array, or a vector of a fixed length."""
+    match parse_type(text):
+        case ArrayType() | VectorType(scalable=False) as sequence:
+            return sequence
+    return None

@@ -40,12 +40,11 @@ def _adopt(dialect: Dialect, parts: Sequence[tuple[str, str]]) -> Program | None
     program = dialect.program
     entry, donor = (program.bodies()[title] for title in parts[0])
     types = program.definitions()
-    variables = [
-        s._replace(op="OpVariable", operands=pointer.operands[:1])
-        for s in donor.parameters
-        if (pointer := types.get(s.type or "")) and pointer.op == "OpTypePointer"
-        if enumerant(pointer.operands[0]) == "Function"
-    ]
+    variables = []
+    for parameter in donor.parameters:
+        type_ = types.get(parameter.type or "")
+        if type_ and type_.op == "OpTypePointer" and enumerant(type_.operands[0]) == "Function":
+            variables.append(parameter._replace(op="OpVariable", operands=type_.operands[:1]))
     first = donor.blocks[donor.entry]
     body = donor.with_blocks({donor.entry: first.with_statements((*variables, *first.statements))})
     body = body.with_exits(
