@@ -140,6 +140,12 @@ class Verdict:
         """Returns this verdict with other facts, and so with the signature that they give."""
         return replace(self, signature=failure.signature, failure=failure)
 
+    def stopped_after(self, seconds: float) -> "Verdict":
+        """Records how long a reproducer should wait for code that does not end."""
+        if self.failure is None:
+            return self
+        return self.with_failure(replace(self.failure, stopped_after=seconds))
+
     def shown_by(self, stage: str, device: str = "", wording: Wording | None = None) -> "Verdict":
         """Records where the failure showed, if this is one."""
         if self.failure is None:

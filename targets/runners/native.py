@@ -62,6 +62,6 @@ class SharedLibrary(Runner):
 def _death(run: Run) -> Verdict:
     if run.timed_out:
         endless = wrong_result("the compiled function does not end")
-        return endless.with_failure(stopped_after=RUN_SECONDS)
+        return endless.stopped_after(RUN_SECONDS)
     how = signal.Signals(-run.status).name if run.status < 0 else f"exit status {run.status}"
     return wrong_result(f"the compiled function dies with {how}")
