@@ -1,19 +1,24 @@
-"""Whether a run of the compiled module does what a defined run of the source did."""
+"""Whether a run of the compiled module does what a defined run of the source did.
+
+Two values may be the same, differ, or leave the question open. Only a difference is held against
+a compiler, and only sameness is counted for it.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
-from enum import IntEnum
+from enum import Enum, IntEnum
 from itertools import zip_longest
 from typing import NamedTuple
 
 from ..formats.llvm.syntax import unmask
-from .calls import Call
 from .encoding import Fragment, decode
 from .machine import End, Machine
+from .stand_ins import Call
 from .types import BYTE, Type
-from .values import POISON, UNDEF, Mark, Partial, Pointer, Region, Value, signed
+from .values import OPEN, POISON, UNDEF, UNKNOWN, Mark, Partial, Pointer, Region, Value, signed
 
 _WORD = Type("int", "i32", 32, 4)
+_ANY_BYTE = Partial(0, 0xFF)
 
 
 class Strength(IntEnum):
@@ -24,11 +29,28 @@ class Strength(IntEnum):
     VALUE = 3
 
 
+class Match(Enum):
+    """How two values compare, where they are not known to differ."""
+
+    SAME = "the same"
+    FREE = "the source's is undef or poison, which allows any value"
+    OPEN = "the source's is the compiler's to choose, within bounds that are not checked"
+    UNKNOWN = "the interpreter does not know one of them"
+
+
 class Difference(NamedTuple):
     strength: Strength
     what: str
     before: str
     after: str
+
+
+class Cell(NamedTuple):
+    """A byte that the caller can see, and that one of two runs has written."""
+
+    place: Pointer  # in the source
+    old: Value
+    new: Value
 
 
 def objection(run: Machine) -> str | None:
@@ -46,55 +68,107 @@ def objection(run: Machine) -> str | None:
     return None
 
 
-def difference(before: Machine, after: Machine, result: Type) -> Difference | None:
-    """The first of the strongest. `before` has no `objection`."""
-    return max(_differences(before, after, result), key=lambda each: each.strength, default=None)
+class Comparison:
+    """Compares two runs on the same inputs, of which the first has no `objection`."""
 
+    def __init__(self, before: Machine, after: Machine, result: Type) -> None:
+        self._before, self._after, self._result = before, after, result
+        self.matches: dict[Match, dict[str, None]] = {match: {} for match in Match}
+        """For each way in which values can match, the outputs that hold such a value."""
+        self.difference = max(self._differences(), key=lambda each: each.strength, default=None)
+        """The first of the strongest."""
 
-def _differences(before: Machine, after: Machine, result: Type) -> Iterator[Difference]:
-    is_over = after.end in (End.RETURNED, End.EXITED)
-    if before.end is after.end is End.RETURNED and (strength := _gap(before.value, after.value)):
-        values = (shown(run.value, result) for run in (before, after))
-        yield Difference(strength, "the value returned", *values)
-    for place, (old, new) in enumerate(zip_longest(before.calls, after.calls), 1):
-        if new is None and not is_over:
-            break
-        if strength := _gap_of_calls(old, new):
-            texts = shown_call(old), shown_call(new)
-            if texts[0] == texts[1]:
-                texts = shown_call(old, with_memory=True), shown_call(new, with_memory=True)
-            yield Difference(strength, f"call {place} to a declared function", *texts)
-            if strength is Strength.VALUE:
+    def _differences(self) -> Iterator[Difference]:
+        before, after, result = self._before, self._after, self._result
+        both_return = before.end is after.end is End.RETURNED
+        if both_return and result.kind != "void":
+            what = "the value returned"
+            if strength := self._widest(what, [(before.value, after.value)]):
+                values = shown(before.value, result), shown(after.value, result)
+                yield Difference(strength, what, *values)
+        is_over = after.end in (End.RETURNED, End.EXITED)
+        yield from self._in_calls(is_over)
+        if before.printed == after.printed:
+            if before.printed:
+                self.matches[Match.SAME]["what is printed"] = None
+        elif is_over or not before.printed.startswith(after.printed):
+            yield Difference(Strength.VALUE, "what is printed", *_from_first_change(before, after))
+        if both_return:
+            yield from self._in_memory()
+        elif after.end not in (before.end, End.UNSURE, End.UNSUPPORTED):
+            strengths = {End.UNDEFINED: Strength.UNDEFINED, End.RUNNING: Strength.ENDLESS}
+            endings = (ending(run, result) for run in (before, after))
+            yield Difference(strengths.get(after.end, Strength.VALUE), "how it ends", *endings)
+
+    def _in_calls(self, is_over: bool) -> Iterator[Difference]:
+        for place, (old, new) in enumerate(zip_longest(self._before.calls, self._after.calls), 1):
+            if new is None and not is_over:
                 break
-    if before.printed != after.printed and (
-        is_over or not before.printed.startswith(after.printed)
-    ):
-        yield Difference(Strength.VALUE, "what is printed", *_from_first_change(before, after))
-    if before.end is after.end is End.RETURNED:
-        yield from _in_memory(before, after)
-    elif after.end not in (before.end, End.UNSURE, End.UNSUPPORTED):
-        strengths = {End.UNDEFINED: Strength.UNDEFINED, End.RUNNING: Strength.ENDLESS}
-        endings = (ending(run, result) for run in (before, after))
-        yield Difference(strengths.get(after.end, Strength.VALUE), "how it ends", *endings)
+            if strength := self._gap_of_calls(old, new):
+                texts = shown_call(old), shown_call(new)
+                if texts[0] == texts[1]:
+                    texts = shown_call(old, with_memory=True), shown_call(new, with_memory=True)
+                yield Difference(strength, f"call {place} to a declared function", *texts)
+                if strength is Strength.VALUE:
+                    break
 
+    def _gap_of_calls(self, old: Call | None, new: Call | None) -> Strength | None:
+        if old is None or new is None or (old.name, len(old.types)) != (new.name, len(new.types)):
+            return Strength.VALUE
+        self.matches[Match.SAME]["the order of calls"] = None
+        pairs = list(zip(old.arguments, new.arguments, strict=True))
+        for old_bytes, new_bytes in zip(old.seen, new.seen, strict=True):
+            if old_bytes != new_bytes:
+                pairs += zip(old_bytes, new_bytes, strict=False)
+        return self._widest(f"an argument of {old.name}", pairs)
 
-def _in_memory(before: Machine, after: Machine) -> Iterator[Difference]:
-    runs = before, after
-    written = {r.name: r for run in runs for r in run.memory.written if r.is_visible}
-    for name, either in written.items():
-        regions = [_counterpart(run, either) for run in runs]
-        pairs = [(run, r) for run, r in zip(runs, regions, strict=True) if r and r.is_visible]
-        if len(pairs) < 2 or pairs[0][1].size != pairs[1][1].size:
-            continue
-        for offset in sorted({at for run, r in pairs for at in run.memory.written.get(r, ())}):
-            if strength := _gap(*(run.memory.peek(r, offset)[0] for run, r in pairs)):
+    def _in_memory(self) -> Iterator[Difference]:
+        for place, old, new in visible_cells(self._before, self._after):
+            region, offset = place.region, place.offset
+            assert region
+            if strength := self._widest(f"what is left in {region.name}", [(old, new)]):
                 start = offset - offset % 4
-                start, type_ = (start, _WORD) if start + 4 <= either.size else (offset, BYTE)
-                values = (decode(run.memory.peek(r, start, type_), type_) for run, r in pairs)
-                texts = (shown(value, type_) for value in values)
-                yield Difference(strength, f"the {type_.text} left in {name}+{start}", *texts)
+                start, type_ = (start, _WORD) if start + 4 <= region.size else (offset, BYTE)
+                texts = (
+                    shown(decode(run.memory.peek(own, start, type_), type_), type_)
+                    for run in (self._before, self._after)
+                    if (own := _counterpart(run, region))
+                )
+                yield Difference(
+                    strength, f"the {type_.text} left in {region.name}+{start}", *texts
+                )
                 if strength is Strength.VALUE:
                     return
+
+    def _widest(self, what: str, pairs: Iterable[tuple[Value, Value]]) -> Strength | None:
+        """Gives the strongest difference among some values, and notes how the others match."""
+        widest = None
+        for old, new in pairs:
+            if type(old) is tuple and type(new) is tuple and len(old) == len(new):
+                gap: Strength | Match | None = self._widest(what, zip(old, new, strict=True))
+            else:
+                gap = gap_between(old, new)
+            if isinstance(gap, Match):
+                self.matches[gap][what] = None
+            elif gap:
+                widest = max(gap, widest or gap)
+        return widest
+
+
+def visible_cells(before: Machine, after: Machine) -> Iterator[Cell]:
+    """Yields each byte that the caller can see and that either run wrote."""
+    runs = before, after
+    written = {r.name: r for run in runs for r in run.memory.written if r.is_visible}
+    for either in written.values():
+        old, new = (_counterpart(run, either) for run in runs)
+        if not (old and old.is_visible):
+            continue
+        is_kept = new is not None and new.is_visible and new.size == old.size
+        offsets = {*before.memory.written.get(old, ()), *after.memory.written.get(new or old, ())}
+        for offset in sorted(at for at in offsets if at < old.size):
+            first = before.memory.peek(old, offset)[0]
+            second = after.memory.peek(new, offset)[0] if new and is_kept else UNKNOWN
+            yield Cell(Pointer(old, offset), first, second)
 
 
 def _counterpart(run: Machine, region: Region) -> Region | None:
@@ -110,49 +184,47 @@ def _is_undefined(value: Value) -> bool:
     return value is POISON or value is UNDEF
 
 
-def _gap(old: Value, new: Value) -> Strength | None:
-    """None if the new value may be one that the old allows."""
-    if type(old) is Fragment and type(new) is Fragment:
-        return _gap(old.pointer, new.pointer) if old.place == new.place else None
-    if type(old) is tuple:
-        return _widest(zip(old, new, strict=True))
-    if type(old) is Mark or old is None:
-        return None
-    if _is_undefined(new):
-        return None if type(old) is Partial and new is UNDEF else Strength.UNDEFINED
-    is_same = True
+def gap_between(old: Value, new: Value) -> Strength | Match:
+    """Compares two scalars, or two bytes of memory."""
+    if type(old) is int and type(new) is int:
+        return Match.SAME if old == new else Strength.VALUE
+    if type(old) is Fragment and type(new) is Fragment and old.place == new.place:
+        return _gap_of_pointers(old.pointer, new.pointer)
+    if _is_undefined(old):
+        return Match.FREE
+    if old is OPEN and not _is_undefined(new):
+        return Match.OPEN
+    if _is_undefined(new) and type(old) not in (Mark, Partial):
+        return Strength.UNDEFINED
     if type(old) is float and type(new) is float:
         is_same = repr(old) == repr(new) or (math.isnan(old) and math.isnan(new))
-    elif type(old) in (int, Partial) and type(new) in (int, Partial):
+        return Match.SAME if is_same else Strength.VALUE
+    if type(old) in (int, Partial) and type(new) in (int, Partial):
         old, new = (Partial(each, 0) if type(each) is int else each for each in (old, new))
-        is_same = not (old.bits ^ new.bits) & ~(old.free | new.free)
-    elif type(old) is Pointer and type(new) is Pointer:
-        is_same = _may_be_equal(old, new)
-    return None if is_same else Strength.VALUE
+        if (old.bits ^ new.bits) & ~(old.free | new.free):
+            return Strength.VALUE
+        return Match.UNKNOWN if new.free & ~old.free else Match.SAME
+    if type(old) is Pointer and type(new) is Pointer:
+        return _gap_of_pointers(old, new)
+    if old == _ANY_BYTE:
+        return Match.FREE
+    return Match.UNKNOWN
 
 
-def _widest(pairs: Iterable[tuple[Value, Value]]) -> Strength | None:
-    return max(filter(None, (_gap(*pair) for pair in pairs)), default=None)
-
-
-def _may_be_equal(old: Pointer, new: Pointer) -> bool:
+def _gap_of_pointers(old: Pointer, new: Pointer) -> Strength | Match:
+    if old == new:
+        return Match.SAME
     if old.region is None or new.region is None:
         address, plain = (old, new) if old.region else (new, old)
-        return old == new or bool(address.region and (plain.offset or not address.is_inside()))
+        may_be_equal = address.region and (plain.offset or not address.is_inside())
+        return Match.UNKNOWN if may_be_equal else Strength.VALUE
+    has_one_name = old.region.name == new.region.name
+    if has_one_name and old.region.name.startswith("@") and old.offset == new.offset:
+        return Match.SAME
     if not all(r.is_visible and not r.may_merge for r in (old.region, new.region)):
-        return True
-    if old.region.name == new.region.name:
-        return old.offset == new.offset
-    return not (old.is_inside(1) and new.is_inside(1))
-
-
-def _gap_of_calls(old: Call | None, new: Call | None) -> Strength | None:
-    if old is None or new is None or (old.name, len(old.types)) != (new.name, len(new.types)):
-        return Strength.VALUE
-    cells = (
-        pair for a, b in zip(old.seen, new.seen, strict=True) for pair in zip(a, b, strict=False)
-    )
-    return _widest([*zip(old.arguments, new.arguments, strict=True), *cells])
+        return Match.OPEN  # a compiler may move, merge and split the objects that are its own
+    are_apart = has_one_name or (old.is_inside(1) and new.is_inside(1))
+    return Strength.VALUE if are_apart else Match.UNKNOWN
 
 
 def _from_first_change(*runs: Machine) -> list[str]:

@@ -1,142 +1,327 @@
-"""A `main` that replays a witness without cfgcut, and exits with 0 if all is as in the source.
+"""Writes a module that replays a witness without the interpreter.
 
-Its stand-ins give the recorded results, and check the recorded arguments.
+Its `main` sets up the witness's inputs and calls the entry. Its stand-ins give the recorded
+results and check the recorded arguments. It exits with 0 if all is as in the source, and with 1
+at the first thing that is not.
 """
 
 import re
 import struct
+from collections.abc import Sequence
 
-from ..formats.llvm.syntax import first_type, unmask
-from .calls import Call
+from ..formats.llvm.syntax import unmask
+from . import library
+from .allowed import CONVENTION
+from .checks import pointee
+from .comparing import Strength, gap_between, visible_cells
+from .encoding import Fragment
 from .machine import End
-from .module import signature_of
-from .types import Type
-from .values import Pointer, Region, Value
+from .module import Module
+from .stand_ins import Call
+from .types import BYTE, Type
+from .values import Partial, Pointer, Value
 from .witness import Witness
 
 _EXPECT = """\
 @cfgcut.calls = internal global i32 0
-declare void @_Exit(i32)
+declare void {exit}(i32)
 
-define internal void @cfgcut.expect(i1 %holds) {
+define internal void @cfgcut.expect(i1 %holds) {{
   br i1 %holds, label %yes, label %no
 yes:
   ret void
 no:
-  call void @_Exit(i32 1)
+  call void {exit}(i32 1)
   unreachable
-}
+}}
 """
-_MOST_CHECKS = 2_000
+_FAIL = ("call void @cfgcut.expect(i1 false)", "unreachable")
+_PASSING = re.compile(r"(?<![\w.])(?:zeroext|signext|inreg|nest|swiftself|swiftasync)(?![\w.])")
+# Each call and each byte costs a few lines, and so many take about a second to compile.
+_MOST_CALLS, _MOST_BYTES = 5_000, 2_000
 
 
-class _Inexpressible(Exception):
-    """The witness holds something for which the driver has no spelling."""
+class Inexpressible(Exception):
+    """The message names what the witness holds and the driver has no spelling for."""
 
 
-def driver(witness: Witness) -> bytes | None:
-    """None for a witness that takes or gives more than scalars and buffers of them."""
-    try:
-        return _Driver(witness).text().encode(errors="surrogateescape")
-    except _Inexpressible:
-        return None
+def driver(witness: Witness, main: str = "@main", exit_: str = "@_Exit") -> str:
+    """Returns the text of the driver, which defines `main` and ends by calling `exit_`."""
+    return unmask(_Driver(witness, main, exit_).text())
 
 
 class _Driver:
-    def __init__(self, witness: Witness) -> None:
-        self._entry, self._run, self._names = witness.entry, witness.before, 0
+    def __init__(self, witness: Witness, main: str, exit_: str) -> None:
+        self._entry, self._before, self._after = witness.entry, witness.before, witness.after
+        self._main, self._exit = main, exit_
+        self._module = witness.before.module
         self._globals: dict[str, str] = {}
+        self._buffers: dict[str, str] = {}
+        self._lines: list[str] = []
+        """The body of the function that is being written."""
+        self._names = 0
 
     def text(self) -> str:
-        run, module = self._run, self._run.module
-        if run.end is not End.RETURNED or run.printed or len(run.calls) > _MOST_CHECKS:
-            raise _Inexpressible
-        function, entry = module.functions[self._entry], unmask(self._entry)
-        types = [module.types[each.type] for each in function.parameters]
-        result, lines = module.types[function.definition.type], []
-        for name, (type_, value) in run.inputs.read.items():
-            region, offset = run.inputs.places.get(name) or (None, 0)
-            address = self._address(region, offset)
-            lines.append(f"store {self._typed(type_, value)}, ptr {address}, align 1")
-        arguments = ", ".join(map(self._typed, types, run.arguments))
-        lines.append("%result = " * bool(result.size) + f"call {result.text} {entry}({arguments})")
-        lines += self._check(result, "%result", run.value) if result.size else []
-        lines += ["%calls = load i32, ptr @cfgcut.calls"]
-        lines += self._expect(f"icmp eq i32 %calls, {len(run.calls)}")
-        for region, cells in run.memory.written.items():
-            for offset, cell in cells.items() if region.is_visible else ():
-                if type(cell) is int:
-                    byte = self._fresh()
-                    lines.append(f"{byte} = load i8, ptr {self._address(region, offset)}")
-                    lines += self._expect(f"icmp eq i8 {byte}, {cell}")
-        stand_ins = [self._stand_in(name or "") for name in module.declarations]
-        body = "".join(f"  {line}\n" for line in lines)
-        head = f"declare {result.text} {entry}({', '.join(each.text for each in types)})"
-        main = f"define i32 @main() {{\n{body}  ret i32 0\n}}\n"
-        return "\n".join([*self._globals.values(), head, _EXPECT, *filter(None, stand_ins), main])
+        if self._module.is_function(self._main):
+            raise Inexpressible(f"a module that has its own {self._main}")
+        if len(self._before.calls) > _MOST_CALLS:
+            raise Inexpressible(f"more than {_MOST_CALLS:,} calls")
+        # Each symbol must be defined for the module to link, though no run reaches it.
+        modules = self._after.module, self._module
+        for module in modules:
+            for name in module.external_variables():
+                self._globals[unmask(name)] = f"{name} = global [1 x i8] zeroinitializer"
+        declared = {name for module in modules for name in module.declarations if name}
+        functions = [
+            self._stand_in(name) for name in sorted(declared - set(self._module.functions))
+        ]
+        functions.append(self._main_function())
+        parts = [*self._globals.values(), _EXPECT.format(exit=self._exit), *functions]
+        return "\n".join(filter(None, parts))
+
+    def _main_function(self) -> str:
+        run, module = self._before, self._module
+        regions = (place.region for place, _, _ in run.inputs.contents)
+        if module.constructors() and any(each and each.name[0] == "@" for each in regions):
+            raise Inexpressible("constructors that may read an external variable")
+        for place, type_, value in reversed(run.inputs.contents):
+            self._emit(f"store {self._typed(type_, value)}, ptr {self._address(place)}, align 1")
+        before, parameters, _ = module.signature(self._entry)
+        passed = [self._passed(module, each) for each in parameters if each != "..."]
+        types = [module.types.first(each) for each in parameters if each != "..."]
+        values = map(self._constant, types, run.arguments)
+        arguments = ", ".join(f"{each} {value}" for each, value in zip(passed, values, strict=True))
+        result, head = module.types.first(before), self._returned(module, before)
+        variadic = ["..."] if "..." in parameters else []
+        function_type = ", ".join([*map(_spelled, types), *variadic])
+        callee = f"{head} ({function_type})" if variadic else head
+        call = f"call {callee} {self._entry}({arguments})"
+        self._emit(call if result.kind == "void" else f"%result = {call}")
+        if run.end is End.RETURNED:
+            self._expect(self._tests(result, "%result", run.value))
+            count = self._value("load i32, ptr @cfgcut.calls")
+            self._expect([self._value(f"icmp eq i32 {count}, {len(run.calls)}")])
+            self._check_memory()
+            self._emit("ret i32 0")
+        else:
+            self._emit(*_FAIL)
+        declaration = f"declare {head} {self._entry}({', '.join([*passed, *variadic])})\n\n"
+        return declaration + self._defined(f"i32 {self._main}()")
+
+    def _check_memory(self) -> None:
+        cells = list(visible_cells(self._before, self._after))
+        cells.sort(key=lambda cell: gap_between(cell.old, cell.new) is not Strength.VALUE)
+        for place, old, _ in cells[:_MOST_BYTES]:
+            self._check_byte(self._address(place), old)
+
+    def _check_byte(self, address: str, cell: Value) -> None:
+        if type(cell) is Fragment:
+            # The bytes of an address differ from run to run, so compare with the same byte of it.
+            if not _is_nameable(cell.pointer):
+                return
+            whole = self._value(f"ptrtoint ptr {self._address(cell.pointer)} to i64")
+            shifted = self._value(f"lshr i64 {whole}, {8 * cell.place}")
+            byte = self._value(f"trunc i64 {shifted} to i8")
+            found = self._value(f"load i8, ptr {address}")
+            self._expect([self._value(f"icmp eq i8 {found}, {byte}")])
+        elif type(cell) in (int, Partial):
+            self._expect(self._tests(BYTE, self._value(f"load i8, ptr {address}"), cell))
 
     def _stand_in(self, name: str) -> str:
-        module, shown = self._run.module, unmask(name)
-        if name.startswith("@llvm."):
+        """Defines a declared function. The C library's own are left to the C library."""
+        run, module = self._before, self._module
+        calls = {k: call for k, call in enumerate(run.calls) if call.name == unmask(name)}
+        answers = run.inputs.answers.get(name, [])
+        if name == self._exit and calls:
+            raise Inexpressible(f"a call to {name}")
+        is_library = library.has(name) and name[1:] not in library.REGISTERING
+        if name.startswith("@llvm.") or name == self._exit or (is_library and not calls):
             return ""
-        before, parameters, _ = signature_of(module.declarations[name], name)
-        calls = [(k, call) for k, call in enumerate(self._run.calls) if call.name == shown]
-        result = first_type(before) or "void"
-        listed = (
-            each if each == "..." else f"{first_type(each)} %a{k}"
-            for k, each in enumerate(parameters)
-        )
-        cases = " ".join(f"i32 {k}, label %call{k}" for k, _ in calls)
-        lines = [
-            f"define {result} {shown}({', '.join(listed)}) {{",
-            "  %count = load i32, ptr @cfgcut.calls",
-            "  %next = add i32 %count, 1",
-            "  store i32 %next, ptr @cfgcut.calls",
-            f"  switch i32 %count, label %stray [ {cases} ]",
-        ]
-        for k, call in calls:
-            fixed = len(parameters) - parameters.count("...")
-            lines += [f"call{k}:", *(f"  {line}" for line in self._answer(call, fixed))]
-        return "\n".join([*lines, "stray:", "  call void @_Exit(i32 1)", "  unreachable", "}\n"])
+        if name not in module.declarations or name not in run.called | self._after.called:
+            self._emit(*_FAIL)
+            return self._defined(f"void {name}()")
+        before, parameters, _ = module.signature(name)
+        fixed = [each for each in parameters if each != "..."]
+        result, types = module.types.first(before), [*map(module.types.first, fixed)]
+        if calls or any(call.name == unmask(name) for call in self._after.calls):
+            self._replay_calls(calls, len(fixed))
+        else:
+            self._look_up(answers, types, result)
+        listed = [f"{self._passed(module, each)} %a{k}" for k, each in enumerate(fixed)]
+        listed += parameters[len(fixed) :]
+        head = f"{self._returned(module, before)} {name}({', '.join(listed)})"
+        return self._defined(head)
 
-    def _answer(self, call: Call, fixed: int) -> list[str]:
-        given = enumerate(zip(call.types[:fixed], call.arguments, strict=False))
-        lines = [line for k, (t, value) in given for line in self._check(t, f"%a{k}", value)]
-        is_void = not call.result_type.size
-        return [
-            *lines,
-            "ret void" if is_void else f"ret {self._typed(call.result_type, call.result)}",
-        ]
+    def _replay_calls(self, calls: dict[int, Call], fixed: int) -> None:
+        count = self._value("load i32, ptr @cfgcut.calls")
+        self._emit(f"store i32 {self._value(f'add i32 {count}, 1')}, ptr @cfgcut.calls")
+        cases = " ".join(f"i32 {k}, label %call{k}" for k in calls)
+        self._emit(f"switch i32 {count}, label %stray [ {cases} ]")
+        for k, call in calls.items():
+            self._emit(f"call{k}:")
+            names = [f"%a{place}" for place in range(fixed)] + self._variadic(call.types[fixed:])
+            for name, type_, value in zip(names, call.types, call.arguments, strict=True):
+                self._expect(self._tests(type_, name, value))
+            self._check_seen(k, names)
+            if self._before.end is End.EXITED and self._before.cause == f"calls {call.name}":
+                self._emit(f"call void {self._exit}(i32 0)", "unreachable")
+            else:
+                self._return(call.result_type, call.result)
+        self._emit("stray:", *_FAIL)
 
-    def _check(self, type_: Type, name: str, value: Value) -> list[str]:
-        if type(value) not in (int, float) or value != value:
+    def _check_seen(self, number: int, names: Sequence[str]) -> None:
+        """Checks the bytes behind a call's pointers that the compiled module got wrong."""
+        if number >= len(self._after.calls):
+            return
+        seen = self._before.calls[number].seen, self._after.calls[number].seen
+        for name, old_bytes, new_bytes in zip(names, *seen, strict=False):
+            for offset, (old, new) in enumerate(zip(old_bytes, new_bytes, strict=False)):
+                if gap_between(old, new) is Strength.VALUE:
+                    self._check_byte(
+                        self._value(f"getelementptr i8, ptr {name}, i64 {offset}"), old
+                    )
+
+    def _variadic(self, types: Sequence[Type]) -> list[str]:
+        if not types:
             return []
-        compare = "icmp eq" if type(value) is int else "fcmp oeq"
-        return self._expect(f"{compare} {self._typed(type_, value)}, {name}")
+        if any(_spelled(each) not in ("i32", "i64", "double", "ptr") for each in types):
+            raise Inexpressible("a variadic argument of a type that C does not pass")
+        self._globals["va_start"] = "declare void @llvm.va_start(ptr)"
+        arguments = self._value("alloca [4 x ptr]")  # no processor has a larger `va_list`
+        self._emit(f"call void @llvm.va_start(ptr {arguments})")
+        return [self._value(f"va_arg ptr {arguments}, {_spelled(each)}") for each in types]
 
-    def _expect(self, comparison: str) -> list[str]:
-        holds = self._fresh()
-        return [f"{holds} = {comparison}", f"call void @cfgcut.expect(i1 {holds})"]
+    def _look_up(
+        self, answers: Sequence[tuple[Sequence[Value], Value]], types: Sequence[Type], result: Type
+    ) -> None:
+        """Writes a function of its arguments, which gives zero where no run has asked it."""
+        if len(answers) > _MOST_CALLS:
+            raise Inexpressible(f"more than {_MOST_CALLS:,} calls")
+        for k, (arguments, value) in enumerate(answers):
+            names = [f"%a{place}" for place in range(len(types))]
+            if len(arguments) > len(types):
+                raise Inexpressible("a variadic function that is declared to have no effect")
+            holds = "true"
+            for name, type_, argument in zip(names, types, arguments, strict=True):
+                for test in self._tests(type_, name, argument):
+                    holds = self._value(f"and i1 {holds}, {test}")
+            self._emit(f"br i1 {holds}, label %answer{k}, label %not{k}", f"answer{k}:")
+            self._return(result, value)
+            self._emit(f"not{k}:")
+        self._emit(
+            "ret void" if result.kind == "void" else f"ret {_spelled(result)} zeroinitializer"
+        )
 
-    def _fresh(self) -> str:
-        self._names += 1
-        return f"%t{self._names}"
+    def _tests(self, type_: Type, name: str, value: Value) -> list[str]:
+        """Writes the comparisons that hold if `name` is a value that `value` allows."""
+        spelled = _spelled(type_)
+        if type(value) is tuple:
+            tests = []
+            for k, ((_, inner), member) in enumerate(zip(type_.fields(), value, strict=True)):
+                if type_.kind == "vector":
+                    part = self._value(f"extractelement {spelled} {name}, i32 {k}")
+                else:
+                    part = self._value(f"extractvalue {spelled} {name}, {k}")
+                tests += self._tests(inner, part, member)
+            return tests
+        if type(value) is float and value != value:
+            return [self._value(f"fcmp uno {spelled} {name}, 0.0")]
+        if type(value) is float:  # by its bits, which tell the two zeros apart
+            word = f"i{type_.bits}"
+            bits = self._value(f"bitcast {spelled} {name} to {word}")
+            expected = f"bitcast ({self._typed(type_, value)} to {word})"
+            return [self._value(f"icmp eq {word} {bits}, {expected}")]
+        if type(value) is Partial:
+            known = self._value(f"and {spelled} {name}, {~value.free % (1 << type_.bits)}")
+            return [self._value(f"icmp eq {spelled} {known}, {value.bits}")]
+        if type(value) is int or (type(value) is Pointer and _is_nameable(value)):
+            return [self._value(f"icmp eq {spelled} {name}, {self._constant(type_, value)}")]
+        if type(value) is Pointer and value.is_inside():
+            return [self._value(f"icmp ne {spelled} {name}, zeroinitializer")]
+        return []
 
     def _typed(self, type_: Type, value: Value) -> str:
-        if type(value) is float:
-            return f"{type_.text} 0x{struct.pack('>d', value).hex().upper()}"
-        if type(value) is Pointer and not type_.space:
-            return f"ptr {self._address(value.region, value.offset)}"
-        if type(value) is not int:
-            raise _Inexpressible
-        return f"{type_.text} {value}"
+        return f"{_spelled(type_)} {self._constant(type_, value)}"
 
-    def _address(self, region: Region | None, offset: int) -> str:
-        if region is None or region.space:
-            raise _Inexpressible
+    def _constant(self, type_: Type, value: Value) -> str:
+        if type(value) is tuple:
+            members = zip(type_.fields(), value, strict=True)
+            listed = ", ".join(self._typed(inner, member) for (_, inner), member in members)
+            return _bracketed(type_, listed)
+        if type(value) is float:
+            return f"0x{struct.pack('>d', value).hex().upper()}"
+        if type(value) is Pointer and type_.kind == "int":
+            return f"ptrtoint (ptr {self._address(value)} to {type_.text})"
+        if type(value) is Pointer:
+            return self._address(value)
+        if type(value) is not int:
+            raise Inexpressible(f"an input of the type {unmask(type_.text)}")
+        return str(value)
+
+    def _address(self, pointer: Pointer) -> str:
+        region = pointer.region
+        if region is None:
+            return f"inttoptr (i64 {pointer.offset} to ptr)" if pointer.offset else "null"
         name = region.name
         if not name.startswith("@"):
-            name = "@cfgcut." + re.sub(r"\W+", ".", name).strip(".")
-        defined = f"global [{region.size} x i8] zeroinitializer, align {region.align}"
-        self._globals[name] = f"{name} = {defined if region.is_input else 'external global i8'}"
-        return f"getelementptr (i8, ptr {name}, i64 {offset})" if offset else name
+            name = self._buffers.setdefault(name, f"@cfgcut.buffer{len(self._buffers) + 1}")
+        if region.is_input:
+            body = f"global [{region.size} x i8] zeroinitializer, align {max(region.align, 16)}"
+        else:
+            body = "external global i8"
+        self._globals[name] = f"{name} = {body}"
+        return f"getelementptr (i8, ptr {name}, i64 {pointer.offset})" if pointer.offset else name
+
+    def _passed(self, module: Module, parameter: str) -> str:
+        """A parameter's type, with the attributes that say where it is passed."""
+        words = [_spelled(module.types.first(parameter)), *_PASSING.findall(parameter)]
+        kind = re.search(r"\b(byval|sret) ?\(", parameter)
+        if kind and (type_ := pointee(parameter, module)):
+            words += [f"{kind[1]}({_spelled(type_)})", *re.findall(r"\balign \d+", parameter)]
+        return " ".join(words)
+
+    def _returned(self, module: Module, before: str) -> str:
+        words = [*CONVENTION.findall(before), *_PASSING.findall(before)]
+        return " ".join([*words, _spelled(module.types.first(before))])
+
+    def _return(self, type_: Type, value: Value) -> None:
+        self._emit("ret void" if type_.kind == "void" else f"ret {self._typed(type_, value)}")
+
+    def _expect(self, tests: Sequence[str]) -> None:
+        self._emit(*(f"call void @cfgcut.expect(i1 {test})" for test in tests))
+
+    def _value(self, instruction: str) -> str:
+        self._names += 1
+        self._emit(f"%t{self._names} = {instruction}")
+        return f"%t{self._names}"
+
+    def _emit(self, *lines: str) -> None:
+        self._lines += lines
+
+    def _defined(self, head: str) -> str:
+        """Makes a function of the lines that have been written since the last one."""
+        body = "".join(f"{line}\n" if line.endswith(":") else f"  {line}\n" for line in self._lines)
+        self._lines = []
+        return f"define {head} {{\n{body}}}\n"
+
+
+def _is_nameable(pointer: Pointer) -> bool:
+    """Whether the driver can spell an address, which must then be the same in both modules."""
+    return pointer.region is None or (pointer.region.is_visible and not pointer.region.may_merge)
+
+
+def _spelled(type_: Type) -> str:
+    """Spells a type without the module's names. The host has one address space."""
+    if type_.kind == "pointer":
+        return "ptr"
+    if type_.kind == "struct":
+        return _bracketed(type_, ", ".join(map(_spelled, type_.members)))
+    if type_.kind in ("vector", "array"):
+        return _bracketed(type_, f"{type_.count} x {_spelled(type_.members[0])}")
+    return type_.text
+
+
+def _bracketed(type_: Type, inside: str) -> str:
+    if type_.kind == "struct":
+        return f"<{{ {inside} }}>" if type_.text.startswith("<") else f"{{ {inside} }}"
+    return f"<{inside}>" if type_.kind == "vector" else f"[{inside}]"

@@ -13,7 +13,6 @@ from .values import (
     Pointer,
     Value,
     as_partial,
-    doubt,
     with_free_bits,
 )
 
@@ -49,6 +48,8 @@ def decode(cells: list[Value], type_: Type) -> Value:
         except TypeError:
             value = _from_odd_bytes(cells)
         if type_.kind == "int":
+            if type(value) is int and value >> type_.bits:  # no store of this type leaves these
+                return UNKNOWN
             return _slice(value, 0, type_.bits) if type_.bits % 8 else value
         if type(value) is int:
             return floats.from_bits(value, type_) if type_.kind == "float" else Pointer(None, value)
@@ -72,7 +73,7 @@ def _bytes_of(value: Value, type_: Type) -> list[Value]:
 def _from_odd_bytes(cells: list[Value]) -> Value:
     if type(first := cells[0]) is Fragment:
         whole = [Fragment(first.pointer, place, first.size) for place in range(first.size)]
-        return first.pointer if cells == whole else doubt(*cells)
+        return first.pointer if cells == whole else UNKNOWN
     is_one_mark = type(first) is Mark and cells.count(first) == len(cells)
     return first if is_one_mark else _joined(tuple(cells), 8)
 
@@ -81,7 +82,8 @@ def _joined(pieces: tuple[Value, ...], width: int) -> Value:
     bits = free = 0
     for piece in reversed(pieces):
         if (partial := as_partial(piece, width)) is None:
-            return doubt(*pieces)
+            # LLVM copies memory as wide integers, and does not mean one poison byte to spread.
+            return POISON if all(each is POISON for each in pieces) else UNKNOWN
         bits, free = bits << width | partial.bits, free << width | partial.free
     return with_free_bits(bits, free)
 

@@ -1,25 +1,38 @@
 """IEEE arithmetic on scalars. A result that a compiler may change is left open.
 
 So an operation with a fast-math flag has a value only where it is exact, and a function such as
-`sin` has none.
+`sin` has none. Being exact settles the value under `contract`. Under the other flags it is only a
+good guess, so those are removed before a compiler is blamed.
 """
 
 import math
 import operator
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from fractions import Fraction
 
 from ...base.text import word_set
 from .integers import RELATIONS
 from .types import Type
-from .values import OPEN, POISON, UNKNOWN, Operation, Value, doubt, signed
+from .values import (
+    OPEN,
+    POISON,
+    UNKNOWN,
+    Mark,
+    Operation,
+    Value,
+    doubt,
+    filled_like,
+    scalars,
+    signed,
+)
 
 _PRECISION = {"half": (11, 15), "bfloat": (8, 127), "float": (24, 127), "double": (53, 1023)}
 """Significant bits, and the greatest exponent."""
 _CODES = {"half": "<e", "bfloat": "<f", "float": "<f", "double": "<d"}
 _INEXACT = frozenset(["fast", "reassoc", "arcp", "contract", "afn"])
-FLAGS = _INEXACT | {"nnan", "ninf", "nsz"}
+FINITE_ONLY = frozenset(["fast", "nnan", "ninf"])
+FLAGS = _INEXACT | FINITE_ONLY | {"nsz"}
 APPROXIMATE = word_set(
     "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp exp2 exp10 expm1 log "
     "log2 log10 log1p pow powi cbrt hypot erf ldexp canonicalize"
@@ -75,6 +88,8 @@ def flagged(plain: Operation, flags: Collection[str]) -> Operation:
 
     def apply(*operands: Value) -> Value:
         result = plain(*operands)
+        if type(result) is tuple:
+            return poisoned_by(flags, result, operands)
         for value in (result, *operands):
             is_special = type(value) is float and not math.isfinite(value)
             if is_special and (no_nan if math.isnan(value) else no_inf):
@@ -86,6 +101,17 @@ def flagged(plain: Operation, flags: Collection[str]) -> Operation:
         return result
 
     return apply if no_nan or no_inf or no_sign else plain
+
+
+def poisoned_by(flags: Collection[str], result: Value, operands: Sequence[Value]) -> Value:
+    """Applies `nnan` and `ninf` to a call or an aggregate: the result is unknown unless each
+    float in it and in the operands is known to be finite."""
+    if FINITE_ONLY.isdisjoint(flags):
+        return result
+    for value in scalars((result, *operands)):
+        if type(value) is Mark or (type(value) is float and not math.isfinite(value)):
+            return filled_like(result, UNKNOWN)
+    return result
 
 
 def operation(name: str, flags: Collection[str], type_: Type) -> Operation | None:

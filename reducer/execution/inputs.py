@@ -21,16 +21,39 @@ class Inputs:
         self.seed, self._constants = seed, constants
         self.read: dict[str, tuple[Type, Value]] = {}
         """Thread ids and memory, by how a report names each."""
-        self.places: dict[str, tuple[Region, int]] = {}
-        """Of those that are memory."""
+        self.contents: list[tuple[Pointer, Type, Value]] = []
+        """Each value that was drawn for memory. Where two overlap, the earlier one holds."""
+        self.answers: dict[str, list[tuple[tuple[Value, ...], Value]]] = {}
+        """The arguments and results of each stand-in that is a function of its arguments."""
+        self._chosen: dict[tuple[str, str], Value] = {}
         self._buffers: dict[str, Region] = {}
         self._bytes: dict[tuple[str, int], Value] = {}
+
+    def choose(self, name: str, type_: Type, value: Value) -> Value:
+        """Gives `value` the first time, and that same one from then on.
+
+        An input is fitted to its attributes, and a compiler may change those, so the compiled
+        module is given what the source was.
+        """
+        return self._chosen.setdefault((name, type_.kind + str(type_.bits or type_.size)), value)
+
+    @property
+    def are_none(self) -> bool:
+        """Whether nothing has been drawn, so that each seed gives the same run."""
+        return not (self.read or self._chosen)
+
+    @property
+    def buffers(self) -> int:
+        """How many pointers have been drawn."""
+        return len(self._buffers)
 
     def value(self, name: str, type_: Type, is_stream: bool = False) -> Value:
         """A pointer leads to a buffer of its own. A stream is never all small, so that a
         loop that waits for a large number ends."""
         if type_.kind == "pointer":
             fresh = Region(f"<{name}>", BUFFER_BYTES, 4096, is_visible=True, is_input=True)
+            fresh.space = None if type_.is_generic else type_.space
+            fresh.is_constant = type_.is_read_only
             return Pointer(self._buffers.setdefault(name, fresh), 0)
         if type_.kind == "void":
             return UNKNOWN
@@ -61,7 +84,8 @@ class Inputs:
             name = f"{region.name}+{offset}"
             value = self.value(name, type_)
             if not any(place in self._bytes for place in places):
-                self.read[name], self.places[name] = (type_, value), (region, offset)
+                self.read[name] = type_, value
+            self.contents.append((Pointer(region, offset), type_, value))
             for k, cell in enumerate(encode(value, type_)):
                 self._bytes.setdefault(places[k], cell if type_.bits % 8 == 0 else _zeroed(cell))
         return [self._bytes[place] for place in places]

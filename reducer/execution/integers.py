@@ -5,10 +5,12 @@ from collections.abc import Callable, Container
 
 from .values import (
     POISON,
+    UNDEF,
     UNKNOWN,
     Operation,
     Pointer,
     Undefined,
+    Unsure,
     Value,
     as_partial,
     doubt,
@@ -32,7 +34,7 @@ def binary(op: str, flags: Container[str], bits: int) -> Operation:
         if type(a) is int and type(b) is int:
             return plain(a, b)
         if op in DIVISIONS:
-            plain(1 << bits - 1, number(b, "divides by"))  # the worst that the dividend can be
+            _check_division(op, a, number(b, "divides by"), bits)
         elif type(a) is Pointer or type(b) is Pointer:
             return doubt(a, b) if "nuw" in flags else _on_addresses(op, a, b, bits)
         elif not any(flag in flags for flag in ("nuw", "nsw", "exact")):
@@ -40,6 +42,17 @@ def binary(op: str, flags: Container[str], bits: int) -> Operation:
         return doubt(a, b)
 
     return apply
+
+
+def _check_division(op: str, dividend: Value, divisor: int, bits: int) -> None:
+    """Checks the division of what is no plain number. Only the least integer overflows; poison
+    and undef may be taken for that one, but a value that is merely unknown may not."""
+    if not divisor:
+        raise Undefined("divides by zero")
+    if op[0] == "s" and signed(divisor, bits) == -1:
+        if dividend is POISON or dividend is UNDEF:
+            raise Undefined("overflows in a signed division")
+        raise Unsure("divides a value that LLVM leaves open by -1")
 
 
 def _plain(op: str, flags: Container[str], bits: int) -> Operation:

@@ -15,8 +15,10 @@ from .values import (
     Exited,
     Operation,
     Pointer,
+    Region,
     Undefined,
     Unsupported,
+    Unsure,
     Value,
     number,
     settled,
@@ -46,6 +48,8 @@ _BLOCK = re.compile(
 _SIZE = re.compile(r"nvvm\.read\.ptx\.sreg\.(?:n(?:tid|ctaid)\.([xyz])|warpsize)")
 _BOUNDED = re.compile(r'reqd_work_group_size|maxntid|reqntid|numthreads|group-size"="(?!1,1024)')
 _WIDTH = 32
+_SAVED_STACK = Region("the saved stack", -1, 1)
+"""No pointer lies inside it, so nothing is known of the address that `llvm.stacksave` gives."""
 
 
 def pure(
@@ -74,6 +78,16 @@ def pure(
     return lanes
 
 
+def applies_flags(name: str) -> bool:
+    """Whether `pure` gives this function an operation that honours its fast-math flags."""
+    return name.startswith("@llvm.") and not _IDENTITIES.fullmatch(_stem(name))
+
+
+def is_barrier(name: str) -> bool:
+    """Whether an intrinsic orders this thread with others, which do not run."""
+    return name.startswith("@llvm.") and bool(re.search(r"barrier|\.(?:mem)?bar\.", name))
+
+
 def effectful(name: str, result: Type) -> Operation:
     """Takes the machine first."""
     stem = _stem(name).removesuffix(".inline")
@@ -90,8 +104,8 @@ def effectful(name: str, result: Type) -> Operation:
         "load.relative": _load_relative,
         "lifetime.start": lambda machine, *values: _lifetime(machine, values[-1], True),
         "lifetime.end": lambda machine, *values: _lifetime(machine, values[-1], False),
-        "stacksave": lambda machine: Pointer(None, len(machine.stack)),
-        "stackrestore": lambda machine, mark: machine.unwind(settled(mark, "restores").offset),
+        "stacksave": lambda machine: Pointer(_SAVED_STACK, len(machine.stack)),
+        "stackrestore": _restore_stack,
         **dict.fromkeys(("trap", "ubsantrap"), _trap),
     }
     if stem not in table:
@@ -124,14 +138,22 @@ def _is_bounded(machine: "Machine") -> bool:
 def _thread_id(machine: "Machine", match: re.Match[str], type_: Type, axis: Value = 0) -> Value:
     """Only thread 0 is sure to exist in a kernel that fixes the size of its blocks."""
     is_thread = match.re is _THREAD
-    if match[1] in ("y", "z") or number(axis, "asks for") or _is_bounded(machine):
+    if match[1] in ("y", "z") or number(axis, "asks for"):
         return 0
     name = "thread id" if is_thread else "block id"
     value = machine.inputs.dice(name) % (_WIDTH if is_thread else 4)
     if not is_thread and match[1] is None:  # a shader's thread id counts from the first group
         value = 0
-    machine.inputs.read[name] = type_, value
-    return value
+    if _is_bounded(machine):
+        value = 0
+    # A compiler may add a bound of its own, and its module must still run as the same thread.
+    return machine.inputs.read.setdefault(name, (type_, value))[1]
+
+
+def _restore_stack(machine: "Machine", saved: Value) -> None:
+    if settled(saved, "restores the stack to").region is not _SAVED_STACK:
+        raise Unsure("restores the stack to what `llvm.stacksave` did not give")
+    machine.unwind(saved.offset)
 
 
 def _assume(machine: "Machine", condition: Value) -> None:

@@ -1,5 +1,8 @@
-"""The C library. LLVM knows what these functions do and rewrites calls to them, so a stand-in
-would differ where the real function does not. Each is either run or refused."""
+"""The functions of the C library that the interpreter runs.
+
+LLVM knows what these do and rewrites calls to them, so a stand-in would differ where the real
+function does not. Any other function gets a stand-in, and is renamed before a compiler is blamed.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -7,6 +10,7 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
+from ...base.text import word_set
 from . import floats, integers
 from .encoding import encode
 from .types import BYTE, Type
@@ -28,41 +32,54 @@ from .values import (
 if TYPE_CHECKING:
     from .machine import Machine
 
-_KNOWN_TO_LLVM = re.compile(
-    r"(?:st[rp]|wcs|mem|wmem)(?:n?(?:cpy|cat|cmp|len|dup|casecmp)|l(?:cpy|cat)|[cp]cpy|r?chr|str"
-    r"|c?spn|pbrk|tok(?:_r)?|coll|xfrm|to(?:u?ll?|[df]|ld)|move|set(?:_pattern\d+)?|align)"
-    r"|v?(?:f|s|sn|as)?i?(?:printf|scanf)|f?(?:put|get)(?:c|s|char)(?:_unlocked)?|perror"
-    r"|f(?:write|read)(?:_unlocked)?|ato(?:i|f|ll?)|b(?:cmp|copy|zero)|is(?:digit|ascii)|toascii"
-    r"|f[fl]sl{0,2}|l{0,2}abs|(?:m|c|re|v|aligned_)alloc(?:f|array)?|posix_memalign|free|qsort"
-    r"|(?:sig|_)?(?:set|long)jmp|[hn]to[hn][ls]|v?fork|_Z[nd][awl].*|__\w+_chk|__cxa_\w+|atexit"
-    r"|__(?:atomic|sync|kmpc|isoc\d+|nvvm)_\w+|_Unwind_\w+|omp_\w+|objc_\w+|__\w+_finite"
-    r"|(?:frexp|modf|sincos|l?lrint|l?lround|ilogb|logb|scalbl?n|remainder|remquo|fdim|cabs|nan"
-    r"|tgamma|nextafter|nexttoward)[fl]?"
-)
-_MATH = {"fmin": "minnum", "fmax": "maxnum", "fmod": "frem"}
+_MATH = {
+    **dict.fromkeys(
+        word_set(
+            "sqrt fabs floor ceil trunc round rint nearbyint roundeven sin cos tan asin acos atan "
+            "sinh cosh tanh asinh acosh atanh exp exp2 exp10 expm1 log log2 log10 log1p cbrt erf"
+        ),
+        "f",
+    ),
+    **dict.fromkeys(word_set("fmin fmax fmod copysign pow atan2 hypot"), "ff"),
+    "fma": "fff",
+    "ldexp": "fi",
+}
+"""The kinds of the arguments of each function on doubles. Its name with an `f` takes floats."""
+_AS_INTRINSICS = {"fmin": "minnum", "fmax": "maxnum", "fmod": "frem"}
+_ABSOLUTE = ("abs", "labs", "llabs")
+_LETTERS = {"int": "i", "float": "f", "pointer": "p", "void": "v"}
 _FORMAT = re.compile(rb"%([-+ 0]*\d{0,3}(?:\.\d{1,3})?)(hh|h|ll|l|z|j|t)?(.?)", re.DOTALL)
 _MOST_BYTES = 1 << 32
+
+
+def has(name: str) -> bool:
+    """Whether the interpreter runs a function of this name, if it has the library's types."""
+    name = name.removeprefix("@")
+    return name in (*_FUNCTIONS, *_ABSOLUTE, *_MATH) or name.removesuffix("f") in _MATH
 
 
 def function(
     name: str, flags: Collection[str], operands: Sequence[Type], result: Type
 ) -> Operation | None:
-    """Takes the machine first. None if the name is not the library's."""
-    name, kinds = name[1:], "".join(each.kind[0] for each in operands)
-    if name in _FUNCTIONS and re.fullmatch(_FUNCTIONS[name][0], kinds):
-        run = partial(_printf, operands[1:]) if name == "printf" else _FUNCTIONS[name][1]
+    """Takes the machine first. None if the name or the types are not the library's."""
+    name = name.removeprefix("@")
+    kinds = "".join(_LETTERS.get(each.kind, "?") for each in operands)
+    if name in _FUNCTIONS:
+        pattern, run = _FUNCTIONS[name]
+        if not re.fullmatch(pattern, f"{kinds}:{_LETTERS.get(result.kind, '?')}"):
+            return None
+        if name == "printf":
+            run = partial(_printf, operands[1:])
         return lambda *values: _fitted(run(*values), result)
-    scalar = None
-    if name in ("abs", "labs", "llabs") and list(operands) == [result] and kinds == "i":
-        scalar, extra = integers.intrinsic("abs", result.bits, result.bits), [1]
-    elif result.kind == "float" and kinds[:1] == "f" and name[0] != "_":
-        stem, extra = name.removesuffix("f") if result.bits == 32 else name, []
-        is_instruction = stem in ("fadd", "fsub", "fmul", "fdiv", "fneg", "frem")
-        scalar = None if is_instruction else floats.operation(_MATH.get(stem, stem), flags, result)
-    if scalar:
-        return lambda machine, *values: scalar(*values, *extra)
-    if name in _FUNCTIONS or _KNOWN_TO_LLVM.fullmatch(name):
-        raise Unsupported(f"the library function @{name}")
+    if name in _ABSOLUTE and kinds == "i" and operands[0] == result:
+        absolute = integers.intrinsic("abs", result.bits, result.bits)
+        return absolute and (lambda machine, value: absolute(value, 1))
+    stem = name if name in _MATH else name.removesuffix("f")
+    wanted = "double" if name in _MATH else "float"
+    reals = [each for each in operands if each.kind == "float"]
+    if _MATH.get(stem) == kinds and all(each.text == wanted for each in (result, *reals)):
+        scalar = floats.operation(_AS_INTRINSICS.get(stem, stem), flags, result)
+        return scalar and (lambda machine, *values: scalar(*values))
     return None
 
 
@@ -72,6 +89,7 @@ def _fitted(value: Value, type_: Type) -> Value:
 
 def move(machine: "Machine", to: Value, source: Value, size: Value) -> Value:
     if size := number(size, "copies a length of"):
+        machine.memory.check(to, size, 1, "stores")
         machine.spend(size // 8)
         machine.memory.write(to, machine.memory.read(source, size))
     return to
@@ -129,10 +147,17 @@ def _order(a: bytes, b: bytes) -> Value:
 
 
 def _compare(machine: "Machine", a: Value, b: Value, size: Value) -> Value:
+    """Stops at the first difference. LLVM turns `strcmp` into a `memcmp` that goes past the end
+    of the shorter string, into bytes that may be unset."""
     if not (size := number(size, "compares a length of")):
         return 0
-    cells = (machine.memory.read(pointer, size) for pointer in (a, b))
-    return _order(*(bytes(number(cell, "compares") for cell in each) for each in cells))
+    machine.spend(size // 8)
+    for left, right in zip(machine.memory.read(a, size), machine.memory.read(b, size), strict=True):
+        if type(left) is not int or type(right) is not int:
+            raise Unsure("compares bytes whose values are not known")
+        if left != right:
+            return OPEN
+    return 0
 
 
 def _print(machine: "Machine", text: bytes, result: Value = OPEN) -> Value:
@@ -164,20 +189,31 @@ def _printf(types: Sequence[Type], machine: "Machine", pattern: Value, *values: 
     return _print(machine, text, len(text))
 
 
+def _print_character(machine: "Machine", character: Value) -> Value:
+    return _print(machine, bytes([number(character, "prints") % 256]))
+
+
+def _copy_string(machine: "Machine", to: Value, source: Value) -> Value:
+    return copy(machine, to, source, len(_string(machine, source)) + 1)
+
+
+ALLOCATING = ("malloc", "_Znwm", "_Znam")
+FREEING = ("free", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm")
+REGISTERING = ("atexit", "__cxa_atexit")
 _FUNCTIONS: dict[str, tuple[str, Operation]] = {
-    "memcpy": ("ppi", copy),
-    "memmove": ("ppi", move),
-    "memset": ("pii", fill),
-    **dict.fromkeys(("memcmp", "bcmp"), ("ppi", _compare)),
-    "strlen": ("p", lambda machine, text: len(_string(machine, text))),
-    "strcmp": ("pp", lambda machine, a, b: _order(_string(machine, a), _string(machine, b))),
-    "strcpy": ("pp", lambda machine, to, a: copy(machine, to, a, len(_string(machine, a)) + 1)),
-    **dict.fromkeys(("malloc", "_Znwm", "_Znam"), ("i", _allocate)),
-    "calloc": ("ii", _allocate),
-    **dict.fromkeys(("free", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"), ("pi?", _free)),
-    "printf": ("p.*", _printf),
-    "puts": ("p", lambda machine, text: _print(machine, _string(machine, text) + b"\n")),
-    "putchar": ("i", lambda machine, byte: _print(machine, bytes([number(byte, "prints") % 256]))),
-    **dict.fromkeys(("atexit", "__cxa_atexit"), ("p+", lambda *_: 0)),
+    "memcpy": ("ppi:p", copy),
+    "memmove": ("ppi:p", move),
+    "memset": ("pii:p", fill),
+    **dict.fromkeys(("memcmp", "bcmp"), ("ppi:i", _compare)),
+    "strlen": ("p:i", lambda machine, text: len(_string(machine, text))),
+    "strcmp": ("pp:i", lambda machine, a, b: _order(_string(machine, a), _string(machine, b))),
+    "strcpy": ("pp:p", _copy_string),
+    **dict.fromkeys(ALLOCATING, ("i:p", _allocate)),
+    "calloc": ("ii:p", _allocate),
+    **dict.fromkeys(FREEING, ("pi?:v", _free)),
+    "printf": ("p.*:i", _printf),
+    "puts": ("p:i", lambda machine, text: _print(machine, _string(machine, text) + b"\n")),
+    "putchar": ("i:i", _print_character),
+    **dict.fromkeys(REGISTERING, ("p+:i", lambda *_: 0)),
 }
-"""A pattern for the kinds of the arguments, and the function."""
+"""A pattern for the kinds of the arguments and of the result, and the function."""

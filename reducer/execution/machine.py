@@ -10,8 +10,10 @@ from . import calls
 from .inputs import Inputs
 from .memory import Memory
 from .module import Module
+from .stand_ins import Call
 from .steps import MACHINE, Steps, Translator
 from .values import (
+    STACK_SPACE,
     Exited,
     OutOfSteps,
     Pointer,
@@ -86,23 +88,26 @@ class Machine:
         """The function and block in which the run stopped early."""
         self.arguments: list[Value] = []
         self.value: Value = None
-        self.calls: list[calls.Call] = []
+        self.calls: list[Call] = []
         self.printed = bytearray()
         self.stack: list[Region] = []
         self.heap: set[Region] = set()
         self.steps = 0
         self.entered: set[tuple[str, str]] = set()
         """Each block that ran, after its function's title."""
+        self.called: set[str] = set()
+        """Each function and intrinsic that was called, by the name that the module has for it."""
         self._executable, self._limit, self._depth = executable, limit, 0
         self._trips = trips
 
     def spend(self, steps: int) -> None:
         self.steps += steps
         if self.steps > self._limit:
+            self.steps = self._limit + 1  # the work is not done, so it must not count as spent
             raise OutOfSteps
 
     def allocate(self, name: str, size: int, align: int) -> Pointer:
-        self.stack.append(Region(name, size, align))
+        self.stack.append(Region(name, size, align, STACK_SPACE))
         return Pointer(self.stack[-1], 0)
 
     def unwind(self, height: int) -> None:

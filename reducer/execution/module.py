@@ -5,36 +5,69 @@ import re
 import struct
 from fractions import Fraction
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 from ..formats.llvm import instructions
 from ..formats.llvm.model import Kind, of_kind
 from ..formats.llvm.syntax import TOKEN, closing, split, type_span, unmask
+from ..formats.llvm.writer import write_module
 from ..formats.ssa.model import Program
 from . import floats
 from .encoding import encode
 from .inputs import BUFFER_BYTES
 from .operations import operation
 from .types import Type, Types
-from .values import NULL, POISON, UNDEF, UNKNOWN, Pointer, Region, Unsupported, Value
+from .values import (
+    NULL,
+    POISON,
+    UNDEF,
+    UNKNOWN,
+    WORKGROUP_SPACE,
+    Partial,
+    Pointer,
+    Region,
+    Unsupported,
+    Value,
+)
 
 _VARIABLE = re.compile(r"=(?P<before>[^=]*?)\b(?P<kind>global|constant|alias|ifunc)\s")
+_EXTERNAL = re.compile(r"\s*=\s*extern(?:al|_weak)\b")
 LOCAL_LINKAGE = re.compile(r"\b(?:internal|private|linkonce(?:_odr)?|available_externally)\b")
 _WORDS = {"true": 1, "false": 0, "null": NULL, "none": UNKNOWN}
+_PADDING = Partial(0, 0xFF)
+"""A byte of an initialiser that LLVM reads now as undef and now as zero."""
 _ZEROS = {"int": 0, "float": 0.0, "pointer": NULL, "void": UNKNOWN}
 
 
+class Signature(NamedTuple):
+    """The code of a function's head, or of a call."""
+
+    before: str  # the convention, and the result with its attributes
+    parameters: list[str]
+    after: str  # the function's attributes
+
+
 def layout_of(program: Program) -> str:
-    lines = (s.form for s in of_kind(program, Kind.DIRECTIVE) if "datalayout" in s.form)
-    return next((unmask(line).partition('"')[2].partition('"')[0] for line in lines), "")
+    return _target(program, "datalayout")
+
+
+def triple_of(program: Program) -> str:
+    return _target(program, "triple")
+
+
+def _target(program: Program, key: str) -> str:
+    pattern = re.compile(rf'target {key} ?= ?"([^"]*)"')
+    matches = (pattern.match(s.form) for s in of_kind(program, Kind.DIRECTIVE))
+    return next((unmask(match[1]) for match in matches if match), "")
 
 
 class Module:
     """Nothing is looked at until a run reaches it, so the rest may hold anything."""
 
     def __init__(self, program: Program, layout: str) -> None:
-        self.program = program
+        self.program, self.layout = program, layout
         named = {s.result or "": s.form.partition("=")[2] for s in of_kind(program, Kind.TYPE)}
-        self.types = Types(layout, named)
+        self.types = Types(layout, named, triple_of(program))
         self.functions = {function.name: function for function in program.functions}
         self.declarations = {s.result: s.form for s in of_kind(program, Kind.DECLARATION)}
         self.symbol = cache(self._symbol)
@@ -46,8 +79,26 @@ class Module:
         codes = [s.form for s in of_kind(self.program, Kind.ATTRIBUTES, Kind.NODE)]
         return unmask(" ".join(codes + [f.definition.form.after for f in self.functions.values()]))
 
+    def text(self) -> str:
+        return write_module(self.program).decode(errors="surrogateescape")
+
     def is_function(self, name: str) -> bool:
         return name in self.functions or name in self.declarations
+
+    def external_variables(self) -> list[str]:
+        """The variables that the module declares and another must define."""
+        found = of_kind(self.program, Kind.VARIABLE)
+        return [s.result for s in found if s.result and _EXTERNAL.match(s.form, len(s.result))]
+
+    def signature(self, name: str) -> Signature:
+        """The head of a function that is defined or declared, with its groups written out."""
+        if function := self.functions.get(name):
+            head = function.definition.form
+            parameters = [each.form.text for each in function.parameters]
+            if head.variadic:
+                parameters.append("...")
+            return Signature(head.before, parameters, self.expanded(head.after))
+        return signature_of(self.expanded(self.declarations[name]), name)
 
     def code_of(self, name: str) -> str:
         """Of an attribute group, a metadata node or a global: what follows its name."""
@@ -123,30 +174,48 @@ class Module:
         type_, text = self._parted(body)
         before, is_constant = match["before"], match["kind"] == "constant"
         space = int((re.findall(r"addrspace\((\d+)", before) or [0])[0])
-        align = int((re.findall(r"\balign (\d+)", " ".join(rest)) or [max(16, type_.align)])[0])
+        is_constant |= self.types[f"ptr addrspace({space})"].is_read_only
         text = re.sub(r"\s+#\d+$", "", text)
+        if is_unnamed(name) and not text:
+            raise Unsupported(f"the external variable {shown}, which has no name")
+        stated = re.search(r"\balign (\d+)", " ".join(rest))
+        align = int(stated[1]) if stated else self._implicit_alignment(type_, bool(text))
         region = Region(shown, type_.stride or BUFFER_BYTES * (not text), align, space)
         region.is_constant, region.is_input = is_constant, not text
         region.may_merge = is_constant or "unnamed_addr" in before
-        # Workgroup memory, in address space 3, is gone when the kernel ends.
-        region.is_visible = not (is_constant or LOCAL_LINKAGE.search(before) or space == 3)
-        if text not in ("", "undef", "poison"):
+        # Workgroup memory is gone when the kernel ends.
+        is_local = LOCAL_LINKAGE.search(before) or is_unnamed(name) or space == WORKGROUP_SPACE
+        region.is_visible = not (is_constant or is_local)
+        if text == "poison":
+            region.initial = cache(partial(dict.fromkeys, range(region.size), POISON))
+        elif text not in ("", "undef"):
             region.initial = cache(partial(self._initial, text, type_))
         return Pointer(region, 0)
+
+    def _implicit_alignment(self, type_: Type, is_defined: bool) -> int:
+        """Follows LLVM, which gives a variable of more than 16 bytes an alignment of 16."""
+        if not is_defined:
+            return type_.align
+        return max(self.types.preferred_alignment(type_), 16 if type_.size > 16 else 1)
 
     def _initial(self, text: str, type_: Type) -> dict[int, Value]:
         if text == "zeroinitializer":
             return {}
         cells = encode(self.constant(text, type_), type_)
-        return {at: UNKNOWN if cell is UNDEF else cell for at, cell in enumerate(cells)}
+        return {at: _PADDING if cell is UNDEF else cell for at, cell in enumerate(cells)}
 
 
-def signature_of(code: str, name: str) -> tuple[str, list[str], str]:
-    """Of a declaration or a call: what precedes `name`, each parameter, and what follows."""
+def is_unnamed(name: str) -> bool:
+    """Whether a global has only a number, which a compiler may give to another."""
+    return name[1:].isdecimal()
+
+
+def signature_of(code: str, name: str) -> Signature:
+    """Splits a declaration or a call at `name`."""
     before, _, rest = code.partition(name)
     token = TOKEN.match(rest)
     start, end = (token.start(1), closing(rest, token.start(1))) if token else (0, 0)
-    return before, split(rest[start + 1 : end - 1]), rest[end:]
+    return Signature(before, split(rest[start + 1 : end - 1]), rest[end:])
 
 
 def _zero(type_: Type) -> Value:

@@ -9,6 +9,7 @@ from . import floats, integers
 from .encoding import decode, encode
 from .types import Type, Types
 from .values import (
+    GLOBAL_SPACE,
     NULL,
     OPEN,
     POISON,
@@ -17,9 +18,11 @@ from .values import (
     Mark,
     Operation,
     Pointer,
+    Region,
     Unsupported,
     Value,
     doubt,
+    filled_like,
     signed,
 )
 
@@ -79,9 +82,7 @@ def _cast(op: str, flags: Collection[str], whole: Type, result: Type) -> Operati
     def of_pointer(value: Value) -> Value:
         if type(value) is Pointer and value.region:
             if op == "addrspacecast":
-                return (
-                    value if not new.space or value.region.space in (None, new.space) else UNKNOWN
-                )
+                return value if _may_point_into(new, value.region) else UNKNOWN
             return value if old.bits == new.bits else UNKNOWN
         if op == "addrspacecast" or type(value) not in (int, Pointer):
             return doubt(value)
@@ -93,6 +94,13 @@ def _cast(op: str, flags: Collection[str], whole: Type, result: Type) -> Operati
         return lanewise(of_pointer, [whole])
     is_integral = old.kind == new.kind == "int"
     return lanewise(resize if is_integral else floats.conversion(op, flags, old, new), [whole])
+
+
+def _may_point_into(pointer: Type, region: Region) -> bool:
+    """LLVM takes pointers of two specific address spaces never to alias, so an object must keep
+    to one. The caller's buffers and the heap lie in global memory."""
+    space = GLOBAL_SPACE if region.space is None else region.space
+    return pointer.is_generic or pointer.space in (0, space)
 
 
 def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> Operation:
@@ -125,11 +133,7 @@ def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> 
 def _selected(condition: Value, a: Value, b: Value) -> Value:
     if type(condition) is int:
         return a if condition else b
-    return _each(a, doubt(condition))
-
-
-def _each(shape: Value, mark: Mark) -> Value:
-    return tuple(_each(member, mark) for member in shape) if type(shape) is tuple else mark
+    return filled_like(a, doubt(condition))
 
 
 def _frozen(value: Value) -> Value:
@@ -159,7 +163,7 @@ def _lane(vector: Value, index: Value) -> Value:
 def _with_lane(vector: Value, member: Value, index: Value) -> Value:
     if type(index) is int and index < len(vector):
         return _inserted([index], vector, member)
-    return _each(vector, POISON if type(index) is int else doubt(index))
+    return filled_like(vector, POISON if type(index) is int else doubt(index))
 
 
 def _shuffled(a: Value, b: Value, mask: Value) -> Value:

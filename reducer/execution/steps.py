@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..formats.ssa.model import Function, Statement, cached
 from ..outline import Ending
 from . import calls, floats, integers
+from .checks import check_of
 from .module import Module
 from .operations import lanewise, operation
-from .promises import check_of
 from .values import Operation, Unsupported, Value, number
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 MACHINE = "machine"
 """The operand by which a step that has effects gets the machine."""
+
+_DERIVING = ("bitcast", "addrspacecast", "getelementptr", "phi", "select")
 
 Fetch = Callable[[dict[str, Value]], tuple[Value, ...]]
 
@@ -102,8 +104,13 @@ def _marked(function: Function) -> set[str]:
     marked = {
         s.ids()[-1] for s in function.steps() if s.op == "lifetime" and ".start" in s.ids()[0]
     }
-    casts = (s for s in function.steps() if s.op == "bitcast" and s.result in marked)
-    return marked | {s.ids()[0] for s in casts}
+    definitions, pending = function.definitions(), list(marked)
+    while pending:  # older versions allow a marker on any pointer that comes from the alloca
+        s = definitions.get(pending.pop())
+        if s and s.op in _DERIVING:
+            pending += set(s.ids()) - marked
+            marked.update(s.ids())
+    return marked
 
 
 def _alignment(s: Statement, natural: int) -> int:
@@ -112,7 +119,9 @@ def _alignment(s: Statement, natural: int) -> int:
 
 def _alloca(module: Module, s: Statement, is_dormant: bool) -> Operation:
     type_ = module.types.first(s.form.text.removeprefix("alloca"))
-    align = _alignment(s, max(type_.align, 8))
+    align = _alignment(s, module.types.preferred_alignment(type_))
+    if "inalloca" in s.form.text.split() or "swifterror" in s.form.text.split():
+        raise Unsupported("an alloca with `inalloca` or `swifterror`")
 
     def run(machine: "Machine", count: Value = 1) -> Value:
         pointer = machine.allocate(s.result or "", type_.stride * number(count, "allocates"), align)

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..formats.llvm.syntax import first_type, split, unmask
 from .values import Unsupported, Value
 
 FLOATS = {"half": 16, "bfloat": 16, "float": 32, "double": 64}
-_DEFAULT_LAYOUT = "p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32"
+_DEFAULT_LAYOUT = "p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32:64-a:0:64"
 _SEQUENCE = re.compile(r"([\[<])(\d+) x (.*)[\]>]")
 _STRUCT = re.compile(r"(<?)\{(.*)\}>?")
 _POINTER = re.compile(r"ptr(?: addrspace\((\d+)\))?|.*?(?:addrspace\((\d+)\))?\*")
@@ -27,6 +27,8 @@ class Type:
     offsets: tuple[int, ...] = ()  # of a struct's members
     space: int = 0
     index_bits: int = 0  # in which a pointer's offsets are computed
+    is_generic: bool = False  # a pointer that may lead into any address space
+    is_read_only: bool = False  # a pointer into a GPU's constant memory
 
     @property
     def stride(self) -> int:
@@ -59,17 +61,24 @@ VOID = Type("void", "void")
 class Types:
     """`named` has the body of each named type. Types are spelled as the reader spells them."""
 
-    def __init__(self, layout: str, named: Mapping[str, str]) -> None:
+    def __init__(self, layout: str, named: Mapping[str, str], triple: str = "") -> None:
         self._named, self._known = named, dict[str | None, Type]()
+        # SPIR numbers its address spaces in one way, and AMDGPU and NVPTX in another.
+        is_spir = triple.startswith("spir")
+        self._generic_space = 4 if is_spir else 0
+        self._constant_spaces = (2,) if is_spir else (4, 6, 101)
         self._aligns: dict[tuple[str, int], int] = {}
+        self._preferred: dict[tuple[str, int], int] = {}
         self._pointers: dict[int, tuple[int, int, int]] = {}
         for item in f"{_DEFAULT_LAYOUT}-{layout}".split("-"):
             if item == "E":
                 raise Unsupported("a big-endian data layout")
             if re.search(r"\d{9}|^p.*:\d{5}", item):
                 raise Unsupported(f"the data layout's `{item[:40]}`")
-            if match := re.fullmatch(r"([ifv])(\d+):(\d+).*", item):
-                self._aligns[match[1], int(match[2])] = max(1, int(match[3]) // 8)
+            if match := re.fullmatch(r"([ifva])(\d*):(\d+)(?::(\d+))?.*", item):
+                key = match[1], int(match[2] or 0)
+                self._aligns[key] = max(1, int(match[3]) // 8)
+                self._preferred[key] = max(1, int(match[4] or match[3]) // 8)
             elif match := re.fullmatch(r"p[a-z]*(\d*):(\d+):(\d+)(?::\d+(?::(\d+))?)?", item):
                 bits, align = int(match[2]), int(match[3]) // 8
                 self._pointers[int(match[1] or 0)] = bits, align, int(match[4] or bits)
@@ -82,16 +91,38 @@ class Types:
     def first(self, code: str) -> Type:
         return self[first_type(code)]
 
+    def preferred_alignment(self, type_: Type) -> int:
+        """The alignment that LLVM gives to an alloca or a variable that states none."""
+        if type_.kind == "array":
+            return self.preferred_alignment(type_.members[0])
+        if type_.kind == "struct":
+            return max(type_.align, self._preferred["a", 0])
+        bits = self._listed_width(type_.bits) if type_.kind == "int" else type_.bits
+        return self._preferred.get((type_.kind[0], bits), type_.align)
+
+    def fits(self, layout: str) -> bool:
+        """Whether each type that has been used so far has the same shape under another layout."""
+        others = Types(layout, self._named)
+        return all(_shape(others[text]) == _shape(type_) for text, type_ in self._known.items())
+
+    def _listed_width(self, bits: int) -> int:
+        """An integer is aligned as the next wider one in the layout, or else as the widest."""
+        widths = sorted(width for kind, width in self._aligns if kind == "i")
+        return next((width for width in widths if width >= bits), widths[-1])
+
     def _read(self, text: str) -> Type:
         if match := _POINTER.fullmatch(text):
             space = int(match[1] or match[2] or 0)
             bits, align, index = self._pointers.get(space, self._pointers[0])
-            return Type("pointer", text, bits, bits // 8, align, space=space, index_bits=index)
+            return replace(
+                Type("pointer", text, bits, bits // 8, align, space=space, index_bits=index),
+                is_generic=space == self._generic_space,
+                is_read_only=space in self._constant_spaces,
+            )
         if re.fullmatch(r"i[1-9]\d{0,4}", text):
             bits = int(text[1:])
-            widths = sorted(width for kind, width in self._aligns if kind == "i")
-            width = next((width for width in widths if width >= bits), widths[-1])
-            return Type("int", text, bits, (bits + 7) // 8, self._aligns["i", width])
+            align = self._aligns["i", self._listed_width(bits)]
+            return Type("int", text, bits, (bits + 7) // 8, align)
         if bits := FLOATS.get(text, 0):
             return Type("float", text, bits, bits // 8, self._aligns.get(("f", bits), bits // 8))
         if match := _SEQUENCE.fullmatch(text):
@@ -108,6 +139,10 @@ class Types:
         if text in ("void", "token", "metadata"):
             return VOID
         raise Unsupported(f"the type {unmask(text)}")
+
+
+def _shape(type_: Type) -> tuple[int, int, tuple[int, ...]]:
+    return type_.size, type_.stride, type_.offsets
 
 
 def _struct(text: str, members: tuple[Type, ...], is_packed: bool) -> Type:

@@ -4,7 +4,7 @@ An integer is an unsigned `int`, a float is a `float`, and a vector or an aggreg
 A `Pointer` stays one through `ptrtoint`, since no run may depend on where an object lies.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeAlias
@@ -76,6 +76,8 @@ class Pointer:
 
 
 NULL = Pointer(None, 0)
+GLOBAL_SPACE, WORKGROUP_SPACE, STACK_SPACE = 1, 3, 5
+"""Address spaces, as AMDGPU and NVPTX both number them."""
 
 
 def signed(value: int, bits: int) -> int:
@@ -85,6 +87,20 @@ def signed(value: int, bits: int) -> int:
 def doubt(*operands: Value) -> Mark:
     """The result of an operation on operands of which one is not a plain value."""
     return POISON if any(operand is POISON for operand in operands) else UNKNOWN
+
+
+def scalars(value: Value) -> Iterator[Value]:
+    """Yields each scalar of a vector or an aggregate, or else the value itself."""
+    if type(value) is not tuple:
+        yield value
+        return
+    for member in value:
+        yield from scalars(member)
+
+
+def filled_like(shape: Value, mark: Mark) -> Value:
+    """A value that has the members of `shape`, each of which is `mark`."""
+    return tuple(filled_like(member, mark) for member in shape) if type(shape) is tuple else mark
 
 
 def with_free_bits(bits: int, free: int) -> Value:

@@ -1,4 +1,4 @@
-"""Looks for inputs on which a module and its compiled form differ."""
+"""Runs a module and its compiled form on one input, which is a witness if they differ."""
 
 import re
 from dataclasses import dataclass
@@ -8,10 +8,11 @@ from ..errors import ReducerError
 from ..formats.llvm.syntax import NAME, mask, unmask
 from ..formats.llvm.writer import code_of
 from ..formats.ssa.model import Program
-from .calls import has_effect
-from .comparing import Difference, difference, ending, shown, shown_call
+from . import library
+from .comparing import Comparison, Difference, Match, ending, objection, shown, shown_call
 from .machine import End, Executable, Machine
-from .module import LOCAL_LINKAGE
+from .module import LOCAL_LINKAGE, Module
+from .stand_ins import is_traced
 from .values import Unsupported
 
 _SLOWDOWN, _SPARE_TRIPS, _SPARE_STEPS = 20, 5_000, 5_000_000
@@ -57,19 +58,36 @@ class Witness:
         facts = self.as_json()
         lines = [f"inputs: {facts['entry']}({', '.join(facts['arguments'])})"]
         if reads := [f"{name} = {value}" for name, value in facts["reads"].items()]:
-            lines.append(f"  with {_listed(reads)}")
+            lines.append(f"  with {listed(reads)}")
         lines.append(f"differs in {facts['difference']}:")
         for side in ("before", "after"):
             value, end, calls = facts[side].values()
             lines.append(f"  {side + ':':<8}{value}" + f" ({end})" * (not end.endswith(value)))
-            lines += [f"          calls {_listed(calls)}"] * bool(calls)
+            lines += [f"          calls {listed(calls)}"] * bool(calls)
         return "\n".join(lines)
+
+
+@dataclass(frozen=True, slots=True)
+class Agreement:
+    """The compiled module did the same on one input."""
+
+    after: Machine
+    left_open: tuple[str, ...]  # the outputs that hold a value which could not be compared
+
+
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """One input shows no difference, and does not show that there is none."""
+
+    after: Machine
+    reason: str
+    known_function: str | None = None  # one that the compiler knows better than its stand-in
 
 
 def compare(
     before: Machine, compiled: Executable, entry: str, is_hasty: bool = False
-) -> Witness | Machine:
-    """Given a defined run of the source: a witness, or else the compiled module's run.
+) -> Witness | Agreement | Doubt:
+    """Runs the compiled module on the inputs of a defined run of the source.
 
     A hasty comparison gives up on a loop some twenty times sooner, so it must be confirmed.
     """
@@ -78,23 +96,51 @@ def compare(
     if is_hasty:
         trips = before.steps + _HASTY_SPARE_TRIPS
     after = compiled.run(entry, before.inputs, steps, trips)
-    if stranger := _known_to_the_compiler(before, after):
-        after.end, after.cause = End.UNSUPPORTED, stranger
-        return after
+    if name := _known_to_the_compiler(before, after):
+        return Doubt(after, f"the compiler knows {name}, which cfgcut does not execute", name)
+    if _head(before.module, entry) != _head(after.module, entry):
+        return Doubt(after, f"the compiler has changed the type of {unmask(entry)}")
     result = before.module.types[before.module.functions[entry].definition.type]
-    found = difference(before, after, result)
-    return Witness(entry, before, after, found) if found else after
+    try:
+        comparison = Comparison(before, after, result)
+    except Unsupported as error:  # in a variable that only one of the runs has touched
+        return Doubt(after, f"cfgcut cannot execute {error}")
+    if comparison.difference:
+        return Witness(entry, before, after, comparison.difference)
+    if after.end in (End.UNSURE, End.UNSUPPORTED):
+        return Doubt(after, why_unjudged(after, "the compiled module"))
+    matches = comparison.matches
+    if unknown := next(iter(matches[Match.UNKNOWN]), None):
+        return Doubt(after, f"{unknown} is unknown to cfgcut")
+    if matches[Match.OPEN] and not matches[Match.SAME]:
+        return Doubt(after, f"LLVM leaves open {next(iter(matches[Match.OPEN]))}")
+    return Agreement(after, tuple(matches[Match.OPEN]))
+
+
+def why_unjudged(run: Machine, subject: str) -> str:
+    """Says in a sentence why a run is no ground for a verdict."""
+    place = f" (in {run.place})" if run.place and run.end is not End.RUNNING else ""
+    if run.end is End.UNSUPPORTED:
+        return f"cfgcut cannot execute {run.cause}{place}"
+    return f"{subject} {objection(run)}{place}"
+
+
+def _head(module: Module, entry: str) -> list[tuple[str, int]]:
+    function = module.functions[entry]
+    types = (module.types[s.type] for s in (function.definition, *function.parameters))
+    return [(each.kind, each.size) for each in types]
 
 
 def _known_to_the_compiler(before: Machine, after: Machine) -> str | None:
     """A compiler that adds a call, or finds a function to be pure, knows more than a stand-in."""
     old, new = before.module, after.module
-    names = {unmask(name or ""): name or "" for name in (*old.declarations, *new.declarations)}
-    for shown_name in {call.name for call in (*before.calls, *after.calls)}:
-        name = names[shown_name]
-        is_new = name not in old.declarations
-        if is_new or (name in new.declarations and has_effect(old, name) != has_effect(new, name)):
-            return f"the library function {shown_name}"
+    for name in sorted(before.called | after.called):
+        if name.startswith("@llvm.") or library.has(name) or name not in new.declarations:
+            continue
+        if name not in old.declarations:
+            return unmask(name)
+        if is_traced(old.signature(name).after) != is_traced(new.signature(name).after):
+            return unmask(name)
     return None
 
 
@@ -106,8 +152,8 @@ def choose_entry(program: Program, wanted: str | None) -> str:
         for name in (mask(f"@{bare}"), mask(f'@"{bare}"').strip()):
             if name in functions:
                 return name
-        listed = _listed([*map(unmask, functions)], 40) or "none"
-        raise ReducerError(f"--entry: the module defines no @{bare}; it defines {listed}")
+        names = listed([*map(unmask, functions)], 40) or "none"
+        raise ReducerError(f"--entry: the module defines no @{bare}; it defines {names}")
     if not functions:
         raise ReducerError("the module defines no function, so there is nothing to run")
     external = [
@@ -122,8 +168,8 @@ def choose_entry(program: Program, wanted: str | None) -> str:
     entries = external or list(functions)
     entries = [name for name in entries if name not in named] or entries
     if len(entries) > 1:
-        listed = _listed([*map(unmask, entries)], 40)
-        raise ReducerError(f"the module has {len(entries)} entries; choose with --entry: {listed}")
+        names = listed([*map(unmask, entries)], 40)
+        raise ReducerError(f"the module has {len(entries)} entries; choose with --entry: {names}")
     return entries[0]
 
 
@@ -134,5 +180,5 @@ def executable(program: Program, layout: str) -> Executable:
         raise ReducerError(f"--miscompile cannot execute {error}") from None
 
 
-def _listed(items: list[str], most: int = _SHOWN) -> str:
+def listed(items: list[str], most: int = _SHOWN) -> str:
     return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)

@@ -1,30 +1,33 @@
 """A compiler as the reducer's test: does it change what the module computes?
 
 The input is run on many seeds to find the ones that show a difference. Each candidate is then run
-on those and on a fixed few more, so the answer depends on the candidate alone.
+on those and on a fixed few more, so the answer depends on the candidate alone. No difference
+counts, in the input or in a candidate, until it has passed the control runs.
 """
 
 import re
 import shlex
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from ...base.process import Run
-from ...base.text import counted, encode
+from ...base.text import encode
 from ..document import Document
 from ..errors import DoesNotFail, FormatError, ReducerError
+from ..execution import renaming
 from ..execution.comparing import Strength, objection
-from ..execution.driver import driver
+from ..execution.controls import Controls
 from ..execution.inputs import Inputs
 from ..execution.machine import End, Executable, Machine
 from ..execution.module import layout_of
 from ..execution.narrowing import narrowed
 from ..execution.observing import observed
-from ..execution.promises import without_unchecked
-from ..execution.witness import Witness, choose_entry, compare, executable
+from ..execution.promises import with_external_entry, without_unchecked
+from ..execution.search import FEWEST_SEEDS, Search, flaw_of
+from ..execution.witness import Witness, choose_entry, compare, executable, listed
 from ..formats import llvm
 from ..formats.llvm.bitcode import other_form
 from ..formats.llvm.reader import read_module
@@ -34,13 +37,14 @@ from ..formats.table import parse_document
 from ..symptoms import symptom
 from .command import Command
 from .judge import CommandJudge
-from .tools import Invocation
+from .replaying import reproducer
+from .tools import tool_named
 
-_MOST_SEEDS, _FEWEST_SEEDS, _KEPT_WITNESSES = 4096, 32, 6
-# Each of these counts the instructions that are executed.
-_SEARCH_STEPS, _FIRST_LIMITS = 12_000_000, (200_000, 10_000_000)
-_CANDIDATE_STEPS, _SPARE_STEPS = 40_000, 2_000
+_CANDIDATE_STEPS = 40_000
+"""A candidate is run on more seeds than the witnesses' until it has executed so many steps."""
 _MOST_ENDLESS = 3
+_MOST_CONTROLLED = 3
+"""A candidate whose first few witnesses fail their controls is unlikely to have a better one."""
 _SMALL_ENOUGH, _WORTH_NARROWING = 4, 100  # blocks
 _COMPARED = re.compile(r"(?:icmp .*, |^[ \t]+i\d+ )(-?\d{2,100})\b", re.MULTILINE)
 _SIGNATURES = {
@@ -70,27 +74,82 @@ class Miscompile(CommandJudge):
         text = _text_of(document)
         self._entry = choose_entry(read_module(text, "<input>"), self._wanted)
         self._constants = sorted(set(map(int, _COMPARED.findall(text))))
-        promises, plain = without_unchecked(text, self._entry)[1], self.prepared(document)
-        found, verdict = self._search(plain)
-        if not found and promises and self._search(document)[0]:
-            raise ReducerError(
+        plain, promises = without_unchecked(text, self._entry)
+        # "Does the same" is said of the module as it was given, and blame only of the plain one.
+        given = None
+        if promises:
+            whole = _with_text(document, with_external_entry(text, self._entry))
+            given = self._search(whole, stops_at_a_witness=True)
+            if given.is_thorough:
+                raise self._verdict(given)
+        document = _with_text(document, plain)
+        search = self._search(document)
+        chosen, doubt = self._first_to_blame(document, search)
+        if chosen is None and given and given.witnesses and not doubt:
+            doubt = (
                 "the results differ only while the module makes promises that cfgcut cannot "
-                f"check, so the fault may be the module's: {', '.join(promises)}"
+                f"check, so the fault may be the module's: {', '.join(promises)}\n"
+                f"{given.witnesses[0]}"
             )
-        if not found:
-            raise verdict
+        if chosen is None and doubt:
+            raise ReducerError(f"--miscompile cannot tell whether the compiler is wrong: {doubt}")
+        if chosen is None:
+            raise self._verdict(given or search)
         if promises:
             self._notify(f"the difference needs none of these, so they go: {', '.join(promises)}")
         self.signature = f"{unmask(self._entry)} {_SIGNATURES[self._strength]}"
         self.hangs = self._strength is Strength.ENDLESS
         self._settle()
-        return plain
+        return chosen
+
+    def _first_to_blame(
+        self, document: Document, search: Search
+    ) -> tuple[Document | None, str | None]:
+        """Gives the document to reduce, or else why the differences in it prove nothing.
+
+        What a compiler rightly does to a function that it knows may hide a real difference, so
+        the module is searched again with all its declared functions renamed.
+        """
+        doubt = self._adopt(document, search)
+        if search.witnesses and not doubt:
+            return document, None
+        if search.witnesses or search.known_functions:
+            declared = search.source.module.declarations
+            names = [name for name in declared if name and renaming.may_be_known(name)]
+            text = renaming.renamed(_text_of(document), renaming.new_names(names)[0])
+            hidden = _with_text(document, text)
+            again = self._search(hidden) if names else None
+            if again and again.witnesses and not self._adopt(hidden, again):
+                shown = listed([*map(unmask, names)])
+                self._notify(f"the compiler may know these, so they are renamed: {shown}")
+                return hidden, None
+        return None, doubt
+
+    def _adopt(self, document: Document, search: Search) -> str | None:
+        """Takes a search's witnesses as those that candidates are tried on, if one of them passes
+        the control runs. If none does, returns what stands against the first."""
+        doubt = None
+        for place, witness in enumerate(search.witnesses):
+            controlled = self._controls(document).run(witness)
+            if controlled.objection:
+                doubt = doubt or f"{controlled.objection}\n{witness}"
+                continue
+            self._seeds = [each.before.inputs.seed for each in search.witnesses[place:]]
+            self._strength, self._limit = witness.difference.strength, search.step_limit
+            self._flaws = search.flaws
+            if controlled.not_native:
+                self._notify(f"the difference is not confirmed natively: {controlled.not_native}")
+            return None
+        return doubt
+
+    def _verdict(self, search: Search) -> ReducerError:
+        """What to say of a search that found no witness."""
+        if shortfall := search.shortfall():
+            return ReducerError(f"--miscompile {shortfall}")
+        return DoesNotFail(f"the input does not fail `{self.command.text}`: {search.agreement()}")
 
     def prepared(self, document: Document) -> Document:
-        text = _text_of(document)
-        if (plain := without_unchecked(text, self._entry)[0]) == text:
-            return document
-        return _in_form_of(document, encode(plain))
+        return _with_text(document, without_unchecked(_text_of(document), self._entry)[0])
 
     def narrowed(self, document: Document) -> Iterator[Document]:
         """To what one failing input enters, or else to what all the tested inputs do."""
@@ -133,11 +192,17 @@ class Miscompile(CommandJudge):
         is_hasty = self.hangs and not exact
         found = (compare(before, target, self._entry, is_hasty) for before in runs)
         witnesses = (each for each in found if isinstance(each, Witness))
-        return next((w for w in witnesses if w.difference.strength >= self._strength), None)
+        strong = (each for each in witnesses if each.difference.strength >= self._strength)
+        controls = self._controls(document, words)
+        for each in islice(strong, _MOST_CONTROLLED):
+            if not controls.run(each, is_hasty).objection:
+                return each
+        return None
 
     def identity(self) -> str:
         about = (self.command.words, self.also, self.command.here, self.signature, self._seeds)
-        return repr((about, sorted(self._stamps)))
+        # The last word keeps out the answers of a version that made no control runs.
+        return repr((about, sorted(self._stamps), "controlled"))
 
     def facts(self, document: Document) -> dict[str, Any]:
         words = ["cfgcut", "reduce", "--miscompile", self.command.text, "-o", "-"]
@@ -145,29 +210,28 @@ class Miscompile(CommandJudge):
         witness = self.witness(document)
         facts = {"kind": "wrong-result", "signature": self.signature, "test": shlex.join(words)}
         facts |= {"test_input": self.command.file_name, "diagnosis": str(witness or "")}
-        return facts | (self._reproducer(document, witness) if witness else {})
+        return facts | (
+            reproducer(self.command, self.timeout, document, witness) if witness else {}
+        )
 
-    def _reproducer(self, document: Document, witness: Witness) -> dict[str, Any]:
-        """Only one that has been seen to pass on the source, and to fail on what is compiled."""
-        opt = Invocation.of(self.command)
-        lli = opt.sibling("lli") if opt and opt.tool == "opt" else None
-        if not (opt and lli and (main := driver(witness))):
-            return {}
-        compiled = self.command.run(document.render(), self.timeout, merged=False).output
-        runner = [lli, "-O0", "-extra-module={}", "-"]
-        runs = [
-            self.command.run(each, 10, runner, given=main) for each in (document.render(), compiled)
-        ]
-        if not runs[0].ok or runs[1].ok:
-            return {}
-        name = f"input.{document.format}"
-        compile_ = opt.without("o").adding("-S", "-o", "output.ll").naming(name)
-        run = ["timeout", "10", lli, "-O0", "-extra-module=output.ll", "main.ll"]
-        return {
-            "target_version": opt.version(),
-            "reproducer_files": ((name, document.render()), ("main.ll", main)),
-            "reproducer_command": f"{shlex.join(compile_)} && {shlex.join(run)}",
-        }
+    def _controls(self, document: Document, words: Sequence[str] = ()) -> Controls:
+        return Controls(partial(self._compile, document, words), self._reprint)
+
+    def _compile(self, like: Document, words: Sequence[str], text: str) -> str | None:
+        """Runs the compiler on a module, which it is given in the format of `like`."""
+        data = encode(text) if like.format == "ll" else _in_form_of(like, encode(text)).render()
+        run = self.command.run(data, self.timeout, words, merged=False)
+        if not run.ok and not run.timed_out:
+            run.refuse_trouble(f"`{self.command.text}`")
+        return _printed(run)
+
+    def _reprint(self, text: str) -> str | None:
+        """Runs the `opt` that the command names, if it names one, with no pass."""
+        opt = next((path for path in self.files if tool_named(path.name) == "opt"), None)
+        if opt is None:
+            return None
+        words = [str(opt), "-S", "{}"]
+        return _printed(self.command.run(encode(text), self.timeout, words, merged=False))
 
     def _run(self, source: Executable, seed: int, limit: int) -> Machine:
         return source.run(self._entry, Inputs(seed, self._constants), limit)
@@ -175,7 +239,7 @@ class Miscompile(CommandJudge):
     def _defined_runs(self, source: Executable) -> list[Machine]:
         """None, if the candidate goes wrong in a way that the input did on no seed."""
         runs, steps, endless = [], 0, 0
-        others = (seed for seed in range(2 * _FEWEST_SEEDS) if seed not in self._seeds)
+        others = (seed for seed in range(2 * FEWEST_SEEDS) if seed not in self._seeds)
         for seed in chain(self._seeds, others):
             if seed not in self._seeds and (steps > _CANDIDATE_STEPS or endless >= _MOST_ENDLESS):
                 break
@@ -183,66 +247,15 @@ class Miscompile(CommandJudge):
             steps, endless = steps + run.steps, endless + (run.end is End.RUNNING)
             if objection(run) is None:
                 runs.append(run)
-            elif _flaw(run) not in self._flaws:
+            elif flaw_of(run) not in self._flaws:
                 return []
         return sorted(runs, key=lambda run: run.inputs.seed % 4 > 0)  # small numbers read best
 
-    def _search(self, document: Document) -> tuple[list[Witness], ReducerError]:
-        """The strongest witnesses, and what to say if there are none."""
+    def _search(self, document: Document, stops_at_a_witness: bool = False) -> Search:
         compiled = self._first_compiled(document)
         source = executable(read_module(_text_of(document), "<input>"), layout_of(compiled))
         target = executable(compiled, layout_of(compiled))
-        found, same, skipped = list[Witness](), 0, Counter[str]()
-        self._flaws, longest = {End.UNSURE, End.UNSUPPORTED}, 0
-        for before, after in self._trials(source, target, found):
-            if after is None:
-                self._flaws.add(_flaw(before))
-                skipped[_why(before, "the module")] += 1
-                continue
-            longest = max(longest, before.steps)
-            if isinstance(after, Witness):
-                found.append(after)
-            elif after.end in (End.UNSURE, End.UNSUPPORTED):
-                skipped[_why(after, "the compiled module")] += 1
-            else:
-                same += 1
-        self._strength = max((each.difference.strength for each in found), default=Strength.VALUE)
-        found = [each for each in found if each.difference.strength is self._strength]
-        found = sorted(found, key=lambda each: each.before.steps)[:_KEPT_WITNESSES]
-        self._seeds = [each.before.inputs.seed for each in found]
-        self._limit = 2 * longest + _SPARE_STEPS
-        reasons = "".join(f"\n  on {count:,}, {why}" for why, count in skipped.most_common(3))
-        name, tried = unmask(self._entry), counted(same + skipped.total(), "input")
-        if not same:
-            return found, ReducerError(
-                f"--miscompile cannot judge {name} on any of {tried}:{reasons}"
-            )
-        rest = f"; {skipped.total():,} more could not be judged:{reasons}" * bool(skipped)
-        said = f"{name} does the same after it on {counted(same, 'input')}{rest}"
-        return found, DoesNotFail(f"the input does not fail `{self.command.text}`: {said}")
-
-    def _trials(
-        self, source: Executable, target: Executable, found: list[Witness]
-    ) -> Iterator[tuple[Machine, Witness | Machine | None]]:
-        """A source's run, and what came of comparing it, until enough is `found` or spent."""
-        limit, spent = _FIRST_LIMITS[0], 0
-        first = (self._run(source, seed, limit) for seed in range(4))
-        if all(run.end is End.RUNNING for run in first):
-            limit = _FIRST_LIMITS[1]
-        for seed in range(_MOST_SEEDS):
-            before = self._run(source, seed, limit)
-            after = None if objection(before) else compare(before, target, self._entry)
-            yield before, after
-            spent += (
-                before.steps
-                + (after.after if isinstance(after, Witness) else after or before).steps
-            )
-            strong = sum(each.difference.strength is Strength.VALUE for each in found)
-            is_enough = strong >= _KEPT_WITNESSES and seed >= _FEWEST_SEEDS
-            takes_nothing = not (before.arguments or before.calls or before.inputs.read)
-            will_do = any(each.difference.strength >= Strength.ENDLESS for each in found)
-            if is_enough or takes_nothing or spent > _SEARCH_STEPS // (4 if will_do else 1):
-                return
+        return Search(source, target, self._entry, self._constants, stops_at_a_witness)
 
     def _first_compiled(self, document: Document) -> Program:
         runs = []
@@ -269,17 +282,30 @@ class Miscompile(CommandJudge):
         raise ReducerError(f"{name} prints a module that defines no {unmask(self._entry)}")
 
     def _compiled(self, run: Run) -> Program | None:
-        if not run.ok or not run.output.strip():
-            return None
+        text = _printed(run)
         try:
-            if run.output.startswith(llvm.MAGIC):
-                program = _program_of(parse_document(run.output, "output.bc"))
-            else:
-                program = read_module(run.output.decode(errors="surrogateescape"), "output.ll")
+            program = read_module(text, "output.ll") if text else None
         except FormatError:
             return None
         defines = program and any(each.name == self._entry for each in program.functions)
         return program if defines else None
+
+
+def _printed(run: Run) -> str | None:
+    """The text of the module that a command printed, as text or as bitcode."""
+    if not run.ok or not run.output.strip():
+        return None
+    if not run.output.startswith(llvm.MAGIC):
+        return run.output.decode(errors="surrogateescape")
+    try:
+        return _text_of(parse_document(run.output, "output.bc"))
+    except FormatError:
+        return None
+
+
+def _with_text(document: Document, text: str) -> Document:
+    """A document of the same format with this text; the document itself if it has that text."""
+    return document if text == _text_of(document) else _in_form_of(document, encode(text))
 
 
 def _text_of(document: Document) -> str:
@@ -298,14 +324,3 @@ def _program_of(document: Document) -> Program | None:
         return read_module(_text_of(document), "candidate.ll")
     except FormatError:
         return None
-
-
-def _flaw(run: Machine) -> End:
-    return End.UNDEFINED if run.end in (End.RETURNED, End.EXITED) else run.end
-
-
-def _why(run: Machine, subject: str) -> str:
-    place = f" (in {run.place})" * bool(run.place and run.end is not End.RUNNING)
-    if run.end is End.UNSUPPORTED:
-        return f"cfgcut cannot execute {run.cause}{place}"
-    return f"{subject} {objection(run)}{place}"

@@ -22,7 +22,6 @@ declare void @reads(ptr)
 declare i32 @strict(i32 noundef range(i32 0, 4))
 declare i32 @printf(ptr, ...)
 declare i32 @puts(ptr)
-declare i32 @fputs(ptr, ptr)
 declare ptr @malloc(i64)
 declare void @free(ptr)
 declare void @llvm.assume(i1)
@@ -91,7 +90,6 @@ def load(body):
         ("call void @llvm.assume(i1 false) | ret i32 0", "llvm.assume"),
         ("%r = call i32 @llvm.amdgcn.ballot.i32(i1 true)", "@llvm.amdgcn.ballot.i32"),
         ('%r = call i32 asm "nop", "=r"()', "inline assembly"),
-        ("%r = call i32 @fputs(ptr @s, ptr %p)", "library function @fputs"),
         ("%a = alloca x86_fp80 | ret i32 0", "the type x86_fp80"),
     ],
 )

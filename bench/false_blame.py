@@ -1,0 +1,125 @@
+"""What `reduce --miscompile` says of sound pipelines on real code. It should blame none.
+
+    python bench/false_blame.py DIR [--sample 70] [--levels 1 2 3] [--cfgcut PATH] [--keep DIR]
+
+DIR has a folder for each language, which holds `.ll` or `.bc` files as a front end wrote them:
+
+    clang-22 -O2 -Xclang -disable-llvm-passes -c -emit-llvm x.c
+    rustc -C opt-level=2 -C no-prepopulate-passes --emit llvm-bc lib.rs
+
+Each function of a seeded sample is taken out with all that it calls, and judged alone.
+"""
+
+import argparse
+import re
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from measure import cpu_seconds, table
+
+# A shorter function only forwards to another, and would make the sample look easy.
+FEWEST_LINES = 20
+DEFINITION = re.compile(r'^define [^@\n]*@("[^"\\]*"|[-\w$.]+)\(.*?^}', re.MULTILINE | re.DOTALL)
+VERDICTS = ("same", "undecided", "out of time", "blamed")
+
+
+class Function(NamedTuple):
+    file: Path
+    name: str
+
+
+def output_of(*words: object, given: str | None = None) -> str:
+    return subprocess.check_output(list(map(str, words)), input=given, text=True)
+
+
+def functions_in(folder: Path) -> Iterator[Function]:
+    """Yields each function once, though many files may hold a copy of an inline one."""
+    seen = set()
+    for file in sorted(path for path in folder.rglob("*") if path.suffix in (".ll", ".bc")):
+        for match in DEFINITION.finditer(output_of("opt-22", "-S", file)):
+            name = match[1].strip('"')
+            if match[0].count("\n") >= FEWEST_LINES and name not in seen:
+                seen.add(name)
+                yield Function(file, name)
+
+
+def extracted(function: Function) -> str:
+    """Returns a module of the function and its callees, which are internal as in a real one."""
+    flags = ["--recursive", "--keep-const-init", f"--func={function.name}", "-S", "-o", "-"]
+    text = output_of("llvm-extract-22", *flags, function.file)
+    public = f"-internalize-public-api-list={function.name}"
+    return output_of("opt-22", "-S", "-passes=internalize,globaldce", public, given=text)
+
+
+def judge(cfgcut: str, module: Path, entry: str, level: int, seconds: int) -> tuple[str, str]:
+    """Returns the verdict and what cfgcut said. It is stopped as soon as it blames `opt`."""
+    words = [cfgcut, "reduce", module.name, f"--entry={entry}", "-j", "1", "--fresh"]
+    with subprocess.Popen(
+        [*words, "--miscompile", f"opt-22 -O{level} -S {{}}"],
+        cwd=module.parent,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds)),
+    ) as process:
+        said = ""
+        for line in process.stderr or ():
+            said += line
+            if "keeping: " in line:
+                process.kill()
+                return "blamed", said
+    if process.returncode < 0:
+        return "out of time", said
+    if process.returncode not in (2, 3):
+        sys.exit(f"{module}: cfgcut ended with the status {process.returncode}:\n{said}")
+    return "same" if process.returncode == 3 else "undecided", said
+
+
+def row_of(language: Path, options: argparse.Namespace, scratch: Path) -> tuple[object, ...]:
+    functions = list(functions_in(language))
+    sample = Random(options.seed).sample(functions, min(options.sample, len(functions)))
+    counts, times = Counter[str](), []
+    for number, function in enumerate(sample):
+        module = scratch / f"{language.name}-{number}.ll"
+        module.write_text(extracted(function))
+        for level in options.levels:
+            started = cpu_seconds()
+            verdict, said = judge(options.cfgcut, module, function.name, level, options.seconds)
+            times.append(cpu_seconds() - started)
+            counts[verdict] += 1
+            module.with_suffix(f".O{level}.txt").write_text(f"{verdict}\n{said}")
+            if verdict == "blamed":
+                print(
+                    f"-O{level} is blamed for {function.name} of {function.file}", file=sys.stderr
+                )
+    return language.name, len(sample), *(counts[v] for v in VERDICTS), statistics.median(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--sample", type=int, default=70, help="functions of each language")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--levels", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seconds", type=int, default=10, help="of CPU time, for each verdict")
+    parser.add_argument("--cfgcut", default=str(Path(sys.executable).with_name("cfgcut")))
+    parser.add_argument("--keep", type=Path, help="a folder for each module and its verdicts")
+    options = parser.parse_args()
+    languages = sorted(path for path in options.folder.iterdir() if path.is_dir())
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = options.keep or Path(temporary)
+        scratch.mkdir(parents=True, exist_ok=True)
+        rows = (row_of(language, options, scratch) for language in languages)
+        table(("Language", "Functions", *map(str.capitalize, VERDICTS), "Median CPU seconds"), rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,172 @@
+"""The control runs that a witness must pass before a compiler is blamed for it.
+
+A witness rests on the interpreter and on its stand-ins. Each control takes one of those
+assumptions away, and the difference must still be there:
+
+1. The module makes no promise that the interpreter does not check.
+2. Compiled again with the names of the functions that it calls hidden, it differs in the same way.
+3. Read and printed by LLVM with no pass, it agrees with itself.
+4. On the host's processor, the source does what the interpreter says, and the compiled module does
+   not. This one is left out where the host cannot run the module.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ...base.forked import in_child
+from ...base.text import encode
+from ..errors import FormatError
+from ..formats.llvm import library
+from ..formats.llvm.reader import read_module
+from ..formats.llvm.syntax import mask, unmask
+from . import native, renaming
+from .comparing import Strength
+from .machine import End, Executable
+from .module import layout_of
+from .promises import stripped
+from .witness import Agreement, Doubt, Witness, compare, listed
+
+Compile = Callable[[str], str | None]
+"""Takes a module's text and gives another's, or None if it fails."""
+
+_NATIVE_SECONDS = 5.0
+"""The interpreter has finished the same run, and is thousands of times slower."""
+_ENDLESS_SECONDS = 0.1
+"""Some hundred million instructions. A loop that outlasts this must be waited for each time."""
+_FILE_NAMES = re.compile(r"^source_filename\b.*", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Controlled:
+    """What came of a witness's control runs."""
+
+    objection: str | None = None  # why the compiler must not be blamed
+    not_native: str | None = None  # why the host could not run the witness
+
+
+class Controls:
+    def __init__(self, compile_: Compile, reprint: Compile) -> None:
+        """`compile_` is the compiler under test. `reprint` runs `opt -S` with no pass, and is used
+        where llvmlite's own LLVM cannot read a module."""
+        self._compile, self._reprint = compile_, reprint
+
+    def run(self, witness: Witness, is_hasty: bool = False) -> Controlled:
+        """`is_hasty` is as for `compare`, and must be as it was when the witness was found."""
+        objection = (
+            _needs_promises(witness)
+            or self._needs_names(witness, is_hasty)
+            or self._disagrees_with_itself(witness)
+        )
+        if objection:
+            return Controlled(objection)
+        try:
+            return Controlled(_does_not_show_natively(witness, is_hasty))
+        except native.CannotRun as error:
+            return Controlled(not_native=str(error))
+
+    def _needs_names(self, witness: Witness, is_hasty: bool) -> str | None:
+        before, after, module = witness.before, witness.after, witness.before.module
+        called = sorted(filter(renaming.may_be_known, before.called | after.called))
+        # A function with a body keeps its name, unless the compiler has put in the call to it.
+        kept = [name for name in called if name in module.functions and name in before.called]
+        hidden = [name for name in called if module.is_function(name) and name not in kept]
+        hidden = [name for name in hidden if name != witness.entry]
+        if not (kept or hidden):
+            return None
+        source = renaming.with_nobuiltin(module.text(), kept)
+        for names in renaming.new_names(hidden):
+            compiled = self._compile(renaming.renamed(source, names))
+            if compiled and _differs_alike(witness, renaming.restored(compiled, names), is_hasty):
+                return None
+        return (
+            "the difference goes when the compiler cannot tell by their names what these do, so "
+            f"it may know them better than cfgcut does: {listed([*map(unmask, hidden + kept)])}"
+        )
+
+    def _disagrees_with_itself(self, witness: Witness) -> str | None:
+        module = witness.before.module
+        text = module.text()
+        if module.layout and not layout_of(module.program):  # the compiler took it from the target
+            text = f'target datalayout = "{module.layout}"\n{text}'
+        printed, complaint = _reprinted(text)
+        if (printed := printed or self._reprint(text)) is None:
+            return f"LLVM does not accept the module: {complaint}"
+        found = _compared_with(witness, printed)
+        if isinstance(found, Witness):
+            what, old, new = found.difference[1:]
+            return (
+                f"the module differs from itself in {what} ({old}, then {new}) once LLVM has read "
+                "and printed it with no pass, so cfgcut does not read it as LLVM does"
+            )
+        if found is None or found.after.end is not witness.before.end:
+            return "cfgcut cannot run the module once LLVM has read and printed it with no pass"
+        return None
+
+
+def _needs_promises(witness: Witness) -> str | None:
+    """The input has none left, but an edit of the reducer's might bring one back."""
+    if promises := stripped(witness.before.module.program, witness.entry)[1]:
+        return f"the module makes promises that cfgcut cannot check: {', '.join(promises)}"
+    return None
+
+
+def _differs_alike(witness: Witness, compiled: str, is_hasty: bool) -> bool:
+    if _tokens(compiled) == _tokens(witness.after.module.text()):
+        return True
+    found = _compared_with(witness, compiled, is_hasty)
+    if not isinstance(found, Witness):
+        return False
+    # The words for an undefined or endless run name a block, which may be another one now.
+    if witness.difference.strength is not Strength.VALUE:
+        return found.difference.strength >= witness.difference.strength
+    return found.difference.what == witness.difference.what
+
+
+def _tokens(text: str) -> list[str]:
+    """The words of a module, without its comments and the name of the file that it came from."""
+    return _FILE_NAMES.sub("", mask(text)).split()
+
+
+def _compared_with(
+    witness: Witness, text: str, is_hasty: bool = False
+) -> Witness | Agreement | Doubt | None:
+    """Compares the witness's run of the source with another module. None if that is unreadable."""
+    try:
+        other = Executable(read_module(text, "control.ll"), witness.before.module.layout)
+    except FormatError:
+        return None
+    if witness.entry not in other.module.functions:
+        return None
+    return compare(witness.before, other, witness.entry, is_hasty)
+
+
+def _reprinted(text: str) -> tuple[str | None, str]:
+    """What `opt -S` prints with no pass, or else LLVM's complaint."""
+    import llvmlite.binding  # noqa: F401 (here, so that each child need not load it again)
+
+    def reprint() -> tuple[str | None, str]:
+        try:
+            return str(library.parse(encode(text))), ""
+        except RuntimeError as error:
+            return None, " ".join(str(error).split())
+
+    answer = in_child(reprint, library.SECONDS)
+    return answer if isinstance(answer, tuple) else (None, answer.log.strip() or "it crashes")
+
+
+def _does_not_show_natively(witness: Witness, is_hasty: bool) -> str | None:
+    source = native.replay(witness, witness.before, _NATIVE_SECONDS)
+    if not source.is_as_expected:
+        return "run natively, the module itself does not do what cfgcut's interpreter says"
+    strength = witness.difference.strength
+    # Poison and undefined behaviour may happen to give the right result, so they need not show.
+    if strength is Strength.UNDEFINED or (strength is Strength.ENDLESS and is_hasty):
+        return None
+    ends = witness.after.end in (End.RETURNED, End.EXITED)
+    compiled = native.replay(witness, witness.after, _NATIVE_SECONDS if ends else _ENDLESS_SECONDS)
+    if compiled.is_as_expected:
+        shows = compiled.printed != source.printed
+    else:  # a crash or a hang counts only where the interpreter, too, saw the run come to no end
+        shows = compiled.is_refuted or not ends
+    return None if shows else "run natively, the two modules do not show the difference"

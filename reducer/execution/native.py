@@ -1,0 +1,149 @@
+"""Replays a witness on the host's processor, through llvmlite's JIT, in a forked child.
+
+The module is compiled with no optimisation and linked with the witness's driver. This is a second
+opinion that shares nothing with the interpreter but the inputs.
+"""
+
+import ctypes
+import os
+import re
+import signal
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ...base.forked import in_child
+from ...base.process import Run
+from ...base.text import encode
+from ..formats.llvm import library as llvm_library
+from . import library
+from .driver import Inexpressible, driver
+from .machine import Machine
+from .module import triple_of
+from .witness import Witness
+
+_MAIN, _EXIT, _START = "cfgcut.main", "cfgcut.exit", "cfgcut.start"
+_STARTER = f"""
+declare void @cfgcut.started()
+define void @{_START}() {{
+  call void @cfgcut.started()
+  ret void
+}}
+"""
+"""Where a symbol is missing, the JIT links no call at all. This call then crashes before the mark
+is printed, which tells a module that the host cannot link from one that goes wrong."""
+_STARTED = "\0started\0"
+# The statuses with which the child passes on the driver's 0 and 1. Nothing else exits with these.
+_AS_EXPECTED, _NOT_AS_EXPECTED = 100, 101
+_COMPILING_SECONDS = 120.0
+_OTHER_PROCESSOR = re.compile(
+    r'"(?:target-cpu|target-features|tune-cpu)"\s*=\s*"[^"]*"|\bthread_local\b(?=[ (])(?:\(\w+\))?'
+)
+"""The host may lack the features that a module asks for, and the JIT has no thread-local storage.
+Neither changes what one thread computes."""
+_SAME_PROCESSOR = {"arm64": "aarch64", "amd64": "x86_64"}
+
+
+class CannotRun(Exception):
+    """The message says why the host cannot replay a witness."""
+
+
+@dataclass(frozen=True, slots=True)
+class Replay:
+    is_as_expected: bool  # the driver found all to be as in the interpreter's run of the source
+    is_refuted: bool  # the driver found something that is not
+    printed: str
+    timed_out: bool
+
+
+def replay(witness: Witness, run: Machine, seconds: float) -> Replay:
+    """Runs the module of `run`, which is either side of the witness, for so much processor time."""
+    import llvmlite.binding as llvm
+
+    host = llvm.get_process_triple()
+    for side in (witness.before, witness.after):
+        triple = triple_of(side.module.program)
+        if triple and _processor(triple) != _processor(host):
+            raise CannotRun(f"the module is for {triple}")
+    try:
+        harness = driver(witness, f"@{_MAIN}", f"@{_EXIT}") + _STARTER
+    except Inexpressible as error:
+        raise CannotRun(f"the driver cannot replay {error}") from None
+    ended = in_child(lambda: _run(run, harness, seconds), _COMPILING_SECONDS)
+    if not isinstance(ended, Run) or _STARTED not in ended.log:
+        said = ended.log if isinstance(ended, Run) else ended
+        raise CannotRun(said.strip().partition("\n")[0] or "the host cannot compile and link it")
+    traps = ended.status in (-signal.SIGILL, -signal.SIGTRAP)
+    should_trap = witness.before.cause == "calls @llvm.trap"
+    return Replay(
+        is_as_expected=ended.status == _AS_EXPECTED or (traps and should_trap),
+        is_refuted=ended.status == _NOT_AS_EXPECTED or (traps and not should_trap),
+        printed=ended.log.partition(_STARTED)[2],
+        timed_out=ended.timed_out,
+    )
+
+
+def _processor(triple: str) -> str:
+    name = triple.partition("-")[0]
+    return _SAME_PROCESSOR.get(name, name)
+
+
+def _run(run: Machine, harness: str, seconds: float) -> str:
+    """In the child: exits with the driver's verdict, or returns why the module cannot be run."""
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        opt=0, jit=True
+    )
+    if not run.module.types.fits(str(machine.target_data)):
+        return "the host lays its types out in another way"
+    try:
+        llvm_library.parse(encode(run.module.text()))
+        text = _OTHER_PROCESSOR.sub(_harmless, run.module.text())
+        modules = [
+            llvm.parse_assembly(encode(each).decode(errors="replace")) for each in (text, harness)
+        ]
+    except RuntimeError as error:
+        return f"llvmlite cannot read it: {' '.join(str(error).split())}"
+    for module in modules:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    callbacks = _bind_symbols(llvm)
+    engine = llvm.create_mcjit_compiler(modules[0], machine)
+    engine.add_module(modules[1])
+    engine.finalize_object()
+    ctypes.CFUNCTYPE(None)(engine.get_function_address(_START))()
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    engine.run_static_constructors()
+    callbacks[_EXIT](ctypes.CFUNCTYPE(ctypes.c_int)(engine.get_function_address(_MAIN))())
+    raise AssertionError("the exit has returned")
+
+
+def _harmless(match: re.Match[str]) -> str:
+    """An attribute is replaced rather than removed, since its group may not become empty."""
+    return '"cfgcut"' if match[0].startswith('"') else ""
+
+
+def _bind_symbols(llvm: Any) -> dict[str, Any]:
+    """Gives the JIT the functions that the process lacks. The caller must keep the result alive."""
+    libc = ctypes.CDLL(None)
+
+    def leave(status: int) -> None:
+        libc.fflush(None)
+        os._exit(_NOT_AS_EXPECTED if status else _AS_EXPECTED)
+
+    def start() -> None:
+        os.write(1, _STARTED.encode())
+
+    functions = {
+        _EXIT: ctypes.CFUNCTYPE(None, ctypes.c_int)(leave),
+        "cfgcut.started": ctypes.CFUNCTYPE(None)(start),
+        **dict.fromkeys(library.ALLOCATING, libc.malloc),
+        **dict.fromkeys(library.FREEING, libc.free),
+    }
+    for name, function in functions.items():
+        llvm.add_symbol(name, ctypes.cast(function, ctypes.c_void_p).value)
+    with suppress(RuntimeError):  # on Linux, wide divisions and halves are done by this library
+        llvm.load_library_permanently("libgcc_s.so.1")
+    return functions
