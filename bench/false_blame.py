@@ -54,7 +54,10 @@ def functions_in(folder: Path) -> Iterator[Function]:
 def extracted(function: Function) -> str:
     """Returns a module of the function and its callees, which are internal as in a real one."""
     flags = ["--recursive", "--keep-const-init", f"--func={function.name}", "-S", "-o", "-"]
-    text = output_of("llvm-extract-22", *flags, function.file)
+    # A body that is only there to be inlined would be dropped, unless it is made an ordinary one.
+    head = rf'^define available_externally (?=[^@\n]*@"?{re.escape(function.name)}"?\()'
+    text = re.sub(head, "define ", output_of("opt-22", "-S", function.file), flags=re.MULTILINE)
+    text = output_of("llvm-extract-22", *flags, given=text)
     public = f"-internalize-public-api-list={function.name}"
     return output_of("opt-22", "-S", "-passes=internalize,globaldce", public, given=text)
 

@@ -23,6 +23,8 @@ def call(module: Module, statement: Statement) -> Operation:
     """Takes the machine, the callee and the arguments."""
     site = signature_of(module.expanded(statement.form.text), "%s")
     has_bundle = "[" in site.after and re.search(r'\[\s*"(?!convergencectrl")', unmask(site.after))
+    if "..." in site.parameters:
+        raise Unsupported("a call that passes its own `...` on")
     site = site._replace(parameters=[each for each in site.parameters if "%s" in each])
     types = [module.types[each] for each in statement.form.types[1 : 1 + statement.form.arguments]]
     result = module.types[returned_type(statement.type or "void")]
@@ -114,30 +116,26 @@ def _callee(
     if refused := REFUSED.search(" ".join([*both.parameters, both.after])):
         raise Unsupported(f"a function with `{refused[0]}`")
     flags = both.before.split()
+    if intrinsics.is_barrier(name):
+        return intrinsics.pass_barrier
     if name.startswith("@llvm."):
         if pure := intrinsics.pure(name, flags, types, result):
             return lambda machine, *arguments: pure(*arguments)
         return intrinsics.effectful(name, result)
     if function := module.functions.get(name):
-        return _defined(module, function, both.parameters)
+        return _with_copies(module, _defined(function, both.parameters), both.parameters)
     known = library.function(name, flags, types, result)
-    return known or stand_in(module, name, both, types, result)
+    return _with_copies(
+        module, known or stand_in(module, name, both, types, result), both.parameters
+    )
 
 
-def _defined(module: Module, function: Function, parameters: Sequence[str]) -> Operation:
-    copies = []
-    for place, code in enumerate(parameters):
-        if type_ := _copied(module, code):
-            stated = map(int, re.findall(r"\balign (\d+)", code))
-            copies.append((place, type_.stride, max(stated, default=type_.align)))
+def _defined(function: Function, parameters: Sequence[str]) -> Operation:
     promised = [place for place, code in enumerate(parameters) if "dereferenceable" in code]
 
     def run(machine: "Machine", *arguments: Value) -> Value:
-        values, height = list(arguments), len(machine.stack)
-        for place, size, align in copies:
-            copy = machine.allocate("a byval copy", size, align)
-            values[place] = library.move(machine, copy, values[place], size)
-        value = machine.execute(function, values)
+        height = len(machine.stack)
+        value = machine.execute(function, arguments)
         for pointer in (arguments[place] for place in promised):
             # LLVM takes the promise to hold until the function returns, and loads where it likes.
             if type(pointer) is Pointer and pointer.region in machine.memory.freed:
@@ -146,3 +144,23 @@ def _defined(module: Module, function: Function, parameters: Sequence[str]) -> O
         return value
 
     return run
+
+
+def _with_copies(module: Module, run: Operation, parameters: Sequence[str]) -> Operation:
+    """Gives a function a copy of each `byval` argument."""
+    copies = []
+    for place, code in enumerate(parameters):
+        if type_ := _copied(module, code):
+            stated = map(int, re.findall(r"\balign (\d+)", code))
+            copies.append((place, type_.stride, max(stated, default=type_.align)))
+
+    def copying(machine: "Machine", *arguments: Value) -> Value:
+        values, height = list(arguments), len(machine.stack)
+        for place, size, align in copies:
+            copy = machine.allocate("a byval copy", size, align)
+            values[place] = library.move(machine, copy, values[place], size)
+        value = run(machine, *values)
+        machine.unwind(height)
+        return value
+
+    return copying if copies else run

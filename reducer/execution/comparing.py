@@ -35,6 +35,7 @@ class Match(Enum):
     SAME = "the same"
     FREE = "the source's is undef or poison, which allows any value"
     OPEN = "the source's is the compiler's to choose, within bounds that are not checked"
+    SUSPECT = "the source's is open but defined, and the other is poison or undef"
     UNKNOWN = "the interpreter does not know one of them"
 
 
@@ -192,8 +193,8 @@ def gap_between(old: Value, new: Value) -> Strength | Match:
         return _gap_of_pointers(old.pointer, new.pointer)
     if _is_undefined(old):
         return Match.FREE
-    if old is OPEN and not _is_undefined(new):
-        return Match.OPEN
+    if old is OPEN:
+        return Match.SUSPECT if _is_undefined(new) else Match.OPEN
     if _is_undefined(new) and type(old) not in (Mark, Partial):
         return Strength.UNDEFINED
     if type(old) is float and type(new) is float:

@@ -80,8 +80,8 @@ class Controls:
             if compiled and _differs_alike(witness, renaming.restored(compiled, names), is_hasty):
                 return None
         return (
-            "the difference goes when the compiler cannot tell by their names what these do, so "
-            f"it may know them better than cfgcut does: {listed([*map(unmask, hidden + kept)])}"
+            "the difference goes when these functions are renamed or marked `nobuiltin`, so the "
+            f"compiler may know what they do: {listed([*map(unmask, hidden + kept)])}"
         )
 
     def _disagrees_with_itself(self, witness: Witness) -> str | None:
@@ -163,10 +163,12 @@ def _does_not_show_natively(witness: Witness, is_hasty: bool) -> str | None:
     # Poison and undefined behaviour may happen to give the right result, so they need not show.
     if strength is Strength.UNDEFINED or (strength is Strength.ENDLESS and is_hasty):
         return None
-    ends = witness.after.end in (End.RETURNED, End.EXITED)
-    compiled = native.replay(witness, witness.after, _NATIVE_SECONDS if ends else _ENDLESS_SECONDS)
+    # A crash or a hang counts only where the interpreter, too, saw the run go wrong.
+    goes_wrong = witness.after.end in (End.UNDEFINED, End.RUNNING)
+    seconds = _ENDLESS_SECONDS if goes_wrong else _NATIVE_SECONDS
+    compiled = native.replay(witness, witness.after, seconds)
     if compiled.is_as_expected:
         shows = compiled.printed != source.printed
-    else:  # a crash or a hang counts only where the interpreter, too, saw the run come to no end
-        shows = compiled.is_refuted or not ends
+    else:
+        shows = compiled.is_refuted or goes_wrong
     return None if shows else "run natively, the two modules do not show the difference"

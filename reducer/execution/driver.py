@@ -13,7 +13,7 @@ from ..formats.llvm.syntax import unmask
 from . import library
 from .allowed import CONVENTION
 from .checks import pointee
-from .comparing import Strength, gap_between, visible_cells
+from .comparing import Cell, Strength, gap_between, visible_cells
 from .encoding import Fragment
 from .machine import End
 from .module import Module
@@ -81,6 +81,7 @@ class _Driver:
 
     def _main_function(self) -> str:
         run, module = self._before, self._module
+        cells = list(visible_cells(run, self._after))  # which may draw more of the inputs
         regions = (place.region for place, _, _ in run.inputs.contents)
         if module.constructors() and any(each and each.name[0] == "@" for each in regions):
             raise Inexpressible("constructors that may read an external variable")
@@ -101,15 +102,15 @@ class _Driver:
             self._expect(self._tests(result, "%result", run.value))
             count = self._value("load i32, ptr @cfgcut.calls")
             self._expect([self._value(f"icmp eq i32 {count}, {len(run.calls)}")])
-            self._check_memory()
+            self._check_memory(cells)
             self._emit("ret i32 0")
         else:
             self._emit(*_FAIL)
         declaration = f"declare {head} {self._entry}({', '.join([*passed, *variadic])})\n\n"
         return declaration + self._defined(f"i32 {self._main}()")
 
-    def _check_memory(self) -> None:
-        cells = list(visible_cells(self._before, self._after))
+    def _check_memory(self, cells: list[Cell]) -> None:
+        """Checks the bytes that differ, and as many of the others as the limit allows."""
         cells.sort(key=lambda cell: gap_between(cell.old, cell.new) is not Strength.VALUE)
         for place, old, _ in cells[:_MOST_BYTES]:
             self._check_byte(self._address(place), old)

@@ -1,6 +1,6 @@
 """Values as the bytes of memory, lowest first. A byte may be a mark, or part of a pointer."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from . import floats
 from .types import Type
@@ -17,8 +17,7 @@ from .values import (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Fragment:
+class Fragment(NamedTuple):
     pointer: Pointer
     place: int
     size: int
@@ -72,7 +71,7 @@ def _bytes_of(value: Value, type_: Type) -> list[Value]:
 
 def _from_odd_bytes(cells: list[Value]) -> Value:
     if type(first := cells[0]) is Fragment:
-        whole = [Fragment(first.pointer, place, first.size) for place in range(first.size)]
+        whole = [(first.pointer, place, first.size) for place in range(first.size)]
         return first.pointer if cells == whole else UNKNOWN
     is_one_mark = type(first) is Mark and cells.count(first) == len(cells)
     return first if is_one_mark else _joined(tuple(cells), 8)

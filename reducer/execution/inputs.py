@@ -51,7 +51,9 @@ class Inputs:
         """A pointer leads to a buffer of its own. A stream is never all small, so that a
         loop that waits for a large number ends."""
         if type_.kind == "pointer":
-            fresh = Region(f"<{name}>", BUFFER_BYTES, 4096, is_visible=True, is_input=True)
+            # No object may take half of its address space, or its offsets would seem negative.
+            size = min(BUFFER_BYTES, 1 << max(0, type_.index_bits - 2))
+            fresh = Region(f"<{name}>", size, 4096, is_visible=True, is_input=True)
             fresh.space = None if type_.is_generic else type_.space
             fresh.is_constant = type_.is_read_only
             return Pointer(self._buffers.setdefault(name, fresh), 0)

@@ -30,9 +30,11 @@ if TYPE_CHECKING:
 _TYPE_SUFFIX = re.compile(r"(?:\.(?:v\d+)?(?:[ipf]\d+\w*|bf16))+$")
 _WITHOUT_EFFECT = re.compile(
     r"dbg\..*|donothing|sideeffect|pseudoprobe|prefetch|fake\.use|experimental\.noalias\..*"
-    r"|experimental\.convergence\..*|invariant\.end|var\.annotation|nvvm\.(?:barrier0|membar\..*)"
-    r"|nvvm\.bar(?:\.warp)?\.sync|nvvm\.barrier(?:\.cta)?\.sync.*|amdgcn\.(?:s|wave)\.barrier"
-    r"|(?:spv|dx)\.group\.memory\.barrier.*|spv\.(?:selection|loop)\.merge"
+    r"|experimental\.convergence\..*|invariant\.end|var\.annotation|spv\.(?:selection|loop)\.merge"
+)
+_BARRIER = re.compile(
+    r"nvvm\.(?:barrier0|membar\..*|bar(?:\.warp)?\.sync|barrier(?:\.cta)?\.sync.*)"
+    r"|amdgcn\.(?:s|wave)\.barrier|(?:spv|dx)\.group\.memory\.barrier.*"
 )
 _IDENTITIES = re.compile(
     r"expect.*|ssa\.copy|annotation|ptr\.annotation|threadlocal\.address|arithmetic\.fence"
@@ -84,8 +86,13 @@ def applies_flags(name: str) -> bool:
 
 
 def is_barrier(name: str) -> bool:
-    """Whether an intrinsic orders this thread with others, which do not run."""
-    return name.startswith("@llvm.") and bool(re.search(r"barrier|\.(?:mem)?bar\.", name))
+    """Whether a function is an intrinsic that only orders this thread with others."""
+    return name.startswith("@llvm.") and bool(_BARRIER.fullmatch(_stem(name)))
+
+
+def pass_barrier(machine: "Machine", *_: Value) -> Value:
+    machine.barriers += 1
+    return OPEN
 
 
 def effectful(name: str, result: Type) -> Operation:

@@ -97,6 +97,8 @@ class Machine:
         """Each block that ran, after its function's title."""
         self.called: set[str] = set()
         """Each function and intrinsic that was called, by the name that the module has for it."""
+        self.barriers = self.volatile_accesses = 0
+        """How many were executed. Their effects lie outside this thread, and are not modelled."""
         self._executable, self._limit, self._depth = executable, limit, 0
         self._trips = trips
 
@@ -124,10 +126,10 @@ class Machine:
         self._depth += 1
         try:
             while True:
+                visits[label] = count = visits.get(label, 0) + 1
                 if (block := blocks.get(label)) is None:
                     block = blocks[label] = translator.block(function, label)
                 self.steps += len(block.body) + len(block.phis) // 8 + 1  # phis are quick
-                visits[label] = count = visits.get(label, 0) + 1
                 if self.steps > self._limit or count > self._trips:
                     raise OutOfSteps
                 if block.phis:

@@ -10,6 +10,7 @@ import re
 import signal
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from ...base.forked import in_child
@@ -23,24 +24,24 @@ from .module import triple_of
 from .witness import Witness
 
 _MAIN, _EXIT, _START = "cfgcut.main", "cfgcut.exit", "cfgcut.start"
-_STARTER = f"""
+_HELPERS = f"""
+define ptr @cfgcut.same(ptr %address) {{
+  ret ptr %address
+}}
 declare void @cfgcut.started()
 define void @{_START}() {{
   call void @cfgcut.started()
   ret void
 }}
 """
-"""Where a symbol is missing, the JIT links no call at all. This call then crashes before the mark
-is printed, which tells a module that the host cannot link from one that goes wrong."""
+"""Where a symbol is missing, the JIT links no call at all. The call to `cfgcut.started` then
+crashes before its mark is printed, which tells a module that cannot be linked from a wrong one."""
 _STARTED = "\0started\0"
 # The statuses with which the child passes on the driver's 0 and 1. Nothing else exits with these.
 _AS_EXPECTED, _NOT_AS_EXPECTED = 100, 101
 _COMPILING_SECONDS = 120.0
-_OTHER_PROCESSOR = re.compile(
-    r'"(?:target-cpu|target-features|tune-cpu)"\s*=\s*"[^"]*"|\bthread_local\b(?=[ (])(?:\(\w+\))?'
-)
-"""The host may lack the features that a module asks for, and the JIT has no thread-local storage.
-Neither changes what one thread computes."""
+_FEATURES = re.compile(r'"(?:target-cpu|target-features|tune-cpu)"\s*=\s*"[^"]*"')
+_THREAD_LOCAL = re.compile(r"(?<= )thread_local(?:\(\w+\))?(?= )")
 _SAME_PROCESSOR = {"arm64": "aarch64", "amd64": "x86_64"}
 
 
@@ -53,20 +54,17 @@ class Replay:
     is_as_expected: bool  # the driver found all to be as in the interpreter's run of the source
     is_refuted: bool  # the driver found something that is not
     printed: str
-    timed_out: bool
 
 
 def replay(witness: Witness, run: Machine, seconds: float) -> Replay:
     """Runs the module of `run`, which is either side of the witness, for so much processor time."""
-    import llvmlite.binding as llvm
-
-    host = llvm.get_process_triple()
+    host = _host_triple()
     for side in (witness.before, witness.after):
         triple = triple_of(side.module.program)
         if triple and _processor(triple) != _processor(host):
             raise CannotRun(f"the module is for {triple}")
     try:
-        harness = driver(witness, f"@{_MAIN}", f"@{_EXIT}") + _STARTER
+        harness = driver(witness, f"@{_MAIN}", f"@{_EXIT}") + _HELPERS
     except Inexpressible as error:
         raise CannotRun(f"the driver cannot replay {error}") from None
     ended = in_child(lambda: _run(run, harness, seconds), _COMPILING_SECONDS)
@@ -79,8 +77,16 @@ def replay(witness: Witness, run: Machine, seconds: float) -> Replay:
         is_as_expected=ended.status == _AS_EXPECTED or (traps and should_trap),
         is_refuted=ended.status == _NOT_AS_EXPECTED or (traps and not should_trap),
         printed=ended.log.partition(_STARTED)[2],
-        timed_out=ended.timed_out,
     )
+
+
+@cache
+def _host_triple() -> str:
+    """Asks only once, before the search has threads: a child that was forked while another thread
+    was inside llvmlite would wait for its lock for ever."""
+    import llvmlite.binding as llvm
+
+    return str(llvm.get_process_triple())
 
 
 def _processor(triple: str) -> str:
@@ -94,14 +100,12 @@ def _run(run: Machine, harness: str, seconds: float) -> str:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        opt=0, jit=True
-    )
+    machine = llvm.Target.from_triple(_host_triple()).create_target_machine(opt=0, jit=True)
     if not run.module.types.fits(str(machine.target_data)):
         return "the host lays its types out in another way"
     try:
         llvm_library.parse(encode(run.module.text()))
-        text = _OTHER_PROCESSOR.sub(_harmless, run.module.text())
+        text = _for_the_host(run.module.text())
         modules = [
             llvm.parse_assembly(encode(each).decode(errors="replace")) for each in (text, harness)
         ]
@@ -120,9 +124,11 @@ def _run(run: Machine, harness: str, seconds: float) -> str:
     raise AssertionError("the exit has returned")
 
 
-def _harmless(match: re.Match[str]) -> str:
-    """An attribute is replaced rather than removed, since its group may not become empty."""
-    return '"cfgcut"' if match[0].startswith('"') else ""
+def _for_the_host(text: str) -> str:
+    """Takes out the processor's features, which the host may lack, and thread-local storage,
+    which the JIT lacks. Neither changes what one thread computes."""
+    text = _FEATURES.sub('"cfgcut"', text)  # a group of attributes may not become empty
+    return _THREAD_LOCAL.sub("", text).replace("@llvm.threadlocal.address.p0(", "@cfgcut.same(")
 
 
 def _bind_symbols(llvm: Any) -> dict[str, Any]:

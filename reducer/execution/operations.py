@@ -116,6 +116,12 @@ def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> 
             if type_ and type_.kind == "struct":
                 step, type_ = type_.offsets[index], type_.members[index]
             else:
+                if (
+                    type_
+                    and type_.kind == "vector"
+                    and type_.scalar.bits != 8 * type_.scalar.stride
+                ):
+                    return UNKNOWN  # lanes are packed, and LLVM's passes differ on where these lie
                 type_ = type_.members[0] if type_ else source
                 step = signed(index, bits) * type_.stride
             leaves = step and not (0 <= offset <= size and 0 <= offset + step <= size)
@@ -123,9 +129,12 @@ def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> 
                 is_sure = inbounds and bits <= width and (base.region or base == NULL)
                 return POISON if is_sure else UNKNOWN
             offset += step
-        return Pointer(
-            base.region, offset if 0 <= offset <= size else signed(offset % (1 << width), width)
-        )
+        if 0 <= offset <= size:
+            return Pointer(base.region, offset)
+        if width < operands[0].bits and (base.region or offset >> width):
+            return UNKNOWN  # only the low bits of such an address wrap
+        offset %= 1 << width
+        return Pointer(base.region, signed(offset, width) if base.region else offset)
 
     return apply
 

@@ -20,8 +20,10 @@ from .module import LOCAL_LINKAGE
 _BRACKETS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _NODE = r"(?:distinct\s+)?!(?:\d+|\{(?:[^{}]|\{[^{}]*\})*\}|\w+" + _BRACKETS + ")"
 _ITEM = re.compile(
-    # What is passed over whole, since the words and strings in it are no attributes.
-    rf"[%@$]{NAME}(?:\s*=\s*(?!(?:must)?tail\b|available_externally\b)[a-z]\w*(?<!atomicrmw))?"
+    # What is passed over whole, since the words and strings in it are no attributes. The word
+    # after an `=` is an opcode or a linkage, and one of a later version must stay.
+    rf"[%@$]{NAME}(?:\s*=\s*(?!(?:(?:must)?tail|available_externally|atomicrmw)\b)[a-z]\w*)?"
+    rf"|{WORD_START}musttail(?=\s[^\n]*\.\.\.\s*\)[^(\n]*(?:\n|$))"  # it passes its `...` on
     rf"|{WORD_START}atomicrmw\s+(?:volatile\s+)?\w+"
     rf'|{WORD_START}(?:section|partition|gc|code_model|c|asm[\w\s]*"[^"]*"\s*,)\s*"[^"]*"'
     rf"|{WORD_START}(?:syncscope|target|addrspace)\s*{_BRACKETS}|#dbg_\w+\s*{_BRACKETS}"

@@ -6,11 +6,12 @@ tell. The second needs evidence too, and comes with a list of what was not compa
 
 from collections import Counter
 from collections.abc import Sequence
+from enum import Enum
 
 from ...base.text import counted
 from ..formats.llvm.syntax import unmask
 from ..graph import distances
-from . import intrinsics, library
+from . import library
 from .comparing import Strength, objection
 from .inputs import Inputs
 from .machine import End, Executable, Machine
@@ -26,10 +27,18 @@ _HIDDEN_FOR_EACH_JUDGED = 2
 """An agreement means little if more than two thirds of the blocks lie behind unjudged inputs."""
 # Each of these counts the instructions that are executed.
 _SEARCH_STEPS, _FIRST_LIMITS, _SPARE_STEPS = 12_000_000, (200_000, 10_000_000), 2_000
+_SECOND_LOOK = 8
+"""A second look gets one part in so many of the inputs and of the steps."""
 _SHOWN_REASONS = 3
 
 Block = tuple[str, str]
 """The title of a function, and a label."""
+
+
+class Effort(Enum):
+    FULL = "until there are witnesses enough, or the inputs or the steps run out"
+    FIRST_WITNESS = "the same, but one witness is enough"
+    SECOND_LOOK = "at another form of a module in which a full search has found no witness"
 
 
 def flaw_of(run: Machine) -> End:
@@ -46,7 +55,7 @@ class Search:
         compiled: Executable,
         entry: str,
         constants: Sequence[int],
-        stops_at_a_witness: bool = False,
+        effort: Effort = Effort.FULL,
     ) -> None:
         self.source, self._compiled = source, compiled
         self._entry, self._constants = entry, constants
@@ -58,11 +67,12 @@ class Search:
         """Those that kept an input from being judged, because the compiler knows them."""
         self._same, self._longest, self._doubts = 0, 0, 0
         self._takes_nothing = False
+        self._suspicion: str | None = None
         self._skipped, self._left_open = Counter[str](), Counter[str]()
         self._unwatched: set[str] = set()
         self._called: set[str] = set()
         self._judged_blocks, self._unjudged_blocks = set[Block](), set[Block]()
-        self._try_seeds(stops_at_a_witness)
+        self._try_seeds(effort)
         strongest = max((each.difference.strength for each in self.witnesses), default=None)
         found = [each for each in self.witnesses if each.difference.strength is strongest]
         self.witnesses = sorted(found, key=lambda each: each.before.steps)[:_KEPT_WITNESSES]
@@ -79,8 +89,10 @@ class Search:
         return not (self.witnesses or is_partial or self.shortfall())
 
     def shortfall(self) -> str | None:
-        """Why the inputs that were judged are too few to show that the modules do the same."""
+        """Why the inputs that were judged do not show that the modules do the same."""
         name, tried = unmask(self._entry), counted(self._same + self._skipped.total(), "input")
+        if self._suspicion:
+            return f"cannot tell whether {name} does the same: {self._suspicion}"
         if not self._same:
             return f"cannot judge {name} on any of {tried}:{self._reasons()}"
         if self._same < _ENOUGH_JUDGED and not self._takes_nothing:
@@ -107,28 +119,28 @@ class Search:
             omitted.append(f"{counted(idle, 'block')} that no judged input enters")
         if untraced := self._untraced():
             omitted.append(f"the calls to {listed(untraced)}, which a compiler may merge or drop")
-        if any(map(intrinsics.is_barrier, self._called)):
-            omitted.append("what barriers do for other threads, since one thread runs")
         omitted += sorted(self._unwatched)
         return said + "".join(f"\nnot compared: {each}" for each in omitted)
 
-    def _try_seeds(self, stops_at_a_witness: bool) -> None:
+    def _try_seeds(self, effort: Effort) -> None:
+        share = _SECOND_LOOK if effort is Effort.SECOND_LOOK else 1
+        budget = _SEARCH_STEPS // share
         limit, spent = _FIRST_LIMITS[0], 0
         if all(self._run(seed, limit).end is End.RUNNING for seed in range(4)):
             limit = _FIRST_LIMITS[1]
-        for seed in range(_MOST_SEEDS):
+        for seed in range(_MOST_SEEDS // share):
             before = self._run(seed, limit)
             spent += before.steps + self._try(before)
             strengths = [each.difference.strength for each in self.witnesses]
-            if strengths and stops_at_a_witness:
+            if strengths and effort is Effort.FIRST_WITNESS:
                 return
             if strengths.count(Strength.VALUE) >= _KEPT_WITNESSES and seed >= FEWEST_SEEDS:
                 return
             self._takes_nothing = before.inputs.are_none
             will_do = any(strength >= Strength.ENDLESS for strength in strengths)
-            if self._takes_nothing or spent > _SEARCH_STEPS // (4 if will_do else 1):
+            if self._takes_nothing or spent > budget // (4 if will_do else 1):
                 return
-            if self._same and self._same < _ENOUGH_JUDGED and spent > _SEARCH_STEPS // 2:
+            if self._same and self._same < _ENOUGH_JUDGED and spent > budget // 2:
                 limit = min(limit, self.step_limit)  # endless inputs must not use up the search
 
     def _run(self, seed: int, limit: int) -> Machine:
@@ -148,6 +160,8 @@ class Search:
                 self.witnesses.append(found)
             case Doubt(reason=reason, known_function=name):
                 self._doubts += 1
+                if found.is_suspect:
+                    self._suspicion = reason
                 self._skip(before, reason)
                 self.known_functions.update(filter(None, [name]))
             case Agreement(left_open=left_open):
@@ -196,6 +210,10 @@ def _unwatched(run: Machine) -> list[str]:
         found.append("what is left in memory from `malloc` and `new`")
     if any(r.name.startswith("@") and not r.is_visible for r in run.memory.written):
         found.append("what is left in internal variables and workgroup memory")
+    if run.barriers:
+        found.append("what other threads see at a barrier, since one thread runs")
+    if run.volatile_accesses:
+        found.append("the order of volatile accesses")
     if run.inputs.buffers > 1:
         found.append("inputs in which two pointers lead to the same buffer")
     return found

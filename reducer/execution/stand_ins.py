@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..formats.llvm.syntax import split, unmask
-from .checks import pointee, ranges, within_range
+from .checks import ranges, within_range
 from .module import Module, Signature, is_unnamed
 from .types import Type
 from .values import (
@@ -81,7 +81,7 @@ def stand_in(
         raise Undefined(f"calls {shown}, which is declared both to return and not to")
     if ends and not is_traced(signature.after):
         raise Unsure(f"calls {shown}, which is declared neither to return nor to have an effect")
-    lengths = [_readable_bytes(module, code, signature.after) for code in signature.parameters]
+    reads = [not _MAY_NOT_READ.search(f"{code} {signature.after}") for code in signature.parameters]
 
     def drawn(machine: "Machine", key: str) -> Value:
         if result.kind == "void":
@@ -102,7 +102,10 @@ def stand_in(
         return machine.inputs.read[key][1]
 
     def traced(machine: "Machine", *arguments: Value) -> Value:
-        seen = tuple(_behind(machine, *each) for each in zip(arguments, lengths, strict=True))
+        seen = tuple(
+            _behind(machine, each) if may_read else []
+            for each, may_read in zip(arguments, reads, strict=True)
+        )
         value = drawn(machine, f"result {len(machine.calls) + 1}")
         machine.calls.append(Call(shown, types, arguments, seen, result, value))
         if ends:
@@ -112,19 +115,11 @@ def stand_in(
     return traced if is_traced(signature.after) else pure
 
 
-def _readable_bytes(module: Module, parameter: str, attributes: str) -> int:
-    """How many bytes behind a parameter the function is sure to be allowed to read."""
-    if _MAY_NOT_READ.search(f"{parameter} {attributes}"):
-        return 0
-    passed = pointee(parameter, module)
-    return min(_SEEN_BYTES, passed.size) if passed else _SEEN_BYTES
-
-
-def _behind(machine: "Machine", pointer: Value, length: int) -> list[Value]:
+def _behind(machine: "Machine", pointer: Value) -> list[Value]:
     """Reads what a pointer leads to. Input memory is left alone, since to look would settle it
     as bytes of no type."""
     if type(pointer) is not Pointer or not pointer.region or not pointer.is_inside(1):
         return []
     if pointer.region.is_input or pointer.region in machine.memory.freed:
         return []
-    return machine.memory.read(pointer, min(length, pointer.region.size - pointer.offset))
+    return machine.memory.read(pointer, min(_SEEN_BYTES, pointer.region.size - pointer.offset))

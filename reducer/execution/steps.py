@@ -86,11 +86,21 @@ class Translator:
         key = s.form, re.sub(r", !dbg !\d+", "", s.note) if s.note else ""
         if key not in self._operations:
             if is_call or s.op in _ON_MEMORY:
-                self._operations[key] = _ON_MEMORY.get(s.op, calls.call)(self.module, s), True
+                run = _ON_MEMORY.get(s.op, calls.call)(self.module, s)
+                is_volatile = not is_call and "volatile" in s.form.text.split()
+                self._operations[key] = _counted(run) if is_volatile else run, True
             else:
                 types = [self.module.types[each] for each in s.form.types]
                 self._operations[key] = operation(s.form.text, types, self.module.types), False
         return self._operations[key]
+
+
+def _counted(access: Operation) -> Operation:
+    def run(machine: "Machine", *operands: Value) -> Value:
+        machine.volatile_accesses += 1
+        return access(machine, *operands)
+
+    return run
 
 
 def _fetch(keys: Iterable[str]) -> Fetch:

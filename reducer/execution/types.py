@@ -79,9 +79,10 @@ class Types:
                 key = match[1], int(match[2] or 0)
                 self._aligns[key] = max(1, int(match[3]) // 8)
                 self._preferred[key] = max(1, int(match[4] or match[3]) // 8)
-            elif match := re.fullmatch(r"p[a-z]*(\d*):(\d+):(\d+)(?::\d+(?::(\d+))?)?", item):
-                bits, align = int(match[2]), int(match[3]) // 8
-                self._pointers[int(match[1] or 0)] = bits, align, int(match[4] or bits)
+            elif match := re.fullmatch(r"p[a-z]*(\d*):(\d+):(\d+)(?::(\d+)(?::(\d+))?)?", item):
+                space, bits, align = int(match[1] or 0), int(match[2]), int(match[3]) // 8
+                self._pointers[space] = bits, align, int(match[5] or bits)
+                self._preferred["p", space] = max(1, int(match[4] or match[3]) // 8)
 
     def __getitem__(self, text: str | None) -> Type:
         if text not in self._known:
@@ -97,6 +98,8 @@ class Types:
             return self.preferred_alignment(type_.members[0])
         if type_.kind == "struct":
             return max(type_.align, self._preferred["a", 0])
+        if type_.kind == "pointer":
+            return self._preferred.get(("p", type_.space), self._preferred["p", 0])
         bits = self._listed_width(type_.bits) if type_.kind == "int" else type_.bits
         return self._preferred.get((type_.kind[0], bits), type_.align)
 

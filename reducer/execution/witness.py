@@ -1,6 +1,7 @@
 """Runs a module and its compiled form on one input, which is a witness if they differ."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -82,6 +83,7 @@ class Doubt:
     after: Machine
     reason: str
     known_function: str | None = None  # one that the compiler knows better than its stand-in
+    is_suspect: bool = False  # something did change, which cfgcut cannot show to be wrong
 
 
 def compare(
@@ -110,6 +112,8 @@ def compare(
     if after.end in (End.UNSURE, End.UNSUPPORTED):
         return Doubt(after, why_unjudged(after, "the compiled module"))
     matches = comparison.matches
+    if suspect := _suspect_change(before, after, matches[Match.SUSPECT]):
+        return Doubt(after, suspect, is_suspect=True)
     if unknown := next(iter(matches[Match.UNKNOWN]), None):
         return Doubt(after, f"{unknown} is unknown to cfgcut")
     if matches[Match.OPEN] and not matches[Match.SAME]:
@@ -123,6 +127,15 @@ def why_unjudged(run: Machine, subject: str) -> str:
     if run.end is End.UNSUPPORTED:
         return f"cfgcut cannot execute {run.cause}{place}"
     return f"{subject} {objection(run)}{place}"
+
+
+def _suspect_change(before: Machine, after: Machine, undefined: Iterable[str]) -> str | None:
+    """Names a change that a correct compiler seldom makes, and whose effect is not modelled."""
+    if before.barriers != after.barriers:
+        return "the two modules pass different numbers of barriers, and only one thread runs"
+    if before.volatile_accesses != after.volatile_accesses:
+        return "the two modules make different numbers of volatile accesses"
+    return next((f"{what} was open, and has become poison or undef" for what in undefined), None)
 
 
 def _head(module: Module, entry: str) -> list[tuple[str, int]]:

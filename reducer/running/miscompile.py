@@ -26,7 +26,7 @@ from ..execution.module import layout_of
 from ..execution.narrowing import narrowed
 from ..execution.observing import observed
 from ..execution.promises import with_external_entry, without_unchecked
-from ..execution.search import FEWEST_SEEDS, Search, flaw_of
+from ..execution.search import FEWEST_SEEDS, Effort, Search, flaw_of
 from ..execution.witness import Witness, choose_entry, compare, executable, listed
 from ..formats import llvm
 from ..formats.llvm.bitcode import other_form
@@ -76,14 +76,21 @@ class Miscompile(CommandJudge):
         self._constants = sorted(set(map(int, _COMPARED.findall(text))))
         plain, promises = without_unchecked(text, self._entry)
         # "Does the same" is said of the module as it was given, and blame only of the plain one.
-        given = None
+        given, effort = None, Effort.FULL
         if promises:
             whole = _with_text(document, with_external_entry(text, self._entry))
-            given = self._search(whole, stops_at_a_witness=True)
+            given = self._search(whole, Effort.FIRST_WITNESS)
             if given.is_thorough:
                 raise self._verdict(given)
+            effort = Effort.FULL if given.witnesses else Effort.SECOND_LOOK
         document = _with_text(document, plain)
-        search = self._search(document)
+        try:
+            search = self._search(document, effort)
+        except ReducerError as error:
+            if given is None:
+                raise
+            cause = f"once the module's unchecked promises are removed ({', '.join(promises)})"
+            raise ReducerError(f"{cause}, {error}") from None
         chosen, doubt = self._first_to_blame(document, search)
         if chosen is None and given and given.witnesses and not doubt:
             doubt = (
@@ -118,7 +125,11 @@ class Miscompile(CommandJudge):
             names = [name for name in declared if name and renaming.may_be_known(name)]
             text = renaming.renamed(_text_of(document), renaming.new_names(names)[0])
             hidden = _with_text(document, text)
-            again = self._search(hidden) if names else None
+            again = (
+                self._search(hidden, Effort.FULL if doubt else Effort.SECOND_LOOK)
+                if names
+                else None
+            )
             if again and again.witnesses and not self._adopt(hidden, again):
                 shown = listed([*map(unmask, names)])
                 self._notify(f"the compiler may know these, so they are renamed: {shown}")
@@ -136,7 +147,7 @@ class Miscompile(CommandJudge):
                 continue
             self._seeds = [each.before.inputs.seed for each in search.witnesses[place:]]
             self._strength, self._limit = witness.difference.strength, search.step_limit
-            self._flaws = search.flaws
+            self._flaws, self._runs_natively = search.flaws, not controlled.not_native
             if controlled.not_native:
                 self._notify(f"the difference is not confirmed natively: {controlled.not_native}")
             return None
@@ -195,7 +206,9 @@ class Miscompile(CommandJudge):
         strong = (each for each in witnesses if each.difference.strength >= self._strength)
         controls = self._controls(document, words)
         for each in islice(strong, _MOST_CONTROLLED):
-            if not controls.run(each, is_hasty).objection:
+            controlled = controls.run(each, is_hasty)
+            # A candidate must not escape the native run by ceasing to be fit for one.
+            if not (controlled.objection or (controlled.not_native and self._runs_natively)):
                 return each
         return None
 
@@ -251,11 +264,11 @@ class Miscompile(CommandJudge):
                 return []
         return sorted(runs, key=lambda run: run.inputs.seed % 4 > 0)  # small numbers read best
 
-    def _search(self, document: Document, stops_at_a_witness: bool = False) -> Search:
+    def _search(self, document: Document, effort: Effort) -> Search:
         compiled = self._first_compiled(document)
         source = executable(read_module(_text_of(document), "<input>"), layout_of(compiled))
         target = executable(compiled, layout_of(compiled))
-        return Search(source, target, self._entry, self._constants, stops_at_a_witness)
+        return Search(source, target, self._entry, self._constants, effort)
 
     def _first_compiled(self, document: Document) -> Program:
         runs = []

@@ -30,6 +30,9 @@ declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
 declare float @llvm.sin.f32(float)
 declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
 declare i32 @llvm.amdgcn.ballot.i32(i1)
+declare void @takes(ptr byval(i32))
+declare i32 @memcmp(ptr, ptr, i64)
+define void @drop(ptr dereferenceable(4) %p) { call void @free(ptr %p)  ret void }
 define internal fastcc ptr @local() { %a = alloca i32  store i32 1, ptr %a  ret ptr %a }
 """
 
@@ -91,6 +94,20 @@ def load(body):
         ("%r = call i32 @llvm.amdgcn.ballot.i32(i1 true)", "@llvm.amdgcn.ballot.i32"),
         ('%r = call i32 asm "nop", "=r"()', "inline assembly"),
         ("%a = alloca x86_fp80 | ret i32 0", "the type x86_fp80"),
+        ("%a = freeze i32 poison | %r = sdiv i32 %a, -1", "leaves open"),
+        ("%a = alloca [4 x i8] | store i32 0, ptr %a | ret i32 0", "alignment of 4"),
+        ("store i8 0, ptr @g, align 16 | ret i32 0", "alignment of 16"),
+        ("call void @reads(ptr byval(i32) %p) | ret i32 0", "another `byval`"),
+        ("call void @reads(ptr inalloca(i32) %p) | ret i32 0", "`inalloca`"),
+        ("call void @reads(ptr sret([3 x i32]) @g) | ret i32 0", "outside @g"),
+        (
+            "%q = addrspacecast ptr %p to ptr addrspace(3) | %r = load i32, ptr addrspace(3) %q",
+            "leaves open",
+        ),
+        (
+            "%q = call ptr @malloc(i64 4) | call void @drop(ptr %q) | ret i32 0",
+            "frees an argument that is `dereferenceable`",
+        ),
     ],
 )
 def test_a_run_that_is_no_ground_for_a_verdict_says_why(body, cause):
@@ -119,6 +136,10 @@ def test_defined_runs(body, value):
 
 
 BITS = " | %r = bitcast float %a to i32"
+BESIDE_A_BYVAL = (
+    "%a = alloca [2 x i32] | store [2 x i32] [i32 0, i32 {}], ptr %a | "
+    "call void @takes(ptr byval(i32) %a) | ret i32 0"
+)
 LOCAL = "%a = alloca i32 | store i32 {}, ptr %a | call void @reads(ptr %a) | ret i32 0"
 
 
@@ -135,6 +156,21 @@ LOCAL = "%a = alloca i32 | store i32 {}, ptr %a | call void @reads(ptr %a) | ret
         ("ret i32 0", "br label %a | a: | br label %a | b: | unreachable", Strength.ENDLESS),
         ("ret i32 0", "ret i32 poison", Strength.UNDEFINED),
         ("ret i32 0", "unreachable", Strength.UNDEFINED),
+        ("ret i32 0", "%a = freeze i32 poison | %q = sdiv i32 %a, -1 | ret i32 0", None),
+        (
+            "ret i32 0",
+            "%a = alloca i32 | store i32 poison, ptr %a | store i8 0, ptr %a | "
+            "%v = load i32, ptr %a | %r = and i32 %v, 255",
+            None,
+        ),
+        (
+            "ret i32 0",
+            "%a = alloca i16 | store i8 0, ptr %a | %c = call i32 @memcmp(ptr %a, ptr @t, i64 2) | "
+            "ret i32 0",
+            None,
+        ),
+        ("%b = load i1, ptr @k | %r = zext i1 %b to i32", "ret i32 0", None),
+        (BESIDE_A_BYVAL.format(1), BESIDE_A_BYVAL.format(2), None),
         ("%r = call i32 @pure(i32 1) | ret i32 0", "ret i32 0", None),
         ("%r = freeze i32 poison", "ret i32 12", None),
         ("%a = fdiv float 0.0, 0.0" + BITS, "ret i32 -1", None),

@@ -1,0 +1,34 @@
+from typing import NamedTuple
+
+import pytest
+
+from cfgcut.reducer.errors import DoesNotFail, ReducerError
+from cfgcut.reducer.execution import search
+from cfgcut.reducer.formats.table import parse_document
+from cfgcut.reducer.running.command import Command
+from cfgcut.reducer.running.miscompile import Miscompile
+
+
+class Verdict(NamedTuple):
+    kind: str  # blamed, undecided or same, for the exit statuses 0, 2 and 3
+    said: str
+    judge: Miscompile
+    document: object = None
+
+
+@pytest.fixture
+def verdict(monkeypatch):
+    """Judges a module as `reduce --miscompile` does before it reduces, but on fewer inputs."""
+    monkeypatch.setattr(search, "_MOST_SEEDS", 96)
+
+    def judged(text, command, entry=None):
+        notices = []
+        judge = Miscompile(Command(command, "in.ll"), entry, notify=notices.append)
+        try:
+            document = judge.start(parse_document(text.encode(), "in.ll"))
+        except ReducerError as error:
+            kind = "same" if isinstance(error, DoesNotFail) else "undecided"
+            return Verdict(kind, str(error), judge)
+        return Verdict("blamed", "\n".join(notices), judge, document)
+
+    return judged
