@@ -74,67 +74,66 @@ class Miscompile(CommandJudge):
         text = _text_of(document)
         self._entry = choose_entry(read_module(text, "<input>"), self._wanted)
         self._constants = sorted(set(map(int, _COMPARED.findall(text))))
-        plain, promises = without_unchecked(text, self._entry)
-        # "Does the same" is said of the module as it was given, and blame only of the plain one.
-        given, effort = None, Effort.FULL
-        if promises:
-            whole = _with_text(document, with_external_entry(text, self._entry))
-            given = self._search(whole, Effort.FIRST_WITNESS)
-            if given.is_thorough:
-                raise self._verdict(given)
-            effort = Effort.FULL if given.witnesses else Effort.SECOND_LOOK
-        document = _with_text(document, plain)
-        try:
-            search = self._search(document, effort)
-        except ReducerError as error:
-            if given is None:
-                raise
-            cause = f"once the module's unchecked promises are removed ({', '.join(promises)})"
-            raise ReducerError(f"{cause}, {error}") from None
-        chosen, doubt = self._first_to_blame(document, search)
-        if chosen is None and given and given.witnesses and not doubt:
-            doubt = (
-                "the results differ only while the module makes promises that cfgcut cannot "
-                f"check, so the fault may be the module's: {', '.join(promises)}\n"
-                f"{given.witnesses[0]}"
-            )
-        if chosen is None and doubt:
-            raise ReducerError(f"--miscompile cannot tell whether the compiler is wrong: {doubt}")
-        if chosen is None:
-            raise self._verdict(given or search)
-        if promises:
-            self._notify(f"the difference needs none of these, so they go: {', '.join(promises)}")
+        chosen = self._to_reduce(document)
         self.signature = f"{unmask(self._entry)} {_SIGNATURES[self._strength]}"
         self.hangs = self._strength is Strength.ENDLESS
         self._settle()
         return chosen
 
-    def _first_to_blame(
-        self, document: Document, search: Search
-    ) -> tuple[Document | None, str | None]:
-        """Gives the document to reduce, or else why the differences in it prove nothing.
+    def _to_reduce(self, document: Document) -> Document:
+        """Gives the form of the input for which the compiler is to blame, or raises the verdict.
+
+        "Does the same" is said of the module as it was given. Blame is laid only for the module
+        without its unchecked promises.
+        """
+        text = _text_of(document)
+        plain_text, promises = without_unchecked(text, self._entry)
+        plain, gone = _with_text(document, plain_text), ", ".join(promises)
+        if not promises:
+            search = self._search(plain, Effort.FULL)
+            if chosen := self._blamed_form(plain, search):
+                return chosen
+            raise self._verdict(search)
+        whole = _with_text(document, with_external_entry(text, self._entry))
+        given = self._search(whole, Effort.FIRST_WITNESS)
+        if given.is_thorough:
+            raise self._verdict(given)
+        try:
+            search = self._search(plain, Effort.FULL if given.witnesses else Effort.SECOND_LOOK)
+        except ReducerError as error:
+            raise ReducerError(f"without the module's promises ({gone}), {error}") from None
+        if chosen := self._blamed_form(plain, search):
+            self._notify(f"the difference needs none of these, so they go: {gone}")
+            return chosen
+        if given.witnesses:
+            raise _undecided(
+                "the results differ only while the module makes promises that cfgcut cannot "
+                f"check, so the fault may be the module's: {gone}\n{given.witnesses[0]}"
+            )
+        raise self._verdict(given)
+
+    def _blamed_form(self, document: Document, search: Search) -> Document | None:
+        """Gives the document to reduce. None if nothing differs; raises if what does is in doubt.
 
         What a compiler rightly does to a function that it knows may hide a real difference, so
-        the module is searched again with all its declared functions renamed.
+        the module is then searched again with all its declared functions renamed.
         """
         doubt = self._adopt(document, search)
         if search.witnesses and not doubt:
-            return document, None
-        if search.witnesses or search.known_functions:
-            declared = search.source.module.declarations
-            names = [name for name in declared if name and renaming.may_be_known(name)]
+            return document
+        declared = search.source.module.declarations
+        names = [name for name in declared if name and renaming.may_be_known(name)]
+        if names and (doubt or search.known_functions):
             text = renaming.renamed(_text_of(document), renaming.new_names(names)[0])
             hidden = _with_text(document, text)
-            again = (
-                self._search(hidden, Effort.FULL if doubt else Effort.SECOND_LOOK)
-                if names
-                else None
-            )
-            if again and again.witnesses and not self._adopt(hidden, again):
+            again = self._search(hidden, Effort.FULL if doubt else Effort.SECOND_LOOK)
+            if again.witnesses and not self._adopt(hidden, again):
                 shown = listed([*map(unmask, names)])
                 self._notify(f"the compiler may know these, so they are renamed: {shown}")
-                return hidden, None
-        return None, doubt
+                return hidden
+        if doubt:
+            raise _undecided(doubt)
+        return None
 
     def _adopt(self, document: Document, search: Search) -> str | None:
         """Takes a search's witnesses as those that candidates are tried on, if one of them passes
@@ -154,7 +153,7 @@ class Miscompile(CommandJudge):
         return doubt
 
     def _verdict(self, search: Search) -> ReducerError:
-        """What to say of a search that found no witness."""
+        """The verdict on a search that found no witness."""
         if shortfall := search.shortfall():
             return ReducerError(f"--miscompile {shortfall}")
         return DoesNotFail(f"the input does not fail `{self.command.text}`: {search.agreement()}")
@@ -302,6 +301,10 @@ class Miscompile(CommandJudge):
             return None
         defines = program and any(each.name == self._entry for each in program.functions)
         return program if defines else None
+
+
+def _undecided(doubt: str) -> ReducerError:
+    return ReducerError(f"--miscompile cannot tell whether the compiler is wrong: {doubt}")
 
 
 def _printed(run: Run) -> str | None:
