@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from ...reducer.errors import ReducerError
 from ...reducer.execution.comparing import objection
 from ...reducer.execution.inputs import Inputs
+from ...reducer.execution.known import known_to_llvm
 from ...reducer.execution.machine import End
 from ...reducer.execution.module import layout_of
 from ...reducer.execution.witness import executable
@@ -86,7 +87,8 @@ def _by_running(body: str) -> Iterator[_Kept]:
     for function in program.functions:
         tries = (source.run(function.name, Inputs(seed), _STEPS) for seed in range(_SEEDS))
         runs = [run for run in tries if objection(run) is None]
-        callees = {call.name.removeprefix("@") for run in runs for call in run.calls}
+        called = {call.name for run in runs for call in run.calls if _is_plain(call.name[1:])}
+        callees = {name[1:] for name in called - known_to_llvm(source.module, called)}
         code = code_of(function)
         if any(f"{other.name}(" in code for other in program.functions if other is not function):
             callees.clear()  # a call may have been made from that other function

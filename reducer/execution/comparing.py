@@ -13,12 +13,12 @@ from typing import NamedTuple
 from ..formats.llvm.syntax import unmask
 from .encoding import Fragment, decode
 from .machine import End, Machine
+from .module import PADDING
 from .stand_ins import Call
 from .types import BYTE, Type
 from .values import OPEN, POISON, UNDEF, UNKNOWN, Mark, Partial, Pointer, Region, Value, signed
 
 _WORD = Type("int", "i32", 32, 4)
-_ANY_BYTE = Partial(0, 0xFF)
 
 
 class Strength(IntEnum):
@@ -204,12 +204,13 @@ def gap_between(old: Value, new: Value) -> Strength | Match:
         old, new = (Partial(each, 0) if type(each) is int else each for each in (old, new))
         if (old.bits ^ new.bits) & ~(old.free | new.free):
             return Strength.VALUE
-        return Match.UNKNOWN if new.free & ~old.free else Match.SAME
+        if new.free & ~old.free:
+            return Match.UNKNOWN
+        # Low bits that are known are a Boolean or a bit field beside padding, and were compared.
+        return Match.OPEN if old.free & 1 else Match.SAME
     if type(old) is Pointer and type(new) is Pointer:
         return _gap_of_pointers(old, new)
-    if old == _ANY_BYTE:
-        return Match.FREE
-    return Match.UNKNOWN
+    return Match.OPEN if old == PADDING else Match.UNKNOWN
 
 
 def _gap_of_pointers(old: Pointer, new: Pointer) -> Strength | Match:

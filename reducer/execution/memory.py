@@ -6,7 +6,6 @@ from .types import BYTE, Type
 from .values import (
     NULL,
     POISON,
-    UNDEF,
     Pointer,
     Region,
     Undefined,
@@ -61,7 +60,7 @@ class Memory:
                 initial = region.initial()
                 first = [initial.get(at, 0) for at in places]
             else:
-                first = [UNDEF] * type_.size
+                first = [region.blank] * type_.size
             return [cells.get(at, cell) for at, cell in zip(places, first, strict=True)]
 
     def free(self, region: Region) -> None:

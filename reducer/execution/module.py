@@ -34,7 +34,7 @@ _VARIABLE = re.compile(r"=(?P<before>[^=]*?)\b(?P<kind>global|constant|alias|ifu
 _EXTERNAL = re.compile(r"\s*=\s*extern(?:al|_weak)\b")
 LOCAL_LINKAGE = re.compile(r"\b(?:internal|private|linkonce(?:_odr)?|available_externally)\b")
 _WORDS = {"true": 1, "false": 0, "null": NULL, "none": UNKNOWN}
-_PADDING = Partial(0, 0xFF)
+PADDING = Partial(0, 0xFF)
 """A byte of an initialiser that LLVM reads now as undef and now as zero."""
 _ZEROS = {"int": 0, "float": 0.0, "pointer": NULL, "void": UNKNOWN}
 
@@ -187,7 +187,7 @@ class Module:
         is_local = LOCAL_LINKAGE.search(before) or is_unnamed(name) or space == WORKGROUP_SPACE
         region.is_visible = not (is_constant or is_local)
         if text == "poison":
-            region.initial = cache(partial(dict.fromkeys, range(region.size), POISON))
+            region.blank = POISON
         elif text not in ("", "undef"):
             region.initial = cache(partial(self._initial, text, type_))
         return Pointer(region, 0)
@@ -202,7 +202,7 @@ class Module:
         if text == "zeroinitializer":
             return {}
         cells = encode(self.constant(text, type_), type_)
-        return {at: _PADDING if cell is UNDEF else cell for at, cell in enumerate(cells)}
+        return {at: PADDING if cell is UNDEF else cell for at, cell in enumerate(cells)}
 
 
 def is_unnamed(name: str) -> bool:

@@ -64,6 +64,7 @@ class Region:
     is_input: bool = False
     may_merge: bool = False  # may be given another object's address
     initial: Callable[[], Mapping[int, Value]] | None = None  # the bytes that are not zero
+    blank: Mark = UNDEF  # what each byte holds at first, if there is no `initial`
 
 
 @dataclass(frozen=True, slots=True)

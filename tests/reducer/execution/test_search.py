@@ -64,6 +64,11 @@ SINE = "%f = sitofp i32 %x to float | %s = call float @llvm.sin.f32(float %f)"
     [
         (module(f"{SINE} | ret float %s", "float"), "s/float %s$/float %f/", "LLVM leaves open"),
         (
+            module(f"{SINE} | %b = bitcast float %s to i32 | %r = xor i32 %b, 1 | ret i32 %r"),
+            "s/xor i32 %b, 1/xor i32 %b, 2/",
+            "LLVM leaves open",
+        ),
+        (
             module("ret i32 %x"),
             "s/ret i32 %x/%r = ptrtoint ptr %p to i32 ret i32 %r/",
             "the value returned is unknown",
