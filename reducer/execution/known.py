@@ -21,7 +21,10 @@ def known_to_llvm(module: Module, names: set[str]) -> set[str]:
     for number, name in enumerate(sorted(names)):
         before, parameters, _ = module.signature(name)
         types = ", ".join(first_type(each) or each for each in parameters)
-        lines += [f"declare {first_type(before)} {name}({types})", f"@{number} = global ptr {name}"]
+        lines += [
+            f"declare {first_type(before)} {name}({types})",
+            f"@cfgcut.kept{number} = global ptr {name}",
+        ]
     # A library function takes no named type but through a pointer.
     text = re.sub(r"%[-\w$.]+|%\"[^\"]*\"", "{}", unmask("\n".join(lines)))
 
