@@ -51,19 +51,20 @@ class Controls:
         where llvmlite's own LLVM cannot read a module."""
         self._compile, self._reprint = compile_, reprint
 
-    def run(self, witness: Witness, is_hasty: bool = False) -> Controlled:
-        """`is_hasty` is as for `compare`, and must be as it was when the witness was found."""
-        objection = (
-            _needs_promises(witness)
-            or self._needs_names(witness, is_hasty)
-            or self._disagrees_with_itself(witness)
-        )
+    def run(self, witness: Witness) -> Controlled:
+        """Makes all four."""
+        objection = self.quick_objection(witness) or self._disagrees_with_itself(witness)
         if objection:
             return Controlled(objection)
         try:
-            return Controlled(_does_not_show_natively(witness, is_hasty))
+            return Controlled(_does_not_show_natively(witness))
         except native.CannotRun as error:
             return Controlled(not_native=str(error))
+
+    def quick_objection(self, witness: Witness, is_hasty: bool = False) -> str | None:
+        """Makes the first two, which an ordinary edit can fail. Only a bug in the interpreter or
+        an invalid module fails the others. `is_hasty` is as it was for `compare`."""
+        return _needs_promises(witness) or self._needs_names(witness, is_hasty)
 
     def _needs_names(self, witness: Witness, is_hasty: bool) -> str | None:
         before, after, module = witness.before, witness.after, witness.before.module
@@ -155,13 +156,12 @@ def _reprinted(text: str) -> tuple[str | None, str]:
     return answer if isinstance(answer, tuple) else (None, answer.log.strip() or "it crashes")
 
 
-def _does_not_show_natively(witness: Witness, is_hasty: bool) -> str | None:
+def _does_not_show_natively(witness: Witness) -> str | None:
     source = native.replay(witness, witness.before, _NATIVE_SECONDS)
     if not source.is_as_expected:
         return "run natively, the module itself does not do what cfgcut's interpreter says"
-    strength = witness.difference.strength
     # Poison and undefined behaviour may happen to give the right result, so they need not show.
-    if strength is Strength.UNDEFINED or (strength is Strength.ENDLESS and is_hasty):
+    if witness.difference.strength is Strength.UNDEFINED:
         return None
     # A crash or a hang counts only where the interpreter, too, saw the run go wrong.
     goes_wrong = witness.after.end in (End.UNDEFINED, End.RUNNING)

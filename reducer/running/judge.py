@@ -29,6 +29,8 @@ class Judge(ABC):
     flaky = False
     hangs = False
     """The failure is a hang. A call then uses a short time limit, unless it is `exact`."""
+    defers_checks = False
+    """A call leaves out some slow checks, which seldom change its answer, unless it is `exact`."""
 
     def __init__(self) -> None:
         self.on_other: Callable[[Document, str], None] = lambda document, signature: None

@@ -1,8 +1,8 @@
 """A compiler as the reducer's test: does it change what the module computes?
 
 The input is run on many seeds to find the ones that show a difference. Each candidate is then run
-on those and on a fixed few more, so the answer depends on the candidate alone. No difference
-counts, in the input or in a candidate, until it has passed the control runs.
+on those and on a fixed few more, so the answer depends on the candidate alone. Each difference must
+pass the quick control runs, and that of the input and of the result must pass them all.
 """
 
 import re
@@ -56,6 +56,8 @@ _SIGNATURES = {
 
 class Miscompile(CommandJudge):
     """The command prints the compiled module, as text or as bitcode."""
+
+    defers_checks = True
 
     def __init__(
         self,
@@ -204,12 +206,18 @@ class Miscompile(CommandJudge):
         witnesses = (each for each in found if isinstance(each, Witness))
         strong = (each for each in witnesses if each.difference.strength >= self._strength)
         controls = self._controls(document, words)
-        for each in islice(strong, _MOST_CONTROLLED):
-            controlled = controls.run(each, is_hasty)
+        # A session confirms what it accepts with an exact call, but the search for a guilty pass,
+        # which tries other commands, does not.
+        is_final = exact or words is not self.command.words
+
+        def passes(witness: Witness) -> bool:
+            if not is_final:
+                return not controls.quick_objection(witness, is_hasty)
+            controlled = controls.run(witness)
             # A candidate must not escape the native run by ceasing to be fit for one.
-            if not (controlled.objection or (controlled.not_native and self._runs_natively)):
-                return each
-        return None
+            return not (controlled.objection or (controlled.not_native and self._runs_natively))
+
+        return next(filter(passes, islice(strong, _MOST_CONTROLLED)), None)
 
     def identity(self) -> str:
         about = (self.command.words, self.also, self.command.here, self.signature, self._seeds)

@@ -176,6 +176,8 @@ class Session:
             start = self._input
         elif self._judge.hangs and not self._exact:
             self._exact, start = True, self._confirmed[-1]
+        elif self._judge.defers_checks and not self._exact:
+            self._exact, start = True, self._last_that_holds()
         else:
             self._measure_misses()
             self._lead = self._lead + 1 if self._lead else _LEAD

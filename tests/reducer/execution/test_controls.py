@@ -8,6 +8,7 @@ from cfgcut.reducer.execution import controls, integers, steps
 from cfgcut.reducer.execution.controls import Controls
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.reduction import reduce
+from cfgcut.reducer.running.session import Session
 from support import SAMPLES, needs
 
 AROUND = """\
@@ -155,6 +156,19 @@ def test_a_bug_in_the_interpreter_is_caught_by_the_native_run(verdict, monkeypat
     misread(monkeypatch, op)
     found = verdict(text, sound)
     assert found.kind == "undecided" and said in found.said
+
+
+def test_a_reduction_that_slides_into_a_bug_in_the_interpreter_goes_back(verdict, monkeypatch):
+    """The call's argument is wrong, and the stored value only seems so."""
+    text = module("%r = mul i32 %x, 2 | store i32 %r, ptr @g | call void @note(i32 %v)")
+    misread(monkeypatch, "shl")
+    found = verdict(text, "sed -e 's/= mul i32 %x, 2/= shl i32 %x, 1/' -e 's/= add /= sub /' {}")
+    slid = parse_document(text.replace("call void @note(i32 %v)", "").encode(), "in.ll")
+    assert found.judge(slid) and not found.judge(slid, exact=True)
+    notices = []
+    result = Session(found.judge, notify=notices.append).reduce(found.document)
+    assert b"add" in result.best.render() and b"mul" not in result.best.render()
+    assert result.minimal and notices == []
 
 
 @needs("opt-22")
