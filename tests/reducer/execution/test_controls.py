@@ -159,15 +159,18 @@ def test_a_bug_in_the_interpreter_is_caught_by_the_native_run(verdict, monkeypat
 
 
 def test_a_reduction_that_slides_into_a_bug_in_the_interpreter_goes_back(verdict, monkeypatch):
-    """The call's argument is wrong, and the stored value only seems so."""
-    text = module("%r = mul i32 %x, 2 | store i32 %r, ptr @g | call void @note(i32 %v)")
+    """The call's argument is wrong, and the stored values only seem so."""
+    stores = "store i32 %r, ptr @g | store i32 %r, ptr %p"
+    text = module(f"%r = mul i32 %x, 2 | {stores} | call void @note(i32 %v) | {stores}")
     misread(monkeypatch, "shl")
-    found = verdict(text, "sed -e 's/= mul i32 %x, 2/= shl i32 %x, 1/' -e 's/= add /= sub /' {}")
-    slid = parse_document(text.replace("call void @note(i32 %v)", "").encode(), "in.ll")
-    assert found.judge(slid) and not found.judge(slid, exact=True)
-    notices = []
-    result = Session(found.judge, notify=notices.append).reduce(found.document)
-    assert b"add" in result.best.render() and b"mul" not in result.best.render()
+    found = verdict(
+        text, "sed -e 's/= mul i32 \\(.*\\), 2/= shl i32 \\1, 1/' -e 's/= add /= sub /'"
+    )
+    accepted, notices = [], []
+    session = Session(found.judge, save=accepted.append, notify=notices.append)
+    result = session.reduce(found.document)
+    assert any(b"= add" not in each.render() for each in accepted), "it did not slide"
+    assert b"= add" in result.best.render() and b"= mul" not in result.best.render()
     assert result.minimal and notices == []
 
 
