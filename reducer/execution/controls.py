@@ -61,12 +61,12 @@ class Controls:
         except native.CannotRun as error:
             return Controlled(not_native=str(error))
 
-    def quick_objection(self, witness: Witness, is_hasty: bool = False) -> str | None:
+    def quick_objection(self, witness: Witness) -> str | None:
         """Makes the first two, which an ordinary edit can fail. Only a bug in the interpreter or
-        an invalid module fails the others. `is_hasty` is as it was for `compare`."""
-        return _needs_promises(witness) or self._needs_names(witness, is_hasty)
+        an invalid module fails the others."""
+        return _needs_promises(witness) or self._needs_names(witness)
 
-    def _needs_names(self, witness: Witness, is_hasty: bool) -> str | None:
+    def _needs_names(self, witness: Witness) -> str | None:
         before, after, module = witness.before, witness.after, witness.before.module
         called = sorted(filter(renaming.may_be_known, before.called | after.called))
         # A function with a body keeps its name, unless the compiler has put in the call to it.
@@ -78,7 +78,7 @@ class Controls:
         source = renaming.with_nobuiltin(module.text(), kept)
         for names in renaming.new_names(hidden):
             compiled = self._compile(renaming.renamed(source, names))
-            if compiled and _differs_alike(witness, renaming.restored(compiled, names), is_hasty):
+            if compiled and _differs_alike(witness, renaming.restored(compiled, names)):
                 return None
         return (
             "the difference goes when these functions are renamed or marked `nobuiltin`, so the "
@@ -112,10 +112,11 @@ def _needs_promises(witness: Witness) -> str | None:
     return None
 
 
-def _differs_alike(witness: Witness, compiled: str, is_hasty: bool) -> bool:
+def _differs_alike(witness: Witness, compiled: str) -> bool:
     if _tokens(compiled) == _tokens(witness.after.module.text()):
         return True
-    found = _compared_with(witness, compiled, is_hasty)
+    # The long wait for an endless loop is made once, with the names as they are.
+    found = _compared_with(witness, compiled, witness.difference.strength is Strength.ENDLESS)
     if not isinstance(found, Witness):
         return False
     # The words for an undefined or endless run name a block, which may be another one now.

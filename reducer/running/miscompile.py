@@ -29,7 +29,7 @@ from ..execution.promises import with_external_entry, without_unchecked
 from ..execution.search import FEWEST_SEEDS, Effort, Search, flaw_of
 from ..execution.witness import Witness, choose_entry, compare, executable, listed
 from ..formats import llvm
-from ..formats.llvm.bitcode import other_form
+from ..formats.llvm.bitcode import BitcodeDocument, other_form
 from ..formats.llvm.reader import read_module
 from ..formats.llvm.syntax import unmask
 from ..formats.ssa.model import Program
@@ -212,7 +212,7 @@ class Miscompile(CommandJudge):
 
         def passes(witness: Witness) -> bool:
             if not is_final:
-                return not controls.quick_objection(witness, is_hasty)
+                return not controls.quick_objection(witness)
             controlled = controls.run(witness)
             # A candidate must not escape the native run by ceasing to be fit for one.
             return not (controlled.objection or (controlled.not_native and self._runs_natively))
@@ -337,9 +337,9 @@ def _text_of(document: Document) -> str:
 
 
 def _in_form_of(document: Document, text: bytes) -> Document:
-    edited = parse_document(text, "input.ll")
-    bitcode = other_form(edited, f".{document.format}")
-    return parse_document(bitcode, "input.bc") if bitcode else edited
+    if isinstance(document, BitcodeDocument):
+        return document.with_text(text)
+    return parse_document(text, "input.ll")
 
 
 def _program_of(document: Document) -> Program | None:

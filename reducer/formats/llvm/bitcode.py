@@ -52,6 +52,15 @@ class BitcodeDocument:
         data = _convert(self.assembler, "assemble", text.render())
         return None if isinstance(data, str) else type(self)(text, data, self.assembler)
 
+    def with_text(self, text: bytes) -> Self:
+        """Another module, as bitcode of the same version."""
+        data = _convert(self.assembler, "assemble", text)
+        if isinstance(data, str):
+            raise ReducerError(f"cannot assemble the module as bitcode: {data}")
+        return type(self)(
+            read(text.decode(errors="surrogateescape"), "input.bc"), data, self.assembler
+        )
+
 
 def read_bitcode(data: bytes, path: str) -> BitcodeDocument:
     disassembler, assembler = _tools(_producer_version(data))

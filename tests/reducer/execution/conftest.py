@@ -21,11 +21,13 @@ def verdict(monkeypatch):
     """Judges a module as `reduce --miscompile` does before it reduces, but on fewer inputs."""
     monkeypatch.setattr(search, "_MOST_SEEDS", 96)
 
-    def judged(text, command, entry=None):
+    def judged(module, command, entry=None):
+        """The module is text, or the bytes of bitcode."""
+        name, data = ("in.ll", module.encode()) if isinstance(module, str) else ("in.bc", module)
         notices = []
-        judge = Miscompile(Command(command, "in.ll"), entry, notify=notices.append)
+        judge = Miscompile(Command(command, name), entry, notify=notices.append)
         try:
-            document = judge.start(parse_document(text.encode(), "in.ll"))
+            document = judge.start(parse_document(data, name))
         except ReducerError as error:
             kind = "same" if isinstance(error, DoesNotFail) else "undecided"
             return Verdict(kind, str(error), judge)

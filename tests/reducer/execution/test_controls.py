@@ -202,6 +202,20 @@ define i32 @f(i32 %x) {
     assert verdict(text, "opt-14 -S {} | sed 's/= add /= sub /'").kind == "blamed"
 
 
+@needs("opt-14", "llvm-as-14", "llvm-dis-14")
+def test_the_controls_give_an_old_compiler_bitcode_of_its_own_version(verdict):
+    text = """\
+declare void @note(i32)
+define void @f(i32 %x) norecurse {
+  %v = add i32 %x, 3
+  call void @note(i32 %v)
+  ret void
+}
+"""
+    bitcode = subprocess.check_output(["llvm-as-14"], input=text.encode())
+    assert verdict(bitcode, "opt-14 -S {} | sed 's/= add /= sub /'").kind == "blamed"
+
+
 def test_a_compiler_that_fails_on_the_renamed_module_is_not_blamed(verdict):
     found = verdict(module("call void @note(i32 %v)"), ADD_TO_SUB)
     witness = found.judge.witness(found.document)
