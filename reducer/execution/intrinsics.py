@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import reduce
-from typing import TYPE_CHECKING
 
 from . import floats, integers, library
 from .operations import lanewise
+from .state import RunState
 from .types import Type
 from .values import (
     NULL,
@@ -15,22 +15,23 @@ from .values import (
     Exited,
     Operation,
     Pointer,
+    Region,
     Undefined,
     Unsupported,
+    Unsure,
     Value,
     number,
     settled,
 )
 
-if TYPE_CHECKING:
-    from .machine import Machine
-
 _TYPE_SUFFIX = re.compile(r"(?:\.(?:v\d+)?(?:[ipf]\d+\w*|bf16))+$")
 _WITHOUT_EFFECT = re.compile(
     r"dbg\..*|donothing|sideeffect|pseudoprobe|prefetch|fake\.use|experimental\.noalias\..*"
-    r"|experimental\.convergence\..*|invariant\.end|var\.annotation|nvvm\.(?:barrier0|membar\..*)"
-    r"|nvvm\.bar(?:\.warp)?\.sync|nvvm\.barrier(?:\.cta)?\.sync.*|amdgcn\.(?:s|wave)\.barrier"
-    r"|(?:spv|dx)\.group\.memory\.barrier.*|spv\.(?:selection|loop)\.merge"
+    r"|experimental\.convergence\..*|invariant\.end|var\.annotation|spv\.(?:selection|loop)\.merge"
+)
+_BARRIER = re.compile(
+    r"nvvm\.(?:barrier0|membar\..*|bar(?:\.warp)?\.sync|barrier(?:\.cta)?\.sync.*)"
+    r"|amdgcn\.(?:s|wave)\.barrier|(?:spv|dx)\.group\.memory\.barrier.*"
 )
 _IDENTITIES = re.compile(
     r"expect.*|ssa\.copy|annotation|ptr\.annotation|threadlocal\.address|arithmetic\.fence"
@@ -46,6 +47,8 @@ _BLOCK = re.compile(
 _SIZE = re.compile(r"nvvm\.read\.ptx\.sreg\.(?:n(?:tid|ctaid)\.([xyz])|warpsize)")
 _BOUNDED = re.compile(r'reqd_work_group_size|maxntid|reqntid|numthreads|group-size"="(?!1,1024)')
 _WIDTH = 32
+_SAVED_STACK = Region("the saved stack", -1, 1)
+"""No pointer lies inside it, so nothing is known of the address that `llvm.stacksave` gives."""
 
 
 def pure(
@@ -74,6 +77,21 @@ def pure(
     return lanes
 
 
+def applies_flags(name: str) -> bool:
+    """Whether `pure` gives this function an operation that honours its fast-math flags."""
+    return name.startswith("@llvm.") and not _IDENTITIES.fullmatch(_stem(name))
+
+
+def is_barrier(name: str) -> bool:
+    """Whether a function is an intrinsic that only orders this thread with others."""
+    return name.startswith("@llvm.") and bool(_BARRIER.fullmatch(_stem(name)))
+
+
+def pass_barrier(machine: RunState, *_: Value) -> Value:
+    machine.barriers += 1
+    return OPEN
+
+
 def effectful(name: str, result: Type) -> Operation:
     """Takes the machine first."""
     stem = _stem(name).removesuffix(".inline")
@@ -90,8 +108,8 @@ def effectful(name: str, result: Type) -> Operation:
         "load.relative": _load_relative,
         "lifetime.start": lambda machine, *values: _lifetime(machine, values[-1], True),
         "lifetime.end": lambda machine, *values: _lifetime(machine, values[-1], False),
-        "stacksave": lambda machine: Pointer(None, len(machine.stack)),
-        "stackrestore": lambda machine, mark: machine.unwind(settled(mark, "restores").offset),
+        "stacksave": lambda machine: Pointer(_SAVED_STACK, len(machine.stack)),
+        "stackrestore": _restore_stack,
         **dict.fromkeys(("trap", "ubsantrap"), _trap),
     }
     if stem not in table:
@@ -117,29 +135,37 @@ def _reduction(op: str, flags: Collection[str], type_: Type) -> Operation | None
     return step and (lambda *values: reduce(step, (*values[:-1], *values[-1])))
 
 
-def _is_bounded(machine: "Machine") -> bool:
+def _is_bounded(machine: RunState) -> bool:
     return bool(_BOUNDED.search(machine.module.launch_settings))
 
 
-def _thread_id(machine: "Machine", match: re.Match[str], type_: Type, axis: Value = 0) -> Value:
+def _thread_id(machine: RunState, match: re.Match[str], type_: Type, axis: Value = 0) -> Value:
     """Only thread 0 is sure to exist in a kernel that fixes the size of its blocks."""
     is_thread = match.re is _THREAD
-    if match[1] in ("y", "z") or number(axis, "asks for") or _is_bounded(machine):
+    if match[1] in ("y", "z") or number(axis, "asks for"):
         return 0
     name = "thread id" if is_thread else "block id"
     value = machine.inputs.dice(name) % (_WIDTH if is_thread else 4)
     if not is_thread and match[1] is None:  # a shader's thread id counts from the first group
         value = 0
-    machine.inputs.read[name] = type_, value
-    return value
+    if _is_bounded(machine):
+        value = 0
+    # A compiler may add a bound of its own, and its module must still run as the same thread.
+    return machine.inputs.read.setdefault(name, (type_, value))[1]
 
 
-def _assume(machine: "Machine", condition: Value) -> None:
+def _restore_stack(machine: RunState, saved: Value) -> None:
+    if settled(saved, "restores the stack to").region is not _SAVED_STACK:
+        raise Unsure("restores the stack to what `llvm.stacksave` did not give")
+    machine.unwind(saved.offset)
+
+
+def _assume(machine: RunState, condition: Value) -> None:
     if not number(condition, "assumes"):
         raise Undefined("breaks an llvm.assume")
 
 
-def _load_relative(machine: "Machine", table: Value, offset: Value) -> Value:
+def _load_relative(machine: RunState, table: Value, offset: Value) -> Value:
     """The table holds distances between objects, which only its text can tell."""
     module, offset = machine.module, number(offset, "looks up")
     region = machine.memory.check(table, offset + 4, 4, "loads")
@@ -150,7 +176,7 @@ def _load_relative(machine: "Machine", table: Value, offset: Value) -> Value:
     return module.symbol(names[offset // 4])
 
 
-def _lifetime(machine: "Machine", pointer: Value, starts: bool) -> None:
+def _lifetime(machine: RunState, pointer: Value, starts: bool) -> None:
     if pointer is POISON or pointer == NULL:
         return
     region, memory = settled(pointer, "marks the lifetime of").region, machine.memory
@@ -160,5 +186,5 @@ def _lifetime(machine: "Machine", pointer: Value, starts: bool) -> None:
     (memory.dormant.discard if starts else memory.dormant.add)(region)
 
 
-def _trap(machine: "Machine", *_: Value) -> None:
+def _trap(machine: RunState, *_: Value) -> None:
     raise Exited("@llvm.trap")

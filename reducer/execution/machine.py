@@ -8,14 +8,12 @@ from ..formats.ssa.model import Function, Program
 from ..outline import Ending
 from . import calls
 from .inputs import Inputs
-from .memory import Memory
 from .module import Module
+from .state import RunState
 from .steps import MACHINE, Steps, Translator
 from .values import (
     Exited,
     OutOfSteps,
-    Pointer,
-    Region,
     Undefined,
     Unsupported,
     Unsure,
@@ -76,38 +74,15 @@ class _Frame(dict[str, Value]):
         return value
 
 
-class Machine:
-    """The state of a run and, once it has ended, its outcome."""
+class Machine(RunState):
+    """Executes blocks and, once the run has ended, holds its outcome."""
 
     def __init__(self, executable: Executable, inputs: Inputs, limit: int, trips: int) -> None:
-        self.module, self.inputs, self.memory = executable.module, inputs, Memory(inputs)
+        super().__init__(executable.module, inputs, limit)
         self.end, self.cause = End.RETURNED, ""
         self.place = ""
         """The function and block in which the run stopped early."""
-        self.arguments: list[Value] = []
-        self.value: Value = None
-        self.calls: list[calls.Call] = []
-        self.printed = bytearray()
-        self.stack: list[Region] = []
-        self.heap: set[Region] = set()
-        self.steps = 0
-        self.entered: set[tuple[str, str]] = set()
-        """Each block that ran, after its function's title."""
-        self._executable, self._limit, self._depth = executable, limit, 0
-        self._trips = trips
-
-    def spend(self, steps: int) -> None:
-        self.steps += steps
-        if self.steps > self._limit:
-            raise OutOfSteps
-
-    def allocate(self, name: str, size: int, align: int) -> Pointer:
-        self.stack.append(Region(name, size, align))
-        return Pointer(self.stack[-1], 0)
-
-    def unwind(self, height: int) -> None:
-        while len(self.stack) > height:
-            self.memory.free(self.stack.pop())
+        self._executable, self._trips, self._depth = executable, trips, 0
 
     def execute(self, function: Function, arguments: Sequence[Value]) -> Value:
         if self._depth >= _DEEPEST:
@@ -119,10 +94,10 @@ class Machine:
         self._depth += 1
         try:
             while True:
+                visits[label] = count = visits.get(label, 0) + 1
                 if (block := blocks.get(label)) is None:
                     block = blocks[label] = translator.block(function, label)
                 self.steps += len(block.body) + len(block.phis) // 8 + 1  # phis are quick
-                visits[label] = count = visits.get(label, 0) + 1
                 if self.steps > self._limit or count > self._trips:
                     raise OutOfSteps
                 if block.phis:

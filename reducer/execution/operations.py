@@ -9,6 +9,7 @@ from . import floats, integers
 from .encoding import decode, encode
 from .types import Type, Types
 from .values import (
+    GLOBAL_SPACE,
     NULL,
     OPEN,
     POISON,
@@ -17,9 +18,11 @@ from .values import (
     Mark,
     Operation,
     Pointer,
+    Region,
     Unsupported,
     Value,
     doubt,
+    filled_like,
     signed,
 )
 
@@ -79,9 +82,7 @@ def _cast(op: str, flags: Collection[str], whole: Type, result: Type) -> Operati
     def of_pointer(value: Value) -> Value:
         if type(value) is Pointer and value.region:
             if op == "addrspacecast":
-                return (
-                    value if not new.space or value.region.space in (None, new.space) else UNKNOWN
-                )
+                return value if _may_point_into(new, value.region) else UNKNOWN
             return value if old.bits == new.bits else UNKNOWN
         if op == "addrspacecast" or type(value) not in (int, Pointer):
             return doubt(value)
@@ -93,6 +94,13 @@ def _cast(op: str, flags: Collection[str], whole: Type, result: Type) -> Operati
         return lanewise(of_pointer, [whole])
     is_integral = old.kind == new.kind == "int"
     return lanewise(resize if is_integral else floats.conversion(op, flags, old, new), [whole])
+
+
+def _may_point_into(pointer: Type, region: Region) -> bool:
+    """LLVM takes pointers of two specific address spaces never to alias, so an object must keep
+    to one. The caller's buffers and the heap lie in global memory."""
+    space = GLOBAL_SPACE if region.space is None else region.space
+    return pointer.is_generic or pointer.space in (0, space)
 
 
 def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> Operation:
@@ -108,6 +116,12 @@ def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> 
             if type_ and type_.kind == "struct":
                 step, type_ = type_.offsets[index], type_.members[index]
             else:
+                if (
+                    type_
+                    and type_.kind == "vector"
+                    and type_.scalar.bits != 8 * type_.scalar.stride
+                ):
+                    return UNKNOWN  # lanes are packed, and LLVM's passes differ on where these lie
                 type_ = type_.members[0] if type_ else source
                 step = signed(index, bits) * type_.stride
             leaves = step and not (0 <= offset <= size and 0 <= offset + step <= size)
@@ -115,9 +129,12 @@ def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> 
                 is_sure = inbounds and bits <= width and (base.region or base == NULL)
                 return POISON if is_sure else UNKNOWN
             offset += step
-        return Pointer(
-            base.region, offset if 0 <= offset <= size else signed(offset % (1 << width), width)
-        )
+        if 0 <= offset <= size:
+            return Pointer(base.region, offset)
+        if width < operands[0].bits and (base.region or offset >> width):
+            return UNKNOWN  # only the low bits of such an address wrap
+        offset %= 1 << width
+        return Pointer(base.region, signed(offset, width) if base.region else offset)
 
     return apply
 
@@ -125,11 +142,7 @@ def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> 
 def _selected(condition: Value, a: Value, b: Value) -> Value:
     if type(condition) is int:
         return a if condition else b
-    return _each(a, doubt(condition))
-
-
-def _each(shape: Value, mark: Mark) -> Value:
-    return tuple(_each(member, mark) for member in shape) if type(shape) is tuple else mark
+    return filled_like(a, doubt(condition))
 
 
 def _frozen(value: Value) -> Value:
@@ -159,7 +172,7 @@ def _lane(vector: Value, index: Value) -> Value:
 def _with_lane(vector: Value, member: Value, index: Value) -> Value:
     if type(index) is int and index < len(vector):
         return _inserted([index], vector, member)
-    return _each(vector, POISON if type(index) is int else doubt(index))
+    return filled_like(vector, POISON if type(index) is int else doubt(index))
 
 
 def _shuffled(a: Value, b: Value, mask: Value) -> Value:

@@ -6,21 +6,21 @@ A block is translated when a run first enters it, and instructions of one form s
 import re
 from collections.abc import Callable, Iterable
 from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..formats.ssa.model import Function, Statement, cached
 from ..outline import Ending
 from . import calls, floats, integers
+from .checks import check_of
 from .module import Module
 from .operations import lanewise, operation
-from .promises import check_of
+from .state import RunState
 from .values import Operation, Unsupported, Value, number
-
-if TYPE_CHECKING:
-    from .machine import Machine
 
 MACHINE = "machine"
 """The operand by which a step that has effects gets the machine."""
+
+_DERIVING = ("bitcast", "addrspacecast", "getelementptr", "phi", "select")
 
 Fetch = Callable[[dict[str, Value]], tuple[Value, ...]]
 
@@ -84,11 +84,21 @@ class Translator:
         key = s.form, re.sub(r", !dbg !\d+", "", s.note) if s.note else ""
         if key not in self._operations:
             if is_call or s.op in _ON_MEMORY:
-                self._operations[key] = _ON_MEMORY.get(s.op, calls.call)(self.module, s), True
+                run = _ON_MEMORY.get(s.op, calls.call)(self.module, s)
+                is_volatile = not is_call and "volatile" in s.form.text.split()
+                self._operations[key] = _counted(run) if is_volatile else run, True
             else:
                 types = [self.module.types[each] for each in s.form.types]
                 self._operations[key] = operation(s.form.text, types, self.module.types), False
         return self._operations[key]
+
+
+def _counted(access: Operation) -> Operation:
+    def run(machine: RunState, *operands: Value) -> Value:
+        machine.volatile_accesses += 1
+        return access(machine, *operands)
+
+    return run
 
 
 def _fetch(keys: Iterable[str]) -> Fetch:
@@ -102,8 +112,13 @@ def _marked(function: Function) -> set[str]:
     marked = {
         s.ids()[-1] for s in function.steps() if s.op == "lifetime" and ".start" in s.ids()[0]
     }
-    casts = (s for s in function.steps() if s.op == "bitcast" and s.result in marked)
-    return marked | {s.ids()[0] for s in casts}
+    definitions, pending = function.definitions(), list(marked)
+    while pending:  # older versions allow a marker on any pointer that comes from the alloca
+        s = definitions.get(pending.pop())
+        if s and s.op in _DERIVING:
+            pending += set(s.ids()) - marked
+            marked.update(s.ids())
+    return marked
 
 
 def _alignment(s: Statement, natural: int) -> int:
@@ -112,9 +127,11 @@ def _alignment(s: Statement, natural: int) -> int:
 
 def _alloca(module: Module, s: Statement, is_dormant: bool) -> Operation:
     type_ = module.types.first(s.form.text.removeprefix("alloca"))
-    align = _alignment(s, max(type_.align, 8))
+    align = _alignment(s, module.types.preferred_alignment(type_))
+    if "inalloca" in s.form.text.split() or "swifterror" in s.form.text.split():
+        raise Unsupported("an alloca with `inalloca` or `swifterror`")
 
-    def run(machine: "Machine", count: Value = 1) -> Value:
+    def run(machine: RunState, count: Value = 1) -> Value:
         pointer = machine.allocate(s.result or "", type_.stride * number(count, "allocates"), align)
         if is_dormant:
             machine.memory.dormant.add(machine.stack[-1])
@@ -152,7 +169,7 @@ def _read_modify_write(module: Module, s: Statement) -> Operation:
     if combine is None:
         raise Unsupported(f"the instruction `atomicrmw {op}`")
 
-    def run(machine: "Machine", at: Value, value: Value) -> Value:
+    def run(machine: RunState, at: Value, value: Value) -> Value:
         old = machine.memory.load(at, type_, align)
         machine.memory.store(at, combine(old, value), type_, align)
         return old
@@ -166,7 +183,7 @@ def _compare_exchange(module: Module, s: Statement) -> Operation:
     type_ = module.types[s.form.types[1]]
     align, equal = _alignment(s, type_.size), integers.comparison("eq", False, type_.bits)
 
-    def run(machine: "Machine", at: Value, expected: Value, new: Value) -> Value:
+    def run(machine: RunState, at: Value, expected: Value, new: Value) -> Value:
         old = machine.memory.load(at, type_, align)
         succeeds = number(equal(old, expected), "compares and exchanges")
         machine.memory.store(at, new if succeeds else old, type_, align)

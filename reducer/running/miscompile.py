@@ -1,33 +1,35 @@
 """A compiler as the reducer's test: does it change what the module computes?
 
 The input is run on many seeds to find the ones that show a difference. Each candidate is then run
-on those and on a fixed few more, so the answer depends on the candidate alone.
+on those and on a fixed few more, so the answer depends on the candidate alone. Each difference must
+pass the quick control runs, and that of the input and of the result must pass them all.
 """
 
 import re
 import shlex
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
+from functools import partial
+from itertools import chain, islice
 from typing import Any
 
 from ...base.process import Run
-from ...base.programs import limited
-from ...base.text import counted, encode
+from ...base.text import encode
 from ..document import Document
 from ..errors import DoesNotFail, FormatError, ReducerError
+from ..execution import renaming
 from ..execution.comparing import Strength, objection
-from ..execution.driver import driver
+from ..execution.controls import Controls
 from ..execution.inputs import Inputs
 from ..execution.machine import End, Executable, Machine
 from ..execution.module import layout_of
 from ..execution.narrowing import narrowed
 from ..execution.observing import observed
-from ..execution.promises import without_unchecked
-from ..execution.witness import Witness, choose_entry, compare, executable
+from ..execution.promises import with_external_entry, without_unchecked
+from ..execution.search import FEWEST_SEEDS, Effort, Search, flaw_of
+from ..execution.witness import Witness, choose_entry, compare, executable, listed
 from ..formats import llvm
-from ..formats.llvm.bitcode import other_form
+from ..formats.llvm.bitcode import BitcodeDocument, other_form
 from ..formats.llvm.reader import read_module
 from ..formats.llvm.syntax import unmask
 from ..formats.ssa.model import Program
@@ -35,13 +37,14 @@ from ..formats.table import parse_document
 from ..symptoms import symptom
 from .command import Command
 from .judge import CommandJudge
-from .tools import Invocation
+from .replaying import reproducer
+from .tools import tool_named
 
-_MOST_SEEDS, _FEWEST_SEEDS, _KEPT_WITNESSES = 4096, 32, 6
-# Each of these counts the instructions that are executed.
-_SEARCH_STEPS, _FIRST_LIMITS = 12_000_000, (200_000, 10_000_000)
-_CANDIDATE_STEPS, _SPARE_STEPS = 40_000, 2_000
+_CANDIDATE_STEPS = 40_000
+"""A candidate is run on more seeds than the witnesses' until it has executed so many steps."""
 _MOST_ENDLESS = 3
+_MOST_CONTROLLED = 3
+"""A candidate whose first few witnesses fail their controls is unlikely to have a better one."""
 _SMALL_ENOUGH, _WORTH_NARROWING = 4, 100  # blocks
 _COMPARED = re.compile(r"(?:icmp .*, |^[ \t]+i\d+ )(-?\d{2,100})\b", re.MULTILINE)
 _SIGNATURES = {
@@ -53,6 +56,8 @@ _SIGNATURES = {
 
 class Miscompile(CommandJudge):
     """The command prints the compiled module, as text or as bitcode."""
+
+    defers_checks = True
 
     def __init__(
         self,
@@ -71,27 +76,92 @@ class Miscompile(CommandJudge):
         text = _text_of(document)
         self._entry = choose_entry(read_module(text, "<input>"), self._wanted)
         self._constants = sorted(set(map(int, _COMPARED.findall(text))))
-        promises, plain = without_unchecked(text, self._entry)[1], self.prepared(document)
-        found, verdict = self._search(plain)
-        if not found and promises and self._search(document)[0]:
-            raise ReducerError(
-                "the results differ only while the module makes promises that cfgcut cannot "
-                f"check, so the fault may be the module's: {', '.join(promises)}"
-            )
-        if not found:
-            raise verdict
-        if promises:
-            self._notify(f"the difference needs none of these, so they go: {', '.join(promises)}")
+        chosen = self._to_reduce(document)
         self.signature = f"{unmask(self._entry)} {_SIGNATURES[self._strength]}"
         self.hangs = self._strength is Strength.ENDLESS
         self._settle()
-        return plain
+        return chosen
+
+    def _to_reduce(self, document: Document) -> Document:
+        """Gives the form of the input for which the compiler is to blame, or raises the verdict.
+
+        "Does the same" is said of the module as it was given. Blame is laid only for the module
+        without its unchecked promises.
+        """
+        text = _text_of(document)
+        plain_text, promises = without_unchecked(text, self._entry)
+        plain, gone = _with_text(document, plain_text), ", ".join(promises)
+        if not promises:
+            search = self._search(plain, Effort.FULL)
+            if chosen := self._blamed_form(plain, search):
+                return chosen
+            raise self._verdict(search)
+        whole = _with_text(document, with_external_entry(text, self._entry))
+        given = self._search(whole, Effort.FIRST_WITNESS)
+        if given.is_thorough:
+            raise self._verdict(given)
+        try:
+            search = self._search(plain, Effort.FULL if given.witnesses else Effort.SECOND_LOOK)
+        except ReducerError as error:
+            raise ReducerError(f"without the module's promises ({gone}), {error}") from None
+        if chosen := self._blamed_form(plain, search):
+            self._notify(f"the difference needs none of these, so they go: {gone}")
+            return chosen
+        if given.witnesses:
+            raise _undecided(
+                "the results differ only while the module makes promises that cfgcut cannot "
+                f"check, so the fault may be the module's: {gone}\n{given.witnesses[0]}"
+            )
+        raise self._verdict(given)
+
+    def _blamed_form(self, document: Document, search: Search) -> Document | None:
+        """Gives the document to reduce. None if nothing differs; raises if what does is in doubt.
+
+        What a compiler rightly does to a function that it knows may hide a real difference, so
+        the module is then searched again with all its declared functions renamed.
+        """
+        doubt = self._adopt(document, search)
+        if search.witnesses and not doubt:
+            return document
+        declared = search.source.module.declarations
+        names = [name for name in declared if name and renaming.may_be_known(name)]
+        if names and (doubt or search.known_functions):
+            text = renaming.renamed(_text_of(document), renaming.new_names(names)[0])
+            hidden = _with_text(document, text)
+            again = self._search(hidden, Effort.FULL if doubt else Effort.SECOND_LOOK)
+            if again.witnesses and not self._adopt(hidden, again):
+                shown = listed([*map(unmask, names)])
+                self._notify(f"the compiler may know these, so they are renamed: {shown}")
+                return hidden
+        if doubt:
+            raise _undecided(doubt)
+        return None
+
+    def _adopt(self, document: Document, search: Search) -> str | None:
+        """Takes a search's witnesses as those that candidates are tried on, if one of them passes
+        the control runs. If none does, returns what stands against the first."""
+        doubt = None
+        for place, witness in enumerate(search.witnesses):
+            controlled = self._controls(document).run(witness)
+            if controlled.objection:
+                doubt = doubt or f"{controlled.objection}\n{witness}"
+                continue
+            self._seeds = [each.before.inputs.seed for each in search.witnesses[place:]]
+            self._strength, self._limit = witness.difference.strength, search.step_limit
+            self._flaws, self._runs_natively = search.flaws, not controlled.not_native
+            if controlled.not_native:
+                self._notify(f"the difference is not confirmed natively: {controlled.not_native}")
+            return None
+        return doubt
+
+    def _verdict(self, search: Search) -> ReducerError:
+        """The verdict on a search that found no witness."""
+        if shortfall := search.shortfall():
+            return ReducerError(f"--miscompile {shortfall}")
+        return DoesNotFail(f"the input does not fail `{self.command.text}`: {search.agreement()}")
 
     def prepared(self, document: Document) -> Document:
-        text = _text_of(document)
-        if (plain := without_unchecked(text, self._entry)[0]) == text:
-            return document
-        return _in_form_of(document, encode(plain))
+        return _with_text(document, without_unchecked(_text_of(document), self._entry)[0])
 
     def narrowed(self, document: Document) -> Iterator[Document]:
         """To what one failing input enters, or else to what all the tested inputs do."""
@@ -134,11 +204,25 @@ class Miscompile(CommandJudge):
         is_hasty = self.hangs and not exact
         found = (compare(before, target, self._entry, is_hasty) for before in runs)
         witnesses = (each for each in found if isinstance(each, Witness))
-        return next((w for w in witnesses if w.difference.strength >= self._strength), None)
+        strong = (each for each in witnesses if each.difference.strength >= self._strength)
+        controls = self._controls(document, words)
+        # A session confirms what it accepts with an exact call, but the search for a guilty pass,
+        # which tries other commands, does not.
+        is_final = exact or words is not self.command.words
+
+        def passes(witness: Witness) -> bool:
+            if not is_final:
+                return not controls.quick_objection(witness)
+            controlled = controls.run(witness)
+            # A candidate must not escape the native run by ceasing to be fit for one.
+            return not (controlled.objection or (controlled.not_native and self._runs_natively))
+
+        return next(filter(passes, islice(strong, _MOST_CONTROLLED)), None)
 
     def identity(self) -> str:
         about = (self.command.words, self.also, self.command.here, self.signature, self._seeds)
-        return repr((about, sorted(self._stamps)))
+        # The last word keeps out the answers of a version that made no control runs.
+        return repr((about, sorted(self._stamps), "controlled"))
 
     def facts(self, document: Document) -> dict[str, Any]:
         words = ["cfgcut", "reduce", "--miscompile", self.command.text_for_any_folder, "-o", "-"]
@@ -146,29 +230,28 @@ class Miscompile(CommandJudge):
         witness = self.witness(document)
         facts = {"kind": "wrong-result", "signature": self.signature, "test": shlex.join(words)}
         facts |= {"test_input": self.command.file_name, "diagnosis": str(witness or "")}
-        return facts | (self._reproducer(document, witness) if witness else {})
+        return facts | (
+            reproducer(self.command, self.timeout, document, witness) if witness else {}
+        )
 
-    def _reproducer(self, document: Document, witness: Witness) -> dict[str, Any]:
-        """Only one that has been seen to pass on the source, and to fail on what is compiled."""
-        opt = Invocation.of(self.command)
-        lli = opt.sibling("lli") if opt and opt.tool == "opt" else None
-        if not (opt and lli and (main := driver(witness))):
-            return {}
-        compiled = self.command.run(document.render(), self.timeout, merged=False).output
-        runner = [lli, "-O0", "-extra-module={}", "-"]
-        runs = [
-            self.command.run(each, 10, runner, given=main) for each in (document.render(), compiled)
-        ]
-        if not runs[0].ok or runs[1].ok:
-            return {}
-        name = f"input.{document.format}"
-        compile_ = opt.for_any_folder().without("o").adding("-S", "-o", "output.ll").naming(name)
-        run = limited(shlex.join([lli, "-O0", "-extra-module=output.ll", "main.ll"]), 10)
-        return {
-            "target_version": opt.version(),
-            "reproducer_files": ((name, document.render()), ("main.ll", main)),
-            "reproducer_command": f"{shlex.join(compile_)} && {run}",
-        }
+    def _controls(self, document: Document, words: Sequence[str] = ()) -> Controls:
+        return Controls(partial(self._compile, document, words), self._reprint)
+
+    def _compile(self, like: Document, words: Sequence[str], text: str) -> str | None:
+        """Runs the compiler on a module, which it is given in the format of `like`."""
+        data = encode(text) if like.format == "ll" else _in_form_of(like, encode(text)).render()
+        run = self.command.run(data, self.timeout, words, merged=False)
+        if not run.ok and not run.timed_out:
+            run.refuse_trouble(f"`{self.command.text}`")
+        return _printed(run)
+
+    def _reprint(self, text: str) -> str | None:
+        """Runs the `opt` that the command names, if it names one, with no pass."""
+        opt = next((path for path in self.files if tool_named(path.name) == "opt"), None)
+        if opt is None:
+            return None
+        words = [str(opt), "-S", "{}"]
+        return _printed(self.command.run(encode(text), self.timeout, words, merged=False))
 
     def _run(self, source: Executable, seed: int, limit: int) -> Machine:
         return source.run(self._entry, Inputs(seed, self._constants), limit)
@@ -176,7 +259,7 @@ class Miscompile(CommandJudge):
     def _defined_runs(self, source: Executable) -> list[Machine]:
         """None, if the candidate goes wrong in a way that the input did on no seed."""
         runs, steps, endless = [], 0, 0
-        others = (seed for seed in range(2 * _FEWEST_SEEDS) if seed not in self._seeds)
+        others = (seed for seed in range(2 * FEWEST_SEEDS) if seed not in self._seeds)
         for seed in chain(self._seeds, others):
             if seed not in self._seeds and (steps > _CANDIDATE_STEPS or endless >= _MOST_ENDLESS):
                 break
@@ -184,66 +267,15 @@ class Miscompile(CommandJudge):
             steps, endless = steps + run.steps, endless + (run.end is End.RUNNING)
             if objection(run) is None:
                 runs.append(run)
-            elif _flaw(run) not in self._flaws:
+            elif flaw_of(run) not in self._flaws:
                 return []
         return sorted(runs, key=lambda run: run.inputs.seed % 4 > 0)  # small numbers read best
 
-    def _search(self, document: Document) -> tuple[list[Witness], ReducerError]:
-        """The strongest witnesses, and what to say if there are none."""
+    def _search(self, document: Document, effort: Effort) -> Search:
         compiled = self._first_compiled(document)
         source = executable(read_module(_text_of(document), "<input>"), layout_of(compiled))
         target = executable(compiled, layout_of(compiled))
-        found, same, skipped = list[Witness](), 0, Counter[str]()
-        self._flaws, longest = {End.UNSURE, End.UNSUPPORTED}, 0
-        for before, after in self._trials(source, target, found):
-            if after is None:
-                self._flaws.add(_flaw(before))
-                skipped[_why(before, "the module")] += 1
-                continue
-            longest = max(longest, before.steps)
-            if isinstance(after, Witness):
-                found.append(after)
-            elif after.end in (End.UNSURE, End.UNSUPPORTED):
-                skipped[_why(after, "the compiled module")] += 1
-            else:
-                same += 1
-        self._strength = max((each.difference.strength for each in found), default=Strength.VALUE)
-        found = [each for each in found if each.difference.strength is self._strength]
-        found = sorted(found, key=lambda each: each.before.steps)[:_KEPT_WITNESSES]
-        self._seeds = [each.before.inputs.seed for each in found]
-        self._limit = 2 * longest + _SPARE_STEPS
-        reasons = "".join(f"\n  on {count:,}, {why}" for why, count in skipped.most_common(3))
-        name, tried = unmask(self._entry), counted(same + skipped.total(), "input")
-        if not same:
-            return found, ReducerError(
-                f"--miscompile cannot judge {name} on any of {tried}:{reasons}"
-            )
-        rest = f"; {skipped.total():,} more could not be judged:{reasons}" * bool(skipped)
-        said = f"{name} does the same after it on {counted(same, 'input')}{rest}"
-        return found, DoesNotFail(f"the input does not fail `{self.command.text}`: {said}")
-
-    def _trials(
-        self, source: Executable, target: Executable, found: list[Witness]
-    ) -> Iterator[tuple[Machine, Witness | Machine | None]]:
-        """A source's run, and what came of comparing it, until enough is `found` or spent."""
-        limit, spent = _FIRST_LIMITS[0], 0
-        first = (self._run(source, seed, limit) for seed in range(4))
-        if all(run.end is End.RUNNING for run in first):
-            limit = _FIRST_LIMITS[1]
-        for seed in range(_MOST_SEEDS):
-            before = self._run(source, seed, limit)
-            after = None if objection(before) else compare(before, target, self._entry)
-            yield before, after
-            spent += (
-                before.steps
-                + (after.after if isinstance(after, Witness) else after or before).steps
-            )
-            strong = sum(each.difference.strength is Strength.VALUE for each in found)
-            is_enough = strong >= _KEPT_WITNESSES and seed >= _FEWEST_SEEDS
-            takes_nothing = not (before.arguments or before.calls or before.inputs.read)
-            will_do = any(each.difference.strength >= Strength.ENDLESS for each in found)
-            if is_enough or takes_nothing or spent > _SEARCH_STEPS // (4 if will_do else 1):
-                return
+        return Search(source, target, self._entry, self._constants, effort)
 
     def _first_compiled(self, document: Document) -> Program:
         runs = []
@@ -270,17 +302,34 @@ class Miscompile(CommandJudge):
         raise ReducerError(f"{name} prints a module that defines no {unmask(self._entry)}")
 
     def _compiled(self, run: Run) -> Program | None:
-        if not run.ok or not run.output.strip():
-            return None
+        text = _printed(run)
         try:
-            if run.output.startswith(llvm.MAGIC):
-                program = _program_of(parse_document(run.output, "output.bc"))
-            else:
-                program = read_module(run.output.decode(errors="surrogateescape"), "output.ll")
+            program = read_module(text, "output.ll") if text else None
         except FormatError:
             return None
         defines = program and any(each.name == self._entry for each in program.functions)
         return program if defines else None
+
+
+def _undecided(doubt: str) -> ReducerError:
+    return ReducerError(f"--miscompile cannot tell whether the compiler is wrong: {doubt}")
+
+
+def _printed(run: Run) -> str | None:
+    """The text of the module that a command printed, as text or as bitcode."""
+    if not run.ok or not run.output.strip():
+        return None
+    if not run.output.startswith(llvm.MAGIC):
+        return run.output.decode(errors="surrogateescape")
+    try:
+        return _text_of(parse_document(run.output, "output.bc"))
+    except FormatError:
+        return None
+
+
+def _with_text(document: Document, text: str) -> Document:
+    """A document of the same format with this text; the document itself if it has that text."""
+    return document if text == _text_of(document) else _in_form_of(document, encode(text))
 
 
 def _text_of(document: Document) -> str:
@@ -288,9 +337,9 @@ def _text_of(document: Document) -> str:
 
 
 def _in_form_of(document: Document, text: bytes) -> Document:
-    edited = parse_document(text, "input.ll")
-    bitcode = other_form(edited, f".{document.format}")
-    return parse_document(bitcode, "input.bc") if bitcode else edited
+    if isinstance(document, BitcodeDocument):
+        return document.with_text(text)
+    return parse_document(text, "input.ll")
 
 
 def _program_of(document: Document) -> Program | None:
@@ -299,14 +348,3 @@ def _program_of(document: Document) -> Program | None:
         return read_module(_text_of(document), "candidate.ll")
     except FormatError:
         return None
-
-
-def _flaw(run: Machine) -> End:
-    return End.UNDEFINED if run.end in (End.RETURNED, End.EXITED) else run.end
-
-
-def _why(run: Machine, subject: str) -> str:
-    place = f" (in {run.place})" * bool(run.place and run.end is not End.RUNNING)
-    if run.end is End.UNSUPPORTED:
-        return f"cfgcut cannot execute {run.cause}{place}"
-    return f"{subject} {objection(run)}{place}"

@@ -9,8 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from ...base.process import Run, sandbox
 from ...base.programs import TOOL_ENVIRONMENT, Program, require
-from ...reducer.pipelines.pipeline import Pipeline
 from ...base.reproducer_steps import ReproducerStep, ToolStep
+from ...reducer.pipelines.pipeline import Pipeline
 from ...reducer.symptoms import complaint
 from ..target import Limit, Subject
 from ..verdict import Check, Failure, Kind, Verdict, invalid

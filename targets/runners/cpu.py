@@ -34,7 +34,6 @@ _START_SECONDS, _SECONDS_PER_BLOCK = 0.04, 2e-6
 _MEMORY_EFFECTS = re.compile(r"^(attributes #.*?) memory\([^)]*\)", re.M)
 
 
-
 class Cpu(Runner):
     """`version` is the LLVM that wrote the IR. If it also `verified` it, a refusal is our fault."""
 

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 from ....base.errors import MissingTool
 from ....base.process import Run
+from ....base.reproducer_steps import ToolStep
 from ....reducer.pipelines.llc import LlcPipeline
 from ....reducer.pipelines.opt import OptRuns
-from ....base.reproducer_steps import ToolStep
 from ...chain.stages import Command, Job, Recorded, Shell, Stage
 from ...target import Capture, Subject
 from ...verdict import Check, Kind
