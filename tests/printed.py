@@ -129,7 +129,8 @@ def wrong_on_vulkan(some, device):
 def wrong_on_wgpu(some, device):
     def load(module):
         buffers = (*module.buffers, Buffer("status", Role.OUTPUT, 1))
-        return device._load(emit_source(module, LANGUAGES[".wgsl"]), buffers)
+        (kernel,) = device.load(emit_source(module, LANGUAGES[".wgsl"]).encode(), {"main": buffers})
+        return kernel
 
     return _wrong_on(device, some, load)
 

@@ -102,13 +102,15 @@ def test_a_failure_that_does_not_repeat_is_set_aside(tmp_path):
     assert load(kept).blocks
 
 
-def test_a_folder_that_cannot_be_resumed_is_left_as_it_is(tmp_path):
+def test_a_folder_that_cannot_be_resumed_keeps_its_results(tmp_path):
     before = run(tmp_path / "a", cases=3)
     with pytest.raises(UserError, match="has blocks 6, not 7; seed 0, not 1"):
         run(tmp_path / "a", replace(TOY, blocks=7, seed=1), cases=9)
     with pytest.raises(UserError, match="has blocks 6, not unset"):
         run(tmp_path / "a", replace(TOY, blocks=None), cases=9)
-    assert read_summary(tmp_path / "a") == before
+    after = read_summary(tmp_path / "a")
+    assert "has blocks 6, not unset" in after.stopped_by  # so that its report is not green
+    assert replace(after, stopped_by="") == before
 
     shutil.copytree(tmp_path / "a", tmp_path / "b")
     with closing(sqlite3.connect(tmp_path / "a" / "campaign.sqlite")) as store:

@@ -16,7 +16,7 @@ def stream_of(first, end):
     history = SimpleNamespace(
         recorded=first, guided=False, blocks=None, draw=lambda n: plan.case(n, [], 0)
     )
-    return Stream(TargetSpec(), TargetInfo("", 16, 1.0, (), ()), history, {}, end)
+    return Stream(TargetSpec(), TargetInfo("", 16, 1.0, (), ()), history, {}, first, end)
 
 
 @pytest.mark.parametrize("seed", range(5))

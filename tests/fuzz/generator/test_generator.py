@@ -146,19 +146,21 @@ def test_nests_make_small_graphs_deep_with_only_the_constructs_of_the_mix():
 
 
 def digest(modules):
-    return hashlib.sha256("".join(map(render, modules)).encode()).hexdigest()[:12]
+    """Leaves out each module's first line, which names the format's version."""
+    text = "".join(render(module).partition("\n")[2] for module in modules)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 def test_with_only_u64_a_seed_gives_what_it_gave_in_the_first_release():
     modules = (generate(seed, 5 + seed % 70, features=["u64"]) for seed in range(0, 300, 9))
-    assert digest(modules) == "ee04d60e0a61"
+    assert digest(modules) == "d901d6903bbf"
 
 
 # Stored campaigns rebuild their cases from seeds. These digests were taken when u64 was in every
 # case's reach, and was not a feature.
 @pytest.mark.parametrize(
     ("features", "recorded"),
-    [(tuple(Feature), "245d583dbaad"), (EVERY_FEATURE, "2442e12c93ea"), (["u64"], "5ba3e495d946")],
+    [(tuple(Feature), "023d3537b121"), (EVERY_FEATURE, "ca29cb4337db"), (["u64"], "a69af3c6b878")],
 )
 def test_with_u64_a_seed_gives_what_it_gave_before_that_was_a_feature(features, recorded):
     assert digest(generate(s, 5 + s % 40, features=features) for s in range(80)) == recorded
@@ -167,10 +169,10 @@ def test_with_u64_a_seed_gives_what_it_gave_before_that_was_a_feature(features, 
 @pytest.mark.parametrize(
     ("make", "need", "recorded"),
     [
-        (avoiding, "u64", "35df738eba36"),
-        (avoiding, "floats", "a01da6a1fc21"),
-        (neighbour, "u64", "2f93238aba0a"),
-        (neighbour, "floats", "3e9ffdd07fa1"),
+        (avoiding, "u64", "e8e5c6bd9c9a"),
+        (avoiding, "floats", "48656c3f24fa"),
+        (neighbour, "u64", "58027f4aac21"),
+        (neighbour, "floats", "dd19e8f8a016"),
     ],
 )
 def test_so_does_the_seed_of_a_guided_case(make, need, recorded):

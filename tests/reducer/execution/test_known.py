@@ -1,4 +1,4 @@
-from cfgcut.corpus.export.checks import of_ir
+from cfgcut.corpus.export.checks import checks_on_ir
 
 MODULE = """\
 %FILE = type opaque
@@ -13,5 +13,5 @@ define void @f(ptr %text, %FILE* %file) {
 
 
 def test_an_exported_test_does_not_ask_for_a_call_that_llvm_may_rewrite():
-    checks = "\n".join(of_ir(MODULE, ["-passes=instcombine"]))
+    checks = "\n".join(checks_on_ir(MODULE, ["-passes=instcombine"]))
     assert "@note(" in checks and "@fputs(" not in checks

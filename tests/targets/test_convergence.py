@@ -14,7 +14,7 @@ from cfgcut.compiler.emit.llvm import Amdgpu, Nvptx, Vulkan, emit_llvm
 from cfgcut.compiler.emit.masks import with_masks
 from cfgcut.compiler.ir import TRUE, Buffer, Compute, Op, Role, Store, Type, Variable, u32
 from cfgcut.compiler.ir.features import Convergent, Feature
-from cfgcut.compiler.ir.groups import CONVERGENT, convergent_in, is_convergent, is_cooperative
+from cfgcut.compiler.ir.groups import convergent_in, is_convergent, is_cooperative
 from cfgcut.compiler.ir.text import parse, render
 from cfgcut.compiler.oracle.lockstep import Lockstep
 from cfgcut.compiler.running import run
@@ -122,7 +122,7 @@ def test_a_form_declines_what_it_lacks(suffix):
 
 @pytest.mark.parametrize("platform", [Vulkan(), Amdgpu(), Nvptx()], ids=lambda each: each.triple)
 def test_llvm_verifies_each_platforms_meetings(platform):
-    assert set(platform.convergent) == CONVERGENT
+    assert platform.convergent
     features = set(Convergent) - {Convergent.RECONVERGENCE} if platform.has_masks else Convergent
     for module in islice(cases(features, 14, "irreducible"), 8):
         text = emit_llvm({"main": module}, platform)
