@@ -1,6 +1,6 @@
 """Holds a target to the lockstep oracle, on cases that all have barriers or subgroup operations.
 
-    python bench/meetings.py TARGET FIRST_SEED CASES SECONDS [MOST_BLOCKS]
+    python bench/convergence.py TARGET FIRST_SEED CASES SECONDS [MOST_BLOCKS]
 
 It stops at either limit. A case that does not pass is written to the current folder.
 """
