@@ -1,5 +1,6 @@
 """TOML files as typed records. msgspec validates them, and each error gets its key's line."""
 
+import difflib
 import re
 import tomllib
 from typing import Any, TypeVar
@@ -60,7 +61,7 @@ class TomlFile:
             raise self._error.at("not UTF-8", self._path, self._text, stray) from None
         if field := _FIELD.fullmatch(cause):
             key = f"{key}.{field[2]}".lstrip(".")
-            cause = "is missing" if field[1] == "missing required" else "is not a key of this file"
+            cause = "is missing" if field[1] == "missing required" else _unknown(key, record)
         elif expected := re.match(r"Expected `(\w+)[^`]*`, got", cause):
             cause = f"must be {_TYPES[expected[1]]}"
         raise self._at(key, cause)
@@ -79,3 +80,26 @@ class TomlFile:
             starts = [match.start(1) for match in line.finditer(self._text, offset)] or [offset]
             offset = starts[min(int(index) if index.isdecimal() else 0, len(starts) - 1)]
         return self._error.at(f"{key!r} {cause}", self._path, self._text, offset)
+
+
+def _unknown(key: str, record: type) -> str:
+    """Says that a key does not exist, and names the nearest that does, or else all of them."""
+    *tables, name = re.sub(r"\[[^]]*\]", "", key).split(".")
+    keys = _keys(msgspec.inspect.type_info(record), tables)
+    if nearest := difflib.get_close_matches(name, keys, n=1):
+        return f"is not a key of this file; did you mean {nearest[0]!r}?"
+    return f"is not a key of this file; the keys here are {', '.join(keys)}"
+
+
+def _keys(type_: object, tables: list[str]) -> list[str]:
+    """Returns the keys of the table that lies at this path within a type."""
+    if isinstance(type_, msgspec.inspect.StructType):
+        fields = {field.encode_name: field.type for field in type_.fields}
+        if tables and tables[0] in fields:
+            return _keys(fields[tables[0]], tables[1:])
+        return list(fields)
+    if isinstance(type_, msgspec.inspect.CollectionType):
+        return _keys(type_.item_type, tables)
+    if isinstance(type_, msgspec.inspect.UnionType):
+        return [key for each in type_.types for key in _keys(each, tables)]
+    return []

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from ..targets.target import TargetSpec
     from ..targets.workers.worker import Limits
 
-TARGET_HELP = "A name from `cfgcut targets`, or the path of a .toml file."
+TARGET_HELP = "A name from `cfgcut targets`, or the path of a .toml or .py file."
 
 Target = Annotated[str | None, typer.Option("--target", metavar="T", help=TARGET_HELP)]
 Fault = Annotated[

@@ -103,7 +103,7 @@ class Fixture:
         if self.kind in ("wrong-result", "replay-mismatch"):
             return ("ran",)
         # A tool may verify its own output, so a target file need not have had a validator.
-        is_target_file = (self.target or "").lower().endswith(".toml")
+        is_target_file = (self.target or "").lower().endswith((".toml", ".py"))
         had_validator = not is_target_file and ("validator", "none") not in self.options
         if self.kind == "invalid-output" and had_validator:
             return ("validated",)

@@ -1,7 +1,7 @@
 """Every target, one row each. A row's module is imported only when its target is opened.
 
-Beyond the rows, a name that ends in `.toml` is the path of a user's own target, and any other
-name is looked up among the installed `cfgcut.targets` entry points.
+Beyond the rows, a name that ends in `.toml` or `.py` is the path of a user's own target. Any
+other name is looked up among the installed `cfgcut.targets` entry points.
 """
 
 import importlib
@@ -173,7 +173,7 @@ def runs_only_stock_programs(spec: TargetSpec) -> bool:
     """Whether a spec from a stranger's fixture may be opened unasked.
 
     It may name an installed target and a stock tool on the PATH, such as `opt-19`. It may not
-    name a TOML file, which holds commands, nor any other program.
+    name a target file, which holds commands or code, nor any other program.
     """
     if spec.is_file:
         return False
@@ -187,6 +187,8 @@ def files_of(spec: TargetSpec) -> list[Path]:
     """The user's own files that the target runs."""
     if not spec.is_file:
         return [Path(value) for key, value in spec.options if key in _PROGRAM_OPTIONS]
+    if spec.is_python_file:
+        return [Path(spec.name)]
     from .own import command
 
     return command.files_of(Path(spec.name))
@@ -196,9 +198,7 @@ def _own_target(spec: TargetSpec) -> Target:
     from importlib.metadata import entry_points
 
     if spec.is_file:
-        from .own.command import CommandTarget
-
-        return CommandTarget(spec)
+        return _file_target(spec)
     for point in entry_points(group=ENTRY_POINTS, name=spec.name):
         try:
             factory = point.load()
@@ -210,5 +210,15 @@ def _own_target(spec: TargetSpec) -> Target:
         return target
     raise UserError(
         f"no target is called {spec.name!r}; choose one of {', '.join(target_names())}, "
-        "or give the path of a .toml file"
+        "or give the path of a .toml or .py file"
     )
+
+
+def _file_target(spec: TargetSpec) -> Target:
+    if spec.is_python_file:
+        from .own.python_file import open_python_target
+
+        return open_python_target(spec)
+    from .own.toml_file import CommandTarget
+
+    return CommandTarget(spec)

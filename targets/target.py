@@ -37,7 +37,12 @@ class TargetSpec:
 
     @property
     def is_file(self) -> bool:
-        return self.name.lower().endswith(".toml")
+        """Whether the name is the path of a user's target file."""
+        return self.name.lower().endswith(".toml") or self.is_python_file
+
+    @property
+    def is_python_file(self) -> bool:
+        return self.name.lower().endswith(".py")
 
 
 @dataclass(frozen=True, slots=True)

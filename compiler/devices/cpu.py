@@ -34,6 +34,10 @@ class HostMemory(Memory):
         self.words[start : start + len(words)] = words
 
 
+class WrongInterface(Rejected):
+    """A module is valid, but lacks a kernel that can be called as the host calls one."""
+
+
 class _Function(Kernel):
     """Runs as it is: nothing stops a loop that does not end."""
 
@@ -42,7 +46,7 @@ class _Function(Kernel):
         self._engine = engine  # owns the code
         self._address = engine.get_function_address(name)
         if not self._address:
-            raise Rejected(f"the module has no function {name}")
+            raise WrongInterface(f"the module has no external function {name}")
 
     def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
         self.run(work, memory)
@@ -80,12 +84,12 @@ class CpuDevice(Device):
         They carry no fuel, and `unreachable` is undefined behaviour, so run them in a process that
         can die. Raises `Rejected` if the source does not parse or verify.
         """
-        engine = self._build(source)
+        engine = self._build(source, buffers)
         return [_Function(engine, name, each) for name, each in buffers.items()]
 
-    def _build(self, source: str | bytes) -> Any:
+    def _build(self, source: str | bytes, kernels: Mapping[str, Sequence[Buffer]] = {}) -> Any:
         with self.compiling():
-            return _jit(source, self._optimise)
+            return _jit(source, self._optimise, kernels)
 
     def allocate(self, size: int) -> Memory:
         return HostMemory(array("I", [JUNK]) * size)
@@ -104,11 +108,13 @@ def _without_hints(body: Module) -> Module:
     return replace(body, blocks=tuple(blocks))
 
 
-def _jit(source: str | bytes, optimise: bool) -> Any:
+def _jit(source: str | bytes, optimise: bool, kernels: Mapping[str, Sequence[Buffer]] = {}) -> Any:
     llvm = native.binding()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(opt=2 if optimise else 0, jit=True)
     module = native.parse(source, machine)
+    for name, buffers in kernels.items():
+        _check_parameters(module, name, buffers)
     if optimise:
         native.optimise(module, machine)
     # It gets an object file. Given IR, llvmlite's debug build would verify that twice more.
@@ -117,6 +123,19 @@ def _jit(source: str | bytes, optimise: bool) -> Any:
     engine.add_object_file(code)
     engine.finalize_object()
     return engine
+
+
+def _check_parameters(module: Any, name: str, buffers: Sequence[Buffer]) -> None:
+    """A kernel takes its instance, its buffers and, if one is a frame, that frame's stride."""
+    try:
+        count = len(list(module.get_function(name).arguments))
+    except NameError:
+        raise WrongInterface(f"the module has no function {name}") from None
+    wanted = 1 + len(buffers)
+    if any(buffer.role is Role.FRAME for buffer in buffers):
+        wanted += 1
+    if count != wanted:
+        raise WrongInterface(f"{name} has {count} parameters, and should have {wanted}")
 
 
 @cache

@@ -1,20 +1,14 @@
 """LLVM's WebAssembly back end."""
 
-from ...compiler.emit.llvm import Function, Wasm32
-from ..runners.wasm import Wasm, WasmValidator
+from ..runners.wasm import ExportingWasm32, Wasm, WasmValidator
 from ..target import TargetSpec
 from ..tools.llvm.chains import Backend
-
-
-class _Exported(Wasm32):
-    def begin(self, function: Function) -> str:
-        return f'{super().begin(function)} "wasm-export-name"="kernel"'
 
 
 class LlvmWasm(Backend):
     """It must turn any graph into nested blocks and loops."""
 
-    platform = _Exported()
+    platform = ExportingWasm32()
     title = "the WebAssembly back end"
     compiles_undefined = True
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...compiler.devices.drivers import cuda as nvidia
 from ...compiler.ir import Module
 from ...compiler.ir.features import Convergent
 from ..chain.chain import Chain
 from ..chain.opinions import Opinion, Suspect
 from ..chain.routes import Route
 from ..forms import FORMS
-from ..runners.driver import DriverRunner
+from ..runners.nvidia import Nvidia
 from ..target import Subject, TargetSpec
 from ..tools.library import Library
 from ..tools.scripts import nvrtc
@@ -20,24 +19,16 @@ _INSTALL = "pip install 'cfgcut[nvrtc]'"
 _LEVELS = ("3", "3", "3", "3", "2", "1")
 
 
-class _Gpu(DriverRunner):
-    name = "nvidia"
-    suffixes = (".cubin",)
-    script, remedy = nvidia, f"this needs an NVIDIA GPU and its driver, and {_INSTALL}"
-    package = "cuda.bindings.driver"
-    instances = 128  # four warps
-
-
 class Nvrtc(Chain):
     profiles = ("irreducible", "loops")  # the first has switches too
     title = "NVRTC"
     noun = "kernel"
     takes_captures = False
-    runner: _Gpu
+    runner: Nvidia
 
     def __init__(self, spec: TargetSpec) -> None:
         self._level = Choice(spec, "level", _LEVELS)
-        runner = _Gpu(spec.option("adapter") or "", "kernel")
+        runner = Nvidia(spec.option("adapter") or "", "kernel")
         self.convergent = [Convergent.BARRIERS]
         if runner.has_subgroups:
             self.convergent = [Convergent.BARRIERS, Convergent.SUBGROUPS]

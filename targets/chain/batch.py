@@ -51,6 +51,10 @@ class Case:
 
 
 class Oracle(Protocol):
+    """The part of a runner that is needed before a case is compiled."""
+
+    entry: str | None
+
     def expect(self, module: Module) -> Expectation | Verdict | None: ...
 
 
@@ -63,8 +67,9 @@ def cases_of(
 ) -> list[Case]:
     """Names each subject's function, and finds what the runner will expect of it."""
     cases = []
+    own_entry = runner.entry if runner and runner.entry else form.entry
     for number, subject in enumerate(subjects):
-        entry = f"f{number}" if form.bundles else form.entry
+        entry = f"f{number}" if form.bundles else own_entry
         expected = runner.expect(subject) if runner and isinstance(subject, Module) else None
         cases.append(Case(subject, entry, expected, purpose, sought))
     return cases

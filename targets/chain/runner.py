@@ -11,6 +11,8 @@ from ..verdict import Check, Kind, Verdict, failure
 from .batch import Batch, Case
 from .stages import Shell
 
+LOST_INTERFACE = "the output lacks the kernel's interface"
+
 
 class Runner(CompilerClock, ABC):
     """Runs a compiler's output, and compares the results with the interpreter's."""
@@ -18,6 +20,8 @@ class Runner(CompilerClock, ABC):
     name: str
     suffixes: tuple[str, ...]
     """The suffixes of the files that it runs."""
+    entry: str | None = None
+    """The function that it calls in a file of one case, whatever the compiler's input called it."""
     checks: tuple[Check, ...] = (Check.COMPILED, Check.RAN)
     """What is known of a case once it has passed here."""
 
@@ -48,3 +52,8 @@ class Runner(CompilerClock, ABC):
 
 def wrong_result(difference: str) -> Verdict:
     return failure(Kind.WRONG_RESULT, "outputs differ", difference)
+
+
+def lost_interface(cause: str) -> Verdict:
+    """Returns the verdict on an output that is valid, but cannot be called as the input could."""
+    return failure(Kind.INVALID_OUTPUT, LOST_INTERFACE, cause)

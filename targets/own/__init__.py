@@ -1,1 +1,1 @@
-"""A user's own compiler, described in TOML."""
+"""A user's own compiler, described in a TOML file or a Python file."""

@@ -1,30 +1,23 @@
-"""The chain that a TOML file describes. Each stage is a shell command, run in a fresh folder."""
+"""The shell commands of a target file. Each runs in a fresh folder."""
 
 import re
 import shlex
 import signal
 from dataclasses import astuple, dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from ...base.environment import Secrets
-from ...base.errors import MissingTool, UserError
+from ...base.errors import MissingTool
 from ...base.process import Run, Sandbox, sandbox
 from ...base.programs import TOOL_ENVIRONMENT, refuse_crlf
-from ...base.text import printable
-from ...compiler.compiling import PLATFORMS
 from ...reducer.running.command import files_named
-from ..chain.chain import Chain
-from ..chain.runner import Runner
+from ..chain.batch import Batch
 from ..chain.stages import Job, Shell, Stage, tool_failure
-from ..forms import FORMS, LlvmIr
-from ..runners.cpu import Cpu
-from ..runners.interp import Interp
-from ..runners.vulkan import Vulkan
-from ..target import Limit, Subject, TargetSpec
-from ..tools.spirv.stages import required_validator
-from ..verdict import Check, Kind, Outcome, Verdict, invalid
-from .description import Description, Step, load_description
+from ..runners.program import ProgramRunner
+from ..target import Limit
+from ..verdict import Check, Kind, Verdict, invalid
+from .description import Description, load_description
 
 _NO_OUTPUT = "the compiler writes no output"
 _LACKING = re.compile(
@@ -52,12 +45,16 @@ class _Refusal(Run):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Script(Stage):
+class Script(Stage):
+    """A `command`, a `[[stage]]` or the `validator`."""
+
+    key: str
+    """The key of the target file that holds its text."""
     text: str
     file: Path
     about: Description
     must_write: bool = True
-    validator: "_Script | None" = None
+    validator: "Script | None" = None
     """Runs next in the same folder, where it may read all that this one has written."""
     strict: bool = False
     """Whether its printed command must look for a crash that the shell's exit status hides."""
@@ -97,7 +94,7 @@ class _Script(Stage):
         both = shlex.join(["sh", "-c", f"{own.command} && {check.command}"])
         return Shell(both, own.scripts + check.scripts)
 
-    def showing(self, verdict: Verdict) -> "_Script":
+    def showing(self, verdict: Verdict) -> "Script":
         is_compound = any(mark in self.text.strip() for mark in "|;&\n`(")
         may_hide = is_compound or _hidden_status(verdict.detail) != 0
         strict = may_hide and "||" not in self.text and verdict.kind is not Kind.HANG
@@ -108,16 +105,7 @@ class _Script(Stage):
         return self.about.timeout
 
     def refuse_trouble(self, run: Run) -> None:
-        if run.status in (126, 127):
-            for script in files_of(self.file)[1:]:
-                refuse_crlf(script)
-        if lacking := _LACKING.search(run.messages):
-            raise MissingTool(f"{self.file}: the command cannot work here: {lacking[0]}")
-        try:
-            run.refuse_trouble("the command")
-        except MissingTool as error:
-            hint = "commands run in a temporary folder, so write {here}/PROGRAM for one beside it"
-            raise MissingTool(f"{self.file}: {error}; {hint}") from None
+        _refuse_trouble(run, self.file, self.key)
 
     def verdict(self, run: Run) -> Verdict:
         if isinstance(run, _Refusal):
@@ -127,14 +115,7 @@ class _Script(Stage):
         return super().verdict(run)
 
     def _run_in(self, box: Sandbox, source: str, output: str, limit: Limit) -> Run:
-        words = ["/bin/sh", "-c", self._line(source, output)]
-        run = box.run(
-            words, b"", limit.seconds, cwd=box.folder, env=TOOL_ENVIRONMENT, idle=limit.idle
-        )
-        if run.ok and "||" not in self.text:
-            run = replace(run, status=_hidden_status(run.log))
-        log = run.log.replace(f"{box.folder}/", "")
-        return replace(run, log=log if run.ok else _secrets_of(self.text).out_of_message(log))
+        return _run_line(box, self._line(source, output), self.text, b"", limit)
 
     def _line(self, source: str, output: str) -> str:
         """A command that does not name a file has it on standard input or output."""
@@ -146,62 +127,62 @@ class _Script(Stage):
         return f"exec{redirections}; {text}" if redirections else text
 
 
-class CommandTarget(Chain):
-    noun = "module"
+class RunCommand(ProgramRunner):
+    """The `run` key: the user's own way to run the compiler's output."""
 
-    def __init__(self, spec: TargetSpec) -> None:
-        self._file = Path(spec.name)
-        self._about = about = load_description(self._file)
-        if spec.options:
-            key = spec.options[0][0]
-            raise UserError(f"{self._file} has no option {key!r}; edit its command instead")
-        self.profiles, self.seconds_per_case = about.profiles, about.timeout
-        self.batch_size, self.reducible = about.batch, bool(about.reducible)
-        if about.without is not None:
-            self.without = about.without
-        form = FORMS[f".{about.input}"]
-        if isinstance(form, LlvmIr):
-            entry = None if about.batch > 1 else "main" if about.platform == "vulkan" else "kernel"
-            form = LlvmIr(PLATFORMS[about.platform], about.llvm, entry, form.suffix)
-        super().__init__(spec, form, self._stages(), _runner(about))
+    name = "run"
 
-    def reason_to_omit(self, check: Check, subject: Subject) -> str | None:
-        if check is Check.RAN and not self.runner:
-            return f"{self._file.name} has no `output` key, so a wrong result would not show"
-        if check is Check.VALIDATED:
-            return f"{self._file.name} has no `validator` key"
-        return super().reason_to_omit(check, subject)
+    def __init__(self, file: Path, about: Description, text: str, suffix: str) -> None:
+        super().__init__(about.timeout)
+        self._file, self._about, self._text = file, about, text
+        self.suffixes, self._output = (suffix,), f"output{suffix}"
 
-    def version(self) -> str:
-        if (command := self._about.version_command) is None:
-            return f"{self._file.stem}, of unknown version"
-        stage = _Script(name="", output=None, text=command, file=self._file, about=self._about)
-        if not (run := stage.run(Job(b"", "", self.time_limit.limit(60)))).ok:
-            stage.refuse_trouble(run)
-        lines = [line.strip() for line in printable(run.text + run.log).splitlines()]
-        return next((line for line in lines if re.search(r"\d", line)), self._file.stem)[:200]
+    def prepare(self, box: Sandbox, batch: Batch) -> None:
+        (box.folder / self._output).write_bytes(batch.data)
+        (box.folder / self._output).chmod(0o700)  # the output may be the program itself
 
-    def declined(self, verdict: Verdict) -> bool:
-        return verdict.outcome is Outcome.INVALID and self._about.invalid_status is not None
+    def start(self, box: Sandbox, request: bytes, seconds: float) -> Run:
+        line = self._line(self._output)
+        return _run_line(box, line, self._text, request, Limit(seconds, idle=1.0))
 
-    def _stages(self) -> list[Stage]:
-        about, suffix = self._about, self._about.input
-        script = partial(_Script, file=self._file, about=about)
-        steps, stages = about.stage or (Step("", about.command or ""),), list[_Script]()
-        for step in steps:
-            is_last = step is steps[-1]
-            suffix = (is_last and about.output) or step.output or ("out" if is_last else suffix)
-            stage = script(
-                name=step.name or "command", output=f".{suffix.lstrip('.')}", text=step.command
-            )
-            is_read = not is_last or about.validator or about.output
-            stages.append(replace(stage, guilty=step.name, must_write=bool(is_read)))
-        if about.validator:
-            check = script(name="validator", output=None, text=about.validator)
-            stages = [*stages, check] if about.stage else [replace(stages[0], validator=check)]
-        return (
-            [*stages, required_validator(None, "vulkan1.3")] if about.output == "spv" else [*stages]
-        )
+    def shell(self, file: str) -> Shell:
+        return Shell(f"chmod +x {file} && {self._line(file)}")
+
+    def failed(self, run: Run) -> Verdict:
+        if run.status == self._about.invalid_status:
+            return invalid(run.log.strip() or "the `run` command does not take this output")
+        if not run.timed_out:
+            _refuse_trouble(run, self._file, "run")
+        return super().failed(run)
+
+    def _line(self, file: str) -> str:
+        return expand(self._text, self._file, output=f"./{file}")
+
+
+def _run_line(box: Sandbox, line: str, text: str, given: bytes, limit: Limit) -> Run:
+    """Runs a line of shell, which is the user's `text` with its placeholders filled."""
+    words = ["/bin/sh", "-c", line]
+    run = box.run(
+        words, given, limit.seconds, cwd=box.folder, env=TOOL_ENVIRONMENT, idle=limit.idle
+    )
+    if run.ok and "||" not in text:
+        run = replace(run, status=_hidden_status(run.log))
+    log = run.log.replace(f"{box.folder}/", "")
+    return replace(run, log=log if run.ok else _secrets_of(text).out_of_message(log))
+
+
+def _refuse_trouble(run: Run, file: Path, key: str) -> None:
+    """Raises if the command under this key failed because it cannot work on this machine."""
+    if run.status in (126, 127):
+        for script in files_of(file)[1:]:
+            refuse_crlf(script)
+    if lacking := _LACKING.search(run.messages):
+        raise MissingTool(f"{file}: {key!r} cannot work here: {lacking[0]}")
+    try:
+        run.refuse_trouble(repr(key))
+    except MissingTool as error:
+        hint = "commands run in a temporary folder, so write {here}/PROGRAM for one beside it"
+        raise MissingTool(f"{file}: {error}; {hint}") from None
 
 
 def expand(text: str, file: Path, source: str = "", output: str = "") -> str:
@@ -212,7 +193,7 @@ def expand(text: str, file: Path, source: str = "", output: str = "") -> str:
 def files_of(file: Path) -> list[Path]:
     """The description, and the scripts and programs that its commands name."""
     about = load_description(file)
-    commands = [about.command, about.validator, *(step.command for step in about.stage)]
+    commands = [about.command, about.validator, about.run, *(step.command for step in about.stage)]
     return [file, *files_named(expand("\n".join(filter(None, commands)), file))]
 
 
@@ -223,14 +204,3 @@ def _secrets_of(command: str) -> Secrets:
 
 def _hidden_status(log: str) -> int:
     return next((status for status, words in _HIDDEN.items() if re.search(words, log, re.M)), 0)
-
-
-def _runner(about: Description) -> Runner | None:
-    match about.output:
-        case "ll" | "bc":
-            return Cpu(about.llvm)
-        case "spv":
-            return Vulkan()
-        case "cfg":
-            return Interp()
-    return None

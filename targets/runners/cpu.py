@@ -15,16 +15,16 @@ from ...base.programs import limited, locate
 from ...base.reproducer_steps import BufferWords, RunStep
 from ...compiler.devices import native
 from ...compiler.devices.base import Rejected
-from ...compiler.devices.cpu import CpuDevice
+from ...compiler.devices.cpu import CpuDevice, WrongInterface
 from ...compiler.devices.dispatch import dispatch
 from ...compiler.emit.llvm import LlvmVersion
 from ...compiler.ir import Buffer, Role
 from ...reducer.symptoms import normalise
 from ..chain.batch import Batch, Case
-from ..chain.runner import Runner
+from ..chain.runner import Runner, lost_interface, wrong_result
 from ..chain.stages import Shell
 from ..oracles.expectation import Expectation
-from ..verdict import Check, Kind, Verdict, failure
+from ..verdict import PASSED, Check, Kind, Verdict, failure
 from .native import RUN_SECONDS, run_natively
 
 # Unoptimised code takes some 20 ns for a block, so these are generous, yet a hang costs little.
@@ -67,7 +67,8 @@ class Cpu(Runner):
     def _warm(self, buffers: Sequence[Buffer]) -> None:
         """The device compiles a launcher at first use, which every child would otherwise repeat."""
         if (roles := tuple(buffer.role for buffer in buffers)) not in self._warmed:
-            (idle,) = self._device.load("define void @idle() { ret void }", {"idle": buffers})
+            text = f"define void @idle(i32{', ptr' * len(buffers)}) {{ ret void }}"
+            (idle,) = self._device.load(text, {"idle": buffers})
             dispatch(self._device, idle, 1)
             self._warmed.add(roles)
 
@@ -82,6 +83,8 @@ class Cpu(Runner):
             source = _MEMORY_EFFECTS.sub(r"\1 nocallback", text) if "_mem" in text else text
         try:
             kernels = self._device.load(source, {c.entry: c.module.buffers for c in batch.cases})
+        except WrongInterface as error:
+            return dict.fromkeys(batch.cases, lost_interface(str(error)))
         except Rejected as error:
             if self._verified:
                 raise Trouble(f"llvmlite cannot run what the tool wrote: {error}") from None
@@ -95,11 +98,12 @@ class Cpu(Runner):
 
         kernel_of = dict(zip(batch.cases, kernels, strict=True))
 
-        def difference(case: Case) -> str | None:
+        def verdict_on(case: Case) -> Verdict:
             outputs, _ = dispatch(self._device, kernel_of[case], case.expectation.instances)
-            return case.expectation.difference(outputs)
+            difference = case.expectation.difference(outputs)
+            return wrong_result(difference) if difference else PASSED
 
-        return run_natively(batch.cases, difference, _START_SECONDS, _SECONDS_PER_BLOCK)
+        return run_natively(batch.cases, verdict_on, _START_SECONDS, _SECONDS_PER_BLOCK)
 
 
 @cache

@@ -130,6 +130,10 @@ class DriverRunner(Runner):
         together = self._runs_together(case)
         return scripted(self.name, self.script, file, case.expectation, self.arguments, together)
 
+    def not_loaded(self, run: Run) -> Verdict:
+        """Returns the verdict on a file that the driver refused, or died on."""
+        return self._death(run, tool_failure(run))
+
     def _runs_together(self, case: Case) -> bool:
         return self.together or is_cooperative(case.module)
 
@@ -153,7 +157,7 @@ class DriverRunner(Runner):
             seconds = self.compile_seconds * (1 + len(batch.data) / _BYTES_PER_LIMIT)
             refusal = self._call(seconds, _load, batch.data, before)
         if refusal:
-            return self._death(refusal, tool_failure(refusal))
+            return self.not_loaded(refusal)
         launches = _launches(wanted, self._runs_together(batch.cases[0]))
         after = self._call(_RUN_SECONDS, _dispatch, launches, before)
         if isinstance(after, Run):

@@ -9,8 +9,10 @@ from ...compiler.devices import Work
 from ...compiler.devices.drivers import host
 from ...compiler.devices.drivers.adapters import first_adapter
 from ..chain.batch import Batch, Case
-from ..chain.runner import Runner, wrong_result
-from ..verdict import Verdict
+from ..chain.runner import Runner, lost_interface, wrong_result
+from ..chain.stages import Shell
+from ..verdict import PASSED, Verdict
+from .driver import scripted
 
 RUN_SECONDS = 10
 """How long a reproducer waits for compiled code, which needs milliseconds if it ends."""
@@ -21,47 +23,61 @@ _START_SECONDS, _SECONDS_PER_BLOCK = 1.0, 2e-5
 
 def run_natively(
     cases: Sequence[Case],
-    difference: Callable[[Case], str | None],
+    verdict_on: Callable[[Case], Verdict],
     start_seconds: float,
     seconds_per_block: float,
 ) -> dict[Case, Verdict]:
-    """Returns the failures. `difference` runs one case, and describes its first wrong word.
+    """Calls `verdict_on` for each case, and returns the failures.
 
     A case's time limit grows with the number of blocks that the interpreter entered.
     """
     results = each_in_child(
-        difference, cases, lambda case: start_seconds + seconds_per_block * case.expectation.steps
+        verdict_on, cases, lambda case: start_seconds + seconds_per_block * case.expectation.steps
     )
     return {
-        case: _death(result) if isinstance(result, Run) else wrong_result(result)
+        case: _died(result) if isinstance(result, Run) else result
         for case, result in zip(cases, results, strict=True)
-        if result is not None
+        if result != PASSED
     }
 
 
 class SharedLibrary(Runner):
-    """Calls each case's function in a shared library. `entry` names it, if the case does not."""
+    """Calls each case's function in a shared library. `symbol` names it, if the case does not."""
 
     name, suffixes = "host", (".so",)
 
-    def __init__(self, entry: str | None = None) -> None:
-        self._entry = entry
+    def __init__(self, symbol: str | None = None) -> None:
+        self._symbol = symbol
 
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         code_of = {case: batch.data for batch in batches for case in batch.cases}
 
-        def difference(case: Case) -> str | None:
-            wanted, driver = case.expectation, host.Driver(first_adapter, self._entry or case.entry)
+        def verdict_on(case: Case) -> Verdict:
+            wanted, driver = (
+                case.expectation,
+                host.Driver(first_adapter, self._symbol or case.entry),
+            )
             buffers = [Work(range(wanted.instances)).encoded(), *wanted.all_before()]
-            _, *after = driver.dispatch(driver.load(code_of[case], len(buffers)), buffers)
-            return wanted.difference_in(after)
+            try:
+                kernel = driver.load(code_of[case], len(buffers))
+            except RuntimeError as error:
+                return lost_interface(f"the library does not load: {error}")
+            _, *after = driver.dispatch(kernel, buffers)
+            return wrong_result(wanted.table(after)) if wanted.difference_in(after) else PASSED
 
-        return run_natively(list(code_of), difference, _START_SECONDS, _SECONDS_PER_BLOCK)
+        return run_natively(list(code_of), verdict_on, _START_SECONDS, _SECONDS_PER_BLOCK)
+
+    def command(self, file: str, case: Case) -> Shell:
+        return scripted(self.name, host, file, case.expectation, ["", self._symbol or case.entry])
 
 
-def _death(run: Run) -> Verdict:
+def cause_of_death(run: Run) -> str:
     if run.timed_out:
-        endless = wrong_result("the compiled function does not end")
-        return endless.stopped_after(RUN_SECONDS)
+        return "the compiled function does not end"
     how = signal.Signals(-run.status).name if run.status < 0 else f"exit status {run.status}"
-    return wrong_result(f"the compiled function dies with {how}")
+    return f"the compiled function dies with {how}"
+
+
+def _died(run: Run) -> Verdict:
+    verdict = wrong_result(cause_of_death(run))
+    return verdict.stopped_after(RUN_SECONDS) if run.timed_out else verdict

@@ -37,13 +37,15 @@ class Vulkan(DriverRunner):
     script, remedy = binding, INSTALL
     compile_seconds = 10.0
     tested = together = False
+    interface: tuple[str, ...] = ()
+    """The driver script's arguments after the adapter."""
 
     def __init__(
         self, adapter: str = LAVAPIPE, environment: Mapping[str, str] | None = None
     ) -> None:
         if environment is None and adapter == LAVAPIPE:  # the others would only cost time to load
             environment = {_CHOICE[2]: os.environ.get(_CHOICE[2], "*lvp*")}
-        super().__init__(adapter, environment=environment)
+        super().__init__(adapter, *self.interface, environment=environment)
 
     @property
     def smallest_workgroup(self) -> int:
@@ -64,6 +66,13 @@ class Vulkan(DriverRunner):
                     other.compile_seconds = IMPATIENT
                     found.append(other)
         return found
+
+
+class WithoutWorkList(Vulkan):
+    """Runs a shader whose instance is its thread's id, as in LLVM IR for the Vulkan platform."""
+
+    interface = ("direct",)
+    together = True  # but each instance has a workgroup of its own, so none diverge
 
 
 class InterpretedFirst(Vulkan):

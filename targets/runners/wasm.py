@@ -1,4 +1,4 @@
-"""Validates a WebAssembly object file in wasmtime, as a stage, and runs it there."""
+"""Validates a WebAssembly module in wasmtime, as a stage, and runs it there."""
 
 import atexit
 from collections.abc import Sequence
@@ -11,12 +11,20 @@ from ...base.errors import MissingTool
 from ...base.process import Run
 from ...compiler.devices import Work
 from ...compiler.devices.drivers.adapters import first_adapter
+from ...compiler.emit.llvm import Function, Wasm32
 from ...reducer.symptoms import normalise
 from ..chain.batch import Batch, Case
-from ..chain.runner import Runner, wrong_result
+from ..chain.runner import Runner, lost_interface, wrong_result
 from ..chain.stages import Job, Shell, Stage
 from ..verdict import Kind, Verdict, failure
 from .driver import scripted
+
+
+class ExportingWasm32(Wasm32):
+    """Marks the kernel as an export, so that an object file can be run with no linker."""
+
+    def begin(self, function: Function) -> str:
+        return f'{super().begin(function)} "wasm-export-name"="kernel"'
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +71,9 @@ class Wasm(Runner):
             buffers = [Work(range(wanted.instances)).encoded(), *wanted.all_before()]
             try:
                 wrong = wanted.difference_in(driver.dispatch(_load(batch.data), buffers)[1:])
+            except LookupError as error:
+                found[case] = lost_interface(str(error))
+                continue
             except RuntimeError as trap:
                 wrong = f"the compiled function traps: {trap}"
             if wrong:

@@ -44,12 +44,21 @@ def _call(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class Driver:
-    """`entry` is the name of the kernel that `load` returns. It belongs to the opening thread."""
+    """`load` optimises PTX at `level`, and returns the kernel `entry`.
 
-    def __init__(self, choose: Callable[[Sequence[str]], int], entry: str = "") -> None:
+    A driver belongs to the thread that opened it.
+    """
+
+    def __init__(
+        self,
+        choose: Callable[[Sequence[str]], int],
+        entry: str = "",
+        level: str = str(HIGHEST_LEVEL),
+    ) -> None:
         from cuda.bindings import driver as cuda
 
         self._cuda, self._entry, self._loaded = cuda, entry, None
+        self._level = int(level)
         _call(cuda.cuInit, 0)
         cards = [_call(cuda.cuDeviceGet, k) for k in range(_call(cuda.cuDeviceGetCount))]
         names = [_text(_call(cuda.cuDeviceGetName, 256, card)) for card in cards]
@@ -72,7 +81,7 @@ class Driver:
         if self._loaded is not None:
             self.unload(self._loaded)
             self._loaded = None
-        self._loaded = self.load_module(code)
+        self._loaded = self.load_module(code, self._level)
         return self.kernel(self._loaded, self._entry)
 
     def dispatch(

@@ -1,6 +1,7 @@
 """Runs a kernel that is a function of a shared library, on the host's processor."""
 
 import ctypes
+import ctypes.util
 import platform
 import tempfile
 from array import array
@@ -20,6 +21,8 @@ class Driver:
             file.write(code)
             file.flush()
             try:
+                if b"__gxx_personality" in code:  # a C linker leaves C++'s runtime out
+                    ctypes.CDLL(ctypes.util.find_library("stdc++"), ctypes.RTLD_GLOBAL)
                 return ctypes.CDLL(file.name)[self._entry]
             except (OSError, AttributeError) as error:
                 raise RuntimeError(str(error).replace(f"{file.name}: ", "")) from None

@@ -8,7 +8,7 @@ import ctypes
 import ctypes.util
 import struct
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 
 # Values of VkStructureType.
@@ -29,14 +29,20 @@ _VULKAN_1_3 = 1 << 22 | 3 << 12
 _RECONVERGENCE = b"KHR_shader_maximal_reconvergence"
 _SUBGROUP_OPERATIONS = 0b11111  # basic, vote, arithmetic, ballot and shuffle
 _FULL_SUBGROUPS = 2
-_OP_EXTENSION, _OP_EXECUTION_MODE, _OP_CAPABILITY = 10, 16, 17
+_OP_EXTENSION, _OP_ENTRY_POINT, _OP_EXECUTION_MODE, _OP_CAPABILITY = 10, 15, 16, 17
+_GL_COMPUTE = 5
 _LOCAL_SIZE, _GROUP_NON_UNIFORM, _MAXIMALLY_RECONVERGES = 17, 61, 6023
 
 
 class Driver:
-    """Lays out Vulkan's structures with `struct`. The first field of most is their `sType`."""
+    """Lays out Vulkan's structures with `struct`. The first field of most is their `sType`.
 
-    def __init__(self, choose: Callable[[Sequence[str]], int]) -> None:
+    With the `interface` "direct", a shader takes no work list. Its buffers are bound from 0, and
+    its instance is its thread's id. Each thread is then given a workgroup of its own.
+    """
+
+    def __init__(self, choose: Callable[[Sequence[str]], int], interface: str = "") -> None:
+        self._is_direct = interface == "direct"
         try:
             self._library = ctypes.CDLL("libvulkan.so.1")
         except OSError:
@@ -79,7 +85,8 @@ class Driver:
 
     def pipeline(self, cleanup: ExitStack, code: bytes, count: int) -> tuple[int, ...]:
         """Returns a pipeline, its layout, its descriptor set's layout, and its workgroup size."""
-        code, size, flags = _prepared(code)
+        entry = _entry_name(code)
+        code, size, flags = _prepared(_one_thread_per_group(code) if self._is_direct else code)
         rows = [field for k in range(count) for field in (k, _STORAGE_BUFFER, 1, _COMPUTE_STAGE, 0)]
         bindings = self._pack("IIIIP" * count, *rows)
         set_layout = self._own(
@@ -91,7 +98,8 @@ class Driver:
         )
         words = self._pack(f"{len(code)}s", code)
         shader = self._own(cleanup, "ShaderModule", "IPIQP", _SHADER_MODULE, 0, 0, len(code), words)
-        stage = (_SHADER_STAGE, 0, flags, _COMPUTE_STAGE, shader, self._pack("5s", b"main"), 0)
+        name = self._pack(f"{len(entry) + 1}s", entry)
+        stage = (_SHADER_STAGE, 0, flags, _COMPUTE_STAGE, shader, name, 0)
         about = self._pack("IPI0P IPIIQPP QQi", _COMPUTE_PIPELINE, 0, 0, *stage, layout, 0, -1)
         pipeline = self._make("vkCreateComputePipelines", self._device, 0, 1, about, 0)
         cleanup.callback(self._do, "vkDestroyPipeline", self._device, pipeline, 0)
@@ -105,7 +113,10 @@ class Driver:
         with ExitStack() as cleanup:
             cleanup.callback(self._kept.clear)
             made = [self._buffer(cleanup, words) for words in buffers]
-            bound = self._descriptors(cleanup, pipeline[2], [handle for handle, _ in made])
+            handles = [handle for handle, _ in made]
+            if self._is_direct:
+                handles.append(handles.pop(0))  # the work list goes where nothing reads it
+            bound = self._descriptors(cleanup, pipeline[2], handles)
             submission = self._record(cleanup, pipeline[0], pipeline[1], bound, groups)
             self._try("vkQueueSubmit", self._queue, 1, submission, 0)
             self._try("vkQueueWaitIdle", self._queue)
@@ -239,23 +250,49 @@ class Driver:
         return [_read(layout, rows + size * k) for k in range(length)]
 
 
+def _instructions(words: "array[int]") -> Iterator[tuple[int, int, int]]:
+    """Gives each instruction's opcode, and the positions at which it starts and ends."""
+    at = 5  # past the header
+    while at < len(words) and (length := words[at] >> 16):
+        yield words[at] & 0xFFFF, at, at + length
+        at += length
+
+
+def _entry_name(code: bytes) -> bytes:
+    """Returns the name of the compute entry point. Of several, that is `main`."""
+    words, names = array("I", code), []
+    for opcode, start, end in _instructions(words):
+        if opcode == _OP_ENTRY_POINT and words[start + 1] == _GL_COMPUTE:
+            names.append(words[start + 3 : end].tobytes().partition(b"\0")[0])
+    if len(names) != 1 and b"main" not in names:
+        raise RuntimeError(f"the shader has {len(names)} compute entry points, and none is main")
+    return names[0] if len(names) == 1 else b"main"
+
+
+def _one_thread_per_group(code: bytes) -> bytes:
+    words = array("I", code)
+    for opcode, start, _ in _instructions(words):
+        if opcode == _OP_EXECUTION_MODE and words[start + 2] == _LOCAL_SIZE:
+            words[start + 3] = 1
+    return words.tobytes()
+
+
 def _prepared(code: bytes) -> tuple[bytes, int, int]:
     """Returns the shader, its workgroup size and its stage's flags.
 
     One that uses subgroups gets full ones and maximal reconvergence, which an older glslang has no
     way to ask for.
     """
-    words, at, size, uses_subgroups = array("I", code), 5, 1, False
+    words, size, uses_subgroups = array("I", code), 1, False
     last: dict[int, int] = {}
     modes: dict[int, int] = {}
-    while at < len(words) and (length := words[at] >> 16):
-        last[opcode := words[at] & 0xFFFF] = at + length
+    for opcode, at, end in _instructions(words):
+        last[opcode] = end
         if opcode == _OP_CAPABILITY:
             uses_subgroups |= words[at + 1] == _GROUP_NON_UNIFORM
         elif opcode == _OP_EXECUTION_MODE:
             modes[words[at + 2]] = words[at + 1]
             size = words[at + 3] if words[at + 2] == _LOCAL_SIZE else size
-        at += length
     if _LOCAL_SIZE not in modes:
         return code, 64, 0
     if uses_subgroups and _MAXIMALLY_RECONVERGES not in modes:

@@ -1,6 +1,7 @@
-"""Runs the `kernel` of a WebAssembly object file in wasmtime, with no linker.
+"""Runs the `kernel` of a WebAssembly module in wasmtime.
 
-An object file is a valid module that imports its memory and its stack pointer.
+The module may be linked, and export its memory. Or it may be an object file, which is a valid
+module that imports its memory and its stack pointer.
 """
 
 import struct
@@ -12,7 +13,8 @@ from itertools import accumulate
 import wasmtime
 
 _PAGE = 1 << 16
-_STACK_TOP = 16 * _PAGE  # constant data lies below the stack, and the buffers above
+_STACK_PAGES = 16
+"""The size of an imported memory. Constant data lies at its bottom, and the stack at its top."""
 
 
 @cache
@@ -45,20 +47,21 @@ class Driver:
     def dispatch(
         self, kernel: wasmtime.Module, buffers: Sequence[Sequence[int]]
     ) -> list[Sequence[int]]:
-        """Calls `kernel(instance, buffer, ...)` for every instance, one after another."""
+        """Calls `kernel(instance, buffer, ...)` for every instance, one after another.
+
+        Raises `LookupError` if the module has no such function, or no memory for the buffers.
+        """
         work, *own = buffers
         instances = work[0]
         store = wasmtime.Store(_engine())
         store.set_fuel(self._fuel)
-        *starts, end = accumulate((4 * len(words) for words in own), initial=_STACK_TOP)
-        pages = wasmtime.Limits(end // _PAGE + 1, None)
-        memory = wasmtime.Memory(store, wasmtime.MemoryType(pages))
-        pointer = wasmtime.GlobalType(wasmtime.ValType.i32(), True)
-        linker = wasmtime.Linker(_engine())
-        linker.define(store, "env", "__linear_memory", memory)
-        linker.define(store, "env", "__stack_pointer", wasmtime.Global(store, pointer, _STACK_TOP))
-        function = linker.instantiate(store, kernel).exports(store)["kernel"]
-        assert isinstance(function, wasmtime.Func)
+        function, memory = _instantiate(store, kernel, 1 + len(own))
+        size = sum(4 * len(words) for words in own)
+        try:
+            first = _PAGE * memory.grow(store, size // _PAGE + 1)
+        except wasmtime.WasmtimeError:
+            raise LookupError("its memory cannot grow, to hold the buffers") from None
+        *starts, _ = accumulate((4 * len(words) for words in own), initial=first)
         placed = list(zip(starts, map(len, own), strict=True))
         for start, words in zip(starts, own, strict=True):
             memory.write(store, struct.pack(f"<{len(words)}I", *words), start)
@@ -72,3 +75,33 @@ class Driver:
             for start, size in placed
         ]
         return [work, *after]
+
+
+def _instantiate(
+    store: wasmtime.Store, module: wasmtime.Module, parameters: int
+) -> tuple[wasmtime.Func, wasmtime.Memory]:
+    """Returns the kernel and its memory. A call to an imported function traps."""
+    linker, memories = wasmtime.Linker(_engine()), []
+    for wanted in module.imports:
+        name, kind = wanted.name or "", wanted.type
+        if isinstance(kind, wasmtime.MemoryType):
+            pages = wasmtime.Limits(max(kind.limits.min, _STACK_PAGES), kind.limits.max)
+            memories.append(wasmtime.Memory(store, wasmtime.MemoryType(pages)))
+            linker.define(store, wanted.module, name, memories[-1])
+        elif isinstance(kind, wasmtime.GlobalType) and name == "__stack_pointer":
+            top = wasmtime.Global(store, kind, _STACK_PAGES * _PAGE)
+            linker.define(store, wanted.module, name, top)
+    try:
+        linker.define_unknown_imports_as_traps(module)
+        exports = linker.instantiate(store, module).exports(store)
+    except (wasmtime.WasmtimeError, wasmtime.Trap) as error:
+        raise LookupError(f"it cannot be instantiated: {error}") from None
+    memories += [each for each in exports.values() if isinstance(each, wasmtime.Memory)]
+    function = exports.get("kernel")
+    if not isinstance(function, wasmtime.Func):
+        raise LookupError("it exports no function `kernel`")
+    if list(map(str, function.type(store).params)) != ["i32"] * parameters:
+        raise LookupError(f"its `kernel` does not take {parameters} parameters of type i32")
+    if not memories:  # then the kernel touches no memory, and its outputs will show if it should
+        memories.append(wasmtime.Memory(store, wasmtime.MemoryType(wasmtime.Limits(0, None))))
+    return function, memories[0]

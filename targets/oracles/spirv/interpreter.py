@@ -27,7 +27,9 @@ _RELAXED, _ARRAY_STRIDE, _BUILT_IN, _BINDING, _DESCRIPTOR_SET, _OFFSET = 0, 6, 1
 _GLOBAL_INVOCATION_ID, _LOCAL_SIZE, _FMA = 28, 17, 50
 _LONGEST_ARRAY = 1 << 16
 _IGNORED = {"Capability", "Extension", "MemoryModel", "Source", "SourceExtension", "Name"}
-_IGNORED |= {"MemberName", "ModuleProcessed", "TypeVoid", "TypeFunction"}
+_IGNORED |= {"MemberName", "ModuleProcessed", "TypeVoid", "TypeFunction", "SourceContinued"}
+_IGNORED |= {"String", "DecorateString", "MemberDecorateString"}
+_LINES = ("Line", "NoLine")
 _STRUCTURE = ("SelectionMerge", "LoopMerge")
 _ENDS = {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable"}
 _GAPS = (ArithmeticError, LookupError, RecursionError, TypeError, ValueError)
@@ -55,7 +57,7 @@ def dispatched(
     """
     work, after = list[int](), [list(words) for words in buffers]
     try:
-        shader = _Shader(instructions(code), [work, *after], fuel)
+        shader = _Shader(_without_debug_info(instructions(code)), [work, *after], fuel)
         for launch in launches:
             work[:] = launch
             shader.invoke(0)
@@ -69,6 +71,27 @@ def dispatched(
     if any(word is None for words in after for word in words):
         raise Undefined("an undefined value is stored")
     return after
+
+
+def _without_debug_info(code: list[Instruction]) -> list[Instruction]:
+    """Drops source lines, and the instructions of each set that declares itself non-semantic."""
+    imports = {
+        words[0]
+        for op, words in code
+        if op == "ExtInstImport" and text(words[1:]).startswith("NonSemantic.")
+    }
+    if not imports and not any(op == "String" for op, _ in code):  # a line needs a string
+        return code
+    return [
+        (op, words)
+        for op, words in code
+        if op not in _LINES
+        and not (op.startswith("ExtInst") and imports.intersection(_set_of(op, words)))
+    ]
+
+
+def _set_of(op: str, words: tuple[int, ...]) -> tuple[int, ...]:
+    return words[:1] if op == "ExtInstImport" else words[2:3]
 
 
 def _thawed(value: Any) -> Any:
@@ -140,7 +163,9 @@ class _Shader:
             self._decorations[words[:3]] = words[3:]
         elif op == "ExtInstImport" and text(words[1:]) == "GLSL.std.450":
             self._glsl = words[0]
-        elif op == "EntryPoint" and text(words[2:]) == "main":
+        elif op == "EntryPoint":
+            if self._main:
+                raise Undecided("several entry points")
             self._main = words[1]
         elif op == "Variable":
             self._global(words)

@@ -170,7 +170,7 @@ def test_a_missing_feature_is_a_limit(limits, message):
 
 def test_llvm_ir_that_does_not_verify_is_rejected():
     with pytest.raises(Rejected, match="predecessors"):
-        open_device("cpu").load("define void @f() {\ne:\n br label %e\n}", {"f": ()})
+        open_device("cpu").load("define void @f(i32 %id) {\ne:\n br label %e\n}", {"f": ()})
 
 
 def test_ptx_needs_no_gpu():
