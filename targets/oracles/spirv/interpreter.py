@@ -176,6 +176,7 @@ class _Shader:
             self._values[words[1]] = self._constant(op, words[0], words[2:])
 
     def _constant(self, op: str, type_: int, words: tuple[int, ...]) -> Any:
+        op = op.removeprefix("Spec")  # nothing is specialised, so each keeps its default
         match op:
             case "ConstantTrue" | "ConstantFalse":
                 return op == "ConstantTrue"
