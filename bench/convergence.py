@@ -21,7 +21,9 @@ from cfgcut.targets.table import open_target
 from cfgcut.targets.target import Target, TargetSpec
 
 
-def meeting_cases(target: Target, first: int, most_blocks: int) -> Iterator[tuple[int, Module]]:
+def cases_with_convergent_operations(
+    target: Target, first: int, most_blocks: int
+) -> Iterator[tuple[int, Module]]:
     for seed in count(first):
         rng = Random(seed)
         mix = draw_mix(rng, rng.choice(target.profiles), (*Feature, *target.convergent))
@@ -33,7 +35,7 @@ def meeting_cases(target: Target, first: int, most_blocks: int) -> Iterator[tupl
 
 def main(name: str, first: int, cases: int, seconds: int, most_blocks: int = 120) -> None:
     target, tally = open_target(TargetSpec(name)), Counter[str]()
-    source = islice(meeting_cases(target, first, most_blocks), cases)
+    source = islice(cases_with_convergent_operations(target, first, most_blocks), cases)
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and (batch := dict(islice(source, target.batch_size))):
         verdicts = target.check_batch(list(batch.values()))

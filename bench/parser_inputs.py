@@ -81,7 +81,7 @@ last: nounroll
 exit:
   return
 """
-CFG_MEETINGS = b"""cfg 2
+CFG_CONVERGENT = b"""cfg 2
 set workgroup-size 8
 set subgroup-size 4
 output out[1]

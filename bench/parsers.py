@@ -101,7 +101,7 @@ def as_text(read: Callable[[str], object]) -> Read:
 INTACT = read_module(inputs.EXECUTED.decode(), "intact.ll")
 PARSERS = {
     ".cfg": Parser(lambda: generated(".cfg"), module(".cfg")),
-    ".cfg 2": Parser(lambda: [inputs.CFG_CALLS, inputs.CFG_MEETINGS], module(".cfg")),
+    ".cfg 2": Parser(lambda: [inputs.CFG_CALLS, inputs.CFG_CONVERGENT], module(".cfg")),
     "LLVM": Parser(
         lambda: [*map(stripped, generated(".ll")), *matching("reducer/formats/llvm/*.ll")],
         module(".ll"),

@@ -69,7 +69,8 @@ def test_a_campaign_is_locked_then_killed_then_resumed_then_interrupted(toy, tmp
 def test_a_lock_file_of_the_users_is_left_alone(toy, tmp_path):
     (tmp_path / ".lock").write_text("mine")
     assert cfgcut("fuzz", "--out", tmp_path, "--target", "nosuch").returncode == 2
-    assert cfgcut("fuzz", "--out", tmp_path, "--cases", "1", *TOY).returncode in (0, 1)
+    sound = cfgcut("fuzz", "--out", tmp_path, "--cases", "1", *TOY, "--option", "how=fine")
+    assert sound.returncode == 0, sound.stdout
     assert (tmp_path / ".lock").read_text() == "mine"
 
 

@@ -7,8 +7,10 @@ from cfgcut.compiler.ir.text import render
 from cfgcut.corpus.fixture import Fixture, Source, Status
 from cfgcut.corpus.store import BUILT_IN, add_fixture, find_fixtures, read_fixture
 from cfgcut.fuzz.replay import Request, Result, replay_fixture
+from cfgcut.targets.target import TargetSpec
 from cfgcut.targets.workers.cache import WorkerCache
 from cfgcut.targets.workers.worker import Limits
+from support import needs
 
 FAILS, PASSES = (Source(".cfg", render(module).encode()) for module in (BAD, GOOD))
 CRASH = Fixture(
@@ -16,6 +18,13 @@ CRASH = Fixture(
 )
 FIXED = replace(CRASH, status=Status.FIXED)
 NO_ARGUMENTS = "sh -c 'test $# = 0 && grep -q index module.cfg' test"
+PASSES_ON = {
+    "lavapipe-26-continue-in-switches": "Mesa 22.3",
+    "lavapipe-26-endless-loop": "Mesa 22.3",
+    "pocl-7-barrier-in-case": "Portable Computing Language 3.1",
+    "pocl-7-load-after-barrier": "Portable Computing Language 3.1",
+}
+"""The fixtures whose bugs are newer than Debian 12's drivers, each with the driver that CI has."""
 
 
 @pytest.fixture(scope="module")
@@ -25,21 +34,25 @@ def workers():
     workers.close()
 
 
+def version_here(fixture, workers):
+    with workers.worker(TargetSpec(fixture.target, None, fixture.options)) as worker:
+        return worker.info.version
+
+
 def marked(folder):
     fixture = read_fixture(folder)
     needs_gpu = fixture.target in ("cuda", "nvrtc") or ("adapter", "NVIDIA") in fixture.options
-    return pytest.param(folder, id=folder.name, marks=[pytest.mark.gpu] * needs_gpu)
+    return pytest.param(folder, id=folder.name, marks=[pytest.mark.gpu] if needs_gpu else [])
 
 
 @pytest.mark.parametrize("folder", [marked(folder) for folder in find_fixtures(BUILT_IN)])
 def test_the_corpus(folder, workers):
     fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), workers)
-    if folder.name.startswith(("lavapipe-26", "pocl-7")) and not replayed.same_version:
-        # Debian's are older, and CI has those.
-        assert replayed.result in (Result.SKIPPED, Result.NOW_PASSES, Result.OPEN), replayed.note
-        return
     if replayed.result is Result.SKIPPED:
         pytest.skip(replayed.note)
+    if folder.name in PASSES_ON and PASSES_ON[folder.name] in version_here(fixture, workers):
+        assert replayed.result is Result.NOW_PASSES, replayed.note
+        return
     if replayed.result is Result.NOW_PASSES and not replayed.same_version:
         pytest.skip(f"it passes with other tools than {fixture.target_version}")
     is_open = fixture.status is Status.OPEN and fixture.fault is None
@@ -79,16 +92,20 @@ def test_results(toy, workers, tmp_path, fixture, request_, result):
 
 @pytest.mark.parametrize("status", [Status.OPEN, Status.FIXED])
 @pytest.mark.parametrize(
-    ("name", "judge"),
-    [("llvm-spirv-back-edge", "validator"), ("spirv-opt-licm-hoisted-load", "adapter")],
+    ("name", "judge", "missing"),
+    [
+        ("llvm-spirv-back-edge", "validator", "not validated"),
+        pytest.param("spirv-opt-licm-hoisted-load", "adapter", "not run", marks=needs("spirv-opt")),
+    ],
 )
-def test_a_fixture_does_not_pass_for_want_of_its_judge(workers, tmp_path, name, judge, status):
+def test_a_fixture_does_not_pass_for_want_of_its_judge(
+    workers, tmp_path, name, judge, missing, status
+):
     fixture = replace(read_fixture(BUILT_IN / name), status=status)
     request = Request(options=((judge, "none"),))
     replayed = replay_fixture(add_fixture(tmp_path, fixture), request, workers)
     assert replayed.result is Result.SKIPPED
-    if "cannot show" not in replayed.note:
-        pytest.skip(replayed.note)
+    assert f"{missing}: the option {judge}=none turns that off" in replayed.note
 
 
 def test_a_strangers_fixture_runs_nothing(workers, tmp_path):

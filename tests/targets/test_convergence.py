@@ -1,4 +1,4 @@
-"""Instances that meet: the lockstep oracle, and everything that is held to it."""
+"""Convergent operations: the lockstep oracle, and everything that is held to it."""
 
 import re
 from contextlib import nullcontext
@@ -43,9 +43,9 @@ def outputs(module):
     return [word for (word,) in run(module, open_device("interp"), instances=8).outputs["out"]]
 
 
-def cases(meetings, blocks=24, profile="mixed"):
+def cases(convergent, blocks=24, profile="mixed"):
     for seed in count():
-        mix = draw_mix(Random(seed), profile, (*Feature, *meetings))
+        mix = draw_mix(Random(seed), profile, (*Feature, *convergent))
         if mix.convergent and is_cooperative(module := generate(seed, blocks, mix=mix)):
             yield module
 
@@ -87,7 +87,7 @@ end:
   return"""
 
 
-def test_instances_that_leave_a_loop_meet_wherever_its_merge_is_declared():
+def test_instances_that_leave_a_loop_reconverge_wherever_its_merge_is_declared():
     module = kernel(LEAVES)
     assert is_structured(module) and outputs(module) == [0b1111] * 8
     assert (gates := Gates(module)).verdict().outcome == "pass" and gates.output != module
@@ -121,7 +121,7 @@ def test_a_form_declines_what_it_lacks(suffix):
 
 
 @pytest.mark.parametrize("platform", [Vulkan(), Amdgpu(), Nvptx()], ids=lambda each: each.triple)
-def test_llvm_verifies_each_platforms_meetings(platform):
+def test_llvm_verifies_each_platforms_convergent_operations(platform):
     assert platform.convergent
     features = set(Convergent) - {Convergent.RECONVERGENCE} if platform.has_masks else Convergent
     for module in islice(cases(features, 14, "irreducible"), 8):
@@ -164,7 +164,7 @@ def test_a_case_has_the_features_that_are_asked_for():
     assert all(Op.BARRIER in convergent_in(*generate(0, 12, mix=mix).blocks) for mix in mixes)
 
 
-def test_generated_cases_are_defined_and_restructuring_keeps_their_meetings():
+def test_generated_cases_are_defined_and_restructuring_keeps_their_convergent_operations():
     assert not any(is_cooperative(generate(seed, 12)) for seed in range(30))
     for module in islice(cases(Convergent), 25):
         assert Gates(module, instances=2).verdict().outcome == "pass"
