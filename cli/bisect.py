@@ -48,29 +48,29 @@ def bisect(
     ]
     widths = [max(map(len, ["fixture", *names])), *(max(len(name), 7) for name in tool), 0]
 
-    def show(*cells: str) -> None:
-        line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
+    def show(*results: str) -> None:
+        line = "  ".join(result.ljust(width) for result, width in zip(results, widths, strict=True))
         if not as_json:
             print(printable(line.rstrip()), flush=True)
 
-    rows: list[bisecting.Row] = []
+    rows: list[bisecting.FixtureResults] = []
     for name, row in zip(names, bisecting.bisect(folders, programs, request), strict=True):
         if not rows:
             show("fixture", *tool, "")
         rows.append(row)
-        silent = [c.note for c in row.cells if c.answer in (Answer.INVALID, Answer.SKIPPED)]
+        silent = [c.note for c in row.results if c.answer in (Answer.INVALID, Answer.SKIPPED)]
         notes = [*row.changes(tool), *(note.partition("\n")[0] for note in silent[:1])]
-        show(name, *(cell.answer for cell in row.cells), "; ".join(notes))
+        show(name, *(result.answer for result in row.results), "; ".join(notes))
     if as_json:
         fields = [
             {
                 "fixture": str(row.folder),
-                "verdicts": [cell.answer for cell in row.cells],
-                "notes": [cell.note for cell in row.cells],
+                "verdicts": [result.answer for result in row.results],
+                "notes": [result.note for result in row.results],
                 "changes": row.changes(tool),
             }
             for row in rows
         ]
         print(json.dumps(fields, indent=2))
-    if all(cell.answer is Answer.SKIPPED for row in rows for cell in row.cells):
-        raise UserError(printable(f"no fixture could be run: {rows[0].cells[0].note}"))
+    if all(result.answer is Answer.SKIPPED for row in rows for result in row.results):
+        raise UserError(printable(f"no fixture could be run: {rows[0].results[0].note}"))

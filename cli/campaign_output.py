@@ -14,7 +14,7 @@ from ..fuzz.campaign.findings import Finding
 from ..fuzz.campaign.folder import FIXTURES, FLAKY, REPORT
 from ..fuzz.campaign.run import Observer
 from ..fuzz.campaign.settings import RunOptions
-from ..fuzz.campaign.summary import Summary, Tally
+from ..fuzz.campaign.summary import Summary, TargetTotals
 from ..fuzz.report.wording import duration, per_second, unexamined
 from ..targets.triage.commands import check_command
 
@@ -119,7 +119,7 @@ def closing_summary(summary: Summary, options: RunOptions) -> str:
     return printable("\n".join(lines))
 
 
-def _about_target(summary: Summary, tally: Tally) -> list[str]:
+def _about_target(summary: Summary, tally: TargetTotals) -> list[str]:
     parts = [counted(tally.cases, "case"), f"{tally.invalid:,} invalid"]
     parts.append(counted(tally.features, "feature"))
     if tally.edges_executed is not None:

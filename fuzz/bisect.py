@@ -31,22 +31,27 @@ class Answer(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class ToolResult:
+    """What one version of the tool says of one fixture."""
+
     answer: Answer
     note: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class FixtureResults:
+    """One fixture, with a result for each version."""
+
     folder: Path
-    cells: tuple[Cell, ...]
+    results: tuple[ToolResult, ...]
 
     def changes(self, tools: Sequence[str]) -> list[str]:
-        """Each turn from passing to failing or back, over the versions that gave a verdict."""
+        """Describes each turn from passing to failing or back, over the versions that gave a
+        verdict."""
         said = [
-            (tool, cell.answer)
-            for tool, cell in zip(tools, self.cells, strict=True)
-            if cell.answer in (Answer.PASS, Answer.FAIL)
+            (tool, result.answer)
+            for tool, result in zip(tools, self.results, strict=True)
+            if result.answer in (Answer.PASS, Answer.FAIL)
         ]
         return [
             f"{'broken' if now is Answer.FAIL else 'fixed'} between {before} and {tool}"
@@ -55,7 +60,10 @@ class Row:
         ]
 
 
-def bisect(folders: Sequence[Path], tools: Sequence[str], request: Request) -> Iterator[Row]:
+def bisect(
+    folders: Sequence[Path], tools: Sequence[str], request: Request
+) -> Iterator[FixtureResults]:
+    """Yields the results of each fixture in turn. `tools` are the versions, oldest first."""
     for tool in tools:
         if tool != "llvmlite" and locate(tool) is None:
             raise UserError(f"{tool}: no such program")
@@ -64,21 +72,25 @@ def bisect(folders: Sequence[Path], tools: Sequence[str], request: Request) -> I
         for folder, fixture in zip(folders, fixtures, strict=True):
             target = request.target or fixture.target
             if target is None or target in _WITHOUT_A_TOOL:
-                cell = Cell(Answer.SKIPPED, f"{target or 'its test'} takes no --tool")
-                yield Row(folder, (cell,) * len(tools))
+                result = ToolResult(Answer.SKIPPED, f"{target or 'its test'} takes no --tool")
+                yield FixtureResults(folder, (result,) * len(tools))
             else:
-                yield Row(folder, tuple(_ask(folder, tool, request, workers) for tool in tools))
+                yield FixtureResults(
+                    folder, tuple(_ask(folder, tool, request, workers) for tool in tools)
+                )
 
 
-def _ask(folder: Path, tool: str, request: Request, workers: WorkerCache) -> Cell:
+def _ask(folder: Path, tool: str, request: Request, workers: WorkerCache) -> ToolResult:
     options = (*request.options, ("tool", tool))
     try:
         replayed = replay_fixture(folder, replace(request, options=options, probe=True), workers)
     except Trouble as trouble:  # such as IR in a spelling that this version does not know
-        return Cell(Answer.INVALID, str(trouble))
+        return ToolResult(Answer.INVALID, str(trouble))
     verdict = replayed.verdict
     if verdict is None:
-        return Cell(Answer.SKIPPED, replayed.note)
+        return ToolResult(Answer.SKIPPED, replayed.note)
     if verdict.outcome is Outcome.INVALID:
-        return Cell(Answer.INVALID, verdict.detail)
-    return Cell(Answer.FAIL, described(verdict)) if verdict.failed else Cell(Answer.PASS)
+        return ToolResult(Answer.INVALID, verdict.detail)
+    return (
+        ToolResult(Answer.FAIL, described(verdict)) if verdict.failed else ToolResult(Answer.PASS)
+    )

@@ -1,11 +1,12 @@
-"""A campaign's findings as causes. They are worked out afresh from the store's evidence."""
+"""Groups a campaign's findings into causes, which are worked out afresh from the
+stored evidence."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..causes.evidence import Evidence
-from ..causes.grouping import Member, group
+from ..causes.grouping import GroupedCase, group
 from ..generator import Topology, topology_of
 from .findings import Finding, Shape, kept_in
 from .known import KnownFailure
@@ -18,10 +19,11 @@ class Cause:
     evidence: Evidence
     fixture: Path
     count: int
-    """Of the cases that have been given to it."""
+    """How many failing cases have been given to it."""
     findings: tuple[Finding, ...]
     shapes: tuple[Shape, ...]
-    """The first of each is the fixture's. A known cause has no shape."""
+    """Its distinct reduced cases. The first finding and the first shape are those of `fixture`. A
+    known cause has no shape."""
 
     @property
     def first(self) -> Finding:
@@ -44,17 +46,17 @@ class Cause:
         return topology_of(module) if module else ()
 
     def lines(self) -> list[str]:
-        """The evidence, and the signatures besides the first."""
+        """Returns the evidence and the signatures besides the first, a line each."""
         others = (f"Also shows as {f.kind}: {f.signature}" for f in self.findings[1:])
         return [*self.evidence.lines(), *others]
 
 
 def causes_of(findings: Sequence[Finding], known: Sequence[KnownFailure]) -> tuple[Cause, ...]:
-    """Commonest first. A case that has not been examined is in none of them."""
+    """Returns the causes, commonest first. A case that has not been examined is in none of them."""
     causes = list(_known_causes(findings, known))
     for target in dict.fromkeys(finding.target for finding in findings):
         members = [
-            Member((f, shape), f.kind, f.signature, shape.evidence, shape.blocks, shape.count)
+            GroupedCase((f, shape), f.kind, f.signature, shape.evidence, shape.blocks, shape.count)
             for f in findings
             if f.target == target
             for shape in f.new_shapes
@@ -68,6 +70,7 @@ def causes_of(findings: Sequence[Finding], known: Sequence[KnownFailure]) -> tup
 
 
 def _known_causes(findings: Sequence[Finding], known: Sequence[KnownFailure]) -> Iterator[Cause]:
+    """Yields a cause for each known fixture that explains some case."""
     for fixture, failure in {each.fixture: each for each in known}.items():
         counts = [
             finding.known_cases.get(fixture, 0)

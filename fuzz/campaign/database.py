@@ -8,28 +8,33 @@ from pathlib import Path
 from ...base.errors import UserError
 from .folder import STORE, has_results
 from .schema import VERSION, upgrade
-from .store import Store
+from .store import CampaignStore
+
+_PRIMARY_CODE_MASK = 0xFF
+"""The low byte of one of SQLite's extended result codes is its primary code."""
 
 
 class _Damage(sqlite3.DatabaseError):
+    """Damage that SQLite does not notice, raised as if it had."""
+
     sqlite_errorcode = sqlite3.SQLITE_CORRUPT
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[Store]:
-    """The store of a folder that the caller has locked. An earlier release's is upgraded."""
+def writing(folder: Path) -> Iterator[CampaignStore]:
+    """Opens the store of a folder that the caller has locked. An earlier release's is upgraded."""
     with _connected(folder) as database:
         _refuse_damage(database)
         if 0 < _version(database) < VERSION:
             with database:
                 database.execute("BEGIN")
                 upgrade(database)
-        yield Store(database)
+        yield CampaignStore(database)
 
 
 @contextmanager
-def reading(folder: Path) -> Iterator[Store]:
-    """One consistent view of an existing campaign, even of one that is running.
+def reading(folder: Path) -> Iterator[CampaignStore]:
+    """Opens one consistent view of an existing campaign, even of one that is running.
 
     An earlier release's store is upgraded in memory, and its file is left as it is.
     """
@@ -42,15 +47,16 @@ def reading(folder: Path) -> Iterator[Store]:
         if (version := _version(database)) == 0:
             raise missing
         if version == VERSION:
-            yield Store(database)
+            yield CampaignStore(database)
             return
         with closing(sqlite3.connect(":memory:")) as copy:
             database.backup(copy)
             upgrade(copy)
-            yield Store(copy)
+            yield CampaignStore(copy)
 
 
 def disk_full(place: object, cause: str) -> UserError:
+    """Returns the error that says that a campaign cannot write, and how to go on."""
     return UserError(
         f"{place}: cannot write ({cause}). What was recorded is safe: "
         "free some disk space, and run the same command to resume"
@@ -59,6 +65,8 @@ def disk_full(place: object, cause: str) -> UserError:
 
 @contextmanager
 def _connected(folder: Path) -> Iterator[sqlite3.Connection]:
+    """Opens the SQLite file. Refuses a damaged or a newer one, and turns SQLite's errors into
+    messages."""
     path = folder / STORE
     had_begun = path.exists() and has_results(folder)
     try:
@@ -77,7 +85,7 @@ def _connected(folder: Path) -> Iterator[sqlite3.Connection]:
             database.execute("PRAGMA wal_autocheckpoint = 64")
             yield database
     except sqlite3.DatabaseError as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE_MASK
         if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
             raise disk_full(folder, str(error)) from error
         if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
@@ -86,7 +94,7 @@ def _connected(folder: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _version(database: sqlite3.Connection) -> int:
-    """0 until a campaign has been created there."""
+    """Returns the store's version, which is 0 until a campaign has been created in it."""
     return int(database.execute("PRAGMA user_version").fetchone()[0])
 
 

@@ -21,48 +21,62 @@ from ..report.wording import duration
 from .backlog import Task, Urgency
 from .cases import numbered
 from .examination import Examination
-from .ledger import Ledger
-from .pools.pool import Job, Pool
-from .search import Search
+from .pools.pool import JobPool, PoolJob
+from .recorder import Recorder
+from .search import SearchJob
 from .settings import RunOptions
 from .stream import Stream
 
 _HEAD_START_SECONDS = 5.0
-"""The first findings need not wait for the search to earn their time, and further cases do."""
+"""New findings may use this much more time than the search has had, so that the first is reduced at
+once. Further cases start this far behind, so that a short run mostly searches."""
 _FURTHER_SHARE = 0.4
+"""The time for the further cases of old findings, as a share of the search's. More would tell bugs
+with one signature apart sooner, and find new signatures later."""
 _LONGEST_REDUCTION = 300.0
+"""The seconds after which a reduction keeps what it has, so that one slow case holds no worker."""
 _SHORTEST_REDUCTION = 10.0
 """With less time than this left, a reduction would end too large to be worth starting."""
 _SECONDS_TO_EXPLAIN = 3.0
-_LEAST_GRACE_SECONDS = 20.0
-_GRACE_SHARE = 0.1
+"""The last reduction stops this long before the run must end, to leave time for its evidence."""
+_LEAST_GRACE_SECONDS, _GRACE_SHARE = 20.0, 0.1
+"""After its time limit, a run may reduce new findings for this long, or for this share of its time
+if that is longer. A finding of the last seconds would otherwise have no fixture."""
 _RESERVE_SHARE = 0.25
-_ADVICE_SECONDS = 3.0
-_ADVICE_SHARE = 0.02
+"""New findings may take over at most this last share of a timed run, so that the search keeps most
+of it."""
+_ADVICE_SECONDS, _ADVICE_SHARE = 3.0, 0.02
+"""Advice is renewed after this long, or after this share of the run so far if that is longer. It
+reads every finding, and changes less and less often."""
 _STALL_SECONDS, _STALL_FACTOR = 8.0, 4
 """A search has stalled once it has run this long, and this many times as long as is usual."""
-_STALL_NOTE_SECONDS = 20.0
-"""Between notes of stalls, or a tenth of the run so far: a driver may hang on many cases."""
+_STALL_NOTE_SECONDS, _STALL_NOTE_SHARE = 20.0, 0.1
+"""Notes of stalls are this far apart, or this share of the run so far if that is longer, since a
+driver may hang on many cases."""
 
 
 @dataclass(slots=True)
 class _Running:
-    job: Job
+    """A job that a worker has, and the time at which it was handed out."""
+
+    job: PoolJob
     since: float
     urgency: Urgency | None
     """None for a search."""
 
 
 class Dispatcher:
+    """Hands out the jobs of one run, and passes their results to the recorder."""
+
     def __init__(
         self,
-        pool: Pool,
-        ledger: Ledger,
+        pool: JobPool,
+        recorder: Recorder,
         streams: Sequence[Stream],
         options: RunOptions,
         tell: Callable[[str], None],
     ) -> None:
-        self._pool, self._ledger, self._options, self._tell = pool, ledger, options, tell
+        self._pool, self._recorder, self._options, self._tell = pool, recorder, options, tell
         self._streams = {stream.spec.name: stream for stream in streams}
         seconds = math.inf if options.seconds is None else options.seconds
         self._deadline = time.monotonic() + seconds
@@ -73,7 +87,8 @@ class Dispatcher:
         self._finished = Counter[Urgency]()
         self._start = self._next_advice = self._next_stall_note = time.monotonic()
         # What an earlier run left is examined from the start, rather than after the head start.
-        self._credit = _HEAD_START_SECONDS * (1 if ledger.backlog.tasks(False) else -1)
+        has_backlog = bool(recorder.backlog.tasks(in_parallel=False))
+        self._credit = _HEAD_START_SECONDS if has_backlog else -_HEAD_START_SECONDS
 
     @property
     def searching(self) -> bool:
@@ -89,7 +104,8 @@ class Dispatcher:
         return sum(stream.unrecorded for stream in self._streams.values())
 
     def step(self, timeout: float) -> bool:
-        """Hands out jobs, and records those that end within the timeout. False once all is done."""
+        """Hands out jobs, and records those that end within the timeout. Returns whether there is
+        more to do."""
         self._advise()
         while len(self._running) < self._pool.slots and (running := self._next()):
             self._pool.submit(running.job)
@@ -104,24 +120,25 @@ class Dispatcher:
             if isinstance(job, Examination) and running.urgency is not None:
                 self._spent[running.urgency] += time.monotonic() - running.since
                 self._finished[running.urgency] += 1
-                self._ledger.record_examination(job, result)
+                self._recorder.record_examination(job, result)
                 if running.urgency is Urgency.FIRST:
                     self._next_advice = 0.0
-            elif isinstance(job, Search):
+            elif isinstance(job, SearchJob):
                 stream = self._streams[job.spec.name]
                 for done, searched in stream.accept(job, result):
                     if not self._enough_findings():
                         most = self._options.max_findings
-                        self._ledger.record_search(stream.history, done.cases, searched, most)
+                        self._recorder.record_search(stream.history, done.cases, searched, most)
         self._name_stalls()
         return True
 
     def _advise(self) -> None:
+        """Renews the advice of each guided target, if that is due."""
         if (now := time.monotonic()) >= self._next_advice:
             self._next_advice = now + max(_ADVICE_SECONDS, _ADVICE_SHARE * (now - self._start))
             for stream in self._streams.values():
                 if stream.history.guided:
-                    self._ledger.advise(stream.history)
+                    self._recorder.advise(stream.history)
 
     def _name_stalls(self) -> None:
         """Names the range that has been stalled for longest, since the rest wait behind it."""
@@ -129,7 +146,7 @@ class Dispatcher:
             return
         stalled = []
         for running in self._running:
-            if isinstance(job := running.job, Search):
+            if isinstance(job := running.job, SearchJob):
                 usual = self._streams[job.spec.name].usual_seconds or 0.0
                 if now - running.since > max(_STALL_SECONDS, _STALL_FACTOR * usual):
                     stalled.append((job, now - running.since))
@@ -140,11 +157,13 @@ class Dispatcher:
                 f"stalled for {duration(seconds)} on {numbered(job.cases)} of "
                 f"{Path(job.spec.name).name}{also}; a tool or the device may be stuck there"
             )
-            self._next_stall_note = now + max(_STALL_NOTE_SECONDS, 0.1 * (now - self._start))
+            self._next_stall_note = now + max(
+                _STALL_NOTE_SECONDS, _STALL_NOTE_SHARE * (now - self._start)
+            )
 
     def _enough_findings(self) -> bool:
         most = self._options.max_findings
-        return most is not None and self._ledger.findings >= most
+        return most is not None and self._recorder.findings >= most
 
     def _is_draining(self) -> bool:
         """Whether the search is over with time to spare."""
@@ -171,12 +190,14 @@ class Dispatcher:
         return has_gap or self._due_task() is not None
 
     def _next(self) -> _Running | None:
+        """Chooses the next job: an examination that is due, or else a range of the target that has
+        had the least time."""
         now = time.monotonic()
         if task := self._due_task():
             stream, seconds = self._streams[task.finding.target], _LONGEST_REDUCTION
             if task.urgency is not Urgency.VERDICT:
                 seconds = min(seconds, self._last_moment - now - _SECONDS_TO_EXPLAIN)
-            job = self._ledger.backlog.job_for(task, stream.spec, stream.history, seconds)
+            job = self._recorder.backlog.job_for(task, stream.spec, stream.history, seconds)
             return _Running(job, now, task.urgency)
         streams = [
             stream
@@ -188,8 +209,9 @@ class Dispatcher:
         return None
 
     def _due_task(self) -> Task | None:
-        """The most urgent examination, if examining has not used up its share of the workers."""
-        tasks = self._ledger.backlog.tasks(in_parallel=self._is_draining())
+        """Returns the most urgent examination, if examining has not used up its share of the
+        workers."""
+        tasks = self._recorder.backlog.tasks(in_parallel=self._is_draining())
         if self._enough_findings():
             tasks = [task for task in tasks if task.urgency is Urgency.FIRST]
         if tasks and tasks[0].urgency is Urgency.VERDICT:

@@ -19,8 +19,8 @@ from ..causes.needs import needs_of
 from ..replay import limits_of
 from .folder import FINDINGS, FIXTURES, is_whole, module_in
 from .known import KnownFailure, known_bug_of
-from .schema import WAITING, State
-from .store import Row, Store, limits_in
+from .schema import WAITING, CaseState
+from .store import CampaignStore, Row, limits_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,7 @@ class Finding:
     example_limits: Limits
     detail: str
     shapes: tuple[Shape, ...]
-    """Smallest first."""
+    """Its distinct reduced cases, smallest first."""
     alike: tuple[Path, ...]
     """The known fixtures that have its signature."""
     known_cases: Mapping[Path, int]
@@ -79,7 +79,7 @@ class Finding:
     unexamined: int
     """How many of its cases have not yet been given to a cause."""
     next_case: int | None
-    """The number of one of those."""
+    """The number of one of the unexamined cases."""
     unlisted: int
     """How many of its cases an earlier release counted without keeping their numbers."""
 
@@ -89,7 +89,8 @@ class Finding:
 
     @property
     def is_new(self) -> bool:
-        """No known fixture has its signature, or one of its reduced cases is no known bug."""
+        """Whether no known fixture has its signature, or one of its reduced cases is no
+        known bug."""
         return not self.alike or bool(self.new_shapes)
 
     @property
@@ -111,7 +112,7 @@ class Finding:
 
     @property
     def limits(self) -> Limits:
-        """Those under which `module` fails."""
+        """The limits under which `module` fails."""
         return self.smallest.limits if self.smallest else self.example_limits
 
     @property
@@ -119,14 +120,16 @@ class Finding:
         return self.smallest.fixture if self.smallest else self.known
 
 
-def read_findings(folder: Path, store: Store) -> tuple[Finding, ...]:
+def read_findings(folder: Path, store: CampaignStore) -> tuple[Finding, ...]:
+    """Reads every finding from the store, with the fixtures that are still in the folder."""
     known = store.known()
     return tuple(_finding(folder, store, row, known) for row in store.findings())
 
 
 @lru_cache(maxsize=4096)
 def kept_in(folder: Path) -> tuple[Fixture | None, Module | None]:
-    """A fixture, and its module if that is a `.cfg` one. The user may have deleted either."""
+    """Reads a fixture, and its module if that is a `.cfg` one. Each is None if the user has deleted
+    it."""
     with suppress(UserError, OSError):
         fixture = read_fixture(folder)
         text = fixture.module.data.decode(errors="replace")
@@ -134,10 +137,14 @@ def kept_in(folder: Path) -> tuple[Fixture | None, Module | None]:
     return None, None
 
 
-def _finding(folder: Path, store: Store, row: Row, known: Sequence[KnownFailure]) -> Finding:
+def _finding(
+    folder: Path, store: CampaignStore, row: Row, known: Sequence[KnownFailure]
+) -> Finding:
+    """Builds a finding from its row, and counts which shape or known fixture each case was given
+    to."""
     key = (row["target"], row["kind"], row["signature"])
     alike = [each for each in known if each.has_signature(*key)]
-    states, given = Counter[State](), Counter[str]()
+    states, given = Counter[CaseState](), Counter[str]()
     for state, cause, count in store.count_failures(row["id"]):
         states[state] += count
         if cause:
@@ -193,9 +200,14 @@ def _share_out(cases: int, shapes: Sequence[Row]) -> Counter[str]:
 def _shape(
     folder: Path, row: Row, cases: int, key: tuple[str, str, str], known: Sequence[KnownFailure]
 ) -> Shape:
+    """Builds a shape from its row, and looks for a known fixture that shows the same bug."""
     place = folder / FIXTURES / row["fixture"]
-    evidence = Evidence.from_json(row["evidence"]) if row["evidence"] else _on_sight(place)
-    copies = (k for k in known if k.has_signature(*key) and _have_one_module(k.fixture, place))
+    evidence = (
+        Evidence.from_json(row["evidence"])
+        if row["evidence"]
+        else _evidence_without_experiments(place)
+    )
+    copies = (k for k in known if k.has_signature(*key) and _have_the_same_module(k.fixture, place))
     bug = next(copies, None) or known_bug_of(known, *key, evidence)
     return Shape(
         name=row["shape"],
@@ -209,12 +221,12 @@ def _shape(
     )
 
 
-def _have_one_module(one: Path, other: Path) -> bool:
+def _have_the_same_module(one: Path, other: Path) -> bool:
     ours, theirs = kept_in(one)[0], kept_in(other)[0]
     return ours is not None and theirs is not None and ours.module == theirs.module
 
 
-def _on_sight(folder: Path) -> Evidence:
-    """What a fixture shows with no experiment, for one whose evidence was not stored."""
+def _evidence_without_experiments(folder: Path) -> Evidence:
+    """Returns what a fixture shows with no experiment, for one whose evidence was not stored."""
     fixture, module = kept_in(folder)
     return Evidence(fixture.guilty if fixture else "", needs_of(module) if module else frozenset())

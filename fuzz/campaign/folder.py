@@ -5,7 +5,6 @@ So after a kill, a staged fixture is complete if the store names it, and is othe
 """
 
 import fcntl
-import itertools
 import os
 import shutil
 from collections.abc import Collection, Iterator
@@ -35,7 +34,10 @@ def has_results(folder: Path) -> bool:
 
 @contextmanager
 def locked(folder: Path, privacy: Privacy = PUBLIC) -> Iterator[None]:
-    """The system drops the lock however its holder ends. A new folder is made with `privacy`."""
+    """Holds the folder's lock, which the system drops however its holder ends.
+
+    A new folder is made with `privacy`.
+    """
     existed = folder.exists()
     if existed and not folder.is_dir():
         raise UserError(f"{folder}: not a folder")
@@ -60,7 +62,7 @@ def locked(folder: Path, privacy: Privacy = PUBLIC) -> Iterator[None]:
 
 def _take(lock: BinaryIO) -> None:
     try:
-        # Unlike flock, this lock does not pass to forked lanes, which outlive us for a moment.
+        # Unlike flock, this lock does not pass to forked processes, which may outlive this one.
         fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):
         holder = os.pread(lock.fileno(), 20, 0)
@@ -72,6 +74,7 @@ def _take(lock: BinaryIO) -> None:
 
 
 def _tidy_unless_begun(folder: Path, existed: bool) -> None:
+    """Removes what a run made if it never created a campaign, as after a mistyped target."""
     store = folder / STORE
     if not store.exists() or (store.stat().st_size == 0 and not has_results(folder)):
         store.unlink(missing_ok=True)
@@ -87,8 +90,10 @@ def set_aside(folder: Path, seed: int, fixtures: Collection[str]) -> Path:
     Its fixtures are copied, and not moved, since `--known` or a bug report may name them. The store
     goes last, so after a kill the campaign is still here, and makes again what it has lost.
     """
-    names = (f"seed-{seed}" + (f"-{count}" if count > 1 else "") for count in itertools.count(1))
-    place = next(path for name in names if not (path := folder / EARLIER / name).exists())
+    place, count = folder / EARLIER / f"seed-{seed}", 1
+    while place.exists():
+        count += 1
+        place = folder / EARLIER / f"seed-{seed}-{count}"
     place.mkdir(parents=True)
     for name in fixtures:
         if (folder / FIXTURES / name).is_dir():
@@ -100,12 +105,13 @@ def set_aside(folder: Path, seed: int, fixtures: Collection[str]) -> Path:
 
 
 def module_in(fixture: Path) -> Path:
-    """The reduced file of one of a campaign's fixtures, which holds a module or a batch."""
+    """Returns the reduced file of one of a campaign's fixtures, which holds a module or a batch."""
     batch = fixture / f"module{BATCH_SUFFIX}"
     return batch if batch.exists() else fixture / "module.cfg"
 
 
 def is_whole(fixture: Path) -> bool:
+    """Whether a fixture still has its record and its module."""
     return not (_is_lost(fixture / RECORD) or _is_lost(module_in(fixture)))
 
 
@@ -114,6 +120,8 @@ def _is_lost(path: Path) -> bool:
 
 
 def publish(folder: Path, name: str) -> None:
+    """Moves a staged fixture into place. If one of that name is there, only its lost files are
+    replaced."""
     (folder / FIXTURES).mkdir(exist_ok=True)
     staged, final = folder / STAGING / name, folder / FIXTURES / name
     if not final.exists():

@@ -14,7 +14,7 @@ from ...targets.triage.subjects import documents_of, parse_subject
 from ...targets.verdict import Kind, Verdict
 from ...targets.workers.worker import Worker
 from ..causes.evidence import VAGUE, Evidence, gather
-from ..causes.likeness import is_same_in_other_words, is_variant
+from ..causes.likeness import is_same_under_another_signature, is_variant
 from ..causes.needs import graph_traits
 from ..replay import is_recorded, limits_of
 
@@ -33,7 +33,10 @@ class KnownFailure:
     evidence: Evidence
 
     def has_signature(self, target: str, kind: str, signature: str) -> bool:
-        """Where a hang is stopped is chance, so all hangs count as having one signature."""
+        """Whether a finding has this failure's target, kind and signature, noise apart.
+
+        Where a hang is stopped is chance, so all hangs count as having one signature.
+        """
         if (self.target, self.kind) != (target, kind):
             return False
         is_alike = absorbing([self.signature], signature) or absorbing([signature], self.signature)
@@ -43,16 +46,18 @@ class KnownFailure:
 def known_bug_of(
     known: Sequence[KnownFailure], target: str, kind: str, signature: str, reduced: Evidence
 ) -> KnownFailure | None:
-    """The known failure that a reduced case is a form of, if there is one.
+    """Returns the known failure that a reduced case is a form of, if there is one.
 
     A signature that no known failure has is always new.
     """
     alike = [each for each in known if each.has_signature(target, kind, signature)]
-    is_telling = kind not in (*VAGUE, Kind.HANG)
-    candidates = [each for each in alike if is_variant(each.evidence, reduced, is_telling)]
+    is_specific = kind not in (*VAGUE, Kind.HANG)
+    candidates = [each for each in alike if is_variant(each.evidence, reduced, is_specific)]
     if alike:
         own = (each for each in known if each.target == target)
-        candidates += [each for each in own if is_same_in_other_words(each.evidence, reduced)]
+        candidates += [
+            each for each in own if is_same_under_another_signature(each.evidence, reduced)
+        ]
 
     def distance(each: KnownFailure) -> tuple[int, int]:
         return len(each.evidence.cures ^ reduced.cures), len(each.evidence.needs ^ reduced.needs)
@@ -69,6 +74,8 @@ class Recheck:
     fixture: Fixture
 
     def run(self, worker: Worker) -> KnownFailure | None:
+        """Returns the fixture's failure with its evidence, or None if it no longer fails as
+        recorded."""
         fixture = self.fixture
         subject = parse_subject(fixture.module.data, str(module_path(self.folder, fixture)))
         with worker.under(limits_of(fixture, worker.limits)):
@@ -85,7 +92,8 @@ class Recheck:
         return KnownFailure(self.spec.name, self.folder, kind, signature, evidence)
 
     def _recorded_failure(self, worker: Worker, subject: Input) -> Verdict | None:
-        """Tries several times, since a known bug may show only now and then."""
+        """Returns the verdict if the fixture fails as recorded. It tries several times, since a
+        known bug may show only now and then."""
         deadline = time.monotonic() + _RETRY_SECONDS
         for _ in range(_TRIES):
             verdict = worker.check(subject)
@@ -99,7 +107,7 @@ class Recheck:
 
 
 def rechecks_of(corpora: Iterable[Path], specs: Iterable[TargetSpec]) -> Iterator[Recheck]:
-    """A job for each fixture that is expected to fail on one of the targets.
+    """Yields a job for each fixture that is expected to fail on one of the targets.
 
     A fixed fixture is not known: its return is a regression. One that was found under the
     campaign's own fault is known, since the fault is still in. A TOML target is matched by its base

@@ -1,9 +1,10 @@
 """Reduces one failing case of a campaign, and makes a fixture of it if it shows something new.
 
-A reduction tends to slip from a rare bug to a common one with the same signature. So a case that no
-cause explains is reduced through candidates that none explains either. That would also hold it at a
-mere variant of one of the campaign's own causes, so once it is small it is let go. It is never let
-go to a known fixture's cause, since a slip there would turn a new bug into a green run.
+A reduction tends to slip from a rare bug to a common one with the same signature. So it has two
+rounds. The first refuses every candidate that one of the causes explains. That can also hold it at
+a mere variant of one of the campaign's own causes, so the second round, on the small case, lets
+those explain it. Neither round accepts a candidate that a known fixture explains, since a slip
+there would turn a new bug into a green run.
 """
 
 import hashlib
@@ -34,6 +35,8 @@ from .shape import shape_of
 
 @dataclass(frozen=True, slots=True)
 class Reduced:
+    """A case that was reduced, and is no form of a known bug."""
+
     shape: str
     fixture: Fixture | None
     """None for a shape that the finding has already."""
@@ -42,8 +45,8 @@ class Reduced:
     seconds: float
     finished: bool
     evidence: Evidence
-    before_release: Evidence | None
-    """That of the smallest case that no cause explained, if it was then let go and shrank."""
+    unexplained_form: Evidence | None
+    """The evidence of the first round's result, if the second round shrank that further."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +57,7 @@ class Variant:
     evidence: Evidence
 
 
-class _Test(FailureTest):
+class _CandidateTest(FailureTest):
     """Tests candidates for one module of a program. It refuses those that a cause explains."""
 
     def __init__(
@@ -81,7 +84,10 @@ class _Test(FailureTest):
         return not repeated(self.worker, self.subject(document), self.verdict, self._avoided)
 
 
-class Reduction:
+class CaseReduction:
+    """The reduction of one failing module or batch. `best` is the smallest that has failed
+    so far."""
+
     def __init__(self, worker: Worker, program: Program, failure: Verdict) -> None:
         self._worker, self._start = worker, time.monotonic()
         self._key, self._is_isolated = key_of(failure), False
@@ -92,11 +98,11 @@ class Reduction:
             self._is_isolated = True
         self.best = self._original
         for position, module in enumerate(modules_of(self.best)):
-            test = _Test(worker, self.sought, self.best, position)
+            test = _CandidateTest(worker, self.sought, self.best, position)
             self.best = test.subject(test.with_named_recipe(CfgDocument(module)))
         self._curve: list[tuple[int, int, int]] = []
         self._tests, self._is_late = 0, False
-        self._before_release: Evidence | None = None
+        self._unexplained_form: Evidence | None = None
 
     def run(self, causes: Sequence[Evidence], known: Sequence[Evidence], seconds: float) -> None:
         """Reduces while avoiding all the causes, and then avoiding only the known ones."""
@@ -106,7 +112,7 @@ class Reduction:
             held = self.best
             self._reduce(known, deadline)
             if self.best != held:
-                self._before_release = gather(self._worker, held, self.sought)
+                self._unexplained_form = gather(self._worker, held, self.sought)
         if isinstance(self.best, ModuleBatch):  # smaller modules may need fewer companions
             smaller = smallest_batch(self._worker, self.best.modules, self.sought)
             self.best = smaller[0] if smaller else self.best
@@ -121,7 +127,10 @@ class Reduction:
         shapes: Collection[str],
         versus: Sequence[tuple[str, str]],
     ) -> Reduced | Variant:
-        """`shapes` are those that have a fixture already."""
+        """Gathers the evidence on the reduced case, and says whether it is a known bug.
+
+        `shapes` are those that have a fixture already.
+        """
         worker, best = self._worker, self.best
         verdicts = (worker.check(best) for _ in range(RERUNS))
         own = next((each for each in verdicts if is_sought(each, self.sought)), self.sought)
@@ -137,7 +146,7 @@ class Reduction:
         fixture = None if shape in shapes else self._fixture(origin, own)
         curve, seconds = tuple(self._curve), time.monotonic() - self._start
         finished = not self._is_late
-        return Reduced(shape, fixture, curve, seconds, finished, evidence, self._before_release)
+        return Reduced(shape, fixture, curve, seconds, finished, evidence, self._unexplained_form)
 
     def _reduce(self, avoided: Sequence[Evidence], deadline: float) -> None:
         for position in range(len(modules_of(self.best))):
@@ -146,7 +155,7 @@ class Reduction:
     def _reduce_module(self, position: int, avoided: Sequence[Evidence], deadline: float) -> None:
         document = CfgDocument(modules_of(self.best)[position])
         whole, own = _size(self.best), document.size()
-        test = _Test(self._worker, self.sought, self.best, position, avoided)
+        test = _CandidateTest(self._worker, self.sought, self.best, position, avoided)
         result = Session(test).reduce(document, max_seconds=max(0, deadline - time.monotonic()))
         for step in result.history:
             blocks = whole.blocks - own.blocks + step.size.blocks

@@ -22,30 +22,36 @@ from .dispatch import Dispatcher
 from .folder import locked, set_aside
 from .history import History, keep_graph
 from .known import KnownFailure, Recheck, rechecks_of
-from .ledger import Ledger
 from .pools.local import LocalPool
-from .pools.pool import Describe, Job, Pool
+from .pools.pool import Describe, JobPool, PoolJob
+from .recorder import Recorder
 from .seeds import seed_graphs
 from .settings import RunOptions, Settings
-from .store import Store
+from .store import CampaignStore
 from .stream import Stream
 from .summary import Summary, summarise
 
 _POLL_SECONDS = 0.25
-_PATIENCE_MINUTES = 10
-_STATUS_SECONDS = 0.5
-_REPORT_SECONDS = 10.0
+"""The longest wait for a result, after which the time limit and the status are looked at."""
+_JOIN_MINUTES = 10
+"""How long a cluster may have no worker at the start. A batch system may be slow to start one."""
+_STATUS_SECONDS, _REPORT_SECONDS = 0.5, 10.0
+"""The least time between two status lines, and between two reports, which cost far more."""
 _REPORTING_SHARE = 0.01
+"""Each of those comes later still if it would otherwise take more than this share of the time."""
 
 
 class Observer:
-    """Told how a run is going. This one ignores it."""
+    """Receives news of a run as it goes. This base class ignores it."""
 
     def note(self, text: str) -> None:
-        pass
+        """Receives one line of news, such as a new finding."""
 
     def status(self, summary: Summary, searching: bool, unrecorded: int) -> None:
-        """`unrecorded` cases have run, and wait for an earlier one before they are counted."""
+        """Receives the campaign as it stands, about twice a second.
+
+        `unrecorded` cases have run, and wait for an earlier one before they are counted.
+        """
 
 
 def run_campaign(
@@ -70,7 +76,7 @@ def run_campaign(
 
 
 def _make_room(folder: Path, settings: Settings, observer: Observer) -> None:
-    """A campaign with another seed is the next of a series, so the last one is set aside."""
+    """Sets the folder's campaign aside if these settings differ from its own only in the seed."""
     with writing(folder) as store:
         if not store.exists or not settings.is_next_after(stored := store.settings()):
             return
@@ -80,8 +86,9 @@ def _make_room(folder: Path, settings: Settings, observer: Observer) -> None:
 
 
 @contextmanager
-def _reporting_trouble(folder: Path, store: Store) -> Iterator[None]:
-    """Whatever stops a run goes into its reports, so that they never stay green, or out of date."""
+def _reporting_trouble(folder: Path, store: CampaignStore) -> Iterator[None]:
+    """Writes whatever stops a run into its reports, so that they never stay green or out
+    of date."""
     try:
         yield
     except Exception as error:
@@ -95,13 +102,14 @@ def _reporting_trouble(folder: Path, store: Store) -> Iterator[None]:
 
 def _run(
     folder: Path,
-    store: Store,
-    pool: Pool,
+    store: CampaignStore,
+    pool: JobPool,
     settings: Settings,
     options: RunOptions,
     observer: Observer,
     start: float,
 ) -> Summary:
+    """Opens the targets, reruns the known fixtures, and then works until a limit is reached."""
     specs = settings.specs()
     rechecks = list(rechecks_of(options.known, specs))
     seeds = [] if store.exists else seed_graphs(settings.seeds or ())
@@ -116,24 +124,24 @@ def _run(
         if not store.exists:
             _create(store, settings, infos, seeds)
         _note_versions(store, infos, observer)
-    ledger = Ledger(folder, store, known, options.limits, observer.note, start)
-    ranges = ledger.cases_to_run(_shares(options.cases, [spec.name for spec in specs]))
+    recorder = Recorder(folder, store, known, options.limits, observer.note, start)
+    ranges = recorder.cases_to_run(_shares(options.cases, [spec.name for spec in specs]))
     streams = []
     for spec in specs:
-        history, confirmed = History(store, spec.name), ledger.confirmed(spec.name)
+        history, confirmed = History(store, spec.name), recorder.confirmed(spec.name)
         streams.append(Stream(spec, infos[spec], history, confirmed, *ranges[spec.name]))
     try:
-        _work(Dispatcher(pool, ledger, streams, options, observer.note), folder, store, observer)
+        _work(Dispatcher(pool, recorder, streams, options, observer.note), folder, store, observer)
     except KeyboardInterrupt:
         if options.seconds is not None or options.cases is not None:  # or it is the usual end
             with store.transaction():
                 store.set_trouble("the run was interrupted before it reached its limit")
-        _finish(ledger, folder, store)
+        _finish(recorder, folder, store)
         raise
-    return _finish(ledger, folder, store)
+    return _finish(recorder, folder, store)
 
 
-def _open_pool(options: RunOptions) -> Pool:
+def _open_pool(options: RunOptions) -> JobPool:
     if options.cluster is None:
         return LocalPool(options.workers, options.limits)
     from .pools.cluster import ClusterPool
@@ -141,17 +149,17 @@ def _open_pool(options: RunOptions) -> Pool:
     return ClusterPool(options.cluster, options.limits)
 
 
-def _wait_for_a_worker(pool: Pool, observer: Observer) -> None:
-    deadline = time.monotonic() + _PATIENCE_MINUTES * 60
+def _wait_for_a_worker(pool: JobPool, observer: Observer) -> None:
+    deadline = time.monotonic() + _JOIN_MINUTES * 60
     if not pool.slots:
         observer.note("waiting for a worker to join the cluster")
     while not pool.slots:
         if time.monotonic() > deadline:
-            raise UserError(f"no worker joined in {_PATIENCE_MINUTES} minutes; run `dask worker`")
+            raise UserError(f"no worker joined in {_JOIN_MINUTES} minutes; run `dask worker`")
         time.sleep(_POLL_SECONDS)
 
 
-def _results(pool: Pool, jobs: Sequence[Job]) -> list[Any]:
+def _results(pool: JobPool, jobs: Sequence[PoolJob]) -> list[Any]:
     """Runs the jobs on as many workers as there are, and gives their results in order."""
     results: dict[int, Any] = {}
     submitted = 0
@@ -163,7 +171,8 @@ def _results(pool: Pool, jobs: Sequence[Job]) -> list[Any]:
     return [results[id(job)] for job in jobs]
 
 
-def _known(pool: Pool, rechecks: Sequence[Recheck], observer: Observer) -> list[KnownFailure]:
+def _known(pool: JobPool, rechecks: Sequence[Recheck], observer: Observer) -> list[KnownFailure]:
+    """Runs the known fixtures, and returns the failures of those that still fail as recorded."""
     failures: list[KnownFailure | None] = _results(pool, rechecks)
     for job, failure in zip(rechecks, failures, strict=True):
         if failure is None:
@@ -172,8 +181,12 @@ def _known(pool: Pool, rechecks: Sequence[Recheck], observer: Observer) -> list[
 
 
 def _create(
-    store: Store, settings: Settings, infos: dict[TargetSpec, TargetInfo], seeds: Sequence[Topology]
+    store: CampaignStore,
+    settings: Settings,
+    infos: dict[TargetSpec, TargetInfo],
+    seeds: Sequence[Topology],
 ) -> None:
+    """Creates the campaign in its store. Each target gets only the features that it supports."""
     store.create(settings, len(seeds))
     for spec, info in infos.items():
         undefined = set(Convergent).difference(info.convergent)
@@ -185,13 +198,15 @@ def _create(
             keep_graph(store, spec.name, graph)
 
 
-def _note_versions(store: Store, infos: dict[TargetSpec, TargetInfo], observer: Observer) -> None:
+def _note_versions(
+    store: CampaignStore, infos: dict[TargetSpec, TargetInfo], observer: Observer
+) -> None:
+    """Prints and stores the version of each target's tools, and notes one that has changed."""
     ours = version("cfgcut")
     for spec, info in infos.items():
         observer.note(f"{Path(spec.name).name}: {info.version}")
-        if info.convergent and (
-            lacking := [each for each in Convergent if each not in info.convergent]
-        ):
+        lacking = [each for each in Convergent if each not in info.convergent]
+        if info.convergent and lacking:
             observer.note(
                 f"left out, as {spec.name} does not define them here: {', '.join(lacking)}"
             )
@@ -209,7 +224,8 @@ def _shares(cases: int | None, targets: Sequence[str]) -> dict[str, int | None]:
     return {target: len(range(k, cases, len(targets))) for k, target in enumerate(targets)}
 
 
-def _work(dispatcher: Dispatcher, folder: Path, store: Store, observer: Observer) -> None:
+def _work(dispatcher: Dispatcher, folder: Path, store: CampaignStore, observer: Observer) -> None:
+    """Steps the dispatcher until it is done, and renews the status and the report on the way."""
     observer.status(summarise(folder, store), dispatcher.searching, 0)
     next_status, next_report = time.monotonic(), time.monotonic() + _REPORT_SECONDS
     while dispatcher.step(_POLL_SECONDS):
@@ -223,13 +239,14 @@ def _work(dispatcher: Dispatcher, folder: Path, store: Store, observer: Observer
 
 
 def _after(began: float, least: float) -> float:
-    """When to repeat work that `began` then and has just ended: the more it cost, the later."""
+    """Returns when to repeat work that `began` then and has just ended: the more it cost, the
+    later."""
     now = time.monotonic()
     return now + max(least, (now - began) / _REPORTING_SHARE)
 
 
-def _finish(ledger: Ledger, folder: Path, store: Store) -> Summary:
-    ledger.close()
+def _finish(recorder: Recorder, folder: Path, store: CampaignStore) -> Summary:
+    recorder.close()
     summary = summarise(folder, store)
     write_report(summary)
     return summary

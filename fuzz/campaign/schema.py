@@ -7,7 +7,7 @@ from enum import StrEnum
 VERSION = 4
 
 
-class State(StrEnum):
+class CaseState(StrEnum):
     """How far the examination of one failing case has come."""
 
     NEW = "new"  # it has not been compared with the causes
@@ -18,7 +18,7 @@ class State(StrEnum):
     GONE = "gone"  # it no longer failed in this way when it was examined
 
 
-WAITING = (State.NEW, State.UNEXPLAINED, State.LOST)
+WAITING = (CaseState.NEW, CaseState.UNEXPLAINED, CaseState.LOST)
 
 _TABLES = {
     "campaign": """(
@@ -129,7 +129,8 @@ def upgrade(database: sqlite3.Connection) -> None:
     for name in _TABLES.keys() & old:
         shared = ", ".join(_columns(database, name) & _columns(database, f"old_{name}"))
         database.execute(f"INSERT INTO {name} ({shared}) SELECT {shared} FROM old_{name}")
-    _name_each_targets_features(database, has_meetings="meetings" in old)
+    # In the table `meetings`, an old store lists the convergent features of each target.
+    _name_each_targets_features(database, lists_convergent="meetings" in old)
     database.execute(
         """INSERT INTO known SELECT target, known, kind, signature, NULL FROM old_findings
         WHERE known IS NOT NULL"""
@@ -138,7 +139,7 @@ def upgrade(database: sqlite3.Connection) -> None:
         """INSERT INTO failures (finding, number, state, cause)
         SELECT finding, number, CASE WHEN known IS NULL THEN ? ELSE ? END, known
         FROM old_samples JOIN old_findings ON id = finding""",
-        (State.NEW, State.REPEAT),
+        (CaseState.NEW, CaseState.REPEAT),
     )
     database.execute(
         """UPDATE findings SET signature = replace(signature, ?, ?) WHERE kind = 'hang'
@@ -153,12 +154,15 @@ def _columns(database: sqlite3.Connection, table: str) -> set[str]:
     return {row[1] for row in database.execute(f"PRAGMA table_info({table})")}
 
 
-def _name_each_targets_features(database: sqlite3.Connection, has_meetings: bool) -> None:
-    """Keeps each target's cases what they were. They could all use `u64`, which was no feature."""
+def _name_each_targets_features(database: sqlite3.Connection, lists_convergent: bool) -> None:
+    """Stores the generator features of each target, so that its cases stay what they were.
+
+    They could all use `u64`, which was not yet a feature.
+    """
     settings = json.loads(database.execute("SELECT settings FROM campaign").fetchone()[0])
     features = settings.get("features", [])  # version 1 had none
     defined = set()
-    if has_meetings:
+    if lists_convergent:
         defined = {tuple(row) for row in database.execute("SELECT * FROM old_meetings")}
     for (name,) in database.execute("SELECT name FROM targets").fetchall():
         own = [f for f in features if f not in _CONVERGENT_FEATURES or (name, f) in defined]

@@ -23,36 +23,45 @@ from ..guidance.features import features_of
 from .cases import Case, numbered
 
 _LONGEST_DETAIL = 16_000
+"""The characters of a tool's output that are kept. They cross processes and go into the store."""
 _SUSPECT_STREAK = 4
 """So many failures in a row suggest a tool that has broken since the start."""
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CaseResult:
+    """What the search found out about one case."""
+
     verdict: Verdict
     features: frozenset[int] = frozenset()
+    """The structural features of its graph, if they were listed."""
     flaky: bool = False
-    """It failed, but not again when it was rerun, alone or with its batch."""
+    """Whether it failed, but not again when it was rerun, alone or with its batch."""
     batch: range = range(0)
     """The numbers of the cases that it was compiled with."""
     example: Program | None = None
-    """If it was rerun: its module, or the smallest batch that fails."""
+    """Its module, or the smallest batch that fails, if it was rerun."""
 
 
 @dataclass(slots=True)
-class Searched:
-    results: list[Result] = field(default_factory=list)
-    """For the first so many cases."""
+class SearchResult:
+    """What a `SearchJob` found, and what that cost."""
+
+    results: list[CaseResult] = field(default_factory=list)
+    """One for each case, or for only the first ones if the job came back early."""
     seconds: float = 0.0
     deaths: int = 0
     timed_seconds: float = 0.0
-    """Of the calls that returned: one that dies takes its clock with it."""
+    """The time of the calls that returned. One that dies takes its clock with it."""
     spent: dict[Part, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
-class Search:
-    """Comes back early with a new failure, so that it is seen at once, or when time is up."""
+class SearchJob:
+    """Runs a range of cases, a batch at a time.
+
+    It comes back early with a new failure, so that this is seen at once, or when its time is up.
+    """
 
     spec: TargetSpec
     cases: tuple[Case, ...]
@@ -61,23 +70,27 @@ class Search:
     """For each kind and signature, the blocks of the smallest case that has failed on a rerun. Only
     a smaller case is rerun now, since it will be shown as the finding's example."""
     seconds: float
-    survey_every: int
-    """Features are listed for every so-manyth case."""
+    features_every: int
+    """The structural features are listed for one case in this many."""
 
-    def run(self, worker: Worker) -> Searched:
-        start, searched = time.monotonic(), Searched()
+    def run(self, worker: Worker) -> SearchResult:
+        start, searched = time.monotonic(), SearchResult()
         smallest, has_news = dict(self.confirmed), False
         for first in range(0, len(self.cases), self.batch_size):
             batch = self.cases[first : first + self.batch_size]
             numbers = range(batch[0].number, batch[-1].number + 1)
             for case, result in zip(batch, self._check(worker, batch, searched), strict=True):
-                result = replace(result, verdict=absorbed(result.verdict, smallest), batch=numbers)
+                result = replace(
+                    result, verdict=with_known_signature(result.verdict, smallest), batch=numbers
+                )
                 key = key_of(result.verdict)
                 if result.verdict.failed and case.blocks < smallest.get(key, case.blocks + 1):
                     has_news |= key not in smallest
                     result = _confirm(worker, case, batch, result)
                     if result.verdict.failed and not result.flaky:
-                        smallest[key_of(absorbed(result.verdict, smallest))] = case.blocks
+                        smallest[key_of(with_known_signature(result.verdict, smallest))] = (
+                            case.blocks
+                        )
                 searched.results.append(result)
             if has_news or time.monotonic() - start > self.seconds:
                 break
@@ -90,18 +103,21 @@ class Search:
         searched.seconds = time.monotonic() - start
         return searched
 
-    def _check(self, worker: Worker, batch: Sequence[Case], searched: Searched) -> list[Result]:
+    def _check(
+        self, worker: Worker, batch: Sequence[Case], searched: SearchResult
+    ) -> list[CaseResult]:
+        """Checks a batch in the worker. If the worker dies, its cases are checked one by one."""
         limit = worker.time_limit([case.blocks for case in batch])
         start = time.monotonic()
         try:
-            results, spent = worker.call(_run_batch, batch, self.survey_every, seconds=limit)
+            results, spent = worker.call(_run_batch, batch, self.features_every, seconds=limit)
         except Died as death:
             if len(batch) == 1:
                 searched.deaths += 1
-                return [Result(_brief(death.verdict))]
+                return [CaseResult(_storable(death.verdict))]
             alone = [self._check(worker, [case], searched)[0] for case in batch]
             verdicts = with_batch_failure(
-                [result.verdict for result in alone], _brief(death.verdict)
+                [result.verdict for result in alone], _storable(death.verdict)
             )
             return [replace(each, verdict=v) for each, v in zip(alone, verdicts, strict=True)]
         except Trouble as trouble:
@@ -115,16 +131,16 @@ class Search:
         return results
 
 
-def _confirm(worker: Worker, case: Case, batch: Sequence[Case], result: Result) -> Result:
+def _confirm(worker: Worker, case: Case, batch: Sequence[Case], result: CaseResult) -> CaseResult:
     """Runs a failing case again: alone, and if it then passes, with its batch."""
     refuse_full_disk()
     first, module = result.verdict, case.build()
     if not first.needs_batch and (verdict := confirmed(worker, module, first)):
-        return replace(result, verdict=_brief(verdict), example=module)
+        return replace(result, verdict=_storable(verdict), example=module)
     modules = [each.build() for each in batch]
     if found := smallest_batch(worker, modules, first):
         together, verdict = found
-        return replace(result, verdict=_brief(verdict), example=together)
+        return replace(result, verdict=_storable(verdict), example=together)
     if first.kind is Kind.HANG:
         stopped: Program = ModuleBatch(tuple(modules)) if first.needs_batch else module
         if _is_slow(worker, stopped, first):
@@ -142,8 +158,8 @@ def _is_slow(worker: Worker, program: Program, hang: Verdict) -> bool:
     return worker.check(program, sought=hang, exact=False).kind is Kind.HANG
 
 
-def absorbed(verdict: Verdict, known: Collection[tuple[str, str]]) -> Verdict:
-    """Under the signature of a known failure from which it differs only by noise."""
+def with_known_signature(verdict: Verdict, known: Collection[tuple[str, str]]) -> Verdict:
+    """Gives a verdict the signature of a known failure from which it differs only by noise."""
     if not verdict.failed or key_of(verdict) in known:
         return verdict
     patterns = sorted(signature for kind, signature in known if kind == verdict.kind)
@@ -152,27 +168,35 @@ def absorbed(verdict: Verdict, known: Collection[tuple[str, str]]) -> Verdict:
 
 
 def key_of(verdict: Verdict) -> tuple[str, str]:
+    """Returns the kind and the signature, as text that the store can hold."""
     return str(verdict.kind), (verdict.signature or "").encode(errors="replace").decode()
 
 
 def _run_batch(
-    target: Target, batch: Sequence[Case], survey_every: int
-) -> tuple[list[Result], dict[Part, float]]:
-    """In the runner, so that modules never cross a process boundary."""
+    target: Target, batch: Sequence[Case], features_every: int
+) -> tuple[list[CaseResult], dict[Part, float]]:
+    """Builds and checks a batch, and says where the time went.
+
+    It is called in the runner, so that modules never cross a process boundary.
+    """
     target.spent.clear()
     with target.timing(Part.GENERATE):
         modules = [case.build() for case in batch]
     results = []
     for case, module, verdict in zip(batch, modules, check_batch(target, modules), strict=True):
-        surveyed = case.number % survey_every == 0
+        lists_features = case.number % features_every == 0
         results.append(
-            Result(_brief(verdict), features_of(topology_of(module)) if surveyed else frozenset())
+            CaseResult(
+                _storable(verdict),
+                features_of(topology_of(module)) if lists_features else frozenset(),
+            )
         )
     return results, dict(target.spent)
 
 
-def _brief(verdict: Verdict) -> Verdict:
-    """The verdict as a campaign may store it, and as CI may publish it in a report."""
+def _storable(verdict: Verdict) -> Verdict:
+    """Takes secrets out of a verdict's detail and cuts it short, since CI may publish it in a
+    report."""
     if not verdict.detail:
         return verdict
     return replace(verdict, detail=Secrets().out_of_message(verdict.detail)[:_LONGEST_DETAIL])

@@ -19,6 +19,8 @@ def seed_graphs(paths: Iterable[str]) -> list[Topology]:
 
 
 def _seed_files(path: Path) -> list[Path]:
+    """Returns the files that a path stands for: itself, a folder's fixtures, or else
+    its modules."""
     from ...reducer.formats.table import SUFFIXES
 
     if not path.is_dir():

@@ -16,7 +16,7 @@ from ..generator import check_profile
 
 @dataclass(frozen=True, slots=True)
 class Settings:
-    """These decide which cases there are, so a folder keeps the ones that it started with.
+    """The settings that decide which cases there are. A folder keeps the ones that it started with.
 
     None means the default. To resume, give the same settings or none at all.
     """
@@ -25,19 +25,21 @@ class Settings:
     fault: str | None = None
     options: tuple[tuple[str, str], ...] | None = None
     profile: str | None = None
-    """By default, those that each target asks for."""
+    """The generator profile. By default, each target's own are used."""
     blocks: int | None = None
-    """By default, the size varies from case to case."""
+    """The blocks in each case. By default, the size varies from case to case."""
     seed: int | None = None
     guided: bool | None = None
     seeds: tuple[str, ...] | None = None
     """Paths of modules, or folders of them, whose graphs guidance starts from."""
     features: tuple[str, ...] | None = None
-    """The generator's. By default all of them, or on resuming, those that it started with."""
+    """The generator features. By default all of them, or on resuming, those that it started with.
+    """
     versus: tuple[tuple[str, str], ...] | None = None
     """Other values of options, such as an older tool, to try on each reduced case."""
 
     def with_defaults(self) -> "Settings":
+        """Checks the settings, and fills in the defaults of a new campaign."""
         if self.profile is not None:
             check_profile(self.profile)
         if self.blocks is not None and not 1 <= self.blocks <= MAX_BLOCKS:
@@ -59,6 +61,7 @@ class Settings:
         return not replace(self, seed=stored.seed)._clashes_with(stored)
 
     def resuming(self, stored: "Settings", folder: Path) -> "Settings":
+        """Returns the stored settings. Raises `UserError` if these ask for something else."""
         if clashes := self._clashes_with(stored):
             raise UserError(
                 f"{folder}: this campaign has {'; '.join(clashes)}. "
@@ -67,18 +70,20 @@ class Settings:
         return stored
 
     def _clashes_with(self, stored: "Settings") -> list[str]:
+        """Describes each setting that differs from the stored one."""
         wanted = stored if self == Settings() else self.with_defaults()
         if self.features is None:
             wanted = replace(wanted, features=stored.features)
-        return [
-            f"{field.name} {_shown(old)}, not {_shown(new)}"
-            for field in fields(self)
-            for new, old in [(getattr(wanted, field.name), getattr(stored, field.name))]
-            if _unordered(new) != _unordered(old)
-        ]
+        clashes = []
+        for field in fields(self):
+            new, old = getattr(wanted, field.name), getattr(stored, field.name)
+            if _unordered(new) != _unordered(old):
+                clashes.append(f"{field.name} {_shown(old)}, not {_shown(new)}")
+        return clashes
 
     def specs(self) -> list[TargetSpec]:
-        """Among several targets, an option goes to those that have it."""
+        """Returns a spec for each target. Among several targets, an option goes to those that have
+        it."""
         names, options = self.targets or (), self.options or ()
         has = {row.name: row.options for row in TARGETS}
         claimed = {key for name in names for key in has.get(name, ())}
@@ -91,7 +96,8 @@ class Settings:
         return specs
 
     def versus_for(self, target: str) -> tuple[tuple[str, str], ...]:
-        """The `versus` options that apply to a target, shared out as ordinary options are."""
+        """Returns the `versus` options that apply to a target, shared out as ordinary
+        options are."""
         specs = [
             replace(self, options=(option,), profile=None).specs() for option in self.versus or ()
         ]
@@ -113,14 +119,14 @@ class RunOptions:
     """When one run stops, and what it runs on. With no limit, it goes on until interrupted."""
 
     seconds: float | None = None
-    """Of this run alone."""
+    """The time limit of this run alone."""
     cases: int | None = None
-    """Of all runs together, shared evenly among the targets."""
+    """The number of cases of all runs together, shared evenly among the targets."""
     max_findings: int | None = None
-    """Of all runs together, known ones apart."""
+    """The number of findings of all runs together, apart from known ones."""
     reduce: bool = True
     jobs: int | None = None
-    """By default, one worker for each core."""
+    """The number of local workers. By default there is one for each core."""
     cluster: str | None = None
     """The address of a Dask scheduler, whose workers replace the local ones."""
     limits: Limits = DEFAULT_LIMITS

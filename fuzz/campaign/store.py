@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from ...targets.workers.worker import Limits
 from ..causes.evidence import Evidence
 from .known import KnownFailure
-from .schema import State, create_tables
+from .schema import CaseState, create_tables
 from .settings import Settings
 
 Row: TypeAlias = sqlite3.Row
@@ -32,15 +32,18 @@ class FailingCase(NamedTuple):
     batch: range
     """The numbers of the cases that it was compiled with, its own included."""
     limits: Limits | None
-    """Those under which it failed. An earlier release did not record them."""
+    """The limits under which it failed. An earlier release did not record them."""
 
 
 def limits_in(row: Row) -> Limits | None:
     return Limits(row["timeout"], row["memory"]) if row["memory"] else None
 
 
-class Store:
-    """A change lasts once the `transaction` around it has ended, whatever happens afterwards."""
+class CampaignStore:
+    """A campaign's SQLite database.
+
+    A change lasts once the `transaction` around it has ended, whatever happens afterwards.
+    """
 
     def __init__(self, database: sqlite3.Connection) -> None:
         database.row_factory = sqlite3.Row
@@ -55,7 +58,8 @@ class Store:
     # The campaign
 
     def create(self, settings: Settings, seed_modules: int) -> None:
-        """Leaves its transaction open, so that the caller's first rows are part of it."""
+        """Creates the campaign. It leaves its transaction open, so that the caller's first rows are
+        part of it."""
         self._run("PRAGMA journal_mode = WAL")
         self._run("BEGIN")
         create_tables(self._database)
@@ -129,7 +133,7 @@ class Store:
         return dict(self._run("SELECT part, seconds FROM spent WHERE target = ?", (target,)))
 
     def versions(self, target: str) -> tuple[str, str] | None:
-        """The versions of cfgcut and of the target's tools in the last run."""
+        """Returns the versions of cfgcut and of the target's tools in the last run."""
         query = "SELECT cfgcut, tools FROM versions WHERE target = ? ORDER BY rowid DESC"
         row = self._run(query, (target,)).fetchone()
         return (row["cfgcut"], row["tools"]) if row else None
@@ -141,7 +145,7 @@ class Store:
     # Guidance
 
     def features(self, target: str) -> set[int]:
-        """The structural features that its cases have shown."""
+        """Returns the structural features that its cases have shown."""
         return set(self._column("SELECT feature FROM features WHERE target = ?", target))
 
     def count_features(self, target: str) -> int:
@@ -164,7 +168,8 @@ class Store:
         self._run("INSERT INTO advice VALUES (?, ?)", (target, text))
 
     def kept_at(self, target: str, number: int) -> tuple[int, int]:
-        """How many graphs, and how many pieces of advice, there were when a case was drawn."""
+        """Returns how many graphs, and how many pieces of advice, there were when a case
+        was drawn."""
         query = "SELECT * FROM kept WHERE target = ? AND from_case <= ? ORDER BY from_case DESC"
         row = self._run(query, (target, number)).fetchone()
         return (row["count"], row["advice"]) if row else (0, 0)
@@ -187,7 +192,8 @@ class Store:
         ]
 
     def set_known(self, known: Iterable[KnownFailure]) -> None:
-        """Replaces the last run's. The cases of a fixture that is no longer known wait again."""
+        """Replaces the last run's known fixtures. The cases of one that is no longer known wait
+        again."""
         self._run("DELETE FROM known")
         rows = [
             (k.target, str(k.fixture), k.kind, k.signature, k.evidence.to_json()) for k in known
@@ -201,7 +207,7 @@ class Store:
         return self._run("SELECT * FROM findings ORDER BY id").fetchall()
 
     def add_finding(self, key: tuple[str, str, str], first_case: int, seconds: float) -> int:
-        """`key` is the target, the kind and the signature. Gives the finding's id."""
+        """Adds a finding and returns its id. `key` is the target, the kind and the signature."""
         query = """INSERT INTO findings (target, kind, signature, count, first_case, first_seen_s)
             VALUES (?, ?, ?, 0, ?, ?)"""
         return self._run(query, (*key, first_case, seconds)).lastrowid or 0
@@ -218,12 +224,12 @@ class Store:
     # Their failing cases
 
     def add_failure(self, finding: int, case: FailingCase, is_counted: bool) -> bool:
-        """Lists a case under a finding, to be examined. False if it is there already.
+        """Lists a case under a finding, to be examined. Returns False if it is there already.
 
         `is_counted` says that an earlier release has counted the case without listing it.
         """
         limits = (case.limits.seconds, case.limits.memory) if case.limits else (None, None)
-        row = (finding, case.number, State.NEW, case.blocks, case.batch.start, len(case.batch))
+        row = (finding, case.number, CaseState.NEW, case.blocks, case.batch.start, len(case.batch))
         query = "INSERT OR IGNORE INTO failures VALUES (?, ?, ?, NULL, ?, ?, ?, ?, ?)"
         if not self._run(query, (*row, *limits)).rowcount:
             return False
@@ -239,8 +245,10 @@ class Store:
             (target,),
         )
 
-    def set_state(self, finding: int, number: int, state: State, cause: str | None = None) -> None:
-        """Adds the case's row if an earlier release kept none."""
+    def set_state(
+        self, finding: int, number: int, state: CaseState, cause: str | None = None
+    ) -> None:
+        """Sets a failing case's state and cause. Adds its row if an earlier release kept none."""
         self._run(
             """INSERT INTO failures (finding, number, state, cause) VALUES (?, ?, ?, ?)
             ON CONFLICT (finding, number)
@@ -248,7 +256,7 @@ class Store:
             (finding, number, state, cause),
         )
 
-    def smallest_failures(self, finding: int, state: State, most: int) -> list[FailingCase]:
+    def smallest_failures(self, finding: int, state: CaseState, most: int) -> list[FailingCase]:
         query = "SELECT * FROM failures WHERE finding = ? AND state = ? ORDER BY blocks LIMIT ?"
         return [_failing_case(row) for row in self._run(query, (finding, state, most))]
 
@@ -257,10 +265,10 @@ class Store:
         row = self._run(query, (finding, number)).fetchone()
         return _failing_case(row) if row else None
 
-    def count_failures(self, finding: int) -> list[tuple[State, str | None, int]]:
-        """How many of its cases have each state and cause."""
+    def count_failures(self, finding: int) -> list[tuple[CaseState, str | None, int]]:
+        """Returns how many of its cases have each state and cause."""
         query = "SELECT state, cause, count(*) FROM failures WHERE finding = ? GROUP BY 1, 2"
-        return [(State(state), cause, n) for state, cause, n in self._run(query, (finding,))]
+        return [(CaseState(state), cause, n) for state, cause, n in self._run(query, (finding,))]
 
     # Their reduced cases
 
@@ -297,7 +305,7 @@ class Store:
         """Marks a shape whose fixture is gone, so that this case is reduced to make it again."""
         query = "UPDATE shapes SET fixture = '', number = ? WHERE finding = ? AND shape = ?"
         self._run(query, (number, finding, shape))
-        self.set_state(finding, number, State.LOST)
+        self.set_state(finding, number, CaseState.LOST)
 
     def drop_lost_shape(self, finding: int, number: int) -> None:
         """Forgets a shape that its case no longer reduces to. Its other cases wait again."""
@@ -306,11 +314,12 @@ class Store:
         self._requeue_orphans()
 
     def _requeue_orphans(self) -> None:
+        """Makes the cases wait again whose cause is no longer a shape or a known fixture."""
         self._run(
             """UPDATE failures SET state = ?, cause = NULL
             WHERE cause IS NOT NULL AND cause NOT IN (SELECT fixture FROM known)
             AND (finding, cause) NOT IN (SELECT finding, shape FROM shapes)""",
-            (State.NEW,),
+            (CaseState.NEW,),
         )
 
 

@@ -13,17 +13,26 @@ from ...targets.target import TargetSpec
 from ...targets.workers.protocol import TargetInfo
 from .cases import Case
 from .history import History
-from .search import Search, Searched, key_of
+from .search import SearchJob, SearchResult, key_of
 
 _RANGE_SECONDS = 0.4
-_SURVEY_EVERY = 8
-_CASES_PER_BATCH_DEATH = 4
+"""A range is sized to take this long. Longer ones cost less to hand out, and report later."""
+_FEATURES_EVERY = 8
+"""An unguided campaign lists the features of one case in this many, as only its report
+uses them."""
+_BATCHES_PER_DEATH = 4
+"""Batches are sized so that about one in this many dies, and must be run again case by case."""
 _FIRST_BATCH = 8
+"""The size of the first batch. It is small, so that a common bug is reported at once."""
 _BLOCKS_PER_BATCH = 10_000
+"""The most blocks in a batch of cases of a fixed size, which bounds its time and its memory."""
 _TIMED_RANGES = 32
+"""The usual time of a range is the median of this many, so that a few hangs do not move it."""
 
 
 class Stream:
+    """The cases of one target in one run, from `start` up to `end`."""
+
     def __init__(
         self,
         spec: TargetSpec,
@@ -44,7 +53,10 @@ class Stream:
         self._drawn = self._recorded = start
         self._first_new = history.recorded
         self._returned: list[tuple[int, tuple[Case, ...]]] = []
-        self._waiting: dict[int, tuple[Search, Searched]] = {}
+        """The ranges to hand out again, which are the rest of those that came back early. It is a
+        heap."""
+        self._waiting: dict[int, tuple[SearchJob, SearchResult]] = {}
+        """The results that wait for earlier ones, by the number of their first case."""
         self._cases = self._deaths = 0
         self._rate = 0.0
 
@@ -76,7 +88,8 @@ class Stream:
         """How long a range takes, once one has come back."""
         return median(self._durations) if self._durations else None
 
-    def next_job(self) -> Search:
+    def next_job(self) -> SearchJob:
+        """Returns the job for the next range: one that came back unfinished, or else new cases."""
         batch = self._batch_size()
         if self._returned:
             cases = heapq.heappop(self._returned)[1]
@@ -90,15 +103,17 @@ class Stream:
                 cases = tuple(map(self.history.draw, range(self._drawn, stop)))
             self._drawn = stop
         self.seconds += _RANGE_SECONDS
-        survey = 1 if self.history.guided else _SURVEY_EVERY
+        every = 1 if self.history.guided else _FEATURES_EVERY
         smallest: dict[tuple[str, str], int] = {}
         for key, blocks, number in self._confirmed:
             if number < cases[0].number:
                 smallest[key] = min(blocks, smallest.get(key, blocks))
-        return Search(self.spec, cases, batch, smallest, 2 * _RANGE_SECONDS, survey)
+        return SearchJob(self.spec, cases, batch, smallest, 2 * _RANGE_SECONDS, every)
 
-    def accept(self, job: Search, searched: Searched) -> Iterator[tuple[Search, Searched]]:
-        """Yields the ranges that are now next in order."""
+    def accept(
+        self, job: SearchJob, searched: SearchResult
+    ) -> Iterator[tuple[SearchJob, SearchResult]]:
+        """Takes a job's results, and yields the ranges that are now next in order."""
         count = len(searched.results)
         self.seconds += searched.seconds - _RANGE_SECONDS
         self._cases += count
@@ -116,7 +131,8 @@ class Stream:
             yield ready
 
     def _batch_size(self) -> int:
-        """Small at first, for the sake of the first findings, and small for large cases.
+        """Returns how many cases to compile together: few at first, for the sake of the first
+        findings, and few if they are large.
 
         A batch that dies is run again case by case, so it is also kept small enough to be rare.
         """
@@ -124,5 +140,5 @@ class Stream:
         if self.history.blocks:
             bounds.append(_BLOCKS_PER_BATCH // self.history.blocks)
         if self._deaths:
-            bounds.append(self._cases // (_CASES_PER_BATCH_DEATH * self._deaths))
+            bounds.append(self._cases // (_BATCHES_PER_DEATH * self._deaths))
         return max(1, min(bounds))

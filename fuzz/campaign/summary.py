@@ -10,11 +10,11 @@ from .causes import Cause, causes_of
 from .database import reading
 from .findings import Finding, read_findings
 from .settings import Settings
-from .store import Row, Store
+from .store import CampaignStore, Row
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class TargetTotals:
     """The counts of one target."""
 
     name: str
@@ -28,7 +28,7 @@ class Tally:
     edges_executed: float | None
     """The share of the cases' edges that some instance took, where the target runs them."""
     compiler_share: float | None
-    """Of the search's time, the share inside the compiler under test."""
+    """The share of the search's time that was spent inside the compiler under test."""
     seconds_in: dict[str, float] = field(default_factory=dict)
     """The search's time by `Part`, and in `other`."""
     checked: tuple[Check, ...] = ()
@@ -40,7 +40,9 @@ class Tally:
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class TimelinePoint:
+    """The campaign's totals after so many seconds."""
+
     seconds: float
     cases: int
     features: int
@@ -50,12 +52,14 @@ class Moment:
 
 @dataclass(frozen=True, slots=True)
 class Summary:
+    """A campaign as it stands."""
+
     folder: Path
     settings: Settings
     seconds: float
-    targets: tuple[Tally, ...]
+    targets: tuple[TargetTotals, ...]
     findings: tuple[Finding, ...]
-    timeline: tuple[Moment, ...]
+    timeline: tuple[TimelinePoint, ...]
     causes: tuple[Cause, ...] = ()
     stopped_by: str = ""
     """The trouble that stopped the last run, if any did."""
@@ -74,7 +78,7 @@ class Summary:
 
     @property
     def new_findings(self) -> list[Finding]:
-        """Those with a case that the known fixtures do not explain, or not yet."""
+        """The findings with a case that the known fixtures do not explain, or not yet."""
         return [finding for finding in self.findings if finding.known is None]
 
     @property
@@ -102,30 +106,31 @@ class Summary:
 
 
 def read_summary(folder: Path) -> Summary:
+    """Reads the campaign in a folder, which may be running."""
     with reading(folder) as store:
         return summarise(folder, store)
 
 
-def summarise(folder: Path, store: Store) -> Summary:
+def summarise(folder: Path, store: CampaignStore) -> Summary:
     findings, campaign = read_findings(folder, store), store.campaign()
     return Summary(
         folder,
         store.settings(),
         campaign["seconds"],
-        tuple(_tally(store, row) for row in store.targets().values()),
+        tuple(_totals(store, row) for row in store.targets().values()),
         findings,
-        tuple(Moment(*row) for row in store.timeline()),
+        tuple(TimelinePoint(*row) for row in store.timeline()),
         causes_of(findings, store.known()),
         campaign["trouble"],
     )
 
 
-def _tally(store: Store, row: Row) -> Tally:
+def _totals(store: CampaignStore, row: Row) -> TargetTotals:
     name, whole, compiler = row["name"], row["timed_seconds"], row["compiler_seconds"]
     spent = {str(part): 0.0 for part in Part} | {str(Part.COMPILER): compiler} | store.spent(name)
     reasons = json.loads(row["checks"])
     checks = {check: reasons[check] for check in Check if check in reasons}
-    return Tally(
+    return TargetTotals(
         name=name,
         version=(store.versions(name) or ("", ""))[1],
         profiles=tuple(dict.fromkeys(row["profiles"].split())),

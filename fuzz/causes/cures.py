@@ -31,34 +31,36 @@ from .expansions import EXPANDABLE, expanded
 
 
 def _with_condition(body: Module) -> tuple[Module, str]:
+    """Adds a Boolean variable, and returns the body with the variable's name."""
     name = Names(body.storage()).fresh("test")
     return replace(body, variables=(*body.variables, Variable(name, Type.BOOL))), name
 
 
 def _negated(body: Module) -> Module:
+    """Makes each branch test the opposite condition, with its targets swapped."""
     extended, test = _with_condition(body)
-    blocks = tuple(
-        replace(
-            block,
-            instructions=(*block.instructions, Compute(test, Op.NE, (end.condition, TRUE))),
-            terminator=Branch(test, end.otherwise, end.then),
-        )
-        if isinstance(end := block.terminator, Branch)
-        else block
-        for block in body.blocks
-    )
-    return body if blocks == body.blocks else replace(extended, blocks=blocks)
+    blocks = []
+    for block in body.blocks:
+        end = block.terminator
+        if isinstance(end, Branch):
+            code = (*block.instructions, Compute(test, Op.NE, (end.condition, TRUE)))
+            swapped = Branch(test, end.otherwise, end.then)
+            block = replace(block, instructions=code, terminator=swapped)
+        blocks.append(block)
+    return body if tuple(blocks) == body.blocks else replace(extended, blocks=tuple(blocks))
 
 
 def _switches_lowered(body: Module) -> Module:
-    (extended, test), labels, blocks = _with_condition(body), Names(body.by_label()), []
+    """Turns each switch into a chain of comparisons and branches."""
+    extended, test = _with_condition(body)
+    labels, blocks = Names(body.by_label()), []
     for block in body.blocks:
         if isinstance(end := block.terminator, Switch):
             for value, target in end.cases:
                 code = (*block.instructions, Compute(test, Op.EQ, (end.selector, u32(value))))
                 onward = labels.fresh("next")
-                way = Branch(test, target, onward)
-                blocks.append(replace(block, instructions=code, terminator=way))
+                branch = Branch(test, target, onward)
+                blocks.append(replace(block, instructions=code, terminator=branch))
                 block = Block(onward, (), end)
         blocks.append(
             replace(block, terminator=Jump(end.default)) if isinstance(end, Switch) else block
@@ -67,7 +69,8 @@ def _switches_lowered(body: Module) -> Module:
 
 
 def _split(body: Module, wanted: Callable[[Block, str], bool], shared: bool = False) -> Module:
-    """Puts a block on each edge that is wanted, or one on all those to a target."""
+    """Puts an empty block on each edge that is wanted. If `shared`, the edges to one target share
+    one block."""
     labels, blocks, stubs = Names(body.by_label()), [], dict[object, Block]()
     for block in body.blocks:
         targets = list(successors(block.terminator))
@@ -85,17 +88,23 @@ def _parallel_edges_split(body: Module) -> Module:
     return _split(body, lambda block, target: successors(block.terminator).count(target) > 1)
 
 
-def _forks_split(body: Module) -> Module:
+def _branching_edges_split(body: Module) -> Module:
     return _split(body, lambda block, _: len(successors(block.terminator)) > 1)
 
 
 def _one_latch(body: Module) -> Module:
+    """Leads all the back edges of each loop through one new block."""
     order = find_loops(block_graph(body.blocks)).order
     rank = {body.blocks[node].label: k for k, node in enumerate(order)}
-    return _split(body, lambda block, to: 0 <= rank.get(to, -1) <= rank.get(block.label, -1), True)
+
+    def is_back_edge(block: Block, target: str) -> bool:
+        return block.label in rank and target in rank and rank[target] <= rank[block.label]
+
+    return _split(body, is_back_edge, shared=True)
 
 
 def _one_return(body: Module) -> Module:
+    """Makes the blocks that return jump to one new block that does."""
     returning = [block.label for block in body.blocks if block.terminator == Return()]
     if len(returning) < 2:
         return body
@@ -105,20 +114,22 @@ def _one_return(body: Module) -> Module:
     return replace(body, blocks=(*blocks, exit_))
 
 
-def _live(body: Module) -> Module:
+def _without_dead_blocks(body: Module) -> Module:
     live = reachable(body.blocks)
     return replace(body, blocks=tuple(block for block in body.blocks if block.label in live))
 
 
 NEGATING = "negating the branches"
 OF_OPERATIONS = {f"avoiding {op}": partial(expanded, op) for op in EXPANDABLE}
+"""The rewrites that each take out one operation."""
 REWRITES: dict[str, Callable[[Module], Module]] = {
     NEGATING: _negated,
     "lowering the switches": _switches_lowered,
     "splitting parallel edges": _parallel_edges_split,
-    "splitting the edges of forks": _forks_split,
+    "splitting the edges of forks": _branching_edges_split,
     "giving each loop one latch": _one_latch,
     "merging the returns": _one_return,
-    "deleting dead blocks": _live,
+    "deleting dead blocks": _without_dead_blocks,
     **OF_OPERATIONS,
 }
+"""Every rewrite, by the name that reports show and stores keep."""

@@ -22,12 +22,13 @@ from .needs import Trait, needs_of
 Program: TypeAlias = Module | ModuleBatch
 
 VAGUE = (Kind.WRONG_RESULT, Kind.REPLAY_MISMATCH, Kind.UNDEFINED_VALUE)
-"""A crash's signature says much about its cause. These kinds' say little."""
+"""The kinds whose signatures say little about the cause, where a crash's message says much."""
 BATCH = "batch"
 """The need of a failure that no module shows alone."""
 
 _MOST_COMBINATIONS = 16
-"""Of the cures of several bugs, since each is a run of the compiler."""
+"""The most combinations of several bugs' cures that are tried, since each is a run of the compiler.
+"""
 
 # A keyword or an operator. After `%`, `@` or `!`, a word is a name in LLVM IR and MLIR.
 _WORD = re.compile(r"(?<![%@!\w])[A-Za-z]\w*|[-+*/%^&|~<>=!?]+(?![\w.])")
@@ -35,12 +36,16 @@ _WORD = re.compile(r"(?<![%@!\w])[A-Za-z]\w*|[-+*/%^&|~<>=!?]+(?![\w.])")
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """What experiments on a reduced case have shown about its failure."""
+
     guilty: str = ""
+    """The guilty pass, if the target names one."""
     needs: frozenset[str] = frozenset()
+    """What the case cannot fail without, named as in `needs`."""
     cures: frozenset[str] = frozenset()
     """The rewrites after which the failure is gone."""
     passes_with: frozenset[str] = frozenset()
-    """Of the other versions and options that were tried."""
+    """The other versions and options, of those that were tried, under which it passes."""
     words: frozenset[str] = field(default=frozenset(), compare=False)
     """The keywords and operators in the file that the compiler was given."""
     triggers: frozenset[str] = field(default=frozenset(), compare=False)
@@ -48,11 +53,15 @@ class Evidence:
 
     @property
     def firm_cures(self) -> frozenset[str]:
-        """Negating the branches brings a bug into about as many cases as it takes it out of, so it
-        counts only where nothing else cures."""
+        """The cures that every case of the bug should share.
+
+        Negating the branches brings a bug into about as many cases as it takes it out of, so it
+        counts only where nothing else cures.
+        """
         return self.cures - {NEGATING} or self.cures
 
     def fields(self) -> dict[str, object]:
+        """Returns the evidence as `fuzz --json` shows it."""
         sets = {"needs": self.needs, "cures": self.cures, "passes_with": self.passes_with}
         return {"pass": self.guilty or None, **{key: sorted(each) for key, each in sets.items()}}
 
@@ -65,6 +74,7 @@ class Evidence:
         return cls(guilty or "", *map(frozenset, sets))
 
     def lines(self) -> list[str]:
+        """Returns the evidence as reports show it, a line for each kind."""
         parts = {
             "Guilty pass": filter(None, [self.guilty]),
             "Needs": self.needs,
@@ -83,6 +93,7 @@ class Experiments:
         self._answers: dict[tuple[str, ...], bool | None] = {}
 
     def applies(self, rewrite: str) -> bool:
+        """Whether a rewrite changes the program."""
         return rewritten(self._program, [rewrite]) != self._program
 
     def cured_by(self, *rewrites: str) -> bool:
@@ -98,6 +109,8 @@ class Experiments:
         return self._answers[rewrites]
 
     def _fails(self, program: Program) -> bool | None:
+        """Whether a rewritten program still fails, or None if it is invalid. One vague kind of
+        failure counts for another."""
         failure = self._failure
         # A hang is given the short limit that a reduction's candidates get.
         exact = False if failure.kind is Kind.HANG else None
@@ -147,15 +160,15 @@ def gather(
 def repeated(
     worker: Worker, program: Program, failure: Verdict, causes: Iterable[Evidence]
 ) -> Evidence | None:
-    """The cause that explains a failing program of any size, if one of these does.
+    """Returns the cause that explains a failing program of any size, if one of these does.
 
     The program must have all that the cause needs, and each of the cause's cures must remove the
     failure. A program can hold several bugs at once, and then each choice of one cure for each
     bug must remove it.
     """
     has, experiments = needs_in(program), Experiments(worker, program, failure)
-    suspects = sorted((cause for cause in causes if cause.needs <= has), key=_breadth)
-    curable = [c for c in suspects if c.cures and all(map(experiments.applies, c.firm_cures))]
+    candidates = sorted((cause for cause in causes if cause.needs <= has), key=_most_specific_first)
+    curable = [c for c in candidates if c.cures and all(map(experiments.applies, c.firm_cures))]
     for cause in curable:
         if all(map(experiments.cured_by, sorted(cause.firm_cures))):
             return cause
@@ -163,14 +176,15 @@ def repeated(
     together = (sorted(set(choice)) for choice in islice(choices, _MOST_COMBINATIONS))
     if len(curable) > 1 and all(experiments.cured_by(*cures) for cures in together):
         return curable[0]
-    return next((cause for cause in suspects if not cause.cures), None)
+    return next((cause for cause in candidates if not cause.cures), None)
 
 
-def _breadth(evidence: Evidence) -> tuple[int, int]:
+def _most_specific_first(evidence: Evidence) -> tuple[int, int]:
     return -len(evidence.cures), -len(evidence.needs)
 
 
 def _words(worker: Worker, program: Program) -> frozenset[str]:
+    """Returns the keywords and operators in the file that the compiler is given for a program."""
     words = set[str]()
     for module in modules_of(program):
         ask = methodcaller("input_text", module)
@@ -182,6 +196,7 @@ def _words(worker: Worker, program: Program) -> frozenset[str]:
 
 
 def _passes_with(worker: Worker, program: Program, key: str, value: str) -> bool:
+    """Whether a program passes when one option of the target has another value."""
     options = tuple(sorted({**dict(worker.spec.options), key: value}.items()))
     try:
         with Worker(replace(worker.spec, options=options), worker.limits) as other:

@@ -25,7 +25,7 @@ class _Code:
         return [Variable(name, type_) for (_, type_, _), name in self._temporaries.items()]
 
     def expand(self, instruction: Compute) -> list[Compute]:
-        """The instructions that give the same result by other operations."""
+        """Returns the instructions that give the same result by other operations."""
         self._result, self._used = instruction.result, Counter[Type]()
         self._code: list[Compute] = []
         self.result_type = self._types[instruction.result]
@@ -53,6 +53,7 @@ class _Code:
         return self._temporaries[key]
 
     def bit(self, value: Operand, position: int) -> str:
+        """Returns a Boolean that says whether one bit of a value is set."""
         return self.emit(Op.NE, self.emit(Op.AND, value, 1 << position), 0)
 
     def negated_if(self, condition: Operand, value: Operand) -> str:
@@ -73,6 +74,7 @@ def _xor(code: _Code, a: Operand, b: Operand) -> Operand:
 
 
 def _select(code: _Code, condition: Operand, a: Operand, b: Operand) -> Operand | None:
+    """Selects as `b ^ (mask & (a ^ b))`, where the mask is all ones if the condition holds."""
     if (type_ := code.result_type) is Type.F32:
         return None
     mask = condition
@@ -82,7 +84,8 @@ def _select(code: _Code, condition: Operand, a: Operand, b: Operand) -> Operand 
 
 
 def _cast(code: _Code, a: Operand) -> Operand | None:
-    """Only a cast to or from `bool` can be written in another way."""
+    """Writes a cast to or from `bool` without `cast`. No other cast can be written in
+    another way."""
     source, result = code.type_of(a), code.result_type
     if source is Type.BOOL:
         return code.emit(Op.SELECT, a, 1, 0, to=result)
@@ -90,18 +93,19 @@ def _cast(code: _Code, a: Operand) -> Operand | None:
 
 
 def _sext(code: _Code, a: Operand) -> Operand:
-    sign = 1 << BITS[code.type_of(a)] - 1
+    """Extends the sign as `(x ^ sign) - sign`, where `sign` is the source type's top bit."""
+    sign = 1 << (BITS[code.type_of(a)] - 1)
     wide = code.emit(Op.CAST, a, to=code.result_type)
     return code.emit(Op.SUB, code.emit(Op.XOR, wide, sign), sign)
 
 
 def _mul(code: _Code, a: Operand, b: Operand) -> Operand:
-    """Shifts and adds."""
+    """Multiplies by shifting and adding, a bit of `b` at a time."""
     if isinstance(a, Const):
         a, b = b, a
     total: Operand = Const(code.result_type, 0)
     for position in range(BITS[code.result_type]):
-        if isinstance(b, Const) and not b.value >> position & 1:
+        if isinstance(b, Const) and not b.value & (1 << position):
             continue
         term = code.emit(Op.SHL, a, position)
         if not isinstance(b, Const):
@@ -111,7 +115,7 @@ def _mul(code: _Code, a: Operand, b: Operand) -> Operand:
 
 
 def _long_division(code: _Code, a: Operand, b: Operand) -> tuple[Operand, Operand]:
-    """The quotient and the remainder."""
+    """Returns the quotient and the remainder."""
     divisor = code.emit(Op.SELECT, code.emit(Op.EQ, b, 0), 1, b)
     quotient: Operand = Const(code.result_type, 0)
     for position in reversed(range(BITS[code.result_type])):
@@ -134,13 +138,14 @@ def _srem(code: _Code, a: Operand, b: Operand) -> Operand:
 
 
 def _shift_by(scaling: Op) -> Callable[[_Code, Operand, Operand], Operand]:
-    """A shift as multiplications or divisions by powers of two."""
+    """Returns the expansion of a shift into multiplications or divisions by powers of two."""
 
     def expand(code: _Code, a: Operand, amount: Operand) -> Operand:
         width = BITS[code.result_type]
         if isinstance(amount, Const):
-            return code.emit(scaling, a, 1 << amount.value % width)
-        for position in range(width.bit_length() - 1):
+            return code.emit(scaling, a, 1 << (amount.value % width))
+        amount_bits = width.bit_length() - 1  # a shift uses only these: 5 of them for a `u32`
+        for position in range(amount_bits):
             scaled = code.emit(scaling, a, 1 << (1 << position))
             a = code.emit(Op.SELECT, code.bit(amount, position), scaled, a)
         return a
@@ -149,22 +154,24 @@ def _shift_by(scaling: Op) -> Callable[[_Code, Operand, Operand], Operand]:
 
 
 def _sar(code: _Code, a: Operand, amount: Operand) -> Operand:
+    """Shifts arithmetically by inverting a negative value before and after a logical shift."""
     sign = code.emit(Op.SELECT, code.emit(Op.SLT, a, 0), -1, 0, to=code.result_type)
     return code.emit(Op.XOR, code.emit(Op.SHR, code.emit(Op.XOR, a, sign), amount), sign)
 
 
 def _fmul(code: _Code, a: Operand, b: Operand) -> Operand:
-    """A float is always a whole number."""
+    """Multiplies floats as integers, which is exact since a module's floats are whole numbers."""
     return code.emit(Op.ITOF, code.emit(Op.MUL, code.emit(Op.FTOI, a), code.emit(Op.FTOI, b)))
 
 
 def _by_the_other(other: Op) -> Callable[[_Code, Operand, Operand], Operand]:
-    """`and` by way of `or`, or the reverse: the two differ in just the bits of `xor`."""
+    """Returns the expansion of `and` by way of `or`, or the reverse. The two differ in just the
+    bits of `xor`."""
     return lambda code, a, b: code.emit(Op.XOR, code.emit(other, a, b), code.emit(Op.XOR, a, b))
 
 
 def _unless_reversed(opposite: Op) -> Callable[[_Code, Operand, Operand], Operand]:
-    """`a < b` holds unless `b <= a`, and so on."""
+    """Returns the expansion of a comparison into its opposite: `a < b` is `not (b <= a)`."""
     return lambda code, a, b: code.emit(Op.NOT, code.emit(opposite, b, a))
 
 
@@ -214,13 +221,15 @@ _EXPANSIONS: dict[Op, Callable[..., Operand | None]] = {
     Op.FLT: _unless_reversed(Op.FLE),
     Op.FLE: _unless_reversed(Op.FLT),
 }
-"""Each is given the code and the operands, and gives the value, or None if it has no way."""
+"""The expansion of each operation. It is given the code and the operands, and returns the value, or
+None if it cannot be done for these types."""
 
 EXPANDABLE = tuple(_EXPANSIONS)
 
 
 def expanded(op: Op, body: Module) -> Module:
-    """The body of a kernel or a function, with each use of `op` written in other operations."""
+    """Returns the body of a kernel or a function, with each use of `op` written in other
+    operations."""
     code, blocks = _Code(body), []
     for block in body.blocks:
         instructions: list[Instruction] = []

@@ -19,20 +19,21 @@ _SAME_TO_A_COMPILER = {
 }
 """A compiler lowers a switch to branches, so either can lead it to one bug."""
 _ENOUGH_CURES = 2
-"""To take a case for a bug that has another signature. One cure is too often shared by chance."""
+"""How many cures a case must share with a known bug that has another signature. One is too often
+shared by chance."""
 
 
-def is_variant(known: Evidence, reduced: Evidence, has_telling_signature: bool) -> bool:
+def is_variant(known: Evidence, reduced: Evidence, has_specific_signature: bool) -> bool:
     """Whether a reduced case is another form of a known one that has its signature.
 
-    A crash's message is telling. "The result is wrong" is not, and nor is a hang.
+    A crash's message is specific. "The result is wrong" is not, and nor is a hang.
     """
     if has_trigger_of(known, reduced):
         return True
     if known.cures != reduced.cures and not (known.cures and reduced.cures):
         return False
     if not known.cures:
-        if has_telling_signature:
+        if has_specific_signature:
             return known.needs <= reduced.needs
         # Nothing else ties the two together, so the case may hold nothing that the known one lacks.
         return known.needs == reduced.needs and reduced.words <= known.words
@@ -42,11 +43,11 @@ def is_variant(known: Evidence, reduced: Evidence, has_telling_signature: bool) 
     return (ours <= theirs or theirs <= ours) and _essentials(known) <= _essentials(reduced)
 
 
-def is_same_in_other_words(known: Evidence, reduced: Evidence) -> bool:
+def is_same_under_another_signature(known: Evidence, reduced: Evidence) -> bool:
     """Whether a reduced case is a known one that has another signature, as when a pass's bug is
     caught by the verifier in one case, and gives a wrong result in the next."""
-    is_telling = len(known.firm_cures) >= _ENOUGH_CURES
-    return is_telling and known.firm_cures <= reduced.cures and known.needs <= reduced.needs
+    has_enough_cures = len(known.firm_cures) >= _ENOUGH_CURES
+    return has_enough_cures and known.firm_cures <= reduced.cures and known.needs <= reduced.needs
 
 
 def has_trigger_of(known: Evidence, reduced: Evidence) -> bool:
@@ -75,7 +76,8 @@ def are_unrelated(one: Evidence, other: Evidence) -> bool:
 
 
 def _essentials(evidence: Evidence) -> set[str]:
-    """The needs that are no accident of a reduction: the graph's traits, idioms and settings."""
+    """Returns the needs that are no accident of a reduction: the graph's traits, idioms and
+    settings."""
     traits = {Trait(need) for need in evidence.needs.intersection(Trait)} - OF_THE_PAYLOAD
     others = {n for n in evidence.needs if n == BATCH or is_setting(n) or n.startswith(IDIOM)}
     return others | {_SAME_TO_A_COMPILER.get(trait, trait) for trait in traits}

@@ -1,4 +1,4 @@
-"""What a module has, by name. A reduced case has only what its failure needs.
+"""Names what a module has. A reduced case has only what its failure needs.
 
 There are three sorts of name: a trait of the program, a generator feature, and a setting such as
 `scheduler=graph` or `idiom=fall-always`. Near-linear in the module.
@@ -28,9 +28,12 @@ from ...compiler.recipe import IDIOMS, PREFIX, STYLE
 
 IDIOM = "idiom="
 _AMOUNTS = ("instances", "replays", "pool", "destroy-after")
+"""The settings that say only how much is run, and so are no needs."""
 
 
 class Trait(StrEnum):
+    """Something in a module's graph or variables that a failure may need."""
+
     BRANCH = "branch"
     SWITCH = "switch"
     LOOP = "loop"
@@ -39,8 +42,8 @@ class Trait(StrEnum):
     OUTER_CONTINUE = "outer-continue"  # a back edge from within an inner loop
     SEVERAL_EXITS = "several-exits"  # a loop is left for two places
     SWITCH_IN_LOOP = "switch-in-loop"
-    SHARED_CASE = "shared-case"  # two ways of a switch lead to one block
-    PARALLEL_EDGES = "parallel-edges"  # so do both ways of a branch
+    SHARED_CASE = "shared-case"  # two cases of a switch lead to one block
+    PARALLEL_EDGES = "parallel-edges"  # so do both edges of a branch
     SEVERAL_RETURNS = "several-returns"
     UNREACHABLE = "unreachable"
     DEAD_BLOCKS = "dead-blocks"
@@ -54,26 +57,30 @@ OF_THE_PAYLOAD = frozenset({Trait.ARRAYS, Trait.WIDE})
 
 
 def graph_traits(module: Module) -> frozenset[str]:
+    """Returns the traits of the module's graph alone."""
     return frozenset(map(str, _traits(module))) - OF_THE_PAYLOAD
 
 
 def needs_of(module: Module) -> frozenset[str]:
+    """Returns the names of all that a module has: its traits, features and settings."""
     bodies = module.bodies().values()
     found = [name for body in bodies for name in (*_traits(body), *_features(body))]
     return frozenset(map(str, (*found, *_settings(module))))
 
 
 def is_setting(need: str) -> bool:
-    """Of the compiler or scheduler. A spelling or an idiom only changes the program."""
+    """Whether a need is a setting of the compiler or the scheduler. A spelling or an idiom only
+    changes the program."""
     return "=" in need and not need.startswith((IDIOM, "spelling="))
 
 
 def idioms_in(module: Module) -> list[str]:
-    """Named as needs are."""
+    """Returns the module's idioms, named as needs are."""
     return [IDIOM + word for word in dict(module.settings).get(IDIOMS, "").split(",") if word]
 
 
 def with_idioms(module: Module, needs: Iterable[str]) -> Module:
+    """Returns the module with just these idioms, which are named as needs are."""
     words = ",".join(dict.fromkeys(need.removeprefix(IDIOM) for need in needs))
     settings = dict(module.settings) | {IDIOMS: words}
     return replace(module, settings=tuple(item for item in settings.items() if item[1]))
@@ -91,9 +98,11 @@ def _traits(body: Module) -> Iterator[Trait]:
         end, loop, targets = body.blocks[node].terminator, forest.innermost[node], graph[node]
         if len(set(targets)) < len(targets):
             yield Trait.SHARED_CASE if isinstance(end, Switch) else Trait.PARALLEL_EDGES
-        if loop != NO_LOOP and isinstance(end, Switch):
+        if loop == NO_LOOP:
+            continue
+        if isinstance(end, Switch):
             yield Trait.SWITCH_IN_LOOP
-        for target in targets if loop != NO_LOOP else ():
+        for target in targets:
             if loop not in (forest.innermost[target], forest.level(target)):
                 exits.setdefault(loop, set()).add(target)
                 if rank[target] <= rank[node]:

@@ -10,7 +10,9 @@ WIDTH, HEIGHT = 340, 170
 LEFT, RIGHT, TOP, BOTTOM = 42, WIDTH - 16, 10, HEIGHT - 24
 
 _MOST_TICKS = 4
+"""The labels of more ticks than this would run into one another."""
 _TIME_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 14400, 21600, 43200)
+"""The round numbers of seconds that may lie between two ticks."""
 _DAY = 86400
 
 Points = Sequence[tuple[float, float]]
@@ -31,6 +33,7 @@ class Chart:
 def over_time(
     title: str, points: Points, seconds: float, *, steps: bool = False, percent: bool = False
 ) -> Chart:
+    """Lays out a chart whose x axis is the campaign's time. `steps` draws a staircase."""
     rough = seconds / (_MOST_TICKS + 1)
     step = next((s for s in _TIME_STEPS if s >= rough), None) or _round_step(rough / _DAY) * _DAY
     if percent:
@@ -39,6 +42,7 @@ def over_time(
 
 
 def over_tests(title: str, points: Points) -> Chart:
+    """Lays out a staircase whose x axis is the number of tests that a reduction ran."""
     tests = points[-1][0]
     x_axis = (tests, _round_step(tests / (_MOST_TICKS + 1)), _short)
     return _chart(title, points, x_axis, _count_axis(points), steps=True)
@@ -76,7 +80,7 @@ def _ticks(axis: _Axis, place: Callable[[float], float]) -> Ticks:
 
 
 def _round_step(least: float) -> float:
-    """The first of 1, 2, 5, 10, 20 and so on that is large enough."""
+    """Returns the first of 1, 2, 5, 10, 20 and so on that is large enough."""
     magnitude = 10.0 ** math.floor(math.log10(max(least, 1)))
     return next(m * magnitude for m in (1, 2, 5, 10) if m * magnitude >= least)
 

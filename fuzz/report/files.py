@@ -10,7 +10,7 @@ from .page import report_page
 
 
 def write_report(summary: Summary) -> Path:
-    """Returns the page's path."""
+    """Writes `junit.xml` and `report.html`, and returns the page's path."""
     write_atomically(summary.folder / JUNIT, junit_xml(summary))
     write_atomically(summary.folder / REPORT, report_page(summary))
     return summary.folder / REPORT

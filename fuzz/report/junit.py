@@ -14,7 +14,7 @@ from ...targets.target import TargetSpec
 from ...targets.triage.commands import check_command
 from ..campaign.causes import Cause
 from ..campaign.findings import Finding
-from ..campaign.summary import Summary, Tally
+from ..campaign.summary import Summary, TargetTotals
 from .wording import unexamined
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -22,8 +22,8 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def junit_xml(summary: Summary) -> bytes:
     root = Element("testsuites", name="cfgcut", time=f"{summary.seconds:.1f}")
-    for spec, tally in zip(summary.settings.specs(), summary.targets, strict=True):
-        root.append(_suite(spec, tally, summary))
+    for spec, totals in zip(summary.settings.specs(), summary.targets, strict=True):
+        root.append(_suite(spec, totals, summary))
     for key in ("tests", "failures", "errors"):  # the xUnit schema has no `skipped` here
         root.set(key, str(sum(int(suite.attrib[key]) for suite in root)))
     indent(root)
@@ -31,21 +31,21 @@ def junit_xml(summary: Summary) -> bytes:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()
 
 
-def _suite(spec: TargetSpec, tally: Tally, summary: Summary) -> Element:
+def _suite(spec: TargetSpec, totals: TargetTotals, summary: Summary) -> Element:
+    """Returns the test suite of one target."""
     name = Path(spec.name).name
     suite = Element("testsuite", name=name)
-    facts = {key: getattr(tally, key) for key in ("version", "cases", "invalid", "flaky")}
+    facts = {key: getattr(totals, key) for key in ("version", "cases", "invalid", "flaky")}
     facts["unexamined"] = sum(f.unexamined for f in summary.findings if f.target == spec.name)
-    facts["checked"] = ", ".join(tally.checked)
+    facts["checked"] = ", ".join(totals.checked)
     properties = SubElement(suite, "properties")
     for key, value in facts.items():
         SubElement(properties, "property", name=key, value=str(value))
 
     search = SubElement(suite, "testcase", classname=f"cfgcut.{name}", name="search")
-    if trouble := summary.stopped_by or tally.trouble:
-        SubElement(
-            search, "error", type="trouble", message=trouble.partition("\n")[0]
-        ).text = trouble
+    if trouble := summary.stopped_by or totals.trouble:
+        error = SubElement(search, "error", type="trouble", message=trouble.partition("\n")[0])
+        error.text = trouble
 
     rows = [(finding, cause) for finding, cause in summary.entries if finding.target == spec.name]
     uses = Counter((finding.kind, finding.signature) for finding, _ in rows)
@@ -69,6 +69,7 @@ def _suite(spec: TargetSpec, tally: Tally, summary: Summary) -> Element:
 
 
 def _about(spec: TargetSpec, finding: Finding, cause: Cause | None, folder: Path) -> list[str]:
+    """Returns the lines of a failed test: its size, its evidence and the command that shows it."""
     if cause is None and not finding.is_new:
         return [unexamined(finding, folder)]
     whole, smallest = cause or finding, cause.shapes[0] if cause else finding

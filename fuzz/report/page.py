@@ -30,8 +30,11 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 _SHAPES_SHOWN = 6
+"""A cause shows only its smallest reduced cases, since each adds a picture to the page."""
 _LONGEST_TEXT = 20_000
+"""A module or an output is cut after this many characters. The folder has the whole of it."""
 _RATE_INTERVALS = 40
+"""The most points in the chart of cases a second. More would show only noise."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +44,7 @@ class Exhibit:
     module: str
     output: str
     command: str
-    """To be run in the campaign's folder."""
+    """The command that shows its failure, to be run in the campaign's folder."""
     fixture: Fixture | None = None
     folder: Path | None = None
     picture: str = ""
@@ -102,7 +105,10 @@ def _template() -> "Template":
 
 
 def _exhibits(root: Path, spec: TargetSpec, finding: Finding, cause: Cause | None) -> list[Exhibit]:
-    """The user may have moved fixtures away since, so the unreduced example is the last resort."""
+    """Returns the modules to show for an entry.
+
+    The user may have moved its fixtures away, so the unreduced example is the last resort.
+    """
     sources: list[tuple[Path, Shape | None]] = []
     if cause and cause.known:
         sources = [(cause.fixture, None)]
@@ -159,7 +165,8 @@ def _charts(summary: Summary) -> list[Chart]:
 
 
 def _rates(summary: Summary) -> list[tuple[float, float]]:
-    """Over intervals long enough to hide the ranges in which results arrive."""
+    """Returns the cases a second, over intervals long enough to hide the ranges in which results
+    arrive."""
     least = max(2.0, summary.seconds / _RATE_INTERVALS)
     marks = [(0.0, 0)]
     for moment in summary.timeline:

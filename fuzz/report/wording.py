@@ -1,4 +1,4 @@
-"""Numbers as people read them."""
+"""Writes rates, times and notes as the status line and the reports show them."""
 
 import shlex
 from pathlib import Path
@@ -15,7 +15,7 @@ def per_second(rate: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """In its two largest units."""
+    """Writes a time in its two largest units, such as `1h05m`."""
     if seconds < 10:
         return f"{seconds:.1f}s".replace(".0", "")
     whole = round(seconds)

@@ -1,4 +1,4 @@
-"""Jobs as Dask tasks. Recipes go out and results come back by value, so no disk is shared.
+"""Runs jobs as Dask tasks. Recipes go out and results come back by value, so no disk is shared.
 
 The scheduler itself runs a lost worker's task again.
 """
@@ -16,20 +16,26 @@ from typing import Any
 from ....base.errors import MissingTool, UserError
 from ....targets.workers.cache import WorkerCache
 from ....targets.workers.worker import Limits
-from .pool import MOST_LOSSES, Job, run_job
+from .pool import MOST_LOSSES, PoolJob, run_job
 
 _CONNECT_SECONDS = 10
-_CENSUS_SECONDS = 2.0
-# A scheduler answers a census in milliseconds. One that is silent for this long is unreachable.
+"""How long to wait for the scheduler, or for a result. A mistyped address should fail soon."""
+_RECOUNT_SECONDS = 2.0
+"""How often the workers are counted. Each count is a round trip to the scheduler."""
 _SILENCE_SECONDS = 60
+"""A scheduler counts its workers in milliseconds, so one that is silent this long is unreachable.
+"""
 
 _caches: dict[str, WorkerCache] = {}
-"""On a Dask worker: those of the latest campaigns, oldest first."""
-_crews_lock = threading.Lock()
+"""On a Dask worker: the worker caches of the latest campaigns, oldest first."""
+_caches_lock = threading.Lock()
 _MOST_CAMPAIGNS = 4
+"""A killed campaign never releases its cache, so the oldest is closed once there are this many."""
 
 
 class ClusterPool:
+    """A `JobPool` whose slots are the threads of a Dask cluster's workers."""
+
     def __init__(self, address: str, limits: Limits) -> None:
         try:
             from distributed import Client
@@ -48,29 +54,29 @@ class ClusterPool:
         self._address, self._limits = address, limits
         self._token = secrets.token_hex(8)
         self._version = version("cfgcut")
-        self._running: dict[Any, tuple[Job, int]] = {}
+        self._running: dict[Any, tuple[PoolJob, int]] = {}
         self._done: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._slots, self._counted = 0, float("-inf")
 
     @property
     def slots(self) -> int:
-        if time.monotonic() - self._counted > (_CENSUS_SECONDS if self._slots else 0.2):
-            with self._talking():
+        if time.monotonic() - self._counted > (_RECOUNT_SECONDS if self._slots else 0.2):
+            with self._calling_scheduler():
                 threads = self._client.nthreads(callback_timeout=_SILENCE_SECONDS)
             self._slots = sum(threads.values())
             self._counted = time.monotonic()
         return self._slots
 
-    def submit(self, job: Job, losses: int = 0) -> None:
+    def submit(self, job: PoolJob, losses: int = 0) -> None:
         if self._client.status != "running":
             raise self._lost()
         arguments = (self._version, self._token, self._limits, job)
-        with self._talking():
+        with self._calling_scheduler():
             future = self._client.submit(_run, _Opaque(arguments), pure=False)
             self._running[future] = (job, losses)
             future.add_done_callback(self._done.put)
 
-    def finished(self, timeout: float) -> list[tuple[Job, Any]]:
+    def finished(self, timeout: float) -> list[tuple[PoolJob, Any]]:
         from distributed import KilledWorker
 
         try:
@@ -102,9 +108,11 @@ class ClusterPool:
             self._client.close(timeout=1)
 
     @contextlib.contextmanager
-    def _talking(self) -> Iterator[None]:
-        """Surrounds a call to the scheduler. What Dask raises once that is lost depends on how far
-        its client has got in closing."""
+    def _calling_scheduler(self) -> Iterator[None]:
+        """Turns any error of a call to the scheduler into the message that it is lost.
+
+        What Dask raises then depends on how far its client has got in closing.
+        """
         try:
             yield
         except Exception:
@@ -115,7 +123,10 @@ class ClusterPool:
 
 
 def _silence_dask() -> None:
-    """Dask logs a lost connection with its traceback, and gives some of its loggers own levels."""
+    """Turns off Dask's own logging.
+
+    Dask logs a lost connection with its traceback, and gives some of its loggers own levels.
+    """
     for name in ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio"):
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
 
@@ -123,13 +134,14 @@ def _silence_dask() -> None:
 class _Opaque:
     """Keeps Dask from searching the arguments for other tasks."""
 
-    def __init__(self, arguments: tuple[str, str, Limits, Job]) -> None:
+    def __init__(self, arguments: tuple[str, str, Limits, PoolJob]) -> None:
         self.arguments = arguments
 
 
 def _run(task: _Opaque) -> object:
+    """Runs one job on a Dask worker, which must have the campaign's version of cfgcut."""
     wanted, token, limits, job = task.arguments
-    with _crews_lock:
+    with _caches_lock:
         if token not in _caches:
             if (found := version("cfgcut")) != wanted:
                 raise UserError(f"a Dask worker has cfgcut {found}; install {wanted} there")
@@ -141,7 +153,8 @@ def _run(task: _Opaque) -> object:
 
 
 def _release(token: str) -> None:
-    with _crews_lock:
+    """Closes a campaign's workers on a Dask worker."""
+    with _caches_lock:
         workers = _caches.pop(token, None)
     if workers is not None:
         workers.close()

@@ -13,22 +13,27 @@ MOST_LOSSES = 3
 """A job whose worker is lost is run again, but one that keeps losing them is the cause."""
 
 
-class Job(Protocol):
+class PoolJob(Protocol):
+    """Work for one target's worker. It is pickled, and so is its result."""
+
     @property
     def spec(self) -> TargetSpec: ...
 
     def run(self, worker: Worker) -> object: ...
 
 
-class Pool(Protocol):
+class JobPool(Protocol):
+    """Runs jobs at the same time, and gives back their results as they end."""
+
     @property
     def slots(self) -> int:
         """How many jobs can run at once, just now."""
 
-    def submit(self, job: Job) -> None: ...
+    def submit(self, job: PoolJob) -> None: ...
 
-    def finished(self, timeout: float) -> list[tuple[Job, Any]]:
-        """Jobs and their results, after waiting that long for one. Raises what a job raised."""
+    def finished(self, timeout: float) -> list[tuple[PoolJob, Any]]:
+        """Returns the jobs that have ended with their results, after waiting up to `timeout` for
+        one. Raises what a job raised."""
 
     def close(self) -> None:
         """Abandons the jobs that are still running."""
@@ -47,6 +52,6 @@ class Describe:
         return worker.info
 
 
-def run_job(workers: WorkerCache, job: Job) -> object:
+def run_job(workers: WorkerCache, job: PoolJob) -> object:
     with workers.worker(job.spec) as worker:
         return job.run(worker)

@@ -11,7 +11,7 @@ from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.ir import Switch, Unreachable
 from cfgcut.compiler.ir.text import load, render
 from cfgcut.corpus.store import find_fixtures, read_fixture
-from cfgcut.fuzz.campaign import ledger
+from cfgcut.fuzz.campaign import recorder
 from cfgcut.fuzz.campaign.history import rebuild_case
 from cfgcut.fuzz.campaign.run import run_campaign
 from cfgcut.fuzz.campaign.settings import RunOptions, Settings
@@ -77,7 +77,7 @@ def test_a_finding_is_reduced_later_and_then_only_counted_where_it_is_known(tmp_
 
 @pytest.mark.parametrize("step", ["add_fixture", "publish"])
 def test_a_full_disk_at_either_step_leaves_one_whole_fixture(tmp_path, monkeypatch, step):
-    real = getattr(ledger, step)
+    real = getattr(recorder, step)
 
     def fail(*arguments):
         if step == "add_fixture":
@@ -85,7 +85,7 @@ def test_a_full_disk_at_either_step_leaves_one_whole_fixture(tmp_path, monkeypat
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(ledger, step, fail)
+        patch.setattr(recorder, step, fail)
         with pytest.raises(UserError, match=r"No space left.*same command to resume"):
             run(tmp_path, max_findings=1, reduce=True)
     assert not (tmp_path / "fixtures").exists()

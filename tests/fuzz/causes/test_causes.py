@@ -10,7 +10,7 @@ from cfgcut.compiler.structure import restructure
 from cfgcut.fuzz.campaign.isolation import isolated
 from cfgcut.fuzz.causes.cures import OF_OPERATIONS, REWRITES
 from cfgcut.fuzz.causes.evidence import Evidence, gather, repeated
-from cfgcut.fuzz.causes.grouping import Member, group
+from cfgcut.fuzz.causes.grouping import GroupedCase, group
 from cfgcut.fuzz.causes.needs import needs_of
 from cfgcut.fuzz.generator import Feature, generate, topology_of
 from cfgcut.fuzz.guidance.advice import KnownCause
@@ -102,7 +102,7 @@ def test_outer_continue_takes_every_edge_on_which_continue_breaks_acts():
 
 def member(name, needs, cures="", kind="wrong-result", says="differs", seen=2, **facts):
     evidence = Evidence(needs=frozenset(needs.split()), cures=frozenset(cures.split()), **facts)
-    return Member(name, kind, says, evidence, len(evidence.needs), seen)
+    return GroupedCase(name, kind, says, evidence, len(evidence.needs), seen)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 
 from cfgcut.fuzz.causes.evidence import Evidence
-from cfgcut.fuzz.causes.likeness import are_unrelated, is_same_in_other_words, is_variant
+from cfgcut.fuzz.causes.likeness import are_unrelated, is_same_under_another_signature, is_variant
 
 FORKS, LOWERING = "splitting the edges of forks", "lowering the switches"
 LATCH, PARALLEL = "giving each loop one latch", "splitting parallel edges"
@@ -63,9 +63,9 @@ def test_an_instruction_that_only_guards_another_is_not_its_trigger():
 
 def test_another_signature_takes_every_need_and_more_than_one_cure():
     reduced = evidence("branch irreducible loop switch", LATCH, LOWERING, FORKS)
-    assert is_same_in_other_words(SELF_LOOP, reduced)
-    assert not is_same_in_other_words(PARALLEL_ENTRY, reduced)
-    assert not is_same_in_other_words(evidence("switch", LOWERING), reduced)
+    assert is_same_under_another_signature(SELF_LOOP, reduced)
+    assert not is_same_under_another_signature(PARALLEL_ENTRY, reduced)
+    assert not is_same_under_another_signature(evidence("switch", LOWERING), reduced)
 
 
 def test_two_operations_are_two_bugs_unless_one_instruction_triggers_both():

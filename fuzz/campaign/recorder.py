@@ -1,4 +1,4 @@
-"""Records results: each call is one transaction, after which a kill loses none of it."""
+"""Records a run's results. Each call is one transaction, after which a kill loses none of it."""
 
 import math
 import time
@@ -10,21 +10,21 @@ from ...base.text import printable
 from ...compiler.clock import Part
 from ...corpus.store import add_fixture
 from ...targets.module_batch import modules_of
-from ...targets.verdict import Outcome as Answer
+from ...targets.verdict import Outcome as VerdictOutcome
 from ...targets.workers.worker import DEFAULT_LIMITS, Limits
 from ..guidance.advice import KnownCause
 from ..guidance.avoidance import remedies
-from .backlog import Backlog, Pending
+from .backlog import Backlog, FindingProgress
 from .cases import Case
 from .causes import causes_of
 from .examination import (
+    CaseToExamine,
     Examination,
     Gone,
     NotReduced,
     Outcome,
     Reduce,
     Repeat,
-    Suspect,
     Unexplained,
 )
 from .examples import keep_example, keep_flaky, recurs
@@ -33,9 +33,9 @@ from .folder import FINDINGS, FIXTURES, STAGING, is_whole, publish, recover
 from .history import History
 from .known import KnownFailure
 from .reduction import Reduced, Variant
-from .schema import State
-from .search import Result, Searched, absorbed, key_of
-from .store import FailingCase, Store, limits_in
+from .schema import CaseState
+from .search import CaseResult, SearchResult, key_of, with_known_signature
+from .store import CampaignStore, FailingCase, limits_in
 
 _TIMELINE_STEP = 0.01
 """The timeline's points are this share of the time apart, so it grows with the log of the time."""
@@ -43,13 +43,18 @@ _MOST_AVOIDED = 24
 """A case that had to miss more causes than this would have little left in it."""
 
 
-class Ledger:
+def _rounded_share(count: int, total: int) -> float:
+    """Returns a share rounded up to a power of two, so that the advice seldom changes."""
+    return 2.0 ** math.ceil(math.log2(max(1, count) / total))
+
+
+class Recorder:
     """Writes what searches and examinations find to the store, the folder and the backlog."""
 
     def __init__(
         self,
         folder: Path,
-        store: Store,
+        store: CampaignStore,
         known: Sequence[KnownFailure],
         limits: Limits,
         tell: Callable[[str], None],
@@ -61,6 +66,8 @@ class Ledger:
         self._this_run = defaultdict[str, Counter[str]](Counter)
         """For each target, the counts of this run alone."""
         self._checks = defaultdict[str, dict[str, str | None]](dict)
+        """For each target and check: None if some passing case had the check, or else why it was
+        left out."""
         recover(folder, store.fixtures())
         with store.transaction():
             self._replace_deleted_files()
@@ -70,10 +77,12 @@ class Ledger:
         self._recorded = {name: row["cases"] for name, row in store.targets().items()}
         """For each target, how many cases earlier runs have recorded."""
         self._relisting: set[str] = set()
+        """The targets whose old cases are run again, because an earlier release only counted the
+        failing ones."""
         self.backlog = Backlog(store, self._at_start, known)
 
     def cases_to_run(self, wanted: Mapping[str, int | None]) -> dict[str, tuple[int, int | None]]:
-        """Given where each target's cases are to end, returns where they start and end in this run.
+        """Returns where each target's cases start and end in this run, given where they are to end.
 
         Recorded cases are run again only where the run would otherwise be green on no evidence.
         """
@@ -94,18 +103,24 @@ class Ledger:
 
     @property
     def findings(self) -> int:
-        """How many are new for certain."""
+        """How many findings are certainly new."""
         return sum(finding.is_new for finding in self.backlog.findings.values())
 
     def confirmed(self, target: str) -> dict[tuple[str, str], int]:
-        """For each kind and signature of the target's, the blocks of its example."""
+        """Returns the blocks of the example of each kind and signature that the target
+        has shown."""
         own = (each for each in self.backlog.findings.values() if each.target == target)
         return {(each.kind, each.signature): each.example_blocks or 0 for each in own}
 
     def record_search(
-        self, history: History, cases: Sequence[Case], searched: Searched, most_findings: int | None
+        self,
+        history: History,
+        cases: Sequence[Case],
+        searched: SearchResult,
+        most_findings: int | None,
     ) -> None:
-        """Stops at the case that brings the findings up to `most_findings`."""
+        """Records the results of one range, up to the case that brings the findings to
+        `most_findings`."""
         store, target, news = self._store, history.target, list[str]()
         sums, checks = Counter[str](), self._checks[history.target]
         is_rerun = cases[0].number < self._recorded[target]
@@ -116,9 +131,11 @@ class Ledger:
                     history.record(case, result.features)
                 is_flaky = result.flaky and not recurs(self._folder, target, verdict)
                 sums.update(dict(verdict.counters, cases=1, flaky=is_flaky))
-                if verdict.outcome is Answer.PASS:
-                    checks |= dict(verdict.unchecked) | checks | dict.fromkeys(verdict.checked)
-                elif verdict.outcome is Answer.INVALID:
+                if verdict.outcome is VerdictOutcome.PASS:
+                    for check, reason in verdict.unchecked:
+                        checks.setdefault(check, reason)
+                    checks |= dict.fromkeys(verdict.checked)
+                elif verdict.outcome is VerdictOutcome.INVALID:
                     sums["invalid"] += 1
                     store.set_last_invalid(target, printable(verdict.detail))
                 elif is_flaky:
@@ -140,25 +157,26 @@ class Ledger:
             self._tell(line)
 
     def record_examination(self, job: Examination, outcomes: Sequence[Outcome]) -> None:
+        """Records what was found out about each examined case, and publishes a new fixture."""
         pending, news, staged = self.backlog.findings[job.finding], list[str](), ""
-        states = [pending.taken.pop(suspect.case.number) for suspect in job.suspects]
+        states = [pending.taken.pop(failing.case.number) for failing in job.cases]
         if isinstance(job, Reduce):
             pending.reductions -= 1
         with self._store.transaction():
-            for suspect, before, outcome in zip(job.suspects, states, outcomes, strict=False):
+            for failing, before, outcome in zip(job.cases, states, outcomes, strict=False):
                 if isinstance(outcome, NotReduced):
-                    pending.taken[suspect.case.number] = before
-                    pending.setbacks += 1
-                    news.append(f"case {suspect.case.number} was not reduced: {outcome.reason}")
+                    pending.taken[failing.case.number] = before
+                    pending.failed_reductions += 1
+                    news.append(f"case {failing.case.number} was not reduced: {outcome.reason}")
                     continue
                 if isinstance(outcome, Reduced):
-                    staged = self._stage(pending, suspect, outcome, news)
-                after, cause = self._settle(pending, suspect, outcome, news)
-                self._store.set_state(pending.id, suspect.case.number, after, cause)
-                pending.states.update({before: -1})
-                pending.states.update({after: 1})
-                if before is State.LOST:
-                    self._store.drop_lost_shape(pending.id, suspect.case.number)
+                    staged = self._stage(pending, failing, outcome, news)
+                after, cause = self._settle(pending, failing, outcome, news)
+                self._store.set_state(pending.id, failing.case.number, after, cause)
+                pending.states[before] -= 1
+                pending.states[after] += 1
+                if before is CaseState.LOST:
+                    self._store.drop_lost_shape(pending.id, failing.case.number)
                     self.backlog.recount()
             self._mark_time()
         if staged:
@@ -167,21 +185,20 @@ class Ledger:
             self._tell(line)
 
     def advise(self, history: History) -> None:
-        """Tells guidance which causes to steer away from. Their shares are rounded up to powers of
-        two, so that the advice seldom changes."""
+        """Tells guidance which causes to steer away from, and how common each is."""
         causes = causes_of(read_findings(self._folder, self._store), self._store.known())
         causes = tuple(cause for cause in causes if cause.first.target == history.target)
         total = max(1, history.recorded)
         advice = [
-            KnownCause(
-                2.0 ** math.ceil(math.log2(max(1, c.count) / total)), remedies(c.evidence), c.graph
-            )
-            for c in sorted(causes[:_MOST_AVOIDED], key=lambda cause: cause.fixture)
+            KnownCause(_rounded_share(cause.count, total), remedies(cause.evidence), cause.graph)
+            for cause in sorted(causes[:_MOST_AVOIDED], key=lambda cause: cause.fixture)
         ]
         with self._store.transaction():
             history.advise(tuple(sorted(advice, key=lambda each: -each.share)))
 
     def close(self) -> None:
+        """Ends the run: publishes what is staged, and marks the targets that ran no case as
+        trouble."""
         recover(self._folder, self._store.fixtures())  # an interrupt may come between two steps
         with self._store.transaction():
             for name, row in self._store.targets().items():
@@ -190,7 +207,7 @@ class Ledger:
             self._next_point = 0.0
             self._mark_time()
 
-    def _add_totals(self, target: str, sums: Counter[str], searched: Searched) -> None:
+    def _add_totals(self, target: str, sums: Counter[str], searched: SearchResult) -> None:
         spent = dict(searched.spent)
         compiler = spent.pop(Part.COMPILER, 0.0)
         times = {"timed_seconds": searched.timed_seconds, "compiler_seconds": compiler}
@@ -199,13 +216,15 @@ class Ledger:
             self._store.add_spent(target, part, seconds)
 
     def _mark_relisted(self, target: str, cases: int) -> None:
+        """Records how many of an earlier release's cases have been run again."""
         self._store.set_relisted(target, cases)
         if cases >= self._recorded[target]:
             self._store.count_only_listed(target)
             self._relisting.remove(target)
 
     def _judge_search(self, target: str) -> None:
-        """A search is no evidence that a compiler is sound if most of its cases were invalid.
+        """Marks a target as trouble if most of its cases were invalid, since such a search is no
+        evidence that the compiler is sound.
 
         Only this run counts, since a compiler may have been mended, or broken, since the last.
         """
@@ -217,10 +236,10 @@ class Ledger:
         self._store.set_target_trouble(target, trouble)
 
     def _count(
-        self, target: str, case: Case, result: Result, limits: Limits, news: list[str]
+        self, target: str, case: Case, result: CaseResult, limits: Limits, news: list[str]
     ) -> None:
         """Records one failing case under its finding, where it waits to be examined."""
-        key = (target, *key_of(absorbed(result.verdict, self.confirmed(target))))
+        key = (target, *key_of(with_known_signature(result.verdict, self.confirmed(target))))
         findings = self.backlog.findings.values()
         pending = next((f for f in findings if (f.target, f.kind, f.signature) == key), None)
         if pending is None:
@@ -233,7 +252,7 @@ class Ledger:
         is_counted = target in self._relisting and any(f.id == pending.id for f in self._at_start)
         failing = FailingCase(case.number, case.blocks, result.batch, limits)
         if self._store.add_failure(pending.id, failing, is_counted):
-            pending.states[State.NEW] += 1
+            pending.states[CaseState.NEW] += 1
         if result.example or pending.example_blocks is None:
             example = result.example or case.build()
             blocks = sum(len(module.blocks) for module in modules_of(example))
@@ -243,42 +262,45 @@ class Ledger:
                 pending.example_blocks = blocks
 
     def _settle(
-        self, pending: Pending, suspect: Suspect, outcome: Outcome, news: list[str]
-    ) -> tuple[State, str | None]:
-        """Acts on what an examination found. Gives the case's new state, and its cause."""
+        self, pending: FindingProgress, failing: CaseToExamine, outcome: Outcome, news: list[str]
+    ) -> tuple[CaseState, str | None]:
+        """Acts on what an examination found, and returns the case's new state and its cause."""
         match outcome:
             case Repeat(cause):
-                return State.REPEAT, cause
+                return CaseState.REPEAT, cause
             case Variant(known, evidence):
                 pending.add_variant(evidence, str(known.fixture))
-                return State.REDUCED, str(known.fixture)
+                return CaseState.REDUCED, str(known.fixture)
             case Reduced():
                 pending.shapes.add(outcome.shape)
                 pending.causes.setdefault(outcome.evidence, outcome.shape)
-                pending.add_variant(outcome.before_release, outcome.shape)
-                return State.REDUCED, outcome.shape
+                pending.add_variant(outcome.unexplained_form, outcome.shape)
+                return CaseState.REDUCED, outcome.shape
             case Gone(None):
                 self._store.add_to_target(pending.target, {"flaky": 1})
                 if not pending.causes:
-                    news.append(f"case {suspect.case.number} no longer fails")
-                return State.GONE, None
+                    news.append(f"case {failing.case.number} no longer fails")
+                return CaseState.GONE, None
             case Gone(verdict) if verdict:
-                result = Result(verdict, example=suspect.case.build())
-                limits = suspect.limits or self._limits
-                self._count(pending.target, suspect.case, result, limits, news)
-                return State.GONE, None
+                result = CaseResult(verdict, example=failing.case.build())
+                limits = failing.limits or self._limits
+                self._count(pending.target, failing.case, result, limits, news)
+                return CaseState.GONE, None
         assert isinstance(outcome, Unexplained)
-        return State.UNEXPLAINED, None
+        return CaseState.UNEXPLAINED, None
 
-    def _stage(self, pending: Pending, suspect: Suspect, reduced: Reduced, news: list[str]) -> str:
-        """Records a reduced case. Gives the name of its fixture, if it has a new one to publish."""
+    def _stage(
+        self, pending: FindingProgress, failing: CaseToExamine, reduced: Reduced, news: list[str]
+    ) -> str:
+        """Records a reduced case, and returns the name of its fixture if it has a new one to
+        publish."""
         name = ""
         if reduced.fixture and reduced.shape not in pending.shapes:
             name = add_fixture(self._folder / STAGING, reduced.fixture).name
             if not pending.is_new:
                 news.append(
                     f"new {pending.kind} in {Path(pending.target).name}: {pending.signature} "
-                    f"(case {suspect.case.number}, which no known fixture explains)"
+                    f"(case {failing.case.number}, which no known fixture explains)"
                 )
             pending.is_new = True
             sizes = f"{reduced.curve[0][1]} blocks to {reduced.curve[-1][1]}"
@@ -286,7 +308,7 @@ class Ledger:
             news.append(f"reduced from {sizes}{late}: {self._folder / FIXTURES / name}")
         self._store.add_shape(
             pending.id,
-            suspect.case.number,
+            failing.case.number,
             reduced.shape,
             name,
             reduced.curve,
@@ -315,6 +337,7 @@ class Ledger:
         return time.monotonic() - self._zero
 
     def _mark_time(self) -> None:
+        """Stores the campaign's running time, and adds a point to the timeline if one is due."""
         seconds = self._seconds()
         self._store.set_seconds(seconds)
         if seconds >= self._next_point:
