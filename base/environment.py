@@ -14,28 +14,34 @@ from .shell import KEYWORDS, Word, commands, inner_scripts, pieces, unquoted
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _DECLARERS = ("env", "export", "declare", "typeset", "readonly", "sudo")
+"""The commands whose arguments may set variables, as in `env TOKEN=abc tool`."""
 _SOUNDS_SECRET = re.compile(
     r"TOKEN|SECRET|PASS(?:W|PHRASE|$)|KEY(?:_|$)|CREDENTIAL|AUTH(?!OR)|LICEN[CS]E", re.IGNORECASE
 )
 # These say which programs run and in which language. They are set in every shell, so the saved
 # command would run other programs, with no complaint, if they were taken from there.
 _HARMLESS = re.compile(r"PATH|(?:DY)?LD_LIBRARY_PATH|PYTHONPATH|LANG|LC_[A-Z]+|IFS")
-# A switch, a copy of another variable, or something made from the candidate or by a command.
-_TELLS_NOTHING = re.compile(r"[01]?|\$\w+|\$\{\w+\??\}|.*(?:\{\}|\$\{?[1@?]|\$\(|`).*", re.DOTALL)
+# A value that is no secret: a switch, a copy of another variable, or something made from the
+# candidate or by a command.
+_REVEALS_NOTHING = re.compile(r"[01]?|\$\w+|\$\{\w+\??\}|.*(?:\{\}|\$\{?[1@?]|\$\(|`).*", re.DOTALL)
 _EXPANSION = re.compile(r"\\.|(\$(?:\w+|[@*?#$]|\{[^}]*\}|\([^)]*\))|`[^`]*`)", re.DOTALL)
 # A shorter value, such as `true` or `fast`, is likely to occur in a message by chance.
-_SHORTEST_TELLING = 8
+_SHORTEST_SECRET = 8
 _PLACEHOLDER = 0xF0000  # the first of Unicode's characters for private use that no font has
 
 
 class Secrets:
-    """The values that the commands seen so far have assigned, and our own secret variables."""
+    """Takes secret values out of commands and messages.
+
+    A value is secret if a command seen so far has assigned it, or if it is that of a variable in
+    cfgcut's own environment whose name sounds secret.
+    """
 
     def __init__(self, *seen: str) -> None:
         self._inherited = {
             value: name
             for name, value in os.environ.items()
-            if _SOUNDS_SECRET.search(name) and len(value) >= _SHORTEST_TELLING
+            if _SOUNDS_SECRET.search(name) and len(value) >= _SHORTEST_SECRET
             if name.isidentifier() and not value.startswith("/")
         }
         self.variables: dict[str, str] = {}
@@ -44,7 +50,7 @@ class Secrets:
             self.out_of_command(text)
 
     def out_of_command(self, text: str) -> str:
-        """The shell text with a variable in place of each value."""
+        """Returns the shell text with a variable in place of each value."""
         changes: dict[Word, str] = {}
         for command in commands(text):
             assignments = list(_assignments(command.words, text))
@@ -62,23 +68,24 @@ class Secrets:
         return text
 
     def out_of_message(self, text: str, stand_in: str = "<*>") -> str:
-        """A tool's output, with `stand_in` wherever it repeats a value."""
+        """Returns a tool's output, with `stand_in` wherever it repeats a value."""
         values = set(self._inherited)
         for name, value in self.variables.items():
-            if len(value) >= _SHORTEST_TELLING or _SOUNDS_SECRET.search(name):
+            if len(value) >= _SHORTEST_SECRET or _SOUNDS_SECRET.search(name):
                 values.add(value)
         for value in sorted(values, key=len, reverse=True):
-            if len(value) >= _SHORTEST_TELLING:
+            if len(value) >= _SHORTEST_SECRET:
                 text = text.replace(value, stand_in)
             else:
                 text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", stand_in, text)
         return text
 
     def _out_of_assignment(self, word: Word) -> str:
+        """Returns `NAME=value` with a variable in place of the value, unless that is harmless."""
         name, _, value = word.value.partition("=")
         as_expanded = _without_literal_dollars(word).partition("=")[2]
         has_placeholder = any(ord(character) >= _PLACEHOLDER for character in value)
-        if _HARMLESS.fullmatch(name) or _TELLS_NOTHING.fullmatch(as_expanded) or has_placeholder:
+        if _HARMLESS.fullmatch(name) or _REVEALS_NOTHING.fullmatch(as_expanded) or has_placeholder:
             return "".join(map(self._out_of_piece, pieces(word.text)))
         return f'{name}="{self._reference(name, value)}"'
 
@@ -109,12 +116,19 @@ class Secrets:
             piece = f'"{self.out_of_command(piece[1:-1])}"'
         for value, name in self._inherited.items():
             if value in piece:
-                spelling = {"'": "'\"{}\"'", '"': "{}"}.get(piece[0], '"{}"')
-                piece = piece.replace(value, spelling.format(self._reference(name, value)))
+                reference = self._reference(name, value)
+                if piece[0] == "'":  # the quotes must end around it, or it would not be expanded
+                    reference = f"'\"{reference}\"'"
+                elif piece[0] != '"':
+                    reference = f'"{reference}"'
+                piece = piece.replace(value, reference)
         return piece
 
     def _reference(self, name: str, value: str) -> str:
-        """A variable that is given a second value needs a second name, such as `TOKEN_2`."""
+        """Returns the reference to a variable that holds this value.
+
+        A variable that is given a second value needs a second name, such as `TOKEN_2`.
+        """
         variable, number = name, 1
         while self.variables.setdefault(variable, value) != value:
             number += 1
@@ -123,7 +137,8 @@ class Secrets:
 
 
 def _without_literal_dollars(word: Word) -> str:
-    """The word's value, with only those dollar signs and backquotes that the shell expands."""
+    """Returns the word's value, with only those dollar signs and backquotes that the
+    shell expands."""
     kept = []
     for piece in pieces(word.text):
         literal = r"[$`]" if piece[0] == "'" else r"\\."
@@ -132,7 +147,7 @@ def _without_literal_dollars(word: Word) -> str:
 
 
 def _assignments(words: list[Word], script: str) -> Iterator[Word]:
-    """The words of one command that set a variable of the environment.
+    """Yields the words of one command that set a variable of the environment.
 
     Alone, an assignment in lower case sets one of the script's own variables, unless that is
     exported. `-D NAME=1` sets none.

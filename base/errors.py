@@ -4,7 +4,7 @@ from typing import Self
 
 
 class UserError(Exception):
-    """The message names the cause and, where there is one, the remedy."""
+    """An error whose message names the cause and, where there is one, the remedy."""
 
 
 class Trouble(UserError):
@@ -19,6 +19,7 @@ class BadInput(UserError):
     """A mistake at a place in a file. Line and column count from 1; 0 means not known."""
 
     unnamed = ""
+    """What a subclass calls a text that came from no file."""
 
     def __init__(self, cause: str, path: str | None = None, line: int = 0, column: int = 0) -> None:
         super().__init__(cause, path, line, column)
@@ -27,11 +28,13 @@ class BadInput(UserError):
 
     @classmethod
     def at(cls, cause: str, path: str, text: str, offset: int) -> Self:
+        """Returns the error for an offset in a file's text."""
         line_start = text.rfind("\n", 0, offset) + 1
         return cls(cause, path, text.count("\n", 0, offset) + 1, offset - line_start + 1)
 
     @classmethod
     def truncated(cls, inside: str, path: str, text: str) -> Self:
+        """Returns the error for a file that ends in the middle of something."""
         cause = f"the file ends inside {inside}; it looks truncated"
         return cls.at(cause, path, text, len(text.rstrip()))
 

@@ -19,7 +19,7 @@ _OPEN_FILE = re.compile(r"/dev/(?:stdout|stderr|fd/\d+)")
 
 
 def read_bytes(path: Path, error: type[BadInput] = BadInput, limit: int = MAX_BYTES) -> bytes:
-    """Raises `error` if the file is larger than `limit`."""
+    """Returns a file's bytes. Raises `error` if there are more than `limit`."""
     with path.open("rb") as file:
         too_large = os.fstat(file.fileno()).st_size > limit
         data = b"" if too_large else file.read(limit + 1)  # a pipe has no size
@@ -29,19 +29,24 @@ def read_bytes(path: Path, error: type[BadInput] = BadInput, limit: int = MAX_BY
 
 
 def is_file(path: str | Path) -> bool:
-    """For any word from a user's text: one that is too long to be a name is no file."""
+    """Whether a word from a user's text names a file. One that is too long to be a name
+    does not."""
     return os.path.isfile(path)  # noqa: PTH113
 
 
 def is_stream(path: Path) -> bool:
-    """Standard output, a pipe or a device: written once, and never replaced."""
+    """Whether a path is standard output, a pipe or a device, which is written to and never
+    replaced."""
     if path == STANDARD_OUTPUT or _OPEN_FILE.fullmatch(str(path)):
         return True
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
 def write_atomically(path: Path, data: bytes, privacy: Privacy = PUBLIC) -> None:
-    """A file that is replaced keeps its owner and its mode, as far as `privacy` allows."""
+    """Writes a file under another name, and then renames it into place.
+
+    A file that is replaced keeps its owner and its mode, as far as `privacy` allows.
+    """
     if path == STANDARD_OUTPUT:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
@@ -82,17 +87,21 @@ def _take_permissions(descriptor: int, replaced: os.stat_result, privacy: Privac
 
 
 def resolved(path: Path) -> Path:
-    """The absolute path with no links in it. `Path.resolve` would raise on a loop of links."""
+    """Returns the absolute path with no links in it. `Path.resolve` would raise on a loop
+    of links."""
     return Path(os.path.realpath(path))
 
 
 def nearest_existing(path: Path) -> Path:
-    """The path itself, or else the innermost of its folders that exists."""
+    """Returns the path itself, or else the innermost of its folders that exists."""
     return next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
 
 
 def require_writable(folder: Path) -> None:
-    """Says now what writing into a folder, which need not exist yet, would say after a long run."""
+    """Raises `UserError` if a folder, which need not exist yet, cannot be written to.
+
+    A command calls this at its start, so as not to find out after a long run.
+    """
     nearest = nearest_existing(folder)
     if not nearest.is_dir():
         raise UserError(f"{nearest}: this is a file, and a folder is needed")

@@ -24,12 +24,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FATAL = (signal.SIGPROF, signal.SIGINT, signal.SIGTERM)
+"""The signals that must kill a child even in native code. `SIGPROF` is its time limit."""
 
 
 def each_in_child(
     function: Callable[[Item], Result], items: Sequence[Item], seconds: Callable[[Item], float]
 ) -> list[Result | Run]:
-    """For each item its result, or the `Run` of the child that died on it."""
+    """Calls `function` on each item, with `seconds(item)` of processor time.
+
+    Returns each item's result, or the `Run` of the child that died on it.
+    """
     results: list[Result | Run] = []
     while len(results) < len(items):
         results += _until_death(function, items[len(results) :], seconds)
@@ -37,23 +41,26 @@ def each_in_child(
 
 
 def in_child(function: Callable[[], Result], seconds: float) -> Result | Run:
+    """Calls `function` in a child, and returns its result, or the `Run` of the child if
+    that died."""
     return each_in_child(lambda _: function(), [None], lambda _: seconds)[0]
 
 
 def logged() -> str:
-    """In a child: what the present item has printed so far."""
+    """Returns what the present item has printed so far. It is to be called in a child."""
     return os.pread(2, os.fstat(2).st_size, 0).decode(errors="replace")
 
 
 def scratch_file() -> io.FileIO:
-    """A temporary file, in memory where possible, since LLVM writes its log a word at a time."""
+    """Returns a temporary file, in memory where possible, since LLVM writes its log a word at a
+    time."""
     with contextlib.suppress(AttributeError, OSError):
         return io.FileIO(os.memfd_create("log"), "r+")
     return tempfile.TemporaryFile(buffering=0)
 
 
 def fork(log: int) -> int:
-    """As `os.fork`. The child prints to `log`, dies of signals, and leaves no core."""
+    """Forks as `os.fork` does. The child prints to `log`, dies of signals, and leaves no core."""
     with warnings.catch_warnings():
         # Python warns of forks beside threads. The child takes no lock that one could hold.
         warnings.simplefilter("ignore", DeprecationWarning)
@@ -72,6 +79,7 @@ def fork(log: int) -> int:
 def _until_death(
     function: Callable[[Item], Result], items: Sequence[Item], seconds: Callable[[Item], float]
 ) -> list[Result | Run]:
+    """Runs one child on the items. If it dies, its `Run` is the last of the results."""
     with scratch_file() as log:
         reader, writer = os.pipe()
         child = fork(log.fileno())
@@ -111,6 +119,7 @@ def _serve(
     writer: int,
     log: int,
 ) -> NoReturn:
+    """Works through the items in the child, and sends back each result or exception."""
     try:
         with os.fdopen(writer, "wb") as pipe:
             for item in items:

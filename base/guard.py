@@ -31,33 +31,37 @@ from .privacy import PUBLIC
 
 
 class _Identity(NamedTuple):
-    """A file. For a path that does not exist yet, its nearest folder and the rest of it."""
+    """What identifies a file. A path that does not exist yet has its nearest folder's, and the rest
+    of the path."""
 
     device: int
     inode: int
     rest: str
 
 
-class _Place(NamedTuple):
+class _GuardedPath(NamedTuple):
+    """A path that a command reads or writes."""
+
     path: Path
-    """As the user gave it."""
+    """The path as the user gave it."""
     real: Path
     role: str
-    """Completes "this is ...", as "an input" does."""
+    """What it is to the command, in words that complete "this is ...", such as "an input"."""
 
-    def lies_in(self, other: "_Place") -> bool:
+    def lies_in(self, other: "_GuardedPath") -> bool:
         """Whether this is the other place, or is somewhere below it."""
         return _identity(other.real) in map(_identity, (self.real, *self.real.parents))
 
 
 class Guard:
-    """Holds the outputs against other runs until its `with` block ends."""
+    """Checks a command's paths, and holds its outputs against other runs until its `with` block
+    ends."""
 
     def __init__(self) -> None:
         self.privacy = PUBLIC
-        """That of all the sources so far."""
-        self._kept: dict[Path, _Place] = {}
-        self._outputs: list[_Place] = []
+        """Who may read all the sources so far."""
+        self._kept: dict[Path, _GuardedPath] = {}
+        self._outputs: list[_GuardedPath] = []
         self._locks = ExitStack()
 
     def __enter__(self) -> Self:
@@ -74,7 +78,10 @@ class Guard:
     def protect(self, *paths: Path, role: str = "an input") -> None:
         """Names files or folders that no output may replace."""
         for path in paths:
-            if is_stream(path) or (place := _Place(path, resolved(path), role)).real in self._kept:
+            if is_stream(path):
+                continue
+            place = _GuardedPath(path, resolved(path), role)
+            if place.real in self._kept:
                 continue
             for output in self._outputs:
                 _refuse_overlap(output, place)
@@ -105,8 +112,11 @@ class Guard:
         write_atomically(path, data, self.privacy)
 
     def _reserve(self, path: Path, role: str) -> None:
-        """A second claim of the same path for the same role changes nothing."""
-        place = _Place(path, resolved(path), role)
+        """Refuses an output that overlaps another path, and locks it.
+
+        A second claim of the same path for the same role changes nothing.
+        """
+        place = _GuardedPath(path, resolved(path), role)
         if place in self._outputs:
             return
         for other in (*self._kept.values(), *self._outputs):
@@ -123,14 +133,15 @@ class Guard:
 
 @contextmanager
 def guarded(output: Path, *sources: Path) -> Iterator[Guard]:
-    """The guard of a command that writes one file."""
+    """Opens the guard of a command that writes one file."""
     with Guard() as guard:
         guard.add_sources(*sources)
         guard.claim(output)
         yield guard
 
 
-def _refuse_overlap(output: _Place, other: _Place) -> None:
+def _refuse_overlap(output: _GuardedPath, other: _GuardedPath) -> None:
+    """Raises `UserError` if writing the output would replace the other path."""
     if not other.lies_in(output):
         return
     if output.lies_in(other):
@@ -148,7 +159,7 @@ def _identity(real: Path) -> _Identity:
 
 
 def _lock_file(real: Path) -> Path:
-    """The lock of a path lies beside it, or as near as its folders exist."""
+    """Returns the lock file of a path, which lies beside it, or as near as its folders exist."""
     folder = nearest_existing(real.parent)
     name = hashlib.sha256(bytes(real.relative_to(folder))).hexdigest()[:16]
     return folder / f"{SCRATCH_PREFIX}{name}.lock"
@@ -156,7 +167,10 @@ def _lock_file(real: Path) -> Path:
 
 @contextmanager
 def _locked(real: Path, shown: Path) -> Iterator[None]:
-    """The system drops the lock however its holder ends, so a file that is left holds up nobody."""
+    """Holds the lock of a path, or raises `UserError` if another run has it.
+
+    The system drops the lock however its holder ends, so a file that is left holds up nobody.
+    """
     lock = _lock_file(real)
     while True:
         try:

@@ -14,7 +14,10 @@ _last_raised = -math.inf
 
 
 def raise_on_signals() -> None:
-    """A hang-up stays ignored under `nohup`, and forked children still die of these signals."""
+    """Makes `SIGINT`, `SIGTERM` and `SIGHUP` raise `KeyboardInterrupt`.
+
+    A hang-up stays ignored under `nohup`, and forked children still die of these signals.
+    """
     for number in _SIGNALS:
         if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, _interrupt)

@@ -20,16 +20,26 @@ import sys
 import threading
 
 NUMBER = struct.Struct("q")
+"""The form of a request's length, and of each reply."""
+_MOST_FILES = 4
+"""A program gets its three standard streams, and a worker's host also its control socket."""
 _PR_SET_CHILD_SUBREAPER = 36
+"""The `prctl` by which a process adopts its orphaned descendants on Linux."""
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def _serve(caller: socket.socket) -> None:
+    """Starts a program for each request. Once the caller is gone, it kills the one that
+    is running."""
     pid, watcher = 0, None
     try:
-        while (request := socket.recv_fds(caller, NUMBER.size, 4))[0]:
-            body = caller.recv(NUMBER.unpack(request[0])[0], socket.MSG_WAITALL)
-            pid = _spawn(request[1], *marshal.loads(body))
+        while True:
+            header, files, _, _ = socket.recv_fds(caller, NUMBER.size, _MOST_FILES)
+            if not header:
+                return
+            (length,) = NUMBER.unpack(header)
+            body = caller.recv(length, socket.MSG_WAITALL)
+            pid = _spawn(files, *marshal.loads(body))
             watcher = threading.Thread(target=_watch, args=(pid, caller))
             try:
                 caller.sendall(NUMBER.pack(pid))
@@ -43,6 +53,7 @@ def _serve(caller: socket.socket) -> None:
 
 
 def _spawn(files: list[int], words: list[bytes], folder: bytes, env: dict[bytes, bytes]) -> int:
+    """Starts a program in a process group of its own. Returns its id, or a negated errno."""
     for file in files:
         os.set_inheritable(file, False)
     try:
@@ -63,10 +74,12 @@ def _spawn(files: list[int], words: list[bytes], folder: bytes, env: dict[bytes,
 
 
 def _watch(pid: int, caller: socket.socket) -> None:
+    """Waits for the program, kills all that it left behind, and then sends its exit status."""
     if pid < 0:
         return
-    while (ended := os.wait())[0] != pid:
-        pass
+    ended, status = os.wait()
+    while ended != pid:  # an adopted orphan
+        ended, status = os.wait()
     with contextlib.suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
     with contextlib.suppress(ChildProcessError):
@@ -75,7 +88,7 @@ def _watch(pid: int, caller: socket.socket) -> None:
                 _kill_descendants()
                 os.wait()
     with contextlib.suppress(OSError):
-        caller.sendall(NUMBER.pack(os.waitstatus_to_exitcode(ended[1])))
+        caller.sendall(NUMBER.pack(os.waitstatus_to_exitcode(status)))
 
 
 def _kill_descendants() -> None:

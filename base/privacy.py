@@ -23,7 +23,7 @@ class Privacy:
         return Privacy(frozenset(sources))
 
     def allowed(self, group: int | None = None) -> int:
-        """The permission bits that a derived file may have, if it belongs to `group`.
+        """Returns the permission bits that a derived file may have, if it belongs to `group`.
 
         A source that only its group may read says nothing in favour of another group. With no
         `group`, the file is assumed to have the group of its sources.

@@ -29,11 +29,23 @@ from .keeper import NUMBER
 from .text import encode, printable
 from .usage import Stopwatch, signal_family
 
-_KEPT_MESSAGES = 1 << 20  # bytes, from each end of merged output
+_KEPT_MESSAGES = 1 << 20
+"""The bytes that are kept from each end of merged output, since a looping tool prints for ever."""
 _LONGEST_LOG = 64 << 20
+"""The bytes that are read from the end of standard error, for the same reason."""
+_LAST_WORDS = 4000
+"""Trouble is looked for in this many characters at the end of a tool's messages, since a tool stops
+when it meets any."""
 _FULL_DISK_BYTES = 1 << 20
+"""With less free space than this, no failure of a tool is believed."""
 _NEARLY_FULL_DISK_BYTES = 64 << 20
+"""With less than this, a tool that says that the disk is full is believed."""
+_SECONDS_TO_ABORT = 1.0
+"""How long a tool that has run out of time may take to print its stack before it is killed."""
+_CANNOT_START = (126, 127)
+"""A shell's exit statuses for a program that it cannot run, or cannot find."""
 _FILE_TOO_LARGE = (-signal.SIGXFSZ, 128 + signal.SIGXFSZ)
+"""The status of a program that outgrew `ulimit -f`: its own, and as a shell reports it."""
 _TOO_LARGE = re.compile("File too large|File size limit exceeded")
 _MACHINE_TROUBLE = re.compile(
     r"^.*(?:[:\]] (?:No space left on device|Disk quota exceeded|File too large"
@@ -46,6 +58,8 @@ _MACHINE_TROUBLE = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """How a program ended, and what it printed."""
+
     status: int
     """The exit status, or the negated number of the signal that ended it."""
     output: bytes = b""
@@ -74,8 +88,8 @@ class Run:
         A tool's own bug can have the same words. A caller that can try the tool on a trivial input
         should believe them only if that fails too.
         """
-        said = self.messages[-4000:].strip()
-        if self.status in (126, 127):
+        said = self.messages[-_LAST_WORDS:].strip()
+        if self.status in _CANNOT_START:
             last = said.rpartition("\n")[2] or f"exit status {self.status}"
             raise MissingTool(f"{tool} could not start: {last}")
         self.refuse_exhaustion(tool)
@@ -90,7 +104,7 @@ class Run:
         A trivial input would still fit, so it is no control for this kind of trouble.
         """
         is_limited = resource.getrlimit(resource.RLIMIT_FSIZE)[0] != resource.RLIM_INFINITY
-        said = self.messages[-4000:]
+        said = self.messages[-_LAST_WORDS:]
         if is_limited and (self.status in _FILE_TOO_LARGE or _TOO_LARGE.search(said)):
             raise _cannot_write(tool)
         # A tool that runs out of room usually deletes what it has written.
@@ -103,7 +117,10 @@ def _cannot_write(tool: str) -> Trouble:
 
 
 def refuse_full_disk(least_free: int = _FULL_DISK_BYTES) -> None:
-    """Tools fail in all sorts of ways then, and none of those is a finding."""
+    """Raises `OSError` if the temporary folder's disk is full.
+
+    Tools fail in all sorts of ways then, and none of those is a finding.
+    """
     if shutil.disk_usage(folder := tempfile.gettempdir()).free < least_free:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder)
 
@@ -129,7 +146,7 @@ class Sandbox:
     def start(
         self, command: Sequence[str], files: Sequence[int], cwd: Path, env: Mapping[str, str]
     ) -> None:
-        """`files` become the program's descriptors 0, 1, 2 and so on."""
+        """Starts a program. `files` become its descriptors 0, 1, 2 and so on."""
         added = {encode(key): encode(value) for key, value in env.items()}
         environment = {**os.environb, b"TMPDIR": bytes(self.folder), **added}
         request = marshal.dumps((list(map(encode, command)), bytes(cwd), environment))
@@ -141,7 +158,7 @@ class Sandbox:
         self.pid = reply
 
     def wait(self) -> int:
-        """The program's exit status, once none of its descendants is left."""
+        """Returns the program's exit status, once none of its descendants is left."""
         status, self.pid = self._reply(), 0
         return status
 
@@ -162,7 +179,9 @@ class Sandbox:
         idle: float = 1.0,
         merged: bool = False,
     ) -> Run:
-        """`seconds` and `idle` are as a `Stopwatch` counts. By default it runs in our own folder.
+        """Runs a program to its end, with `data` as its standard input.
+
+        `seconds` and `idle` are as a `Stopwatch` counts. By default it runs in cfgcut's own folder.
 
         With `merged`, standard error goes to the output too, of which only the ends are kept.
         """
@@ -181,7 +200,8 @@ class Sandbox:
             return Run(status, output, log.read().decode(errors="replace"), timed_out, used)
 
     def tidy(self) -> None:
-        """Leaves an empty folder. A new one costs a millisecond, and few programs write."""
+        """Empties the folder. It is replaced only if it was used, as a new one costs
+        a millisecond."""
         with contextlib.suppress(OSError):
             if not any(self.folder.iterdir()) and self.folder.stat().st_mode & 0o777 == 0o700:
                 return
@@ -189,7 +209,8 @@ class Sandbox:
         self.folder = Path(tempfile.mkdtemp(dir=self._root))
 
     def close(self) -> None:
-        """Returns once the program, its descendants and the folder are gone."""
+        """Ends the keeper, and returns once the program, its descendants and the folder
+        are gone."""
         self._socket.close()
         self._keeper.wait()
         shutil.rmtree(self._root, ignore_errors=True)
@@ -197,7 +218,8 @@ class Sandbox:
     def _collect(
         self, pipe: int, seconds: float, idle: float, merged: bool
     ) -> tuple[bytes, bool, float]:
-        """Gives the program's output, whether it ran out of time, and the time that it used."""
+        """Reads until the program ends. Returns its output, whether it ran out of time, and the
+        time that it used."""
         output, timed_out = bytearray(), False
         watch = whole = Stopwatch(self.pid, idle)
         events = select.poll()
@@ -206,7 +228,8 @@ class Sandbox:
         while True:
             ready = dict(events.poll(1000 * watch.until_sample(seconds)))
             if pipe in ready:
-                output += (chunk := os.read(pipe, 1 << 16))
+                chunk = os.read(pipe, 1 << 16)
+                output += chunk
                 if not chunk:
                     events.unregister(pipe)
                 elif merged and len(output) > 4 * _KEPT_MESSAGES:
@@ -217,12 +240,13 @@ class Sandbox:
                 continue
             watch.sample()
             if watch.seconds >= seconds:
-                # On SIGABRT, LLVM's tools name the pass that they were in. They get a second.
-                last = timed_out or merged
-                signal_family(self.pid, signal.SIGKILL if last else signal.SIGABRT)
-                watch, seconds, timed_out = Stopwatch(self.pid), 1.0, True
+                # On SIGABRT, LLVM's tools name the pass that they were in.
+                must_kill = timed_out or merged
+                signal_family(self.pid, signal.SIGKILL if must_kill else signal.SIGABRT)
+                watch, seconds, timed_out = Stopwatch(self.pid), _SECONDS_TO_ABORT, True
 
     def _reply(self) -> int:
+        """Returns the keeper's next reply. Raises `Trouble` if the keeper has died."""
         with contextlib.suppress(ConnectionError):
             if reply := self._socket.recv(NUMBER.size, socket.MSG_WAITALL):
                 return int(NUMBER.unpack(reply)[0])
@@ -237,7 +261,7 @@ _idle: list[Sandbox] = []
 
 @contextlib.contextmanager
 def sandbox() -> Iterator[Sandbox]:
-    """Lends one, with an empty folder. Thread-safe."""
+    """Lends a sandbox with an empty folder. Any thread may call this."""
     try:
         box = _idle.pop()
     except IndexError:
@@ -258,7 +282,8 @@ def close_idle() -> None:
 
 
 def _disown() -> None:
-    """A forked child's copy of a socket would keep that keeper from seeing its caller go."""
+    """Closes the keepers' sockets in a forked child, whose copies would keep a keeper from seeing
+    its caller go."""
     for box in _all:
         box._socket.close()
     _idle.clear()
@@ -268,6 +293,7 @@ os.register_at_fork(after_in_child=_disown)
 
 
 def _why_not(program: str, number: int) -> str:
+    """Says why a program could not start, given the errno."""
     with contextlib.suppress(OSError), Path(program).open("rb") as file:
         if number == errno.ENOENT and (line := file.readline(256)).startswith(b"#!"):
             return f"its interpreter is missing: {line.decode(errors='replace').strip()}"

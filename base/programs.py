@@ -19,11 +19,15 @@ _LIMIT = re.compile(r"timeout (\d+) |perl -e '[^']*\balarm (\d+);[^']*' ")
 
 @dataclass(frozen=True, slots=True)
 class Program:
+    """An executable that has been found."""
+
     name: str
-    """As the user would type it."""
+    """Its name as the user would type it."""
     path: str
 
     def run(self, arguments: Sequence[str], data: bytes = b"", seconds: float = 60.0) -> Run:
+        """Runs it with `data` as its standard input. Raises `Trouble` if the machine is
+        at fault."""
         with sandbox() as box:
             run = box.run([self.path, *arguments], data, seconds, env=TOOL_ENVIRONMENT)
         if not run.ok:
@@ -31,18 +35,21 @@ class Program:
         return run
 
     def release(self, pattern: str = r"\bv?(\d+\.[\w.]+)", flag: str = "--version") -> str:
-        """The first group of `pattern` in what the program says of itself."""
+        """Returns its version, which is the first group of `pattern` in what it prints
+        for `flag`."""
         run = self.run([flag])
         match = re.search(pattern, run.text + run.log)
         return match[1] if match else "of unknown version"
 
     def beside(self, stem: str, other: str) -> "Program | None":
-        """From the same installation: `lli-19` for `opt-19`, given `opt` and `lli`."""
+        """Finds another program of the same installation: `lli-19` for `opt-19`, given `opt` and
+        `lli`."""
         folder, base = os.path.split(self.name)
         return locate(str(Path(folder, base.replace(stem, other, 1)))) if stem in base else None
 
 
 def locate(name: str) -> Program | None:
+    """Finds a program by its path or on the PATH. Returns None if there is none."""
     path = shutil.which(name)
     if path is None:
         return None
@@ -52,6 +59,7 @@ def locate(name: str) -> Program | None:
 
 
 def require(name: str, remedy: str = "install it") -> Program:
+    """Finds a program, or raises `MissingTool` with the remedy."""
     program = locate(name)
     if program is None:
         cause = "is not an executable file" if os.sep in name else "is not on the PATH"
@@ -60,14 +68,16 @@ def require(name: str, remedy: str = "install it") -> Program:
 
 
 def newest_name(stem: str) -> str:
-    """`opt-22` if that is the highest-numbered `opt` on the PATH. With none, the stem itself."""
+    """Returns `opt-22` if that is the highest-numbered `opt` on the PATH, or with none, the stem
+    itself."""
     pattern = f"{stem}-[0-9][0-9]"
     names = (path.name for folder in os.get_exec_path() for path in Path(folder).glob(pattern))
     return max(names, default=stem)
 
 
 def limited(command: str, seconds: float) -> str:
-    """A shell command that is killed after `seconds`. macOS has no `timeout`, but it has Perl.
+    """Returns a shell command that is killed after `seconds`. macOS has no `timeout`, but it has
+    Perl.
 
     An alarm ends only the process that gets it, so a shell is killed along with its children.
     """
@@ -79,7 +89,8 @@ def limited(command: str, seconds: float) -> str:
 
 
 def outlasts(command: str, seconds: float) -> str:
-    """A shell command that exits with 0 if `command` still runs after `seconds`, and then kills it.
+    """Returns a shell command that exits with 0 if `command` still runs after `seconds`, and then
+    kills it.
 
     It exits with 1 if `command` succeeds in time, and with 2 if it ends in any other way.
     """
@@ -94,7 +105,10 @@ def _supervised(command: str, seconds: float, when_late: str, when_ended: str) -
 
 
 def split_limit(command: str) -> tuple[int | None, str]:
-    """The seconds and the command that were given to `limited`, or to `timeout`.
+    """Takes the time limit off a stored command, and returns the seconds and the rest.
+
+    A fixture's record may hold nothing but the text of its command, with the limit written by
+    `limited` or as `timeout N`. New code should keep the limit as data, as `ToolStep` does.
 
     The seconds are None if the command has no limit.
     """
@@ -104,7 +118,7 @@ def split_limit(command: str) -> tuple[int | None, str]:
 
 
 def without_timeout(command: str) -> str:
-    """Shell commands that are joined by `&&`, with `limited` in place of each `timeout`."""
+    """Puts `limited` in place of each `timeout` in shell commands that are joined by `&&`."""
     steps = []
     for step in command.split(" && "):
         seconds, rest = split_limit(step)
@@ -113,6 +127,7 @@ def without_timeout(command: str) -> str:
 
 
 def head_of(path: Path) -> bytes:
+    """Returns a file's first bytes. One that cannot be read counts as binary."""
     with contextlib.suppress(OSError), path.open("rb") as file:
         return file.read(256)
     return b"\0"

@@ -33,6 +33,9 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defau
 
 
 class TomlFile:
+    """A parsed TOML file. Every error that it raises is an `error` with the file's path
+    and line."""
+
     def __init__(self, data: bytes, path: str, error: type[BadInput]) -> None:
         self._text, self._path, self._error = decode(data, path, error), path, error
         if deep := _DEEP_KEY.search(self._text):
@@ -47,7 +50,10 @@ class TomlFile:
             raise error(cause, path, int(line), int(column)) from None
 
     def read(self, record: type[T], newest: int) -> T:
-        """The version comes first, since a later one may have keys that this one lacks."""
+        """Returns the file as a record, if its version is at most `newest`.
+
+        The version is checked first, since a later one may have keys that this one lacks.
+        """
         version = self._table.get("version", 1)
         known = type(version) is not int or 1 <= version <= newest
         self.check("version", known, f"is {version}, but this cfgcut reads 1 to {newest}")
@@ -66,12 +72,15 @@ class TomlFile:
         raise self._at(key, cause)
 
     def check(self, key: str, holds: object, cause: str) -> None:
-        """For what a type cannot say. `key` is a path, such as `stage[1].command`."""
+        """Raises an error at a key unless a condition holds that the record's types cannot express.
+
+        `key` is a path, such as `stage[1].command`.
+        """
         if not holds:
             raise self._at(key, cause)
 
     def _at(self, key: str, cause: str) -> BadInput:
-        """An error at the key's line if the key is written plainly, and otherwise at its
+        """Returns an error at the key's line if the key is written plainly, and otherwise at its
         table's."""
         offset = 0
         for name, index in re.findall(r"([^.\[\]]+)(?:\[(\d+|\.\.\.)\])?", key):

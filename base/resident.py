@@ -25,8 +25,12 @@ State = TypeVar("State")
 Result = TypeVar("Result")
 
 _START_SECONDS = 60.0
-_IDLE = 0.2
+"""The time that a child has to make its state. It is only there to end a driver that is stuck."""
+_IDLE_SHARE = 0.2
+"""The share of a child's sleep that counts towards its limit. A kernel that never ends on a GPU is
+then stopped, while a wait behind another process's kernel is seldom taken for a hang."""
 _AFRESH = f"import sys; from {__name__} import serve_afresh; serve_afresh(*sys.argv[1:])"
+"""The program of a child that is a new interpreter."""
 
 driver_started = threading.Event()
 """Set by a device that runs a GPU driver in this process. A fork of such a driver hangs or refuses
@@ -34,7 +38,11 @@ to start, so each child is then a new interpreter, and `start` must pickle."""
 
 
 class Resident(Generic[State]):
-    """`start` makes the state, in each new child. A child is forked at the first call."""
+    """A child process that keeps its state from call to call.
+
+    It is forked at the first call, and again after each death. `start` makes the state in each
+    child.
+    """
 
     def __init__(self, start: Callable[[], State]) -> None:
         self._start = start
@@ -42,11 +50,12 @@ class Resident(Generic[State]):
 
     @property
     def calls(self) -> int:
-        """How many the present child has answered."""
+        """How many calls the present child has answered."""
         return self._child.calls if self._child and self._child.parent == os.getpid() else 0
 
     def call(self, seconds: float, function: Callable[..., Result], *given: object) -> Result | Run:
-        """`function(state, *given)`, or the `Run` of a child that died. Both must pickle."""
+        """Calls `function(state, *given)` in the child. Returns the result, or the `Run` of a child
+        that died. The function, its arguments and its result must pickle."""
         try:
             if self._child is None or not self.calls:
                 self._child = _Child(self._start)
@@ -62,13 +71,15 @@ class Resident(Generic[State]):
         return result
 
     def close(self) -> None:
-        """The next call gets a new child."""
+        """Ends the child. The next call gets a new one."""
         child, self._child = self._child, None
         if child:
             child.end()
 
 
 class _Child:
+    """One forked child, with its channel, its log and its folder."""
+
     def __init__(self, start: Callable[[], object]) -> None:
         self.parent, self.calls = os.getpid(), 0
         self._channel, theirs = Pipe()
@@ -91,7 +102,8 @@ class _Child:
         return self.reply(seconds)
 
     def reply(self, seconds: float) -> Any:
-        watch = Stopwatch(self._pid, _IDLE)
+        """Waits for the child's answer. Returns its `Run` if it dies or runs out of time."""
+        watch = Stopwatch(self._pid, _IDLE_SHARE)
         while watch.seconds < seconds and not self._channel.poll(watch.until_sample(seconds)):
             watch.sample()
         try:
@@ -108,7 +120,10 @@ class _Child:
 
 
 def _end(parent: int, pid: int, folder: str, close_log: Callable[[], None]) -> int:
-    """The child's exit status. A later fork of the parent leaves the child alone."""
+    """Kills a child, deletes its folder, and returns its exit status.
+
+    In a later fork of the parent it leaves the child alone.
+    """
     close_log()
     if os.getpid() != parent:
         return 0
@@ -128,11 +143,14 @@ def _become_new_interpreter(channel: Connection, folder: str) -> NoReturn:
 
 
 def serve_afresh(descriptor: str, folder: str) -> NoReturn:
+    """Serves calls in a child that has become a new interpreter."""
     channel = Connection(int(descriptor))
     _serve(channel.recv(), channel, folder)
 
 
 def _serve(start: Callable[[], object], channel: Connection, folder: str) -> NoReturn:
+    """Makes the state, and then answers calls until the channel closes."""
+
     def attempt(function: Callable[..., object], *given: object) -> tuple[bool, object]:
         os.ftruncate(2, 0)
         os.lseek(2, 0, os.SEEK_SET)

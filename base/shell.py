@@ -22,8 +22,10 @@ KEYWORDS = ("!", "{", "if", "then", "else", "elif", "while", "until", "do", "tim
 
 
 class Word(NamedTuple):
+    """One word of shell text, and its offset in that text."""
+
     text: str
-    """As it is written, with its quotes."""
+    """The word as it is written, with its quotes."""
     start: int
 
     @property
@@ -33,6 +35,8 @@ class Word(NamedTuple):
 
 
 class SimpleCommand(NamedTuple):
+    """One command between two separators."""
+
     words: list[Word]
     redirections: list[tuple[str, str]]
     """Each is an operator and its word, such as `("2>&", "1")`."""
@@ -41,7 +45,8 @@ class SimpleCommand(NamedTuple):
 
 
 def commands(text: str) -> Iterator[SimpleCommand]:
-    """The commands between the separators, in order. Those in `$(...)` count, unless quoted."""
+    """Yields the commands between the separators, in order. Those in `$(...)` count,
+    unless quoted."""
     command, redirection = SimpleCommand([], [], True), ""
     for match in _TOKEN.finditer(text + "\n\n"):
         if match["stray"]:
@@ -62,7 +67,8 @@ def commands(text: str) -> Iterator[SimpleCommand]:
 
 
 def inner_scripts(words: list[Word]) -> list[Word]:
-    """The words of a command that are shell text themselves, as the one after `sh -c` is."""
+    """Returns the words of a command that are shell text themselves, as the one after `sh
+    -c` is."""
     found, has_shell = [], False
     for position, word in enumerate(words[1:]):
         before = words[position].value
@@ -77,11 +83,12 @@ def is_shell(program: str) -> bool:
 
 
 def pieces(word: str) -> list[str]:
-    """A word's quoted and unquoted parts: `a`, `'b c'` and `"d"` for `a'b c'"d"`."""
+    """Splits a word into its quoted and unquoted parts: `a`, `'b c'` and `"d"` for `a'b c'"d"`."""
     return _PIECE.findall(word)
 
 
 def unquoted(piece: str) -> str:
+    """Returns what the shell makes of one piece of a word, apart from expanding variables."""
     if piece[0] == "'":
         return piece[1:-1]
     if piece[0] == '"':

@@ -1,4 +1,4 @@
-"""From a user's bytes to text, and from anyone's text to what is safe to show."""
+"""Decodes a user's bytes, and makes anyone's text safe to show."""
 
 import re
 from json import detect_encoding
@@ -12,7 +12,7 @@ _ESCAPES = re.compile(
 
 
 def decode(data: bytes, path: str, error: type[BadInput] = BadInput) -> str:
-    """UTF-8, UTF-16 or UTF-32, with no byte-order mark and with LF line ends.
+    """Decodes UTF-8, UTF-16 or UTF-32 to text with no byte-order mark and with LF line ends.
 
     Stray bytes in UTF-8 become surrogate escapes, which `encode` turns back into the same bytes.
     """
@@ -28,11 +28,12 @@ def encode(text: str) -> bytes:
 
 
 def printable(text: str) -> str:
-    """Without the colours, links and other controls by which text could drive a terminal."""
+    """Removes the colours, links and other controls by which text could drive a terminal."""
     return _ESCAPES.sub("", text)
 
 
 def counted(number: int, noun: str) -> str:
+    """Returns a number with its noun, such as "1 case" or "2,000 cases"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
