@@ -39,17 +39,21 @@ def bisect(
     from ..fuzz.bisect import Answer
     from ..fuzz.replay import Request
 
-    folders = (folder.is_dir() and find_fixtures(folder)) or [locate_fixture(folder)]
+    folders = find_fixtures(folder) if folder.is_dir() else []
+    if not folders:
+        folders = [locate_fixture(folder)]
     spec = flags.target_spec(target, None, None, adapter, option)
-    request = Request(target and spec.name, options=spec.options, timeout=timeout, memory=memory)
+    target_name = spec.name if target else None
+    request = Request(target_name, options=spec.options, timeout=timeout, memory=memory)
     programs = [str(Path(name).absolute()) if "/" in name else name for name in tool]
     names = [
         str(f.relative_to(folder)) if folder in f.parents else f.resolve().name for f in folders
     ]
-    widths = [max(map(len, ["fixture", *names])), *(max(len(name), 7) for name in tool), 0]
+    tool_widths = [max(map(len, [name, *Answer])) for name in tool]
+    widths = [max(map(len, ["fixture", *names])), *tool_widths, 0]
 
-    def show(*results: str) -> None:
-        line = "  ".join(result.ljust(width) for result, width in zip(results, widths, strict=True))
+    def show(*cells: str) -> None:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
         if not as_json:
             print(printable(line.rstrip()), flush=True)
 

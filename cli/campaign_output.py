@@ -21,15 +21,20 @@ from ..targets.triage.commands import check_command
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-_LOG_SECONDS = 10.0
-_LOG_SPACING = 0.05
+_LOG_SECONDS, _LOG_SPACING = 10.0, 0.05
+"""In a log, status lines are this many seconds apart, or this share of the run so far if that is
+longer. So a run of days still prints only a few hundred."""
 _RATE_WINDOW = 40
+"""The rate is taken over this many updates, about 20 seconds, since results come in bursts."""
 _LISTED_FINDINGS = 40
+"""The most rows in a target's table, so that it can be read in a terminal. The report has all."""
 _WASTE_WORTH_TELLING = 0.1
+"""If more than this share of the cases is invalid, the summary suggests another profile."""
 
 
-class Status(Observer):
-    """A bar on a terminal. Elsewhere, plain lines that thin out as the run goes on."""
+class StatusLine(Observer):
+    """Shows how a run is going: as a bar on a terminal, and elsewhere as plain lines that
+    thin out."""
 
     def __init__(self, options: RunOptions) -> None:
         self._options, self._start = options, time.monotonic()
@@ -52,10 +57,7 @@ class Status(Observer):
     def status(self, summary: Summary, searching: bool, unrecorded: int) -> None:
         elapsed, cases = time.monotonic() - self._start, summary.cases + unrecorded
         if not self.started:
-            self._deadline = self._options.seconds and elapsed + self._options.seconds
-        if not self.started and summary.cases:
-            fault = summary.settings.fault and f", with the fault {summary.settings.fault}"
-            self.note(f"resuming after {counted(summary.cases, 'case')}{fault or ''}")
+            self._begin(summary, elapsed)
         self._recent.append((elapsed, cases))
         then, cases_then = self._recent[0]
         rate = (cases - cases_then) / max(elapsed - then, 1e-3)
@@ -76,7 +78,17 @@ class Status(Observer):
         if self._bar is not None:
             self._bar.close()
 
+    def _begin(self, summary: Summary, elapsed: float) -> None:
+        """Starts the countdown, and says so if the campaign is being resumed."""
+        seconds = self._options.seconds
+        if seconds is not None:
+            self._deadline = elapsed + seconds
+        if summary.cases:
+            fault = f", with the fault {summary.settings.fault}" if summary.settings.fault else ""
+            self.note(f"resuming after {counted(summary.cases, 'case')}{fault}")
+
     def _seconds_left(self, elapsed: float, cases: int, rate: float) -> float | None:
+        """Estimates the time until the first of the run's limits. Returns None if it cannot."""
         estimates = []
         if self._deadline is not None:
             estimates.append(self._deadline - elapsed)
@@ -85,6 +97,7 @@ class Status(Observer):
         return max(0.0, min(estimates)) if estimates else None
 
     def _draw(self, text: str, done: float | None) -> None:
+        """Draws the status. `done` is the share of the run that is over, if that is known."""
         if self._bar is None:
             from tqdm import tqdm
 
@@ -106,43 +119,47 @@ def _findings(summary: Summary) -> str:
 
 
 def closing_summary(summary: Summary, options: RunOptions) -> str:
+    """Returns the text that ends a run: each target's counts and causes, and what to do next."""
     rate = summary.cases / max(summary.seconds, 1e-3)
     lines = [
         f"{counted(summary.cases, 'case')} in {duration(summary.seconds)} ({per_second(rate)}): "
         f"{_findings(summary)}"
     ]
-    for tally in summary.targets:
-        causes = [cause for cause in summary.causes if cause.first.target == tally.name]
-        unreduced = [finding for finding in summary.unreduced if finding.target == tally.name]
-        lines += ["", *_about_target(summary, tally), *_table(summary, causes, unreduced)]
+    for totals in summary.targets:
+        causes = [cause for cause in summary.causes if cause.first.target == totals.name]
+        unreduced = [finding for finding in summary.unreduced if finding.target == totals.name]
+        lines += ["", *_about_target(summary, totals), *_table(summary, causes, unreduced)]
     lines += ["", "Next:", *(f"  {step}" for step in _next_steps(summary, options))]
     return printable("\n".join(lines))
 
 
-def _about_target(summary: Summary, tally: TargetTotals) -> list[str]:
-    parts = [counted(tally.cases, "case"), f"{tally.invalid:,} invalid"]
-    parts.append(counted(tally.features, "feature"))
-    if tally.edges_executed is not None:
-        parts.append(f"{tally.edges_executed:.0%} of edges executed")
-    lines = [f"{Path(tally.name).name}: {', '.join(parts)}"]
-    if tally.checked:
-        lines.append(f"  checked: {', '.join(tally.checked)}")
-    lines += [f"  {check.negated}: {reason}" for check, reason in tally.unchecked.items()]
-    if not tally.trouble and tally.invalid > _WASTE_WORTH_TELLING * tally.cases:
-        reason = tally.last_invalid.partition("\n")[0]
+def _about_target(summary: Summary, totals: TargetTotals) -> list[str]:
+    parts = [counted(totals.cases, "case"), f"{totals.invalid:,} invalid"]
+    parts.append(counted(totals.features, "feature"))
+    if totals.edges_executed is not None:
+        parts.append(f"{totals.edges_executed:.0%} of edges executed")
+    lines = [f"{Path(totals.name).name}: {', '.join(parts)}"]
+    if totals.checked:
+        lines.append(f"  checked: {', '.join(totals.checked)}")
+    lines += [f"  {check.negated}: {reason}" for check, reason in totals.unchecked.items()]
+    if not totals.trouble and totals.invalid > _WASTE_WORTH_TELLING * totals.cases:
+        reason = totals.last_invalid.partition("\n")[0]
         lines.append(f"  Another --profile may waste fewer. The last was invalid for: {reason}")
-    if tally.flaky:
+    if totals.flaky:
         kept = f": see {summary.folder / FLAKY}" if (summary.folder / FLAKY).exists() else ""
-        lines.append(f"  {tally.flaky:,} failed once but not on a rerun{kept}")
+        lines.append(f"  {totals.flaky:,} failed once but not on a rerun{kept}")
     return lines
 
 
 def _table(summary: Summary, causes: list[Cause], unreduced: list[Finding]) -> list[str]:
+    """Returns the lines of a target's table: its causes, and then its unreduced findings."""
     rows = []
     for cause in causes:
         first = f"{cause.first.kind}: {cause.first.signature}"
+        if cause.known:
+            first = f"(known) {first}"
         text = "".join(f"\n{'':20}{note}" for note in [*cause.lines(), f"Fixture: {cause.fixture}"])
-        rows.append((cause.count, cause.blocks, "(known) " * cause.known + first + text))
+        rows.append((cause.count, cause.blocks, first + text))
     for finding in unreduced:
         title = f"{finding.kind}: {finding.signature}"
         if finding.is_new:
@@ -176,6 +193,7 @@ def _next_steps(summary: Summary, options: RunOptions) -> list[str]:
 
 
 def summary_fields(summary: Summary) -> dict[str, object]:
+    """Returns the object that `fuzz --json` prints."""
     return {
         "cases": summary.cases,
         "seconds": round(summary.seconds, 3),
@@ -184,7 +202,7 @@ def summary_fields(summary: Summary) -> dict[str, object]:
         "unexamined": summary.unexamined,
         "trouble": summary.troubles,
         "reduced_cases": summary.shapes,
-        "targets": [asdict(tally) for tally in summary.targets],
+        "targets": [asdict(totals) for totals in summary.targets],
         "report": str((summary.folder / REPORT).absolute()),
     }
 
@@ -213,7 +231,7 @@ def _finding_fields(finding: Finding) -> dict[str, object]:
         "first_seen_s": round(finding.first_seen_s, 3),
         "blocks": finding.blocks,
         "module": str(finding.module.absolute()),
-        "fixture": finding.fixture and str(finding.fixture.absolute()),
+        "fixture": str(finding.fixture.absolute()) if finding.fixture else None,
         "known": finding.known is not None,
         "shapes": [
             {"fixture": str(shape.fixture.absolute()), "blocks": shape.blocks, "count": shape.count}

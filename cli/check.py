@@ -57,7 +57,8 @@ def check(
     with Worker(spec, flags.limits(timeout, memory)) as worker:
         version, verdict = worker.info.version, worker.check(subject)
         if verdict.failed and verdict.kind is not Kind.HANG:
-            if (again := confirmed(worker, subject, verdict)) is None:
+            again = confirmed(worker, subject, verdict)
+            if again is None:
                 notify("it failed once, and not on any rerun")
             verdict = again or verdict
             diagnosing.refuse_if_broken(worker, verdict, notify)
@@ -83,7 +84,7 @@ def check(
         print(printable("\n".join(filter(None, [*_lines(verdict), diagnosis]))))
     if verdict.outcome is Outcome.INVALID:
         raise UserError(f"{file}: invalid for target {spec.name}: {verdict.detail}")
-    raise typer.Exit(int(verdict.failed))
+    raise typer.Exit(1 if verdict.failed else 0)
 
 
 def _load_subject(file: Path) -> "Input":

@@ -1,4 +1,4 @@
-"""`cfgcut faults`."""
+"""`cfgcut faults`: the bugs that can be put into the reference compiler."""
 
 import json
 from typing import Annotated

@@ -13,20 +13,23 @@ if TYPE_CHECKING:
 
 
 def notify(message: str) -> None:
+    """Prints a note on standard error, above any progress bar."""
     from tqdm import tqdm
 
     tqdm.write(printable(f"cfgcut: {message}"), file=sys.stderr)
 
 
 def load_module(file: Path) -> "Module":
+    """Reads a `.cfg` module, and warns of any setting that cfgcut does not know."""
     from ..compiler.ir.text import load
 
-    _warn_of_settings(module := load(file), file)
+    module = load(file)
+    _warn_of_settings(module, file)
     return module
 
 
 def load_document(file: Path, data: bytes | None = None, fallback: bool = False) -> "Document":
-    """`data` is the file's content, if the caller has read it."""
+    """Reads a file in any format. `data` is its content, if the caller has read it."""
     from ..reducer.formats.cfg import CfgDocument
     from ..reducer.formats.table import parse_document, read_document
 
@@ -48,7 +51,7 @@ def warn_of_extension(module: "Module", suffix: str, output: Path) -> None:
 
 
 def suffix_of(output: Path) -> str:
-    """Standard output takes `.cfg` text."""
+    """Returns the suffix that chooses an output's format. Standard output takes `.cfg` text."""
     return ".cfg" if output == STANDARD_OUTPUT else output.suffix
 
 

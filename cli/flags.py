@@ -57,6 +57,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 def key_values(pairs: list[str] | None, flag: str, may_be_empty: bool = False) -> dict[str, str]:
+    """Parses the `KEY=VALUE` words of a repeatable flag."""
     values = {}
     for pair in pairs or ():
         key, equals, value = pair.partition("=")
@@ -73,7 +74,7 @@ def limits(timeout: float | None, memory: int | None) -> "Limits":
 
 
 def faults(names: list[str] | None) -> str | None:
-    """Several are one word, the same in whatever order they were given."""
+    """Joins the faults into one word, which is the same in whatever order they were given."""
     return ",".join(sorted({name for word in names or () for name in word.split(",")})) or None
 
 
@@ -84,7 +85,10 @@ def target_spec(
     adapter: str | None = None,
     option: list[str] | None = None,
 ) -> "TargetSpec":
-    """Paths become absolute, since a spec is stored and then used from other folders."""
+    """Returns the target that the flags name.
+
+    Paths become absolute, since a spec is stored and then used from other folders.
+    """
     from ..targets.target import TargetSpec
 
     name = target or "reference"
@@ -96,6 +100,7 @@ def target_spec(
 def target_options(
     tool: str | None, adapter: str | None, option: list[str] | None
 ) -> tuple[tuple[str, str], ...]:
+    """Returns a target's options, sorted. `--tool` and `--adapter` are short for two of them."""
     options = key_values(option, "--option", may_be_empty=True)
     if tool is not None:
         options["tool"] = tool

@@ -18,10 +18,17 @@ _AMOUNT = r"(\d+(?:\.\d*)?|\.\d+)"
 
 
 def _duration(text: str) -> float:
+    """Parses a time such as `90`, `15m` or `1h30m` into seconds."""
     if not re.fullmatch(rf"{_AMOUNT}|({_AMOUNT}[dhms])+", text):
         raise typer.BadParameter(f"{text!r} is not a time such as 90s, 15m, 1h30m or 2d")
     parts = re.findall(rf"{_AMOUNT}([dhms]?)", text)
     return sum(float(amount) * _UNITS[unit] for amount, unit in parts)
+
+
+def _versus_option(word: str) -> tuple[str, str]:
+    """Parses one `--versus`, which is an option or else the name of a tool."""
+    (option,) = flags.target_options(None, None, [word if "=" in word else f"tool={word}"])
+    return option
 
 
 def fuzz(
@@ -99,7 +106,7 @@ def fuzz(
     from ..fuzz.campaign.settings import RunOptions, Settings
     from ..fuzz.campaign.summary import read_summary
     from ..fuzz.generator import features_without
-    from .campaign_output import Status, closing_summary, summary_fields
+    from .campaign_output import StatusLine, closing_summary, summary_fields
     from .files import notify
 
     names = [flags.target_spec(name).name for name in target or ()]
@@ -113,11 +120,7 @@ def fuzz(
         guided=guided,
         seeds=tuple(str(path.absolute()) for path in seeds or ()) or None,
         features=features_without(without, EVERY_FEATURE) if without else None,
-        versus=tuple(
-            flags.target_options(None, None, [word if "=" in word else f"tool={word}"])[0]
-            for word in versus or ()
-        )
-        or None,
+        versus=tuple(map(_versus_option, versus)) if versus else None,
     )
     options = RunOptions(
         seconds=time,
@@ -129,11 +132,11 @@ def fuzz(
         limits=flags.limits(timeout, memory),
         known=tuple(known or ()),
     )
-    status = Status(options)
+    status = StatusLine(options)
     try:
         with closing(status):
             summary = run_campaign(out, settings, options, status)
-        exit_status = int(bool(summary.new_findings))
+        exit_status = 1 if summary.new_findings else 0
     except KeyboardInterrupt:
         print("interrupted; the same command resumes it", file=sys.stderr)
         if not status.started:
@@ -169,4 +172,5 @@ def case(
     from ..compiler.ir.text import render
     from ..fuzz.campaign.history import rebuild_case
 
-    print(render(rebuild_case(folder, number, target and flags.target_spec(target).name)), end="")
+    name = flags.target_spec(target).name if target else None
+    print(render(rebuild_case(folder, number, name)), end="")

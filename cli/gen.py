@@ -1,4 +1,4 @@
-"""`cfgcut gen`."""
+"""`cfgcut gen`: one generated module, or every small graph."""
 
 from pathlib import Path
 from typing import Annotated

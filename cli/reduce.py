@@ -126,16 +126,17 @@ def reduce(
     by_target = any((target, fault, tool, adapter, option))
     if memory and not by_target:
         raise UserError("--memory goes with --target")
-    spec = flags.target_spec(target, fault, tool, adapter, option) if by_target else None
+    opener = None
+    if by_target:
+        spec = flags.target_spec(target, fault, tool, adapter, option)
+        opener = partial(open_target, spec, flags.limits(timeout, memory), retries, notify)
     request = Request(
         file=file,
         output=output,
         test=test,
         run=run,
         miscompile=miscompile,
-        target=partial(open_target, spec, flags.limits(timeout, memory), retries, notify)
-        if spec
-        else None,
+        target=opener,
         entry=entry,
         expect=expect,
         here=here,
@@ -162,10 +163,15 @@ def reduce(
     if stats:
         print_costs(outcome.costs)
     with redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
-        (print_json if as_json else print_text)(outcome, written)
+        if as_json:
+            print_json(outcome, written)
+        else:
+            print_text(outcome, written)
 
 
 def _reduce(request: "Request", guard: Guard) -> "Outcome":
+    """Runs the reduction under a progress bar, and turns its end into an exit status if it has no
+    result."""
     from tqdm import tqdm
 
     from ..reducer.errors import DoesNotFail

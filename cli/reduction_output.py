@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
 
 def describe(size: "Size") -> str:
+    """Returns a size in words. A document with no blocks is being reduced by lines."""
     if not size.blocks:
         return counted(size.instructions, "line")
     return f"{counted(size.blocks, 'block')}, {counted(size.instructions, 'instruction')}"
 
 
 def print_costs(costs: "dict[str, Cost]") -> None:
+    """Prints what each pass cost and won, for `--stats`."""
     row = "{:<12}{:>7}{:>9}{:>7}{:>8}{:>14}".format
     print(row("pass", "tests", "seconds", "steps", "blocks", "instructions"), file=sys.stderr)
     for name, cost in costs.items():
@@ -31,8 +33,11 @@ def print_text(outcome: "Outcome", written: dict[str, Path]) -> None:
     result, others = outcome.reduction, outcome.journal.others
     cost = f"{result.tests:,} tests, {result.seconds:.1f} s"
     lines = [f"{outcome.output}: {describe(result.after)}, from {describe(result.before)} ({cost})"]
-    lines += [result.minimality, *[f"command: {outcome.command}"] * outcome.is_command_new]
-    lines += [str(outcome.witness)] if outcome.witness else []
+    lines.append(result.minimality)
+    if outcome.is_command_new:
+        lines.append(f"command: {outcome.command}")
+    if outcome.witness:
+        lines.append(str(outcome.witness))
     lines += [f"{kind}: {path}" for kind, path in written.items()]
     lines += [f"another failure, kept in {path}: {what}" for what, path in others.items()]
     print(printable("\n".join(lines)))
@@ -54,7 +59,7 @@ def print_json(outcome: "Outcome", written: dict[str, Path]) -> None:
         "minimality": result.minimality,
         "module": outcome.taken,
         "command": outcome.command,
-        "witness": outcome.witness and outcome.witness.as_json(),
+        "witness": outcome.witness.as_json() if outcome.witness else None,
         "output": str(outcome.output),
         **{kind: str(written[kind]) if kind in written else None for kind in ("fixture", "lit")},
         "history": str(journal.folder and journal.folder / HISTORY),

@@ -1,4 +1,4 @@
-"""`cfgcut run`."""
+"""`cfgcut run`: a module on one of the reference compiler's devices."""
 
 import json
 import sys
@@ -66,7 +66,7 @@ def run(
             "stopped": results.stopped,
             "device": device,
             "version": opened.version(),
-            "schedule": results.schedule and dict(results.schedule.settings()),
+            "schedule": dict(results.schedule.settings()) if results.schedule else None,
             "counters": results.counters,
         }
         print(json.dumps(record))

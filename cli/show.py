@@ -23,6 +23,7 @@ FunctionOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="The function to take. [default: the largest]")
 ]
 _MOST_ROWS = 20
+"""The table lists only the largest functions, so that it fits a screen. `--json` has all."""
 
 
 def show(
@@ -108,6 +109,7 @@ def convert(
 
 
 def _read(file: Path) -> "Document":
+    """Reads a document, and warns if it is a dump that has lost the order of its blocks."""
     from ..reducer.formats.xir.dump import LOST_ORDER, DebugDump
 
     document = load_document(file)
