@@ -57,7 +57,10 @@ DEVICES: dict[str, Callable[[str | None, bool], Device]] = {
 
 
 def open_device(name: str, *, adapter: str | None = None, optimise: bool = True) -> Device:
-    """`adapter` picks a GPU by number or part of its name. `optimise` runs LLVM at O2."""
+    """Opens a device by name, or raises `MissingTool` if it cannot run here.
+
+    `adapter` picks a GPU by number or part of its name. `optimise` runs LLVM at O2.
+    """
     if name not in DEVICES:
         raise UserError(f"there is no device {name!r}; choose from {', '.join(DEVICES)}")
     return DEVICES[name](adapter, optimise)

@@ -20,7 +20,7 @@ from ..oracle.interpreter import Status
 from ..passes import STANDARD, Passes
 
 Words: TypeAlias = "array[int]"
-"""Always `array("I")`."""
+"""An array of 32-bit words, which is always `array("I")`."""
 
 JUNK = 0xA5C3_96E1
 """What a word of device memory reads as until it is written."""
@@ -55,6 +55,7 @@ class Limits:
         return () if self.u64 else (Type.U64.value,)
 
     def check(self, module: Module, device: str, nesting: int = 0) -> None:
+        """Raises `BeyondLimits` if the device cannot run a module that nests so deep."""
         if self.buffers is not None and len(module.buffers) > self.buffers:
             count = len(module.buffers)
             raise BeyondLimits(f"{device} binds {self.buffers} buffers, and the module has {count}")
@@ -68,9 +69,11 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Work:
+    """The work list of one launch: which instances run, and where their frames are."""
+
     instances: Sequence[int]
     slots: Sequence[int] | None = None
-    """By default each instance's frame is in the slot of its own number."""
+    """The slot of each instance's frame. By default it is the instance's own number."""
     slot_stride: int = 0
     field_stride: int = 1
 
@@ -79,7 +82,8 @@ class Work:
         return self.instances if self.slots is None else self.slots
 
     def encoded(self) -> Words:
-        """As kernels read it: the count, the two strides, the instances, then the slots."""
+        """Returns the work list as kernels read it: the count, the two strides, the instances, and
+        then the slots."""
         words = array("I", (len(self.instances), self.slot_stride, self.field_stride))
         words.extend(self.instances)
         words.extend(self.frames)
@@ -139,24 +143,29 @@ class Kernel(ABC):
 
     @abstractmethod
     def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
-        """`memory` is in the order of `buffers`, and every instance is below `instances`."""
+        """Does the launch. `memory` is in the order of `buffers`, and every instance is below
+        `instances`."""
 
 
 class Device(CompilerClock, ABC):
-    """Opening one raises `MissingTool` if it cannot run here; none falls back to another."""
+    """Something that compiles and runs modules.
+
+    Opening one raises `MissingTool` if it cannot run here. None falls back to another.
+    """
 
     name: str
     limits = Limits()
     float_rules = FloatRules.EXACT
-    """Those of the language that it is given."""
+    """The rules for floats in the language that it is given."""
 
     @abstractmethod
     def version(self) -> str:
-        """The hardware, driver and compiler, on one line."""
+        """Returns the hardware, driver and compiler, on one line."""
 
     @abstractmethod
     def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
-        """Raw or structured modules. A device that needs structure gets it through `passes`."""
+        """Compiles raw or structured modules to a kernel each. A device that needs structure gets
+        it through `passes`."""
 
     @abstractmethod
     def allocate(self, size: int) -> Memory: ...

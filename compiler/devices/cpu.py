@@ -34,8 +34,8 @@ class HostMemory(Memory):
         self.words[start : start + len(words)] = words
 
 
-class _Function(Kernel):
-    """Runs as it is: nothing stops a loop that does not end."""
+class _JitKernel(Kernel):
+    """A compiled function with no guard of its own: nothing stops a loop that does not end."""
 
     def __init__(self, engine: Any, name: str, buffers: Sequence[Buffer]) -> None:
         super().__init__(buffers)
@@ -54,7 +54,8 @@ class _Function(Kernel):
         for buffer, each in zip(self.buffers, memory, strict=True):
             assert isinstance(each, HostMemory)
             arguments += (each.words.buffer_info()[0], buffer.length)
-        _launcher(tuple(buffer.role for buffer in self.buffers))[0](*arguments)
+        launch, _engine = _launcher(tuple(buffer.role for buffer in self.buffers))
+        launch(*arguments)
 
 
 class CpuDevice(Device):
@@ -71,17 +72,18 @@ class CpuDevice(Device):
         plain = (module.with_bodies(_without_hints) for module in modules)
         guarded = {f"kernel{k}": guard(each, self.limits.fuel) for k, each in enumerate(plain)}
         engine = self._build(emit_llvm(guarded))
-        functions = [_Function(engine, name, each.buffers) for name, each in guarded.items()]
+        functions = [_JitKernel(engine, name, each.buffers) for name, each in guarded.items()]
         return [GuardedKernel(self, each.buffers[:-1], each.run) for each in functions]
 
     def load(self, source: str | bytes, buffers: Mapping[str, Sequence[Buffer]]) -> list[Kernel]:
-        """The named functions of LLVM text or bitcode that was emitted for the host platform.
+        """Returns the named functions of LLVM text or bitcode that was emitted for the host
+        platform.
 
         They carry no fuel, and `unreachable` is undefined behaviour, so run them in a process that
         can die. Raises `Rejected` if the source does not parse or verify.
         """
         engine = self._build(source)
-        return [_Function(engine, name, each) for name, each in buffers.items()]
+        return [_JitKernel(engine, name, each) for name, each in buffers.items()]
 
     def _build(self, source: str | bytes) -> Any:
         with self.compiling():
@@ -105,6 +107,7 @@ def _without_hints(body: Module) -> Module:
 
 
 def _jit(source: str | bytes, optimise: bool) -> Any:
+    """Compiles LLVM text or bitcode for this process, and returns the engine that owns the code."""
     llvm = native.binding()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     machine = target.create_target_machine(opt=2 if optimise else 0, jit=True)
@@ -121,7 +124,8 @@ def _jit(source: str | bytes, optimise: bool) -> Any:
 
 @cache
 def _launcher(roles: tuple[Role, ...]) -> tuple[Any, Any]:
-    """A callable `(kernel, work, buffer, length, ...)`, and the engine that owns its code."""
+    """Returns a callable `(kernel, work, buffer, length, ...)`, and the engine that owns
+    its code."""
     parameters = "".join(f", ptr %buffer{k}, i32 %length{k}" for k in range(len(roles)))
     lines = [
         f"define void @launch(ptr %kernel, ptr %work{parameters}) {{",

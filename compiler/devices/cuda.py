@@ -22,6 +22,7 @@ _NO_DRIVER = "cuda needs an NVIDIA GPU and its driver (libcuda); install the dri
 
 @contextmanager
 def _errors_as(kind: type[Exception]) -> Iterator[None]:
+    """Raises the driver script's errors as `kind`."""
     try:
         yield
     except RuntimeError as error:
@@ -56,7 +57,7 @@ class _MachineCode:
 
 
 class CudaDevice(Device):
-    """It belongs to the thread that opened it."""
+    """One NVIDIA GPU. Only the thread that opened it may use it."""
 
     name = "cuda"
     # A kernel's parameters may take 4 KiB, and the work list and the statuses are two of them.

@@ -12,7 +12,8 @@ from .base import Device, Kernel, Memory, Words, Work
 
 @lru_cache(maxsize=64)
 def initial_words(role: Role, seed: int, instances: int, length: int) -> Words:
-    """Shared between callers, so not to be changed."""
+    """Returns a buffer's words at the start, for all instances. Callers share them, and must not
+    change them."""
     indices = range(length)
     if role is not Role.INPUT:
         return array("I", [initial_word(role, seed, 0, k) for k in indices]) * instances
@@ -22,7 +23,7 @@ def initial_words(role: Role, seed: int, instances: int, length: int) -> Words:
 def bind(
     device: Device, buffers: Sequence[Buffer], instances: int, seed: int = 0
 ) -> dict[str, Memory]:
-    """Fresh memory for each input and output. Frames are left to the caller."""
+    """Returns fresh memory for each input and output. Frames are left to the caller."""
     return {
         buffer.name: device.upload(initial_words(buffer.role, seed, instances, buffer.length))
         for buffer in buffers
@@ -31,6 +32,7 @@ def bind(
 
 
 def outputs(buffers: Sequence[Buffer], memory: Mapping[str, Memory]) -> dict[str, Words]:
+    """Reads each output buffer back from the device."""
     return {b.name: memory[b.name].read() for b in buffers if b.role is Role.OUTPUT}
 
 
@@ -41,7 +43,8 @@ def dispatch(
     seed: int = 0,
     only: Sequence[int] | None = None,
 ) -> tuple[dict[str, Words], dict[int, Status]]:
-    """Launches every instance, or `only` some: the outputs, and those that did not return."""
+    """Launches every instance, or `only` some. Returns the outputs, and the status of each instance
+    that did not return."""
     memory = bind(device, kernel.buffers, instances, seed)
     for buffer in kernel.buffers:
         if buffer.role is Role.FRAME:

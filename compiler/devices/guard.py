@@ -47,10 +47,13 @@ from .base import BeyondLimits, Device, Kernel, Memory, Words, Work
 _CODES = {Status.UNREACHABLE: 1, Status.OUT_OF_FUEL: 2}
 CUT_SHORT = 3
 """What a shader reports when its driver has ended a loop behind its back."""
+OWN_BINDINGS = 2
+"""A guarded shader binds the work list before the module's buffers, and the statuses after them."""
 _STATUSES = {code: status for status, code in _CODES.items()}
 
 
 def loop_heads(module: Module) -> set[str]:
+    """Returns the place of each loop's header, in the kernel and in its functions."""
     return {
         place(name, body.blocks[head].label)
         for name, body in module.bodies().items()
@@ -59,7 +62,8 @@ def loop_heads(module: Module) -> set[str]:
 
 
 def guard(module: Module, fuel: int, exact: bool = False) -> Module:
-    """An instance may enter loop heads `fuel` times. The last buffer is for `stopped` to read.
+    """Returns the module with fuel, so that an instance may enter loop heads `fuel` times. It gets
+    one more buffer, for `stopped` to read.
 
     Unless `exact`, a short counted loop burns fuel but gets no exit, which would keep a compiler
     from knowing its trip count. The instance then stops at the next loop of another kind.
@@ -85,12 +89,13 @@ class _Guard:
         graph = block_graph(body.blocks)
         forest = find_loops(graph)
         self.heads, self.reached = forest.parent, set(forest.order)
-        self.spared = () if exact else counted_loops(body, graph, forest)
+        self.counted = () if exact else counted_loops(body, graph, forest)
         self.added = [Variable(self.left, Type.U32), Variable(self.spent, Type.BOOL)]
         self.results: tuple[Type, ...] | None = None
         self.can_stop = bool(self.heads)
 
     def kernel(self, fuel: int) -> Module:
+        """Returns the guarded kernel, which fills its fuel at the start."""
         fill = Compute(self.left, Op.COPY, (u32(fuel),))
         blocks = (
             Block(self.labels.fresh("start"), (fill,), Jump(self.body.entry)),
@@ -100,6 +105,7 @@ class _Guard:
         return Module(blocks, (*self.body.variables, *self.added), buffers, self.body.settings)
 
     def function(self, function: Function) -> Function:
+        """Returns the guarded function, or the function itself if it can never have to stop."""
         self.results, own = function.results, self.body.variables[function.arity :]
         blocks = tuple(self._blocks())
         if not self.can_stop:
@@ -110,6 +116,7 @@ class _Guard:
         return replace(function, body=body, arity=function.arity + 1, results=results)
 
     def _blocks(self) -> list[Block]:
+        """Returns the body's blocks, split wherever they may have to stop."""
         left, spent, blocks = self.left, self.spent, list[Block]()
         ends = [block.terminator for block in self.body.blocks]
         starts = {end.target for end in ends if isinstance(end, Loop)}
@@ -120,7 +127,7 @@ class _Guard:
             # Where the block may return early: the code up to there, the status that it then
             # reports, and whether the branch declares a merge.
             stops: list[tuple[list[Instruction], Operand, bool]] = []
-            if at in self.spared:
+            if at in self.counted:
                 code += (Compute(left, Op.MAX, (left, u32(1))), burn)
             elif at in self.heads:
                 test = Compute(spent, Op.EQ, (left, u32(0)))
@@ -147,14 +154,17 @@ class _Guard:
         return blocks
 
     def _call(self, call: Call) -> list[Instruction]:
-        if len(self.added) == 2:
-            self.added.append(Variable(self.why, Type.U32))
+        """Returns a call that hands over the fuel, and the test of whether the callee stopped."""
+        why = Variable(self.why, Type.U32)
+        if why not in self.added:
+            self.added.append(why)
         return [
             Call((*call.results, self.left, self.why), call.callee, (*call.operands, self.left)),
             Compute(self.spent, Op.NE, (self.why, u32(0))),
         ]
 
     def _stop(self, label: str, code: list[Instruction], why: Operand) -> Block:
+        """Returns a block that ends the body early, and reports why."""
         self.can_stop = True
         if self.results is None:
             return Block(label, (*code, Store(self.status, u32(0), why)), Return())
@@ -163,7 +173,7 @@ class _Guard:
 
 
 def stopped(statuses: Words) -> dict[int, Status]:
-    """The instances that did not return, from a guarded module's last buffer."""
+    """Returns the instances that did not return, from a guarded module's last buffer."""
     if statuses.tobytes() == (array("I", [MARKER]) * len(statuses)).tobytes():
         return {}
     if CUT_SHORT in statuses:

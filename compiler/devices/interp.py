@@ -16,7 +16,7 @@ class InterpMemory(Memory):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.words: list[int | None] = [None] * size
-        """None is poison, which `read` gives as `JUNK`."""
+        """The words. None is poison, which `read` gives as `JUNK`."""
 
     def _read(self, start: int, count: int) -> Words:
         return array("I", [JUNK if w is None else w for w in self.words[start : start + count]])
@@ -25,7 +25,7 @@ class InterpMemory(Memory):
         self.words[start : start + len(words)] = words
 
 
-class _Kernel(Kernel):
+class _InterpretedKernel(Kernel):
     def __init__(self, module: Module, fuel: int) -> None:
         super().__init__(module.buffers)
         self._interpreter = Interpreter(module, counted=loop_heads(module))
@@ -36,9 +36,10 @@ class _Kernel(Kernel):
 
     def _launch(self, work: Work, memory: list[Memory], instances: int) -> dict[int, Status]:
         stores = [each.words for each in memory if isinstance(each, InterpMemory)]
-        owns, written = list[dict[str, list[int | None]]](), []
+        per_instance, written = list[dict[str, list[int | None]]](), []
         for instance, slot in zip(work.instances, work.frames, strict=True):
-            owns.append(own := {})
+            own: dict[str, list[int | None]] = {}
+            per_instance.append(own)
             for buffer, words in zip(self.buffers, stores, strict=True):
                 first, step = instance * buffer.length, 1
                 if buffer.role is Role.FRAME:
@@ -48,10 +49,10 @@ class _Kernel(Kernel):
                 if not buffer.role.is_read_only:
                     written.append((words, part, own[buffer.name]))
         if self._lockstep:
-            members = self._lockstep.run(work.instances, fuel=self._fuel, memories=owns)
+            members = self._lockstep.run(work.instances, fuel=self._fuel, memories=per_instance)
             statuses = [member.trace.status for member in members]
         else:
-            run, pairs = self._interpreter.run, zip(work.instances, owns, strict=True)
+            run, pairs = self._interpreter.run, zip(work.instances, per_instance, strict=True)
             statuses = [run(k, fuel=self._fuel, memory=own).status for k, own in pairs]
         for words, part, result in written:
             words[part] = result
@@ -66,7 +67,7 @@ class InterpDevice(Device):
         return "the reference interpreter"
 
     def compile(self, modules: Sequence[Module], passes: Passes = STANDARD) -> list[Kernel]:
-        return [_Kernel(module, self.limits.fuel) for module in modules]
+        return [_InterpretedKernel(module, self.limits.fuel) for module in modules]
 
     def allocate(self, size: int) -> Memory:
         return InterpMemory(size)

@@ -8,6 +8,7 @@ from .base import Rejected
 
 @cache
 def binding() -> Any:
+    """Returns `llvmlite.binding`, with every back end initialised."""
     import llvmlite.binding as llvm
 
     llvm.initialize_all_targets()
@@ -22,7 +23,8 @@ def llvm_version() -> str:
 
 
 def parse(source: str | bytes, machine: Any) -> Any:
-    """Verified text or bitcode, for `machine`, in a context that is freed with it."""
+    """Parses and verifies text or bitcode for `machine`, in a context that is freed with it. Raises
+    `Rejected` if it is not valid."""
     llvm = binding()
     read = llvm.parse_assembly if isinstance(source, str) else llvm.parse_bitcode
     try:
@@ -35,7 +37,7 @@ def parse(source: str | bytes, machine: Any) -> Any:
 
 
 def optimise(module: Any, machine: Any) -> None:
-    """The standard O2 pipeline."""
+    """Runs the standard O2 pipeline."""
     llvm = binding()
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
     builder.getModulePassManager().run(module, builder)

@@ -7,16 +7,16 @@ from ..ir import Module
 from . import native
 
 _ARCHITECTURES = (50, 60, 70, 75, 80, 86, 89, 90)
-"""Each one's PTX also runs on every later card."""
+"""The architectures that PTX is made for. Each one's PTX also runs on every later card."""
 
 
 def architecture(capability: int) -> str:
-    """The best match for a card whose compute capability is `capability / 10`."""
+    """Returns the best match for a card whose compute capability is `capability / 10`."""
     return f"sm_{max((a for a in _ARCHITECTURES if a <= capability), default=_ARCHITECTURES[0])}"
 
 
 REDUCING = "sm_80"
-"""The first with subgroup reductions."""
+"""The first architecture with subgroup reductions."""
 
 
 def nvptx_ir(kernels: Mapping[str, Module]) -> str:

@@ -19,12 +19,12 @@ from .base import JUNK, Device, DeviceLost, Kernel, Limits, Memory, Rejected, Wo
 from .cpu import HostMemory
 from .drivers.adapters import choose_adapter
 from .drivers.vulkan import Driver
-from .guard import GuardedKernel, guard
+from .guard import OWN_BINDINGS, GuardedKernel, guard
 
 INSTALL = "install a Vulkan driver (for lavapipe on Debian: apt install mesa-vulkan-drivers)"
 
 
-class _Shader(Kernel):
+class _VulkanKernel(Kernel):
     """A compiled shader with no guard of its own: nothing stops a loop that does not end."""
 
     def __init__(self, driver: Driver, code: bytes, buffers: Sequence[Buffer]) -> None:
@@ -51,7 +51,7 @@ class _Shader(Kernel):
 
 
 class VulkanDevice(Device):
-    """Its memory is the host's, and is copied in and out for each launch."""
+    """One Vulkan adapter. Its memory is the host's, and is copied in and out for each launch."""
 
     name = "vulkan"
     float_rules = FloatRules.IN_ORDER
@@ -62,7 +62,8 @@ class VulkanDevice(Device):
         except RuntimeError as error:
             raise MissingTool(f"Vulkan: {error}; {INSTALL}") from None
         self.adapter_name = self._driver.name
-        self.limits = Limits(u64=self._driver.has_u64, buffers=self._driver.most_buffers - 2)
+        buffers = self._driver.most_buffers - OWN_BINDINGS
+        self.limits = Limits(u64=self._driver.has_u64, buffers=buffers)
         if lavapipe.NAME in self.adapter_name:
             self.limits = replace(self.limits, nesting=lavapipe.NESTING, fuel=lavapipe.FUEL)
 
@@ -78,10 +79,10 @@ class VulkanDevice(Device):
             kernels.append(GuardedKernel(self, module.buffers, shader.run))
         return kernels
 
-    def load(self, code: bytes, buffers: Sequence[Buffer]) -> _Shader:
+    def load(self, code: bytes, buffers: Sequence[Buffer]) -> _VulkanKernel:
         """Compiles SPIR-V that has cfgcut's interface. Run it in a process that may die."""
         with self.compiling():
-            return _Shader(self._driver, code, buffers)
+            return _VulkanKernel(self._driver, code, buffers)
 
     def allocate(self, size: int) -> Memory:
         return HostMemory(array("I", [JUNK]) * size)

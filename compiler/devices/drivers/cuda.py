@@ -44,7 +44,8 @@ def _call(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class Driver:
-    """`entry` is the name of the kernel that `load` returns. It belongs to the opening thread."""
+    """Runs kernels on one GPU, for the thread that opened it. `entry` names the kernel that `load`
+    returns."""
 
     def __init__(self, choose: Callable[[Sequence[str]], int], entry: str = "") -> None:
         from cuda.bindings import driver as cuda

@@ -9,7 +9,8 @@ from typing import Any
 
 
 class Driver:
-    """`entry` names the function. It takes an instance's number, and its part of each buffer."""
+    """Calls the function named `entry`, which takes an instance's number and its part of each
+    buffer."""
 
     def __init__(self, choose: Callable[[Sequence[str]], int], entry: str) -> None:
         self.name = self.version = platform.machine()

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 _GROUP_SIZE = 16
-"""For a kernel that requires no size of its own."""
+"""The size of a work-group, for a kernel that requires none of its own."""
 
 
 class Driver:
-    """`flags` are given to the platform's compiler."""
+    """Runs kernels on one OpenCL device. `flags` are given to the platform's compiler."""
 
     def __init__(self, choose: Callable[[Sequence[str]], int], flags: str = "") -> None:
         import pyopencl as cl

@@ -25,16 +25,24 @@ _STORAGE_BUFFER, _COMPUTE_STAGE, _COMPUTE_QUEUE, _VISIBLE_AND_COHERENT = 7, 0x20
 _SHADER_INT64 = 40  # its position in VkPhysicalDeviceFeatures
 _NAME, _STAGE_BUFFERS = 20, 372  # their offsets in VkPhysicalDeviceProperties
 _DRIVER_INFO = 276  # its offset in VkPhysicalDeviceDriverProperties
+_EXTENSION_BYTES = 260  # the size of a VkExtensionProperties
+_WHOLE_SIZE = (1 << 64) - 1
 _VULKAN_1_3 = 1 << 22 | 3 << 12
 _RECONVERGENCE = b"KHR_shader_maximal_reconvergence"
 _SUBGROUP_OPERATIONS = 0b11111  # basic, vote, arithmetic, ballot and shuffle
 _FULL_SUBGROUPS = 2
+
+# Numbers of SPIR-V.
+_HEADER_WORDS = 5
 _OP_EXTENSION, _OP_EXECUTION_MODE, _OP_CAPABILITY = 10, 16, 17
 _LOCAL_SIZE, _GROUP_NON_UNIFORM, _MAXIMALLY_RECONVERGES = 17, 61, 6023
 
 
 class Driver:
-    """Lays out Vulkan's structures with `struct`. The first field of most is their `sType`."""
+    """Runs shaders on one Vulkan device.
+
+    It lays out Vulkan's structures with `struct`. The first field of most is their `sType`.
+    """
 
     def __init__(self, choose: Callable[[Sequence[str]], int]) -> None:
         try:
@@ -48,28 +56,28 @@ class Driver:
         self._loaded = ExitStack()
         application = self._pack("IPPIPII", _APPLICATION, 0, 0, 0, 0, 0, _VULKAN_1_3)
         about = self._pack("IPIPIPIP", _INSTANCE, 0, 0, application, 0, 0, 0, 0)
-        instance = self._make("vkCreateInstance", about, 0)
+        instance = self._call_for_handle("vkCreateInstance", about, 0)
         adapters = [row[0] for row in self._list("vkEnumeratePhysicalDevices", instance, "P")]
         physical = adapters[choose([self._properties(each)[1] for each in adapters])]
         self.name, self.version, self.most_buffers = self._properties(physical)
         families = self._list("vkGetPhysicalDeviceQueueFamilyProperties", physical, "6I")
         self._family = next(k for k, row in enumerate(families) if row[0] & _COMPUTE_QUEUE)
         features, memory = self._pack("256x"), self._pack("1024x")
-        self._do("vkGetPhysicalDeviceFeatures", physical, features)
-        self._do("vkGetPhysicalDeviceMemoryProperties", physical, memory)
+        self._call("vkGetPhysicalDeviceFeatures", physical, features)
+        self._call("vkGetPhysicalDeviceMemoryProperties", physical, memory)
         self.has_u64 = bool(_read("55I", features)[_SHADER_INT64])
         count, *types = _read("65I", memory)
         self._memory_flags = types[: 2 * count : 2]
         queue = self._pack("IPIIIP", _QUEUE, 0, 0, self._family, 1, self._pack("f", 1.0))
         self.subgroup_size, wanted = self._subgroups(physical)
-        """The size is 0 unless the driver promises which invocations run an operation together."""
+        """The subgroup size is 0 unless the driver promises which invocations run together."""
         names = self._pack("P", self._pack("64s", b"VK_" + _RECONVERGENCE))
         about = self._pack(
             "IPIIPIPIPP", _DEVICE, wanted, 0, 1, queue, 0, 0, bool(wanted), names, features
         )
-        self._device = self._make("vkCreateDevice", physical, about, 0)
+        self._device = self._call_for_handle("vkCreateDevice", physical, about, 0)
         handle = self._pack("P", 0)
-        self._do("vkGetDeviceQueue", self._device, self._family, 0, handle)
+        self._call("vkGetDeviceQueue", self._device, self._family, 0, handle)
         (self._queue,) = _read("P", handle)
 
     def load(self, code: bytes, count: int) -> tuple[int, ...]:
@@ -82,33 +90,37 @@ class Driver:
         code, size, flags = _prepared(code)
         rows = [field for k in range(count) for field in (k, _STORAGE_BUFFER, 1, _COMPUTE_STAGE, 0)]
         bindings = self._pack("IIIIP" * count, *rows)
-        set_layout = self._own(
+        set_layout = self._create(
             cleanup, "DescriptorSetLayout", "IPIIP", _SET_LAYOUT, 0, 0, count, bindings
         )
         layouts = self._pack("Q", set_layout)
-        layout = self._own(
+        layout = self._create(
             cleanup, "PipelineLayout", "IPIIPIP", _PIPELINE_LAYOUT, 0, 0, 1, layouts, 0, 0
         )
         words = self._pack(f"{len(code)}s", code)
-        shader = self._own(cleanup, "ShaderModule", "IPIQP", _SHADER_MODULE, 0, 0, len(code), words)
+        shader = self._create(
+            cleanup, "ShaderModule", "IPIQP", _SHADER_MODULE, 0, 0, len(code), words
+        )
         stage = (_SHADER_STAGE, 0, flags, _COMPUTE_STAGE, shader, self._pack("5s", b"main"), 0)
         about = self._pack("IPI0P IPIIQPP QQi", _COMPUTE_PIPELINE, 0, 0, *stage, layout, 0, -1)
-        pipeline = self._make("vkCreateComputePipelines", self._device, 0, 1, about, 0)
-        cleanup.callback(self._do, "vkDestroyPipeline", self._device, pipeline, 0)
+        pipeline = self._call_for_handle("vkCreateComputePipelines", self._device, 0, 1, about, 0)
+        cleanup.callback(self._call, "vkDestroyPipeline", self._device, pipeline, 0)
         return pipeline, layout, set_layout, size
 
     def dispatch(
         self, pipeline: tuple[int, ...], buffers: Sequence[Sequence[int]]
     ) -> list["array[int]"]:
-        """Gives every buffer's words afterwards. The very first word is the number of threads."""
-        groups = max(1, (buffers[0][0] + pipeline[3] - 1) // pipeline[3])
+        """Runs a pipeline, and returns every buffer's words afterwards. The very first word is the
+        number of threads."""
+        handle, layout, set_layout, group_size = pipeline
+        groups = max(1, (buffers[0][0] + group_size - 1) // group_size)
         with ExitStack() as cleanup:
             cleanup.callback(self._kept.clear)
             made = [self._buffer(cleanup, words) for words in buffers]
-            bound = self._descriptors(cleanup, pipeline[2], [handle for handle, _ in made])
-            submission = self._record(cleanup, pipeline[0], pipeline[1], bound, groups)
-            self._try("vkQueueSubmit", self._queue, 1, submission, 0)
-            self._try("vkQueueWaitIdle", self._queue)
+            bound = self._descriptors(cleanup, set_layout, [buffer for buffer, _ in made])
+            submission = self._record(cleanup, handle, layout, bound, groups)
+            self._call_checked("vkQueueSubmit", self._queue, 1, submission, 0)
+            self._call_checked("vkQueueWaitIdle", self._queue)
             return [
                 array("I", ctypes.string_at(address, 4 * len(words)))
                 for words, (_, address) in zip(buffers, made, strict=True)
@@ -117,11 +129,11 @@ class Driver:
     def _properties(self, physical: int) -> tuple[str, str, int]:
         """Returns an adapter's name, that with its driver's version, and its limit on buffers."""
         properties = self._pack("1024x")
-        self._do("vkGetPhysicalDeviceProperties", physical, properties)
+        self._call("vkGetPhysicalDeviceProperties", physical, properties)
         name = ctypes.string_at(properties + _NAME).decode(errors="replace")
         driver = self._pack("IP520x", _DRIVER_PROPERTIES, 0)
         outer = self._pack("IP1024x", _PROPERTIES_2, driver)
-        self._do("vkGetPhysicalDeviceProperties2", physical, outer)
+        self._call("vkGetPhysicalDeviceProperties2", physical, outer)
         release = ctypes.string_at(driver + _DRIVER_INFO).decode(errors="replace")
         version = ", ".join(filter(None, (name, release.partition(" (")[0])))
         return name, version, _read("I", properties + _STAGE_BUFFERS)[0]
@@ -129,15 +141,16 @@ class Driver:
     def _subgroups(self, physical: int) -> tuple[int, int]:
         """Returns the subgroup size, and the features to enable. Both are 0 if any is missing."""
         count, group = self._pack("I", 0), self._pack("IP16x", _SUBGROUP_PROPERTIES, 0)
-        self._do("vkEnumerateDeviceExtensionProperties", physical, 0, count, 0)
-        names = self._pack(f"{260 * _read('I', count)[0]}x")
-        self._do("vkEnumerateDeviceExtensionProperties", physical, 0, count, names)
-        if _RECONVERGENCE not in ctypes.string_at(names, 260 * _read("I", count)[0]):
+        self._call("vkEnumerateDeviceExtensionProperties", physical, 0, count, 0)
+        names = self._pack(f"{_EXTENSION_BYTES * _read('I', count)[0]}x")
+        self._call("vkEnumerateDeviceExtensionProperties", physical, 0, count, names)
+        if _RECONVERGENCE not in ctypes.string_at(names, _EXTENSION_BYTES * _read("I", count)[0]):
             return 0, 0
         outer = self._pack("IP1024x", _PROPERTIES_2, group)
-        self._do("vkGetPhysicalDeviceProperties2", physical, outer)
+        self._call("vkGetPhysicalDeviceProperties2", physical, outer)
         version, (size, stages, operations) = _read("IPI", outer)[2], _read("IPIII", group)[2:]
-        if version < _VULKAN_1_3 or ~operations & _SUBGROUP_OPERATIONS or ~stages & _COMPUTE_STAGE:
+        is_usable = _has_all(operations, _SUBGROUP_OPERATIONS) and _has_all(stages, _COMPUTE_STAGE)
+        if version < _VULKAN_1_3 or not is_usable:
             return 0, 0
         # The extension requires its feature, and Vulkan 1.3 `computeFullSubgroups`.
         return size, self._pack(
@@ -146,52 +159,56 @@ class Driver:
 
     def _buffer(self, cleanup: ExitStack, words: Sequence[int]) -> tuple[int, int]:
         """Makes a buffer. Returns its handle, and the address at which it is mapped."""
-        buffer = self._own(
+        buffer = self._create(
             cleanup, "Buffer", "IPIQIIIP", _BUFFER, 0, 0, 4 * len(words), _STORAGE_USAGE, 0, 0, 0
         )
         needs = self._pack("24x")
-        self._do("vkGetBufferMemoryRequirements", self._device, buffer, needs)
+        self._call("vkGetBufferMemoryRequirements", self._device, buffer, needs)
         size, _, allowed = _read("QQI", needs)
         kind = next(
             k
             for k, flags in enumerate(self._memory_flags)
-            if allowed >> k & 1 and flags & _VISIBLE_AND_COHERENT == _VISIBLE_AND_COHERENT
+            if _has_all(allowed, 1 << k) and _has_all(flags, _VISIBLE_AND_COHERENT)
         )
         about = self._pack("IPQI", _MEMORY, 0, size, kind)
-        memory = self._make("vkAllocateMemory", self._device, about, 0)
-        cleanup.callback(self._do, "vkFreeMemory", self._device, memory, 0)
-        self._try("vkBindBufferMemory", self._device, buffer, memory, 0)
-        address = self._make("vkMapMemory", self._device, memory, 0, size, 0)
+        memory = self._call_for_handle("vkAllocateMemory", self._device, about, 0)
+        cleanup.callback(self._call, "vkFreeMemory", self._device, memory, 0)
+        self._call_checked("vkBindBufferMemory", self._device, buffer, memory, 0)
+        address = self._call_for_handle("vkMapMemory", self._device, memory, 0, size, 0)
         ctypes.memmove(address, array("I", words).tobytes(), 4 * len(words))
         return buffer, address
 
     def _descriptors(self, cleanup: ExitStack, layout: int, buffers: Sequence[int]) -> int:
         """Returns a descriptor set that has buffer k at binding k."""
         sizes = self._pack("II", _STORAGE_BUFFER, len(buffers))
-        pool = self._own(cleanup, "DescriptorPool", "IPIIIP", _DESCRIPTOR_POOL, 0, 0, 1, 1, sizes)
+        pool = self._create(
+            cleanup, "DescriptorPool", "IPIIIP", _DESCRIPTOR_POOL, 0, 0, 1, 1, sizes
+        )
         about = self._pack("IPQIP", _DESCRIPTOR_SET, 0, pool, 1, self._pack("Q", layout))
-        bound = self._make("vkAllocateDescriptorSets", self._device, about)
+        bound = self._call_for_handle("vkAllocateDescriptorSets", self._device, about)
         for k, buffer in enumerate(buffers):
-            whole = self._pack("QQQ", buffer, 0, (1 << 64) - 1)
+            whole = self._pack("QQQ", buffer, 0, _WHOLE_SIZE)
             write = self._pack(
                 "IPQIIIIPPP", _WRITE_SET, 0, bound, k, 0, 1, _STORAGE_BUFFER, 0, whole, 0
             )
-            self._do("vkUpdateDescriptorSets", self._device, 1, write, 0, 0)
+            self._call("vkUpdateDescriptorSets", self._device, 1, write, 0, 0)
         return bound
 
     def _record(
         self, cleanup: ExitStack, pipeline: int, layout: int, bound: int, groups: int
     ) -> int:
         """Returns a submission that dispatches so many workgroups."""
-        pool = self._own(cleanup, "CommandPool", "IPII", _COMMAND_POOL, 0, 0, self._family)
+        pool = self._create(cleanup, "CommandPool", "IPII", _COMMAND_POOL, 0, 0, self._family)
         about = self._pack("IPQII", _COMMAND_BUFFER, 0, pool, 0, 1)
-        commands = self._make("vkAllocateCommandBuffers", self._device, about)
-        self._try("vkBeginCommandBuffer", commands, self._pack("IPIP", _BEGIN, 0, 0, 0))
-        self._do("vkCmdBindPipeline", commands, 1, pipeline)
-        self._do("vkCmdBindDescriptorSets", commands, 1, layout, 0, 1, self._pack("Q", bound), 0, 0)
-        self._do("vkCmdDispatch", commands, groups, 1, 1)
+        commands = self._call_for_handle("vkAllocateCommandBuffers", self._device, about)
+        self._call_checked("vkBeginCommandBuffer", commands, self._pack("IPIP", _BEGIN, 0, 0, 0))
+        self._call("vkCmdBindPipeline", commands, 1, pipeline)
+        self._call(
+            "vkCmdBindDescriptorSets", commands, 1, layout, 0, 1, self._pack("Q", bound), 0, 0
+        )
+        self._call("vkCmdDispatch", commands, groups, 1, 1)
         to_host = self._pack("IPII", _MEMORY_BARRIER, 0, _SHADER_WRITE, _HOST_READ)
-        self._do(
+        self._call(
             "vkCmdPipelineBarrier",
             commands,
             _AFTER_COMPUTE,
@@ -204,7 +221,7 @@ class Driver:
             0,
             0,
         )
-        self._try("vkEndCommandBuffer", commands)
+        self._call_checked("vkEndCommandBuffer", commands)
         return self._pack("IPIPPIPIP", _SUBMIT, 0, 0, 0, 0, 1, self._pack("P", commands), 0, 0)
 
     def _pack(self, layout: str, *fields: object) -> int:
@@ -212,30 +229,36 @@ class Driver:
         self._kept.append(ctypes.create_string_buffer(struct.pack(layout + "0P", *fields)))
         return ctypes.addressof(self._kept[-1])
 
-    def _do(self, function: str, *arguments: int) -> int:
+    def _call(self, function: str, *arguments: int) -> int:
+        """Calls a Vulkan function. Every argument is a number, a handle or an address."""
         result: int = getattr(self._library, function)(*map(ctypes.c_uint64, arguments))
         return result
 
-    def _try(self, function: str, *arguments: int) -> None:
-        if (result := self._do(function, *arguments)) < 0:
+    def _call_checked(self, function: str, *arguments: int) -> None:
+        if (result := self._call(function, *arguments)) < 0:
             raise RuntimeError(f"{function} failed with VkResult {result}")
 
-    def _make(self, function: str, *arguments: int) -> int:
+    def _call_for_handle(self, function: str, *arguments: int) -> int:
+        """Calls a function whose last parameter receives a handle, and returns that."""
         handle = self._pack("Q", 0)
-        self._try(function, *arguments, handle)
+        self._call_checked(function, *arguments, handle)
         return _read("Q", handle)[0]
 
-    def _own(self, cleanup: ExitStack, thing: str, layout: str, *fields: int) -> int:
-        handle = self._make(f"vkCreate{thing}", self._device, self._pack(layout, *fields), 0)
-        cleanup.callback(self._do, f"vkDestroy{thing}", self._device, handle, 0)
+    def _create(self, cleanup: ExitStack, thing: str, layout: str, *fields: int) -> int:
+        """Calls `vkCreate<thing>` on a structure, and has `cleanup` destroy what it made."""
+        handle = self._call_for_handle(
+            f"vkCreate{thing}", self._device, self._pack(layout, *fields), 0
+        )
+        cleanup.callback(self._call, f"vkDestroy{thing}", self._device, handle, 0)
         return handle
 
     def _list(self, function: str, owner: int, layout: str) -> list[tuple[int, ...]]:
+        """Calls a function that enumerates, once for the count and once for the rows."""
         count = self._pack("I", 0)
-        self._do(function, owner, count, 0)
+        self._call(function, owner, count, 0)
         size, (length,) = struct.calcsize(layout), _read("I", count)
         rows = self._pack(f"{size * length}x")
-        self._do(function, owner, count, rows)
+        self._call(function, owner, count, rows)
         return [_read(layout, rows + size * k) for k in range(length)]
 
 
@@ -245,25 +268,41 @@ def _prepared(code: bytes) -> tuple[bytes, int, int]:
     One that uses subgroups gets full ones and maximal reconvergence, which an older glslang has no
     way to ask for.
     """
-    words, at, size, uses_subgroups = array("I", code), 5, 1, False
-    last: dict[int, int] = {}
-    modes: dict[int, int] = {}
-    while at < len(words) and (length := words[at] >> 16):
-        last[opcode := words[at] & 0xFFFF] = at + length
+    words, size, uses_subgroups = array("I", code), 1, False
+    end_of_last: dict[int, int] = {}  # for each opcode
+    entry_of_mode: dict[int, int] = {}
+    at = _HEADER_WORDS
+    while at < len(words):
+        length, opcode = divmod(words[at], 1 << 16)
+        if not length:
+            break
+        end_of_last[opcode] = at + length
         if opcode == _OP_CAPABILITY:
             uses_subgroups |= words[at + 1] == _GROUP_NON_UNIFORM
         elif opcode == _OP_EXECUTION_MODE:
-            modes[words[at + 2]] = words[at + 1]
-            size = words[at + 3] if words[at + 2] == _LOCAL_SIZE else size
+            entry, mode = words[at + 1], words[at + 2]
+            entry_of_mode[mode] = entry
+            if mode == _LOCAL_SIZE:
+                size = words[at + 3]
         at += length
-    if _LOCAL_SIZE not in modes:
+    if _LOCAL_SIZE not in entry_of_mode:
         return code, 64, 0
-    if uses_subgroups and _MAXIMALLY_RECONVERGES not in modes:
-        name, at = array("I", b"SPV_KHR_maximal_reconvergence\0\0\0"), last[_OP_EXECUTION_MODE]
-        mode = 3 << 16 | _OP_EXECUTION_MODE, modes[_LOCAL_SIZE], _MAXIMALLY_RECONVERGES
-        words[at:at], at = array("I", mode), last[_OP_CAPABILITY]
-        words[at:at] = array("I", [len(name) + 1 << 16 | _OP_EXTENSION]) + name
+    if uses_subgroups and _MAXIMALLY_RECONVERGES not in entry_of_mode:
+        # The later place comes first, so that the earlier one does not move it.
+        mode_operands = (entry_of_mode[_LOCAL_SIZE], _MAXIMALLY_RECONVERGES)
+        _insert(words, end_of_last[_OP_EXECUTION_MODE], _OP_EXECUTION_MODE, mode_operands)
+        name = array("I", b"SPV_KHR_maximal_reconvergence\0\0\0")
+        _insert(words, end_of_last[_OP_CAPABILITY], _OP_EXTENSION, name)
     return words.tobytes(), size, _FULL_SUBGROUPS if uses_subgroups else 0
+
+
+def _insert(words: "array[int]", at: int, opcode: int, operands: Sequence[int]) -> None:
+    """Inserts a SPIR-V instruction, whose first word holds its length and its opcode."""
+    words[at:at] = array("I", [(1 + len(operands)) << 16 | opcode, *operands])
+
+
+def _has_all(flags: int, wanted: int) -> bool:
+    return flags & wanted == wanted
 
 
 def _read(layout: str, address: int) -> tuple[int, ...]:

@@ -25,7 +25,7 @@ def _engine() -> wasmtime.Engine:
 
 
 class Driver:
-    """`fuel` is how many WebAssembly instructions a dispatch may run."""
+    """Runs kernels in wasmtime. `fuel` is how many WebAssembly instructions a dispatch may run."""
 
     name = "wasmtime"
 

@@ -13,7 +13,9 @@ _WORKGROUP_SIZE = re.compile(rb"@workgroup_size\((\d+)")
 _PREFERRED = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
 
 
-class Pipeline(NamedTuple):
+class ComputePipeline(NamedTuple):
+    """A compiled shader, with what it takes to launch it."""
+
     handle: Any
     group_layout: Any
     workgroup_size: int
@@ -38,6 +40,8 @@ def _described(adapter: Any) -> str:
 
 
 class Driver:
+    """Runs shaders on one of wgpu's adapters."""
+
     def __init__(self, choose: Callable[[Sequence[str]], int]) -> None:
         import wgpu
         from wgpu.backends.wgpu_native import lib_version_info
@@ -56,7 +60,7 @@ class Driver:
         self._errors = (wgpu.GPUError, wgpu.GPUPipelineError)
         self._layouts: dict[tuple[str, ...], tuple[Any, Any]] = {}
 
-    def load(self, code: bytes, count: int) -> Pipeline:
+    def load(self, code: bytes, count: int) -> ComputePipeline:
         """Compiles a shader. The cause of its `RuntimeError` is wgpu's own exception."""
         is_spirv = code.startswith(_SPIRV_MAGIC)
         try:
@@ -69,10 +73,12 @@ class Driver:
             causes = [line.strip() for line in lines if re.match(r" *[A-Z]|Shader", line)]
             raise RuntimeError(f"error: {(causes or lines)[-1]}\n{error}") from error
         if is_spirv:
-            return Pipeline(pipeline, group, ord(_LOCAL_SIZE.findall(code)[0]))
-        return Pipeline(pipeline, group, int(_WORKGROUP_SIZE.findall(code)[0]))
+            return ComputePipeline(pipeline, group, ord(_LOCAL_SIZE.findall(code)[0]))
+        return ComputePipeline(pipeline, group, int(_WORKGROUP_SIZE.findall(code)[0]))
 
-    def dispatch(self, kernel: Pipeline, buffers: Sequence[Sequence[int]]) -> list["array[int]"]:
+    def dispatch(
+        self, kernel: ComputePipeline, buffers: Sequence[Sequence[int]]
+    ) -> list["array[int]"]:
         queue, made = self.gpu.queue, [self.allocate(len(words)) for words in buffers]
         for buffer, words in zip(made, buffers, strict=True):
             queue.write_buffer(buffer, 0, array("I", words))
@@ -83,12 +89,12 @@ class Driver:
         """Returns a buffer of so many words."""
         return self.gpu.create_buffer(size=4 * max(count, 1), usage="STORAGE|COPY_SRC|COPY_DST")
 
-    def bind(self, kernel: Pipeline, buffers: Sequence[Any]) -> Any:
+    def bind(self, kernel: ComputePipeline, buffers: Sequence[Any]) -> Any:
         """Returns a bind group that has buffer k at binding k."""
         entries = [{"binding": k, "resource": {"buffer": each}} for k, each in enumerate(buffers)]
         return self.gpu.create_bind_group(layout=kernel.group_layout, entries=entries)
 
-    def record(self, kernel: Pipeline, group: Any, threads: int) -> Any:
+    def record(self, kernel: ComputePipeline, group: Any, threads: int) -> Any:
         """Returns a command encoder that holds one dispatch, for the caller to submit."""
         size = kernel.workgroup_size
         encoder = self.gpu.create_command_encoder()

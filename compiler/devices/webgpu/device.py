@@ -17,12 +17,10 @@ from .. import lavapipe
 from ..base import JUNK, Device, Kernel, Limits, Memory, Rejected, Words, Work
 from ..drivers.adapters import choose_adapter
 from ..drivers.webgpu import Driver
-from ..guard import CUT_SHORT, GuardedKernel, guard
+from ..guard import CUT_SHORT, OWN_BINDINGS, GuardedKernel, guard
 from .queue import BoundPipeline, Queue, WgpuMemory, errors_as
 
 _INSTALL = "install your GPU's driver, or lavapipe with: apt install mesa-vulkan-drivers"
-_OWN_BINDINGS = 2
-"""The work list comes before the module's buffers, and the statuses after them."""
 
 
 class WgpuDevice(Device):
@@ -45,7 +43,7 @@ class WgpuDevice(Device):
         self.limits = Limits(
             u64=driver.has_u64,
             nesting=lavapipe.NESTING if self._is_lavapipe else MAX_NESTING,
-            buffers=driver.most_buffers - _OWN_BINDINGS,
+            buffers=driver.most_buffers - OWN_BINDINGS,
             fuel=lavapipe.FUEL if self._is_lavapipe else Limits().fuel,
         )
 
@@ -84,7 +82,7 @@ class WgpuDevice(Device):
 
     def _kernel(self, shader: bytes, buffers: Sequence[Buffer]) -> Kernel:
         with self.compiling(), errors_as(Rejected):
-            pipeline = BoundPipeline(self.driver.load(shader, len(buffers) + _OWN_BINDINGS))
+            pipeline = BoundPipeline(self.driver.load(shader, len(buffers) + OWN_BINDINGS))
             if self._is_lavapipe:  # it compiles at the first dispatch
                 idle = [self.allocate(1) for _ in range(len(buffers) + 1)]
                 self._queue.launch(pipeline, Work(()), idle, wanted=idle[:1])

@@ -1,4 +1,4 @@
-"""wgpu's buffers and commands.
+"""Launches shaders through wgpu, and reads their buffers back.
 
 A scheduler makes thousands of small launches and reads a little after each, and every call into
 wgpu is dear. So a launch brings back what is about to be read in its own submission.
@@ -10,10 +10,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..base import BeyondLimits, DeviceLost, Memory, Words, Work
-from ..drivers.webgpu import Driver, Pipeline
+from ..drivers.webgpu import ComputePipeline, Driver
 
 _LARGEST_MIRROR = 1 << 18
-"""In words. A larger buffer is read in parts, as they are asked for."""
+"""The most words of a buffer that a launch brings back. A larger one is read in parts, as they are
+asked for."""
 
 
 @contextmanager
@@ -31,6 +32,8 @@ def errors_as(kind: Callable[[str], Exception]) -> Iterator[None]:
 
 
 class WgpuMemory(Memory):
+    """A storage buffer, with a copy on the host where a launch has brought one back."""
+
     def __init__(self, driver: Driver, size: int) -> None:
         if 4 * size > driver.gpu.limits["max-storage-buffer-binding-size"]:
             raise BeyondLimits(f"this adapter cannot bind {size:,} words; use fewer instances")
@@ -56,7 +59,7 @@ class WgpuMemory(Memory):
 class BoundPipeline:
     """A compiled shader, and the bindings of its last launch, which the next tends to share."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: ComputePipeline) -> None:
         self.pipeline = pipeline
         self._bound: list[WgpuMemory] = []
         self._group = None
@@ -69,6 +72,8 @@ class BoundPipeline:
 
 
 class Queue:
+    """Submits each launch together with the copies that bring its results back."""
+
     def __init__(self, driver: Driver) -> None:
         self._driver, self._gpu = driver, driver.gpu
         self._listing = WgpuMemory(driver, 0)
@@ -93,6 +98,7 @@ class Queue:
             self._submit(encoder, [m for m in bound if m in wanted and m.size <= _LARGEST_MIRROR])
 
     def _submit(self, encoder: Any, mirrored: list[WgpuMemory]) -> None:
+        """Submits the commands, and fills the host's copy of each memory in `mirrored`."""
         size = sum(4 * each.size for each in mirrored)
         if size and (self._staging is None or self._staging.size < size):
             self._staging = self._gpu.create_buffer(size=2 * size, usage="MAP_READ|COPY_DST")
