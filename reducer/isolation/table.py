@@ -8,9 +8,9 @@ from ..running.command import Command
 from ..running.judge import CommandJudge
 from ..running.tools import Invocation
 from . import llc, opt, spirv
-from .trial import Trial
+from .narrowing import Isolation
 
-TOOLS: dict[str, Callable[[Trial], list[str]]] = {
+TOOLS: dict[str, Callable[[Isolation], list[str]]] = {
     "opt": opt.isolate,
     "llc": llc.isolate,
     "spirv-opt": spirv.isolate,
@@ -22,6 +22,8 @@ _NEEDS_EARLIER_PASSES = {"fix-irreducible", "unify-loop-exits", "structurizecfg"
 
 
 def invocation_of(command: Command) -> Invocation:
+    """Returns a command as a tool with its options. Raises `ReducerError` if it cannot
+    be isolated."""
     invocation = Invocation.of(command)
     if invocation is None or invocation.tool not in TOOLS:
         cause = "needs a shell" if command.plain is None else "runs none of them"
@@ -33,17 +35,22 @@ def invocation_of(command: Command) -> Invocation:
 
 
 def isolate(judge: CommandJudge, document: Document, is_last: bool) -> tuple[Document, list[str]]:
-    """Changes the judge's command, and gives the input for that and the passes that it runs.
+    """Cuts the judge's command down to the guilty passes. Returns the input for the new command,
+    and the names of those passes.
 
-    It is tried before the input is reduced and, if several passes are left, after: `is_last`.
+    It is called before the input is reduced. If several passes are left, it is called again
+    afterwards, with `is_last`.
     """
-    trial = Trial(judge, invocation := invocation_of(judge.command), document, is_last)
-    if not (passes := TOOLS[invocation.tool](trial)):
+    invocation = invocation_of(judge.command)
+    isolation = Isolation(judge, invocation, document, is_last)
+    passes = TOOLS[invocation.tool](isolation)
+    if not passes:
         return document, []
-    if len(passes) == 1 and invocation.tool != "spirv-opt":  # whose pass is an option like any
-        trial.drop_options()
+    # A pass of `spirv-opt` is an option like any other, and would be dropped with the rest.
+    if len(passes) == 1 and invocation.tool != "spirv-opt":
+        isolation.drop_options()
     whole = judge.command.words
-    judge.command.become(trial.invocation.naming())
-    if _NEEDS_EARLIER_PASSES.intersection(passes) and judge.fails(whole, trial.document):
+    judge.command.become(isolation.invocation.naming())
+    if _NEEDS_EARLIER_PASSES.intersection(passes) and judge.fails(whole, isolation.document):
         judge.also = judge.also or whole
-    return trial.document, passes
+    return isolation.document, passes

@@ -18,33 +18,45 @@ _ESSENTIAL = word_set(
     "o S disable-output passes mtriple march mcpu mattr target-env x "
     "run-pass start-before stop-after"
 )
+"""The options that are never dropped, since they choose the output, the target or the passes."""
 
 
-class Trial:
+_LISTING_TIME_FACTOR = 4
+"""A run that prints the module after each pass is slow, so it gets this many times a
+test's time."""
+_USUAL_SECONDS = 60
+"""The time limit of a test that has none of its own."""
+
+
+class Isolation:
+    """The smallest command and input that still fail, while the guilty pass is searched for.
+
+    `is_last` says that the input has been reduced, so no other search will follow.
+    """
+
     def __init__(
         self, judge: CommandJudge, invocation: Invocation, document: Document, is_last: bool
     ) -> None:
-        """`is_last` says that the input has been reduced, so no other trial will follow."""
         self.is_last = is_last
         self.judge, self.invocation, self.document = judge, invocation, document
 
-    def keeps(self, invocation: Invocation, document: Document | None = None) -> bool:
-        """Whether the failure is still there. If it is, these are the new best."""
+    def still_fails(self, invocation: Invocation, document: Document | None = None) -> bool:
+        """Whether a command still fails on a document, by default the best. If so, the two are the
+        new best."""
         judge, document = self.judge, document or self.document
         judge.runs += 1
-        if fails := judge.fails(judge.command.resolved(invocation.naming()), document):
+        fails = judge.fails(judge.command.resolved(invocation.naming()), document)
+        if fails:
             self.invocation, self.document = invocation, document
         return fails
 
     def run(self, invocation: Invocation, data: bytes | None = None) -> Run:
-        """Runs a command for what it prints, by default on the best input.
-
-        Printing the module after each pass is slow, so the time limit is a multiple of the test's.
-        """
+        """Runs a command for what it prints, by default on the best input."""
         judge, words = self.judge, self.judge.command.resolved(invocation.naming())
         judge.runs += 1
         data = self.document.render() if data is None else data
-        return judge.command.run(data, 4 * (judge.timeout or 60), words, merged=False)
+        seconds = _LISTING_TIME_FACTOR * (judge.timeout or _USUAL_SECONDS)
+        return judge.command.run(data, seconds, words, merged=False)
 
     def running_pass(self) -> str | None:
         """Returns the pass in which the best command crashes, if its stack dump names one."""
@@ -52,10 +64,12 @@ class Trial:
         return complaint(run.status, run.messages)[1]
 
     def compiled(self, invocation: Invocation) -> Document | None:
+        """Returns what a command makes of the best input, or None if it fails."""
         run = self.run(invocation.without("o").adding("-o", "-"))
         return self.read(run.output) if run.ok else None
 
     def read(self, data: bytes) -> Document | None:
+        """Parses a tool's output in the input's format. Returns None if it cannot be read."""
         with suppress(FormatError):
             return self.judge.prepared(parse_document(data, f"input.{self.document.format}"))
         return None
@@ -69,33 +83,40 @@ class Trial:
             options = self.invocation.options
             is_alone = all(map(name_of, options[place : place + 2]))
             if is_alone and name_of(options[place]) not in _ESSENTIAL:
-                self.keeps(replace(self.invocation, options=options[:place] + options[place + 1 :]))
+                self.still_fails(
+                    replace(self.invocation, options=options[:place] + options[place + 1 :])
+                )
 
 
 def narrow(
-    trial: Trial,
+    isolation: Isolation,
     pipeline: AnyPipeline,
     running: Callable[[AnyPipeline], Invocation],
     compiled: Callable[[AnyPipeline], Document | None],
 ) -> AnyPipeline:
-    """Returns the fewest passes found. `trial` holds a command that runs `pipeline`, and fails.
+    """Returns the fewest passes found. `isolation` holds a command that runs `pipeline`, and fails.
 
     A pass may need what earlier ones promise, so those are run into the input rather than left
     out. They are left out only where even the reduced input needs state that no file can hold.
     """
 
     def fails(some: AnyPipeline) -> bool:
-        return trial.keeps(running(some))
+        return isolation.still_fails(running(some))
 
     def folds(count: int) -> bool:
         """Whether the rest still fail on the output of the first so many passes."""
         document = compiled(pipeline.prefix(count))
-        return document is not None and trial.keeps(running(pipeline.after(count)), document)
+        return document is not None and isolation.still_fails(
+            running(pipeline.after(count)), document
+        )
 
     pipeline = shortest_prefix(pipeline, fails)
     if len(pipeline) == 1 or folds(len(pipeline) - 1):
         return pipeline.after(len(pipeline) - 1)
-    if not trial.is_last:
+    if not isolation.is_last:
         return pipeline
     pipeline = fewest_passes(pipeline, fails)
-    return pipeline.after(next(filter(folds, reversed(range(1, len(pipeline)))), 0))
+    for count in reversed(range(1, len(pipeline))):
+        if folds(count):
+            return pipeline.after(count)
+    return pipeline.after(0)
