@@ -9,15 +9,16 @@ from ..formats.ssa.model import Function, Statement
 from . import floats, intrinsics, library
 from .allowed import CONVENTION, REFUSED
 from .checks import check_of, pointee, ranges, within_range
-from .module import Module, Signature, signature_of
+from .module import FunctionHead, LoadedModule, signature_of
 from .stand_ins import stand_in
 from .state import RunState
-from .types import Type
-from .values import Operation, Pointer, Undefined, Unsupported, Unsure, Value, settled
+from .types import SizedType
+from .values import Operation, Pointer, UndefinedBehaviour, Unsupported, Unsure, Value, settled
 
 
-def call(module: Module, statement: Statement) -> Operation:
-    """Takes the machine, the callee and the arguments."""
+def call(module: LoadedModule, statement: Statement) -> Operation:
+    """Returns the operation of a call instruction, which takes the machine, the callee and the
+    arguments."""
     site = signature_of(module.expanded(statement.form.text), "%s")
     has_bundle = "[" in site.after and re.search(r'\[\s*"(?!convergencectrl")', unmask(site.after))
     if "..." in site.parameters:
@@ -29,6 +30,7 @@ def call(module: Module, statement: Statement) -> Operation:
 
     @cache
     def bound(name: str) -> Operation:
+        """Returns the operation for one callee, after checking that the call fits its head."""
         # The bundles of an assumption are promises, which are removed rather than checked.
         if has_bundle and name != "@llvm.assume":
             raise Unsupported("an operand bundle")
@@ -39,13 +41,13 @@ def call(module: Module, statement: Statement) -> Operation:
         if [*map(module.types.first, (callee.before, *expected))] != [result, *given]:
             raise Unsure(f"calls {unmask(name)} with other types than its own")
         if CONVENTION.findall(callee.before) != CONVENTION.findall(site.before):
-            raise Undefined(f"calls {unmask(name)} with the wrong calling convention")
+            raise UndefinedBehaviour(f"calls {unmask(name)} with the wrong calling convention")
         pairs = list(
             zip(site.parameters, [*expected, *site.parameters[len(expected) :]], strict=True)
         )
         if any(_copied(module, passed) != _copied(module, taken) for passed, taken in pairs):
             raise Unsure(f"calls {unmask(name)} with another `byval` than its own")
-        both = Signature(
+        both = FunctionHead(
             f"{site.before} {callee.before}",
             [*map(" ".join, pairs)],
             f"{site.after} {callee.after}",
@@ -76,12 +78,12 @@ def enter(machine: RunState, name: str) -> Value:
     return run(machine, *machine.arguments)
 
 
-def _copied(module: Module, parameter: str) -> Type | None:
-    """The type of which a `byval` parameter passes a copy."""
+def _copied(module: LoadedModule, parameter: str) -> SizedType | None:
+    """Returns the type of which a `byval` parameter passes a copy."""
     return pointee(parameter, module) if re.search(r"\bbyval\b", parameter) else None
 
 
-def _with_flags(run: Operation, name: str, site: Signature) -> Operation:
+def _with_flags(run: Operation, name: str, site: FunctionHead) -> Operation:
     """Applies a call's `nnan` and `ninf`, which hold whatever is called."""
     flags = floats.FINITE_ONLY.intersection(site.before.split())
     if not flags or intrinsics.applies_flags(name):
@@ -90,8 +92,13 @@ def _with_flags(run: Operation, name: str, site: Signature) -> Operation:
 
 
 def _checked(
-    module: Module, run: Operation, signature: Signature, types: Sequence[Type], result: Type
+    module: LoadedModule,
+    run: Operation,
+    signature: FunctionHead,
+    types: Sequence[SizedType],
+    result: SizedType,
 ) -> Operation:
+    """Wraps a call in the checks of the attributes on its arguments and its result."""
     parameters = zip(signature.parameters, types, strict=False)
     found = (check_of(code, type_, module) for code, type_ in parameters)
     checks = [(place, check) for place, check in enumerate(found) if check]
@@ -108,8 +115,16 @@ def _checked(
 
 
 def _callee(
-    module: Module, name: str, both: Signature, types: Sequence[Type], result: Type
+    module: LoadedModule,
+    name: str,
+    both: FunctionHead,
+    types: Sequence[SizedType],
+    result: SizedType,
 ) -> Operation:
+    """Returns what runs a function: an intrinsic, the module's own, the C library's or a stand-in.
+
+    `both` has the attributes of the call and of the callee together.
+    """
     if refused := REFUSED.search(" ".join([*both.parameters, both.after])):
         raise Unsupported(f"a function with `{refused[0]}`")
     flags = both.before.split()
@@ -128,6 +143,7 @@ def _callee(
 
 
 def _defined(function: Function, parameters: Sequence[str]) -> Operation:
+    """Returns what runs one of the module's own functions, and frees its allocas afterwards."""
     promised = [place for place, code in enumerate(parameters) if "dereferenceable" in code]
 
     def run(machine: RunState, *arguments: Value) -> Value:
@@ -143,7 +159,7 @@ def _defined(function: Function, parameters: Sequence[str]) -> Operation:
     return run
 
 
-def _with_copies(module: Module, run: Operation, parameters: Sequence[str]) -> Operation:
+def _with_copies(module: LoadedModule, run: Operation, parameters: Sequence[str]) -> Operation:
     """Gives a function a copy of each `byval` argument."""
     copies = []
     for place, code in enumerate(parameters):

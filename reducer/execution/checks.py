@@ -7,9 +7,9 @@ because they are checked here.
 import re
 from collections.abc import Callable
 
-from .memory import Memory
-from .module import Module
-from .types import Type
+from .memory import RunMemory
+from .module import LoadedModule
+from .types import SizedType
 from .values import (
     NULL,
     OPEN,
@@ -18,13 +18,13 @@ from .values import (
     Mark,
     Partial,
     Pointer,
-    Undefined,
+    UndefinedBehaviour,
     Unsure,
     Value,
     settled,
 )
 
-Check = Callable[[Memory, Value], Value]
+Check = Callable[[RunMemory, Value], Value]
 Range = list[tuple[int, int]]
 """The start and the end of each interval in which a value may lie. An interval may wrap."""
 
@@ -34,7 +34,7 @@ _BOOLEANS = {"false": "0", "true": "1"}
 _BY_REFERENCE = re.compile(r"\b(?:byval|byref|sret) ?\(")
 
 
-def ranges(code: str, module: Module) -> list[Range]:
+def ranges(code: str, module: LoadedModule) -> list[Range]:
     """Reads each `range` attribute and `!range` attachment. A value must lie in all of them."""
     found = []
     for match in _RANGE.finditer(code):
@@ -44,21 +44,22 @@ def ranges(code: str, module: Module) -> list[Range]:
     return found
 
 
-def within_range(value: Value, allowed: list[Range], type_: Type) -> Value:
+def within_range(value: Value, allowed: list[Range], type_: SizedType) -> Value:
     """Moves an input into the first interval, so that it keeps its promise."""
     if not allowed or type(value) is not int:
         return value
     (start, end), limit = allowed[0][0], 1 << type_.bits
-    return (start + (value - start) % limit % ((end - start) % limit or 1)) % limit
+    length = (end - start) % limit or 1
+    return (start + (value - start) % limit % length) % limit
 
 
-def pointee(code: str, module: Module) -> Type | None:
-    """The type that a parameter's `byval`, `byref` or `sret` names."""
+def pointee(code: str, module: LoadedModule) -> SizedType | None:
+    """Returns the type that a parameter's `byval`, `byref` or `sret` names."""
     match = _BY_REFERENCE.search(code)
     return module.types.first(code[match.end() :]) if match else None
 
 
-def check_of(code: str, type_: Type, module: Module) -> Check | None:
+def check_of(code: str, type_: SizedType, module: LoadedModule) -> Check | None:
     """Makes the check for a parameter, a result or a load with these attributes or metadata."""
     allowed, limit = ranges(code, module), 1 << type_.scalar.bits
     nonnull, noundef = (bool(re.search(rf"\b{word}\b", code)) for word in ("nonnull", "noundef"))
@@ -81,7 +82,7 @@ def check_of(code: str, type_: Type, module: Module) -> Check | None:
             return _placed(value, nonnull, align)
         return value if value is POISON else UNKNOWN
 
-    def check(memory: Memory, value: Value) -> Value:
+    def check(memory: RunMemory, value: Value) -> Value:
         if type(value) is tuple:
             return tuple(check(memory, member) for member in value)
         if narrows and type(value) is not float:
@@ -89,7 +90,7 @@ def check_of(code: str, type_: Type, module: Module) -> Check | None:
         if noundef and (value is UNKNOWN or type(value) is Partial):
             raise Unsure("passes a value that may be undefined as `noundef`")
         if noundef and type(value) is Mark and value is not OPEN:
-            raise Undefined(f"passes {value.value} as `noundef`")
+            raise UndefinedBehaviour(f"passes {value.value} as `noundef`")
         for may_be_null, size in readable:
             if not (may_be_null and settled(value, "passes") == NULL):
                 memory.check(value, size, 1, "promises bytes")

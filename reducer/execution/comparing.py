@@ -14,11 +14,11 @@ from ..formats.llvm.syntax import unmask
 from .encoding import Fragment, decode
 from .machine import End, Machine
 from .module import PADDING
-from .state import Call
-from .types import BYTE, Type
+from .state import TracedCall
+from .types import BYTE, SizedType
 from .values import OPEN, POISON, UNDEF, UNKNOWN, Mark, Partial, Pointer, Region, Value, signed
 
-_WORD = Type("int", "i32", 32, 4)
+_WORD = SizedType("int", "i32", 32, 4)
 
 
 class Strength(IntEnum):
@@ -40,13 +40,15 @@ class Match(Enum):
 
 
 class Difference(NamedTuple):
+    """One output in which two runs differ, with its two values as a report shows them."""
+
     strength: Strength
     what: str
     before: str
     after: str
 
 
-class Cell(NamedTuple):
+class VisibleByte(NamedTuple):
     """A byte that the caller can see, and that one of two runs has written."""
 
     place: Pointer  # in the source
@@ -55,7 +57,8 @@ class Cell(NamedTuple):
 
 
 def objection(run: Machine) -> str | None:
-    """Why a run of a source is no ground for a verdict. It completes "it ..."."""
+    """Says why a run of a source is no ground for a verdict, in words that complete "it ...".
+    Returns None if it is one."""
     if run.end not in (End.RETURNED, End.EXITED):
         return run.cause
     if _is_undefined(run.value):
@@ -72,19 +75,19 @@ def objection(run: Machine) -> str | None:
 class Comparison:
     """Compares two runs on the same inputs, of which the first has no `objection`."""
 
-    def __init__(self, before: Machine, after: Machine, result: Type) -> None:
+    def __init__(self, before: Machine, after: Machine, result: SizedType) -> None:
         self._before, self._after, self._result = before, after, result
         self.matches: dict[Match, dict[str, None]] = {match: {} for match in Match}
         """For each way in which values can match, the outputs that hold such a value."""
         self.difference = max(self._differences(), key=lambda each: each.strength, default=None)
-        """The first of the strongest."""
+        """The first of the strongest differences, if there is any."""
 
     def _differences(self) -> Iterator[Difference]:
         before, after, result = self._before, self._after, self._result
         both_return = before.end is after.end is End.RETURNED
         if both_return and result.kind != "void":
             what = "the value returned"
-            if strength := self._widest(what, [(before.value, after.value)]):
+            if strength := self._strongest(what, [(before.value, after.value)]):
                 values = shown(before.value, result), shown(after.value, result)
                 yield Difference(strength, what, *values)
         is_over = after.end in (End.RETURNED, End.EXITED)
@@ -102,10 +105,12 @@ class Comparison:
             yield Difference(strengths.get(after.end, Strength.VALUE), "how it ends", *endings)
 
     def _in_calls(self, is_over: bool) -> Iterator[Difference]:
+        """Yields the differences in the traced calls. `is_over` says that the second run has ended
+        normally."""
         for place, (old, new) in enumerate(zip_longest(self._before.calls, self._after.calls), 1):
             if new is None and not is_over:
                 break
-            if strength := self._gap_of_calls(old, new):
+            if strength := self._compare_calls(old, new):
                 texts = shown_call(old), shown_call(new)
                 if texts[0] == texts[1]:
                     texts = shown_call(old, with_memory=True), shown_call(new, with_memory=True)
@@ -113,7 +118,7 @@ class Comparison:
                 if strength is Strength.VALUE:
                     break
 
-    def _gap_of_calls(self, old: Call | None, new: Call | None) -> Strength | None:
+    def _compare_calls(self, old: TracedCall | None, new: TracedCall | None) -> Strength | None:
         if old is None or new is None or (old.name, len(old.types)) != (new.name, len(new.types)):
             return Strength.VALUE
         self.matches[Match.SAME]["the order of calls"] = None
@@ -121,13 +126,13 @@ class Comparison:
         for old_bytes, new_bytes in zip(old.seen, new.seen, strict=True):
             if old_bytes != new_bytes:
                 pairs += zip(old_bytes, new_bytes, strict=False)
-        return self._widest(f"an argument of {old.name}", pairs)
+        return self._strongest(f"an argument of {old.name}", pairs)
 
     def _in_memory(self) -> Iterator[Difference]:
-        for place, old, new in visible_cells(self._before, self._after):
+        for place, old, new in visible_bytes(self._before, self._after):
             region, offset = place.region, place.offset
             assert region
-            if strength := self._widest(f"what is left in {region.name}", [(old, new)]):
+            if strength := self._strongest(f"what is left in {region.name}", [(old, new)]):
                 start = offset - offset % 4
                 start, type_ = (start, _WORD) if start + 4 <= region.size else (offset, BYTE)
                 texts = (
@@ -141,22 +146,22 @@ class Comparison:
                 if strength is Strength.VALUE:
                     return
 
-    def _widest(self, what: str, pairs: Iterable[tuple[Value, Value]]) -> Strength | None:
+    def _strongest(self, what: str, pairs: Iterable[tuple[Value, Value]]) -> Strength | None:
         """Gives the strongest difference among some values, and notes how the others match."""
-        widest = None
+        strongest = None
         for old, new in pairs:
             if type(old) is tuple and type(new) is tuple and len(old) == len(new):
-                gap: Strength | Match | None = self._widest(what, zip(old, new, strict=True))
+                found: Strength | Match | None = self._strongest(what, zip(old, new, strict=True))
             else:
-                gap = gap_between(old, new)
-            if isinstance(gap, Match):
-                self.matches[gap][what] = None
-            elif gap:
-                widest = max(gap, widest or gap)
-        return widest
+                found = compare_scalars(old, new)
+            if isinstance(found, Match):
+                self.matches[found][what] = None
+            elif found:
+                strongest = max(found, strongest or found)
+        return strongest
 
 
-def visible_cells(before: Machine, after: Machine) -> Iterator[Cell]:
+def visible_bytes(before: Machine, after: Machine) -> Iterator[VisibleByte]:
     """Yields each byte that the caller can see and that either run wrote."""
     runs = before, after
     written = {r.name: r for run in runs for r in run.memory.written if r.is_visible}
@@ -169,11 +174,14 @@ def visible_cells(before: Machine, after: Machine) -> Iterator[Cell]:
         for offset in sorted(at for at in offsets if at < old.size):
             first = before.memory.peek(old, offset)[0]
             second = after.memory.peek(new, offset)[0] if new and is_kept else UNKNOWN
-            yield Cell(Pointer(old, offset), first, second)
+            yield VisibleByte(Pointer(old, offset), first, second)
 
 
 def _counterpart(run: Machine, region: Region) -> Region | None:
-    """A buffer is shared by both runs, but each module has its own globals."""
+    """Returns the object of a run that stands for an object of either run.
+
+    A buffer is shared by both runs, but each module has its own globals.
+    """
     if not region.name.startswith("@"):
         return region
     name = run.module.variables.get(region.name)
@@ -185,12 +193,12 @@ def _is_undefined(value: Value) -> bool:
     return value is POISON or value is UNDEF
 
 
-def gap_between(old: Value, new: Value) -> Strength | Match:
+def compare_scalars(old: Value, new: Value) -> Strength | Match:
     """Compares two scalars, or two bytes of memory."""
     if type(old) is int and type(new) is int:
         return Match.SAME if old == new else Strength.VALUE
     if type(old) is Fragment and type(new) is Fragment and old.place == new.place:
-        return _gap_of_pointers(old.pointer, new.pointer)
+        return _compare_pointers(old.pointer, new.pointer)
     if _is_undefined(old):
         return Match.FREE
     if old is OPEN:
@@ -209,11 +217,11 @@ def gap_between(old: Value, new: Value) -> Strength | Match:
         # Low bits that are known are a Boolean or a bit field beside padding, and were compared.
         return Match.OPEN if old.free & 1 else Match.SAME
     if type(old) is Pointer and type(new) is Pointer:
-        return _gap_of_pointers(old, new)
+        return _compare_pointers(old, new)
     return Match.OPEN if old == PADDING else Match.UNKNOWN
 
 
-def _gap_of_pointers(old: Pointer, new: Pointer) -> Strength | Match:
+def _compare_pointers(old: Pointer, new: Pointer) -> Strength | Match:
     if old == new:
         return Match.SAME
     if old.region is None or new.region is None:
@@ -230,18 +238,21 @@ def _gap_of_pointers(old: Pointer, new: Pointer) -> Strength | Match:
 
 
 def _from_first_change(*runs: Machine) -> list[str]:
+    """Returns the first line in which the runs' printed text differs, from each of them."""
     pairs = zip_longest(*(run.printed.splitlines(keepends=True) for run in runs), fillvalue=b"")
     lines = next(pair for pair in pairs if pair[0] != pair[1])
     return [repr(bytes(line[:200]))[1:] for line in lines]
 
 
-def ending(run: Machine, result: Type) -> str:
+def ending(run: Machine, result: SizedType) -> str:
+    """Says how a run ended."""
     if run.end is End.RETURNED:
         return "returns" + ("" if run.value is None else f" {shown(run.value, result)}")
     return f"{run.cause} in {run.place}" if run.place and run.end is not End.EXITED else run.cause
 
 
-def shown(value: Value, type_: Type) -> str:
+def shown(value: Value, type_: SizedType) -> str:
+    """Writes a value as a report shows it."""
     if type(value) is tuple:
         members = (
             shown(each, inner) for each, (_, inner) in zip(value, type_.fields(), strict=True)
@@ -259,11 +270,13 @@ def shown(value: Value, type_: Type) -> str:
     return str(value.value if type(value) is Mark else value)
 
 
-def shown_call(call: Call | None, with_memory: bool = False) -> str:
+def shown_call(call: TracedCall | None, with_memory: bool = False) -> str:
+    """Writes a call as a report shows it, and `with_memory`, the bytes behind its pointers."""
     if call is None:
         return "none"
     arguments = [shown(*each) for each in zip(call.arguments, call.types, strict=True)]
     for place, cells in enumerate(call.seen if with_memory else ()):
         pairs = (f"{cell:02x}" if type(cell) is int else "??" for cell in cells)
-        arguments[place] += f" holding {''.join(pairs)}" * bool(cells)
+        if cells:
+            arguments[place] += f" holding {''.join(pairs)}"
     return f"{call.name}({', '.join(arguments)})"

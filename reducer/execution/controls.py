@@ -31,9 +31,11 @@ Compile = Callable[[str], str | None]
 """Takes a module's text and gives another's, or None if it fails."""
 
 _NATIVE_SECONDS = 5.0
-"""The interpreter has finished the same run, and is thousands of times slower."""
+"""The time limit of a native run. The interpreter has finished the same run, and is thousands of
+times slower."""
 _ENDLESS_SECONDS = 0.1
-"""Some hundred million instructions. A loop that outlasts this must be waited for each time."""
+"""The time limit of a native run that is expected to go wrong, which is some hundred million
+instructions. It is short, since an endless loop must be waited for each time."""
 _FILE_NAMES = re.compile(r"^source_filename\b.*", re.MULTILINE)
 
 
@@ -46,13 +48,17 @@ class Controlled:
 
 
 class Controls:
+    """Makes the control runs.
+
+    `compile_` is the compiler under test. `reprint` runs `opt -S` with no pass, and is used where
+    llvmlite's own LLVM cannot read a module.
+    """
+
     def __init__(self, compile_: Compile, reprint: Compile) -> None:
-        """`compile_` is the compiler under test. `reprint` runs `opt -S` with no pass, and is used
-        where llvmlite's own LLVM cannot read a module."""
         self._compile, self._reprint = compile_, reprint
 
     def run(self, witness: Witness) -> Controlled:
-        """Makes all four."""
+        """Makes all four control runs."""
         objection = self.quick_objection(witness) or self._disagrees_with_itself(witness)
         if objection:
             return Controlled(objection)
@@ -67,6 +73,8 @@ class Controls:
         return _needs_promises(witness) or self._needs_names(witness)
 
     def _needs_names(self, witness: Witness) -> str | None:
+        """Makes control 2, and returns its objection if the difference goes once the names are
+        hidden."""
         before, after, module = witness.before, witness.after, witness.before.module
         called = sorted(filter(renaming.may_be_known, before.called | after.called))
         # A function with a body keeps its name, unless the compiler has put in the call to it.
@@ -86,12 +94,14 @@ class Controls:
         )
 
     def _disagrees_with_itself(self, witness: Witness) -> str | None:
+        """Makes control 3, and returns its objection if LLVM reads the module in another way."""
         module = witness.before.module
         text = module.text()
         if module.layout and not layout_of(module.program):  # the compiler took it from the target
             text = f'target datalayout = "{module.layout}"\n{text}'
         printed, complaint = _reprinted(text)
-        if (printed := printed or self._reprint(text)) is None:
+        printed = printed or self._reprint(text)
+        if printed is None:
             return f"LLVM does not accept the module: {complaint}"
         found = _compared_with(witness, printed)
         if isinstance(found, Witness):
@@ -106,13 +116,17 @@ class Controls:
 
 
 def _needs_promises(witness: Witness) -> str | None:
-    """The input has none left, but an edit of the reducer's might bring one back."""
+    """Makes control 1, and returns its objection if the module makes an unchecked promise.
+
+    The input has none left, but an edit of the reducer's might bring one back.
+    """
     if promises := stripped(witness.before.module.program, witness.entry)[1]:
         return f"the module makes promises that cfgcut cannot check: {', '.join(promises)}"
     return None
 
 
 def _differs_alike(witness: Witness, compiled: str) -> bool:
+    """Whether another compiled module differs from the source as the witness's does."""
     if _tokens(compiled) == _tokens(witness.after.module.text()):
         return True
     # The long wait for an endless loop is made once, with the names as they are.
@@ -126,7 +140,8 @@ def _differs_alike(witness: Witness, compiled: str) -> bool:
 
 
 def _tokens(text: str) -> list[str]:
-    """The words of a module, without its comments and the name of the file that it came from."""
+    """Returns the words of a module, without its comments and the name of the file that it came
+    from."""
     return _FILE_NAMES.sub("", mask(text)).split()
 
 
@@ -144,7 +159,7 @@ def _compared_with(
 
 
 def _reprinted(text: str) -> tuple[str | None, str]:
-    """What `opt -S` prints with no pass, or else LLVM's complaint."""
+    """Returns what `opt -S` prints with no pass, or else LLVM's complaint."""
     import llvmlite.binding  # noqa: F401 (here, so that each child need not load it again)
 
     def reprint() -> tuple[str | None, str]:
@@ -158,6 +173,7 @@ def _reprinted(text: str) -> tuple[str | None, str]:
 
 
 def _does_not_show_natively(witness: Witness) -> str | None:
+    """Makes control 4, and returns its objection if the host does not show the difference."""
     source = native.replay(witness, witness.before, _NATIVE_SECONDS)
     if not source.is_as_expected:
         return "run natively, the module itself does not do what cfgcut's interpreter says"

@@ -13,12 +13,12 @@ from ..formats.llvm.syntax import unmask
 from . import library
 from .allowed import CONVENTION
 from .checks import pointee
-from .comparing import Cell, Strength, gap_between, visible_cells
+from .comparing import Strength, VisibleByte, compare_scalars, visible_bytes
 from .encoding import Fragment
 from .machine import End
-from .module import Module
-from .state import Call
-from .types import BYTE, Type
+from .module import LoadedModule
+from .state import TracedCall
+from .types import BYTE, SizedType
 from .values import Partial, Pointer, Value
 from .witness import Witness
 
@@ -47,10 +47,12 @@ class Inexpressible(Exception):
 
 def driver(witness: Witness, main: str = "@main", exit_: str = "@_Exit") -> str:
     """Returns the text of the driver, which defines `main` and ends by calling `exit_`."""
-    return unmask(_Driver(witness, main, exit_).text())
+    return unmask(_ReplayWriter(witness, main, exit_).text())
 
 
-class _Driver:
+class _ReplayWriter:
+    """Writes the driver's functions one after another, a line at a time."""
+
     def __init__(self, witness: Witness, main: str, exit_: str) -> None:
         self._entry, self._before, self._after = witness.entry, witness.before, witness.after
         self._main, self._exit = main, exit_
@@ -81,7 +83,7 @@ class _Driver:
 
     def _main_function(self) -> str:
         run, module = self._before, self._module
-        cells = list(visible_cells(run, self._after))  # which may draw more of the inputs
+        cells = list(visible_bytes(run, self._after))  # which may draw more of the inputs
         regions = (place.region for place, _, _ in run.inputs.contents)
         if module.constructors() and any(each and each.name[0] == "@" for each in regions):
             raise Inexpressible("constructors that may read an external variable")
@@ -109,9 +111,9 @@ class _Driver:
         declaration = f"declare {head} {self._entry}({', '.join([*passed, *variadic])})\n\n"
         return declaration + self._defined(f"i32 {self._main}()")
 
-    def _check_memory(self, cells: list[Cell]) -> None:
+    def _check_memory(self, cells: list[VisibleByte]) -> None:
         """Checks the bytes that differ, and as many of the others as the limit allows."""
-        cells.sort(key=lambda cell: gap_between(cell.old, cell.new) is not Strength.VALUE)
+        cells.sort(key=lambda cell: compare_scalars(cell.old, cell.new) is not Strength.VALUE)
         for place, old, _ in cells[:_MOST_BYTES]:
             self._check_byte(self._address(place), old)
 
@@ -153,7 +155,9 @@ class _Driver:
         head = f"{self._returned(module, before)} {name}({', '.join(listed)})"
         return self._defined(head)
 
-    def _replay_calls(self, calls: dict[int, Call], fixed: int) -> None:
+    def _replay_calls(self, calls: dict[int, TracedCall], fixed: int) -> None:
+        """Writes the body of a traced stand-in, which checks each recorded call in turn and gives
+        its result."""
         count = self._value("load i32, ptr @cfgcut.calls")
         self._emit(f"store i32 {self._value(f'add i32 {count}, 1')}, ptr @cfgcut.calls")
         cases = " ".join(f"i32 {k}, label %call{k}" for k in calls)
@@ -177,12 +181,13 @@ class _Driver:
         seen = self._before.calls[number].seen, self._after.calls[number].seen
         for name, old_bytes, new_bytes in zip(names, *seen, strict=False):
             for offset, (old, new) in enumerate(zip(old_bytes, new_bytes, strict=False)):
-                if gap_between(old, new) is Strength.VALUE:
+                if compare_scalars(old, new) is Strength.VALUE:
                     self._check_byte(
                         self._value(f"getelementptr i8, ptr {name}, i64 {offset}"), old
                     )
 
-    def _variadic(self, types: Sequence[Type]) -> list[str]:
+    def _variadic(self, types: Sequence[SizedType]) -> list[str]:
+        """Reads the variadic arguments of a call, and returns their names."""
         if not types:
             return []
         if any(_spelled(each) not in ("i32", "i64", "double", "ptr") for each in types):
@@ -193,7 +198,10 @@ class _Driver:
         return [self._value(f"va_arg ptr {arguments}, {_spelled(each)}") for each in types]
 
     def _look_up(
-        self, answers: Sequence[tuple[Sequence[Value], Value]], types: Sequence[Type], result: Type
+        self,
+        answers: Sequence[tuple[Sequence[Value], Value]],
+        types: Sequence[SizedType],
+        result: SizedType,
     ) -> None:
         """Writes a function of its arguments, which gives zero where no run has asked it."""
         if len(answers) > _MOST_CALLS:
@@ -213,7 +221,7 @@ class _Driver:
             "ret void" if result.kind == "void" else f"ret {_spelled(result)} zeroinitializer"
         )
 
-    def _tests(self, type_: Type, name: str, value: Value) -> list[str]:
+    def _tests(self, type_: SizedType, name: str, value: Value) -> list[str]:
         """Writes the comparisons that hold if `name` is a value that `value` allows."""
         spelled = _spelled(type_)
         if type(value) is tuple:
@@ -241,10 +249,10 @@ class _Driver:
             return [self._value(f"icmp ne {spelled} {name}, zeroinitializer")]
         return []
 
-    def _typed(self, type_: Type, value: Value) -> str:
+    def _typed(self, type_: SizedType, value: Value) -> str:
         return f"{_spelled(type_)} {self._constant(type_, value)}"
 
-    def _constant(self, type_: Type, value: Value) -> str:
+    def _constant(self, type_: SizedType, value: Value) -> str:
         if type(value) is tuple:
             members = zip(type_.fields(), value, strict=True)
             listed = ", ".join(self._typed(inner, member) for (_, inner), member in members)
@@ -273,25 +281,26 @@ class _Driver:
         self._globals[name] = f"{name} = {body}"
         return f"getelementptr (i8, ptr {name}, i64 {pointer.offset})" if pointer.offset else name
 
-    def _passed(self, module: Module, parameter: str) -> str:
-        """A parameter's type, with the attributes that say where it is passed."""
+    def _passed(self, module: LoadedModule, parameter: str) -> str:
+        """Returns a parameter's type, with the attributes that say where it is passed."""
         words = [_spelled(module.types.first(parameter)), *_PASSING.findall(parameter)]
         kind = re.search(r"\b(byval|sret) ?\(", parameter)
         if kind and (type_ := pointee(parameter, module)):
             words += [f"{kind[1]}({_spelled(type_)})", *re.findall(r"\balign \d+", parameter)]
         return " ".join(words)
 
-    def _returned(self, module: Module, before: str) -> str:
+    def _returned(self, module: LoadedModule, before: str) -> str:
         words = [*CONVENTION.findall(before), *_PASSING.findall(before)]
         return " ".join([*words, _spelled(module.types.first(before))])
 
-    def _return(self, type_: Type, value: Value) -> None:
+    def _return(self, type_: SizedType, value: Value) -> None:
         self._emit("ret void" if type_.kind == "void" else f"ret {self._typed(type_, value)}")
 
     def _expect(self, tests: Sequence[str]) -> None:
         self._emit(*(f"call void @cfgcut.expect(i1 {test})" for test in tests))
 
     def _value(self, instruction: str) -> str:
+        """Writes an instruction, and returns the name of its result."""
         self._names += 1
         self._emit(f"%t{self._names} = {instruction}")
         return f"%t{self._names}"
@@ -311,7 +320,7 @@ def _is_nameable(pointer: Pointer) -> bool:
     return pointer.region is None or (pointer.region.is_visible and not pointer.region.may_merge)
 
 
-def _spelled(type_: Type) -> str:
+def _spelled(type_: SizedType) -> str:
     """Spells a type without the module's names. The host has one address space."""
     if type_.kind == "pointer":
         return "ptr"
@@ -322,7 +331,7 @@ def _spelled(type_: Type) -> str:
     return type_.text
 
 
-def _bracketed(type_: Type, inside: str) -> str:
+def _bracketed(type_: SizedType, inside: str) -> str:
     if type_.kind == "struct":
         return f"<{{ {inside} }}>" if type_.text.startswith("<") else f"{{ {inside} }}"
     return f"<{inside}>" if type_.kind == "vector" else f"[{inside}]"

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from . import floats
-from .types import Type
+from .types import SizedType
 from .values import (
     POISON,
     UNDEF,
@@ -18,12 +18,15 @@ from .values import (
 
 
 class Fragment(NamedTuple):
+    """One byte of a pointer in memory: byte `place` of `size`."""
+
     pointer: Pointer
     place: int
     size: int
 
 
-def encode(value: Value, type_: Type) -> list[Value]:
+def encode(value: Value, type_: SizedType) -> list[Value]:
+    """Returns the bytes that a store of this value writes."""
     if type(value) is int and not type_.bits % 8:
         return list(value.to_bytes(type_.size, "little"))
     if type(value) is tuple:
@@ -40,12 +43,13 @@ def encode(value: Value, type_: Type) -> list[Value]:
     return _bytes_of(floats.to_bits(value, type_) if type(value) is float else value, type_)
 
 
-def decode(cells: list[Value], type_: Type) -> Value:
+def decode(cells: list[Value], type_: SizedType) -> Value:
+    """Returns the value that a load of these bytes gives."""
     if type_.kind in ("int", "float", "pointer"):
         try:
             value: Value = int.from_bytes(bytes(cells), "little")
         except TypeError:
-            value = _from_odd_bytes(cells)
+            value = _from_mixed_bytes(cells)
         if type_.kind == "int":
             if type(value) is int and value >> type_.bits:  # no store of this type leaves these
                 return UNKNOWN
@@ -54,14 +58,15 @@ def decode(cells: list[Value], type_: Type) -> Value:
             return floats.from_bits(value, type_) if type_.kind == "float" else Pointer(None, value)
         is_fit = type(value) is Mark or (type(value) is Pointer and type_.kind == "pointer")
         return value if is_fit else UNKNOWN
-    if type_.kind == "vector" and (bits := type_.scalar.bits) % 8:
-        whole = _from_odd_bytes(cells)
+    bits = type_.scalar.bits
+    if type_.kind == "vector" and bits % 8:
+        whole = _from_mixed_bytes(cells)
         whole = UNKNOWN if whole is POISON else whole  # of which one lane may have been the cause
         return tuple(_slice(whole, k * bits, bits) for k in range(type_.count))
     return tuple(decode(cells[at : at + inner.size], inner) for at, inner in type_.fields())
 
 
-def _bytes_of(value: Value, type_: Type) -> list[Value]:
+def _bytes_of(value: Value, type_: SizedType) -> list[Value]:
     if type(value) is Mark:
         return [value] * type_.size
     spare = (1 << 8 * type_.size) - (1 << type_.bits)  # what an i1 leaves of its byte is open
@@ -69,8 +74,11 @@ def _bytes_of(value: Value, type_: Type) -> list[Value]:
     return [_slice(Partial(bits, free | spare), 8 * k, 8) for k in range(type_.size)]
 
 
-def _from_odd_bytes(cells: list[Value]) -> Value:
-    if type(first := cells[0]) is Fragment:
+def _from_mixed_bytes(cells: list[Value]) -> Value:
+    """Returns the value of bytes that are not all plain numbers: a whole pointer, a mark, or an
+    integer with free bits."""
+    first = cells[0]
+    if type(first) is Fragment:
         whole = [(first.pointer, place, first.size) for place in range(first.size)]
         return first.pointer if cells == whole else UNKNOWN
     is_one_mark = type(first) is Mark and cells.count(first) == len(cells)
@@ -78,6 +86,7 @@ def _from_odd_bytes(cells: list[Value]) -> Value:
 
 
 def _joined(pieces: tuple[Value, ...], width: int) -> Value:
+    """Joins pieces of `width` bits each into one integer, lowest first."""
     bits = free = 0
     for piece in reversed(pieces):
         if (partial := as_partial(piece, width)) is None:
@@ -88,6 +97,7 @@ def _joined(pieces: tuple[Value, ...], width: int) -> Value:
 
 
 def _slice(value: Value, start: int, width: int) -> Value:
+    """Returns `width` bits of a value, from bit `start` up."""
     mask = (1 << width) - 1
     if type(value) is Partial:
         return with_free_bits(value.bits >> start & mask, value.free >> start & mask)

@@ -13,7 +13,7 @@ from fractions import Fraction
 
 from ...base.text import word_set
 from .integers import RELATIONS
-from .types import Type
+from .types import SizedType
 from .values import (
     OPEN,
     POISON,
@@ -21,8 +21,8 @@ from .values import (
     Mark,
     Operation,
     Value,
-    doubt,
     filled_like,
+    poison_or_unknown,
     scalars,
     signed,
 )
@@ -47,8 +47,8 @@ _WHOLE: dict[str, Operation] = {
 }
 
 
-def rounded(exact: float | Fraction, type_: Type) -> float:
-    """To nearest, ties to even."""
+def rounded(exact: float | Fraction, type_: SizedType) -> float:
+    """Rounds an exact value to the nearest one of a type, with ties to even."""
     if isinstance(exact, float):
         if type_.bits == 64 or not math.isfinite(exact) or not exact:
             return exact
@@ -57,33 +57,36 @@ def rounded(exact: float | Fraction, type_: Type) -> float:
     digits, most = _PRECISION[type_.text]
     size = abs(Fraction(exact))
     exponent = size.numerator.bit_length() - size.denominator.bit_length()
-    exponent -= size < Fraction(2) ** exponent
+    if size < Fraction(2) ** exponent:
+        exponent -= 1
     unit = Fraction(2) ** (max(exponent, 1 - most) - digits + 1)
     size = round(size / unit) * unit
     result = math.inf if size >= 2 ** (most + 1) else float(size)
     return -result if exact < 0 else result
 
 
-def to_bits(value: float, type_: Type) -> Value:
+def to_bits(value: float, type_: SizedType) -> Value:
     if math.isnan(value):  # whose sign and payload are open
         return OPEN
     bits = int.from_bytes(struct.pack(_CODES[type_.text], value), "little")
     return bits >> 16 if type_.text == "bfloat" else bits
 
 
-def from_bits(bits: int, type_: Type) -> float:
+def from_bits(bits: int, type_: SizedType) -> float:
     code = _CODES[type_.text]
-    bits <<= 16 * (type_.text == "bfloat")
+    if type_.text == "bfloat":  # which is the upper half of a float
+        bits <<= 16
     return float(struct.unpack(code, bits.to_bytes(struct.calcsize(code), "little"))[0])
 
 
-def _blurred(*operands: Value) -> Value:
+def _left_open(*operands: Value) -> Value:
+    """Returns the result of an operation that is not computed: open if its operands are defined."""
     is_defined = all(each is OPEN or type(each) in (int, float) for each in operands)
-    return OPEN if is_defined else doubt(*operands)
+    return OPEN if is_defined else poison_or_unknown(*operands)
 
 
 def flagged(plain: Operation, flags: Collection[str]) -> Operation:
-    """With what `nnan`, `ninf` and `nsz` do to any operation."""
+    """Wraps an operation in what `nnan`, `ninf` and `nsz` do to any operation."""
     no_nan, no_inf, no_sign = ("fast" in flags or flag in flags for flag in ("nnan", "ninf", "nsz"))
 
     def apply(*operands: Value) -> Value:
@@ -114,17 +117,18 @@ def poisoned_by(flags: Collection[str], result: Value, operands: Sequence[Value]
     return result
 
 
-def operation(name: str, flags: Collection[str], type_: Type) -> Operation | None:
-    """An instruction, or an intrinsic without its `llvm.` and its types."""
+def operation(name: str, flags: Collection[str], type_: SizedType) -> Operation | None:
+    """Returns the operation of an instruction, or of an intrinsic whose name has no `llvm.` and no
+    types. Returns None if there is none."""
     if name in APPROXIMATE:
-        return flagged(_blurred, flags)
+        return flagged(_left_open, flags)
     if (plain := _plain(name, type_)) is None:
         return None
     exact = _EXACT.get(name) if _INEXACT.intersection(flags) else None
 
     def apply(*operands: Value) -> Value:
         if any(type(operand) is not float for operand in operands):
-            return _blurred(*operands)
+            return _left_open(*operands)
         result = plain(*operands)
         if exact:
             values = (result, *operands)
@@ -143,10 +147,14 @@ _EXACT: dict[str, Operation] = {
     "sqrt": lambda r, a: r * r == a,
     **dict.fromkeys(("fma", "fmuladd"), lambda r, a, b, c: r == a * b + c),
 }
+"""For each operation, whether a result `r` is exact, given the operands as fractions."""
 
 
-def _plain(name: str, type_: Type) -> Operation | None:
-    """A double has digits enough that rounding twice does no harm to these."""
+def _plain(name: str, type_: SizedType) -> Operation | None:
+    """Returns an operation on plain floats, with no flags.
+
+    It computes in doubles, which have digits enough that rounding twice does no harm to these.
+    """
 
     def fused(a: float, b: float, c: float) -> Value:
         if not all(map(math.isfinite, (a, b, c, a * b))):
@@ -185,35 +193,41 @@ def comparison(predicate: str, flags: Collection[str]) -> Operation:
 
     def apply(a: Value, b: Value) -> Value:
         if type(a) is not float or type(b) is not float:
-            return _blurred(a, b)
+            return _left_open(a, b)
         return int(predicate[0] in "ut" if math.isnan(a) or math.isnan(b) else holds(a, b))
 
     return flagged(apply, flags)
 
 
-def conversion(op: str, flags: Collection[str], old: Type, new: Type) -> Operation:
+def conversion(op: str, flags: Collection[str], old: SizedType, new: SizedType) -> Operation:
     def apply(value: Value) -> Value:
         if type(value).__name__ != old.kind:
-            return _blurred(value) if new.kind == old.kind else doubt(value)
+            return _left_open(value) if new.kind == old.kind else poison_or_unknown(value)
         if op in ("fpext", "fptrunc"):
             return rounded(value, new)
         if op in ("sitofp", "uitofp"):
-            if "nneg" in flags and value >> old.bits - 1:
+            if "nneg" in flags and value >> (old.bits - 1):
                 return POISON
             return rounded(Fraction(signed(value, old.bits) if op[0] == "s" else value), new)
-        low = -(1 << new.bits - 1) if op == "fptosi" else 0
+        low = -(1 << (new.bits - 1)) if op == "fptosi" else 0
         fits = math.isfinite(value) and 0 <= int(value) - low < 1 << new.bits
         return int(value) % (1 << new.bits) if fits else POISON
 
     return flagged(apply, flags)
 
 
-def is_of_class(value: Value, classes: int, type_: Type) -> Value:
-    """`llvm.is.fpclass`."""
+def is_of_class(value: Value, classes: int, type_: SizedType) -> Value:
+    """Computes `llvm.is.fpclass`.
+
+    Bits 0 and 1 of `classes` ask for the two kinds of NaN. Bits 2 to 9 run from negative infinity
+    through the normal, subnormal and zero values of each sign to positive infinity.
+    """
     if type(value) is not float:
-        return doubt(value)
-    if math.isnan(value):
-        return {0: 0, 3: 1}.get(classes & 3, OPEN)
+        return poison_or_unknown(value)
+    if math.isnan(value):  # which kind of NaN it is, is open
+        return {0b00: 0, 0b11: 1}.get(classes & 0b11, OPEN)
     least_normal = 2.0 ** (1 - _PRECISION[type_.text][1])
+    # This is 0 for a zero, 1 for a subnormal value, 2 for a normal one and 3 for an infinity.
     rank = sum(abs(value) >= bound for bound in (math.ulp(0), least_normal, math.inf))
-    return classes >> (6 + rank if math.copysign(1, value) > 0 else 5 - rank) & 1
+    position = 6 + rank if math.copysign(1, value) > 0 else 5 - rank
+    return (classes >> position) & 1

@@ -5,23 +5,44 @@ the run of a source and the run of its compiled form must share one `Inputs`, in
 """
 
 from collections.abc import Sequence
+from enum import IntEnum
 from hashlib import blake2b
 
 from . import floats
 from .encoding import encode
-from .types import Type
+from .types import SizedType
 from .values import UNKNOWN, Pointer, Region, Value
 
 BUFFER_BYTES = 1 << 16
+"""The size of the buffer behind each pointer. It costs nothing until it is read, and holds any
+small index."""
+
+
+class _Style(IntEnum):
+    """The ways in which a number is drawn. Those past `RANDOM` are random bits too."""
+
+    BELOW_8 = 0
+    BELOW_4 = 1
+    BELOW_100 = 2
+    EDGE = 3  # such as 0, -1 or the least signed value
+    RANDOM = 4  # or next to one of the module's constants, if it has any
+
+
+_STYLES = 8
+"""A style is drawn from this many, so that about half of the mixed numbers are random bits."""
 
 
 class Inputs:
+    """The inputs of one run.
+
+    `constants` are the numbers that the module compares with, which chance would never hit.
+    """
+
     def __init__(self, seed: int, constants: Sequence[int] = ()) -> None:
-        """`constants` are those that the module compares with, which chance would never hit."""
         self.seed, self._constants = seed, constants
-        self.read: dict[str, tuple[Type, Value]] = {}
+        self.read: dict[str, tuple[SizedType, Value]] = {}
         """Thread ids and memory, by how a report names each."""
-        self.contents: list[tuple[Pointer, Type, Value]] = []
+        self.contents: list[tuple[Pointer, SizedType, Value]] = []
         """Each value that was drawn for memory. Where two overlap, the earlier one holds."""
         self.answers: dict[str, list[tuple[tuple[Value, ...], Value]]] = {}
         """The arguments and results of each stand-in that is a function of its arguments."""
@@ -29,7 +50,7 @@ class Inputs:
         self._buffers: dict[str, Region] = {}
         self._bytes: dict[tuple[str, int], Value] = {}
 
-    def choose(self, name: str, type_: Type, value: Value) -> Value:
+    def choose(self, name: str, type_: SizedType, value: Value) -> Value:
         """Gives `value` the first time, and that same one from then on.
 
         An input is fitted to its attributes, and a compiler may change those, so the compiled
@@ -47,9 +68,12 @@ class Inputs:
         """How many pointers have been drawn."""
         return len(self._buffers)
 
-    def value(self, name: str, type_: Type, is_stream: bool = False) -> Value:
-        """A pointer leads to a buffer of its own. A stream is never all small, so that a
-        loop that waits for a large number ends."""
+    def value(self, name: str, type_: SizedType, is_stream: bool = False) -> Value:
+        """Draws the input of this name.
+
+        A pointer leads to a buffer of its own. A stream, such as a stand-in's results, is never all
+        small, so that a loop that waits for a large number ends.
+        """
         if type_.kind == "pointer":
             # No object may take half of its address space, or its offsets would seem negative.
             size = min(BUFFER_BYTES, 1 << max(0, type_.index_bits - 2))
@@ -62,25 +86,41 @@ class Inputs:
         if type_.kind not in ("int", "float"):
             fields = enumerate(type_.fields())
             return tuple(self.value(f"{name}.{k}", inner, is_stream) for k, (_, inner) in fields)
-        dice = self.dice(name)
-        kind, dice = dice % 8, dice >> 3
+        bits, style = divmod(self.random_bits(name), _STYLES)
         # Every fourth seed has only small numbers, the next only random bits, and the rest a mix.
-        kind = (kind if is_stream else 0, 7, kind, 7 if is_stream else kind)[self.seed % 4]
+        if self.seed % 4 == 0 and not is_stream:
+            style = _Style.BELOW_8
+        elif self.seed % 4 == 1 or (self.seed % 4 == 3 and is_stream):
+            style = _STYLES - 1
         if type_.kind == "float":
-            return floats.rounded(float(dice % 9) if kind < 3 else (dice % 257 - 128) / 4, type_)
-        half = 1 << type_.bits - 1
-        if kind == 4 and self._constants:
-            return (
-                self._constants[(dice >> 2) % len(self._constants)] + (0, 0, 1, -1)[dice % 4]
-            ) % (2 * half)
-        edges = (0, 1, -1, half, half - 1, -2, 255, 1 << (dice >> 3) % type_.bits)
-        return (dice % 8, dice % 4, dice % 100, edges[dice % 8], dice)[min(kind, 4)] % (2 * half)
+            is_small = style < _Style.EDGE
+            return floats.rounded(float(bits % 9) if is_small else (bits % 257 - 128) / 4, type_)
+        return self._integer(style, bits, type_.bits) % (1 << type_.bits)
 
-    def dice(self, name: str) -> int:
+    def _integer(self, style: int, bits: int, width: int) -> int:
+        """Makes an integer in one style out of random bits. The caller wraps it to its width."""
+        if style == _Style.BELOW_8:
+            return bits % 8
+        if style == _Style.BELOW_4:
+            return bits % 4
+        if style == _Style.BELOW_100:
+            return bits % 100
+        if style == _Style.EDGE:
+            half, one_bit = 1 << (width - 1), 1 << (bits // 8 % width)
+            return (0, 1, -1, half, half - 1, -2, 255, one_bit)[bits % 8]
+        if style == _Style.RANDOM and self._constants:
+            constant = self._constants[bits // 4 % len(self._constants)]
+            return constant + (0, 0, 1, -1)[bits % 4]
+        return bits
+
+    def random_bits(self, name: str) -> int:
+        """Returns 256 bits that depend only on the seed and the name."""
         text = f"{self.seed} {name}".encode(errors="surrogatepass")
         return int.from_bytes(blake2b(text, digest_size=32).digest(), "little")
 
-    def memory(self, region: Region, offset: int, type_: Type) -> list[Value]:
+    def memory(self, region: Region, offset: int, type_: SizedType) -> list[Value]:
+        """Returns the first contents of some bytes of an input buffer, and draws those that are
+        new."""
         places = [(region.name, offset + k) for k in range(type_.size)]
         if not all(place in self._bytes for place in places):
             name = f"{region.name}+{offset}"
@@ -94,4 +134,5 @@ class Inputs:
 
 
 def _zeroed(cell: Value) -> Value:
+    """Returns a byte with its free bits as zeros."""
     return getattr(cell, "bits", cell)

@@ -9,12 +9,12 @@ from .values import (
     UNKNOWN,
     Operation,
     Pointer,
-    Undefined,
+    UndefinedBehaviour,
     Unsure,
     Value,
     as_partial,
-    doubt,
     number,
+    poison_or_unknown,
     signed,
     with_free_bits,
 )
@@ -28,6 +28,7 @@ RELATIONS: dict[str, Callable[[Value, Value], bool]] = {
 
 
 def binary(op: str, flags: Container[str], bits: int) -> Operation:
+    """Returns the operation of a binary instruction with these flags, on any values."""
     plain = _plain(op, flags, bits)
 
     def apply(a: Value, b: Value) -> Value:
@@ -36,10 +37,10 @@ def binary(op: str, flags: Container[str], bits: int) -> Operation:
         if op in DIVISIONS:
             _check_division(op, a, number(b, "divides by"), bits)
         elif type(a) is Pointer or type(b) is Pointer:
-            return doubt(a, b) if "nuw" in flags else _on_addresses(op, a, b, bits)
+            return poison_or_unknown(a, b) if "nuw" in flags else _on_addresses(op, a, b, bits)
         elif not any(flag in flags for flag in ("nuw", "nsw", "exact")):
             return _on_free_bits(op, a, b, bits, "disjoint" in flags)
-        return doubt(a, b)
+        return poison_or_unknown(a, b)
 
     return apply
 
@@ -48,15 +49,16 @@ def _check_division(op: str, dividend: Value, divisor: int, bits: int) -> None:
     """Checks the division of what is no plain number. Only the least integer overflows; poison
     and undef may be taken for that one, but a value that is merely unknown may not."""
     if not divisor:
-        raise Undefined("divides by zero")
+        raise UndefinedBehaviour("divides by zero")
     if op[0] == "s" and signed(divisor, bits) == -1:
         if dividend is POISON or dividend is UNDEF:
-            raise Undefined("overflows in a signed division")
+            raise UndefinedBehaviour("overflows in a signed division")
         raise Unsure("divides a value that LLVM leaves open by -1")
 
 
 def _plain(op: str, flags: Container[str], bits: int) -> Operation:
-    mask, half = (1 << bits) - 1, 1 << bits - 1
+    """Returns the operation of a binary instruction on plain integers."""
+    mask, half = (1 << bits) - 1, 1 << (bits - 1)
     nuw, nsw, exact = "nuw" in flags, "nsw" in flags, "exact" in flags
     if op in _BITWISE:
         return (lambda a, b: POISON if a & b else a | b) if "disjoint" in flags else _BITWISE[op]
@@ -74,45 +76,48 @@ def _plain(op: str, flags: Container[str], bits: int) -> Operation:
         return POISON if nuw and not 0 <= result <= mask else result & mask
 
     def shifted(a: int, b: int) -> Value:
-        if b >= bits or (exact and a & (1 << b) - 1):
+        if b >= bits or (exact and a % (1 << b)):
             return POISON
-        return a >> b if op == "lshr" else signed(a, bits) >> b & mask
+        return a >> b if op == "lshr" else (signed(a, bits) >> b) & mask
 
     def divided(a: int, b: int) -> Value:
         if not b:
-            raise Undefined("divides by zero")
+            raise UndefinedBehaviour("divides by zero")
         if op[0] == "s":
             if a == half and b == mask:
-                raise Undefined("overflows in a signed division")
+                raise UndefinedBehaviour("overflows in a signed division")
             a, b = signed(a, bits), signed(b, bits)
         quotient = abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
         if op.endswith("rem"):
-            return a - quotient * b & mask
+            return (a - quotient * b) & mask
         return POISON if exact and a % b else quotient & mask
 
     if op in _WRAPPING and not (nuw or nsw):
         return lambda a, b: compute(a, b) & mask
-    return divided if op in DIVISIONS else shifted if op in ("lshr", "ashr") else checked
+    if op in DIVISIONS:
+        return divided
+    return shifted if op in ("lshr", "ashr") else checked
 
 
 def _on_addresses(op: str, a: Value, b: Value, bits: int) -> Value:
-    """Only what is the same wherever the object lies."""
+    """Computes with an address, where the result is the same wherever the object lies."""
     if type(b) is Pointer and op == "sub":
         is_same = type(a) is Pointer and a.region is b.region
-        return a.offset - b.offset & (1 << bits) - 1 if is_same else doubt(a)
+        return (a.offset - b.offset) % (1 << bits) if is_same else poison_or_unknown(a)
     address, other = (a, b) if type(a) is Pointer else (b, a)
     if type(other) is int and op in ("add", "sub"):
         moved = Pointer(address.region, _WRAPPING[op](address.offset, signed(other, bits)))
         return moved if moved.is_inside() else UNKNOWN
     if type(other) is int and op == "and" and address.region and other < address.region.align:
         return address.offset & other
-    return doubt(other)
+    return poison_or_unknown(other)
 
 
 def _on_free_bits(op: str, a: Value, b: Value, bits: int, is_disjoint: bool) -> Value:
+    """Computes a bitwise operation or a shift on integers of which some bits are free."""
     x, y, mask = as_partial(a, bits), as_partial(b, bits), (1 << bits) - 1
     if x is None or y is None or (is_disjoint and (x.bits | x.free) & (y.bits | y.free)):
-        return doubt(a, b)
+        return poison_or_unknown(a, b)
     free = x.free | y.free
     if op == "and":
         return with_free_bits(x.bits & y.bits, free & (x.bits | x.free) & (y.bits | y.free))
@@ -127,15 +132,17 @@ def _on_free_bits(op: str, a: Value, b: Value, bits: int, is_disjoint: bool) -> 
 
 
 def comparison(predicate: str, same_sign: bool, bits: int) -> Operation:
+    """Returns the operation of an `icmp`, on integers or pointers."""
     holds = RELATIONS[predicate[-2:]]
-    flip = 1 << bits - 1 if predicate[0] == "s" else 0
+    # With their sign bits flipped, signed numbers compare as unsigned ones do.
+    flip = 1 << (bits - 1) if predicate[0] == "s" else 0
 
     def apply(a: Value, b: Value) -> Value:
         if type(a) is int and type(b) is int:
-            return POISON if same_sign and (a ^ b) >> bits - 1 else int(holds(a ^ flip, b ^ flip))
+            return POISON if same_sign and (a ^ b) >> (bits - 1) else int(holds(a ^ flip, b ^ flip))
         a, b = (Pointer(None, each) if type(each) is int else each for each in (a, b))
         if type(a) is not Pointer or type(b) is not Pointer:
-            return doubt(a, b)
+            return poison_or_unknown(a, b)
         if a.region is None and b.region is None:
             return apply(a.offset % (1 << bits), b.offset % (1 << bits))
         if a.region is b.region:
@@ -147,6 +154,7 @@ def comparison(predicate: str, same_sign: bool, bits: int) -> Operation:
 
 
 def _are_apart(a: Pointer, b: Pointer) -> bool:
+    """Whether two pointers that are not into one object are sure to be unequal."""
     if a.region and b.region:
         return a.is_inside(1) and b.is_inside(1) and not (a.region.may_merge and b.region.may_merge)
     address, plain = (a, b) if a.region else (b, a)
@@ -154,7 +162,7 @@ def _are_apart(a: Pointer, b: Pointer) -> bool:
 
 
 def resize(op: str, flags: Container[str], old: int, new: int) -> Operation:
-    """`trunc`, `zext` or `sext`."""
+    """Returns the operation of a `trunc`, `zext` or `sext` from `old` bits to `new`."""
     mask = (1 << new) - 1
     is_checked = any(flag in flags for flag in ("nuw", "nsw", "nneg"))
 
@@ -164,12 +172,12 @@ def resize(op: str, flags: Container[str], old: int, new: int) -> Operation:
     def apply(value: Value) -> Value:
         if type(value) is not int:
             if is_checked or (partial := as_partial(value, old)) is None:
-                return doubt(value)
+                return poison_or_unknown(value)
             return with_free_bits(plain(partial.bits), plain(partial.free))
         if is_checked and (
             ("nuw" in flags and value > mask)
             or ("nsw" in flags and signed(value & mask, new) != signed(value, old))
-            or ("nneg" in flags and value >> old - 1)
+            or ("nneg" in flags and value >> (old - 1))
         ):
             return POISON
         return plain(value)
@@ -177,9 +185,15 @@ def resize(op: str, flags: Container[str], old: int, new: int) -> Operation:
     return apply
 
 
+def _trailing_zeros(value: int, bits: int) -> int:
+    lowest_set_bit = value & -value
+    return lowest_set_bit.bit_length() - 1 if value else bits
+
+
 def intrinsic(name: str, bits: int, result_bits: int) -> Operation | None:
-    """`name` has no `llvm.` and no types. An overflow intrinsic gives a pair."""
-    mask, half = (1 << bits) - 1, 1 << bits - 1
+    """Returns the operation of an intrinsic whose name has no `llvm.` and no types, or None. An
+    overflow intrinsic gives a pair."""
+    mask, half = (1 << bits) - 1, 1 << (bits - 1)
     low, high = (-half, half - 1) if name[0] == "s" else (0, mask)
 
     def read(value: int) -> int:
@@ -192,11 +206,11 @@ def intrinsic(name: str, bits: int, result_bits: int) -> Operation | None:
         "abs": lambda a, strict: POISON if strict and a == half else abs(signed(a, bits)),
         "ctpop": int.bit_count,
         "ctlz": lambda a, strict: POISON if strict and not a else bits - a.bit_length(),
-        "cttz": lambda a, strict: (a & -a).bit_length() - 1 if a else POISON if strict else bits,
+        "cttz": lambda a, strict: POISON if strict and not a else _trailing_zeros(a, bits),
         "bswap": lambda a: int.from_bytes(a.to_bytes(bits // 8, "little"), "big"),
         "bitreverse": lambda a: int(f"{a:0{bits}b}"[::-1], 2),
-        "fshl": lambda a, b, by: (a << bits | b) << by % bits >> bits & mask,
-        "fshr": lambda a, b, by: (a << bits | b) >> by % bits & mask,
+        "fshl": lambda a, b, by: ((a << bits | b) << (by % bits) >> bits) & mask,
+        "fshr": lambda a, b, by: ((a << bits | b) >> (by % bits)) & mask,
     }
     either_sign: dict[str, Operation] = {
         "min": lambda a, b: min(a, b, key=read),
@@ -217,6 +231,10 @@ def intrinsic(name: str, bits: int, result_bits: int) -> Operation | None:
     def apply(*operands: Value) -> Value:
         if all(type(operand) is int for operand in operands):
             return plain(*operands)
-        return (doubt(*operands),) * 2 if name.endswith("overflow") else doubt(*operands)
+        return (
+            (poison_or_unknown(*operands),) * 2
+            if name.endswith("overflow")
+            else poison_or_unknown(*operands)
+        )
 
     return apply

@@ -7,7 +7,7 @@ from functools import reduce
 from . import floats, integers, library
 from .operations import lanewise
 from .state import RunState
-from .types import Type
+from .types import SizedType
 from .values import (
     NULL,
     OPEN,
@@ -16,7 +16,7 @@ from .values import (
     Operation,
     Pointer,
     Region,
-    Undefined,
+    UndefinedBehaviour,
     Unsupported,
     Unsure,
     Value,
@@ -47,14 +47,17 @@ _BLOCK = re.compile(
 _SIZE = re.compile(r"nvvm\.read\.ptx\.sreg\.(?:n(?:tid|ctaid)\.([xyz])|warpsize)")
 _BOUNDED = re.compile(r'reqd_work_group_size|maxntid|reqntid|numthreads|group-size"="(?!1,1024)')
 _WIDTH = 32
+"""The threads in a block along x, which is also the size of a warp."""
 _SAVED_STACK = Region("the saved stack", -1, 1)
-"""No pointer lies inside it, so nothing is known of the address that `llvm.stacksave` gives."""
+"""What `llvm.stacksave` points into. No pointer lies inside it, so nothing is known of its address.
+"""
 
 
 def pure(
-    name: str, flags: Collection[str], operands: Sequence[Type], result: Type
+    name: str, flags: Collection[str], operands: Sequence[SizedType], result: SizedType
 ) -> Operation | None:
-    """A function of its operands alone."""
+    """Returns the operation of an intrinsic that is a function of its operands alone, or None if
+    this is not one."""
     name = _stem(name)
     if _WITHOUT_EFFECT.fullmatch(name) or name in ("objectsize", "is.constant"):
         return lambda *_: OPEN
@@ -92,8 +95,8 @@ def pass_barrier(machine: RunState, *_: Value) -> Value:
     return OPEN
 
 
-def effectful(name: str, result: Type) -> Operation:
-    """Takes the machine first."""
+def effectful(name: str, result: SizedType) -> Operation:
+    """Returns the operation of an intrinsic that needs the machine, which it takes first."""
     stem = _stem(name).removesuffix(".inline")
     if kind := _THREAD.fullmatch(stem) or _BLOCK.fullmatch(stem):
         return lambda machine, *axis: _thread_id(machine, kind, result, *axis)
@@ -118,10 +121,11 @@ def effectful(name: str, result: Type) -> Operation:
 
 
 def _stem(name: str) -> str:
+    """Returns an intrinsic's name without its `llvm.` and its types."""
     return _TYPE_SUFFIX.sub("", name.removeprefix("@llvm."))
 
 
-def _reduction(op: str, flags: Collection[str], type_: Type) -> Operation | None:
+def _reduction(op: str, flags: Collection[str], type_: SizedType) -> Operation | None:
     step: Operation | None
     if op in ("add", "mul", "and", "or", "xor"):
         step = integers.binary(op, (), type_.bits)
@@ -132,20 +136,25 @@ def _reduction(op: str, flags: Collection[str], type_: Type) -> Operation | None
             op, op.replace("fm", "m") if "imum" in op else op
         )
         step = floats.operation(name, flags, type_)
-    return step and (lambda *values: reduce(step, (*values[:-1], *values[-1])))
+    if step is None:
+        return None
+    return lambda *values: reduce(step, (*values[:-1], *values[-1]))
 
 
 def _is_bounded(machine: RunState) -> bool:
     return bool(_BOUNDED.search(machine.module.launch_settings))
 
 
-def _thread_id(machine: RunState, match: re.Match[str], type_: Type, axis: Value = 0) -> Value:
-    """Only thread 0 is sure to exist in a kernel that fixes the size of its blocks."""
+def _thread_id(machine: RunState, match: re.Match[str], type_: SizedType, axis: Value = 0) -> Value:
+    """Draws the id of the thread or of its block.
+
+    Only thread 0 is sure to exist in a kernel that fixes the size of its blocks.
+    """
     is_thread = match.re is _THREAD
     if match[1] in ("y", "z") or number(axis, "asks for"):
         return 0
     name = "thread id" if is_thread else "block id"
-    value = machine.inputs.dice(name) % (_WIDTH if is_thread else 4)
+    value = machine.inputs.random_bits(name) % (_WIDTH if is_thread else 4)
     if not is_thread and match[1] is None:  # a shader's thread id counts from the first group
         value = 0
     if _is_bounded(machine):
@@ -162,11 +171,14 @@ def _restore_stack(machine: RunState, saved: Value) -> None:
 
 def _assume(machine: RunState, condition: Value) -> None:
     if not number(condition, "assumes"):
-        raise Undefined("breaks an llvm.assume")
+        raise UndefinedBehaviour("breaks an llvm.assume")
 
 
 def _load_relative(machine: RunState, table: Value, offset: Value) -> Value:
-    """The table holds distances between objects, which only its text can tell."""
+    """Computes `llvm.load.relative` on a table of the module's.
+
+    The table holds distances between objects, which only its text can tell.
+    """
     module, offset = machine.module, number(offset, "looks up")
     region = machine.memory.check(table, offset + 4, 4, "loads")
     code = module.code_of(module.variables.get(region.name) or "")
@@ -183,7 +195,10 @@ def _lifetime(machine: RunState, pointer: Value, starts: bool) -> None:
     if region not in machine.stack or pointer.offset:
         raise Unsupported("a lifetime marker on what is no alloca")
     memory.written.pop(region, None)
-    (memory.dormant.discard if starts else memory.dormant.add)(region)
+    if starts:
+        memory.dormant.discard(region)
+    else:
+        memory.dormant.add(region)
 
 
 def _trap(machine: RunState, *_: Value) -> None:

@@ -10,10 +10,10 @@ from ...base.forked import in_child
 from ...base.text import encode
 from ..formats.llvm import library
 from ..formats.llvm.syntax import NAME, first_type, mask, unmask
-from .module import Module
+from .module import LoadedModule
 
 
-def known_to_llvm(module: Module, names: set[str]) -> set[str]:
+def known_to_llvm(module: LoadedModule, names: set[str]) -> set[str]:
     """Gives those of `names` to which LLVM adds attributes when it sees only their types."""
     import llvmlite.binding as llvm
 

@@ -13,14 +13,14 @@ from ...base.text import word_set
 from . import floats, integers
 from .encoding import encode
 from .state import RunState
-from .types import BYTE, Type
+from .types import BYTE, SizedType
 from .values import (
     NULL,
     OPEN,
     Operation,
     Pointer,
     Region,
-    Undefined,
+    UndefinedBehaviour,
     Unsupported,
     Unsure,
     Value,
@@ -47,6 +47,7 @@ _ABSOLUTE = ("abs", "labs", "llabs")
 _LETTERS = {"int": "i", "float": "f", "pointer": "p", "void": "v"}
 _FORMAT = re.compile(rb"%([-+ 0]*\d{0,3}(?:\.\d{1,3})?)(hh|h|ll|l|z|j|t)?(.?)", re.DOTALL)
 _MOST_BYTES = 1 << 32
+"""A larger allocation might fail on a real machine, so a run that makes one is not judged."""
 
 
 def has(name: str) -> bool:
@@ -56,9 +57,10 @@ def has(name: str) -> bool:
 
 
 def function(
-    name: str, flags: Collection[str], operands: Sequence[Type], result: Type
+    name: str, flags: Collection[str], operands: Sequence[SizedType], result: SizedType
 ) -> Operation | None:
-    """Takes the machine first. None if the name or the types are not the library's."""
+    """Returns the operation of a library function, which takes the machine first. Returns None if
+    the name or the types are not the library's."""
     name = name.removeprefix("@")
     kinds = "".join(_LETTERS.get(each.kind, "?") for each in operands)
     if name in _FUNCTIONS:
@@ -70,17 +72,17 @@ def function(
         return lambda *values: _fitted(run(*values), result)
     if name in _ABSOLUTE and kinds == "i" and operands[0] == result:
         absolute = integers.intrinsic("abs", result.bits, result.bits)
-        return absolute and (lambda machine, value: absolute(value, 1))
+        return (lambda machine, value: absolute(value, 1)) if absolute else None
     stem = name if name in _MATH else name.removesuffix("f")
     wanted = "double" if name in _MATH else "float"
     reals = [each for each in operands if each.kind == "float"]
     if _MATH.get(stem) == kinds and all(each.text == wanted for each in (result, *reals)):
         scalar = floats.operation(_AS_INTRINSICS.get(stem, stem), flags, result)
-        return scalar and (lambda machine, *values: scalar(*values))
+        return (lambda machine, *values: scalar(*values)) if scalar else None
     return None
 
 
-def _fitted(value: Value, type_: Type) -> Value:
+def _fitted(value: Value, type_: SizedType) -> Value:
     return value % (1 << type_.bits) if type(value) is int else value
 
 
@@ -95,7 +97,7 @@ def move(machine: RunState, to: Value, source: Value, size: Value) -> Value:
 def copy(machine: RunState, to: Value, source: Value, size: Value) -> Value:
     move(machine, to, source, size)
     if size and to.region is source.region and 0 < abs(to.offset - source.offset) < size:
-        raise Undefined("calls memcpy on ranges that overlap")
+        raise UndefinedBehaviour("calls memcpy on ranges that overlap")
     return to
 
 
@@ -108,7 +110,7 @@ def fill(machine: RunState, to: Value, byte: Value, size: Value) -> Value:
 
 
 def _allocate(machine: RunState, size: Value, each: Value = None) -> Value:
-    """`calloc` gives `each`."""
+    """Allocates a heap block, as `malloc` does, or with `each`, as `calloc` does."""
     size = number(size, "allocates") * (1 if each is None else number(each, "allocates"))
     if size > _MOST_BYTES:
         raise Unsure("allocates more than may be had")
@@ -122,13 +124,14 @@ def _free(machine: RunState, pointer: Value, size: Value = None) -> Value:
         if pointer.region and pointer.region.is_input:
             raise Unsure("frees memory of its caller's")
         if pointer.region not in machine.heap or pointer.offset:
-            raise Undefined("frees what is no live heap block")
+            raise UndefinedBehaviour("frees what is no live heap block")
         machine.heap.remove(pointer.region)
         machine.memory.free(pointer.region)
     return OPEN
 
 
 def _string(machine: RunState, pointer: Value) -> bytes:
+    """Reads a string that ends in a zero byte."""
     region, found = machine.memory.check(pointer, 1, 1, "reads"), bytearray()
     for offset in count(pointer.offset):
         machine.spend(1)
@@ -139,13 +142,19 @@ def _string(machine: RunState, pointer: Value) -> bytes:
 
 
 def _order(a: bytes, b: bytes) -> Value:
-    """Only the sign of any other result is fixed, and LLVM's folding does change the size."""
+    """Returns the result of `strcmp`, which is open unless the strings are equal.
+
+    Only the sign of any other result is fixed, and LLVM's folding does change the size.
+    """
     return 0 if a == b else OPEN
 
 
 def _compare(machine: RunState, a: Value, b: Value, size: Value) -> Value:
-    """Stops at the first difference. LLVM turns `strcmp` into a `memcmp` that goes past the end
-    of the shorter string, into bytes that may be unset."""
+    """Computes `memcmp`, stopping at the first difference.
+
+    LLVM turns `strcmp` into a `memcmp` that goes past the end of the shorter string, into bytes
+    that may be unset.
+    """
     if not (size := number(size, "compares a length of")):
         return 0
     machine.spend(size // 8)
@@ -162,7 +171,7 @@ def _print(machine: RunState, text: bytes, result: Value = OPEN) -> Value:
     return result
 
 
-def _printf(types: Sequence[Type], machine: RunState, pattern: Value, *values: Value) -> Value:
+def _printf(types: Sequence[SizedType], machine: RunState, pattern: Value, *values: Value) -> Value:
     given = iter(zip(types, values, strict=True))
 
     def converted(match: re.Match[bytes]) -> bytes:

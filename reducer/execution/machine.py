@@ -8,25 +8,29 @@ from ..formats.ssa.model import Function, Program
 from ..outline import Ending
 from . import calls
 from .inputs import Inputs
-from .module import Module
+from .module import LoadedModule
 from .state import RunState
-from .steps import MACHINE, Steps, Translator
+from .steps import MACHINE, BlockTranslator, Steps
 from .values import (
     Exited,
     OutOfSteps,
-    Undefined,
+    UndefinedBehaviour,
     Unsupported,
     Unsure,
     Value,
     number,
 )
 
-_DEEPEST = 120  # calls; each takes up to six of Python's frames
+_DEEPEST = 120
+"""The deepest nesting of calls. Each takes up to six of Python's frames, of which there are 1,000.
+"""
 # The reader checks neither types nor dominance, so invalid IR shows as one of these.
 _INVALID_IR = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 class End(Enum):
+    """How a run ended."""
+
     RETURNED = "returns"
     EXITED = "exits"
     UNDEFINED = "has undefined behaviour"
@@ -39,12 +43,15 @@ class Executable:
     """A module, with the blocks that runs have reached so far."""
 
     def __init__(self, program: Program, layout: str) -> None:
-        self.module = Module(program, layout)
-        self.translator = Translator(self.module)
+        self.module = LoadedModule(program, layout)
+        self.translator = BlockTranslator(self.module)
         self.blocks: dict[str, dict[str, Steps]] = {name: {} for name in self.module.functions}
 
     def run(self, entry: str, inputs: Inputs, limit: int, trips: int = 0) -> "Machine":
-        """With `trips`, only a run that enters one block so often is taken not to end."""
+        """Runs a function for at most `limit` steps, and returns the machine as it ended.
+
+        With `trips`, only a run that enters one block so often is taken not to end.
+        """
         machine = Machine(self, inputs, limit, trips or limit)
         try:
             for constructor in self.module.constructors():
@@ -52,7 +59,7 @@ class Executable:
             machine.value = calls.enter(machine, entry)
         except Exited as error:
             machine.end, machine.cause = End.EXITED, f"calls {error}"
-        except Undefined as error:
+        except UndefinedBehaviour as error:
             machine.end, machine.cause = End.UNDEFINED, unmask(str(error))
         except OutOfSteps:
             machine.end = End.UNSURE if trips and machine.steps > limit else End.RUNNING
@@ -67,6 +74,8 @@ class Executable:
 
 
 class _Frame(dict[str, Value]):
+    """The values of one call. A constant is copied in when it is first used."""
+
     constants: dict[str, Value]
 
     def __missing__(self, key: str) -> Value:
@@ -107,14 +116,15 @@ class Machine(RunState):
                     frame[result] = run(*fetch(frame))
                 source, ending = label, block.ending
                 if ending is Ending.BRANCH:
-                    label = block.targets[not number(frame[block.operand], "branches on")]
+                    is_true = number(frame[block.operand], "branches on")
+                    label = block.targets[0] if is_true else block.targets[1]
                 elif ending is Ending.SWITCH:
                     selector = number(frame[block.operand], "switches on")
                     label = block.cases.get(selector, block.targets[0])
                 elif ending is Ending.RETURN:
                     return frame[block.operand] if block.operand else None
                 elif ending is Ending.UNREACHABLE:
-                    raise Undefined("reaches `unreachable`")
+                    raise UndefinedBehaviour("reaches `unreachable`")
                 else:  # a jump, or an invoke, since nothing throws
                     label = block.targets[0]
         except Exception:

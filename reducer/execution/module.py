@@ -16,7 +16,7 @@ from . import floats
 from .encoding import encode
 from .inputs import BUFFER_BYTES
 from .operations import operation
-from .types import Type, Types
+from .types import SizedType, Types
 from .values import (
     NULL,
     POISON,
@@ -39,7 +39,7 @@ PADDING = Partial(0, 0xFF)
 _ZEROS = {"int": 0, "float": 0.0, "pointer": NULL, "void": UNKNOWN}
 
 
-class Signature(NamedTuple):
+class FunctionHead(NamedTuple):
     """The code of a function's head, or of a call."""
 
     before: str  # the convention, and the result with its attributes
@@ -61,8 +61,11 @@ def _target(program: Program, key: str) -> str:
     return next((unmask(match[1]) for match in matches if match), "")
 
 
-class Module:
-    """Nothing is looked at until a run reaches it, so the rest may hold anything."""
+class LoadedModule:
+    """Answers the interpreter's questions about a module.
+
+    Nothing is looked at until a run reaches it, so the rest may hold anything.
+    """
 
     def __init__(self, program: Program, layout: str) -> None:
         self.program, self.layout = program, layout
@@ -86,35 +89,37 @@ class Module:
         return name in self.functions or name in self.declarations
 
     def external_variables(self) -> list[str]:
-        """The variables that the module declares and another must define."""
+        """Returns the variables that the module declares and another must define."""
         found = of_kind(self.program, Kind.VARIABLE)
         return [s.result for s in found if s.result and _EXTERNAL.match(s.form, len(s.result))]
 
-    def signature(self, name: str) -> Signature:
-        """The head of a function that is defined or declared, with its groups written out."""
+    def signature(self, name: str) -> FunctionHead:
+        """Returns the head of a function that is defined or declared, with its groups
+        written out."""
         if function := self.functions.get(name):
             head = function.definition.form
             parameters = [each.form.text for each in function.parameters]
             if head.variadic:
                 parameters.append("...")
-            return Signature(head.before, parameters, self.expanded(head.after))
+            return FunctionHead(head.before, parameters, self.expanded(head.after))
         return signature_of(self.expanded(self.declarations[name]), name)
 
     def code_of(self, name: str) -> str:
-        """Of an attribute group, a metadata node or a global: what follows its name."""
+        """Returns what follows the name of an attribute group, a metadata node or a global."""
         found = self.program.definitions().get(name)
         return found.form.partition("=")[2] if found and isinstance(found.form, str) else ""
 
     def expanded(self, code: str) -> str:
-        """With each attribute group written out."""
+        """Returns code with each attribute group written out."""
         return re.sub(r"#\d+", lambda group: self.code_of(group[0]), code)
 
-    def typed(self, code: str) -> tuple[Type, Value]:
-        """A constant that follows its type."""
+    def typed(self, code: str) -> tuple[SizedType, Value]:
+        """Reads a constant that follows its type."""
         type_, text = self._parted(code)
         return type_, self.constant(text, type_)
 
-    def constant(self, text: str, type_: Type) -> Value:
+    def constant(self, text: str, type_: SizedType) -> Value:
+        """Reads a constant of a known type."""
         if text in ("poison", "undef"):
             return type_.filled(POISON if text == "poison" else UNDEF)
         if text == "zeroinitializer":
@@ -134,16 +139,18 @@ class Module:
         return self._expression(text, type_)
 
     def constructors(self) -> list[Value]:
-        """The functions that run before any entry, which a compiler may run for us."""
+        """Returns the functions that run before any entry, which a compiler may run for us."""
         code = self.code_of("@llvm.global_ctors").partition("global ")[2]
         entries = self.typed(split(code)[0])[1] if code else ()
         return [entry[1] for entry in sorted(entries, key=lambda entry: entry[0])]
 
-    def _parted(self, code: str) -> tuple[Type, str]:
+    def _parted(self, code: str) -> tuple[SizedType, str]:
+        """Splits code into its first type and the text after that."""
         span = type_span(code)
         return self.types.first(code), code[span[1] if span else 0 :].strip()
 
-    def _expression(self, text: str, type_: Type) -> Value:
+    def _expression(self, text: str, type_: SizedType) -> Value:
+        """Computes a constant expression, as the instruction of the same name would."""
         text = re.sub(r"\binrange\s*\([^)]*\)|\binrange\b", "", text)
         head, _, inner = text[:-1].partition("(")
         if text.startswith("asm"):
@@ -162,10 +169,12 @@ class Module:
         return operation(read.form.text, types, self.types)(*map(self.constant, texts, types))
 
     def _symbol(self, name: str) -> Value:
+        """Returns the address of a function or a variable, and makes its object."""
         shown = unmask(name)
         if self.is_function(name):
             return Pointer(Region(name, 0, 1, is_constant=True, may_merge=True), 0)
-        match = _VARIABLE.match(code := f"={self.code_of(name)}")
+        code = f"={self.code_of(name)}"
+        match = _VARIABLE.match(code)
         if not match or match["kind"] == "ifunc" or "extern_weak" in match["before"]:
             raise Unsupported(f"the symbol {shown}")
         body, *rest = split(code[match.end() :])
@@ -180,7 +189,10 @@ class Module:
             raise Unsupported(f"the external variable {shown}, which has no name")
         stated = re.search(r"\balign (\d+)", " ".join(rest))
         align = int(stated[1]) if stated else self._implicit_alignment(type_, bool(text))
-        region = Region(shown, type_.stride or BUFFER_BYTES * (not text), align, space)
+        size = type_.stride
+        if not size and not text:  # an external array whose length is not given
+            size = BUFFER_BYTES
+        region = Region(shown, size, align, space)
         region.is_constant, region.is_input = is_constant, not text
         region.may_merge = is_constant or "unnamed_addr" in before
         # Workgroup memory is gone when the kernel ends.
@@ -192,13 +204,13 @@ class Module:
             region.initial = cache(partial(self._initial, text, type_))
         return Pointer(region, 0)
 
-    def _implicit_alignment(self, type_: Type, is_defined: bool) -> int:
+    def _implicit_alignment(self, type_: SizedType, is_defined: bool) -> int:
         """Follows LLVM, which gives a variable of more than 16 bytes an alignment of 16."""
         if not is_defined:
             return type_.align
         return max(self.types.preferred_alignment(type_), 16 if type_.size > 16 else 1)
 
-    def _initial(self, text: str, type_: Type) -> dict[int, Value]:
+    def _initial(self, text: str, type_: SizedType) -> dict[int, Value]:
         if text == "zeroinitializer":
             return {}
         cells = encode(self.constant(text, type_), type_)
@@ -210,21 +222,21 @@ def is_unnamed(name: str) -> bool:
     return name[1:].isdecimal()
 
 
-def signature_of(code: str, name: str) -> Signature:
+def signature_of(code: str, name: str) -> FunctionHead:
     """Splits a declaration or a call at `name`."""
     before, _, rest = code.partition(name)
     token = TOKEN.match(rest)
     start, end = (token.start(1), closing(rest, token.start(1))) if token else (0, 0)
-    return Signature(before, split(rest[start + 1 : end - 1]), rest[end:])
+    return FunctionHead(before, split(rest[start + 1 : end - 1]), rest[end:])
 
 
-def _zero(type_: Type) -> Value:
+def _zero(type_: SizedType) -> Value:
     if type_.kind in _ZEROS:
         return _ZEROS[type_.kind]
     return tuple(_zero(member) for _, member in type_.fields())
 
 
-def _number(text: str, type_: Type) -> Value:
+def _number(text: str, type_: SizedType) -> Value:
     if type_.kind == "int":
         return int(text.lstrip("us"), 16 if "x" in text else 10) % (1 << type_.bits)
     if text[:3] in ("0xH", "0xR"):

@@ -13,15 +13,19 @@ from .machine import Machine
 
 
 def narrowed(document: Document, runs: Sequence[Machine]) -> Iterator[Document]:
-    """Edges to the deleted blocks are first led onward, which keeps more of the graph, and then to
-    a return, which keeps other inputs from looping."""
+    """Yields up to two smaller documents, without the blocks that none of the runs entered.
+
+    Edges to the deleted blocks are first led onward, which keeps more of the graph, and then to
+    a return, which keeps other inputs from looping.
+    """
     entered = set().union(*(run.entered for run in runs))
     for plan in (_onward, _to_a_return):
         smaller = document
         for function in document.outline():
             idle = {b.label for b in function.blocks if (function.name, b.label) not in entered}
             edit = plan(function, idle) if idle and function.entry not in idle else None
-            smaller = (edit and smaller.apply(edit)) or smaller
+            edited = smaller.apply(edit) if edit else None
+            smaller = edited or smaller
         if smaller.size() < document.size():
             yield smaller
 

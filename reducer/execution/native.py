@@ -40,6 +40,7 @@ _STARTED = "\0started\0"
 # The statuses with which the child passes on the driver's 0 and 1. Nothing else exits with these.
 _AS_EXPECTED, _NOT_AS_EXPECTED = 100, 101
 _COMPILING_SECONDS = 120.0
+"""The child's time limit until the run starts. It is only there to end a JIT that is stuck."""
 _FEATURES = re.compile(r'"(?:target-cpu|target-features|tune-cpu)"\s*=\s*"[^"]*"')
 _THREAD_LOCAL = re.compile(r"(?<= )thread_local(?:\(\w+\))?(?= )")
 _SAME_PROCESSOR = {"arm64": "aarch64", "amd64": "x86_64"}
@@ -82,8 +83,11 @@ def replay(witness: Witness, run: Machine, seconds: float) -> Replay:
 
 @cache
 def _host_triple() -> str:
-    """Asks only once, before the search has threads: a child that was forked while another thread
-    was inside llvmlite would wait for its lock for ever."""
+    """Returns the host's triple.
+
+    It asks only once, before the search has threads: a child that was forked while another thread
+    was inside llvmlite would wait for its lock for ever.
+    """
     import llvmlite.binding as llvm
 
     return str(llvm.get_process_triple())
@@ -95,7 +99,8 @@ def _processor(triple: str) -> str:
 
 
 def _run(run: Machine, harness: str, seconds: float) -> str:
-    """In the child: exits with the driver's verdict, or returns why the module cannot be run."""
+    """Compiles and runs the module in the child, which exits with the driver's verdict. It returns
+    only to say why the module cannot be run."""
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()

@@ -12,7 +12,8 @@ _PREFIX = "@observe."
 
 
 def observed(program: Program, marks_blocks: bool) -> bytes:
-    """Each integer phi is observed, and with `marks_blocks`, so is the entry into each block."""
+    """Returns the module with each integer phi observed, and with `marks_blocks`, the entry into
+    each block too."""
     types: dict[str, None] = {}
 
     def call(type_: str, value: str, key: str) -> Statement:
@@ -22,7 +23,7 @@ def observed(program: Program, marks_blocks: bool) -> bytes:
 
     def instrumented(number: int, block: Block) -> Block:
         phis = [s for s in block.statements if s.op == "phi"]
-        values = [("i32", str(number))] * marks_blocks
+        values = [("i32", str(number))] if marks_blocks else []
         values += [(s.type, s.result) for s in phis if s.result and s.type and s.type[0] == "i"]
         calls = [call(type_, value, f"{number} {value}") for type_, value in values]
         return block.with_statements([*phis, *calls, *block.statements[len(phis) :]])

@@ -7,7 +7,7 @@ from functools import partial
 from ..formats.llvm.instructions import BINARY, CASTS
 from . import floats, integers
 from .encoding import decode, encode
-from .types import Type, Types
+from .types import SizedType, Types
 from .values import (
     GLOBAL_SPACE,
     NULL,
@@ -21,14 +21,17 @@ from .values import (
     Region,
     Unsupported,
     Value,
-    doubt,
     filled_like,
+    poison_or_unknown,
     signed,
 )
 
 
-def operation(text: str, operands: Sequence[Type], types: Types) -> Operation:
-    """`text` is the instruction with `%s` for each operand, which has the type in `operands`."""
+def operation(text: str, operands: Sequence[SizedType], types: Types) -> Operation:
+    """Returns the operation of an instruction.
+
+    `text` is the instruction with `%s` for each operand, which has the type in `operands`.
+    """
     op, *flags = re.findall(r"\w+", text.partition("%s")[0])
     first = operands[0] if operands else types["void"]
     if op in CASTS:
@@ -50,18 +53,21 @@ def operation(text: str, operands: Sequence[Type], types: Types) -> Operation:
     return lanewise(_on_scalars(op, flags, first.scalar), operands)
 
 
-def lanewise(scalar: Operation, operands: Sequence[Type]) -> Operation:
-    """An operand that is no vector goes to every lane."""
-    if not (count := max((each.count for each in operands if each.kind == "vector"), default=0)):
+def lanewise(scalar: Operation, operands: Sequence[SizedType]) -> Operation:
+    """Applies a scalar operation to each lane of vectors. An operand that is no vector goes to
+    every lane."""
+    count = max((each.count for each in operands if each.kind == "vector"), default=0)
+    if not count:
         return scalar
     return lambda *values: tuple(
         map(scalar, *[value if type(value) is tuple else (value,) * count for value in values])
     )
 
 
-def _on_scalars(op: str, flags: list[str], type_: Type) -> Operation:
+def _on_scalars(op: str, flags: list[str], type_: SizedType) -> Operation:
     if op == "icmp":
-        return integers.comparison(flags["samesign" in flags], "samesign" in flags, type_.bits)
+        predicate = next(flag for flag in flags if flag != "samesign")
+        return integers.comparison(predicate, "samesign" in flags, type_.bits)
     if op == "fcmp":
         return floats.comparison(next(flag for flag in flags if flag not in floats.FLAGS), flags)
     if op in BINARY and type_.kind == "int":
@@ -71,7 +77,7 @@ def _on_scalars(op: str, flags: list[str], type_: Type) -> Operation:
     raise Unsupported(f"the instruction `{op}`")
 
 
-def _cast(op: str, flags: Collection[str], whole: Type, result: Type) -> Operation:
+def _cast(op: str, flags: Collection[str], whole: SizedType, result: SizedType) -> Operation:
     old, new = whole.scalar, result.scalar
     if op == "bitcast":
         return lambda value: (
@@ -85,7 +91,7 @@ def _cast(op: str, flags: Collection[str], whole: Type, result: Type) -> Operati
                 return value if _may_point_into(new, value.region) else UNKNOWN
             return value if old.bits == new.bits else UNKNOWN
         if op == "addrspacecast" or type(value) not in (int, Pointer):
-            return doubt(value)
+            return poison_or_unknown(value)
         if op == "inttoptr":
             return Pointer(None, resize(value))
         return resize(value.offset % (1 << old.bits))
@@ -96,21 +102,25 @@ def _cast(op: str, flags: Collection[str], whole: Type, result: Type) -> Operati
     return lanewise(resize if is_integral else floats.conversion(op, flags, old, new), [whole])
 
 
-def _may_point_into(pointer: Type, region: Region) -> bool:
-    """LLVM takes pointers of two specific address spaces never to alias, so an object must keep
-    to one. The caller's buffers and the heap lie in global memory."""
+def _may_point_into(pointer: SizedType, region: Region) -> bool:
+    """Whether a pointer of this type may lead into an object.
+
+    LLVM takes pointers of two specific address spaces never to alias, so an object must keep
+    to one. The caller's buffers and the heap lie in global memory.
+    """
     space = GLOBAL_SPACE if region.space is None else region.space
     return pointer.is_generic or pointer.space in (0, space)
 
 
-def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> Operation:
+def _address(flags: Collection[str], source: SizedType, operands: Sequence[SizedType]) -> Operation:
+    """Returns the operation of a `getelementptr` over the type `source`."""
     width, inbounds, nuw = operands[0].index_bits, "inbounds" in flags, "nuw" in flags
     is_checked = inbounds or nuw or "nusw" in flags
     widths = [each.bits for each in operands[1:]]
 
     def apply(base: Value, *indices: Value) -> Value:
         if type(base) is not Pointer or any(type(index) is not int for index in indices):
-            return doubt(base, *indices)
+            return poison_or_unknown(base, *indices)
         type_, offset, size = None, base.offset, base.region.size if base.region else -1
         for index, bits in zip(indices, widths, strict=True):
             if type_ and type_.kind == "struct":
@@ -142,7 +152,7 @@ def _address(flags: Collection[str], source: Type, operands: Sequence[Type]) -> 
 def _selected(condition: Value, a: Value, b: Value) -> Value:
     if type(condition) is int:
         return a if condition else b
-    return filled_like(a, doubt(condition))
+    return filled_like(a, poison_or_unknown(condition))
 
 
 def _frozen(value: Value) -> Value:
@@ -165,18 +175,19 @@ def _inserted(path: Sequence[int], whole: Value, member: Value) -> Value:
 
 def _lane(vector: Value, index: Value) -> Value:
     if type(index) is not int:
-        return doubt(index)
+        return poison_or_unknown(index)
     return vector[index] if index < len(vector) else POISON
 
 
 def _with_lane(vector: Value, member: Value, index: Value) -> Value:
     if type(index) is int and index < len(vector):
         return _inserted([index], vector, member)
-    return filled_like(vector, POISON if type(index) is int else doubt(index))
+    return filled_like(vector, POISON if type(index) is int else poison_or_unknown(index))
 
 
 def _shuffled(a: Value, b: Value, mask: Value) -> Value:
-    """An undef in the mask gave undef in older versions, and gives poison now."""
+    """Computes `shufflevector`. An undef in the mask gave undef in older versions and gives poison
+    now, so its lane is unknown."""
     return tuple(UNKNOWN if index is UNDEF else _lane(a + b, index) for index in mask)
 
 

@@ -42,16 +42,16 @@ _NAMED_FUNCTION = re.compile(rf"(@{NAME})\s*\(")
 _GROUP = re.compile(r"#\d+")
 
 
-class _Place(NamedTuple):
+class _Permitted(NamedTuple):
     """The attributes that may stay in a piece of code, besides those that may stay anywhere."""
 
     of_function: frozenset[str] = frozenset()
     of_parameter: frozenset[str] = frozenset()
 
 
-_BODY = _Place()
-_DECLARATION = _Place(allowed.OF_A_DECLARED_FUNCTION, allowed.OF_A_DECLARED_PARAMETER)
-_ENTRY = _Place(of_parameter=frozenset(["noalias"]))
+_BODY = _Permitted()
+_DECLARATION = _Permitted(allowed.OF_A_DECLARED_FUNCTION, allowed.OF_A_DECLARED_PARAMETER)
+_ENTRY = _Permitted(of_parameter=frozenset(["noalias"]))
 """Each pointer argument of the entry gets a buffer of its own."""
 
 
@@ -68,8 +68,11 @@ def without_unchecked(text: str, entry: str) -> tuple[str, list[str]]:
 
 
 def with_external_entry(text: str, entry: str) -> str:
-    """The entry is called with arguments that the module does not pass, so a compiler must not
-    think that it sees every call."""
+    """Takes a local linkage off the entry.
+
+    The entry is called with arguments that the module does not pass, so a compiler must not
+    think that it sees every call.
+    """
     code = mask(text)
     head = re.search(rf"{WORD_START}define\b[^@]*{re.escape(entry)}\s*\(", code)
     local = head and LOCAL_LINKAGE.search(code, head.start(), head.end() - len(entry))
@@ -77,7 +80,8 @@ def with_external_entry(text: str, entry: str) -> str:
 
 
 def stripped(program: Program, entry: str) -> tuple[str, list[str]]:
-    """Does the same for a program that has just been read, and whose entry is external."""
+    """Does as `without_unchecked` does, for a program that has just been read and whose entry is
+    external."""
     stripper = _Stripper(program, entry)
     pieces = [(s.key, stripper.of_global(s.op, s.result or "", s.note)) for s in program.globals]
     for function in program.functions:
@@ -88,15 +92,19 @@ def stripped(program: Program, entry: str) -> tuple[str, list[str]]:
 
 
 class _Stripper:
+    """Removes promises from the pieces of one module, and collects their names in `gone`."""
+
     def __init__(self, program: Program, entry: str) -> None:
         self.gone: set[str] = set()
         self._program, self._entry = program, entry
         self._groups = {s.result: s.form for s in of_kind(program, Kind.ATTRIBUTES)}
         # A group is written for its most lenient user. Others get their part of it in line.
-        self._users: dict[str, _Place | None] = {}
-        declarations = sorted(of_kind(program, Kind.DECLARATION), key=lambda s: _is_llvms(s.result))
+        self._users: dict[str, _Permitted | None] = {}
+        declarations = sorted(
+            of_kind(program, Kind.DECLARATION), key=lambda s: _is_intrinsic(s.result)
+        )
         for s in declarations:
-            place = None if _is_llvms(s.result) else _DECLARATION
+            place = None if _is_intrinsic(s.result) else _DECLARATION
             self._users.update(dict.fromkeys(_GROUP.findall(s.form), place))
 
     def of_global(self, kind: str, name: str, text: str) -> str:
@@ -109,7 +117,7 @@ class _Stripper:
             kept = self._without(text[start:end], place.of_function)
             # LLVM refuses an empty group.
             return text[:start] + (kept if kept.strip() else " nounwind ") + text[end:]
-        if kind is Kind.DECLARATION and not _is_llvms(name):
+        if kind is Kind.DECLARATION and not _is_intrinsic(name):
             return self._in_parts(text, _DECLARATION)
         return self._without(text) if kind is Kind.VARIABLE else text
 
@@ -124,7 +132,7 @@ class _Stripper:
         codes += [mask(source(function) or "") for function in self._program.functions]
         return sum(re.findall(f"@{NAME}", code).count(self._entry) for code in codes)
 
-    def _in_parts(self, text: str, place: _Place) -> str:
+    def _in_parts(self, text: str, place: _Permitted) -> str:
         """Treats the result, the parameters and the rest of a function each by its own list."""
         code = mask(text)
         name = _NAMED_FUNCTION.search(code)
@@ -151,6 +159,8 @@ class _Stripper:
         return _applied(text, list(self._cuts(mask(text), also)))
 
     def _cuts(self, code: str, also: frozenset[str]) -> Iterator[_Cut]:
+        """Yields the cuts that remove what may not stay. `also` is what this place
+        permits besides."""
         position = 0
         while match := _ITEM.search(code, position):
             position, name = match.end(), None
@@ -173,7 +183,8 @@ class _Stripper:
                 yield _with_its_space(code, match.start(), position)
 
     def _own_part(self, group: str, also: frozenset[str]) -> str | None:
-        """The attributes that replace a group which says more than may be said in this place."""
+        """Returns the attributes that replace a group which says more than may be said in this
+        place."""
         if group not in self._users or group not in self._groups:
             return None
         whole, place = self._groups[group].partition("{")[2].rpartition("}")[0], self._users[group]
@@ -201,8 +212,9 @@ class _Stripper:
                     pending.append(definitions[name].form)
 
 
-def _is_llvms(name: str | None) -> bool:
-    """LLVM gives an intrinsic its own attributes, whatever the declaration says."""
+def _is_intrinsic(name: str | None) -> bool:
+    """Whether a function is an intrinsic, to which LLVM gives its own attributes whatever the
+    declaration says."""
     return (name or "").startswith("@llvm.")
 
 

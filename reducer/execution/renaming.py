@@ -18,7 +18,8 @@ _BEFORE_ATTRIBUTES = re.compile(r"(?:\s*(?:(?:local_)?unnamed_addr|addrspace\s*\
 
 
 def may_be_known(name: str) -> bool:
-    """False for an intrinsic, which the interpreter knows too, and for a name that cfgcut made."""
+    """Whether a compiler may know a function by this name. An intrinsic does not count, since the
+    interpreter knows it too, and nor does a name that cfgcut made."""
     is_ours = _CFGCUTS_OWN.match(unmask(name))
     return not (is_ours or name.startswith("@llvm.") or is_unnamed(name))
 

@@ -19,14 +19,24 @@ from .stand_ins import may_write_untraced
 from .witness import Agreement, Doubt, Witness, compare, listed, why_unjudged
 
 FEWEST_SEEDS = 32
-"""So many are tried even if the first ones are witnesses, to learn how else the module ends."""
-_MOST_SEEDS, _KEPT_WITNESSES = 4096, 6
+"""This many inputs are tried even if the first ones are witnesses, to learn how else the module
+ends."""
+_MOST_SEEDS = 4096
+"""The most inputs of a search. A small module would take far longer to use up its steps."""
+_KEPT_WITNESSES = 6
+"""With more witnesses, more candidates keep one of them, but each refusal costs more runs."""
 _ENOUGH_JUDGED = 16
-"""Four inputs in each of the four styles in which they are drawn."""
+"""The fewest judged inputs for an agreement: four for each of the four mixes in which they are
+drawn."""
 _HIDDEN_FOR_EACH_JUDGED = 2
 """An agreement means little if more than two thirds of the blocks lie behind unjudged inputs."""
-# Each of these counts the instructions that are executed.
-_SEARCH_STEPS, _FIRST_LIMITS, _SPARE_STEPS = 12_000_000, (200_000, 10_000_000), 2_000
+_SEARCH_STEPS = 12_000_000
+"""The instructions that a whole search may execute, which bounds the wait for an agreement."""
+_RUN_STEPS, _LONG_RUN_STEPS = 200_000, 10_000_000
+"""The instructions that one run may execute: few, so that endless inputs cost little, unless the
+first inputs all need more."""
+_SPARE_STEPS = 2_000
+"""A candidate may run this much beyond twice the longest run, as an edit may add steps."""
 _SECOND_LOOK = 8
 """A second look gets one part in so many of the inputs and of the steps."""
 _SHOWN_REASONS = 3
@@ -36,13 +46,15 @@ Block = tuple[str, str]
 
 
 class Effort(Enum):
+    """How long a search goes on."""
+
     FULL = "until there are witnesses enough, or the inputs or the steps run out"
     FIRST_WITNESS = "the same, but one witness is enough"
     SECOND_LOOK = "at another form of a module in which a full search has found no witness"
 
 
 def flaw_of(run: Machine) -> End:
-    """The way in which a run that is no ground for a verdict went wrong."""
+    """Returns the way in which a run that is no ground for a verdict went wrong."""
     return End.UNDEFINED if run.end in (End.RETURNED, End.EXITED) else run.end
 
 
@@ -89,7 +101,7 @@ class Search:
         return not (self.witnesses or is_partial or self.shortfall())
 
     def shortfall(self) -> str | None:
-        """Why the inputs that were judged do not show that the modules do the same."""
+        """Says why the inputs that were judged do not show that the modules do the same."""
         name, tried = unmask(self._entry), counted(self._same + self._skipped.total(), "input")
         if self._suspicion:
             return f"cannot tell whether {name} does the same: {self._suspicion}"
@@ -123,11 +135,12 @@ class Search:
         return said + "".join(f"\nnot compared: {each}" for each in omitted)
 
     def _try_seeds(self, effort: Effort) -> None:
+        """Tries one input after another, until the search has its answer or its budget is spent."""
         share = _SECOND_LOOK if effort is Effort.SECOND_LOOK else 1
         budget = _SEARCH_STEPS // share
-        limit, spent = _FIRST_LIMITS[0], 0
+        limit, spent = _RUN_STEPS, 0
         if all(self._run(seed, limit).end is End.RUNNING for seed in range(4)):
-            limit = _FIRST_LIMITS[1]
+            limit = _LONG_RUN_STEPS
         for seed in range(_MOST_SEEDS // share):
             before = self._run(seed, limit)
             spent += before.steps + self._try(before)
@@ -137,8 +150,8 @@ class Search:
             if strengths.count(Strength.VALUE) >= _KEPT_WITNESSES and seed >= FEWEST_SEEDS:
                 return
             self._takes_nothing = before.inputs.are_none
-            will_do = any(strength >= Strength.ENDLESS for strength in strengths)
-            if self._takes_nothing or spent > budget // (4 if will_do else 1):
+            has_strong_witness = any(strength >= Strength.ENDLESS for strength in strengths)
+            if self._takes_nothing or spent > budget // (4 if has_strong_witness else 1):
                 return
             if self._same and self._same < _ENOUGH_JUDGED and spent > budget // 2:
                 limit = min(limit, self.step_limit)  # endless inputs must not use up the search
@@ -150,7 +163,8 @@ class Search:
         """Records what one run of the source shows, and returns the steps that this took."""
         if objection(before):
             self.flaws.add(flaw_of(before))
-            self._doubts += before.end in (End.UNSURE, End.UNSUPPORTED)
+            if before.end in (End.UNSURE, End.UNSUPPORTED):
+                self._doubts += 1
             self._skip(before, why_unjudged(before, "the module"))
             return before.steps  # the budget is for runs of two modules
         self._longest = max(self._longest, before.steps)
@@ -163,7 +177,8 @@ class Search:
                 if found.is_suspect:
                     self._suspicion = reason
                 self._skip(before, reason)
-                self.known_functions.update(filter(None, [name]))
+                if name:
+                    self.known_functions.add(name)
             case Agreement(left_open=left_open):
                 self._same += 1
                 self._left_open.update(left_open)
@@ -187,7 +202,8 @@ class Search:
         return [unmask(n) for n in opaque if may_write_untraced(module.signature(n).after)]
 
     def _hidden_blocks(self) -> set[Block]:
-        """The blocks that only unjudged inputs enter, and the unjudged ones that these lead to."""
+        """Returns the blocks that only unjudged inputs enter, and the unjudged ones that these lead
+        to."""
         hidden = set()
         for function in self.source.module.functions.values():
             graph = function.graph()
@@ -197,7 +213,7 @@ class Search:
         return hidden - self._judged_blocks
 
     def _idle_blocks(self) -> int:
-        """How many blocks no judged input enters, in the functions that some input does."""
+        """Returns how many blocks no judged input enters, in the functions that some input does."""
         titles = {title for title, _ in self._judged_blocks | self._unjudged_blocks}
         functions = (f for f in self.source.module.functions.values() if f.title in titles)
         return sum(len(function.blocks) for function in functions) - len(self._judged_blocks)

@@ -13,16 +13,16 @@ from collections.abc import Sequence
 
 from ..formats.llvm.syntax import split, unmask
 from .checks import ranges, within_range
-from .module import Module, Signature, is_unnamed
-from .state import Call, RunState
-from .types import Type
+from .module import FunctionHead, LoadedModule, is_unnamed
+from .state import RunState, TracedCall
+from .types import SizedType
 from .values import (
     OPEN,
     UNKNOWN,
     Exited,
     Operation,
     Pointer,
-    Undefined,
+    UndefinedBehaviour,
     Unsupported,
     Unsure,
     Value,
@@ -56,15 +56,20 @@ def may_write_untraced(attributes: str) -> bool:
 
 
 def stand_in(
-    module: Module, name: str, signature: Signature, types: Sequence[Type], result: Type
+    module: LoadedModule,
+    name: str,
+    signature: FunctionHead,
+    types: Sequence[SizedType],
+    result: SizedType,
 ) -> Operation:
-    """`signature` has the attributes of both the declaration and the call."""
+    """Returns the operation that stands in for a declared function. `signature` has the attributes
+    of both the declaration and the call."""
     if is_unnamed(name):
         raise Unsupported(f"a call to {name}, which has no name")
     shown, allowed = unmask(name), ranges(signature.before, module)
     ends = bool(re.search(r"\bnoreturn\b", signature.after) or _NO_RETURN.fullmatch(name))
     if ends and re.search(r"\bwillreturn\b", signature.after):
-        raise Undefined(f"calls {shown}, which is declared both to return and not to")
+        raise UndefinedBehaviour(f"calls {shown}, which is declared both to return and not to")
     if ends and not is_traced(signature.after):
         raise Unsure(f"calls {shown}, which is declared neither to return nor to have an effect")
     reads = [not _MAY_NOT_READ.search(f"{code} {signature.after}") for code in signature.parameters]
@@ -83,7 +88,8 @@ def stand_in(
             return result.filled(OPEN)
         key = f"{shown}({', '.join(map(repr, arguments))})"
         if key not in machine.inputs.read:
-            machine.inputs.read[key] = result, (value := drawn(machine, key))
+            value = drawn(machine, key)
+            machine.inputs.read[key] = result, value
             machine.inputs.answers.setdefault(name, []).append((arguments, value))
         return machine.inputs.read[key][1]
 
@@ -93,7 +99,7 @@ def stand_in(
             for each, may_read in zip(arguments, reads, strict=True)
         )
         value = drawn(machine, f"result {len(machine.calls) + 1}")
-        machine.calls.append(Call(shown, types, arguments, seen, result, value))
+        machine.calls.append(TracedCall(shown, types, arguments, seen, result, value))
         if ends:
             raise Exited(shown)
         return value

@@ -6,32 +6,32 @@ from typing import NamedTuple
 
 from ..formats.ssa.model import Function
 from .inputs import Inputs
-from .memory import Memory
-from .module import Module
-from .types import Type
+from .memory import RunMemory
+from .module import LoadedModule
+from .types import SizedType
 from .values import STACK_SPACE, OutOfSteps, Pointer, Region, Value
 
 
-class Call(NamedTuple):
+class TracedCall(NamedTuple):
     """A call to a traced stand-in."""
 
     name: str
-    types: Sequence[Type]
+    types: Sequence[SizedType]
     arguments: tuple[Value, ...]
     seen: tuple[list[Value], ...]  # the first bytes behind each pointer that it may read
-    result_type: Type
+    result_type: SizedType
     result: Value
 
 
 class RunState(ABC):
     """The memory, the stack and the recorded effects of a run that may take `limit` steps."""
 
-    def __init__(self, module: Module, inputs: Inputs, limit: int) -> None:
-        self.module, self.inputs, self.memory = module, inputs, Memory(inputs)
+    def __init__(self, module: LoadedModule, inputs: Inputs, limit: int) -> None:
+        self.module, self.inputs, self.memory = module, inputs, RunMemory(inputs)
         self._limit = limit
         self.arguments: list[Value] = []
         self.value: Value = None
-        self.calls: list[Call] = []
+        self.calls: list[TracedCall] = []
         self.printed = bytearray()
         self.stack: list[Region] = []
         self.heap: set[Region] = set()
@@ -48,6 +48,8 @@ class RunState(ABC):
         """Runs a function of the module, and returns its result."""
 
     def spend(self, steps: int) -> None:
+        """Counts the work of a library call as steps, and raises `OutOfSteps` if there are too
+        many."""
         self.steps += steps
         if self.steps > self._limit:
             self.steps = self._limit + 1  # the work is not done, so it must not count as spent
@@ -58,5 +60,6 @@ class RunState(ABC):
         return Pointer(self.stack[-1], 0)
 
     def unwind(self, height: int) -> None:
+        """Frees the allocas above this height of the stack."""
         while len(self.stack) > height:
             self.memory.free(self.stack.pop())

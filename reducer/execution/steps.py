@@ -12,7 +12,7 @@ from ..formats.ssa.model import Function, Statement, cached
 from ..outline import Ending
 from . import calls, floats, integers
 from .checks import check_of
-from .module import Module
+from .module import LoadedModule
 from .operations import lanewise, operation
 from .state import RunState
 from .values import Operation, Unsupported, Value, number
@@ -26,6 +26,8 @@ Fetch = Callable[[dict[str, Value]], tuple[Value, ...]]
 
 
 class Steps(NamedTuple):
+    """A translated block."""
+
     phis: list[Statement]
     arrivals: dict[str, Fetch]  # the phis' operands, by predecessor
     results: list[str]  # of the phis
@@ -36,8 +38,11 @@ class Steps(NamedTuple):
     cases: dict[int, str]
 
 
-class Translator:
-    def __init__(self, module: Module) -> None:
+class BlockTranslator:
+    """Translates the blocks of one module, and keeps the constants and operations that
+    they share."""
+
+    def __init__(self, module: LoadedModule) -> None:
         self.module = module
         self.constants: dict[str, Value] = {}
         self._operations: dict[object, tuple[Operation, bool]] = {}
@@ -54,7 +59,9 @@ class Translator:
                 body.append((s.result or "", run, _fetch([s.result or ""])))
             elif s.op not in ("phi", "debug", "record", "fence"):
                 run, has_effects = self._operation(function, s)
-                keys = [MACHINE] * has_effects + [*map(self._key, s.ids(), s.form.types)]
+                keys = [*map(self._key, s.ids(), s.form.types)]
+                if has_effects:
+                    keys.insert(0, MACHINE)
                 body.append((s.result or "", run, _fetch(keys)))
         cases = {}
         if exit_.ending is Ending.SWITCH:
@@ -66,18 +73,22 @@ class Translator:
         return Steps(phis, {}, results, body, exit_.ending, operand, exit_.targets, cases)
 
     def arrival(self, steps: Steps, source: str) -> Fetch:
+        """Returns what fetches the operands of a block's phis when it is entered from `source`."""
         values = ((s.ids()[(s.sources or ()).index(source)], s.type) for s in steps.phis)
         steps.arrivals[source] = _fetch(self._key(*value) for value in values)
         return steps.arrivals[source]
 
     def _key(self, operand: str, type_: str | None) -> str:
+        """Returns the key of an operand in a frame. A constant is read here, once."""
         if operand[0] == "%":
             return operand
-        if (key := f"{type_} {operand}") not in self.constants:
+        key = f"{type_} {operand}"
+        if key not in self.constants:
             self.constants[key] = self.module.constant(operand, self.module.types[type_ or "ptr"])
         return key
 
     def _operation(self, function: Function, s: Statement) -> tuple[Operation, bool]:
+        """Returns an instruction's operation, and whether that takes the machine."""
         if s.op == "alloca":
             return _alloca(self.module, s, s.result in _marked(function)), True
         is_call = s.op in ("call", "lifetime")
@@ -108,7 +119,7 @@ def _fetch(keys: Iterable[str]) -> Fetch:
 
 @cached
 def _marked(function: Function) -> set[str]:
-    """The allocas that have lifetime markers, and so begin dead."""
+    """Returns the allocas that have lifetime markers, and so begin dead."""
     marked = {
         s.ids()[-1] for s in function.steps() if s.op == "lifetime" and ".start" in s.ids()[0]
     }
@@ -125,7 +136,7 @@ def _alignment(s: Statement, natural: int) -> int:
     return int((re.findall(r"\balign (\d+)", s.form.text) or [natural])[0])
 
 
-def _alloca(module: Module, s: Statement, is_dormant: bool) -> Operation:
+def _alloca(module: LoadedModule, s: Statement, is_dormant: bool) -> Operation:
     type_ = module.types.first(s.form.text.removeprefix("alloca"))
     align = _alignment(s, module.types.preferred_alignment(type_))
     if "inalloca" in s.form.text.split() or "swifterror" in s.form.text.split():
@@ -140,7 +151,7 @@ def _alloca(module: Module, s: Statement, is_dormant: bool) -> Operation:
     return run
 
 
-def _load(module: Module, s: Statement) -> Operation:
+def _load(module: LoadedModule, s: Statement) -> Operation:
     type_ = module.types[s.type]
     align, check = _alignment(s, type_.align), check_of(s.note, type_, module)
     if check:
@@ -148,13 +159,13 @@ def _load(module: Module, s: Statement) -> Operation:
     return lambda machine, at: machine.memory.load(at, type_, align)
 
 
-def _store(module: Module, s: Statement) -> Operation:
+def _store(module: LoadedModule, s: Statement) -> Operation:
     type_ = module.types[s.form.types[0]]
     align = _alignment(s, type_.align)
     return lambda machine, value, at: machine.memory.store(at, value, type_, align)
 
 
-def _read_modify_write(module: Module, s: Statement) -> Operation:
+def _read_modify_write(module: LoadedModule, s: Statement) -> Operation:
     type_ = module.types[s.form.types[1]]
     op, align = s.form.text.replace("volatile", "").split()[1], _alignment(s, type_.size)
     combine: Operation | None = None
@@ -163,7 +174,7 @@ def _read_modify_write(module: Module, s: Statement) -> Operation:
     elif op in ("add", "sub", "and", "or", "xor"):
         combine = integers.binary(op, (), type_.bits)
     elif op in ("min", "max", "umin", "umax"):
-        combine = integers.intrinsic(op.rjust(4, "s"), type_.bits, type_.bits)
+        combine = integers.intrinsic(op if op.startswith("u") else f"s{op}", type_.bits, type_.bits)
     elif type_.kind == "float":
         combine = floats.operation(op, ("contract",), type_)  # whose rounding is the target's
     if combine is None:
@@ -177,7 +188,7 @@ def _read_modify_write(module: Module, s: Statement) -> Operation:
     return run
 
 
-def _compare_exchange(module: Module, s: Statement) -> Operation:
+def _compare_exchange(module: LoadedModule, s: Statement) -> Operation:
     if "weak" in s.form.text.split():
         raise Unsupported("the instruction `cmpxchg weak`")
     type_ = module.types[s.form.types[1]]
@@ -192,7 +203,7 @@ def _compare_exchange(module: Module, s: Statement) -> Operation:
     return run
 
 
-_ON_MEMORY: dict[str, Callable[[Module, Statement], Operation]] = {
+_ON_MEMORY: dict[str, Callable[[LoadedModule, Statement], Operation]] = {
     "load": _load,
     "store": _store,
     "atomicrmw": _read_modify_write,

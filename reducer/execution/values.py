@@ -13,7 +13,7 @@ Value: TypeAlias = Any
 Operation: TypeAlias = Callable[..., Value]
 
 
-class Undefined(Exception):
+class UndefinedBehaviour(Exception):
     """The run has undefined behaviour. The message completes "it ...", as in "divides by zero"."""
 
 
@@ -34,6 +34,8 @@ class Exited(Exception):
 
 
 class Mark(Enum):
+    """What stands in for a value that is no particular one."""
+
     POISON = "poison"
     UNDEF = "undef"
     OPEN = "any value"  # defined, but the compiler's to choose
@@ -69,10 +71,14 @@ class Region:
 
 @dataclass(frozen=True, slots=True)
 class Pointer:
+    """An offset into an object."""
+
     region: Region | None  # None for a plain number, such as null
     offset: int
 
     def is_inside(self, size: int = 0) -> bool:
+        """Whether `size` bytes from here lie in the object. With 0, the address just past its end
+        does too."""
         return self.region is not None and 0 <= self.offset <= self.region.size - size
 
 
@@ -82,11 +88,12 @@ GLOBAL_SPACE, WORKGROUP_SPACE, STACK_SPACE = 1, 3, 5
 
 
 def signed(value: int, bits: int) -> int:
-    return value - (1 << bits) if value >> bits - 1 else value
+    """Reads an unsigned integer of so many bits as a signed one."""
+    return value - (1 << bits) if value >> (bits - 1) else value
 
 
-def doubt(*operands: Value) -> Mark:
-    """The result of an operation on operands of which one is not a plain value."""
+def poison_or_unknown(*operands: Value) -> Mark:
+    """Returns the result of an operation on operands of which one is not a plain value."""
     return POISON if any(operand is POISON for operand in operands) else UNKNOWN
 
 
@@ -100,15 +107,17 @@ def scalars(value: Value) -> Iterator[Value]:
 
 
 def filled_like(shape: Value, mark: Mark) -> Value:
-    """A value that has the members of `shape`, each of which is `mark`."""
+    """Returns a value that has the members of `shape`, each of which is `mark`."""
     return tuple(filled_like(member, mark) for member in shape) if type(shape) is tuple else mark
 
 
 def with_free_bits(bits: int, free: int) -> Value:
+    """Returns an integer whose `free` bits may be anything, or a plain one if there are none."""
     return Partial(bits & ~free, free) if free else bits
 
 
 def as_partial(value: Value, width: int) -> Partial | None:
+    """Returns an integer as known and free bits, or None if it may be poison or an address."""
     if type(value) is int:
         return Partial(value, 0)
     if value is UNDEF or value is OPEN:
@@ -117,15 +126,20 @@ def as_partial(value: Value, width: int) -> Partial | None:
 
 
 def settled(value: Value, use: str) -> Value:
-    """A value on which the course of the run depends. `use` is such as "branches on"."""
+    """Returns a value on which the course of the run depends, or raises if it is not a particular
+    one.
+
+    `use` goes into the message, as "branches on" does.
+    """
     if value is POISON or value is UNDEF:
-        raise Undefined(f"{use} {value.value}")
+        raise UndefinedBehaviour(f"{use} {value.value}")
     if type(value) in (Mark, Partial):
         raise Unsure(f"{use} a value that LLVM leaves open")
     return value
 
 
 def number(value: Value, use: str) -> int:
+    """Does as `settled` does, for a value that must be a plain integer."""
     if type(settled(value, use)) is not int:
         raise Unsure(f"{use} an address")
     return int(value)

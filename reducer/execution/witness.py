@@ -12,19 +12,25 @@ from ..formats.ssa.model import Program
 from . import library
 from .comparing import Comparison, Difference, Match, ending, objection, shown, shown_call
 from .machine import End, Executable, Machine
-from .module import LOCAL_LINKAGE, Module
+from .module import LOCAL_LINKAGE, LoadedModule
 from .stand_ins import is_traced
+from .state import TracedCall
 from .values import Unsupported
 
 _SLOWDOWN, _SPARE_TRIPS, _SPARE_STEPS = 20, 5_000, 5_000_000
 """A compiled module is taken not to end once it has entered one block so many times for each step
 of its source. Its own steps are no guide: structurizing can multiply those by the module's size."""
 _HASTY_SPARE_TRIPS = 100
+"""In a hasty comparison, how many more times than its source has steps a module may enter one
+block."""
 _SHOWN = 12
+"""The most items that a report lists, so that a witness fits a screen."""
 
 
 @dataclass(frozen=True, slots=True)
 class Witness:
+    """An input on which a module and its compiled form differ, with both runs."""
+
     entry: str
     before: Machine
     after: Machine
@@ -37,11 +43,7 @@ class Witness:
         read = self.before.inputs.read
 
         def outcome(run: Machine) -> dict[str, Any]:
-            calls = [
-                shown_call(call)
-                + f" = {shown(call.result, call.result_type)}" * bool(call.result_type.size)
-                for call in run.calls[: len(self.before.calls) + _SHOWN]
-            ]
+            calls = [_with_result(call) for call in run.calls[: len(self.before.calls) + _SHOWN]]
             return {"end": ending(run, types[function.definition.type]), "calls": calls}
 
         return {
@@ -63,8 +65,10 @@ class Witness:
         lines.append(f"differs in {facts['difference']}:")
         for side in ("before", "after"):
             value, end, calls = facts[side].values()
-            lines.append(f"  {side + ':':<8}{value}" + f" ({end})" * (not end.endswith(value)))
-            lines += [f"          calls {listed(calls)}"] * bool(calls)
+            how = "" if end.endswith(value) else f" ({end})"
+            lines.append(f"  {side + ':':<8}{value}{how}")
+            if calls:
+                lines.append(f"          calls {listed(calls)}")
         return "\n".join(lines)
 
 
@@ -121,6 +125,12 @@ def compare(
     return Agreement(after, tuple(matches[Match.OPEN]))
 
 
+def _with_result(call: TracedCall) -> str:
+    if not call.result_type.size:
+        return shown_call(call)
+    return f"{shown_call(call)} = {shown(call.result, call.result_type)}"
+
+
 def why_unjudged(run: Machine, subject: str) -> str:
     """Says in a sentence why a run is no ground for a verdict."""
     place = f" (in {run.place})" if run.place and run.end is not End.RUNNING else ""
@@ -138,14 +148,15 @@ def _suspect_change(before: Machine, after: Machine, undefined: Iterable[str]) -
     return next((f"{what} was open, and has become poison or undef" for what in undefined), None)
 
 
-def _head(module: Module, entry: str) -> list[tuple[str, int]]:
+def _head(module: LoadedModule, entry: str) -> list[tuple[str, int]]:
     function = module.functions[entry]
     types = (module.types[s.type] for s in (function.definition, *function.parameters))
     return [(each.kind, each.size) for each in types]
 
 
 def _known_to_the_compiler(before: Machine, after: Machine) -> str | None:
-    """A compiler that adds a call, or finds a function to be pure, knows more than a stand-in."""
+    """Returns a called function of which the compiler knows more than its stand-in does, as shows
+    when it adds a call to it or finds it to be pure."""
     old, new = before.module, after.module
     for name in sorted(before.called | after.called):
         if name.startswith("@llvm.") or library.has(name) or name not in new.declarations:
@@ -158,7 +169,8 @@ def _known_to_the_compiler(before: Machine, after: Machine) -> str | None:
 
 
 def choose_entry(program: Program, wanted: str | None) -> str:
-    """By default, the one external function that no other function names."""
+    """Returns the function to run: the one that is wanted, or else the one external function that
+    no other function names."""
     functions = {function.name: function for function in program.functions}
     if wanted is not None:
         bare = wanted.removeprefix("@")
@@ -194,4 +206,6 @@ def executable(program: Program, layout: str) -> Executable:
 
 
 def listed(items: list[str], most: int = _SHOWN) -> str:
-    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
+    """Lists the first items, and says how many more there are."""
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
