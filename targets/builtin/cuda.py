@@ -40,8 +40,8 @@ class _GuardedIr(LlvmIr):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Llvm(Stage):
-    """It runs in this process, as it does for `cfgcut run --device cuda`."""
+class _LlvmToPtx(Stage):
+    """Compiles LLVM IR to PTX in this process, as `cfgcut run --device cuda` does."""
 
     name: str = "llvm"
     output: str = ".ptx"
@@ -63,7 +63,7 @@ class _Llvm(Stage):
         return Shell(f"opt-22 {flags} {source} | llc-22 {flags} -o {output}")
 
 
-class _Nvidia(GpuRunner):
+class _NvidiaRunner(GpuRunner):
     def arguments(self, case: Case) -> list[str]:
         return ["", case.entry]
 
@@ -76,8 +76,8 @@ class Cuda(GpuChain):
         device = CudaDevice(spec.option("adapter"))
         form = _GuardedIr(lambda module: device.guarded(self.with_fault(module)))
         # The script's copy has another name, or it would hide the `cuda` package.
-        runner = _Nvidia(device, device.load, ".ptx", cuda, "nvidia")
-        super().__init__(spec, form, [_Llvm(architecture=device.architecture)], runner)
+        runner = _NvidiaRunner(device, device.load, ".ptx", cuda, "nvidia")
+        super().__init__(spec, form, [_LlvmToPtx(architecture=device.architecture)], runner)
         if spec.fault is None:
             self.convergent = [Convergent.BARRIERS]
             if device.driver.subgroup_size:
@@ -99,6 +99,7 @@ class Cuda(GpuChain):
         return Batch(None, ptx.encode(), batch.cases, ".ptx"), ()
 
     def _driver_is_guilty(self, module: Module) -> bool:
+        """Whether a module passes when the driver does not optimise its PTX."""
         usual, self.device.driver_level = self.device.driver_level, 0
         try:
             return not self.check(module).failed

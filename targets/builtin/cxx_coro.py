@@ -25,12 +25,15 @@ _TRAPS = ("-fsanitize=undefined", "-fsanitize-undefined-trap-on-error")  # these
 
 @dataclass(frozen=True, kw_only=True)
 class _Compiler(Command):
+    """A C++ compiler, which gets far more time than the other tools do."""
+
     def seconds(self, length: int) -> float:
         return 15 * super().seconds(length)
 
 
-class _Library(SharedLibrary):
-    """Its reproducer is a C++ `main`, so that a bug report needs only the compiler."""
+class _LibraryRunner(SharedLibrary):
+    """Runs the shared library. Its reproducer is a C++ `main`, so that a bug report needs only the
+    compiler."""
 
     def __init__(self, compiler: str) -> None:
         super().__init__()
@@ -47,15 +50,17 @@ class CxxCoro(Chain):
     profiles = ("coroutines",)
     seconds_per_case = 60.0
     takes_captures = False
-    runner: _Library
+    runner: _LibraryRunner
 
     def __init__(self, spec: TargetSpec) -> None:
-        self._program = program = require(spec.option("tool") or _usual(), _INSTALL)
+        self._program = program = require(spec.option("tool") or _default_compiler(), _INSTALL)
         levels = spec.option("level") or "0,2"
         if not re.fullmatch(r"[0123sz](,[0123sz])*", levels):
             raise UserError(f"option level lists some of 0, 1, 2, 3, s and z, not {levels!r}")
         self._levels = [_build(program, f"-O{level}") for level in levels.split(",")]
-        super().__init__(spec, CxxText(bundles=True), self._levels[-1:], _Library(program.name))
+        super().__init__(
+            spec, CxxText(bundles=True), self._levels[-1:], _LibraryRunner(program.name)
+        )
 
     def routes(self, subject: Subject) -> list[Route]:
         return [(stage,) for stage in self._levels]
@@ -74,7 +79,8 @@ class CxxCoro(Chain):
 
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         plain = Opinion("At -O0", (_build(self._program, "-O0"),), self.runner)
-        family = Suspect("clang" if self._is_clang else "GCC", [*filter(None, [self.control("")])])
+        other = self.control("")
+        family = Suspect("clang" if self._is_clang else "GCC", [other] if other else [])
         return [family] if route == plain.route else [Suspect(route[0].name, [plain]), family]
 
     def objection(self, subject: Subject, data: bytes) -> str | None:
@@ -116,5 +122,6 @@ def _braced(words: Sequence[int]) -> str:
     return "{" + ", ".join(map(hex, words)) + "}"
 
 
-def _usual() -> str:
-    return clang if locate(clang := newest_name("clang++")) else "g++"
+def _default_compiler() -> str:
+    clang = newest_name("clang++")
+    return clang if locate(clang) else "g++"

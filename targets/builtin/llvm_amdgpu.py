@@ -9,10 +9,10 @@ from ..tools.llvm.chains import Backend
 
 
 class LlvmAmdgpu(Backend):
-    """It structurizes divergent control flow. Nothing is run.
+    """The back end, which must structurize divergent control flow. Nothing is run.
 
-    Unless asked, instances meet with no convergence tokens, as in clang's output for HIP: the back
-    end takes tokens, but LLVM 22 then fails its machine verifier on nearly every case.
+    Unless asked, convergent operations have no convergence tokens, as in clang's output for HIP.
+    The back end takes tokens, but LLVM 22 then fails its machine verifier on nearly every case.
     """
 
     batch_size = 4
@@ -22,7 +22,8 @@ class LlvmAmdgpu(Backend):
         cpu = spec.option("cpu") or "gfx1030"
         if not re.fullmatch(r"gfx[\w-]+", cpu):
             raise UserError(f"option cpu is a name such as gfx1030 or gfx90a, not {cpu!r}")
-        if (tokens := spec.option("tokens") or "off") not in ("off", "on"):
+        tokens = spec.option("tokens") or "off"
+        if tokens not in ("off", "on"):
             raise UserError(f"option tokens is off or on, not {tokens!r}")
         self.platform = platform = Amdgpu()
         platform.uses_tokens = tokens == "on"

@@ -36,8 +36,11 @@ class LlvmSpirv(Backend):
         super().__init__(spec, ".spv", 0, validators)
 
     def check_batch(self, modules: Sequence[Module]) -> list[Verdict]:
-        """In one process, the back end may give a block the id that it had given to a block of an
-        earlier module. That says nothing of this module, which is compiled again alone."""
+        """Checks a batch, and compiles a module again alone if an id of it is defined twice.
+
+        In one process, the back end may give a block the id that it had given to a block of an
+        earlier module. That says nothing of this module.
+        """
         return [
             self.check(module) if "is defined more than once" in verdict.detail else verdict
             for module, verdict in zip(modules, super().check_batch(modules), strict=True)

@@ -31,12 +31,17 @@ PROMISES: dict[str, shape.Promise] = {
     "unify-loop-exits": shape.one_exit_per_loop,
     "structurizecfg": shape.structured,
 }
+"""The passes in order, each with the check of what it promises to leave."""
 _OLD_NAME = "lowerswitch"
+"""What older versions of LLVM call `lower-switch`."""
 _TWO_ENTRIES = r"entries\([^)]* "
+"""Matches a cycle with two entries in the output of `print<cycles>`."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Passes(Opt):
+class _StructurizingPasses(Opt):
+    """`opt` with the first so many of the passes. Its output must keep the promise of the last."""
+
     name: str = "opt"
     # As a function pass, the verifier says in its stack dump which of a batch is broken.
     flags: tuple[str, ...] = ("-disable-verify",)
@@ -55,7 +60,7 @@ class _Passes(Opt):
     def pipeline(self) -> OptPipeline:
         return replace(OptPipeline.parse(self.passes), is_fixed=True)
 
-    def running(self, pipeline: Pipeline[Any]) -> "_Passes":
+    def running(self, pipeline: Pipeline[Any]) -> "_StructurizingPasses":
         *before, last = pipeline.names()
         evidence = f"The output of {','.join(before)} is sound." if before else ""
         return replace(self, passes=",".join([*before, last]), guilty=last, evidence=evidence)
@@ -115,25 +120,27 @@ class LlvmStructurize(Optimiser):
             raise UserError("llvmlite has no structurizing passes; choose an opt with --tool")
         llvm = open_llvm("opt", spec.option("tool"))
         names = _passes_of(llvm)
-        whole = _Passes(llvm=llvm, passes=",".join(names))
+        whole = _StructurizingPasses(llvm=llvm, passes=",".join(names))
         stage = whole.running(whole.pipeline)
         super().__init__(spec, llvm, stage, HOST if "mergereturn" in names else _OneReturn())
 
     def routes(self, subject: Subject) -> list[Route]:
-        """Later passes can hide a cycle that fix-irreducible left, so it is judged alone too."""
+        """Returns all the passes, and first those up to `fix-irreducible` if the graph may be
+        irreducible, since later passes can hide a cycle that it left."""
         (whole,) = super().routes(subject)
-        is_tangled = not isinstance(subject, Module) or irreducibility(subject)
-        return [(whole[0].through("fix-irreducible"),), whole] if is_tangled else [whole]
+        may_be_irreducible = not isinstance(subject, Module) or irreducibility(subject)
+        return [(whole[0].through("fix-irreducible"),), whole] if may_be_irreducible else [whole]
 
     def precondition(self, subject: Subject) -> str | None:
         if not isinstance(subject, Capture):
             return None
         assert self.llvm.program
         flags = ["-S", "-passes=verify", *self.llvm.dialect_flags(subject.data)]
-        if not (printed := self.llvm.program.run(flags, subject.data)).ok:
+        printed = self.llvm.program.run(flags, subject.data)
+        if not printed.ok:
             return printed.messages.strip()
         terminator = shape.unusual_terminator(printed.text)
-        return terminator and f"the structurizing passes do not take `{terminator}`"
+        return f"the structurizing passes do not take `{terminator}`" if terminator else None
 
 
 def _passes_of(llvm: Llvm) -> list[str]:

@@ -1,4 +1,5 @@
-"""Lets an undefined seed in someone else's lowering be reduced with no compiler and no device.
+"""Searches another compiler's output for a store or a branch that is built on an undefined value.
+So such a bug can be reduced with no compiler and no device.
 
 LLVM's SROA first turns the locals that it can into values, field by field, so that a read of one
 that was never written becomes `undef`. Nothing is run.
@@ -33,7 +34,9 @@ output = str(module).encode()
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Search(Stage):
+class _UndefinedSearch(Stage):
+    """Runs SROA, and then searches its output."""
+
     name: str = "sroa"
     output: str = ".ll"
 
@@ -41,7 +44,7 @@ class _Search(Stage):
 
     @property
     def checks(self) -> tuple[Check, ...]:
-        """The module is another compiler's output, and the search is its validator."""
+        """The search counts as a validator, since the module is another compiler's output."""
         return (Check.VALIDATED,)
 
     def run(self, job: Job) -> Run:
@@ -64,10 +67,10 @@ class _Search(Stage):
         worst = min(found, key=lambda each: each[0].copied, default=None)
         if worst is None:
             return {}
-        use, label = worst[0], worst[0].block
-        detail = f"in {worst[1]}, block {label}, once locals are values:\n  {use.code}"
-        place = None if label.isdecimal() else label  # SROA renumbers
-        return {worst[1]: failure(Kind.UNDEFINED_VALUE, use.description, detail, place)}
+        use, function = worst
+        detail = f"in {function}, block {use.block}, once locals are values:\n  {use.code}"
+        place = None if use.block.isdecimal() else use.block  # SROA renumbers
+        return {function: failure(Kind.UNDEFINED_VALUE, use.description, detail, place)}
 
 
 class LlvmUndefined(LlvmChain):
@@ -75,7 +78,7 @@ class LlvmUndefined(LlvmChain):
     profiles = ("mixed",)
 
     def __init__(self, spec: TargetSpec) -> None:
-        super().__init__(spec, FORMS[".ll"], [_Search()])
+        super().__init__(spec, FORMS[".ll"], [_UndefinedSearch()])
         self.llvm = open_llvm("opt", LLVMLITE)
 
     def version(self) -> str:

@@ -12,7 +12,7 @@ class _Exported(Wasm32):
 
 
 class LlvmWasm(Backend):
-    """It must turn any graph into nested blocks and loops."""
+    """The back end, which must turn any graph into nested blocks and loops."""
 
     platform = _Exported()
     title = "the WebAssembly back end"

@@ -31,15 +31,16 @@ _BRANCH = r"^ *cf\.(br|cond_br|switch) "
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Tool(Command):
+class _MlirTool(Command):
     def version(self) -> str:
         release = self.program.release(r"LLVM version (\d+[\w.]*)")
         return f"{Path(self.program.name).name} (LLVM {release})"
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Lift(_Tool):
-    """It promises to leave no branch in a function whose every end is a `return`."""
+class _Lift(_MlirTool):
+    """Lifts `cf` to `scf`, and promises to leave no branch in a function whose every end is a
+    `return`."""
 
     @property
     def checks(self) -> tuple[Check, ...]:
@@ -63,14 +64,15 @@ class Mlir(Chain):
 
     def __init__(self, spec: TargetSpec) -> None:
         self._opt = opt = require(spec.option("tool") or newest_name("mlir-opt"), _INSTALL)
-        if (translate := opt.beside("mlir-opt", "mlir-translate")) is None:
+        translate = opt.beside("mlir-opt", "mlir-translate")
+        if translate is None:
             raise MissingTool(f"there is no mlir-translate beside {opt.name}; {_INSTALL}")
         lift = _Lift(
             name=_LIFT, guilty=_LIFT, output=".mlir", program=opt, arguments=(f"--{_LIFT}",)
         )
-        lower = _Tool(name="lowering", output=".mlir", program=opt, arguments=_LOWER)
+        lower = _MlirTool(name="lowering", output=".mlir", program=opt, arguments=_LOWER)
         flags = ("--mlir-to-llvmir",)
-        export = _Tool(name="mlir-translate", output=".ll", program=translate, arguments=flags)
+        export = _MlirTool(name="mlir-translate", output=".ll", program=translate, arguments=flags)
         self._cpu = Cpu()
         super().__init__(spec, MlirText(bundles=True), [lift, lower, export], self._cpu)
 

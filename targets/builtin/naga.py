@@ -17,9 +17,10 @@ from ..target import TargetSpec
 from ..tools.shaders import DRIVER, ManyInputs
 
 _INPUTS = ("glsl", "glsl", "wgsl", "spv")
+"""The language of a case is drawn from these, so half of the cases are GLSL."""
 
 
-class _Wgpu(DriverRunner):
+class _WgpuRunner(DriverRunner):
     name = "webgpu"
     suffixes = (".spv", ".wgsl")
     package = "wgpu.backends.wgpu_native"
@@ -32,7 +33,7 @@ class Naga(ManyInputs):
     title = "naga or the driver"
 
     def __init__(self, spec: TargetSpec) -> None:
-        super().__init__(spec, _INPUTS, _Wgpu(spec.option("adapter") or ""))
+        super().__init__(spec, _INPUTS, _WgpuRunner(spec.option("adapter") or ""))
 
     @cached_property
     def vulkan(self) -> Vulkan:
@@ -55,9 +56,11 @@ class Naga(ManyInputs):
 
     @cached_property
     def _through_wgpu(self) -> list[DriverRunner | None]:
+        """A runner for each of the other Vulkan drivers, or None where wgpu cannot open it."""
+
         def opened(other: Vulkan) -> DriverRunner | None:
             with suppress(MissingTool):
-                runner = _Wgpu(other.about["name"], environment=other.environment)
+                runner = _WgpuRunner(other.about["name"], environment=other.environment)
                 runner.compile_seconds = IMPATIENT
                 return runner
             return None

@@ -18,9 +18,10 @@ from ..tools.shaders import Choice
 
 _INSTALL = "pip install 'cfgcut[nvrtc]'"
 _LEVELS = ("3", "3", "3", "3", "2", "1")
+"""The level of ptxas is drawn from these. Most cases get its default, which users ship."""
 
 
-class _Gpu(DriverRunner):
+class _CubinRunner(DriverRunner):
     name = "nvidia"
     suffixes = (".cubin",)
     script, remedy = nvidia, f"this needs an NVIDIA GPU and its driver, and {_INSTALL}"
@@ -33,11 +34,11 @@ class Nvrtc(Chain):
     title = "NVRTC"
     noun = "kernel"
     takes_captures = False
-    runner: _Gpu
+    runner: _CubinRunner
 
     def __init__(self, spec: TargetSpec) -> None:
         self._level = Choice(spec, "level", _LEVELS)
-        runner = _Gpu(spec.option("adapter") or "", "kernel")
+        runner = _CubinRunner(spec.option("adapter") or "", "kernel")
         self.convergent = [Convergent.BARRIERS]
         if runner.has_subgroups:
             self.convergent = [Convergent.BARRIERS, Convergent.SUBGROUPS]

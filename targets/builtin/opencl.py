@@ -17,7 +17,7 @@ from ..runners.driver import DriverRunner
 from ..target import Subject, TargetSpec
 
 
-class _Platform(DriverRunner):
+class _OpenClRunner(DriverRunner):
     name = "opencl"
     suffixes = (".cl",)
     compile_seconds = 10.0
@@ -43,10 +43,13 @@ class OpenCl(Chain):
         self.reducible = choice == "off"
         if not self.reducible:
             self.profiles = PLAIN_PROFILES
-        super().__init__(spec, FORMS[".cl"], (), _Platform(spec.option("adapter") or ""))
+        super().__init__(spec, FORMS[".cl"], (), _OpenClRunner(spec.option("adapter") or ""))
 
     def precondition(self, subject: Subject) -> str | None:
-        """Without `goto`, the text has a dispatcher, and is reducible whatever the graph is."""
+        """Says why an irreducible graph is refused, unless its text has no `goto`.
+
+        Without `goto`, the text has a dispatcher, and is reducible whatever the graph is.
+        """
         if isinstance(subject, Module) and Idiom.GOTO not in idioms_of(subject.settings):
             return None
         if cause := super().precondition(subject):
@@ -55,8 +58,8 @@ class OpenCl(Chain):
         return None
 
     @cached_property
-    def _unoptimised(self) -> _Platform:
-        return _Platform(self.spec.option("adapter") or "", "-cl-opt-disable")
+    def _unoptimised(self) -> _OpenClRunner:
+        return _OpenClRunner(self.spec.option("adapter") or "", "-cl-opt-disable")
 
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         plain = Opinion("Built with -cl-opt-disable", route, self._unoptimised)

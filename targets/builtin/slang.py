@@ -23,12 +23,15 @@ from ..verdict import Verdict
 _INSTALL = "put Slang's slangc on the PATH, or: pip install 'cfgcut[slang]'"
 _ARGUMENTS = ("-target", "spirv", "-entry", "main", "-stage", "compute")
 _LEVELS = ("1", "1", "1", "1", "0", "2")
-"""Above 0 Slang runs spirv-opt, which mends some of its mistakes and makes others worse."""
+"""The level of a case is drawn from these. Above 0 Slang runs spirv-opt, which mends some of its
+mistakes and makes others worse."""
 _WARNING = re.compile(r"^(?:\S+: )?warning.*\n(?:(?![^\n]*\berror\b).*\n?)*", re.M)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Slang(Stage):
+    """What the program and the library share: their warnings are no part of a signature."""
+
     name: str = "slangc"
     output: str | None = ".spv"
 
@@ -37,7 +40,7 @@ class _Slang(Stage):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Program(_Slang, Command):
+class _SlangcProgram(_Slang, Command):
     piped = named = ("{input}", "-o", "{output}")
     environment = slangc.ENVIRONMENT
 
@@ -49,7 +52,7 @@ class _Program(_Slang, Command):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Linked(_Slang, Library):
+class _SlangLibrary(_Slang, Library):
     pass
 
 
@@ -62,12 +65,13 @@ class Slang(OnVulkan):
         tool = spec.option("tool")
         program = require(tool, _INSTALL) if tool else locate("slangc")
         self._stage = stage = (
-            _Program(program=program, arguments=_ARGUMENTS)
+            _SlangcProgram(program=program, arguments=_ARGUMENTS)
             if program
-            else _Linked(script=slangc, arguments=_ARGUMENTS).opened(_INSTALL)
+            else _SlangLibrary(script=slangc, arguments=_ARGUMENTS).opened(_INSTALL)
         )
         validator = required_validator(spec.option("validator"), "vulkan1.3")
-        runner = Vulkan(adapter) if (adapter := spec.option("adapter")) else InterpretedFirst("")
+        adapter = spec.option("adapter")
+        runner = Vulkan(adapter) if adapter else InterpretedFirst("")
         super().__init__(spec, FORMS[".hlsl"], [stage, validator], runner)
 
     def routes(self, subject: Subject) -> list[Route]:

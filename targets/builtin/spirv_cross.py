@@ -36,7 +36,7 @@ _PREPARATIONS = (
     ("--merge-blocks",),
     ("--ssa-rewrite", "--eliminate-dead-code-aggressive", "--merge-blocks"),
 )
-_MAGIC, _ENTRY_POINT = 0x07230203, 15
+_MAGIC, _HEADER_WORDS, _OP_ENTRY_POINT = 0x07230203, 5, 15
 _STAGES = dict(enumerate(("vert", "tesc", "tese", "geom", "frag", "comp")))
 
 
@@ -65,7 +65,10 @@ class _Cross(ShaderTool):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Glslang(Glslang):
+class _GlslValidator(Glslang):
+    """Compiles SPIRV-Cross's output back to SPIR-V. If glslang refuses it, the output
+    is invalid."""
+
     trusted: bool = True
 
     @property
@@ -77,7 +80,8 @@ class _Glslang(Glslang):
         return replace(self, arguments=("--target-env", ENVIRONMENT, "-S", kind))
 
     def verdict(self, run: Run) -> Verdict:
-        if not (found := super().verdict(run)).failed:
+        found = super().verdict(run)
+        if not found.failed:
             return found
         cause = symptom(run.status, re.sub(r"'_\w+'|\bfn\d+\b", "_", run.messages))
         return failure(Kind.INVALID_OUTPUT, f"glslang refuses the GLSL: {cause}", run.messages)
@@ -92,7 +96,7 @@ class SpirvCross(ShaderChain):
         cross = _Cross(
             program=require(spec.option("tool") or "spirv-cross", remedy), arguments=("-V",)
         )
-        glslang = _Glslang(program=require("glslangValidator", remedy))
+        glslang = _GlslValidator(program=require("glslangValidator", remedy))
         validator = required_validator(spec.option("validator"), ENVIRONMENT)
         self._optimiser = validator.sibling("spirv-opt")
         super().__init__(spec, Form(".spv", self._write), [cross, glslang], validator)
@@ -102,8 +106,10 @@ class SpirvCross(ShaderChain):
         return ", ".join([*parts, *self.missing_checks()])
 
     def _write(self, module: Module) -> bytes:
+        """Writes a module as SPIR-V, and prepares it with the case's passes of `spirv-opt`."""
         code = FORMS[".spv"].write(module)
-        if not (flags := drawn_flags(module, "prepare", _draw)[0]):
+        flags, _ = drawn_flags(module, "prepare", _draw)
+        if not flags:
             return code
         arguments = [f"--target-env={ENVIRONMENT}", "--skip-validation", *flags, "-", "-o", "-"]
         run = self._optimiser.run(arguments, code, self.stages[0].seconds(len(code)))
@@ -111,11 +117,14 @@ class SpirvCross(ShaderChain):
 
 
 def _stage(code: bytes) -> str:
-    """What glslang calls the execution model of the first entry point."""
+    """Returns what glslang calls the execution model of the first entry point."""
     words = array("I", code)
     if words[0] != _MAGIC:
         words.byteswap()
-    at = 5
-    while at < len(words) and words[at] & 0xFFFF != _ENTRY_POINT:
-        at += max(words[at] >> 16, 1)
-    return _STAGES.get(words[at + 1], "comp") if at + 1 < len(words) else "comp"
+    at = _HEADER_WORDS
+    while at + 1 < len(words):
+        length, opcode = divmod(words[at], 1 << 16)
+        if opcode == _OP_ENTRY_POINT:
+            return _STAGES.get(words[at + 1], "comp")
+        at += max(length, 1)
+    return "comp"

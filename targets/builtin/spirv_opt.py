@@ -44,6 +44,7 @@ _INLINING = ("--eliminate-dead-branches", "--merge-return", "--inline-entry-poin
 
 
 def _draw(rng: Random) -> Sequence[str]:
+    """Draws one of the standard recipes, or three times in four, a short list of passes."""
     if rng.random() < 0.25:
         return rng.choice(_STANDARD)
     return [flag for group in rng.choices(_PASSES, k=rng.randint(3, 9)) for flag in group]
@@ -62,18 +63,21 @@ def _drawn(subject: Subject) -> tuple[tuple[str, ...], dict[str, str]]:
         blocks = subject.by_place().values()
         wanted = {
             _UNROLLING: any(b.unroll is not None for b in blocks),
-            _INLINING: subject.functions,
+            _INLINING: bool(subject.functions),
         }
-        for group in (group for group, has_use in wanted.items() if has_use):
-            at = rng.choice((0, len(flags), None))
-            flags = flags if at is None else (*flags[:at], *group, *flags[at:])
+        for group, has_use in wanted.items():
+            if not has_use:
+                continue
+            at = rng.choice((0, len(flags), None))  # first, last, or not at all
+            if at is not None:
+                flags = (*flags[:at], *group, *flags[at:])
         return flags
 
     return drawn_flags(subject, "passes", draw)
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Optimiser(ShaderTool):
+class _SpirvOptStage(ShaderTool):
     name: str = "spirv-opt"
     output: str = ".spv"
     validator: Validator
@@ -126,7 +130,7 @@ class _Optimiser(ShaderTool):
             return invalid(run.messages)
         return super().verdict(run)
 
-    def _with(self, flags: tuple[str, ...]) -> "_Optimiser":
+    def _with(self, flags: tuple[str, ...]) -> "_SpirvOptStage":
         arguments = (f"--target-env={ENVIRONMENT}", *flags)
         return replace(self, arguments=arguments, evidence=f"It is reached with {' '.join(flags)}.")
 
@@ -144,5 +148,5 @@ class SpirvOpt(ShaderChain):
         for flag in chosen:
             if not FLAG.fullmatch(flag) or "Unknown flag" in tool.run([flag]).messages:
                 raise UserError(f"option passes holds {flag!r}, which is no pass of spirv-opt")
-        stage = _Optimiser(program=tool, validator=validator, chosen=chosen)
+        stage = _SpirvOptStage(program=tool, validator=validator, chosen=chosen)
         super().__init__(spec, FORMS[".spv"], [stage, validator], validator)

@@ -15,8 +15,11 @@ from ..tools.shaders import DRIVER, ManyInputs
 from ..tools.spirv.stages import ShaderTool
 
 _INPUTS = (*["glsl"] * 7, "spv")
+"""The language of a case is drawn from these. Most are GLSL, since only that has convergent
+operations, and one in eight is cfgcut's own SPIR-V."""
 _GLSL = Source(".glsl", reconverges=True)
-"""Older glslang lacks the attribute for maximal reconvergence, so the runner adds that mode."""
+"""GLSL that counts on maximal reconvergence. An older glslang lacks the attribute for that, so the
+runner adds the mode."""
 
 
 class _UnderTest(Vulkan):

@@ -12,7 +12,7 @@ from ..gpu.runner import GpuRunner
 from ..target import TargetSpec
 
 
-class _Adapter(GpuRunner):
+class _WgpuDeviceRunner(GpuRunner):
     device: WgpuDevice
 
     def arguments(self, case: Case) -> list[str]:
@@ -20,7 +20,7 @@ class _Adapter(GpuRunner):
 
 
 class Wgpu(GpuChain):
-    """It has no stage, since wgpu does not give out what naga makes of the shader."""
+    """A chain with no stage, since wgpu does not give out what naga makes of the shader."""
 
     def __init__(self, spec: TargetSpec) -> None:
         disable_shader_caches()
@@ -30,10 +30,11 @@ class Wgpu(GpuChain):
         def write(module: Module) -> bytes:
             return device.shader(self.with_fault(module))
 
-        runner = _Adapter(device, device.load, ".wgsl", webgpu, "webgpu")
+        runner = _WgpuDeviceRunner(device, device.load, ".wgsl", webgpu, "webgpu")
         super().__init__(spec, Form(".wgsl", write), [], runner)
         self.without = device.limits.without  # naga takes u64 wherever the adapter has it
 
     def check_limits(self, module: Module) -> None:
-        """How deep a shader nests shows only once it is written, so `write` keeps the last few."""
+        """Writes the shader, since only that shows how deep it nests. `write` keeps the last few,
+        so it is not written twice."""
         self.form.write(module)

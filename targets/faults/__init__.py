@@ -34,17 +34,22 @@ def find_fault(name: str) -> Fault:
 
 @cache
 def passes_with(fault: str | None) -> Passes:
-    """`fault` may name several, joined by commas. Those of one pass become one class."""
+    """Returns the reference compiler's passes with a fault put in.
+
+    `fault` may name several, joined by commas. Those of one pass become one class.
+    """
     of_pass: dict[type, list[Fault]] = {}
     for each in map(find_fault, dict.fromkeys(fault.split(",")) if fault else ()):
-        of_pass.setdefault(each.replacement.__mro__[1], []).append(each)
+        of_pass.setdefault(each.replacement.__bases__[0], []).append(each)
     return Passes(tuple(map(_combined, of_pass.values()))) if of_pass else STANDARD
 
 
 def _combined(faults: list[Fault]) -> type:
+    """Returns one class that has several faults of one pass. No two of them may replace the same
+    rule."""
     for one, other in combinations(faults, 2):
         shared = vars(one.replacement).keys() & vars(other.replacement).keys()
         if any(not rule.startswith("_") for rule in shared):
             raise UserError(f"{one.name} and {other.name} replace the same rule; choose one")
     classes = tuple(fault.replacement for fault in faults)
-    return type(classes[0].__name__, classes, {}) if classes[1:] else classes[0]
+    return type(classes[0].__name__, classes, {}) if len(classes) > 1 else classes[0]

@@ -25,7 +25,7 @@ class Fault:
 def listing(
     faults: list[Fault], area: str, name: str, summary: str, silent: bool = True
 ) -> Callable[[type], type]:
-    """A decorator that adds its class to `faults`."""
+    """Returns a decorator that adds its class to `faults`."""
 
     def add(replacement: type) -> type:
         faults.append(Fault(name, area, summary, replacement, silent))

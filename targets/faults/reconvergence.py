@@ -1,4 +1,5 @@
-"""Faults that leave each instance's own path as it was, and change only which instances meet."""
+"""Faults that leave each instance's own path as it was, and change only which instances run a
+convergent operation together."""
 
 from dataclasses import replace
 from functools import partial
@@ -24,8 +25,11 @@ class _DuplicatedConvergent(Translator):
     def sequence(self, statements: list[Statement]) -> Body:
         kept: list[Statement] = []
         for each in statements:
-            meets = isinstance(each, StraightLine) and any(map(is_convergent, each.instructions))
-            if meets and kept and isinstance(fork := kept[-1], If):
+            has_convergent = isinstance(each, StraightLine) and any(
+                map(is_convergent, each.instructions)
+            )
+            fork = kept[-1] if kept else None
+            if has_convergent and isinstance(fork, If):
                 kept[-1] = replace(fork, then=(*fork.then, each), otherwise=(*fork.otherwise, each))
             else:
                 kept.append(each)

@@ -33,7 +33,8 @@ _fault = partial(listing, RESTRUCTURING_FAULTS, "restructuring")
 )
 class _EpochMerge(Nest):
     def takes_fresh_merge(self, header: Piece, epoch: Epoch) -> bool:
-        """Not if just one arm continues, so that the two meet in a later iteration."""
+        """Gives no merge to a conditional of which just one arm continues, since the two reconverge
+        only in a later iteration."""
         if not isinstance(header.terminator, Branch) or epoch.header == NO_LOOP:
             return True
         # The two arms are the last pieces written.

@@ -38,18 +38,24 @@ from .oracle import INTERPRETED, FastUnsplit
 from .runner import INSTANCES, SAMPLE, GpuRunner, compared, rejection
 
 _COROUTINE_SCALE = 128
-"""A coroutine's own instances and pool are sized for the interpreter. A GPU gets so many times."""
+"""A coroutine's own instances and pool are sized for the interpreter. A GPU gets this many times as
+many."""
 _REPRODUCER_SIZES = (1, 32, 256, INSTANCES)
+"""The numbers of instances that a reproducer is tried with, smallest first."""
 
 
 def disable_shader_caches() -> None:
-    """No shader is seen twice, and the drivers would fill the user's disk with them."""
+    """Turns off the drivers' caches of compiled shaders.
+
+    No shader is seen twice, and the drivers would fill the user's disk with them.
+    """
     for name, value in DRIVER_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
 
 
 class GpuChain(Chain):
-    """The device's compilers run in this process, so the death of the process is their crash."""
+    """A chain whose device's compilers run in this process, so that the death of the process is
+    their crash."""
 
     seconds_per_case = 30.0
     profiles: tuple[str, ...] = (*REDUCIBLE_PROFILES * 4, *["irreducible"] * 20, "coroutines")
@@ -102,9 +108,11 @@ class GpuChain(Chain):
         return explain_coroutine(subject, self._passes, [self.device], verdict, _COROUTINE_SCALE)
 
     def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
-        """Returns one with as few instances as show the failure. It launches nothing that crashes.
+        """Returns a reproducer with as few instances as show the failure.
 
         A coroutine has one only if its state machine, which needs no scheduler, is wrong too.
+
+        A case that crashes is not launched again.
         """
         if not isinstance(subject, Module) or self.spec.fault:
             return None
@@ -131,7 +139,10 @@ class GpuChain(Chain):
         return compared(wanted, *dispatch(self.device, kernel, wanted.instances)).failed
 
     def _check_coroutine(self, module: Module, is_candidate: bool) -> Verdict:
-        """The CPU's results only ever clear a coroutine. The interpreter confirms a failure."""
+        """Returns the verdict on a coroutine.
+
+        The CPU's results only ever clear a coroutine. The interpreter confirms a failure.
+        """
         arguments = (module, self._passes, [self.device], _COROUTINE_SCALE)
         try:
             verdict = check_coroutine(*arguments, FastUnsplit(module, self.runner.oracle))

@@ -1,4 +1,4 @@
-"""What thousands of instances should compute, sooner than the interpreter could say.
+"""Computes what thousands of instances should, sooner than the interpreter could.
 
 Unoptimised code on the CPU gives the outputs. It only ever clears a module: when a GPU disagrees
 with it, the interpreter decides.
@@ -17,10 +17,13 @@ INTERPRETED = 16
 """Instances that the interpreter always runs, so that few undefined modules reach native code."""
 
 _FUEL = 1_000
-"""Well under any device's, since restructuring adds iterations."""
+"""The loop iterations of an instance. They are well under any device's, since restructuring adds
+some."""
 
 
 class FastOracle:
+    """Runs modules as unoptimised code on the CPU."""
+
     def __init__(self) -> None:
         self._cpu = CpuDevice(optimise=False)
         self._cpu.limits = Limits(fuel=_FUEL)
@@ -37,6 +40,9 @@ class FastOracle:
 
 
 class FastUnsplit(Unsplit):
+    """Gives a coroutine's expected outputs from the CPU, and from the interpreter where that stops
+    early."""
+
     def __init__(self, module: Module, oracle: FastOracle, interpreted: int = INTERPRETED) -> None:
         super().__init__(module)
         super()._run(interpreted, 0)

@@ -25,12 +25,14 @@ from ..verdict import PASSED, Kind, Verdict, failure, invalid
 from .oracle import INTERPRETED, FastOracle
 
 INSTANCES = 4096
-"""A driver's bugs may show in one instance of thousands, and these cost the GPU no more time."""
+"""The instances of a launch. A driver's bug may show in one of thousands, and these cost the GPU no
+more time."""
 SAMPLE = 256
 """The instances that must be defined in a reduction's candidate. Its result is checked in full."""
 _COOPERATING = 128
 """The instances of a cooperative module, which only the interpreter can judge: four warps."""
 _LONGEST_CAUSE = 200
+"""The most characters of a driver's message in a signature, which must fit on a line or two."""
 
 
 class Loader(Protocol):
@@ -38,7 +40,10 @@ class Loader(Protocol):
 
 
 class GpuRunner(Runner):
-    """`load` is the device's own. `script` is the driver script that the device wraps."""
+    """Runs files on a device of the reference compiler's, and compares with the CPU's results.
+
+    `load` is the device's own. `script` is the driver script that the device wraps.
+    """
 
     def __init__(
         self, device: Device, load: Loader, suffix: str, script: ModuleType, script_name: str
@@ -81,7 +86,10 @@ class GpuRunner(Runner):
         return self.load(batch.data, {case.entry: case.module.buffers for case in batch.cases})
 
     def command(self, file: str, case: Case) -> Shell:
-        """A guarded kernel has one more buffer, which it writes only for an instance it stops."""
+        """Returns the command of a reproducer.
+
+        A guarded kernel has one more buffer, which it writes only for an instance that it stops.
+        """
         wanted, statuses = case.expectation, Buffer("the statuses", Role.OUTPUT, 1)
         outputs = {**wanted.outputs, statuses.name: wanted.before(statuses)}
         wanted = replace(wanted, buffers=(*wanted.buffers, statuses), outputs=outputs)
@@ -101,7 +109,8 @@ class GpuRunner(Runner):
             self.compiler_seconds += self.device.compiler_seconds - before
 
     def _verdict(self, case: Case, kernel: Kernel, reference: Kernel | None) -> Verdict:
-        """`reference` is the same module compiled for the CPU, unless it is cooperative."""
+        """Runs a kernel and judges it. `reference` is the same module compiled for the CPU, unless
+        it is cooperative."""
         try:
             if reference is None:
                 wanted = case.expectation
@@ -111,13 +120,14 @@ class GpuRunner(Runner):
             return invalid(str(error))
 
     def _against_the_cpu(self, case: Case, kernel: Kernel, reference: Kernel) -> Verdict:
+        """Compares a kernel's outputs with the CPU's. If they differ, the interpreter decides."""
         outputs = self.oracle.outputs(reference, INSTANCES)
         if outputs is None:
             return invalid("an instance reaches `unreachable`, or loops for too long")
         found, stopped = dispatch(self.device, kernel, INSTANCES)
         if found == outputs and not stopped:
             return PASSED
-        # One undefined instance excuses the compiler for all, so the interpreter runs every one.
+        # One undefined instance makes the whole case invalid, so the interpreter runs every one.
         # For each candidate, that would be most of a reduction's time.
         interpreted = SAMPLE if case.sought else INSTANCES
         wanted = expect(case.module, interpreted)

@@ -18,7 +18,7 @@ _MOST_CALLS = 200
 
 @dataclass(frozen=True, kw_only=True)
 class Library(Stage):
-    """It runs in a child, which is replaced after every failure."""
+    """Calls a script's `build` in a child process, which is replaced after every failure."""
 
     script: ModuleType
     arguments: tuple[str, ...]

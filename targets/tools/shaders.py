@@ -31,23 +31,28 @@ class _FrontEnd(Glslang):
     guilty: str = "glslang"
 
     def verdict(self, run: Run) -> Verdict:
-        """A plain refusal is far more likely our printer's fault than glslang's."""
+        """Takes a plain refusal for an invalid case, since that is far more likely to be the fault
+        of cfgcut's printer than of glslang."""
         if run.status > 0 and not run.timed_out:
             return invalid(f"glslang refuses cfgcut's GLSL: {run.messages}")
         return super().verdict(run)
 
 
 class Choice:
-    """One of a few words: the user's option, or else what the case's recipe has under that name."""
+    """One of a few words: the user's option, or else what the case's recipe has under that name.
+
+    A seed draws a position in `drawn`, so that list must never change. Its first word is the
+    default.
+    """
 
     def __init__(self, spec: TargetSpec, name: str, drawn: Sequence[str]) -> None:
-        """A seed draws a position in `drawn`, so that is frozen. The first is the plain one."""
         self._name, self._drawn, self.option = name, drawn, spec.option(name)
         if self.option not in (None, *drawn):
             known = ", ".join(dict.fromkeys(drawn))
             raise UserError(f"option {name} is one of {known}, not {self.option!r}")
 
     def of(self, subject: Subject) -> str:
+        """Returns the word for a case."""
         recipe = Recipe(subject.settings if isinstance(subject, Module) else ())
         word = recipe.choose(
             self._name, lambda seed: Random(f"{self._name} {seed}").choice(self._drawn)
@@ -55,12 +60,17 @@ class Choice:
         return self.option or (word if word in self._drawn else self._drawn[0])
 
     def named(self, module: Module) -> dict[str, str]:
+        """Returns the setting that names a case's word, or nothing if that is the default or the
+        user's."""
         word = self.of(module)
         return {} if self.option or word == self._drawn[0] else {f"recipe.{self._name}": word}
 
 
 class OnVulkan(Chain):
-    """Source text has no `goto` here, so an irreducible graph would show only our own guards."""
+    """A chain from a shader's source text to a Vulkan driver.
+
+    Source text has no `goto` here, so an irreducible graph would show only our own guards.
+    """
 
     batch_size = 8
     profiles = REDUCIBLE_PROFILES
@@ -70,7 +80,8 @@ class OnVulkan(Chain):
 
     @cached_property
     def without(self) -> Sequence[str]:  # type: ignore[override]
-        """The device decides. naga takes u64 even in WGSL, as an extension of its own."""
+        """The types that the device lacks. naga takes u64 even in WGSL, as an extension of
+        its own."""
         return () if self.runner.about["has_u64"] else (Feature.U64.value,)
 
     @property
@@ -80,6 +91,7 @@ class OnVulkan(Chain):
         return self.runner
 
     def on_other_drivers(self, route: Route) -> list[Opinion]:
+        """Returns a second opinion from each of the other Vulkan drivers."""
         family = self.vulkan.about["name"].split()[0]
         return [
             Opinion(
@@ -92,12 +104,14 @@ class OnVulkan(Chain):
         ]
 
     def from_own_spirv(self) -> Opinion:
+        """Returns the second opinion that leaves out every front end."""
         change = "From cfgcut's own SPIR-V for the module"
         return Opinion(change, (), self.vulkan, FORMS[".spv"], is_fallback=True)
 
 
 class ManyInputs(OnVulkan):
-    """Each case is GLSL, which glslang makes SPIR-V of, or else is written in a form that runs."""
+    """A chain whose cases come in several languages. glslang compiles the GLSL ones, and the others
+    run as they are."""
 
     def __init__(self, spec: TargetSpec, inputs: Sequence[str], runner: DriverRunner) -> None:
         self.input = Choice(spec, "input", inputs)

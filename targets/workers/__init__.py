@@ -1,4 +1,4 @@
-"""A target in a process that can die.
+"""Runs a target in a process that can die.
 
     caller ── keeper ── host ── runner ── the target's tools
 

@@ -8,10 +8,11 @@ from ..target import TargetSpec
 from .worker import Limits, Worker
 
 _MOST_IDLE = 64
+"""The oldest idle worker is closed once there are this many, since each holds several processes."""
 
 
 class WorkerCache:
-    """Thread-safe: each concurrent user of a target gets a worker of its own."""
+    """Lends workers, to any thread. Each concurrent user of a target gets a worker of its own."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -21,6 +22,7 @@ class WorkerCache:
 
     @contextmanager
     def worker(self, spec: TargetSpec) -> Iterator[Worker]:
+        """Lends a worker for this target, which is an idle one if there is any."""
         with self._lock:
             worker = next((idle for idle in reversed(self._idle) if idle.spec == spec), None)
             if worker is not None:
@@ -37,7 +39,7 @@ class WorkerCache:
                 dismissed.close()
 
     def close(self) -> None:
-        """A worker that is in use is closed when it comes back."""
+        """Closes the idle workers. One that is in use is closed when it comes back."""
         with self._lock:
             self._closed, idle, self._idle = True, self._idle, []
         for worker in idle:

@@ -16,18 +16,23 @@ from ..verdict import Outcome, Verdict, invalid
 from . import deaths
 
 _CAPTURE_BYTES_PER_BLOCK = 500
+"""A rough size of a block in a captured file, which saves parsing it only to set a time limit."""
 _MACHINE_TROUBLE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EMFILE, errno.ENFILE)
 
 
 def sizes_of(subject: Input) -> list[int]:
-    """The blocks in each of its modules. It is for time limits, so an estimate will do."""
+    """Returns the blocks in each of a subject's modules. It is for time limits, so an estimate will
+    do."""
     if isinstance(subject, Capture):
         return [len(subject.data) // _CAPTURE_BYTES_PER_BLOCK]
     return [len(module.blocks) for module in modules_of(subject)]
 
 
 def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
-    """An exception is a crash of the case that raises it alone, or else of the batch."""
+    """Returns a verdict for each module of a batch.
+
+    An exception is a crash of the case that raises it alone, or else of the batch.
+    """
     if any(lacking_type(module, target.spec.name, target.without) for module in modules):
         return [check_one(target, module, None) for module in modules]
     try:
@@ -41,8 +46,11 @@ def check_batch(target: Target, modules: Sequence[Module]) -> list[Verdict]:
 
 
 def with_batch_failure(verdicts: Sequence[Verdict], death: Verdict) -> list[Verdict]:
-    """Given the verdicts on a dead batch's cases alone: if none of them died so, the batch's own
-    failure goes to one of them, and to one that passed if there is one."""
+    """Adds a dead batch's own failure to the verdicts on its cases alone, unless one of them has
+    it.
+
+    It goes to one case, and to one that passed if there is one.
+    """
     marked = list(verdicts)
     if not any(map(death.same_failure, verdicts)):
         bearer = min(range(len(verdicts)), key=lambda k: verdicts[k].failed)
@@ -51,6 +59,8 @@ def with_batch_failure(verdicts: Sequence[Verdict], death: Verdict) -> list[Verd
 
 
 def check_one(target: Target, subject: Input, sought: Verdict | None) -> Verdict:
+    """Returns the verdict on one subject. If one failure is `sought`, the target may overlook
+    others."""
     for module in () if isinstance(subject, Capture) else modules_of(subject):
         if cause := lacking_type(module, target.spec.name, target.without):
             return invalid(cause)
@@ -67,7 +77,7 @@ def check_one(target: Target, subject: Input, sought: Verdict | None) -> Verdict
 
 
 def _of_batch(verdicts: Sequence[Verdict], sought: Verdict | None) -> Verdict:
-    """One verdict for a whole batch: the failure that is sought, or else the worst."""
+    """Returns one verdict for a whole batch: the failure that is sought, or else the worst."""
 
     def rank(position: int) -> tuple[bool, bool, bool]:
         verdict = verdicts[position]
@@ -79,13 +89,15 @@ def _of_batch(verdicts: Sequence[Verdict], sought: Verdict | None) -> Verdict:
 
 
 def _with_checks(target: Target, verdict: Verdict) -> Verdict:
+    """Records the checks that a verdict rests on, if the target has not."""
     if verdict.checked:
         return verdict
     return verdict.resting_on(target.checks, target.turned_off)
 
 
 def _crash(target: Target, error: Exception) -> Verdict:
-    """The verdict on an exception of the compiler's. Any other exception is raised as trouble."""
+    """Returns the verdict on an exception of the compiler's. Any other exception is raised as
+    trouble."""
     if isinstance(error, UserError):
         raise error
     if getattr(error, "errno", None) in _MACHINE_TROUBLE:

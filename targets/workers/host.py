@@ -30,10 +30,13 @@ from ..target import Target
 from .protocol import CONTROL, Reply, TargetInfo, portable
 
 _RETIRE_AFTER_GROWING = 128 << 20
+"""A runner that has grown by this many bytes is replaced, so that a compiler's leaks never add up
+to the memory limit and get blamed on a case."""
 
 
 def _exit_after(work: Callable[[], None]) -> NoReturn:
-    """Skips Python's finalisers, which belong to the process that this one was forked from."""
+    """Does some work and exits. It skips Python's finalisers, which belong to the process that this
+    one was forked from."""
     try:
         with contextlib.suppress(EOFError, ConnectionError):
             work()
@@ -45,7 +48,8 @@ def _exit_after(work: Callable[[], None]) -> NoReturn:
 
 
 def _host(control: Connection) -> None:
-    """After each runner it sends that one's exit status."""
+    """Opens the target, and then starts a runner for each channel that the caller sends. After each
+    runner it sends that one's exit status."""
     os.set_inheritable(control.fileno(), False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     gc.set_threshold(GC_THRESHOLD)
@@ -72,6 +76,7 @@ def _host(control: Connection) -> None:
 
 
 def _can_fork() -> bool:
+    """Whether this process has neither children nor other threads."""
     try:
         os.waitpid(-1, os.WNOHANG)
     except ChildProcessError:
@@ -80,6 +85,7 @@ def _can_fork() -> bool:
 
 
 def _fork_runner(target: Target, channel: Connection) -> int:
+    """Runs one runner to its end in a temporary folder of its own, and returns its exit status."""
     folder = tempfile.mkdtemp()
     gc.freeze()  # a collection in the runner would copy every page that it visits
     runner = os.fork()
@@ -93,9 +99,10 @@ def _fork_runner(target: Target, channel: Connection) -> int:
 
 
 def _serve(target: Target, channel: Connection) -> None:
+    """Answers calls on the target, until the channel closes or this process has grown too much."""
     channel.send(os.getpid())
     known = set(sys.modules)
-    settled = None
+    baseline = None
     while True:
         value = error = None
         function, arguments, target.time_limit = channel.recv()
@@ -107,14 +114,15 @@ def _serve(target: Target, channel: Connection) -> None:
         if len(sys.modules) != len(known):
             imported = tuple(name for name in list(sys.modules) if name not in known)
             known = set(sys.modules)
-        settled = settled or _peak_memory()
-        retiring = _peak_memory() - settled > _RETIRE_AFTER_GROWING
+        baseline = baseline or _peak_memory()
+        retiring = _peak_memory() - baseline > _RETIRE_AFTER_GROWING
         channel.send(Reply(value, error, imported, retiring))
         if retiring:
             return
 
 
 def _peak_memory() -> int:
+    """Returns this process's peak resident bytes. Linux counts in KiB, and macOS in bytes."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak << 10
 

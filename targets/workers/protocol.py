@@ -44,12 +44,14 @@ class TargetInfo:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """The value or the exception of one call."""
+
     value: Any = None
     error: Exception | None = None
     imported: tuple[str, ...] = ()
     """Modules that the call loaded. The host loads them too, so later runners need not."""
     retiring: bool = False
-    """The runner has grown too much, and exits after this reply."""
+    """Whether the runner has grown too much, and exits after this reply."""
 
 
 class Died(Exception):
@@ -61,7 +63,10 @@ class Died(Exception):
 
 
 def portable(error: Exception) -> Exception:
-    """The caller may be unable to unpickle a library's exception, and would lose its traceback."""
+    """Returns an exception that can be sent to another process.
+
+    The caller may be unable to unpickle a library's exception, and would lose its traceback.
+    """
     if isinstance(error, UserError | OSError):
         return error
     return RuntimeError("in a worker:\n" + "".join(traceback.format_exception(error)))

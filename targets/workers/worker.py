@@ -27,27 +27,41 @@ from .protocol import Died, Reply, TargetInfo
 T = TypeVar("T")
 
 _OPEN_SECONDS = 120.0
+"""The time that a target has to open. It is only there to end a driver that is stuck."""
 _MARGIN_SECONDS = 5.0
+"""A call's limit is this much later than the target's own, whose verdict names the tool
+that hung."""
 _WARMING_SECONDS = 5.0
+"""A worker's first call gets this much more time, for imports."""
 _BACKSTOP_FACTOR, _BACKSTOP_SECONDS = 20, 120.0
+"""An isolated target times its own tools. Its calls get this many times their limit, and this many
+seconds more, so that only a hang of cfgcut's own is stopped here."""
 _OUTPUT_BYTES = 32 << 10
+"""This much is read from the end of a dead runner's output, where its last message and
+stack are."""
 _SMALL_CASE_BLOCKS = 200
+"""A case with more blocks than this gets more time, in proportion."""
+_SHARE_FOR_EACH_FURTHER_CASE = 1 / 16
+"""Each further case of a batch adds this share of the limit, since a case seldom needs much
+of it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
+    """The time and the memory that a case may use."""
+
     seconds: float | None = None
-    """For one case, in place of the target's own limit."""
+    """The time for one case, in place of the target's own limit."""
     memory: int = 4 << 30
     """Resident bytes of the runner and its tools. They are polled, since a limit on address space
     would break CUDA and Vulkan, which reserve far more than they use."""
 
     def replacing(self, seconds: float | None, mebibytes: int | None) -> "Limits":
-        """With each limit that is given in place of its own."""
+        """Returns these limits, with each one that is given in place of its own."""
         return Limits(seconds or self.seconds, mebibytes << 20 if mebibytes else self.memory)
 
     def flags(self) -> list[str]:
-        """The words of a command line that sets these limits."""
+        """Returns the words of a command line that sets these limits."""
         words = ["--timeout", f"{self.seconds:g}"] if self.seconds else []
         if self.memory != DEFAULT_LIMITS.memory:
             words += ["--memory", str(self.memory >> 20)]
@@ -57,8 +71,8 @@ class Limits:
 DEFAULT_LIMITS = Limits()
 
 
-class _OwnDeath(Died):
-    """Of the runner itself, as against a tool that it started."""
+class _RunnerDied(Died):
+    """The runner itself died, and not a tool that it started."""
 
 
 class Worker:
@@ -78,7 +92,7 @@ class Worker:
 
     @property
     def info(self) -> TargetInfo:
-        """Raises `MissingTool` if the target cannot run here."""
+        """What the target says of itself. Raises `MissingTool` if it cannot run here."""
         return self._started().info
 
     @contextlib.contextmanager
@@ -97,7 +111,10 @@ class Worker:
         sought: Verdict | None = None,
         exact: bool | None = None,
     ) -> Verdict:
-        """If one failure is `sought`, the target may overlook others. `exact` is `TimeLimit`'s."""
+        """Returns the verdict on a subject, which is a crash or a hang if the runner dies.
+
+        If one failure is `sought`, the target may overlook others. `exact` is as in `TimeLimit`.
+        """
         time_limit = TimeLimit(seconds or self.limits.seconds, exact)
         sizes = sizes_of(subject)
         limit = time_limit.limit(self.time_limit([max(sizes)])).seconds * len(sizes)
@@ -112,13 +129,13 @@ class Worker:
             self.call(methodcaller("probe"), seconds=self.time_limit([1]))
 
     def time_limit(self, sizes: Sequence[int]) -> float:
-        """For one call on cases with these numbers of blocks.
+        """Returns the seconds for one call on cases with these numbers of blocks.
 
         By default it is later than the target's own limit, whose verdict names the tool that hung.
         """
         base = self.limits.seconds or self.info.seconds_per_case + _MARGIN_SECONDS
-        largest = 1.0 if self.limits.seconds else max(1.0, max(sizes) / _SMALL_CASE_BLOCKS)
-        return base * largest * (1 + (len(sizes) - 1) / 16)
+        scale = 1.0 if self.limits.seconds else max(1.0, max(sizes) / _SMALL_CASE_BLOCKS)
+        return base * scale * (1 + (len(sizes) - 1) * _SHARE_FOR_EACH_FURTHER_CASE)
 
     def call(
         self,
@@ -127,19 +144,20 @@ class Worker:
         seconds: float,
         time_limit: TimeLimit | None = None,
     ) -> T:
-        """`function(target, *arguments)` in the runner. Raises `Died`, or what it raised."""
+        """Calls `function(target, *arguments)` in the runner. Raises `Died`, or what
+        that raised."""
         request = (function, arguments, time_limit or TimeLimit(self.limits.seconds))
         if not self.info.isolated:
             return cast(T, self._call(request, seconds))
         for _ in range(2):  # it may have been killed from outside
             try:
                 return cast(T, self._call(request, _BACKSTOP_SECONDS + _BACKSTOP_FACTOR * seconds))
-            except _OwnDeath as death:
+            except _RunnerDied as death:
                 said = f"{death.verdict.signature}\n{death.verdict.detail}"
         raise Trouble(f"cfgcut's own worker died, and not the compiler under test: {said}")
 
     def close(self) -> None:
-        """Returns once none of the worker's processes is left."""
+        """Ends the worker, and returns once none of its processes is left."""
         runner, host, self._runner, self._host = self._runner, self._host, None, None
         if runner is not None:
             runner[0].close()
@@ -155,7 +173,7 @@ class Worker:
             reply: Reply = channel.recv()
         except (EOFError, ConnectionError):
             output = self._started().output()
-            raise _OwnDeath(deaths.crashed(self._bury(), output)) from None
+            raise _RunnerDied(deaths.crashed(self._reap(), output)) from None
         except Died:
             raise
         except BaseException:
@@ -164,7 +182,7 @@ class Worker:
         self._started().warm = True
         self._imported += reply.imported
         if reply.retiring:
-            self._bury()
+            self._reap()
         if reply.error is not None:
             raise reply.error
         return reply.value
@@ -175,8 +193,9 @@ class Worker:
         return self._host
 
     def _running(self) -> tuple[Connection, int]:
+        """Returns the channel and the id of a live runner, and starts one if need be."""
         if self._runner is not None and self._runner[0].poll():
-            self._bury()  # killed from outside while idle, which is no case's fault
+            self._reap()  # killed from outside while idle, which is no case's fault
         if self._runner is None:
             try:
                 self._runner = self._started().fork(self._imported)
@@ -187,14 +206,16 @@ class Worker:
         return self._runner
 
     def _wait(self, channel: Connection, pid: int, seconds: float) -> None:
+        """Waits for a reply. Kills the runner and raises `Died` if it goes over a limit."""
         watch = Stopwatch(pid)
         while not channel.poll(watch.until_sample(seconds)):
             watch.sample()
             if sum(watch.resident) > self.limits.memory:
-                death = Died if sum(watch.resident[1:]) > watch.resident[0] else _OwnDeath
+                runner, *tools = watch.resident
+                death = Died if sum(tools) > runner else _RunnerDied
                 raise death(deaths.out_of_memory(self.limits.memory, self._stop(pid)))
             if watch.seconds >= seconds:
-                raise _OwnDeath(deaths.hung(seconds, self._stop(pid)))
+                raise _RunnerDied(deaths.hung(seconds, self._stop(pid)))
 
     def _stop(self, pid: int) -> str:
         """Kills the runner and its tools, and returns its output, which ends with its stack."""
@@ -203,10 +224,10 @@ class Worker:
             time.sleep(0.02)
         output = self._started().output()
         signal_family(pid, signal.SIGKILL)
-        self._bury()
+        self._reap()
         return output
 
-    def _bury(self) -> int:
+    def _reap(self) -> int:
         """Waits for the runner's end, and returns its status."""
         assert self._runner is not None
         self._runner[0].close()
@@ -227,7 +248,7 @@ class _Host:
         self._log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # so that emptying it rewinds writers
         self.warm = False
-        """Until one call has returned, a call may spend its time on imports."""
+        """Whether a call has returned. Until then, a call may spend its time on imports."""
         (self.control, theirs), self.box = Pipe(), Sandbox()
         # -P keeps the working folder off sys.path: it may hold anything, a `select.py` too.
         command = [sys.executable, "-P", "-X", "utf8", "-m", f"{__package__}.host"]
@@ -256,7 +277,7 @@ class _Host:
         return info
 
     def fork(self, imports: Sequence[str]) -> tuple[Connection, int]:
-        """A channel to a new runner, and its process id."""
+        """Starts a runner, and returns a channel to it and its process id."""
         ours, theirs = Pipe()
         with theirs:
             self.control.send(imports)

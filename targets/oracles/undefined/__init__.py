@@ -1,1 +1,1 @@
-"""A check of captured LLVM IR for stores and branches that are built on nothing."""
+"""Searches captured LLVM IR for stores and branches that are built on an undefined value."""

@@ -1,1 +1,1 @@
-"""Targets in LLVM."""
+"""LLVM's tools as stages and chains, from an installation or from llvmlite."""

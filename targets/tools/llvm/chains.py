@@ -29,10 +29,11 @@ class LlvmChain(Chain):
 
 
 class Optimiser(LlvmChain):
-    """From LLVM IR to LLVM IR, which is verified, compiled with no optimisation, and run."""
+    """A chain from LLVM IR to LLVM IR, which is verified, compiled with no optimisation,
+    and run."""
 
     def __init__(self, spec: TargetSpec, llvm: Llvm, stage: Opt, platform: Platform = HOST) -> None:
-        beside = llvm.program and llvm.program.beside("opt", "lli")
+        beside = llvm.program.beside("opt", "lli") if llvm.program else None
         lli = partial(cpu.lli, beside.name if beside else "lli") if llvm.program else lite.lli
         # Only the standard pipelines lay structs out, and the structurizing ones are spared it.
         preamble = "" if stage.names_guilty_pass else cpu.host_preamble(LlvmVersion(llvm.major))
@@ -42,7 +43,7 @@ class Optimiser(LlvmChain):
 
 
 class Backend(LlvmChain):
-    """From LLVM IR to an object file, one function at a time."""
+    """A chain from LLVM IR to an object file, one function at a time."""
 
     platform: Platform
     entry = "kernel"
@@ -67,7 +68,8 @@ class Backend(LlvmChain):
         if self.platform.convergent and llvm.major >= FIRST_VERSION:
             self.convergent = tuple(Convergent)
         empty = form.write(Module((Block("entry", (), Return()),)))
-        if not (trial := stage.run(Job(empty, ".ll", self.time_limit.limit(10)))).ok:
+        trial = stage.run(Job(empty, ".ll", self.time_limit.limit(10)))
+        if not trial.ok:
             stage.refuse_trouble(trial)
             raise MissingTool(
                 f"{llvm.version()} cannot compile an empty function for {triple} "

@@ -16,8 +16,10 @@ OLDEST = 14
 
 @dataclass(frozen=True, slots=True)
 class Llvm:
+    """One version of `opt` or `llc`, as `stem` says."""
+
     program: Program | None
-    """None for llvmlite, which is built with assertions."""
+    """The tool, or None for llvmlite, which is built with assertions."""
     release: str
     stem: str = "opt"
 
@@ -29,11 +31,13 @@ class Llvm:
         return f"{Path(self.program.name).name if self.program else LLVMLITE} (LLVM {self.release})"
 
     def dialect_flags(self, source: bytes) -> tuple[str, ...]:
+        """Returns the flags that this version needs to read a file. LLVM 14 reads `ptr` only if
+        told to."""
         opaque = self.major < 15 and re.search(rb"[ (]ptr[ ,)]", source)
         return ("-opaque-pointers",) if opaque else ()
 
     def objection(self, source: bytes) -> str | None:
-        """Why this LLVM does not accept the text or bitcode as valid IR."""
+        """Says why this LLVM does not accept the text or bitcode as valid IR."""
         if self.program is None:
             return library.objection(source)
         # llc verifies what it reads, and for the host it can stop before it selects instructions.
@@ -45,7 +49,8 @@ class Llvm:
 
 
 def open_llvm(stem: str, choice: str | None) -> Llvm:
-    """`stem` is `opt` or `llc`. With no choice, the newest on the PATH."""
+    """Finds the `opt` or the `llc` that the user chose, as `stem` says. With no choice, it is the
+    newest on the PATH."""
     if choice == LLVMLITE:
         return Llvm(None, ".".join(map(str, native.binding().llvm_version_info)), stem)
     if choice is None:
@@ -80,5 +85,6 @@ def _newest(stem: str) -> Llvm:
 
 
 def _remedy(program: str = "") -> str:
-    major = match[1] if (match := re.fullmatch(r"\w+-(\d+)", program)) else 22
+    versioned = re.fullmatch(r"\w+-(\d+)", program)
+    major = versioned[1] if versioned else 22
     return f"install LLVM (on Debian: apt install llvm-{major}), or choose a build with --tool"

@@ -1,4 +1,4 @@
-"""llvmlite in the place of `opt`, `llc` and `lli`. It runs in a forked child.
+"""Runs llvmlite in the place of `opt`, `llc` and `lli`, in a forked child.
 
 Each tool is a short script, which is both what runs here and what a reproducer holds.
 """
@@ -71,7 +71,9 @@ sys.exit(ctypes.CFUNCTYPE(ctypes.c_int)(engine.get_function_address("main"))())
 
 
 def run_all(body: str, flags: Sequence[str], jobs: Sequence[Job]) -> list[Run]:
-    """Options are global to a process, so they are set in each child and never here.
+    """Runs one of the scripts on each job, with these options of LLVM's.
+
+    Options are global to a process, so they are set in each child and never here.
 
     One child for each job would cost more than the compiling. A failure that comes of static state
     from an earlier job does not survive the rerun that confirms every finding.
@@ -101,11 +103,13 @@ def run_all(body: str, flags: Sequence[str], jobs: Sequence[Job]) -> list[Run]:
 
 @cache
 def _compiled(body: str) -> CodeType:
-    """Before the fork, since a child pays a page fault for all that it is the first to touch."""
+    """Compiles a script before the fork, since a child pays a page fault for all that it is the
+    first to touch."""
     return compile(body, "<llvmlite>", "exec")
 
 
 def script(name: str, body: str, flags: Sequence[str], *files: str) -> Shell:
+    """Returns a reproducer's command that runs one of the scripts on some files."""
     text = _SCRIPT.format(flags=tuple(flags), body=body if body is _LLI else body + _WRITE)
     return Shell(shlex.join(["python3", name, *files]), ((name, text.encode()),))
 
@@ -115,6 +119,6 @@ def lli(main: str, library: str) -> Shell:
 
 
 def _without_pass_log(log: str) -> str:
-    """Keeps the last pass alone."""
+    """Takes the log of passes out of a run's messages, but for the last pass."""
     running = re.findall(r"Executing Pass '.*", log)
     return "\n".join([_LOGGED.sub("", log).rstrip(), *running[-1:]]).lstrip()

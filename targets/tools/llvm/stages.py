@@ -34,7 +34,9 @@ class _LlvmCommand(Command):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Tool(Stage):
+class _LlvmStage(Stage):
+    """Runs an installed `opt` or `llc`, or else llvmlite's script for it."""
+
     llvm: Llvm
     flags: tuple[str, ...] = ()
     """Options of LLVM's libraries, such as `-verify-machineinstrs`."""
@@ -76,21 +78,23 @@ class _Tool(Stage):
             raise MissingTool(f"{self.version()} lacks what this target needs: {unknown[0]}")
         run.refuse_trouble(self.version())
 
-    def plus(self, *flags: str) -> "_Tool":
+    def plus(self, *flags: str) -> "_LlvmStage":
+        """Returns this stage with more flags."""
         return replace(self, flags=self.flags + flags)
 
     def traced(self, job: Job, *flags: str) -> Run:
         return self.plus(*flags).run(job)
 
     def _installed(self) -> Command | None:
-        if (program := self.llvm.program) is None:
+        program = self.llvm.program
+        if program is None:
             return None
         words = self.arguments() + self.flags
         return _LlvmCommand(name=self.name, output=self.output, program=program, arguments=words)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Opt(_Tool):
+class Opt(_LlvmStage):
     """`opt` with a pipeline. It verifies its output, which is text."""
 
     passes: str
@@ -104,11 +108,14 @@ class Opt(_Tool):
         return ("-S", f"-passes={self.passes}")
 
     def script(self) -> str:
-        """llvmlite has only the standard pipelines."""
+        """Returns the script of a standard pipeline, since llvmlite has no others."""
         return lite.OPT.format(level=self.passes.removeprefix("default<O").removesuffix(">"))
 
     def steps(self, job: Job) -> Sequence[Stage]:
-        """A run that dies says where. Otherwise each step runs one more of the optional passes."""
+        """Returns the steps among which the guilty pass is searched for.
+
+        A run that dies says where. Otherwise each step runs one more of the optional passes.
+        """
         if self.pipeline:
             return super().steps(job)
         log = ("-debug-pass-manager", "-verify-each") if self.llvm.program else ()
@@ -133,7 +140,7 @@ class Opt(_Tool):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Llc(_Tool):
+class Llc(_LlvmStage):
     name: str = "llc"
     triple: str
     level: int
@@ -153,7 +160,7 @@ class Llc(_Tool):
         return lite.LLC.format(triple=self.triple, cpu=self.cpu, level=self.level)
 
     def seconds(self, length: int) -> float:
-        """The machine verifier runs after each of some 100 passes."""
+        """Allows more time for the machine verifier, which runs after each of some 100 passes."""
         return super().seconds(length * (4 if "-verify-machineinstrs" in self.flags else 1))
 
     def steps(self, job: Job) -> Sequence[Stage]:

@@ -20,7 +20,8 @@ def build(arguments: Sequence[str]) -> bytes:
     *options, source, _, _ = (word.encode() for word in arguments)
     _, program = nvrtc.nvrtcCreateProgram(Path(source.decode()).read_bytes(), source, 0, [], [])
     try:
-        if (status := nvrtc.nvrtcCompileProgram(program, len(options), options)[0]) != 0:
+        status = nvrtc.nvrtcCompileProgram(program, len(options), options)[0]
+        if status != 0:
             log = bytearray(nvrtc.nvrtcGetProgramLogSize(program)[1])
             nvrtc.nvrtcGetProgramLog(program, log)
             raise RuntimeError(log.rstrip(b"\0").decode(errors="replace") + status.name)

@@ -21,7 +21,7 @@ ENVIRONMENT = {"SLANG_USE_SPV_SOURCE_LANGUAGE_UNKNOWN": "1"}
 @cache
 def _session() -> tuple[ctypes.CDLL, c_void_p]:
     package = find_spec("slangpy")
-    folders = (package and package.submodule_search_locations) or []
+    folders = list(package.submodule_search_locations or ()) if package else []
     patterns = ("libslang-compiler.*", "libslang.*")
     found = [path for folder in folders for each in patterns for path in Path(folder).glob(each)]
     if not found:

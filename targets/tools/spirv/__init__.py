@@ -1,1 +1,1 @@
-"""Targets that read SPIR-V."""
+"""SPIRV-Tools and glslang as stages, and the chain of the targets that read SPIR-V."""

@@ -33,7 +33,8 @@ _FLOAT_ARITHMETIC = ("FNegate", "FAdd", "FSub", "FMul")
 
 
 def compiled_together(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, bytes]:
-    """By the same numbers, the modules of those that compile. The rest need a run of their own."""
+    """Compiles numbered shaders together, and returns the module of each that compiles. The rest
+    need a run of their own."""
     jobs = {k: job for k, job in jobs.items() if not _lacks_a_return(job.data)}
     # The parts share the whole's capabilities, and a driver runs one with subgroups differently.
     subgroups = {k: job for k, job in jobs.items() if b"subgroup" in job.data}
@@ -42,11 +43,14 @@ def compiled_together(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, by
 
 
 def _lacks_a_return(source: bytes) -> bool:
-    """The commonest reason for a refusal, after which all the others are parsed again."""
+    """Whether a function with a result has no `return`. That is the commonest reason for a refusal,
+    after which all the other shaders are parsed again."""
     return any(b"return" not in function for function in _VALUED_FUNCTION.findall(source))
 
 
 def _compiled(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, bytes]:
+    """Links the shaders, again and again without those that glslang refuses, and cuts each
+    one out."""
     names = {k: found for k, job in jobs.items() if (found := _global_names(job.data))}
     sizes = {k: int(_WORKGROUP.findall(jobs[k].data)[0]) for k in names}
     while len(names) > 1:
@@ -63,17 +67,20 @@ def _compiled(glslang: Command, jobs: Mapping[int, Job]) -> dict[int, bytes]:
             if run.ok:
                 entries = {first: "main"} | {k: f"mainOf{k}(" for k in others}
                 try:
-                    linked = _Linked((box.folder / "all.spv").read_bytes())
+                    linked = _LinkedModule((box.folder / "all.spv").read_bytes())
                     return {k: linked.cut(entry, sizes[k]) for k, entry in entries.items()}
                 except (OSError, LookupError, ValueError):
                     break
-        if not (refused := set(map(int, _REFUSED.findall(run.messages))) & names.keys()):
+        refused = set(map(int, _REFUSED.findall(run.messages))) & names.keys()
+        if not refused:
             break
         names = {k: own for k, own in names.items() if k not in refused}
     return {}
 
 
 def _global_names(source: bytes) -> set[bytes] | None:
+    """Returns the names that a shader declares, or None if it has a line that cannot be linked
+    safely."""
     lines = _GLOBAL_LINE.findall(source)
     matches = [_DECLARATION.fullmatch(line) for line in lines if not _WORKGROUP.match(line)]
     if len(matches) != len(lines) - 1 or not all(matches) or b"gl_WorkGroupSize" in source:
@@ -85,7 +92,9 @@ def _renamed(source: bytes, names: set[bytes], number: int) -> bytes:
     return re.sub(rb"\b(?:%b)\b" % b"|".join(sorted(names)), rb"\g<0>Of%d" % number, source)
 
 
-class _Linked:
+class _LinkedModule:
+    """The SPIR-V of several shaders, sorted into its preamble, its globals and its functions."""
+
     def __init__(self, code: bytes) -> None:
         self._header = code
         self._preamble: list[Instruction] = []
@@ -101,7 +110,8 @@ class _Linked:
             elif op in _ABOUT_AN_ID:
                 self._about.setdefault(words[0], []).append((op, words))
             elif op.startswith(("Type", "Constant", "Variable", "Undef")):
-                self._globals[words[not op.startswith("Type")]] = (op, words)
+                result = words[0] if op.startswith("Type") else words[1]  # after the result's type
+                self._globals[result] = (op, words)
             else:
                 self._preamble.append((op, words))
         self._entries = {
@@ -112,7 +122,7 @@ class _Linked:
         }
 
     def cut(self, name: str, workgroup: int) -> bytes:
-        """A module with this function as its `main`. It has no names."""
+        """Returns a module with this function as its `main`. It has no names."""
         entry = self._entries[name]
         functions = [entry]
         for function in functions:
@@ -140,6 +150,7 @@ class _Linked:
         return binary(self._header, [*preamble, *decorations, *declared, *code])
 
     def _entered_at(self, entry: int, workgroup: int) -> Iterator[Instruction]:
+        """Yields the preamble, changed so that it has this entry point and size of workgroup."""
         for op, words in self._preamble:
             if op == "ExecutionMode" and words[1] == _LOCAL_SIZE:
                 words = (*words[:2], workgroup, 1, 1)

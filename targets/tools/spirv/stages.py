@@ -48,7 +48,7 @@ class Validator(Command):
         return f"spirv-val {self.program.release()}"
 
     def sibling(self, name: str) -> Program:
-        """Another of SPIRV-Tools, from the same installation if it has one."""
+        """Finds another of SPIRV-Tools, from the same installation if that has it."""
         return self.program.beside("spirv-val", name) or require(name, INSTALL)
 
 
@@ -71,7 +71,8 @@ class Glslang(ShaderTool):
 def required_validator(
     choice: str | None, environment: str, tool: Program | None = None
 ) -> Validator:
-    """With no choice, the one beside the `spirv-opt` under test, or else the one on the PATH."""
+    """Returns the `spirv-val` that the user chose. With no choice, it is the one beside the
+    `spirv-opt` under test, or else the one on the PATH."""
     beside = tool.beside("spirv-opt", "spirv-val") if tool and not choice else None
     program = beside or require(choice or "spirv-val", INSTALL)
     return Validator(program=program, arguments=("--target-env", environment))
@@ -80,7 +81,8 @@ def required_validator(
 def drawn_flags(
     subject: Subject, name: str, draw: Callable[[Random], Sequence[str]]
 ) -> tuple[tuple[str, ...], dict[str, str]]:
-    """The flags for `spirv-opt` that a recipe holds under this name, and that choice by name."""
+    """Returns the flags for `spirv-opt` that a recipe holds under this name, and the setting that
+    names them."""
     recipe = Recipe(subject.settings if isinstance(subject, Module) else ())
     chosen = recipe.choose(name, lambda seed: ",".join(draw(Random(seed))))
     flags = () if chosen == "plain" else tuple(chosen.split(","))
@@ -91,6 +93,8 @@ def drawn_flags(
 
 
 class ShaderChain(Chain):
+    """A chain from valid SPIR-V to valid SPIR-V, which is then run."""
+
     captures = (".spv", ".spvasm")
     noun = "shader"
     keeps_precise = True
@@ -127,6 +131,7 @@ class ShaderChain(Chain):
 
 
 def assembled(validator: Validator, text: bytes) -> bytes:
-    """Empty, and so not valid, if the text does not assemble."""
+    """Assembles SPIR-V text. The result is empty, and so not valid, if the text does
+    not assemble."""
     flags = ["--target-env", ENVIRONMENT, "-", "-o", "-"]
     return validator.sibling("spirv-as").run(flags, text).output
