@@ -6,7 +6,7 @@ from ..tools.llvm.chains import Backend
 
 
 class LlvmWasm(Backend):
-    """It must turn any graph into nested blocks and loops."""
+    """The back end, which must turn any graph into nested blocks and loops."""
 
     platform = ExportingWasm32()
     title = "the WebAssembly back end"
