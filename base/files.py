@@ -1,5 +1,6 @@
 """Reading files within a limit, and writing them so that no reader ever sees half of one."""
 
+import hashlib
 import os
 import re
 import stat
@@ -67,6 +68,21 @@ def write_atomically(path: Path, data: bytes, privacy: Privacy = PUBLIC) -> None
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def keep_copy(path: Path, stem: Path, suffix: str, privacy: Privacy = PUBLIC) -> Path:
+    """Copies a file to `STEM-DIGEST` and the suffix, and returns the copy's path.
+
+    The same contents are kept once. A copy that has since been edited is left alone.
+    """
+    data = path.read_bytes()
+    name = f"{stem.name}-{hashlib.sha256(data).hexdigest()[:8]}"
+    copy, number = stem.with_name(name + suffix), 1
+    while os.path.lexists(copy) and not (is_file(copy) and copy.read_bytes() == data):
+        number += 1
+        copy = stem.with_name(f"{name}-{number}{suffix}")
+    write_atomically(copy, data, privacy.including(path))
+    return copy
 
 
 def _take_permissions(descriptor: int, replaced: os.stat_result, privacy: Privacy) -> None:

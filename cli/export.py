@@ -4,6 +4,7 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,6 +36,7 @@ def export(
 ) -> None:
     """Write a fixture as a pytest test, an LLVM lit test or a LuisaCompute test."""
     from ..corpus.export import EXPORTERS, write_exported
+    from ..corpus.export.placing import named_for
     from ..corpus.fixture import Source
     from ..corpus.store import locate_fixture, read_fixture
 
@@ -47,13 +49,17 @@ def export(
         shape = convert(parse_document(stored.module.data, str(folder)), ".cfg")
         stored = replace(stored, module=Source(".cfg", shape))
         print("the test keeps the module's control flow, and not its code", file=sys.stderr)
-    exported = EXPORTERS[kind](stored, folder.resolve().name)
+    as_test, name = partial(EXPORTERS[kind], stored), folder.resolve().name
+    exported = as_test(name)
     if output is None or output == STANDARD_OUTPUT:
         sys.stdout.buffer.write(exported.text.encode())
         notes = [f"with -o, {name} is written too" for name, _ in exported.companions]
     else:
-        named = _files_named_by(stored)
-        notes = [f"wrote {path}" for path in write_exported(exported, output, folder, named)]
+        usual, exported, notes = exported.name, named_for(output, as_test, name), []
+        if exported.name != usual:
+            notes.append(f"{output / usual} is another test, or has been edited, so it stays")
+        paths = write_exported(exported, output, folder, _files_named_by(stored), notes.append)
+        notes += [f"wrote {path}" for path in paths]
     if exported.command:
         notes.append(f"the test runs: {exported.command}")
     for note in notes:

@@ -101,6 +101,7 @@ def test_only_the_process_modules_start_processes():
         "base/keeper.py",
         "base/forked.py",  # native code that may die
         "base/resident.py",
+        "base/hidden_failures.py",  # a program of its own, which traces a script
         "targets/workers/host.py",  # the process that holds a target
         "cli/main.py",  # cfgcut itself again, in UTF-8 mode
     }

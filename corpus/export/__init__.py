@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from ...base.files import keep_copy
 from ...base.guard import Guard
 from ..fixture import Fixture
 from .lit import as_lit
@@ -22,16 +23,27 @@ EXPORTERS: dict[str, Callable[[Fixture, str], Exported]] = {
 
 
 def write_exported(
-    exported: Exported, output: Path, fixture: Path, named: Iterable[Path] = ()
+    exported: Exported,
+    output: Path,
+    fixture: Path,
+    named: Iterable[Path] = (),
+    notify: Callable[[str], None] = lambda message: None,
 ) -> list[Path]:
     """Writes the test of a stored fixture, and returns the paths written.
 
     It replaces no file in the folder `fixture`, and none of the files that its record has `named`.
+    Any other file that is in the way is copied, and `notify` is told where to.
     """
+
+    def set_aside(test: Path) -> None:
+        # With no suffix after it, no test runner collects the copy.
+        copy = keep_copy(test, test.with_name(f"{test.name}.previous"), "", guard.privacy)
+        notify(f"what {test} held is kept as {copy}")
+
     with Guard() as guard:
         files = [path for path in fixture.rglob("*") if path.is_file()]
         guard.protect(*files, role="a file of the fixture")
         guard.protect(*named, role="a file that the fixture runs")
         guard.add_sources(*files)
         guard.privacy = guard.privacy.including(fixture)
-        return place(exported, output, guard)
+        return place(exported, output, guard, set_aside)

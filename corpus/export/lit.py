@@ -32,10 +32,18 @@ def as_lit(fixture: Fixture, name: str) -> Exported:
     if test is None:
         script = script_of(fixture)
         suffix, text = _script_test(script, description(fixture))
-        return Exported(stem + suffix, text, script.shown, suite=suite)
+        return Exported(stem + suffix, text, fixture.identity, ";", script.shown, suite=suite)
     in_full = as_filecheck(fixture, lambda tool: _sibling(opt, tool)) or test
     text, text_in_full = _filecheck_text(fixture, test), _filecheck_text(fixture, in_full)
-    return Exported(f"{stem}.ll", text, test.run, suite=suite, text_for_other_suite=text_in_full)
+    return Exported(
+        f"{stem}.ll",
+        text,
+        fixture.identity,
+        ";",
+        test.run,
+        suite=suite,
+        text_for_other_suite=text_in_full,
+    )
 
 
 def _failing_opt(fixture: Fixture) -> str:

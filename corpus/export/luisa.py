@@ -91,7 +91,8 @@ def as_luisa(fixture: Fixture, name: str) -> Exported:
         checks=indent(checks.text, " " * 8),
     )
     driver = Path(__file__).with_name(DRIVER).read_text()
-    return Exported(f"test_xir_{identifier(name)}.cpp", test, companions=((DRIVER, driver),))
+    file = f"test_xir_{identifier(name)}.cpp"
+    return Exported(file, test, fixture.identity, "//", companions=((DRIVER, driver),))
 
 
 def _string(data: bytes) -> str:

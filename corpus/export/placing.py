@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable
+from itertools import count
 from pathlib import Path
 
 from ...base.files import SCRATCH_PREFIX, is_file, is_stream, require_writable
 from ...base.guard import Guard
 from .script import Exported
+from .stamps import is_untouched, stamped
 
 _LIT_CONFIGURATIONS = ("lit.cfg", "lit.cfg.py", "lit.site.cfg", "lit.site.cfg.py")
 _OWN_SUITE = 'config.name = "cfgcut"'
@@ -27,15 +29,34 @@ def claim_place(output: Path, guard: Guard) -> None:
         guard.claim(output, _ROLE, makes_folder=True)
 
 
+def named_for(output: Path, export: Callable[[str], Exported], name: str) -> Exported:
+    """Returns the test that `export` makes, under the first name that costs a folder no file.
+
+    That is a new name, or that of an untouched test of the same fixture. So another fixture's test
+    stays in the suite, and so does one that the user has edited.
+    """
+    exported = export(name)
+    if not is_folder(output):
+        return exported
+    longer = f"{name} {exported.fixture[:8]}"
+    for number in count(1):
+        path = output / exported.name
+        if not os.path.lexists(path) or is_untouched(path, exported):
+            break
+        exported = export(longer if number == 1 else f"{longer} {number}")
+    return exported
+
+
 def place(
     exported: Exported,
     output: Path,
     guard: Guard,
-    set_aside: Callable[[Path], None] = lambda path: None,
+    set_aside: Callable[[Path], None],
 ) -> list[Path]:
     """Writes the test and its companions, and returns their paths with the test's first.
 
-    `set_aside` is given the file that the test would replace, if that holds something else.
+    `set_aside` is given the file that the test would replace, unless that is an untouched
+    test of the same fixture.
     """
     test = output / exported.name if is_folder(output) else output
     guard.claim(test, _ROLE, makes_folder=True)
@@ -51,10 +72,11 @@ def place(
     for path in files:
         guard.claim(path, "a companion of the test", makes_folder=True)
     companions = list(files)
-    files[test] = exported.text
+    text = exported.text
     if exported.text_for_other_suite and _joins_another_llvm(exported, test.parent):
-        files[test] = exported.text_for_other_suite
-    if is_file(test) and test.read_bytes() != files[test].encode():
+        text = exported.text_for_other_suite
+    files[test] = stamped(exported, text)
+    if is_file(test) and test.stat().st_size and not is_untouched(test, exported):
         set_aside(test)
     test.parent.mkdir(parents=True, exist_ok=True)
     for path, text in files.items():  # the test is last, so it is never there without the others

@@ -72,7 +72,7 @@ def as_pytest(fixture: Fixture, name: str) -> Exported:
     # The description starts on line 3, since Python would obey a `coding:` in the first two.
     lines = ["A control-flow regression test.", "", *description(fixture)]
     comments = "".join(f"# {line}".rstrip() + "\n" for line in lines)
-    return Exported(f"test_{name}.py", f"{comments}\n{body}", command)
+    return Exported(f"test_{name}.py", f"{comments}\n{body}", fixture.identity, "#", command)
 
 
 def _entry(name: str, data: bytes) -> str:

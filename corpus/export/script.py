@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ...base import shell
+from ...base import hidden_failures, shell
 from ...base.errors import UserError
 from ...reducer.formats.table import parse_document
 from ...reducer.running import answers
@@ -26,6 +26,10 @@ class Exported:
 
     name: str
     text: str
+    fixture: str
+    """The identity of the fixture that it tests."""
+    comment: str
+    """What starts a comment in its language."""
     command: str = ""
     """What the test will run. It comes from the record, so the user should see it first."""
     companions: tuple[tuple[str, str], ...] = ()
@@ -81,9 +85,10 @@ def script_of(fixture: Fixture) -> Script:
 def _judge_source() -> bytes:
     """Returns a program that judges a test's run as `cfgcut replay` does, but needs no cfgcut.
 
-    It is the source of the two modules that hold those rules, followed by a `main`.
+    It is the source of the modules that hold those rules, followed by a `main`.
     """
-    parts = [inspect.getsource(module) for module in (shell, answers)]
+    sources = (inspect.getsource(module) for module in (shell, hidden_failures, answers))
+    parts = [source.partition('\n\nif __name__ == "__main__":')[0] for source in sources]
     parts.append(Path(__file__).with_name("judge.py.txt").read_text())
     return re.sub(r"^from \.+base\.shell import .*\n", "", "\n\n".join(parts), flags=re.M).encode()
 

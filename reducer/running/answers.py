@@ -89,6 +89,14 @@ def why_incomplete(command: str, output: str, folder: Path) -> str:
     return ""
 
 
+def may_hide_failures(command: str) -> bool:
+    """Whether a command's no must be checked by a run under `hidden_failures.watch`.
+
+    That is so for all but cfgcut's own comparison of two modules, whose control runs may crash.
+    """
+    return not command.startswith("sh -c 'cfgcut reduce ")
+
+
 def unset_variables(command: str) -> list[str]:
     """Lists the variables that a saved command needs, and that are not set now."""
     return sorted(set(_REQUIRED_VARIABLE.findall(command)) - set(os.environ))

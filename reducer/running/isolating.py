@@ -6,7 +6,6 @@ The search for that pass is in `reducer.isolation`, which is imported only when 
 from pathlib import Path
 
 from ...base.files import is_stream
-from ...base.guard import Guard
 from ..document import Document
 from ..errors import ReducerError
 from ..intake.start import Notify
@@ -52,14 +51,14 @@ def isolate(
 
 
 def save_machine_ir(
-    mir: Document, ir: Document, path: Path, output: Output, guard: Guard, notify: Notify
+    mir: Document, ir: Document, path: Path, output: Output, notify: Notify
 ) -> None:
     """Writes the MIR that a machine pass fails on to `path`, and keeps the IR that it came from."""
     kept = output.path
     if path == output.path:
         kept = output.folder / f"best.{ir.format}"
-        guard.write(kept, ir.render())
-        guard.write(path, mir.render())
+        output.write(kept, ir.render())
+        output.write(path, mir.render())
     else:
         output.replace(path, mir.render())
     where = "the last part of the output" if is_stream(path) else path

@@ -111,7 +111,7 @@ class Job:
             document, passes = isolating.isolate(judge, first.best, notify, is_last=True)
             if document.format != first.best.format:
                 # The sizes that are reported stay those of the IR.
-                isolating.save_machine_ir(document, first.best, mir_path, output, guard, notify)
+                isolating.save_machine_ir(document, first.best, mir_path, output, notify)
                 reduced.tested, reduced.path = document, mir_path
             elif document is not first.best:
                 reduced = self._reduce(chosen, document)

@@ -7,6 +7,8 @@ answers are deleted at the end: they hold only for as long as the compiler stays
 import hashlib
 import re
 import threading
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ...base.environment import Secrets
@@ -18,6 +20,8 @@ from ..result import Step
 HISTORY = "history.tsv"
 _ANSWERS = "cfgcut answers 1"
 _HISTORY = "# cfgcut history 1\ntests\tseconds\tpass\tblocks\tinstructions\tedges\n"
+BOOKKEEPING = {HISTORY: r"(?s)# cfgcut history .*", "answers": r"(?s)cfgcut answers .*"}
+"""The records that a journal starts afresh, each with a regular expression that it matches."""
 _ANSWER = re.compile(r"^([0-9a-f]{32}) ([01])$", re.MULTILINE)
 # A noisy tool could have a new signature for each candidate, so only this many files are kept.
 _MOST_OTHERS = 20
@@ -35,7 +39,7 @@ class Journal:
 
     `identity` describes the input and the test, and saved answers with another identity are
     ignored. No value of `secrets` gets into the name of a file. With no folder, answers are only
-    held in memory.
+    held in memory. `write` saves the candidates that fail in other ways.
     """
 
     def __init__(
@@ -45,8 +49,10 @@ class Journal:
         resume: bool = True,
         privacy: Privacy = PUBLIC,
         secrets: Secrets | None = None,
+        write: Callable[[Path, bytes], None] | None = None,
     ) -> None:
         self.folder, self._privacy, self._secrets = folder, privacy, secrets or Secrets()
+        self._write = write or partial(write_atomically, privacy=privacy)
         self.others: dict[str, Path] = {}
         self._smallest: dict[str, int] = {}
         self._lock = threading.Lock()
@@ -93,7 +99,7 @@ class Journal:
                 path = self.folder / "others" / f"{words}-{mark}.{document.format}"
                 self._privacy.make_folder(path.parent)
                 if not path.exists() or len(data) <= path.stat().st_size:  # of an earlier run
-                    write_atomically(path, data, self._privacy)
+                    self._write(path, data)
                 self.others[signature], self._smallest[signature] = path, len(data)
 
     def finish(self) -> None:

@@ -2,23 +2,24 @@
 
 import hashlib
 import os
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import UserError
-from ...base.files import is_stream, read_bytes, resolved, write_atomically
+from ...base.files import is_stream, read_bytes, resolved
 from ...base.guard import Guard
 from ...base.text import encode
 from ..document import Document
 from ..errors import ReducerError
 from ..formats import lines
 from ..formats.table import parse_document
-from .journal import digest
+from .journal import BOOKKEEPING, digest
+from .work_folder import WorkFolder
 
 _RECORD = "input"
+_RECORD_FORM = r"(?:[0-9a-f]{32,}\s*)*"
 
 
 class _Origin(NamedTuple):
@@ -41,6 +42,7 @@ class Output:
         self.path, self.folder = path, beside.with_name(f"{beside.name}.work")
         guard.claim_folder(self.folder, "the work folder")
         self._guard, self._notify = guard, notify
+        self._work = WorkFolder(self.folder, guard, notify)
         self._source = _hashed(os.path.relpath(resolved(source), resolved(self.folder)))
         self._earlier: Document | None = None
 
@@ -65,8 +67,10 @@ class Output:
         Unless that run had the same input and `test`, a copy is set aside too. With `convert`, only
         the final result goes to the output, and the tested files stay in `folder`.
         """
-        self._convert, self._had_folder = convert, self.folder.exists()
-        self._guard.privacy.make_folder(self.folder)
+        self._convert = convert
+        self._work.open()
+        for name, form in {_RECORD: _RECORD_FORM, **BOOKKEEPING}.items():
+            self._work.bookkeeping(name, form)
         is_apart = self._convert or is_stream(self.path)
         self.best = self.folder / f"best.{document.format}" if is_apart else self.path
         last, origin = self._last_origin(), _Origin(digest(document), _hashed(test), self._source)
@@ -88,7 +92,7 @@ class Output:
         if self._earlier and _rank(document) <= _rank(self._earlier):
             self._earlier = None
         if self._earlier is None:
-            self._guard.write(self.best, document.render())
+            self.write(self.best, document.render())
 
     def finish(self, document: Document, fails: Callable[[Document], bool]) -> Document:
         """Writes and returns the result: the earlier one, if that is smaller and still fails."""
@@ -97,34 +101,37 @@ class Output:
             document = self._earlier
         elif self._earlier:
             self.set_aside(self.best)
-            self._guard.write(self.best, document.render())
+            self.write(self.best, document.render())
         if self.best is not self.path:
             self.replace(self.path, self._convert(document) if self._convert else document.render())
         return document
 
     def withdraw(self) -> None:
         """Puts back what `begin` found, since the reduction has proved to mean nothing."""
-        for path, data in self._found.items():
-            if data is None:
-                resolved(path).unlink(missing_ok=True)
-            else:
-                self._guard.write(path, data)
-        if not self._had_folder:
-            shutil.rmtree(self.folder)
+        best, record = self._found.values()
+        if best is None:
+            self._work.delete(self.best)
+        else:
+            self._work.restore(self.best, best)
+        if record is None:
+            (self.folder / _RECORD).unlink(missing_ok=True)
+        else:
+            self._guard.write(self.folder / _RECORD, record)
+        self._work.remove_if_new()
+
+    def write(self, path: Path, data: bytes) -> None:
+        """Writes a file that has been claimed, and keeps a copy of it unless it is cfgcut's own."""
+        self._work.write(path, data)
 
     def replace(self, path: Path, data: bytes) -> None:
         """Writes a file that has been claimed, and keeps a copy of anything else that it held."""
         if path.is_file() and not is_stream(path) and path.read_bytes() != data:
             self.set_aside(path)
-        self._guard.write(path, data)
+        self.write(path, data)
 
     def set_aside(self, path: Path) -> None:
         """Copies a file that is about to be replaced into the work folder."""
-        data = path.read_bytes()
-        copy = self.folder / f"previous-{hashlib.sha256(data).hexdigest()[:8]}{path.suffix}"
-        if data and not copy.exists():
-            write_atomically(copy, data, self._guard.privacy.including(path))
-            self._notify(f"what {path} held is kept as {copy}")
+        self._work.set_aside(path)
 
     def _last_origin(self) -> _Origin:
         record = self.folder / _RECORD

@@ -1,17 +1,22 @@
 """Asks a user's test script about one module, and takes only a clear yes or no for an answer."""
 
 import re
+import sys
+from collections.abc import Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+from ...base import hidden_failures
 from ...base.errors import MissingTool, Trouble
 from ...base.process import Run
-from .answers import unset_variables, why_incomplete, why_not_plain
+from .answers import may_hide_failures, unset_variables, why_incomplete, why_not_plain
 from .command import NO_TIME_LIMIT, Command
 from .crashes import is_crash
 from .recorded import shell_text, up_to_date
 
 _REFUSES_ARGUMENTS = re.compile(r"usage|\bargument", re.IGNORECASE)
+_TRACED_SLOWDOWN = 4
+"""A traced run gets this many times the limit, since each new process waits for its tracer."""
 
 
 class ScriptAnswer(NamedTuple):
@@ -40,9 +45,25 @@ def ask_script(command: Command, data: bytes, seconds: float | None = None) -> S
         cause = why_incomplete(shell_text(words), run.messages, command.folder)
     else:
         cause = why_not_plain(shell_text(words), run.status, run.messages, command.folder)
+        if not cause and may_hide_failures(test.text):
+            cause = hidden_failure(command, words, data, seconds)
     if cause:
         raise Trouble(f"{name} gives no answer: {cause}")
     return ScriptAnswer(run.ok, run.text)
+
+
+def hidden_failure(
+    command: Command, words: Sequence[str], data: bytes, seconds: float | None
+) -> str:
+    """Runs a command again, and describes a program in it that crashes or cannot start.
+
+    Returns "" if there is none.
+    """
+    watcher = [sys.executable, "-I", "-S", hidden_failures.__file__]
+    run = command.run(data, seconds and seconds * _TRACED_SLOWDOWN, [*watcher, *words])
+    if not run.ok:
+        return f"a second run, which looks for hidden crashes, did not finish. {run.text}".strip()
+    return run.text.strip()
 
 
 def _deciding_run(command: Command, data: bytes, seconds: float | None) -> tuple[Run, list[str]]:

@@ -61,7 +61,7 @@ class Shrinker:
             )
         except InvalidCandidate as error:
             kept = output.folder / f"invalid.{document.format}"
-            self._guard.write(kept, error.data)
+            output.write(kept, error.data)
             raise ReducerError(f"{error}; it is kept in {kept}") from None
         judge.runs = result.tests
 
@@ -80,7 +80,9 @@ class Shrinker:
 
     def _open_journal(self, judge: Judge, document: Document, output: Output) -> Journal:
         identity, resume = digest(document) + judge.identity(), not self._request.fresh
-        journal = Journal(output.folder, identity, resume, self._guard.privacy, judge.secrets)
+        journal = Journal(
+            output.folder, identity, resume, self._guard.privacy, judge.secrets, output.write
+        )
         self.best = output.best
         if journal.known:
             self._notify(

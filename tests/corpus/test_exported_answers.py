@@ -1,5 +1,6 @@
 """An exported test passes only on a positive answer, from the compiler that was asked for."""
 
+import ast
 import errno
 import os
 import re
@@ -7,6 +8,7 @@ import runpy
 import shlex
 import shutil
 import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +18,7 @@ import pytest
 from cfgcut.base import guard
 from cfgcut.base.errors import UserError
 from cfgcut.corpus.export import EXPORTERS, write_exported
+from cfgcut.corpus.export.script import script_of
 from cfgcut.corpus.fixture import Fixture, Source
 from cfgcut.corpus.store import BUILT_IN, find_fixtures, read_fixture
 from cfgcut.reducer.formats.table import parse_document
@@ -101,10 +104,42 @@ def test_a_script_must_plainly_say_no(expect):
     only_the_fix_passes(recorded(tool('grep sdiv "$1"'), expect=expect), fix="exit 1")
 
 
+HIDING_SCRIPTS = {
+    "bash": '#!/bin/bash\nCC "$1" | grep -q select',
+    "sh": '#!/bin/sh\nexec 2>/dev/null\nsaid=$(timeout 60 CC "$1"); echo "$said" | grep -q select',
+    "python": f"#!{sys.executable} -S\nimport subprocess, sys\n"
+    "sys.exit(b'select' not in subprocess.run(['CC', sys.argv[1]], capture_output=True).stdout)",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets cfgcut trace a script")
+@pytest.mark.parametrize("script", [*HIDING_SCRIPTS, "inline"])
+def test_a_script_cannot_hide_that_its_compiler_died(script):
+    compiler = tool(REPORTS)
+    command = f"{compiler} {{}} 2>&1 | grep -q select"
+    if script != "inline":
+        command = tool("", "t")
+        Path(command).write_text(HIDING_SCRIPTS[script].replace("CC", compiler) + "\n")
+    test = exported("pytest", recorded(command))
+    for body in ("kill -SEGV $$", "exit 127"):
+        tool(body)
+        assert not passes_pytest(test), body
+    tool("exit 0")
+    assert passes_pytest(test)
+
+
 @pytest.mark.parametrize("release", RELEASED)
 def test_a_record_of_an_earlier_release(release):
     script = RELEASED[release].replace("TOOL", tool(REPORTS))
     only_the_fix_passes(Fixture(MODULE, test=shlex.join(["sh", "-c", script, "test"])))
+
+
+def test_the_parts_of_the_exported_judge_define_no_name_twice():
+    body = ast.parse(script_of(Fixture(MODULE, test="true")).files["cfgcut_judge.py"]).body
+    assigned = (node.targets[0] for node in body if isinstance(node, ast.Assign))
+    names = [each.id for target in assigned for each in ast.walk(target) if hasattr(each, "id")]
+    names += [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    assert "watch" in names and len(names) == len(set(names))
 
 
 def test_a_damaged_module_is_not_exported():

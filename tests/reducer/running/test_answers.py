@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -72,10 +73,33 @@ def test_a_broken_script_is_trouble(body, cause):
     assert type(raised.value) is Trouble  # a missing tool would only skip the fixture
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets cfgcut trace a script")
+@pytest.mark.parametrize("interpreter", ["/bin/sh", "/bin/bash"])
+@pytest.mark.parametrize(
+    ("compiler", "cause"),
+    [
+        ("kill -SEGV $$", "cc was ended by SIGSEGV"),
+        ("sh -c 'kill -ABRT $$'; exit 1", "ended by SIGABRT"),
+        ("trap 'exit 1' SEGV; kill -SEGV $$", "cc was ended by SIGSEGV"),
+        ("exit 139", "cc was ended by SIGSEGV"),
+        ("kill -KILL $$", "cc was ended by SIGKILL"),
+        ("exit 127", "could not start: cc exits with 127"),
+        ("exec timeout 0.01 sleep 60", "ran out of the time"),
+        ("nosuch$$", "could not start"),
+    ],
+)
+def test_a_compiler_that_dies_in_a_pipeline_is_trouble(interpreter, compiler, cause):
+    body = f'exec 2>/dev/null; {script(compiler, "cc")} "$1" 2>&1 | grep -q Assertion'
+    with pytest.raises(Trouble, match=cause):
+        fails(script(body, interpreter=interpreter))
+
+
 @pytest.mark.parametrize(
     "body",
     [
         HAS_SDIV,
+        f"yes | grep -q y; cache=$(command -v noccache); {HAS_SDIV}",
+        f"sleep 60 & watchdog=$!; sleep 0.05; kill -KILL $watchdog; {HAS_SDIV}",
         'cd "$(dirname "$1")" 2>/dev/null; cat "$1" 2>&1 | grep -qE "sdiv|nosuchcc" 2>/dev/null',
         f"mine() {{ true; }}; mine 2>&1; command -v nocc >/dev/null && nocc 2>&1; {HAS_SDIV}",
         '[ $# = 0 ] || { echo "usage: t.sh"; exit 2; }; grep -q sdiv in.ll',
