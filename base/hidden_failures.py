@@ -22,7 +22,7 @@ _SIGNALLED = 128  # A shell exits with this plus the number of the signal that e
 _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGBUS, signal.SIGFPE)
 _FATAL = (*_CRASHES, signal.SIGTRAP, signal.SIGSYS, signal.SIGXCPU, signal.SIGXFSZ, signal.SIGALRM)
 
-SHELL_WORDS = {_MISSING: r"^(/bin/)?sh: .*: (command )?not found$"} | {
+_SHELL_WORDS = {_MISSING: r"^(/bin/)?sh: .*: (command )?not found$"} | {
     _SIGNALLED + number: rf"^{signal.strsignal(number)}( \(core dumped\))?$" for number in _CRASHES
 }
 """What `sh` says of such a program, for Python and for `grep -E`, by the status that it means."""
@@ -32,7 +32,7 @@ _STRICT = f"""\
 "$@" 2>stderr.txt
 status=$?
 cat stderr.txt >&2
-grep -Eq {shlex.quote("|".join(SHELL_WORDS.values()))} stderr.txt && exit 1
+grep -Eq {shlex.quote("|".join(_SHELL_WORDS.values()))} stderr.txt && exit 1
 exit $status
 """
 STRICT_FILES = (("strict.sh", _STRICT.encode()),)
@@ -51,7 +51,7 @@ _LONGEST_SCRIPT = 1 << 20  # So many bytes of a shell's argument are read, as it
 
 def hidden_status(log: str) -> int:
     """Returns the exit status that a shell's words on standard error stand for, or else 0."""
-    found = (status for status, words in SHELL_WORDS.items() if re.search(words, log, re.M))
+    found = (status for status, words in _SHELL_WORDS.items() if re.search(words, log, re.M))
     return next(found, 0)
 
 

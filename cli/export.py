@@ -4,7 +4,6 @@ import sys
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -36,7 +35,7 @@ def export(
 ) -> None:
     """Write a fixture as a pytest test, an LLVM lit test or a LuisaCompute test."""
     from ..corpus.export import EXPORTERS, write_exported
-    from ..corpus.export.placing import named_for
+    from ..corpus.export.placing import export_to
     from ..corpus.fixture import Source
     from ..corpus.store import locate_fixture, read_fixture
 
@@ -49,15 +48,18 @@ def export(
         shape = convert(parse_document(stored.module.data, str(folder)), ".cfg")
         stored = replace(stored, module=Source(".cfg", shape))
         print("the test keeps the module's control flow, and not its code", file=sys.stderr)
-    as_test, name = partial(EXPORTERS[kind], stored), folder.resolve().name
-    exported = as_test(name)
+    checkout = stored.checkout
+    if kind is not TestKind.LUISA and checkout and not (checkout.root / checkout.landmark).exists():
+        warning = f"no checkout with {checkout.landmark} is here, so the test must be put into one"
+        print(printable(warning), file=sys.stderr)
+    exported = export_to(output or STANDARD_OUTPUT, EXPORTERS[kind], stored, folder.resolve().name)
     if output is None or output == STANDARD_OUTPUT:
         sys.stdout.buffer.write(exported.text.encode())
         notes = [f"with -o, {name} is written too" for name, _ in exported.companions]
     else:
-        usual, exported, notes = exported.name, named_for(output, as_test, name), []
-        if exported.name != usual:
-            notes.append(f"{output / usual} is another test, or has been edited, so it stays")
+        notes = []
+        if exported.displaced_by:
+            notes.append(f"{exported.displaced_by} is another test, or was edited, so it stays")
         paths = write_exported(exported, output, folder, _files_named_by(stored), notes.append)
         notes += [f"wrote {path}" for path in paths]
     if exported.command:
@@ -68,11 +70,14 @@ def export(
 
 def _files_named_by(fixture: "Fixture") -> list[Path]:
     """Returns the scripts, programs and target file that the fixture's judge would run."""
+    from ..corpus.paths import for_test, runnable
     from ..reducer.running.command import files_named
     from ..targets.table import files_of
     from ..targets.target import TargetSpec
 
-    files = files_named(f"{fixture.test}\n{fixture.reproducer_command}", apart=fixture.test_input)
+    portable = for_test(fixture)
+    commands = runnable(portable, f"{portable.test}\n{portable.reproducer_command}")
+    files = files_named(commands, apart=fixture.test_input)
     if fixture.target:
         spec = TargetSpec(fixture.target, None, fixture.options)
         if spec.is_file:

@@ -199,7 +199,7 @@ def _keep(
 ) -> dict[str, Path]:
     """Writes the fixture and the lit test that were asked for, and gives their paths."""
     from ..corpus.export.lit import as_lit
-    from ..corpus.export.placing import named_for, place
+    from ..corpus.export.placing import export_to, place
     from ..corpus.fixture import fixture_of
     from ..corpus.redacting import redacted
     from ..corpus.store import add_fixture
@@ -212,7 +212,7 @@ def _keep(
     if corpus:
         written["fixture"] = add_fixture(corpus, fixture, privacy=guard.privacy)
     if lit:
-        exported = named_for(lit, partial(as_lit, fixture), fixture.guilty or fixture.default_name)
+        exported = export_to(lit, as_lit, fixture, fixture.guilty or fixture.default_name)
         written["lit"] = place(exported, lit, guard, outcome.set_aside)[0]
     return written
 

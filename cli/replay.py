@@ -32,8 +32,16 @@ def replay(
     ] = False,
     target: flags.Target = None,
     test: Annotated[
-        str | None,
-        typer.Option(metavar="CMD", help="Judges fixtures with no target, as in `reduce --test`."),
+        list[str] | None,
+        typer.Option(metavar="CMD", help="Judges the fixtures of `reduce --test`. Repeatable."),
+    ] = None,
+    run: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CMD", help="Judges the fixtures of `reduce --run`. Repeatable."),
+    ] = None,
+    miscompile: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CMD", help="Judges those of `reduce --miscompile`. Repeatable."),
     ] = None,
     tool: flags.Tool = None,
     adapter: flags.Adapter = None,
@@ -51,14 +59,18 @@ def replay(
     from ..corpus.store import BUILT_IN, find_fixtures
     from ..fuzz import replay as replaying
     from ..fuzz.replay import Request, Result
+    from ..fuzz.replay_commands import Given
+    from ..reducer.running.recorded import JudgeOption
 
     root = folder or BUILT_IN
     folders = find_fixtures(root)
     if not folders:
         raise UserError(f"{root}: holds no fixture (a folder with a fixture.toml)")
     spec = flags.target_spec(target, fault, tool, adapter, option)
+    given = {JudgeOption.TEST: test, JudgeOption.RUN: run, JudgeOption.MISCOMPILE: miscompile}
+    commands = tuple(Given(key, text) for key, texts in given.items() for text in texts or ())
     request = Request(
-        target and spec.name, spec.fault, spec.options, test, original, timeout, memory
+        target and spec.name, spec.fault, spec.options, commands, original, timeout, memory
     )
     alone, results = folders in ([root], [root.resolve()]), []
     for replayed in replaying.replay(folders, request):

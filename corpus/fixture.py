@@ -4,11 +4,13 @@ import hashlib
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
+from ..base.checkouts import CHECKOUT
 from ..base.reproducer_steps import ReproducerStep
 from ..reducer.document import Document
+from ..reducer.running.recorded import RecordedJudge
 
 # A folder's name has at most so many words of this form, which keeps it within any file system's
 # limit whatever a target file is called.
@@ -33,6 +35,18 @@ class Source:
 class Size:
     blocks: int
     instructions: int
+
+
+@dataclass(frozen=True, slots=True)
+class Checkout:
+    """The user's folder that holds the target file, the tool or the script that a fixture names."""
+
+    way: str
+    """How the fixture's commands spell that folder, such as `../..`."""
+    landmark: str
+    """A file in it, by which it is found again after the fixture has been moved."""
+    root: Path = Path()
+    """Where it is now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,12 +99,26 @@ class Fixture:
     """The checks that were made up to the failure. A pass that lacks one shows nothing."""
     reproducer_steps: tuple[ReproducerStep, ...] = ()
     """What `reproducer_command` does, if the target that wrote it could say."""
+    artifacts: tuple[tuple[str, bytes], ...] = ()
+    """The compiler's input and what it made of that, stage by stage, each with its base name."""
+    judge: RecordedJudge | None = None
+    """The option of `reduce` that `test` was made from, with all that went with it."""
+    checkout: Checkout | None = None
+    """Set when the fixture is stored or read, if it names any of the user's files."""
+
+    @property
+    def has_target_file(self) -> bool:
+        return (self.target or "").lower().endswith((".toml", ".py"))
 
     @property
     def identity(self) -> str:
         """A digest that two fixtures share if they put the same module to the same judge."""
         judge = (self.target, sorted(self.options), self.fault, self.test, self.module.suffix)
-        return hashlib.sha256(ascii(judge).encode() + self.module.data).hexdigest()
+        text = ascii(judge)
+        if self.checkout:  # It is the same fixture in any folder, and in any copy of the checkout.
+            for spelling in (str(self.checkout.root), self.checkout.way):
+                text = text.replace(ascii(spelling)[1:-1], CHECKOUT)
+        return hashlib.sha256(text.encode() + self.module.data).hexdigest()
 
     @property
     def required_checks(self) -> tuple[str, ...]:
@@ -103,8 +131,7 @@ class Fixture:
         if self.kind in ("wrong-result", "replay-mismatch"):
             return ("ran",)
         # A tool may verify its own output, so a target file need not have had a validator.
-        is_target_file = (self.target or "").lower().endswith((".toml", ".py"))
-        had_validator = not is_target_file and ("validator", "none") not in self.options
+        had_validator = not self.has_target_file and ("validator", "none") not in self.options
         if self.kind == "invalid-output" and had_validator:
             return ("validated",)
         return ()

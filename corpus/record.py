@@ -1,6 +1,7 @@
 """Reads and writes a fixture's *record*, `fixture.toml`, which has all but its files' contents.
 
-A record holds suffixes and base names, never a path, so it cannot point outside its folder.
+A record names the fixture's own files by suffixes and base names, so nothing outside its folder is
+read. `paths` describes how it names the files of the user's checkout.
 """
 
 import re
@@ -15,7 +16,9 @@ from msgspec.structs import astuple
 from ..base.errors import BadInput
 from ..base.records import Record, TomlFile
 from ..base.text import printable
-from .fixture import Fixture, Size, Source, Status
+from ..reducer.running.answers import PLAIN_NO
+from ..reducer.running.recorded import JudgeOption, RecordedJudge
+from .fixture import Checkout, Fixture, Size, Source, Status
 from .record_steps import StepTable, parse_step, render_step
 from .upgrade import upgraded
 
@@ -23,6 +26,7 @@ VERSION = 3
 RECORD = "fixture.toml"
 OUTPUT = "output.txt"
 REPRODUCER = "reproducer"
+ARTIFACTS = "artifacts"
 
 _BASE_NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 _CHECKS = ("compiled", "validated", "structure", "ran")
@@ -74,6 +78,22 @@ class _Reproducer(Record, frozen=True):
     step: tuple[StepTable, ...] = ()
 
 
+class _Judge(Record, frozen=True):
+    option: str
+    command: str = ""
+    expect: str | None = None
+    entry: str | None = None
+    here: bool = False
+    takes_path: bool = True
+    refusal: int = PLAIN_NO
+    hangs_after: float | None = None
+
+
+class _Checkout(Record, frozen=True):
+    path: str
+    landmark: str
+
+
 class _Record(Record, frozen=True):
     version: int
     module: str
@@ -85,6 +105,9 @@ class _Record(Record, frozen=True):
     command: str = ""
     test: str = ""
     test_input: str = ""
+    artifacts: tuple[str, ...] = ()
+    checkout: _Checkout | None = None
+    judge: _Judge | None = None
     target: _Target = _Target()
     fault: _Fault = _Fault()
     failure: _Failure = _Failure()
@@ -108,6 +131,9 @@ def render_record(fixture: Fixture) -> str:
     fault = None
     if fixture.fault:
         fault = {"name": fixture.fault, "expect": "fail" if fixture.fails_under_fault else "pass"}
+    checkout = None
+    if fixture.checkout:
+        checkout = {"path": fixture.checkout.way, "landmark": fixture.checkout.landmark}
     record = {
         "version": VERSION,
         "summary": fixture.summary,
@@ -119,6 +145,9 @@ def render_record(fixture: Fixture) -> str:
         "command": fixture.command,
         "test": fixture.test,
         "test_input": fixture.test_input if _BASE_NAME.fullmatch(fixture.test_input) else "",
+        "artifacts": [name for name, _ in fixture.artifacts],
+        "checkout": checkout,
+        "judge": _render_judge(fixture.judge) if fixture.judge else None,
         "target": {
             "name": fixture.target,
             "version": fixture.target_version,
@@ -148,6 +177,25 @@ def render_record(fixture: Fixture) -> str:
         },
     }
     return tomli_w.dumps(_without_blanks(record), multiline_strings=True)
+
+
+def _render_judge(judge: RecordedJudge) -> dict[str, Any]:
+    usual = asdict(RecordedJudge(judge.option))
+    unusual = {key: value for key, value in asdict(judge).items() if value != usual[key]}
+    return {"option": str(judge.option), **unusual}
+
+
+def _parse_judge(table: _Judge, file: TomlFile) -> RecordedJudge:
+    cause = f"must be one of {', '.join(JudgeOption)}"
+    file.check("judge.option", table.option in tuple(JudgeOption), cause)
+    file.check("judge.refusal", 0 < table.refusal < 256, "must be an exit status other than 0")
+    if table.hangs_after is not None:
+        file.check("judge.hangs_after", 0 < table.hangs_after < _LONGEST_TIMEOUT, "must be above 0")
+    try:
+        re.compile(table.expect or "")
+    except re.error as error:
+        file.check("judge.expect", False, f"is no regular expression: {error}")
+    return RecordedJudge(JudgeOption(table.option), *astuple(table)[1:])
 
 
 def _without_blanks(table: dict[str, Any]) -> dict[str, Any]:
@@ -192,6 +240,9 @@ def parse_record(data: bytes, path: str, read: Callable[[str], bytes]) -> Fixtur
         reproducer_files=tuple((n, read(f"{REPRODUCER}/{n}")) for n in dict.fromkeys(names)),
         reproducer_command=top.reproducer.command,
         reproducer_steps=steps,
+        artifacts=tuple((n, read(f"{ARTIFACTS}/{n}")) for n in dict.fromkeys(top.artifacts)),
+        judge=_parse_judge(top.judge, file) if top.judge else None,
+        checkout=Checkout(top.checkout.path, top.checkout.landmark) if top.checkout else None,
         **{key: getattr(top, key) for key in _TEXTS},
         **{key: getattr(top.failure, key) for key in _FAILURE},
     )
@@ -205,6 +256,11 @@ def _check_values(top: _Record, file: TomlFile) -> None:
     check("fault.expect", top.fault.expect in ("", "fail", "pass"), 'must be "fail" or "pass"')
     check("failure.output", top.failure.output in ("", OUTPUT), f'must be "{OUTPUT}"')
     check("reproducer.files", all(map(_BASE_NAME.fullmatch, names)), "must hold plain base names")
+    check("artifacts", all(map(_BASE_NAME.fullmatch, top.artifacts)), "must hold plain base names")
+    if top.checkout:
+        for key, path in (("path", top.checkout.path), ("landmark", top.checkout.landmark)):
+            is_relative = path and "\0" not in path and not path.startswith("/")
+            check(f"checkout.{key}", is_relative, "must be a relative path")
     if top.test_input:
         check("test_input", _BASE_NAME.fullmatch(top.test_input), "must be a plain base name")
     if target.timeout is not None:

@@ -12,11 +12,15 @@ def redacted(fixture: Fixture) -> tuple[Fixture, list[str]]:
     # The commands come first, since they show which values to look for in the messages.
     test = secrets.out_of_command(fixture.test)
     command = secrets.out_of_command(fixture.reproducer_command)
+    judge = fixture.judge
+    if judge:
+        judge = replace(judge, command=secrets.out_of_command(judge.command))
     if command != fixture.reproducer_command:  # the steps hold the same values, and no variables
         fixture = replace(fixture, reproducer_command=command, reproducer_steps=())
     fixture = replace(
         fixture,
         test=test,
+        judge=judge,
         signature=fixture.signature and secrets.out_of_message(fixture.signature),
         symptom=secrets.out_of_message(fixture.symptom),
         diagnosis=secrets.out_of_message(fixture.diagnosis),

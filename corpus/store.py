@@ -11,12 +11,15 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from ..base.files import resolved
 from ..base.privacy import PUBLIC, Privacy
 from ..base.text import printable
 from .bug_report import bug_report
 from .fixture import Fixture
+from .paths import for_folder, located
 from .picture import draw
 from .record import (
+    ARTIFACTS,
     OUTPUT,
     RECORD,
     REPRODUCER,
@@ -116,7 +119,7 @@ def read_fixture(folder: Path) -> Fixture:
         raise InvalidFixture(
             f"{folder}: this seems to be a fixture, but has no file named {RECORD}"
         )
-    return parse_record(read(RECORD), str(folder / RECORD), read)
+    return located(parse_record(read(RECORD), str(folder / RECORD), read), folder)
 
 
 def module_path(folder: Path, fixture: Fixture) -> Path:
@@ -129,9 +132,10 @@ def add_fixture(
     """Writes a fixture as a new folder in `corpus`, and returns that folder.
 
     If the corpus has a fixture with the same identity, this writes nothing and returns that one's.
-    The values of environment variables are left out.
+    The values of environment variables are left out, and paths in the checkout become relative.
     """
-    fixture, _ = redacted(fixture)
+    # Every folder of the corpus has the same way to the checkout, whatever its name.
+    fixture = for_folder(redacted(fixture)[0], corpus / (name or "fixture"))
     corpus.mkdir(parents=True, exist_ok=True)
     if duplicate := _find_duplicate(corpus, fixture):
         return duplicate
@@ -171,9 +175,16 @@ def _find_duplicate(corpus: Path, fixture: Fixture) -> Path | None:
     for folder in find_fixtures(corpus):
         with suppress(InvalidFixture, OSError):
             same_size = module_path(folder, fixture).lstat().st_size == len(fixture.module.data)
-            if same_size and read_fixture(folder).identity == identity:
+            if not same_size:
+                continue
+            stored = for_folder(read_fixture(folder), folder)
+            if stored.identity == identity and _root_of(stored) == _root_of(fixture):
                 return folder
     return None
+
+
+def _root_of(fixture: Fixture) -> Path | None:
+    return resolved(fixture.checkout.root) if fixture.checkout else None
 
 
 def _contents(fixture: Fixture) -> dict[str, bytes]:
@@ -188,7 +199,7 @@ def _contents(fixture: Fixture) -> dict[str, bytes]:
         files[file_name("original", fixture.original)] = fixture.original.data
     if fixture.output:
         files[OUTPUT] = printable(fixture.output).encode()
-    if fixture.reproducer_command:
-        files[REPORT] = printable(bug_report(fixture)).encode()
+    files[REPORT] = printable(bug_report(fixture)).encode()
+    files.update((f"{ARTIFACTS}/{name}", data) for name, data in fixture.artifacts)
     files.update((f"{REPRODUCER}/{name}", data) for name, data in fixture.reproducer_files)
     return files

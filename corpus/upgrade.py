@@ -12,6 +12,7 @@ from dataclasses import replace
 
 from ..base.programs import split_limit, without_timeout
 from ..base.reproducer_steps import BufferWords, ReducibleStep, ReproducerStep, RunStep, ToolStep
+from ..reducer.running.recorded import judge_of_released
 from .fixture import Fixture
 
 _LLVMLITE_LLC = re.compile(r"""from_triple\(.([\w.-]+).\).*?cpu=.(\w*)., opt=(\d)""", re.S)
@@ -23,12 +24,13 @@ _RUN_SECONDS = 10
 
 
 def upgraded(fixture: Fixture) -> Fixture:
-    """Returns the fixture with its reproducer's steps, and with no call of `timeout`.
+    """Returns the fixture with its judge and its reproducer's steps, and with no call of `timeout`.
 
     macOS lacks that program, so Perl takes its place.
     """
     fixture = replace(fixture, reproducer_command=without_timeout(fixture.reproducer_command))
-    return replace(fixture, reproducer_steps=_steps(fixture))
+    judge = judge_of_released(fixture.test) if fixture.test else None
+    return replace(fixture, reproducer_steps=_steps(fixture), judge=judge)
 
 
 def _steps(fixture: Fixture) -> tuple[ReproducerStep, ...]:

@@ -18,16 +18,18 @@ from ..compiler.ir.groups import uses_subgroups
 from ..corpus.fixture import Fixture, Source, Status
 from ..corpus.record import file_name
 from ..corpus.store import read_fixture
-from ..reducer.running.command import Command
-from ..reducer.running.script import ask_script
+from ..reducer.running.external import TIMED_OUT
+from ..reducer.running.recorded import RecordedJudge
+from ..reducer.running.rejudging import Seen, judge_again
 from ..targets.table import TARGETS, runs_only_stock_programs
 from ..targets.target import TargetSpec
 from ..targets.triage.diagnosis import refuse_if_broken
 from ..targets.triage.reruns import confirmed
 from ..targets.triage.subjects import parse_subject
-from ..targets.verdict import PASSED, Kind, Outcome, Verdict
+from ..targets.verdict import PASSED, Kind, Outcome, Verdict, failure
 from ..targets.workers.cache import WorkerCache
 from ..targets.workers.worker import DEFAULT_LIMITS, Limits, Worker
+from .replay_commands import Given, claimed, flag_for, judge_for
 
 _TAKE_FAULTS = {row.name for row in TARGETS if row.takes_faults}
 
@@ -48,8 +50,8 @@ class Request:
     target: str | None = None
     fault: str | None = None
     options: tuple[tuple[str, str], ...] = ()
-    test: str | None = None
-    """Judges the fixtures that have no target, and exits with 0 on a module that fails."""
+    commands: tuple[Given, ...] = ()
+    """The commands that judge the fixtures which have no target."""
     original: bool = False
     timeout: float | None = None
     memory: int | None = None
@@ -81,6 +83,7 @@ def replay(folders: Sequence[Path], request: Request) -> Iterator[Replayed]:
         from ..targets.faults import passes_with
 
         passes_with(request.fault)
+    request = replace(request, commands=claimed(request.commands, folders))
     with closing(WorkerCache(DEFAULT_LIMITS)) as workers:
         for folder in folders:
             yield replay_fixture(folder, request, workers)
@@ -107,10 +110,8 @@ def limits_of(fixture: Fixture, usual: Limits = DEFAULT_LIMITS) -> Limits:
 
 def _replay(folder: Path, fixture: Fixture, request: Request, workers: WorkerCache) -> Replayed:
     limits = limits_of(fixture).replacing(request.timeout, request.memory)
-    if request.test is not None and fixture.target is None:
-        file = Path(fixture.test_input).name or file_name("module", fixture.module)
-        with closing(Command(request.test, file)) as command:
-            return _hold(folder, fixture, request, partial(_by_test, command, limits))
+    if fixture.target is None and (judge := judge_for(fixture, request.commands)):
+        return _hold(folder, fixture, request, partial(_by_command, judge, fixture, limits))
     name = request.target or fixture.target
     if request.fault and name not in _TAKE_FAULTS:
         return Replayed(
@@ -141,7 +142,7 @@ def _by_target(worker: Worker, fixture: Fixture, path: Path, source: Source) -> 
     if lacks_subgroups and isinstance(subject, Module) and uses_subgroups(*subject.blocks):
         raise MissingTool(f"it needs subgroup operations, which {worker.info.version} lacks")
     verdict = worker.check(subject)
-    if Path(worker.spec.name).name == Path(fixture.target or "").name:
+    if _is_own_target(fixture, worker.spec.name):
         verdict.require(fixture.required_checks)
     if verdict.failed and verdict.kind == fixture.kind and not is_recorded(verdict, fixture):
         return confirmed(worker, subject, verdict) or verdict  # the difference may be noise
@@ -162,14 +163,20 @@ def is_recorded(verdict: Verdict, fixture: Fixture) -> bool:
     return verdict.kind is Kind.HANG or verdict.same_failure(recorded)
 
 
-def _by_test(command: Command, limits: Limits, path: Path, source: Source) -> Verdict:
-    """Raises `Trouble` if the script gives no answer, and `FormatError` if the module is none."""
+def _by_command(
+    judge: RecordedJudge, fixture: Fixture, limits: Limits, path: Path, source: Source
+) -> Verdict:
+    """Raises `Trouble` if the command gives no answer, and `FormatError` if the module is none."""
     from ..reducer.formats.table import parse_document
 
-    answer = ask_script(command, source.data, limits.seconds)
-    if answer.fails:
+    file = Path(fixture.test_input).name or file_name("module", fixture.module)
+    answer = judge_again(judge, fixture.signature, file, source.data, limits.seconds)
+    if answer.seen is Seen.THE_FAILURE:
         return Verdict(Outcome.FAIL, detail=answer.output)
     parse_document(source.data, str(path))  # a script says no to a damaged file too
+    if answer.seen is Seen.ANOTHER_FAILURE:
+        kind = Kind.HANG if answer.signature == TIMED_OUT else Kind.CRASH
+        return failure(kind, answer.signature, answer.output)
     return PASSED
 
 
@@ -202,9 +209,10 @@ def _hold(
 def _reason_to_skip(fixture: Fixture, request: Request) -> str | None:
     name = request.target or fixture.target
     if name is None:
-        test = shlex.quote(fixture.test) if fixture.test else "COMMAND"
-        return f"its judge was a shell command; if you trust it, add --test {test}"
+        return f"its judge was a shell command; if you trust it, add {flag_for(fixture)}"
     if request.target is None and not runs_only_stock_programs(TargetSpec(name)):
+        if Path(name).is_relative_to(Path.cwd()):
+            name = str(Path(name).relative_to(Path.cwd()))
         return f"its target holds commands; if you trust them, add --target {shlex.quote(name)}"
     chosen = dict(request.options)
     unasked = tuple(item for item in _recorded(fixture, name) if item[0] not in chosen)
@@ -216,7 +224,12 @@ def _reason_to_skip(fixture: Fixture, request: Request) -> str | None:
 
 def _recorded(fixture: Fixture, target: str) -> tuple[tuple[str, str], ...]:
     """The fixture's options, which apply only to its own target."""
-    return fixture.options if target == fixture.target else ()
+    return fixture.options if _is_own_target(fixture, target) else ()
+
+
+def _is_own_target(fixture: Fixture, target: str) -> bool:
+    """A target file is known by its base name, since it may lie in another checkout."""
+    return Path(target).name == Path(fixture.target or "").name
 
 
 def _is_open(fixture: Fixture) -> bool:

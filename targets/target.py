@@ -56,6 +56,8 @@ class Capture:
 Subject: TypeAlias = Module | Capture
 Input: TypeAlias = Subject | ModuleBatch
 """Whatever a worker can be given for one verdict."""
+Files: TypeAlias = tuple[tuple[str, bytes], ...]
+"""The base name and the contents of each of some files."""
 
 
 class Limit(NamedTuple):
@@ -91,7 +93,7 @@ class Reproducer:
     The first file is the compiler's input. The command exits with 0 once the bug is fixed.
     """
 
-    files: tuple[tuple[str, bytes], ...]
+    files: Files
     command: str
     steps: tuple[ReproducerStep, ...] = ()
     """What the command does, for exporters. Empty if the target cannot describe all of it."""
@@ -185,6 +187,13 @@ class Target(CompilerClock, ABC):
 
     def reproducer(self, subject: Subject, verdict: Verdict) -> Reproducer | None:
         return None
+
+    def artifacts(self, subject: Input, verdict: Verdict) -> Files:
+        """The files that the compiler reads and writes on the way to a failure, for its fixture.
+
+        The first is the compiler's input. Files that only the failing step would write are absent.
+        """
+        return ()
 
     def batch_reproducer(self, batch: ModuleBatch, verdict: Verdict) -> Reproducer | None:
         return None

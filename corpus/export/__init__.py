@@ -5,21 +5,21 @@ from pathlib import Path
 
 from ...base.files import keep_copy
 from ...base.guard import Guard
-from ..fixture import Fixture
 from .lit import as_lit
 from .luisa import as_luisa
-from .placing import place
+from .placing import Exporter, place
 from .pytest import as_pytest
 from .script import Exported
 
 __all__ = ["EXPORTERS", "Exported", "write_exported"]
 
-EXPORTERS: dict[str, Callable[[Fixture, str], Exported]] = {
+EXPORTERS: dict[str, Exporter] = {
     "pytest": as_pytest,
     "lit": as_lit,
     "luisa": as_luisa,
 }
-"""The function for each kind of test. It takes the fixture, and a name for the test."""
+"""The function for each kind of test. It takes the fixture, a name for the test, and the folder
+that the test will lie in, which is None for standard output."""
 
 
 def write_exported(

@@ -8,14 +8,27 @@ follows the RUN line, so that lit reads no directive from the rest.
 import base64
 import re
 import shlex
+from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from ...base.checkouts import CHECKOUT
 from ...base.reproducer_steps import ToolStep
 from ..fixture import Fixture
+from ..paths import for_test
 from .filecheck import LLVM_TOOL, FileCheckTest, as_filecheck, steps_of
-from .script import Exported, Script, as_text, description, identifier, lit_word, script_of
+from .finding import LAUNCHER, launcher_source, way_from
+from .script import (
+    Exported,
+    Script,
+    as_text,
+    description,
+    digest_of,
+    identifier,
+    lit_word,
+    script_of,
+)
 
 _DIRECTIVE = re.compile(r"(?<=[A-Z}])[:.]")
 """The punctuation that could make a comment a directive for lit or FileCheck, as in `RUN:`."""
@@ -23,26 +36,27 @@ _FAILED_ASSERTION = re.compile("Assertion .* failed|UNREACHABLE executed")
 _BODY_BEGINS, _BODY_ENDS = "; The module begins", "; The module ends"
 
 
-def as_lit(fixture: Fixture, name: str) -> Exported:
+def as_lit(fixture: Fixture, name: str, folder: Path | None = None) -> Exported:
     """Returns the test, with the `lit.cfg.py` that would make a new folder a suite."""
+    fixture = for_test(fixture)
     stem, opt = identifier(name).replace("_", "-"), _failing_opt(fixture)
+    way, digest = way_from(folder, fixture), digest_of(fixture, folder)
     configuration = Path(__file__).with_name("lit.cfg.py.txt").read_text()
-    suite = (("lit.cfg.py", configuration.replace('"@FOUND_WITH@"', repr(opt))),)
+    found_with = repr(opt.replace(CHECKOUT, way))
+    suite = (("lit.cfg.py", configuration.replace('"@FOUND_WITH@"', found_with)),)
     test = as_filecheck(fixture)
-    if test is None:
+    if test is None or CHECKOUT in test.run:
         script = script_of(fixture)
-        suffix, text = _script_test(script, description(fixture))
-        return Exported(stem + suffix, text, fixture.identity, ";", script.shown, suite=suite)
+        launcher = launcher_source(fixture, folder) if CHECKOUT in script.command else None
+        suffix, text = _script_test(script, description(fixture), launcher)
+        return Exported(stem + suffix, text, digest, ";", script.shown, suite=suite)
     in_full = as_filecheck(fixture, lambda tool: _sibling(opt, tool)) or test
+    # `lit_word` has put single quotes around each word that holds the checkout.
+    from_test = "%S/" + way.replace("%", "%%").replace("'", "'\"'\"'")
+    in_full = replace(in_full, run=in_full.run.replace(CHECKOUT, from_test))
     text, text_in_full = _filecheck_text(fixture, test), _filecheck_text(fixture, in_full)
     return Exported(
-        f"{stem}.ll",
-        text,
-        fixture.identity,
-        ";",
-        test.run,
-        suite=suite,
-        text_for_other_suite=text_in_full,
+        f"{stem}.ll", text, digest, ";", test.run, suite=suite, text_for_other_suite=text_in_full
     )
 
 
@@ -78,13 +92,23 @@ def _filecheck_text(fixture: Fixture, test: FileCheckTest) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _script_test(script: Script, comments: list[str]) -> tuple[str, str]:
+def _script_test(script: Script, comments: list[str], launcher: bytes | None) -> tuple[str, str]:
     """Returns the suffix and the text of a test that unpacks a script's files, and runs it.
 
     The command gets the module alone. In the test's own file, a `grep` would find its own pattern.
+    A `launcher` is the program that fills the checkout into the command.
     """
     files = dict(script.files)
-    if steps := _plain_steps(script.command):
+    if launcher:
+        files[LAUNCHER] = launcher
+        given = lit_word(script.command)
+        if not script.command.isprintable():
+            files["command.sh"], given = (
+                script.command.encode(errors="replace") + b"\n",
+                "< command.sh",
+            )
+        commands = [f'python3 {LAUNCHER} "%S" {given}']
+    elif steps := _plain_steps(script.command):
         commands = [" ".join(map(lit_word, step)) for step in steps]
     elif script.command.isprintable():
         commands = [f"sh -c {lit_word(script.command)}"]

@@ -18,8 +18,9 @@ from ...reducer.formats.ssa.model import Exit, Function, Literal, Operand, Progr
 from ...reducer.formats.table import parse_document
 from ...reducer.formats.xir.interchange import opcode_of
 from ..fixture import Fixture
+from ..paths import for_test
 from .luisa_checks import checks_for
-from .script import Exported, description, identifier
+from .script import Exported, description, digest_of, identifier
 
 DRIVER = "cfgcut_replay.cpp"
 _SCALARS = {
@@ -69,7 +70,7 @@ class _NoBuilderCall(Exception):
     """The module holds something that is not written as a builder call."""
 
 
-def as_luisa(fixture: Fixture, name: str) -> Exported:
+def as_luisa(fixture: Fixture, name: str, folder: Path | None = None) -> Exported:
     """Returns the test of a `.cfg` or XIR fixture, with the driver as its companion."""
     document = parse_document(fixture.module.data, f"module{fixture.module.suffix}")
     if isinstance(document, CfgDocument):
@@ -92,7 +93,9 @@ def as_luisa(fixture: Fixture, name: str) -> Exported:
     )
     driver = Path(__file__).with_name(DRIVER).read_text()
     file = f"test_xir_{identifier(name)}.cpp"
-    return Exported(file, test, fixture.identity, "//", companions=((DRIVER, driver),))
+    return Exported(
+        file, test, digest_of(for_test(fixture), folder), "//", companions=((DRIVER, driver),)
+    )
 
 
 def _string(data: bytes) -> str:

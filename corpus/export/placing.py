@@ -2,17 +2,21 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
 from ...base.files import SCRATCH_PREFIX, is_file, is_stream, require_writable
 from ...base.guard import Guard
+from ..fixture import Fixture
 from .script import Exported
 from .stamps import is_untouched, stamped
 
 _LIT_CONFIGURATIONS = ("lit.cfg", "lit.cfg.py", "lit.site.cfg", "lit.site.cfg.py")
 _OWN_SUITE = 'config.name = "cfgcut"'
 _ROLE = "the exported test"
+
+Exporter = Callable[[Fixture, str, Path | None], Exported]
 
 
 def is_folder(output: Path) -> bool:
@@ -29,21 +33,22 @@ def claim_place(output: Path, guard: Guard) -> None:
         guard.claim(output, _ROLE, makes_folder=True)
 
 
-def named_for(output: Path, export: Callable[[str], Exported], name: str) -> Exported:
-    """Returns the test that `export` makes, under the first name that costs a folder no file.
+def export_to(output: Path, exporter: Exporter, fixture: Fixture, name: str) -> Exported:
+    """Returns a fixture's test for `output`, under the first name that costs a folder no file.
 
     That is a new name, or that of an untouched test of the same fixture. So another fixture's test
     stays in the suite, and so does one that the user has edited.
     """
-    exported = export(name)
     if not is_folder(output):
-        return exported
+        return exporter(fixture, name, None if is_stream(output) else output.parent)
+    exported = exporter(fixture, name, output)
     longer = f"{name} {exported.fixture[:8]}"
     for number in count(1):
         path = output / exported.name
         if not os.path.lexists(path) or is_untouched(path, exported):
             break
-        exported = export(longer if number == 1 else f"{longer} {number}")
+        exported = exporter(fixture, longer if number == 1 else f"{longer} {number}", output)
+        exported = replace(exported, displaced_by=path)
     return exported
 
 

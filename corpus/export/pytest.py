@@ -1,14 +1,18 @@
 """Exports a fixture as one pytest file, which holds its module and imports nothing of cfgcut."""
 
 import textwrap
+from pathlib import Path
 
 from ..fixture import Fixture
+from ..paths import for_test
 from ..record import file_name
+from .finding import finder_source
 from .script import (
     Exported,
     as_text,
     check_arguments,
     description,
+    digest_of,
     identifier,
     script_of,
 )
@@ -19,7 +23,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
-
+{finder}
 FILES = {{
 {files}}}
 ARGUMENTS = {arguments!r}
@@ -31,7 +35,7 @@ def test_{name}(tmp_path):
         (tmp_path / name).write_bytes(data)
     cfgcut = shutil.which("cfgcut", path=sysconfig.get_path("scripts")) or "cfgcut"
     verb, module, *flags = ARGUMENTS
-    flags += shlex.split(os.environ.get("CFGCUT_FLAGS", ""))
+{filling}    flags += shlex.split(os.environ.get("CFGCUT_FLAGS", ""))
     result = subprocess.run(
         [cfgcut, verb, str(tmp_path / module), *flags], capture_output=True, errors="replace"
     )
@@ -40,7 +44,7 @@ def test_{name}(tmp_path):
 
 _WITH_SCRIPT = """\
 import subprocess
-
+{finder}
 FILES = {{
 {files}}}
 COMMAND = {command!r}
@@ -49,30 +53,48 @@ COMMAND = {command!r}
 def test_{name}(tmp_path):
     for name, data in FILES.items():
         (tmp_path / name).write_bytes(data)
+{run}    assert result.returncode == 0, result.stdout + result.stderr
+"""
+_RUN = """\
     result = subprocess.run(
-        COMMAND, shell=True, cwd=tmp_path, capture_output=True, errors="replace", timeout=600
+        {command}, shell=True, cwd=tmp_path, capture_output=True, errors="replace", timeout=600
     )
-    assert result.returncode == 0, result.stdout + result.stderr
+"""
+_IN_CHECKOUT = "    with in_checkout(COMMAND, checkout_of(Path(__file__).parent)) as command:\n"
+_FILLING = """\
+    checkout = checkout_of(Path(__file__).parent)
+    flags = [flag.replace(CHECKOUT, str(checkout)) for flag in flags]
 """
 
 
-def as_pytest(fixture: Fixture, name: str) -> Exported:
+def as_pytest(fixture: Fixture, name: str, folder: Path | None = None) -> Exported:
     """Returns a test that runs `cfgcut check`, or if the fixture has no target, its own script."""
-    name = identifier(name)
+    fixture, name = for_test(fixture), identifier(name)
+    finder = finder_source(fixture, folder) + "\n" if fixture.checkout else ""
     if fixture.target:
         arguments = check_arguments(fixture)
         files = _entry(file_name("module", fixture.module), fixture.module.data)
-        body = _WITH_TARGET.format(files=files, arguments=arguments, name=name)
+        filling = _FILLING if finder else ""
+        body = _WITH_TARGET.format(
+            finder=finder, files=files, arguments=arguments, name=name, filling=filling
+        )
         command = " ".join(["cfgcut", *arguments])
     else:
         script = script_of(fixture)
         files = "".join(_entry(*file) for file in script.files.items())
-        body = _WITH_SCRIPT.format(files=files, command=script.command, name=name)
+        run = _RUN.format(command="COMMAND")
+        if finder:
+            run = _IN_CHECKOUT + textwrap.indent(_RUN.format(command="command"), "    ")
+        body = _WITH_SCRIPT.format(
+            finder=finder, files=files, command=script.command, name=name, run=run
+        )
         command = script.shown
     # The description starts on line 3, since Python would obey a `coding:` in the first two.
     lines = ["A control-flow regression test.", "", *description(fixture)]
     comments = "".join(f"# {line}".rstrip() + "\n" for line in lines)
-    return Exported(f"test_{name}.py", f"{comments}\n{body}", fixture.identity, "#", command)
+    return Exported(
+        f"test_{name}.py", f"{comments}\n{body}", digest_of(fixture, folder), "#", command
+    )
 
 
 def _entry(name: str, data: bytes) -> str:

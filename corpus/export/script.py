@@ -1,5 +1,6 @@
 """What the exporters share: the files and the command that make a fixture a test."""
 
+import hashlib
 import inspect
 import re
 import shlex
@@ -14,6 +15,7 @@ from ...reducer.running import answers
 from ...reducer.running.recorded import up_to_date
 from ..fixture import Fixture
 from ..record import file_name
+from .finding import way_from
 
 _JUDGE = "cfgcut_judge.py"
 _LONGEST_COMMENT = 300
@@ -27,7 +29,7 @@ class Exported:
     name: str
     text: str
     fixture: str
-    """The identity of the fixture that it tests."""
+    """A digest of the fixture that it tests, from `digest_of`."""
     comment: str
     """What starts a comment in its language."""
     command: str = ""
@@ -38,6 +40,8 @@ class Exported:
     """The files that make a new folder a suite of its own."""
     text_for_other_suite: str = ""
     """The test with its tools named in full, for a suite that was made for another LLVM."""
+    displaced_by: Path | None = None
+    """The file that has the name which this test would have had."""
 
 
 class Script(NamedTuple):
@@ -48,6 +52,11 @@ class Script(NamedTuple):
     command: str
     shown: str
     """The part of the command that comes from the record, and that the user should read."""
+
+
+def digest_of(fixture: Fixture, folder: Path | None) -> str:
+    """Returns a digest that two tests in a folder share if they test the same thing."""
+    return hashlib.sha256(ascii((fixture.identity, way_from(folder, fixture))).encode()).hexdigest()
 
 
 def check_arguments(fixture: Fixture) -> list[str]:

@@ -128,7 +128,8 @@ def _silenced_programs(
             del words[0]
         if words:
             inner += _scripts_run_by(words, folder)
-            program = (words[0].split() or [""])[0]
+            # A variable may hold a program and its arguments, but a path may hold a space.
+            program = words[0] if shutil.which(words[0]) else (words[0].split() or [""])[0]
             is_silenced = any(operator[0] in "2&" for operator, _ in command.redirections)
             if is_silenced and _must_exist(program, script):
                 yield program

@@ -82,6 +82,16 @@ class Command:
             return absolute_script(self.text, self.file_name)
         return shown(absolute_words(self.plain, self.file_name))
 
+    def takes_path(self, words: Sequence[str]) -> bool:
+        """Whether one of its `ways` tells the command where the candidate is."""
+        if self.plain is None:
+            return "$1" in words[2]  # the script, after the shell and its `-c`
+        return any("{}" in word for word in words)
+
+    def way_that(self, takes_path: bool) -> list[str]:
+        """Returns the way for which `takes_path` gives this answer, or else the likeliest."""
+        return next((way for way in self.ways if self.takes_path(way) == takes_path), self.ways[0])
+
     def resolved(self, words: Sequence[str]) -> list[str]:
         """Prepares the words of another command, so that `run` can take them."""
         return ways_for_program(words, self.file_name)[0].words

@@ -26,7 +26,7 @@ from .crashes import is_crash
 from .judge import HANG_MARGIN, CommandJudge, hang_shortcut
 from .messages import does_not_fail
 
-_TIMED_OUT = "timed out"
+TIMED_OUT = "timed out"
 # The input gets this many runs before it is said not to fail, so that a flaky test has a chance.
 _FIRST_TRIES = 3
 # The signature is compared over several runs, to find its noise. Three that agree are enough. A
@@ -133,8 +133,22 @@ class ExternalTest(CommandJudge):
         return repr((about, sorted(self._stamps), self.hangs and self.timeout))
 
     def facts(self, document: Document) -> dict[str, Any]:
-        name = self.command.file_name
-        return {"signature": self.signature, "test": self.as_shell(), "test_input": name}
+        command = self.command
+        judge = recorded.RecordedJudge(
+            recorded.JudgeOption.RUN if self._is_tool else recorded.JudgeOption.TEST,
+            command.text_for_any_folder,
+            expect=self._expect.pattern if self._expect else None,
+            here=command.here,
+            takes_path=command.takes_path(command.words),
+            refusal=PLAIN_NO if self._is_tool else recorded.refusal_status(self._refusals),
+            hangs_after=self.timeout if self.hangs else None,
+        )
+        return {
+            "signature": self.signature,
+            "test": self.as_shell(),
+            "test_input": command.file_name,
+            "judge": judge,
+        }
 
     def _failure_sign(self) -> recorded.FailureSign:
         if not self._is_tool:
@@ -247,7 +261,7 @@ class ExternalTest(CommandJudge):
 
     def _signature(self, run: Run) -> str:
         if run.timed_out:
-            return _TIMED_OUT
+            return TIMED_OUT
         return symptom(run.status, self.secrets.out_of_message(run.text, "_"))
 
     def _is_failure(self, run: Run) -> bool:

@@ -37,6 +37,7 @@ from ..formats.table import parse_document
 from ..symptoms import symptom
 from .command import Command
 from .judge import CommandJudge
+from .recorded import JudgeOption, RecordedJudge
 from .replaying import reproducer
 from .tools import tool_named
 
@@ -228,7 +229,10 @@ class Miscompile(CommandJudge):
         words = ["cfgcut", "reduce", "--miscompile", self.command.text_for_any_folder, "-o", "-"]
         words.append(f"--entry={unmask(self._entry)}")
         witness = self.witness(document)
-        facts = {"kind": "wrong-result", "signature": self.signature, "test": shlex.join(words)}
+        command, entry = self.command.text_for_any_folder, unmask(self._entry)
+        judge = RecordedJudge(JudgeOption.MISCOMPILE, command, entry=entry, here=self.command.here)
+        facts: dict[str, Any] = {"kind": "wrong-result", "signature": self.signature}
+        facts |= {"test": shlex.join(words), "judge": judge}
         facts |= {"test_input": self.command.file_name, "diagnosis": str(witness or "")}
         return facts | (
             reproducer(self.command, self.timeout, document, witness) if witness else {}

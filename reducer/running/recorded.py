@@ -8,7 +8,8 @@ cases, which `up_to_date` rewrites as it is read.
 import re
 import shlex
 from collections.abc import Sequence, Set
-from enum import Enum
+from dataclasses import dataclass
+from enum import Enum, StrEnum
 
 from ...base.programs import outlasts, split_limit
 from .answers import PLAIN_NO
@@ -26,6 +27,31 @@ _RELEASED_SEARCH = re.compile(
     r"""(?:printf %s|echo) "\$said" \| (?P<search>(?:python3 -c|grep -qP) .*)""",
     re.DOTALL,
 )
+
+
+class JudgeOption(StrEnum):
+    """The options of `reduce` and `replay` that give a command as the judge."""
+
+    TEST = "test"
+    RUN = "run"
+    MISCOMPILE = "miscompile"
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedJudge:
+    """How a module was reduced: enough to judge it again, once the user gives a command."""
+
+    option: JudgeOption
+    command: str = ""
+    expect: str | None = None
+    entry: str | None = None
+    here: bool = False
+    takes_path: bool = True
+    """False if the command is not told its file, and reads it by name or from standard input."""
+    refusal: int = PLAIN_NO
+    """The exit status by which a script says no."""
+    hangs_after: float | None = None
+    """If the failure is a hang, the seconds to wait for it."""
 
 
 class FailureSign(Enum):
@@ -50,6 +76,11 @@ def shell_text(words: Sequence[str]) -> str:
 def as_test(script: str) -> str:
     """Wraps a script in a command, whose last argument becomes the script's `$1`."""
     return shlex.join(["sh", "-c", script, "test"])
+
+
+def is_wrapped(command: str) -> bool:
+    """Whether a command is in the form of `as_test`, as a record's `test` is."""
+    return command.startswith("sh -c ") and command.endswith(" test")
 
 
 def failing(run: str, may_not_start: bool = False) -> str:
@@ -109,3 +140,28 @@ def up_to_date(test: str) -> str:
         return as_test(saying(match["run"], pattern, FailureSign.TOOL_FAILS))
     failure = FailureSign.TOOL_SUCCEEDS if match["joint"] == ";" else FailureSign.SCRIPT_SAYS_YES
     return as_test(saying(match["run"], pattern, failure))
+
+
+def judge_of_released(test: str) -> RecordedJudge:
+    """Returns the judge of a record of version 1 or 2, which has only the `test` made from it."""
+    try:
+        words = shlex.split(test)
+    except ValueError:
+        words = []
+    if words[:3] == ["cfgcut", "reduce", "--miscompile"] and len(words) > 3:
+        entries = (word.partition("=")[2] for word in words if word.startswith("--entry="))
+        return RecordedJudge(JudgeOption.MISCOMPILE, words[3], entry=next(entries, None))
+    if len(words) != 4 or words[:2] != ["sh", "-c"]:
+        return RecordedJudge(JudgeOption.TEST, test)
+    seconds, run = split_limit(words[2])
+    option, pattern = JudgeOption.RUN, ""
+    if match := _RELEASED_SEARCH.fullmatch(words[2]):
+        run, pattern = match["run"], shlex.split(match["search"])[-1]
+        if not match["negated"] and match["joint"] != ";":
+            option = JudgeOption.TEST
+    elif not seconds:
+        return RecordedJudge(JudgeOption.TEST, test)
+    command = run.replace("''\"$1\"''", "{}")
+    return RecordedJudge(
+        option, command, pattern or None, takes_path="$1" in run, hangs_after=seconds
+    )

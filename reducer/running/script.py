@@ -30,8 +30,7 @@ def ask_script(command: Command, data: bytes, seconds: float | None = None) -> S
     A script that refuses its file as an argument gets none, as in `reduce`.
     """
     name = f"the test `{command.text}`"
-    if unset := unset_variables(command.text):
-        raise Trouble(f"{name} needs {', '.join(unset)} in the environment")
+    refuse_unset_variables(command.text)
     try:
         with closing(Command(up_to_date(command.text), command.file_name, command.here)) as test:
             run, words = _deciding_run(test, data, seconds)
@@ -50,6 +49,11 @@ def ask_script(command: Command, data: bytes, seconds: float | None = None) -> S
     if cause:
         raise Trouble(f"{name} gives no answer: {cause}")
     return ScriptAnswer(run.ok, run.text)
+
+
+def refuse_unset_variables(command: str) -> None:
+    if unset := unset_variables(command):
+        raise Trouble(f"`{command}` needs {', '.join(unset)} in the environment")
 
 
 def hidden_failure(

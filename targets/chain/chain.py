@@ -6,7 +6,7 @@ from ...base.errors import Trouble, UserError
 from ...compiler.ir import Module
 from ...compiler.ir.text import parse
 from ..module_batch import ModuleBatch
-from ..target import Capture, Reproducer, Subject
+from ..target import Capture, Files, Input, Reproducer, Subject
 from ..verdict import Outcome, Verdict
 from . import blaming, checking, reproducing
 from .batch import Purpose
@@ -44,6 +44,9 @@ class Chain(Definition):
 
     def batch_reproducer(self, batch: ModuleBatch, verdict: Verdict) -> Reproducer | None:
         return reproducing.of_batch(self, batch, verdict)
+
+    def artifacts(self, subject: Input, verdict: Verdict) -> Files:
+        return reproducing.artifacts(self, subject, verdict)
 
     def probe(self) -> None:
         for text in TRIVIAL:

@@ -3,7 +3,7 @@
 from ...base.programs import limited
 from ...base.reproducer_steps import complete_steps
 from ..module_batch import ModuleBatch
-from ..target import Reproducer, Subject
+from ..target import Files, Input, Reproducer, Subject
 from ..verdict import Kind, Verdict
 from .batch import Batch, Case, cases_of
 from .blaming import failing_route, first_failing_step, simplest_route
@@ -26,6 +26,44 @@ def of_case(chain: Definition, subject: Subject, verdict: Verdict) -> Reproducer
 
 def of_batch(chain: Definition, batch: ModuleBatch, verdict: Verdict) -> Reproducer | None:
     """Returns a reproducer if the batch's modules share one file and one route."""
+    failing = _failing_batch(chain, batch, verdict)
+    return of_route(chain, *failing, verdict) if failing else None
+
+
+def artifacts(chain: Definition, subject: Input, verdict: Verdict) -> Files:
+    """Returns the chain's input, and what each stage writes as far as the failure."""
+    if not isinstance(subject, ModuleBatch):
+        batch, whole = failing_route(chain, subject, verdict)
+        route = whole.route
+    elif failing := _failing_batch(chain, subject, verdict):
+        batch, _, route = failing
+    else:
+        return ()
+    files = [(f"input{batch.suffix}", batch.data)]
+    dying = verdict.failure.stage if verdict.failure else None
+    if verdict.kind not in (Kind.CRASH, Kind.HANG):
+        dying = None
+    for stage, stem in zip(route, _output_stems(route), strict=True):
+        if not stage.output:
+            continue
+        data = None if stage.name == dying else stage.written(chain.router.job(stage, batch))
+        if not data:
+            break
+        files.append((f"{stem}{stage.output}", data))
+        batch = Batch(None, data, batch.cases, stage.output)
+    return tuple(files)
+
+
+def _output_stems(route: Route) -> list[str]:
+    """Names the file that each stage writes: `stage1`, `stage2` and so on, but `output` last."""
+    last = makers_of(route)[-1:]
+    return ["output" if stage in last else f"stage{k}" for k, stage in enumerate(route, 1)]
+
+
+def _failing_batch(
+    chain: Definition, batch: ModuleBatch, verdict: Verdict
+) -> tuple[Batch, Case, Route] | None:
+    """Writes modules as one file, and finds the route on which it fails. None if they need more."""
     cases = cases_of(batch.modules, chain.form, chain.runner)
     case = cases[verdict.member]
     files, routes = Batch.of(chain.form_for(case.subject), cases), chain.routes(case.subject)
@@ -34,7 +72,7 @@ def of_batch(chain: Definition, batch: ModuleBatch, verdict: Verdict) -> Reprodu
     for route in routes:
         judgement = chain.router.judge(files, dict.fromkeys(cases, route))
         if case in judgement.found or judgement.failed_batches:
-            return of_route(chain, files[0], case, route, verdict)
+            return files[0], case, route
     return None
 
 
@@ -47,8 +85,7 @@ def of_route(
         route = up_to_failure(route, verdict.failure)
     first = file = f"input{batch.suffix}"
     makers, steps = makers_of(route), list[Shell | None]()
-    for number, stage in enumerate(route, 1):
-        stem = "output" if stage in makers[-1:] else f"stage{number}"
+    for stage, stem in zip(route, _output_stems(route), strict=True):
         shown = stage.showing(verdict) if stage.name == failing else stage
         steps.append(shown.command(file, f"{stem}{stage.output}"))
         if stage.output:

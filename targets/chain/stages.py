@@ -70,6 +70,11 @@ class Stage(ABC):
         """Runs each job. A tool that is slow to start may do them all in one process."""
         return [self.run(job) for job in jobs]
 
+    def written(self, job: Job) -> bytes | None:
+        """Runs the stage, and returns what it writes, even if a check of its own refuses that."""
+        run = self.run(job)
+        return run.output if run.ok else None
+
     def command(self, source: str, output: str) -> Shell | None:
         """Returns the same run as a shell command, from one file to another."""
         return None

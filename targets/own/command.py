@@ -2,13 +2,13 @@
 
 import re
 import shlex
-import signal
 from dataclasses import astuple, dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from ...base.environment import Secrets
 from ...base.errors import MissingTool
+from ...base.hidden_failures import STRICT_FILES, hidden_status
 from ...base.process import Run, Sandbox, sandbox
 from ...base.programs import TOOL_ENVIRONMENT, refuse_crlf
 from ...reducer.running.command import files_named
@@ -23,21 +23,6 @@ _NO_OUTPUT = "the compiler writes no output"
 _LACKING = re.compile(
     r"^.*: (?:No module named |unknown \w* ?pass |Unknown command line argument ).*", re.M
 )
-_FATAL = (signal.SIGSEGV, signal.SIGABRT, signal.SIGILL, signal.SIGBUS, signal.SIGFPE)
-# A shell exits as its last program did, but says so if another was missing or crashed. These are
-# its words, for Python and for `grep -E`, by the status that they stand for.
-_HIDDEN = {127: r"^(/bin/)?sh: .*: (command )?not found$"} | {
-    128 + number: rf"^{signal.strsignal(number)}( \(core dumped\))?$" for number in _FATAL
-}
-_STRICT = f"""\
-# Runs a command, and fails even if the program that crashed was not the last of a pipeline.
-"$@" 2>stderr.txt
-status=$?
-cat stderr.txt >&2
-grep -Eq {shlex.quote("|".join(_HIDDEN.values()))} stderr.txt && exit 1
-exit $status
-"""
-_STRICT_FILES = (("strict.sh", _STRICT.encode()),)
 
 
 class _Refusal(Run):
@@ -85,9 +70,12 @@ class Script(Stage):
                 return _Refusal(*astuple(check))
             return replace(run, output=(box.folder / output).read_bytes())
 
+    def written(self, job: Job) -> bytes | None:
+        return Stage.written(replace(self, validator=None), job)
+
     def command(self, source: str, output: str) -> Shell:
         text = shlex.join(["sh", "-c", self._line(source, output if self.output else source)])
-        own = Shell(f"sh strict.sh {text}", _STRICT_FILES) if self.strict else Shell(text)
+        own = Shell(f"sh strict.sh {text}", STRICT_FILES) if self.strict else Shell(text)
         if not self.validator:
             return own
         check = self.validator.command(output, "")
@@ -96,7 +84,7 @@ class Script(Stage):
 
     def showing(self, verdict: Verdict) -> "Script":
         is_compound = any(mark in self.text.strip() for mark in "|;&\n`(")
-        may_hide = is_compound or _hidden_status(verdict.detail) != 0
+        may_hide = is_compound or hidden_status(verdict.detail) != 0
         strict = may_hide and "||" not in self.text and verdict.kind is not Kind.HANG
         validator = self.validator and self.validator.showing(verdict)
         return replace(self, strict=strict, validator=validator)
@@ -166,7 +154,7 @@ def _run_line(box: Sandbox, line: str, text: str, given: bytes, limit: Limit) ->
         words, given, limit.seconds, cwd=box.folder, env=TOOL_ENVIRONMENT, idle=limit.idle
     )
     if run.ok and "||" not in text:
-        run = replace(run, status=_hidden_status(run.log))
+        run = replace(run, status=hidden_status(run.log))
     log = run.log.replace(f"{box.folder}/", "")
     return replace(run, log=log if run.ok else _secrets_of(text).out_of_message(log))
 
@@ -200,7 +188,3 @@ def files_of(file: Path) -> list[Path]:
 @cache
 def _secrets_of(command: str) -> Secrets:
     return Secrets(command)
-
-
-def _hidden_status(log: str) -> int:
-    return next((status for status, words in _HIDDEN.items() if re.search(words, log, re.M)), 0)

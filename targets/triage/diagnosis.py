@@ -6,7 +6,7 @@ from typing import TypeVar
 from ...base.errors import Trouble
 from ...compiler.ir import Module
 from ..module_batch import ModuleBatch
-from ..target import Input, Reproducer, Target
+from ..target import Files, Input, Reproducer, Target
 from ..verdict import Verdict
 from ..workers.protocol import Died
 from ..workers.worker import Worker
@@ -22,6 +22,10 @@ def explain(worker: Worker, subject: Input, verdict: Verdict) -> str:
 
 def reproducer(worker: Worker, subject: Input, verdict: Verdict) -> Reproducer | None:
     return _ask(worker, _reproducer, subject, verdict)
+
+
+def artifacts(worker: Worker, subject: Input, verdict: Verdict) -> Files:
+    return _ask(worker, _artifacts, subject, verdict) or ()
 
 
 def suspect_kernels(worker: Worker, module: Module, verdict: Verdict) -> list[Module]:
@@ -69,6 +73,15 @@ def _reproducer(target: Target, subject: Input, verdict: Verdict) -> Reproducer 
         raise
     except Exception:  # the failure itself may be an exception on the way to the tool's input
         return None
+
+
+def _artifacts(target: Target, subject: Input, verdict: Verdict) -> Files:
+    try:
+        return tuple(target.artifacts(subject, verdict))
+    except Trouble:
+        raise
+    except Exception:  # as for a reproducer
+        return ()
 
 
 def refuse_if_broken(worker: Worker, failure: Verdict, notify: Callable[[str], None]) -> None:

@@ -8,7 +8,7 @@ from ..verdict import Kind, Verdict
 from ..workers.deaths import OVER_MEMORY
 from ..workers.worker import DEFAULT_LIMITS, Limits, Worker
 from .commands import check_command
-from .diagnosis import explain, reproducer
+from .diagnosis import artifacts, explain, reproducer
 from .subjects import file_of
 
 
@@ -35,6 +35,7 @@ def facts_of(worker: Worker, subject: Input, own: Verdict, sought: Verdict) -> d
         "command": check_command(spec, f"module{file_of(subject)[0]}", limits),
         "diagnosis": explain(worker, subject, own),
         "output": own.detail,
+        "artifacts": artifacts(worker, subject, own),
         "reproducer_files": alone.files if alone else (),
         "reproducer_command": alone.command if alone else "",
         "reproducer_steps": alone.steps if alone else (),

@@ -1,13 +1,12 @@
 """An export replaces only an untouched test of the same fixture."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pytest
 
 from cfgcut.corpus.export import EXPORTERS, write_exported
-from cfgcut.corpus.export.placing import named_for
+from cfgcut.corpus.export.placing import export_to
 from cfgcut.corpus.fixture import Fixture, Source
 from cfgcut.corpus.store import add_fixture
 from support import cfgcut
@@ -24,7 +23,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 
 def export(form, fixture, output="suite"):
-    exported = named_for(Path(output), partial(EXPORTERS[form], fixture), "crash")
+    exported = export_to(Path(output), EXPORTERS[form], fixture, "crash")
     return write_exported(exported, Path(output), Path("no fixture"))[0]
 
 

@@ -7,6 +7,8 @@ from cfgcut.compiler.ir.text import render
 from cfgcut.corpus.fixture import Fixture, Source, Status
 from cfgcut.corpus.store import BUILT_IN, add_fixture, find_fixtures, read_fixture
 from cfgcut.fuzz.replay import Request, Result, replay_fixture
+from cfgcut.fuzz.replay_commands import Given
+from cfgcut.reducer.running.recorded import JudgeOption
 from cfgcut.targets.workers.cache import WorkerCache
 from cfgcut.targets.workers.worker import Limits
 
@@ -16,6 +18,10 @@ CRASH = Fixture(
 )
 FIXED = replace(CRASH, status=Status.FIXED)
 NO_ARGUMENTS = "sh -c 'test $# = 0 && grep -q index module.cfg' test"
+
+
+def by_test(command):
+    return Request(commands=(Given(JudgeOption.TEST, command),))
 
 
 @pytest.fixture(scope="module")
@@ -64,10 +70,10 @@ def test_the_corpus(folder, workers):
         (replace(CRASH, signature="another"), Request(), Result.FAILED),
         (replace(CRASH, signature="another", target_version="toy 0"), Request(), Result.FAILED),
         (CRASH, Request(options=(("how", "fine"),)), Result.NOW_PASSES),
-        (replace(CRASH, target=None), Request(test="grep -q index"), Result.OPEN),
-        (replace(FIXED, target=None), Request(test="grep -q suspend"), Result.PASSED),
-        (replace(FIXED, target=None), Request(test=NO_ARGUMENTS), Result.FAILED),
-        (replace(FIXED, target=None), Request(test="sh -c '! test -f \"$0\"'"), Result.PASSED),
+        (replace(CRASH, target=None), by_test("grep -q index"), Result.OPEN),
+        (replace(FIXED, target=None), by_test("grep -q suspend"), Result.PASSED),
+        (replace(FIXED, target=None), by_test(NO_ARGUMENTS), Result.FAILED),
+        (replace(FIXED, target=None), by_test("sh -c '! test -f \"$0\"'"), Result.PASSED),
         (CRASH, Request(fault="epoch-merge"), Result.SKIPPED),
         (replace(CRASH, target="llvm-o2", options=(("tool", "opt-0"),)), Request(), Result.SKIPPED),
         (replace(CRASH, module=Source(".cfg", b"cfg 1\n?")), Request(), Result.UNREADABLE),
