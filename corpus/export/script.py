@@ -1,5 +1,6 @@
 """What the exporters share: the files and the command that make a fixture a test."""
 
+import hashlib
 import inspect
 import re
 import shlex
@@ -7,13 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ...base import shell
+from ...base import hidden_failures, shell
 from ...base.errors import UserError
 from ...reducer.formats.table import parse_document
 from ...reducer.running import answers
 from ...reducer.running.recorded import up_to_date
 from ..fixture import Fixture
 from ..record import file_name
+from .finding import way_from
 
 _JUDGE = "cfgcut_judge.py"
 _LONGEST_COMMENT = 300
@@ -26,6 +28,10 @@ class Exported:
 
     name: str
     text: str
+    fixture: str
+    """A digest of the fixture that it tests, from `digest_of`."""
+    comment: str
+    """What starts a comment in its language."""
     command: str = ""
     """What the test will run. It comes from the record, so the user should see it first."""
     companions: tuple[tuple[str, str], ...] = ()
@@ -34,6 +40,8 @@ class Exported:
     """The files that make a new folder a suite of its own."""
     text_for_other_suite: str = ""
     """The test with its tools named in full, for a suite that was made for another LLVM."""
+    displaced_by: Path | None = None
+    """The file that has the name which this test would have had."""
 
 
 class Script(NamedTuple):
@@ -44,6 +52,11 @@ class Script(NamedTuple):
     command: str
     shown: str
     """The part of the command that comes from the record, and that the user should read."""
+
+
+def digest_of(fixture: Fixture, folder: Path | None) -> str:
+    """Returns a digest that two tests in a folder share if they test the same thing."""
+    return hashlib.sha256(ascii((fixture.identity, way_from(folder, fixture))).encode()).hexdigest()
 
 
 def check_arguments(fixture: Fixture) -> list[str]:
@@ -81,9 +94,10 @@ def script_of(fixture: Fixture) -> Script:
 def _judge_source() -> bytes:
     """Returns a program that judges a test's run as `cfgcut replay` does, but needs no cfgcut.
 
-    It is the source of the two modules that hold those rules, followed by a `main`.
+    It is the source of the modules that hold those rules, followed by a `main`.
     """
-    parts = [inspect.getsource(module) for module in (shell, answers)]
+    sources = (inspect.getsource(module) for module in (shell, hidden_failures, answers))
+    parts = [source.partition('\n\nif __name__ == "__main__":')[0] for source in sources]
     parts.append(Path(__file__).with_name("judge.py.txt").read_text())
     return re.sub(r"^from \.+base\.shell import .*\n", "", "\n\n".join(parts), flags=re.M).encode()
 
