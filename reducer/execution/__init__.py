@@ -4,6 +4,6 @@ It serves one question: does a compiled module do what its source did? Whatever 
 (an address, a NaN's bits, a fast-math result) is carried as a mark, which no branch may depend on
 and which counts neither as a difference nor as an agreement.
 
-`search.py` looks for inputs on which the two modules differ. `controls.py` then checks that such a
-difference comes from the compiler, and not from something that the interpreter assumed.
+`meaning.py` offers it to `reducer.meaning`, which looks for inputs on which two modules differ.
+`controls.py` checks that such a difference comes from the compiler, and not from an assumption.
 """

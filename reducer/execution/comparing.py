@@ -5,12 +5,14 @@ a compiler, and only sameness is counted for it.
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from enum import Enum, IntEnum
+from collections.abc import Collection, Iterable, Iterator
+from enum import Enum
 from itertools import zip_longest
 from typing import NamedTuple
 
 from ..formats.llvm.syntax import unmask
+from ..meaning.runs import Difference
+from ..meaning.runs import Strength as Strength
 from .encoding import Fragment, decode
 from .machine import End, Machine
 from .module import PADDING
@@ -21,14 +23,6 @@ from .values import OPEN, POISON, UNDEF, UNKNOWN, Mark, Partial, Pointer, Region
 _WORD = SizedType("int", "i32", 32, 4)
 
 
-class Strength(IntEnum):
-    """How plainly a difference shows when the modules are run for real."""
-
-    UNDEFINED = 1  # poison or undefined behaviour, which may happen to give the right result
-    ENDLESS = 2
-    VALUE = 3
-
-
 class Match(Enum):
     """How two values compare, where they are not known to differ."""
 
@@ -37,15 +31,6 @@ class Match(Enum):
     OPEN = "the source's is the compiler's to choose, within bounds that are not checked"
     SUSPECT = "the source's is open but defined, and the other is poison or undef"
     UNKNOWN = "the interpreter does not know one of them"
-
-
-class Difference(NamedTuple):
-    """One output in which two runs differ, with its two values as a report shows them."""
-
-    strength: Strength
-    what: str
-    before: str
-    after: str
 
 
 class VisibleByte(NamedTuple):
@@ -75,8 +60,10 @@ def objection(run: Machine) -> str | None:
 class Comparison:
     """Compares two runs on the same inputs, of which the first has no `objection`."""
 
-    def __init__(self, before: Machine, after: Machine, result: SizedType) -> None:
-        self._before, self._after, self._result = before, after, result
+    def __init__(
+        self, before: Machine, after: Machine, result: SizedType, apart: Collection[str] = ()
+    ) -> None:
+        self._before, self._after, self._result, self._apart = before, after, result, apart
         self.matches: dict[Match, dict[str, None]] = {match: {} for match in Match}
         """For each way in which values can match, the outputs that hold such a value."""
         self.difference = max(self._differences(), key=lambda each: each.strength, default=None)
@@ -132,6 +119,8 @@ class Comparison:
         for place, old, new in visible_bytes(self._before, self._after):
             region, offset = place.region, place.offset
             assert region
+            if region.name in self._apart:
+                continue
             if strength := self._strongest(f"what is left in {region.name}", [(old, new)]):
                 start = offset - offset % 4
                 start, type_ = (start, _WORD) if start + 4 <= region.size else (offset, BYTE)

@@ -12,7 +12,6 @@ assumptions away, and the difference must still be there:
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from ...base.forked import in_child
 from ...base.text import encode
@@ -20,12 +19,14 @@ from ..errors import FormatError
 from ..formats.llvm import library
 from ..formats.llvm.reader import read_module
 from ..formats.llvm.syntax import mask, unmask
+from ..meaning.interface import Controlled
+from ..meaning.runs import Compared, Witness, listed
 from . import native, renaming
 from .comparing import Strength
-from .machine import End, Executable
+from .machine import End, Executable, Machine
 from .module import layout_of
 from .promises import stripped
-from .witness import Agreement, Doubt, Witness, compare, listed
+from .witness import compare
 
 Compile = Callable[[str], str | None]
 """Takes a module's text and gives another's, or None if it fails."""
@@ -39,14 +40,6 @@ instructions. It is short, since an endless loop must be waited for each time.""
 _FILE_NAMES = re.compile(r"^source_filename\b.*", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Controlled:
-    """What came of a witness's control runs."""
-
-    objection: str | None = None  # why the compiler must not be blamed
-    not_native: str | None = None  # why the host could not run the witness
-
-
 class Controls:
     """Makes the control runs.
 
@@ -57,7 +50,7 @@ class Controls:
     def __init__(self, compile_: Compile, reprint: Compile) -> None:
         self._compile, self._reprint = compile_, reprint
 
-    def run(self, witness: Witness) -> Controlled:
+    def run(self, witness: Witness[Machine]) -> Controlled:
         """Makes all four control runs."""
         objection = self.quick_objection(witness) or self._disagrees_with_itself(witness)
         if objection:
@@ -67,12 +60,12 @@ class Controls:
         except native.CannotRun as error:
             return Controlled(not_native=str(error))
 
-    def quick_objection(self, witness: Witness) -> str | None:
+    def quick_objection(self, witness: Witness[Machine]) -> str | None:
         """Makes the first two, which an ordinary edit can fail. Only a bug in the interpreter or
         an invalid module fails the others."""
         return _needs_promises(witness) or self._needs_names(witness)
 
-    def _needs_names(self, witness: Witness) -> str | None:
+    def _needs_names(self, witness: Witness[Machine]) -> str | None:
         """Makes control 2, and returns its objection if the difference goes once the names are
         hidden."""
         before, after, module = witness.before, witness.after, witness.before.module
@@ -93,7 +86,7 @@ class Controls:
             f"compiler may know what they do: {listed([*map(unmask, hidden + kept)])}"
         )
 
-    def _disagrees_with_itself(self, witness: Witness) -> str | None:
+    def _disagrees_with_itself(self, witness: Witness[Machine]) -> str | None:
         """Makes control 3, and returns its objection if LLVM reads the module in another way."""
         module = witness.before.module
         text = module.text()
@@ -115,7 +108,7 @@ class Controls:
         return None
 
 
-def _needs_promises(witness: Witness) -> str | None:
+def _needs_promises(witness: Witness[Machine]) -> str | None:
     """Makes control 1, and returns its objection if the module makes an unchecked promise.
 
     The input has none left, but an edit of the reducer's might bring one back.
@@ -125,7 +118,7 @@ def _needs_promises(witness: Witness) -> str | None:
     return None
 
 
-def _differs_alike(witness: Witness, compiled: str) -> bool:
+def _differs_alike(witness: Witness[Machine], compiled: str) -> bool:
     """Whether another compiled module differs from the source as the witness's does."""
     if _tokens(compiled) == _tokens(witness.after.module.text()):
         return True
@@ -146,8 +139,8 @@ def _tokens(text: str) -> list[str]:
 
 
 def _compared_with(
-    witness: Witness, text: str, is_hasty: bool = False
-) -> Witness | Agreement | Doubt | None:
+    witness: Witness[Machine], text: str, is_hasty: bool = False
+) -> Compared[Machine] | None:
     """Compares the witness's run of the source with another module. None if that is unreadable."""
     try:
         other = Executable(read_module(text, "control.ll"), witness.before.module.layout)
@@ -172,7 +165,7 @@ def _reprinted(text: str) -> tuple[str | None, str]:
     return answer if isinstance(answer, tuple) else (None, answer.log.strip() or "it crashes")
 
 
-def _does_not_show_natively(witness: Witness) -> str | None:
+def _does_not_show_natively(witness: Witness[Machine]) -> str | None:
     """Makes control 4, and returns its objection if the host does not show the difference."""
     source = native.replay(witness, witness.before, _NATIVE_SECONDS)
     if not source.is_as_expected:

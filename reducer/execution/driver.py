@@ -10,17 +10,17 @@ import struct
 from collections.abc import Sequence
 
 from ..formats.llvm.syntax import unmask
+from ..meaning.runs import Witness
 from . import library
 from .allowed import CONVENTION
 from .checks import pointee
 from .comparing import Strength, VisibleByte, compare_scalars, visible_bytes
 from .encoding import Fragment
-from .machine import End
+from .machine import End, Machine
 from .module import LoadedModule
 from .state import TracedCall
 from .types import BYTE, SizedType
 from .values import Partial, Pointer, Value
-from .witness import Witness
 
 _EXPECT = """\
 @cfgcut.calls = internal global i32 0
@@ -45,7 +45,7 @@ class Inexpressible(Exception):
     """The message names what the witness holds and the driver has no spelling for."""
 
 
-def driver(witness: Witness, main: str = "@main", exit_: str = "@_Exit") -> str:
+def driver(witness: Witness[Machine], main: str = "@main", exit_: str = "@_Exit") -> str:
     """Returns the text of the driver, which defines `main` and ends by calling `exit_`."""
     return unmask(_ReplayWriter(witness, main, exit_).text())
 
@@ -53,7 +53,7 @@ def driver(witness: Witness, main: str = "@main", exit_: str = "@_Exit") -> str:
 class _ReplayWriter:
     """Writes the driver's functions one after another, a line at a time."""
 
-    def __init__(self, witness: Witness, main: str, exit_: str) -> None:
+    def __init__(self, witness: Witness[Machine], main: str, exit_: str) -> None:
         self._entry, self._before, self._after = witness.entry, witness.before, witness.after
         self._main, self._exit = main, exit_
         self._module = witness.before.module

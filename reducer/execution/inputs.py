@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from enum import IntEnum
 from hashlib import blake2b
 
+from ..meaning.given import GivenInput
 from . import floats
 from .encoding import encode
 from .types import SizedType
@@ -40,6 +41,7 @@ class Inputs:
 
     def __init__(self, seed: int, constants: Sequence[int] = ()) -> None:
         self.seed, self._constants = seed, constants
+        self.given = GivenInput(seed)
         self.read: dict[str, tuple[SizedType, Value]] = {}
         """Thread ids and memory, by how a report names each."""
         self.contents: list[tuple[Pointer, SizedType, Value]] = []

@@ -1,10 +1,11 @@
 """Runs a function of a module on one set of inputs."""
 
 from collections.abc import Sequence
-from enum import Enum
 
 from ..formats.llvm.syntax import unmask
 from ..formats.ssa.model import Function, Program
+from ..meaning.given import GivenInput
+from ..meaning.runs import End as End
 from ..outline import Ending
 from . import calls
 from .inputs import Inputs
@@ -26,17 +27,6 @@ _DEEPEST = 120
 """
 # The reader checks neither types nor dominance, so invalid IR shows as one of these.
 _INVALID_IR = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
-
-
-class End(Enum):
-    """How a run ended."""
-
-    RETURNED = "returns"
-    EXITED = "exits"
-    UNDEFINED = "has undefined behaviour"
-    RUNNING = "does not end"
-    UNSURE = "cannot be judged"
-    UNSUPPORTED = "cannot be executed"
 
 
 class Executable:
@@ -92,6 +82,10 @@ class Machine(RunState):
         self.place = ""
         """The function and block in which the run stopped early."""
         self._executable, self._trips, self._depth = executable, trips, 0
+
+    @property
+    def given(self) -> GivenInput:
+        return self.inputs.given
 
     def execute(self, function: Function, arguments: Sequence[Value]) -> Value:
         if self._depth >= _DEEPEST:

@@ -17,11 +17,11 @@ from ...base.forked import in_child
 from ...base.process import Run
 from ...base.text import encode
 from ..formats.llvm import library as llvm_library
+from ..meaning.runs import Witness
 from . import library
 from .driver import Inexpressible, driver
 from .machine import Machine
 from .module import triple_of
-from .witness import Witness
 
 _MAIN, _EXIT, _START = "cfgcut.main", "cfgcut.exit", "cfgcut.start"
 _HELPERS = f"""
@@ -57,7 +57,7 @@ class Replay:
     printed: str
 
 
-def replay(witness: Witness, run: Machine, seconds: float) -> Replay:
+def replay(witness: Witness[Machine], run: Machine, seconds: float) -> Replay:
     """Runs the module of `run`, which is either side of the witness, for so much processor time."""
     host = _host_triple()
     for side in (witness.before, witness.after):

@@ -10,7 +10,7 @@ from ..errors import DoesNotFail, ReducerError
 from .command import Command, files_named, stamps
 
 if TYPE_CHECKING:
-    from ..execution.witness import Witness
+    from ..meaning.report import WitnessReport
 
 HANG_MARGIN = 1.15
 """A reduced hang must outlast its time limit by this factor, or it would hang only now and then."""
@@ -86,7 +86,7 @@ class Judge(ABC):
         """Lists larger forms of a minimal document, which may shrink further than it did."""
         return ()
 
-    def witness(self, document: Document) -> "Witness | None":
+    def witness(self, document: Document) -> "WitnessReport | None":
         """Returns the inputs that show a wrong result, if the judge chose them."""
         return None
 

@@ -7,7 +7,8 @@ from ...base.programs import limited
 from ...base.text import encode
 from ..document import Document
 from ..execution.driver import Inexpressible, driver
-from ..execution.witness import Witness
+from ..execution.machine import Machine
+from ..meaning.runs import Witness
 from .command import Command
 from .tools import Invocation
 
@@ -16,7 +17,7 @@ _SECONDS = 10
 
 
 def reproducer(
-    command: Command, timeout: float | None, document: Document, witness: Witness
+    command: Command, timeout: float | None, document: Document, witness: Witness[Machine]
 ) -> dict[str, Any]:
     """Returns a fixture's fields for it, but only once it has been seen to pass on the source and
     to fail on what is compiled."""

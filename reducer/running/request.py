@@ -16,7 +16,7 @@ from .journal import Journal
 from .judge import Judge
 
 if TYPE_CHECKING:
-    from ..execution.witness import Witness
+    from ..meaning.report import WitnessReport
 
 OpenTarget = Callable[[Document, Guard], AbstractContextManager[tuple[Judge, Document]]]
 """Opens a target on the input, and yields its judge and the document to reduce. It names the
@@ -87,7 +87,7 @@ class Outcome:
     command: str | None
     """The command that fails on the output, whose path goes in place of `{}`."""
     is_command_new: bool
-    witness: "Witness | None"
+    witness: "WitnessReport | None"
     """For a miscompile: the inputs, and both results."""
     facts: dict[str, Any] = field(default_factory=dict)
     """What a fixture should record, by the names of its fields."""

@@ -3,8 +3,8 @@ from typing import NamedTuple
 import pytest
 
 from cfgcut.reducer.errors import DoesNotFail, ReducerError
-from cfgcut.reducer.execution import search
 from cfgcut.reducer.formats.table import parse_document
+from cfgcut.reducer.meaning import search
 from cfgcut.reducer.running.command import Command
 from cfgcut.reducer.running.miscompile import Miscompile
 

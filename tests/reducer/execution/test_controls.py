@@ -218,7 +218,7 @@ define void @f(i32 %x) norecurse {
 
 def test_a_compiler_that_fails_on_the_renamed_module_is_not_blamed(verdict):
     found = verdict(module("call void @note(i32 %v)"), ADD_TO_SUB)
-    witness = found.judge.witness(found.document)
+    witness = found.judge.witness(found.document).witness
     assert "renamed" in Controls(lambda text: None, lambda text: None).run(witness).objection
 
 

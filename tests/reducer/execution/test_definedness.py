@@ -7,9 +7,10 @@ from cfgcut.reducer.execution.comparing import Strength, objection
 from cfgcut.reducer.execution.inputs import Inputs
 from cfgcut.reducer.execution.machine import Executable
 from cfgcut.reducer.execution.promises import without_unchecked
-from cfgcut.reducer.execution.witness import Witness, choose_entry, compare
+from cfgcut.reducer.execution.witness import choose_entry, compare
 from cfgcut.reducer.formats.llvm.library import objection as verifier
 from cfgcut.reducer.formats.llvm.reader import read_module
+from cfgcut.reducer.meaning.runs import Witness
 
 AROUND = """
 @g = global [2 x i32] [i32 1, i32 2]

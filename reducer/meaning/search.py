@@ -7,16 +7,15 @@ tell. The second needs evidence too, and comes with a list of what was not compa
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
+from functools import cached_property
+from typing import Generic
 
 from ...base.graph import distances
 from ...base.text import counted
-from ..formats.llvm.syntax import unmask
-from . import library
-from .comparing import Strength, objection
-from .inputs import Inputs
-from .machine import End, Executable, Machine
-from .stand_ins import may_write_untraced
-from .witness import Agreement, Doubt, Witness, compare, listed, why_unjudged
+from ..outline import Outline
+from .given import GivenInput
+from .interface import Compiled, Meaning, Omission
+from .runs import Agreement, Block, Doubt, End, R, Strength, Witness, flaw_of, why_unjudged
 
 FEWEST_SEEDS = 32
 """This many inputs are tried even if the first ones are witnesses, to learn how else the module
@@ -41,9 +40,6 @@ _SECOND_LOOK = 8
 """A second look gets one part in so many of the inputs and of the steps."""
 _SHOWN_REASONS = 3
 
-Block = tuple[str, str]
-"""The title of a function, and a label."""
-
 
 class Effort(Enum):
     """How long a search goes on."""
@@ -53,25 +49,21 @@ class Effort(Enum):
     SECOND_LOOK = "at another form of a module in which a full search has found no witness"
 
 
-def flaw_of(run: Machine) -> End:
-    """Returns the way in which a run that is no ground for a verdict went wrong."""
-    return End.UNDEFINED if run.end in (End.RETURNED, End.EXITED) else run.end
+class Search(Generic[R]):
+    """Makes the search, and holds what it found.
 
-
-class Search:
-    """Makes the search, and holds what it found."""
+    With `given` inputs, only those are tried. Otherwise they are drawn from seeds.
+    """
 
     def __init__(
         self,
-        source: Executable,
-        compiled: Executable,
-        entry: str,
-        constants: Sequence[int],
+        source: Meaning[R],
+        compiled: Compiled[R],
         effort: Effort = Effort.FULL,
+        given: Sequence[GivenInput] = (),
     ) -> None:
-        self.source, self._compiled = source, compiled
-        self._entry, self._constants = entry, constants
-        self.witnesses: list[Witness] = []
+        self.source, self.compiled = source, compiled
+        self.witnesses: list[Witness[R]] = []
         """The strongest that were found, with the shortest run first."""
         self.flaws = {End.UNSURE, End.UNSUPPORTED}
         """The ways in which the source went wrong, and in which a candidate therefore may."""
@@ -81,10 +73,14 @@ class Search:
         self._takes_nothing = False
         self._suspicion: str | None = None
         self._skipped, self._left_open = Counter[str](), Counter[str]()
-        self._unwatched: set[str] = set()
-        self._called: set[str] = set()
+        self._omissions: set[Omission] = set()
+        self._is_given = bool(given)
         self._judged_blocks, self._unjudged_blocks = set[Block](), set[Block]()
-        self._try_seeds(effort)
+        if given:
+            for each in given:
+                self._try(source.run(each, _LONG_RUN_STEPS))
+        else:
+            self._try_seeds(effort)
         strongest = max((each.difference.strength for each in self.witnesses), default=None)
         found = [each for each in self.witnesses if each.difference.strength is strongest]
         self.witnesses = sorted(found, key=lambda each: each.before.steps)[:_KEPT_WITNESSES]
@@ -97,16 +93,22 @@ class Search:
     @property
     def is_thorough(self) -> bool:
         """Whether the modules do the same, and no value or call was left out of the comparison."""
-        is_partial = self._doubts or self._left_open or self._untraced()
+        is_partial = self._doubts or self._left_open or any(o.is_promised for o in self._omissions)
         return not (self.witnesses or is_partial or self.shortfall())
 
     def shortfall(self) -> str | None:
         """Says why the inputs that were judged do not show that the modules do the same."""
-        name, tried = unmask(self._entry), counted(self._same + self._skipped.total(), "input")
+        name, tried = self.source.entry, counted(self._same + self._skipped.total(), "input")
         if self._suspicion:
             return f"cannot tell whether {name} does the same: {self._suspicion}"
         if not self._same:
             return f"cannot judge {name} on any of {tried}:{self._reasons()}"
+        if self._is_given:
+            return (
+                f"cannot judge {name} on all of {tried}:{self._reasons()}"
+                if self._skipped
+                else None
+            )
         if self._same < _ENOUGH_JUDGED and not self._takes_nothing:
             few = f"can judge {name} on only {self._same} of {tried}, and needs {_ENOUGH_JUDGED}"
             return f"{few}:{self._reasons()}" if self._skipped else f"{few}: each runs too long"
@@ -120,18 +122,17 @@ class Search:
 
     def agreement(self) -> str:
         """Says on how many inputs the modules do the same, and what was not compared."""
-        said = f"{unmask(self._entry)} does the same after it on {counted(self._same, 'input')}"
+        said = f"{self.source.entry} does the same after it on {counted(self._same, 'input')}"
         if self._skipped:
             said += f"; {self._skipped.total():,} more could not be judged:{self._reasons()}"
         omitted = [
-            f"{what} on {counted(count, 'input')}, where LLVM leaves a value or an address open"
+            f"{what} on {counted(count, 'input')}, where {self.source.language} leaves a value or "
+            "an address open"
             for what, count in self._left_open.most_common(_SHOWN_REASONS)
         ]
         if idle := self._idle_blocks():
             omitted.append(f"{counted(idle, 'block')} that no judged input enters")
-        if untraced := self._untraced():
-            omitted.append(f"the calls to {listed(untraced)}, which a compiler may merge or drop")
-        omitted += sorted(self._unwatched)
+        omitted += sorted(each.what for each in self._omissions)
         return said + "".join(f"\nnot compared: {each}" for each in omitted)
 
     def _try_seeds(self, effort: Effort) -> None:
@@ -149,26 +150,26 @@ class Search:
                 return
             if strengths.count(Strength.VALUE) >= _KEPT_WITNESSES and seed >= FEWEST_SEEDS:
                 return
-            self._takes_nothing = before.inputs.are_none
+            self._takes_nothing = self.source.takes_nothing(before)
             has_strong_witness = any(strength >= Strength.ENDLESS for strength in strengths)
             if self._takes_nothing or spent > budget // (4 if has_strong_witness else 1):
                 return
             if self._same and self._same < _ENOUGH_JUDGED and spent > budget // 2:
                 limit = min(limit, self.step_limit)  # endless inputs must not use up the search
 
-    def _run(self, seed: int, limit: int) -> Machine:
-        return self.source.run(self._entry, Inputs(seed, self._constants), limit)
+    def _run(self, seed: int, limit: int) -> R:
+        return self.source.run(GivenInput(seed), limit)
 
-    def _try(self, before: Machine) -> int:
+    def _try(self, before: R) -> int:
         """Records what one run of the source shows, and returns the steps that this took."""
-        if objection(before):
+        if objection := self.source.objection(before):
             self.flaws.add(flaw_of(before))
             if before.end in (End.UNSURE, End.UNSUPPORTED):
                 self._doubts += 1
-            self._skip(before, why_unjudged(before, "the module"))
+            self._skip(before, why_unjudged(before, "the module", objection))
             return before.steps  # the budget is for runs of two modules
         self._longest = max(self._longest, before.steps)
-        found = compare(before, self._compiled, self._entry)
+        found = self.compiled.compare(before)
         match found:
             case Witness():
                 self.witnesses.append(found)
@@ -183,11 +184,10 @@ class Search:
                 self._same += 1
                 self._left_open.update(left_open)
                 self._judged_blocks |= before.entered
-                self._called |= before.called
-                self._unwatched.update(_unwatched(before))
+                self._omissions.update(self.source.omissions(before))
         return found.after.steps
 
-    def _skip(self, before: Machine, reason: str) -> None:
+    def _skip(self, before: R, reason: str) -> None:
         self._skipped[reason] += 1
         self._unjudged_blocks |= before.entered
 
@@ -195,41 +195,23 @@ class Search:
         common = self._skipped.most_common(_SHOWN_REASONS)
         return "".join(f"\n  on {count:,}, {why}" for why, count in common)
 
-    def _untraced(self) -> list[str]:
-        module = self.source.module
-        declared = (name for name in sorted(self._called) if name in module.declarations)
-        opaque = (n for n in declared if not (n.startswith("@llvm.") or library.has(n)))
-        return [unmask(n) for n in opaque if may_write_untraced(module.signature(n).after)]
-
     def _hidden_blocks(self) -> set[Block]:
         """Returns the blocks that only unjudged inputs enter, and the unjudged ones that these lead
         to."""
         hidden = set()
-        for function in self.source.module.functions.values():
-            graph = function.graph()
+        for function in self._outline:
+            graph = {block.label: block.successors for block in function.blocks}
             starts = self._unjudged_blocks - self._judged_blocks
-            labels = [label for title, label in starts if title == function.title]
-            hidden |= {(function.title, label) for label in distances(graph, labels)}
+            labels = [label for title, label in starts if title == function.name]
+            hidden |= {(function.name, label) for label in distances(graph, labels)}
         return hidden - self._judged_blocks
 
     def _idle_blocks(self) -> int:
         """Returns how many blocks no judged input enters, in the functions that some input does."""
         titles = {title for title, _ in self._judged_blocks | self._unjudged_blocks}
-        functions = (f for f in self.source.module.functions.values() if f.title in titles)
+        functions = (f for f in self._outline if f.name in titles)
         return sum(len(function.blocks) for function in functions) - len(self._judged_blocks)
 
-
-def _unwatched(run: Machine) -> list[str]:
-    """Names the effects of a run that could show a miscompilation, and that are not compared."""
-    found = []
-    if run.heap:
-        found.append("what is left in memory from `malloc` and `new`")
-    if any(r.name.startswith("@") and not r.is_visible for r in run.memory.written):
-        found.append("what is left in internal variables and workgroup memory")
-    if run.barriers:
-        found.append("what other threads see at a barrier, since one thread runs")
-    if run.volatile_accesses:
-        found.append("the order of volatile accesses")
-    if run.inputs.buffers > 1:
-        found.append("inputs in which two pointers lead to the same buffer")
-    return found
+    @cached_property
+    def _outline(self) -> Outline:
+        return self.source.labelled().outline()

@@ -9,10 +9,10 @@ from ..document import Document
 from ..edits import Reshape
 from ..outline import Ending, Function
 from ..passes.planning import Planner
-from .machine import Machine
+from .runs import Run
 
 
-def narrowed(document: Document, runs: Sequence[Machine]) -> Iterator[Document]:
+def narrowed(document: Document, runs: Sequence[Run]) -> Iterator[Document]:
     """Yields up to two smaller documents, without the blocks that none of the runs entered.
 
     Edges to the deleted blocks are first led onward, which keeps more of the graph, and then to

@@ -1,0 +1,34 @@
+"""The buffers of an entry by their names, and reruns on other starting contents of one."""
+
+from ..errors import ReducerError
+from ..formats.llvm.syntax import unmask
+from ..meaning.runs import Compared, listed
+from .inputs import Inputs
+from .machine import Executable, Machine
+from .module import LoadedModule
+from .witness import compare
+
+
+def find(module: LoadedModule, entry: str, name: str) -> str:
+    """Returns the interpreter's name for the buffer of a pointer parameter or of a variable."""
+    known: dict[str, str] = {}
+    for place, parameter in enumerate(module.functions[entry].parameters, 1):
+        if module.types[parameter.type].kind == "pointer":
+            known[f"argument {place}"] = known[unmask(parameter.result or "")] = f"argument {place}"
+    known |= {each: each for each in module.variables}
+    for spelling in (name, f"%{name}", f"@{name}"):
+        if spelling in known:
+            return known[spelling]
+    raise ReducerError(f"{unmask(entry)} has no buffer {name}; it has {listed([*known]) or 'none'}")
+
+
+def field_at(module: LoadedModule, entry: str, buffer: str, offset: int) -> str:
+    """Returns the source's name for the word at an offset of a buffer, or "" if it has none."""
+    return ""
+
+
+def rerun(
+    before: Machine, module: Executable, entry: str, inputs: Inputs, buffer: str
+) -> Compared[Machine]:
+    """Runs a module on other inputs that have the same objects, and compares all but one buffer."""
+    return compare(before, module, entry, inputs=inputs, apart=(buffer, f"<{buffer}>"))
