@@ -8,6 +8,7 @@ import typer
 
 from ..base.text import printable
 from . import flags
+from .captures import check_scratch
 from .files import load_document, notify
 
 if TYPE_CHECKING:
@@ -27,6 +28,9 @@ def check(
     option: flags.Options = None,
     timeout: flags.Timeout = None,
     memory: flags.Memory = None,
+    scratch: flags.Scratch = None,
+    entry: flags.Entry = None,
+    given: flags.Input = None,
     require: Annotated[
         list[str] | None,
         typer.Option(
@@ -40,7 +44,7 @@ def check(
     ] = False,
     as_json: flags.Json = False,
 ) -> None:
-    """Put one module to a target.
+    """Put one module to a target, or look for stale words in a capture's --scratch buffer.
 
     Exits with 1 if it fails, and with 2 if it is invalid there or a check could not be made.
     """
@@ -52,6 +56,12 @@ def check(
 
     for name in set(require or ()).difference(Check):
         raise typer.BadParameter(f"{name!r} is none of {', '.join(Check)}", param_hint="--require")
+    if scratch is not None:
+        if any((target, fault, tool, adapter, option, timeout, memory)):
+            raise UserError("--scratch runs the capture itself, and goes with no target")
+        raise typer.Exit(check_scratch(file, scratch, entry, given, require or (), as_json))
+    if entry is not None or given is not None:
+        raise UserError("--entry and --input go with --scratch")
     spec = flags.target_spec(target, fault, tool, adapter, option)
     subject, diagnosis = _load_subject(file), ""
     with Worker(spec, flags.limits(timeout, memory)) as worker:

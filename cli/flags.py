@@ -53,6 +53,21 @@ Without = Annotated[
     list[str] | None,
     typer.Option(metavar="F", help="Leave out a generator feature, or `all`. Repeatable."),
 ]
+Entry = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The function or shader of a capture to run.")
+]
+Input = Annotated[
+    str | None,
+    typer.Option(
+        "--input", metavar="FILE.json", help="Run a capture on this input, and draw no others."
+    ),
+]
+Scratch = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="Results may not depend on what this buffer held at the start."
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 

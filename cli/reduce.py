@@ -1,7 +1,7 @@
 """`cfgcut reduce`: shrink a file while it keeps failing."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,14 @@ import typer
 from ..base.errors import UserError
 from ..base.files import STANDARD_OUTPUT, require_writable
 from ..base.guard import Guard
+from ..base.progress import Progress
 from . import flags
 from .files import load_document, notify
 from .reduction_output import describe, print_costs, print_json, print_text
 
 if TYPE_CHECKING:
     from ..reducer.document import Document
+    from ..reducer.meaning.outputs import OutputKind
     from ..reducer.result import Step
     from ..reducer.running.request import Outcome, Request
 
@@ -51,10 +53,21 @@ def reduce(
     ] = None,
     miscompile: Annotated[
         str | None,
-        typer.Option(metavar="CMD", help="It prints LLVM IR that computes something else."),
+        typer.Option(
+            metavar="CMD",
+            help="It prints LLVM IR, SPIR-V, assembly or an object that computes something else.",
+        ),
     ] = None,
-    entry: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The function that --miscompile runs.")
+    scratch: flags.Scratch = None,
+    keep_defined: Annotated[
+        bool,
+        typer.Option("--keep-defined", help="Test only candidates that are defined and end."),
+    ] = False,
+    entry: flags.Entry = None,
+    given: flags.Input = None,
+    witness: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.json", help="Also save the failing input, for --input."),
     ] = None,
     isolate: Annotated[
         bool, typer.Option("--isolate", help="Cut opt, llc or spirv-opt down to the guilty pass.")
@@ -116,6 +129,7 @@ def reduce(
 
     Exits with 3 if the input was judged and does not fail, and with 2 if it could not be judged.
     """
+    from ..reducer.meaning.given import read_inputs
     from ..reducer.running.request import Request
     from ..targets.triage.reducing import open_target
 
@@ -126,6 +140,8 @@ def reduce(
     by_target = any((target, fault, tool, adapter, option))
     if memory and not by_target:
         raise UserError("--memory goes with --target")
+    if witness and miscompile is None and scratch is None:
+        raise UserError("--witness goes with --miscompile or --scratch")
     opener = None
     if by_target:
         spec = flags.target_spec(target, fault, tool, adapter, option)
@@ -137,7 +153,11 @@ def reduce(
         run=run,
         miscompile=miscompile,
         target=opener,
+        scratch=scratch,
         entry=entry,
+        inputs=read_inputs(given),
+        output_kinds=_output_kinds() if miscompile else (),
+        keep_defined=keep_defined,
         expect=expect,
         here=here,
         isolate=isolate,
@@ -151,6 +171,10 @@ def reduce(
         wants_facts=bool(fixture or lit),
     )
     with Guard() as guard:
+        if given:
+            guard.protect(Path(given), role="the file of --input")
+        if witness:
+            guard.claim(witness)
         if fixture:
             require_writable(fixture)
             guard.protect(fixture, role="the folder of fixtures")
@@ -160,6 +184,9 @@ def reduce(
             claim_place(lit, guard)
         outcome = _reduce(request, guard)
         written = _keep(outcome, file, fixture, lit, guard) if fixture or lit else {}
+        if witness and outcome.witness:
+            guard.write(witness, f"{outcome.witness.input_text}\n".encode())
+            written["input"] = witness
     if stats:
         print_costs(outcome.costs)
     with redirect_stdout(sys.stderr if output == STANDARD_OUTPUT else sys.stdout):
@@ -169,9 +196,15 @@ def reduce(
             print_text(outcome, written)
 
 
+def _output_kinds() -> "Sequence[OutputKind]":
+    from ..targets.outputs import OUTPUT_KINDS
+
+    return OUTPUT_KINDS
+
+
 def _reduce(request: "Request", guard: Guard) -> "Outcome":
-    """Runs the reduction under a progress bar, and turns its end into an exit status if it has no
-    result."""
+    """Runs the reduction under a progress bar, or with lines of progress if there is no terminal.
+    Turns its end into an exit status if it has no result."""
     from tqdm import tqdm
 
     from ..reducer.errors import DoesNotFail
@@ -179,9 +212,14 @@ def _reduce(request: "Request", guard: Guard) -> "Outcome":
     from ..reducer.running.judge import NotJudged
 
     def show(step: "Step", tests: int) -> None:
-        bar.set_postfix_str(f"{describe(step.size)} (after {step.name})", refresh=False)
-        bar.update(tests - bar.n)
+        state = f"{describe(step.size)} (after {step.name})"
+        if bar.disable:
+            progress(f"{tests:,} tests, {state}")
+        else:
+            bar.set_postfix_str(state, refresh=False)
+            bar.update(tests - bar.n)
 
+    progress = Progress(notify)
     job = Job(request, guard, notify, load_document, _converter, show)
     layout = "{n} tests, {elapsed}{postfix}"
     try:

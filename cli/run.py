@@ -1,4 +1,4 @@
-"""`cfgcut run`: a module on one of the reference compiler's devices."""
+"""`cfgcut run`: a module on one of the reference compiler's devices, or a capture's meaning."""
 
 import json
 import sys
@@ -7,17 +7,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..base.errors import UserError
 from ..base.interrupts import die_of_signals
 from . import flags
+from .captures import run_capture
 from .compile import compiler_failures
-from .files import load_module
+from .files import load_document
 
 if TYPE_CHECKING:
     from ..compiler.running import Results
 
 
 def run(
-    file: Annotated[Path, typer.Argument(help="A .cfg module.")],
+    file: Annotated[Path, typer.Argument(help="A .cfg module, or a capture: LLVM IR or SPIR-V.")],
     device: Annotated[
         str, typer.Option(metavar="D", help="interp, cpu, cuda, vulkan or wgpu.")
     ] = "interp",
@@ -37,15 +39,31 @@ def run(
     ] = 1_000,
     optimise: Annotated[bool, typer.Option(help="Run LLVM at O2, on cpu and cuda.")] = True,
     fault: flags.Fault = None,
+    entry: flags.Entry = None,
+    given: flags.Input = None,
+    steps: Annotated[
+        int, typer.Option(min=1, help="Instructions after which a capture is taken not to end.")
+    ] = 10_000_000,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON value.")] = False,
 ) -> None:
-    """Run a module on a device, and print each instance's outputs."""
+    """Run a module on a device, and print each instance's outputs.
+
+    A capture is interpreted. That exits with 1 if it is undefined or does not end.
+    """
     from ..compiler import running
     from ..compiler.devices import open_device
+    from ..reducer.formats.cfg import CfgDocument
     from ..targets.faults import passes_with
 
     die_of_signals()  # a kernel may never return, and there is no file to tidy up
-    module, passes = load_module(file), passes_with(flags.faults(fault))
+    document = load_document(file)
+    if not isinstance(document, CfgDocument):
+        if device != "interp" or any((adapter, scheduler, setting, instances, fault)):
+            raise UserError("a capture is interpreted, so it takes no device and no settings")
+        raise typer.Exit(run_capture(document, entry, given, seed, steps, as_json))
+    if entry is not None or given is not None:
+        raise UserError("--entry and --input go with LLVM IR or SPIR-V")
+    module, passes = document.module, passes_with(flags.faults(fault))
     settings = flags.key_values(setting, "--set")
     if scheduler is not None:
         settings["scheduler"] = scheduler

@@ -87,6 +87,7 @@ class _Judge(Record, frozen=True):
     takes_path: bool = True
     refusal: int = PLAIN_NO
     hangs_after: float | None = None
+    input: str | None = None
 
 
 class _Checkout(Record, frozen=True):

@@ -168,9 +168,10 @@ def _by_command(
 ) -> Verdict:
     """Raises `Trouble` if the command gives no answer, and `FormatError` if the module is none."""
     from ..reducer.formats.table import parse_document
+    from ..targets.outputs import OUTPUT_KINDS
 
     file = Path(fixture.test_input).name or file_name("module", fixture.module)
-    answer = judge_again(judge, fixture.signature, file, source.data, limits.seconds)
+    answer = judge_again(judge, fixture.signature, file, source.data, limits.seconds, OUTPUT_KINDS)
     if answer.seen is Seen.THE_FAILURE:
         return Verdict(Outcome.FAIL, detail=answer.output)
     parse_document(source.data, str(path))  # a script says no to a damaged file too

@@ -6,16 +6,22 @@ from ..meaning.runs import Compared, listed
 from .inputs import Inputs
 from .machine import Executable, Machine
 from .module import LoadedModule
+from .source_names import SourceNames
 from .witness import compare
 
 
 def find(module: LoadedModule, entry: str, name: str) -> str:
     """Returns the interpreter's name for the buffer of a pointer parameter or of a variable."""
     known: dict[str, str] = {}
+    variables = SourceNames(module).parameters(entry)
     for place, parameter in enumerate(module.functions[entry].parameters, 1):
         if module.types[parameter.type].kind == "pointer":
-            known[f"argument {place}"] = known[unmask(parameter.result or "")] = f"argument {place}"
+            own = parameter.result or ""
+            for each in (variables.get(own, {}).get("name"), unmask(own), f"argument {place}"):
+                known[each or unmask(own)] = f"argument {place}"
     known |= {each: each for each in module.variables}
+    if name.startswith(("<", "result ")):  # one that another buffer or a stand-in leads to
+        return name
     for spelling in (name, f"%{name}", f"@{name}"):
         if spelling in known:
             return known[spelling]
@@ -24,6 +30,13 @@ def find(module: LoadedModule, entry: str, name: str) -> str:
 
 def field_at(module: LoadedModule, entry: str, buffer: str, offset: int) -> str:
     """Returns the source's name for the word at an offset of a buffer, or "" if it has none."""
+    names = SourceNames(module)
+    if variable := module.variables.get(buffer):
+        return names.field(names.variable(variable), offset, is_pointer=False)
+    for place, parameter in enumerate(module.functions[entry].parameters, 1):
+        if buffer == f"argument {place}":
+            described = names.parameters(entry).get(parameter.result or "", {})
+            return names.field(described, offset, is_pointer=True)
     return ""
 
 

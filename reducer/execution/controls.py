@@ -63,7 +63,7 @@ class Controls:
     def quick_objection(self, witness: Witness[Machine]) -> str | None:
         """Makes the first two, which an ordinary edit can fail. Only a bug in the interpreter or
         an invalid module fails the others."""
-        return _needs_promises(witness) or self._needs_names(witness)
+        return needs_promises(witness) or self._needs_names(witness)
 
     def _needs_names(self, witness: Witness[Machine]) -> str | None:
         """Makes control 2, and returns its objection if the difference goes once the names are
@@ -108,7 +108,7 @@ class Controls:
         return None
 
 
-def _needs_promises(witness: Witness[Machine]) -> str | None:
+def needs_promises(witness: Witness[Machine]) -> str | None:
     """Makes control 1, and returns its objection if the module makes an unchecked promise.
 
     The input has none left, but an edit of the reducer's might bring one back.

@@ -335,3 +335,14 @@ def _bracketed(type_: SizedType, inside: str) -> str:
     if type_.kind == "struct":
         return f"<{{ {inside} }}>" if type_.text.startswith("<") else f"{{ {inside} }}"
     return f"<{inside}>" if type_.kind == "vector" else f"[{inside}]"
+
+
+spelled = _spelled
+
+
+def passed_as(module: LoadedModule, parameter: str) -> str:
+    return _ReplayWriter._passed(None, module, parameter)  # type: ignore[arg-type]
+
+
+def returned_as(module: LoadedModule, before: str) -> str:
+    return _ReplayWriter._returned(None, module, before)  # type: ignore[arg-type]

@@ -20,6 +20,7 @@ from .controls import Controls
 from .documents import in_form_of, printed_text, text_of, with_text
 from .given import GivenInputs, StopAtRead, fitted_to
 from .machine import Executable, Machine
+from .machine_code import MachineCode
 from .module import layout_of
 from .observing import observed
 from .promises import with_external_entry, without_unchecked
@@ -117,14 +118,21 @@ class LlvmMeaning(Meaning[Machine]):
         compiler: Compiler,
         is_quick: bool,
     ) -> Controlled:
+        if isinstance(compiled, MachineCode):
+            return Controlled(
+                compiled.objection(witness, partial(self._output, compiler), is_quick)
+            )
         controls = Controls(partial(self._compile, compiler), partial(_reprint, compiler))
         if is_quick:
             return Controlled(controls.quick_objection(witness))
         return controls.run(witness)
 
-    def _compile(self, compiler: Compiler, text: str) -> str | None:
+    def _output(self, compiler: Compiler, text: str) -> bytes | None:
         """Runs the compiler on a module, which it is given in the format of this one."""
-        return printed_text(compiler.output(in_form_of(self.document, encode(text))))
+        return compiler.output(in_form_of(self.document, encode(text)))
+
+    def _compile(self, compiler: Compiler, text: str) -> str | None:
+        return printed_text(self._output(compiler, text))
 
     def omissions(self, run: Machine) -> Iterator[Omission]:
         module = run.module
@@ -136,7 +144,7 @@ class LlvmMeaning(Meaning[Machine]):
         yield from map(Omission, _unwatched(run))
 
     def beside(self, compiled: Compiled[Machine]) -> Self:
-        if not isinstance(compiled, LlvmMeaning) or compiled.layout == self.layout:
+        if not isinstance(compiled, LlvmMeaning | MachineCode) or compiled.layout == self.layout:
             return self
         other = self._copy()
         other.layout = compiled.layout

@@ -93,6 +93,43 @@ def _host_triple() -> str:
     return str(llvm.get_process_triple())
 
 
+@cache
+def host_layout() -> str:
+    """Returns the host's data layout. It asks only once, for the same reason."""
+    return str(_target_machine(_host_triple()).target_data)
+
+
+def object_file(text: str) -> bytes:
+    """Compiles a module for the host, with no optimisation. Raises `CannotRun` if that fails."""
+    triple = _host_triple()
+
+    def compiled() -> bytes | str:
+        machine = _target_machine(triple)
+        try:
+            module = llvm_library.parse(encode(_FEATURES.sub('"cfgcut"', text)))
+        except RuntimeError as error:
+            return f"llvmlite cannot read it: {' '.join(str(error).split())}"
+        if module.triple and _processor(module.triple) not in (_processor(triple), "unknown"):
+            return f"the module is for {module.triple}"
+        module.triple, module.data_layout = triple, str(machine.target_data)
+        return bytes(machine.emit_object(module))
+
+    found = in_child(compiled, _COMPILING_SECONDS)
+    if isinstance(found, bytes):
+        return found
+    said = found.log if isinstance(found, Run) else found
+    raise CannotRun(said.strip().partition("\n")[0] or "llvmlite cannot compile it")
+
+
+def _target_machine(triple: str) -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(opt=0, reloc="pic", codemodel="small")
+
+
 def _processor(triple: str) -> str:
     name = triple.partition("-")[0]
     return _SAME_PROCESSOR.get(name, name)

@@ -10,12 +10,13 @@ from ..formats.ssa.model import Program
 from ..meaning.runs import Account, Agreement, Compared, Doubt, Witness, listed, why_unjudged
 from . import library
 from .comparing import Comparison, Match, ending, objection, shown, shown_call
+from .encoding import Fragment, decode
 from .inputs import Inputs
 from .machine import End, Executable, Machine
 from .module import LOCAL_LINKAGE, LoadedModule
 from .stand_ins import is_traced
 from .state import TracedCall
-from .types import SizedType
+from .types import BYTE, SizedType
 from .values import Unsupported, Value
 
 _SLOWDOWN, _SPARE_TRIPS, _SPARE_STEPS = 20, 5_000, 5_000_000
@@ -24,6 +25,7 @@ of its source. Its own steps are no guide: structurizing can multiply those by t
 _HASTY_SPARE_TRIPS = 100
 """In a hasty comparison, how many more times than its source has steps a module may enter one
 block."""
+_WORD = SizedType("int", "i32", 32, 4)
 
 
 def account(run: Machine, entry: str) -> Account:
@@ -32,7 +34,27 @@ def account(run: Machine, entry: str) -> Account:
     arguments = [f"{unmask(t.text)} {shown(v, t)}" for t, v in typed_arguments(run, entry)]
     reads = {name: f"{t.text} {shown(value, t)}" for name, (t, value) in run.inputs.read.items()}
     end = ending(run, module.types[module.functions[entry].definition.type])
-    return Account(arguments, reads, end, [*map(_with_result, run.calls)])
+    printed = run.printed.decode(errors="replace")
+    return Account(arguments, reads, end, [*map(_with_result, run.calls)], _writes(run), printed)
+
+
+def _writes(run: Machine) -> dict[str, str]:
+    """Returns each word that a run has written in memory that its caller can see."""
+    words = {}
+    for region, cells in run.memory.written.items():
+        for start in sorted({at - at % _WORD.size for at in cells}) if region.is_visible else ():
+            places = range(start, start + _WORD.size)
+            first = cells.get(start)
+            if type(first) is Fragment:
+                if not first.place:
+                    words[f"{region.name}+{start}"] = f"ptr {shown(first.pointer, _WORD)}"
+            elif all(at in cells for at in places):
+                value = decode([cells[at] for at in places], _WORD)
+                words[f"{region.name}+{start}"] = f"i32 {shown(value, _WORD)}"
+            else:
+                written = (at for at in places if at in cells)
+                words |= {f"{region.name}+{at}": f"i8 {shown(cells[at], BYTE)}" for at in written}
+    return words
 
 
 def typed_arguments(run: Machine, entry: str) -> list[tuple[SizedType, Value]]:
@@ -60,6 +82,13 @@ def compare(
     if is_hasty:
         trips = before.steps + _HASTY_SPARE_TRIPS
     after = compiled.run(entry, inputs or before.inputs, steps, trips)
+    return judged(before, after, entry, apart)
+
+
+def judged(
+    before: Machine, after: Machine, entry: str, apart: Collection[str] = ()
+) -> Compared[Machine]:
+    """Says what a defined run of the source and a run of its compiled form show."""
     if name := _known_to_the_compiler(before, after):
         return Doubt(after, f"the compiler knows {name}, which cfgcut does not execute", name)
     if _head(before.module, entry) != _head(after.module, entry):

@@ -17,7 +17,9 @@ from .vetting import vetted, why_in_doubt
 
 _LUISA = re.compile(r"(kernel\.[0-9a-f]+)((?:\.\w+)*?)(\.flat)?\.xir(\.flat)?")
 _SCRIPT = re.compile(r"^(?>.*?diagnostic msg: )(.*\.sh) *$", re.MULTILINE)
-NO_COMMAND = "say what fails, with exactly one of --test, --run, --miscompile and --target"
+NO_COMMAND = (
+    "say what fails, with exactly one of --test, --run, --miscompile, --scratch and --target"
+)
 
 
 def starts(

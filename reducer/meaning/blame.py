@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...base.progress import Progress
 from ..document import Document
 from ..errors import ReducerError
+from .candidates import Trial
 from .given import GivenInput
 from .interface import Compiled, Compiler, Meaning
 from .report import WitnessReport
-from .runs import End, Strength, listed
+from .runs import Strength, listed
 from .search import Effort, Search
 
 
@@ -27,9 +29,7 @@ class Blame:
 
     report: WitnessReport
     """Its source is the form of the module for which the compiler is blamed."""
-    inputs: Sequence[GivenInput]  # those that show the difference
-    step_limit: int  # within which a candidate must end
-    flaws: frozenset[End]  # the ways in which the source went wrong, and a candidate therefore may
+    trial: Trial
     not_native: str | None  # why no processor or device could confirm the witness
 
     @property
@@ -59,6 +59,7 @@ class Inquiry:
         notify: Callable[[str], None] = lambda message: None,
     ) -> None:
         self._compile, self._compiler, self._given, self._notify = compile_, compiler, given, notify
+        self._progress = Progress(notify)
 
     def verdict(self, meaning: Meaning[Any]) -> Blame | NoBlame:
         """Raises `Undecided` if there is none."""
@@ -90,7 +91,7 @@ class Inquiry:
         source = meaning if form is meaning.document else meaning.of(form)
         assert source, "each form of a module keeps its entry"
         compiled = self._compile(source)
-        return Search(source.beside(compiled), compiled, effort, self._given)
+        return Search(source.beside(compiled), compiled, effort, self._given, self._progress)
 
     def _blame(self, search: Search[Any]) -> Blame | None:
         """Returns None if nothing differs, and raises if what does is in doubt.
@@ -124,9 +125,7 @@ class Inquiry:
             if controlled.objection:
                 doubt = doubt or f"{controlled.objection}\n{report}"
                 continue
-            inputs = [each.before.given for each in search.witnesses[place:]]
-            flaws = frozenset(search.flaws)
-            return Blame(report, inputs, search.step_limit, flaws, controlled.not_native)
+            return Blame(report, Trial.after(search, place), controlled.not_native)
         return doubt
 
 

@@ -11,7 +11,7 @@ the search draws is one with a seed and nothing else.
 
 import json
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,23 +67,38 @@ class GivenInput:
             "buffers": {name: each.as_json() for name, each in self.buffers.items()},
             "values": dict(self.values),
         }
-        return {key: value for key, value in fields.items() if value}
+        return {key: value for key, value in fields.items() if value or key == "seed"}
 
 
-def read_inputs(path: Path) -> list[GivenInput]:
-    """Reads an input file, which holds one input or a list of them."""
+def inputs_as_text(inputs: Sequence[GivenInput]) -> str:
+    """Returns the JSON of one input, or of a list of several."""
+    found = [each.as_json() for each in inputs]
+    return json.dumps(found[0] if len(found) == 1 else found)
+
+
+def read_inputs(option: str | None) -> list[GivenInput]:
+    """Reads the value of `--input`, which is a file's path or the JSON itself."""
+    if option is None:
+        return []
+    if option.lstrip().startswith(("{", "[")):
+        return parse_inputs(option, "--input")
+    return parse_inputs(read_bytes(Path(option)), option)
+
+
+def parse_inputs(text: str | bytes, path: str) -> list[GivenInput]:
+    """Reads JSON that holds one input or a list of them."""
     try:
-        found = json.loads(read_bytes(path))
+        found = json.loads(text)
     except json.JSONDecodeError as error:
-        raise FormatError(f"not JSON: {error.msg}", str(path), error.lineno, error.colno) from None
+        raise FormatError(f"not JSON: {error.msg}", path, error.lineno, error.colno) from None
     except (ValueError, RecursionError) as error:
-        raise FormatError(f"not JSON: {error}", str(path)) from None
+        raise FormatError(f"not JSON: {error}", path) from None
     try:
         if found == []:
             raise ValueError("the list holds no input")
         return [input_of(each) for each in (found if isinstance(found, list) else [found])]
     except ValueError as error:
-        raise FormatError(str(error), str(path)) from None
+        raise FormatError(str(error), path) from None
 
 
 def input_of(fields: Any) -> GivenInput:

@@ -18,8 +18,13 @@ from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, Self
 
 from ..document import Document
+from ..errors import ReducerError
 from .given import GivenInput
 from .runs import Account, Compared, R, Witness
+
+
+class BadOutput(ReducerError):
+    """A compiler's output cannot be run. The message completes "the command ..."."""
 
 
 class Compiled(ABC, Generic[R]):

@@ -1,10 +1,11 @@
 """Shows a witness to the user, as text or as JSON."""
 
 import json
+import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from .given import GivenInput
+from .given import GivenInput, inputs_as_text
 from .interface import Meaning
 from .runs import MOST_LISTED, Account, Witness, listed
 
@@ -18,11 +19,19 @@ class WitnessReport:
 
     source: Meaning[Any]
     witness: Witness[Any]
+    other_input: GivenInput | None = None
+    """That of the second run, if the same module ran on two inputs."""
 
     @property
-    def input(self) -> GivenInput:
-        """The input that shows the difference, in the form that `--input` takes."""
-        return self.source.input_of(self.witness.before)
+    def inputs(self) -> list[GivenInput]:
+        """The input that shows the difference, or the two."""
+        first = self.source.input_of(self.witness.before)
+        return [first, self.other_input] if self.other_input else [first]
+
+    @property
+    def input_text(self) -> str:
+        """The same, as `--input` takes it."""
+        return inputs_as_text(self.inputs)
 
     def as_json(self) -> dict[str, Any]:
         witness, difference = self.witness, self.witness.difference
@@ -38,7 +47,7 @@ class WitnessReport:
             "difference": difference.what,
             "before": {"value": difference.before, "end": before.end, "calls": list(before.calls)},
             "after": {"value": difference.after, "end": after.end, "calls": calls},
-            "input": self.input.as_json(),
+            "input": json.loads(self.input_text),
         }
 
     def __str__(self) -> str:
@@ -51,9 +60,9 @@ class WitnessReport:
             lines.append(f"  {side + ':':<8}{value}{how}")
             if calls:
                 lines.append(f"          calls {listed(calls)}")
-        as_file = json.dumps(facts["input"])
-        if facts["input"] and len(as_file) <= _LONGEST_PRINTED_INPUT:
-            lines.append(f"for --input: {as_file}")
+        is_empty = self.other_input is None and self.source.takes_nothing(self.witness.before)
+        if not is_empty and len(self.input_text) <= _LONGEST_PRINTED_INPUT:
+            lines.append(f"again with: --input {shlex.quote(self.input_text)}")
         return "\n".join(lines)
 
 

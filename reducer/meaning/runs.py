@@ -66,6 +66,7 @@ class Account(NamedTuple):
     end: str  # such as "returns 2", or "divides by zero in %loop of @f"
     calls: Sequence[str] = ()  # to functions outside the module, in order
     writes: Mapping[str, str] = {}  # what it leaves for its caller, in the form of `reads`
+    printed: str = ""
 
 
 class Strength(IntEnum):

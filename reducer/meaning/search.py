@@ -5,7 +5,7 @@ tell. The second needs evidence too, and comes with a list of what was not compa
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cached_property
 from typing import Generic
@@ -61,6 +61,7 @@ class Search(Generic[R]):
         compiled: Compiled[R],
         effort: Effort = Effort.FULL,
         given: Sequence[GivenInput] = (),
+        on_progress: Callable[[str], None] = lambda message: None,
     ) -> None:
         self.source, self.compiled = source, compiled
         self.witnesses: list[Witness[R]] = []
@@ -74,7 +75,7 @@ class Search(Generic[R]):
         self._suspicion: str | None = None
         self._skipped, self._left_open = Counter[str](), Counter[str]()
         self._omissions: set[Omission] = set()
-        self._is_given = bool(given)
+        self.is_given, self._on_progress = bool(given), on_progress
         self._judged_blocks, self._unjudged_blocks = set[Block](), set[Block]()
         if given:
             for each in given:
@@ -103,7 +104,7 @@ class Search(Generic[R]):
             return f"cannot tell whether {name} does the same: {self._suspicion}"
         if not self._same:
             return f"cannot judge {name} on any of {tried}:{self._reasons()}"
-        if self._is_given:
+        if self.is_given:
             return (
                 f"cannot judge {name} on all of {tried}:{self._reasons()}"
                 if self._skipped
@@ -120,9 +121,9 @@ class Search(Generic[R]):
             )
         return None
 
-    def agreement(self) -> str:
+    def agreement(self, condition: str = "after it") -> str:
         """Says on how many inputs the modules do the same, and what was not compared."""
-        said = f"{self.source.entry} does the same after it on {counted(self._same, 'input')}"
+        said = f"{self.source.entry} does the same {condition} on {counted(self._same, 'input')}"
         if self._skipped:
             said += f"; {self._skipped.total():,} more could not be judged:{self._reasons()}"
         omitted = [
@@ -162,6 +163,8 @@ class Search(Generic[R]):
 
     def _try(self, before: R) -> int:
         """Records what one run of the source shows, and returns the steps that this took."""
+        tried = self._same + self._skipped.total() + len(self.witnesses)
+        self._on_progress(f"{self.source.entry} has been run on {counted(tried, 'input')}")
         if objection := self.source.objection(before):
             self.flaws.add(flaw_of(before))
             if before.end in (End.UNSURE, End.UNSUPPORTED):

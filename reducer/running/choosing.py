@@ -86,6 +86,13 @@ class Chooser:
             with request.target(original, self._guard) as (judge, document):
                 yield Chosen(start, original, document, judge, output)
             return
+        if request.scratch is not None:
+            from .scratch import StaleScratch
+
+            name, entry = request.scratch, request.entry
+            stale = StaleScratch(original, name, entry, request.inputs, self._notify)
+            yield Chosen(start, original, original, stale, output)
+            return
         text = str(request.judges[0]) if request.judges else start.words
         # A command from a file never runs in the user's folder, whatever it may write there.
         here = request.here and not start.words
@@ -107,7 +114,14 @@ class Chooser:
             return ExternalTest(command, learn, request.expect, request.timeout, self._notify)
         from .miscompile import Miscompile
 
-        return Miscompile(command, request.entry, request.timeout, self._notify)
+        return Miscompile(
+            command,
+            request.entry,
+            request.timeout,
+            self._notify,
+            request.inputs,
+            request.output_kinds,
+        )
 
     def _output_for(self, start: Start, original: Document) -> Output:
         request = self._request

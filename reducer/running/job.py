@@ -79,7 +79,20 @@ class Job:
                 and isolating.can_isolate(judge.command, self._notify)
             ):
                 return self._outcome(chosen, self._isolate_and_reduce(chosen, judge))
-            return self._outcome(chosen, self._reduce(chosen, chosen.document))
+            reduced = self._reduce(chosen, chosen.document)
+            if request.test is not None and not request.keep_defined:
+                self._warn_if_undefined(chosen.original, reduced.tested)
+            return self._outcome(chosen, reduced)
+
+    def _warn_if_undefined(self, original: Document, result: Document) -> None:
+        """A script that looks for a wrong result also accepts a module that is undefined."""
+        from ..meaning.defined import lost_definedness
+
+        if cause := lost_definedness(original, result):
+            self._notify(
+                f"the input was defined, but in the result {cause}; if the test looks for a wrong "
+                "result, reduce again with --keep-defined"
+            )
 
     def _announce(self, chosen: Chosen) -> None:
         start = chosen.start

@@ -8,21 +8,20 @@ pass the quick control runs, and that of the input and of the result must pass t
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ..document import Document
 from ..errors import DoesNotFail, ReducerError
+from ..execution.machine import Machine
 from ..meaning.blame import Inquiry, NoBlame, Undecided
 from ..meaning.given import GivenInput
-from ..meaning.interface import Compiled, Meaning
-from ..meaning.narrowing import narrowed
-from ..meaning.outputs import BadOutput, compiled_form
+from ..meaning.interface import BadOutput, Compiled, Meaning
+from ..meaning.outputs import OutputKind, compiled_form
 from ..meaning.report import WitnessReport
-from ..meaning.runs import End, Run, Strength, Witness, flaw_of
-from ..meaning.search import FEWEST_SEEDS
+from ..meaning.runs import Strength, Witness
 from ..meaning.table import meaning_of
 from ..symptoms import symptom
 from .command import Command
@@ -30,12 +29,10 @@ from .judge import CommandJudge
 from .recorded import JudgeOption, RecordedJudge
 from .replaying import reproducer
 
-_CANDIDATE_STEPS = 40_000
-"""A candidate is run on more seeds than the witnesses' until it has executed so many steps."""
-_MOST_ENDLESS = 3
 _MOST_CONTROLLED = 3
 """A candidate whose first few witnesses fail their controls is unlikely to have a better one."""
-_SMALL_ENOUGH, _WORTH_NARROWING = 4, 100  # blocks
+_SMALL_ENOUGH = 4
+"""A result of no more blocks than this has no loop or branch left that observing could remove."""
 _SIGNATURES = {
     Strength.VALUE: "computes something else",
     Strength.ENDLESS: "no longer ends",
@@ -60,7 +57,10 @@ class _CommandCompiler:
 
 
 class Miscompile(CommandJudge):
-    """The command prints the compiled module. With `given` inputs, no others are tried."""
+    """The command prints the compiled module, or an output of one of the other `kinds`.
+
+    With `given` inputs, no others are tried.
+    """
 
     defers_checks = True
 
@@ -71,9 +71,10 @@ class Miscompile(CommandJudge):
         timeout: float | None = None,
         notify: Callable[[str], None] = lambda message: None,
         given: Sequence[GivenInput] = (),
+        kinds: Sequence[OutputKind] = (),
     ) -> None:
         super().__init__(command, timeout, notify)
-        self._wanted, self._given = entry, given
+        self._wanted, self._given, self._kinds = entry, given, kinds
 
     def start(self, document: Document, retries: int = 0, saved: bytes | None = None) -> Document:
         self._meaning = meaning_of(document, self._wanted, "--miscompile")
@@ -98,13 +99,8 @@ class Miscompile(CommandJudge):
         return meaning.without_promises()[0] if meaning else document
 
     def narrowed(self, document: Document) -> Iterator[Document]:
-        """To what one failing input enters, or else to what all the tested inputs do."""
-        if document.size().blocks < _WORTH_NARROWING or not (source := self._meaning.of(document)):
-            return
-        runs, labelled = self._defined_runs(source), source.labelled()
-        failing = sorted((r for r in runs if r.given in self._blame.inputs), key=lambda r: r.steps)
-        for chosen in (*([run] for run in failing), runs):
-            yield from narrowed(labelled, chosen)
+        if source := self._meaning.of(document):
+            yield from self._blame.trial.narrowed(source)
 
     def enlarged(self, document: Document) -> Iterator[Document]:
         if document.size().blocks > _SMALL_ENOUGH and (source := self._meaning.of(document)):
@@ -117,13 +113,13 @@ class Miscompile(CommandJudge):
         self, document: Document, words: Sequence[str] = (), exact: bool = True
     ) -> WitnessReport | None:
         candidate = self._meaning.of(document)
-        if candidate is None or not (runs := self._defined_runs(candidate)):
+        if candidate is None or not (runs := self._blame.trial.defined_runs(candidate)):
             return None
         if (compiled := self._compiled(candidate, words)) is None:
             return None
         source = candidate.beside(compiled)
         if source is not candidate:
-            runs = self._defined_runs(source)
+            runs = self._blame.trial.defined_runs(source)
         found = (compiled.compare(before, self.hangs and not exact) for before in runs)
         witnesses = (each for each in found if isinstance(each, Witness))
         strong = (each for each in witnesses if each.difference.strength >= self._blame.strength)
@@ -139,7 +135,7 @@ class Miscompile(CommandJudge):
         return None
 
     def identity(self) -> str:
-        inputs = [each.as_json() for each in self._blame.inputs]
+        inputs = [each.as_json() for each in self._blame.trial.failing]
         about = (self.command.words, self.also, self.command.here, self.signature, inputs)
         return repr((about, sorted(self._stamps)))
 
@@ -148,33 +144,18 @@ class Miscompile(CommandJudge):
         words = ["cfgcut", "reduce", "--miscompile", command, "-o", "-", f"--entry={entry}"]
         report = self.witness(document)
         judge = RecordedJudge(JudgeOption.MISCOMPILE, command, entry=entry, here=self.command.here)
+        if self._given and report:  # drawn inputs may never show it
+            words.append(f"--input={report.input_text}")
+            judge = replace(judge, input=report.input_text)
         facts: dict[str, Any] = {"kind": "wrong-result", "signature": self.signature}
         facts |= {"test": shlex.join(words), "judge": judge}
         facts |= {"test_input": self.command.file_name, "diagnosis": str(report or "")}
-        if report:
+        if report and isinstance(report.witness.before, Machine):
             facts |= reproducer(self.command, self.timeout, document, report.witness)
         return facts
 
     def _compiler(self, words: Sequence[str] = ()) -> _CommandCompiler:
         return _CommandCompiler(self.command, self.timeout, self.files, words)
-
-    def _defined_runs(self, source: Meaning[Any]) -> list[Run]:
-        """Returns none if the candidate goes wrong in a way that the input did on no seed."""
-        failing = self._blame.inputs
-        seeds = () if self._given else map(GivenInput, range(2 * FEWEST_SEEDS))
-        runs, steps, endless = [], 0, 0
-        for place, given in enumerate([*failing, *(each for each in seeds if each not in failing)]):
-            if place >= len(failing) and (steps > _CANDIDATE_STEPS or endless >= _MOST_ENDLESS):
-                break
-            run = source.run(given, self._blame.step_limit)
-            steps += run.steps
-            if run.end is End.RUNNING:
-                endless += 1
-            if source.objection(run) is None:
-                runs.append(run)
-            elif flaw_of(run) not in self._blame.flaws:
-                return []
-        return sorted(runs, key=lambda run: run.given.seed % 4 > 0)  # small numbers read best
 
     def _first_compiled(self, source: Meaning[Any]) -> Compiled[Any]:
         """Finds the way in which the command takes its file, and raises if there is none."""
@@ -186,7 +167,7 @@ class Miscompile(CommandJudge):
             if not runs[-1].ok:
                 continue
             try:
-                compiled = compiled_form(source, runs[-1].output)
+                compiled = compiled_form(source, runs[-1].output, self._kinds)
             except BadOutput as error:
                 complaints.append(str(error))
             else:
@@ -207,6 +188,6 @@ class Miscompile(CommandJudge):
             if not words or words is self.command.words:
                 self.on_other(source.document, symptom(run.status, run.messages))
         try:
-            return compiled_form(source, run.output) if run.ok else None
+            return compiled_form(source, run.output, self._kinds) if run.ok else None
         except BadOutput:
             return None

@@ -52,6 +52,8 @@ class RecordedJudge:
     """The exit status by which a script says no."""
     hangs_after: float | None = None
     """If the failure is a hang, the seconds to wait for it."""
+    input: str | None = None
+    """The JSON of the input that shows a wrong result, if the user gave one."""
 
 
 class FailureSign(Enum):

@@ -5,6 +5,7 @@ expected, so nothing that a record says is ever run.
 """
 
 import re
+from collections.abc import Sequence
 from contextlib import closing
 from enum import Enum, auto
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from ...base.environment import Secrets
 from ...base.errors import MissingTool, Trouble, UserError
 from ..errors import DoesNotFail
 from ..formats.table import parse_document
+from ..meaning.given import parse_inputs
+from ..meaning.outputs import OutputKind
 from ..noise import fits
 from ..symptoms import symptom
 from . import recorded
@@ -38,11 +41,17 @@ class Answer(NamedTuple):
 
 
 def judge_again(
-    judge: RecordedJudge, signature: str | None, file_name: str, data: bytes, seconds: float | None
+    judge: RecordedJudge,
+    signature: str | None,
+    file_name: str,
+    data: bytes,
+    seconds: float | None,
+    kinds: Sequence[OutputKind] = (),
 ) -> Answer:
     """Runs `judge.command` on a module. Raises `Trouble` if that gives no answer.
 
-    `signature` is that of the recorded failure, and `seconds` is the user's time limit.
+    `signature` is that of the recorded failure, and `seconds` is the user's time limit. `kinds`
+    are those of the outputs that a comparison can run.
     """
     refuse_unset_variables(judge.command)
     with closing(Command(judge.command, file_name, judge.here)) as command:
@@ -50,7 +59,7 @@ def judge_again(
             return _by_script(command, judge, data, seconds)
         if judge.option is JudgeOption.RUN:
             return _by_tool(command, judge, signature, data, seconds or judge.hangs_after)
-        return _by_comparison(command, judge, data, seconds)
+        return _by_comparison(command, judge, data, seconds, kinds)
 
 
 def _by_script(
@@ -100,12 +109,17 @@ def _by_tool(
 
 
 def _by_comparison(
-    command: Command, judge: RecordedJudge, data: bytes, seconds: float | None
+    command: Command,
+    judge: RecordedJudge,
+    data: bytes,
+    seconds: float | None,
+    kinds: Sequence[OutputKind],
 ) -> Answer:
     from .miscompile import Miscompile
 
     document = parse_document(data, command.file_name)
-    comparison = Miscompile(command, judge.entry, seconds)
+    given = parse_inputs(judge.input, "judge.input") if judge.input else []
+    comparison = Miscompile(command, judge.entry, seconds, given=given, kinds=kinds)
     try:
         document = comparison.start(document)
     except UserError as error:

@@ -1,6 +1,6 @@
 """What `cfgcut reduce` is asked to do, and what it gives back."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,8 @@ from .journal import Journal
 from .judge import Judge
 
 if TYPE_CHECKING:
+    from ..meaning.given import GivenInput
+    from ..meaning.outputs import OutputKind
     from ..meaning.report import WitnessReport
 
 OpenTarget = Callable[[Document, Guard], AbstractContextManager[tuple[Judge, Document]]]
@@ -33,7 +35,13 @@ class Request:
     run: str | None = None
     miscompile: str | None = None
     target: OpenTarget | None = None
+    scratch: str | None = None
     entry: str | None = None
+    inputs: Sequence["GivenInput"] = ()
+    """Those of `--input`."""
+    output_kinds: Sequence["OutputKind"] = ()
+    """What the command of `--miscompile` may print, besides a module."""
+    keep_defined: bool = False
     expect: str | None = None
     here: bool = False
     isolate: bool = False
@@ -49,21 +57,30 @@ class Request:
     def __post_init__(self) -> None:
         if len(self.judges) > 1 or (self.by_lines and not self.judges):
             raise ReducerError(NO_COMMAND)
-        if self.target and (self.expect or self.here or self.by_lines):
+        if (self.target or self.scratch is not None) and (
+            self.expect or self.here or self.by_lines
+        ):
             raise ReducerError("--expect, --here and --lines go with --test or --run")
         if self.miscompile is not None and (self.expect or self.by_lines):
             raise ReducerError("--expect and --lines go with --test or --run")
-        if self.entry is not None and self.miscompile is None:
-            raise ReducerError("--entry goes with --miscompile")
-        if self.isolate and (self.target or self.test is not None):
+        if (self.entry is not None or self.inputs) and not (self.compares or self.keep_defined):
+            raise ReducerError(
+                "--entry and --input go with --miscompile, --scratch or --keep-defined"
+            )
+        if self.isolate and (self.target or self.test is not None or self.scratch is not None):
             raise ReducerError("--isolate needs the compiler's own command: --run or --miscompile")
         check_pass_names(self.skip)
 
     @property
     def judges(self) -> list[object]:
         """The options that say what fails, of those that were given."""
-        given = (self.test, self.run, self.miscompile, self.target)
+        given = (self.test, self.run, self.miscompile, self.target, self.scratch)
         return [each for each in given if each is not None]
+
+    @property
+    def compares(self) -> bool:
+        """Whether the test runs the module itself, and so keeps it defined unasked."""
+        return self.miscompile is not None or self.scratch is not None
 
     def refuse_text_fixture(self, document: Document) -> None:
         """Raises if a fixture or a lit test is wanted of a file that is reduced as text."""
@@ -88,6 +105,6 @@ class Outcome:
     """The command that fails on the output, whose path goes in place of `{}`."""
     is_command_new: bool
     witness: "WitnessReport | None"
-    """For a miscompile: the inputs, and both results."""
+    """For a wrong result: the inputs, and both results."""
     facts: dict[str, Any] = field(default_factory=dict)
     """What a fixture should record, by the names of its fields."""

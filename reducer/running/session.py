@@ -54,7 +54,8 @@ class Session:
     """One reduction under one judge, which it checks for flakiness as it goes.
 
     `save` gets each confirmed document, and `retries` is how often a refusal is asked again. `runs`
-    counts every run of the test, those that confirm included.
+    counts every run of the test, those that confirm included. The judge sees only the candidates
+    that `admits` lets through.
     """
 
     def __init__(
@@ -65,11 +66,13 @@ class Session:
         notify: Callable[[str], None] = lambda message: None,
         retries: int = 0,
         strict: bool = False,
+        admits: Callable[[Document], bool] = lambda document: True,
     ) -> None:
         self.runs = judge.runs
         self.costs: dict[str, Cost] = {}
         self._judge, self._journal = judge, journal or Journal()
         self._save, self._notify, self._strict = save, notify, strict
+        self._admits = admits
         judge.on_other = self._journal.add_other
         self._tries = retries + 1
         """How many refusals settle an answer. In a vote, one yes outweighs that many."""
@@ -125,6 +128,8 @@ class Session:
 
     def holds(self, document: Document) -> bool:
         """Whether a document fails, by as strict a check as the test has been found to need."""
+        if not self._admits(document):
+            return False
         if self._lead:
             return self._vote(document, self._lead + 1, _CONFIRMING_FACTOR)
         return self._test(document, exact=True)
@@ -133,6 +138,8 @@ class Session:
         """Answers the search: from the journal if it can, and otherwise by the judge."""
         if document is self._start:
             return True
+        if not self._admits(document):
+            return False
         key = digest(document)
         if (fails := self._journal.known.get(key)) is None:
             fails = self._vote(document, self._lead) if self._lead else self._ask(document)

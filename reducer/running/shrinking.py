@@ -44,10 +44,11 @@ class Shrinker:
     ) -> tuple[Reduction[Document], Journal]:
         """Reduces a document that fails, or resumes doing so, and writes the result."""
         request = self._request
+        admits = self._filter_for(document)
         output.begin(document, judge.identity(), convert)
         journal = self._open_journal(judge, document, output)
         session = Session(
-            judge, journal, output.save, self._notify, request.retries, request.strict
+            judge, journal, output.save, self._notify, request.retries, request.strict, admits
         )
         session.costs = self.costs
         if "regions" not in request.skip:  # narrowing is a guess at what that pass would delete
@@ -77,6 +78,16 @@ class Shrinker:
                 result = self._better_of(result, judge, larger, journal)
                 output.save(result.best)
         return replace(result, best=output.finish(result.best, session.holds)), journal
+
+    def _filter_for(self, document: Document) -> Callable[[Document], bool]:
+        """Returns what tells the candidates that the test may see, for `--keep-defined`."""
+        request = self._request
+        if not request.keep_defined or request.compares:
+            return lambda candidate: True
+        from ..meaning.defined import Definedness
+        from ..meaning.table import meaning_of
+
+        return Definedness(meaning_of(document, request.entry, "--keep-defined"), request.inputs)
 
     def _open_journal(self, judge: Judge, document: Document, output: Output) -> Journal:
         identity, resume = digest(document) + judge.identity(), not self._request.fresh
