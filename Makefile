@@ -3,7 +3,6 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PACKAGES := base compiler reducer targets corpus fuzz cli
 BENCHMARKS ?= headline
-FIRST_RELEASE := acac2ac
 
 .PHONY: demo test test-lowest lint types bench
 
@@ -37,18 +36,10 @@ types: $(VENV)/.dev
 	cd "$$tmp" && MYPYPATH="$$tmp" "$(BIN)/mypy" --config-file cfgcut/pyproject.toml \
 	--cache-dir "$(CURDIR)/.mypy_cache" $(PACKAGES:%=-p cfgcut.%)
 
-bench: $(VENV)/.dev .venv-release/.done
+bench: $(VENV)/.dev
 	"$(BIN)/python" -m compileall -q -x fixtures $(PACKAGES)
 	@for name in $(BENCHMARKS); do echo "## $$name"; echo; \
-	against=; [ $$name = headline ] && against=--against=.venv-release/bin/python; \
-	PATH="$(BIN):$$PATH" "$(BIN)/python" bench/$$name.py $$against || exit; done
-
-# Release 0.1.0, from this repository's history, as a peer.
-.venv-release/.done:
-	$(PYTHON) -m venv $(@D)
-	git archive --prefix=cfgcut/ -o $(@D)/cfgcut.tar.gz $(FIRST_RELEASE)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check '$(@D)/cfgcut.tar.gz[wgpu]'
-	touch $@
+	PATH="$(BIN):$$PATH" "$(BIN)/python" bench/$$name.py || exit; done
 
 $(VENV)/.core: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

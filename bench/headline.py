@@ -1,9 +1,10 @@
-"""The manual's two tables: cfgcut beside its peers and its first release, and where time goes.
+"""The manual's two tables: cfgcut beside its peers, and where a campaign's time goes.
 
     python bench/headline.py [--against PYTHON] [--only PART]...
 
-PYTHON has release 0.1.0 installed. Every pair is measured side by side, on one core, with one
-worker, 60-block cases and default options. A pair whose tool is missing is left out.
+With PYTHON, which has another release installed, that release is a peer too. Every pair is measured
+side by side, on one core, with one worker, 60-block cases and default options. A pair whose tool is
+missing is left out.
 """
 
 import argparse
@@ -27,7 +28,7 @@ import reducer
 Pair = tuple[str, float, float, str]
 """What is measured, cfgcut's figure, the peer's, and the peer."""
 
-RELEASE = "release 0.1.0"
+RELEASE = "the other release"
 SECONDS = 30
 _SMALL_CAMPAIGN = 200
 

@@ -6,7 +6,7 @@ so that looking a suffix up costs nothing.
 """
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -97,12 +97,12 @@ class Form:
         """Writes one file with a function for each module. The names are `f0`, `f1` and so on."""
         raise NotImplementedError
 
-    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
-        """Returns a bundle with only the named cases left in it.
+    def cut(self, bundle: bytes, kept: Mapping[str, Module]) -> bytes:
+        """Returns a bundle with only these of its cases left in it.
 
-        That is far cheaper than writing those cases again.
+        A form that can delete the others does so, which is far cheaper than writing these again.
         """
-        raise NotImplementedError
+        return self.bundle(kept)
 
     def choices(self, module: Module) -> dict[str, str]:
         """Returns the part of the module's recipe that writing it uses, as named settings."""
@@ -151,9 +151,9 @@ class LlvmIr(Form):
         text = emit_llvm(modules, self._platform(), LlvmVersion(self.version))
         return (self._preamble + text).encode()
 
-    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
+    def cut(self, bundle: bytes, kept: Mapping[str, Module]) -> bytes:
         entities = _llvm_entities(bundle)
-        return b"\n".join(text for text, owner in entities if owner is None or owner in names)
+        return b"\n".join(text for text, owner in entities if owner is None or owner in kept)
 
     def choices(self, module: Module) -> dict[str, str]:
         from ..compiler.emit.llvm import named_choices
@@ -243,14 +243,14 @@ class CxxText(Form):
         texts = (f"// {name}\n{emit_cxx(module, name)}" for name, module in modules.items())
         return (RUNTIME + "".join(texts)).encode()
 
-    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
+    def cut(self, bundle: bytes, kept: Mapping[str, Module]) -> bytes:
         runtime, *texts = re.split(rb"(?m)^(?=// f\d+$)", bundle)
-        kept = [runtime]
+        parts = [runtime]
         for text in texts:
             _, name, _ = text.split(maxsplit=2)
-            if name.decode() in names:
-                kept.append(text)
-        return b"".join(kept)
+            if name.decode() in kept:
+                parts.append(text)
+        return b"".join(parts)
 
     def _text(self, module: Module) -> bytes:
         from ..compiler.emit.source.cxx import emit_cxx
@@ -272,9 +272,9 @@ class MlirText(Form):
 
         return emit_mlir(modules).encode()
 
-    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
+    def cut(self, bundle: bytes, kept: Mapping[str, Module]) -> bytes:
         functions = _MLIR_FUNCTION.finditer(bundle)
-        return b"\n".join(match[0] for match in functions if match[1].decode() in names)
+        return b"\n".join(match[0] for match in functions if match[1].decode() in kept)
 
 
 # A batch is cut once for each of its failures, so the latest splits are worth keeping.

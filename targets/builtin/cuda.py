@@ -1,6 +1,6 @@
 """LLVM's O2 pipeline and NVPTX back end, and then the PTX compiler in NVIDIA's driver."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ...base.process import Run
@@ -34,9 +34,8 @@ class _GuardedIr(LlvmIr):
     def bundle(self, modules: Mapping[str, Module]) -> bytes:
         return nvptx_ir({name: self._guarded(each) for name, each in modules.items()}).encode()
 
-    def cut(self, bundle: bytes, names: Container[str]) -> bytes:
-        assert isinstance(names, Mapping)
-        return self.bundle(names)
+    def cut(self, bundle: bytes, kept: Mapping[str, Module]) -> bytes:
+        return self.bundle(kept)
 
 
 @dataclass(frozen=True, kw_only=True)
