@@ -43,7 +43,8 @@ def main(scratch: Path) -> None:
     options = parser.parse_args()
     for blocks in () if options.modules else ("2000", "20000"):
         options.modules.append(scratch / f"{blocks}-blocks.ll")
-        gen = ["gen", "--blocks", blocks, "--seed", "1", "-o", options.modules[-1]]
+        gen = ["gen", "--blocks", blocks, "--seed", "1", "--profile", "switches"]
+        gen += ["-o", options.modules[-1]]
         subprocess.run([*OURS, *gen], check=True, capture_output=True)
     programs = {"this": OURS} | ({"other": [options.against]} if options.against else {})
     rows = (
