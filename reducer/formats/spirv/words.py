@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from functools import cache
 from typing import TypeAlias
 
-from ....reducer.formats.spirv.binary import HEADER_BYTES, MAGIC
-from ....reducer.formats.spirv.grammar import grammar
+from .binary import HEADER_BYTES, MAGIC
+from .grammar import grammar
 
 Instruction: TypeAlias = tuple[str, tuple[int, ...]]
 """Its name without `Op`, and the words after the first."""

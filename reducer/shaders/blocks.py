@@ -1,0 +1,222 @@
+"""Turns a shader's code into steps, a piece at a time, when a run first gets there."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
+
+from . import accesses
+from .arithmetic import function_of, split_operands
+from .declarations import Declarations, Variable, undefined
+from .invocation import DISCARDED, SELF, Invocation
+from .maths import GLSL
+from .types import Type
+from .values import Uninitialised, Unsupported
+
+Step: TypeAlias = tuple[Callable[[Any, Any], Any] | None, int, int, int]
+"""`values[result] = function(values[left], values[right])`. With no function, a copy of `left`."""
+
+BUFFER_MEMORY, SHARED_MEMORY = 0x40, 0x100
+"""Bits of a barrier's memory semantics."""
+_WORKGROUP_SCOPE = 2
+_ENDS = {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable"}
+_ENDS |= {"FunctionCall", "ControlBarrier"}
+_SKIPPED = {"Line", "NoLine", "Nop", "SelectionMerge"}
+
+
+class Piece(NamedTuple):
+    """A block, or the part of one up to a call, a barrier or a subgroup operation."""
+
+    phis: list[tuple[int, dict[int, int]]]
+    """Each result, and its value's id by predecessor."""
+    steps: list[Step]
+    end: str
+    """The opcode of its last instruction, which is not among the steps."""
+    words: tuple[int, ...]
+    at: int
+    """The place of that instruction."""
+    targets: dict[int, int]
+    """A branch's labels, by the value that it tests."""
+    default: int
+    merge: int
+    """The merge block of the loop that it heads, or 0."""
+
+
+class Shader(Declarations):
+    """A module and its entry point, ready to be dispatched any number of times.
+
+    With `finds_reads`, an undefined value names the load that gave it, which makes loads slower.
+    """
+
+    def __init__(self, data: bytes, entry: str | None = None, finds_reads: bool = True) -> None:
+        super().__init__(data, entry)
+        self.data, self._finds_reads = data, finds_reads
+        self.pieces: dict[int, Piece] = {}
+        """By the place at which each starts."""
+        self._scalar_variables: set[int] = set()
+        self.start = [self._variable(each) for each in self.private]
+        """The steps that set up an invocation's global variables."""
+
+    @cached_property
+    def uses_subgroups(self) -> bool:
+        names = (*self.opcodes, *self.built_ins.values())
+        return any("Subgroup" in name or name.startswith("GroupNonUniform") for name in names)
+
+    @cached_property
+    def is_cooperative(self) -> bool:
+        return self.uses_subgroups or "ControlBarrier" in self.opcodes
+
+    def is_workgroup_barrier(self, words: Sequence[int]) -> bool:
+        return bool(self.constants[words[0]] <= _WORKGROUP_SCOPE)
+
+    def enter(self, function: int) -> tuple[list[int], int]:
+        """Returns a function's parameters and its first label."""
+        parameters, at = [], self.functions[function] + 1
+        while (op := self.code[at][0]) != "Label":
+            if op == "FunctionEnd":
+                raise Unsupported(f"{self.name(function)} has no body", self.functions[function])
+            if op == "FunctionParameter":
+                type_, result = self.code[at][1]
+                self.type_of[result] = self.types[type_]
+                parameters.append(result)
+            at += 1
+        return parameters, self.code[at][1][0]
+
+    def piece(self, start: int) -> Piece:
+        """What dominates it has run, so the type of each of its operands is known."""
+        phis, steps, merge, at = [], list[Step](), 0, start
+        while True:
+            op, words = self.code[at]
+            if op in _ENDS or op.startswith("GroupNonUniform"):
+                break
+            if op == "Phi":
+                self.type_of[words[1]] = self.types[words[0]]
+                phis.append((words[1], dict(zip(words[3::2], words[2::2], strict=True))))
+            elif op == "LoopMerge":
+                merge = words[0]
+            elif op not in _SKIPPED:
+                try:
+                    self._add_steps(steps, op, words, at)
+                except Unsupported as error:
+                    raise Unsupported(error.reason, at) from None
+            at += 1
+        if op == "FunctionCall" or op.startswith("GroupNonUniform"):
+            self.type_of[words[1]] = self.types[words[0]]
+        piece = Piece(phis, steps, op, words, at, *self._targets(op, words), merge)
+        self.pieces[start] = piece
+        return piece
+
+    def _targets(self, op: str, words: tuple[int, ...]) -> tuple[dict[int, int], int]:
+        if op == "Branch":
+            return {}, words[0]
+        if op == "BranchConditional":
+            return {True: words[1]}, words[2]
+        if op != "Switch":
+            return {}, 0
+        width, cases = self.type_of[words[0]].width, words[2:]
+        if width == 64:
+            values = [low | high << 32 for low, high in zip(cases[::3], cases[1::3], strict=True)]
+            return dict(zip(values, cases[2::3], strict=True)), words[1]
+        values = [value % (1 << width) for value in cases[::2]]
+        return dict(zip(values, cases[1::2], strict=True)), words[1]
+
+    def _add_steps(self, steps: list[Step], op: str, words: tuple[int, ...], at: int) -> None:
+        if op == "Store":
+            steps.append(self._store(words[0], words[1], at))
+        elif op == "Load":
+            self.type_of[words[1]] = self.types[words[0]]
+            steps.append(self._load(words[1], words[2], at))
+        elif op == "CopyMemory":
+            steps += self._load(DISCARDED, words[1], at), self._store(words[0], DISCARDED, at)
+        elif op == "MemoryBarrier":
+            steps.append(self._memory_barrier(words))
+        elif op == "AtomicStore":
+            type_ = self.type_of[words[3]]
+            store = accesses.atomic(op, type_, words[0], words[3:], at)
+            steps.append((store, DISCARDED, SELF, SELF))
+        elif op.startswith("ExtInst"):
+            if not self.is_debug_info(op, words):
+                steps += self._extended(words, at)
+        elif len(words) < 2 or words[0] not in self.types:
+            raise Unsupported(f"Op{op} is not executed")
+        else:
+            steps.append(self._step(op, words[1], self.types[words[0]], words[2:], at))
+
+    def _load(self, result: int, pointer: int, at: int) -> Step:
+        if pointer not in self._scalar_variables:
+            return accesses.load(self.type_of[pointer], pointer, at), result, SELF, SELF
+        if not self._finds_reads:
+            return None, result, -pointer, SELF
+
+        def checked(value: Any, _: Any) -> Any:
+            return value.read(at) if type(value) is Uninitialised else value
+
+        return checked, result, -pointer, SELF
+
+    def _store(self, pointer: int, value: int, at: int) -> Step:
+        if pointer in self._scalar_variables:
+            return None, -pointer, value, SELF
+        return accesses.store(self.type_of[pointer], pointer, at), DISCARDED, SELF, value
+
+    def _memory_barrier(self, words: Sequence[int]) -> Step:
+        scope, semantics = (self.constants[each] for each in words)
+        fences_buffers = scope <= _WORKGROUP_SCOPE and semantics & BUFFER_MEMORY
+
+        def fence(invocation: Invocation, _: Any) -> None:
+            if fences_buffers:
+                invocation.has_unfenced_writes = False
+
+        return fence, DISCARDED, SELF, SELF
+
+    def _variable(self, variable: Variable) -> Step:
+        id_, type_, initialiser, _ = variable
+        unwritten = type_.filled(Uninitialised(f"the uninitialised value of {self.name(id_)}"))
+
+        def make(invocation: Invocation, _: Any) -> Any:
+            values = invocation.values
+            values[-id_] = accesses.thawed(values[initialiser] if initialiser else unwritten)
+            return values, -id_
+
+        if type_.width:
+            self._scalar_variables.add(id_)
+        return make, id_, SELF, SELF
+
+    def _extended(self, words: tuple[int, ...], at: int) -> list[Step]:
+        type_, result, operands = self.types[words[0]], words[1], words[4:]
+        if (set_ := self.imports[words[2]]) != "GLSL.std.450" or words[3] not in GLSL:
+            raise Unsupported(f"instruction {words[3]} of {set_} is not executed")
+        if (op := GLSL[words[3]]) not in ("Modf", "Frexp"):
+            return [self._step(op, result, type_, operands, at)]
+        both = self._step(f"{op}Struct", result, type_, operands[:1], at)
+        second: Step = (lambda pair, _: pair[1], DISCARDED, result, SELF)
+        first: Step = (lambda pair, _: pair[0], result, result, SELF)
+        return [both, second, self._store(operands[1], DISCARDED, at), first]
+
+    def _step(self, op: str, result: int, type_: Type, operands: Sequence[int], at: int) -> Step:
+        self.type_of[result] = type_
+        if op == "AccessChain" or op == "InBoundsAccessChain":
+            return accesses.access_chain(type_, operands[1:], at), result, SELF, operands[0]
+        if op == "Variable":
+            initialiser = operands[1] if operands[1:] else None
+            return self._variable(Variable(result, type_.parts[0], initialiser, at))
+        if op == "Undef":
+            value = undefined(type_, at)
+            return lambda *_: value, result, SELF, SELF
+        if op == "ArrayLength":
+            return accesses.array_length, result, operands[0], SELF
+        if op.startswith("Atomic"):
+            values = operands[4:] if op == "AtomicCompareExchange" else operands[3:]
+            return accesses.atomic(op, type_, operands[0], values, at), result, SELF, SELF
+        ids, literals = split_operands(op, operands)
+        try:
+            types = [self.type_of[each] for each in ids]
+        except KeyError:  # an instruction that is not known may have literals anywhere
+            raise Unsupported(f"Op{op} is not executed") from None
+        is_precise = (result, "NoContraction") in self.decorations
+        function = function_of(op, type_, types, literals, at, is_precise)
+        if function is None:
+            raise Unsupported(f"Op{op} is not executed")
+        if len(ids) == 2:
+            return function, result, ids[0], ids[1]
+        if len(ids) == 1:
+            return lambda value, _: function(value), result, ids[0], SELF
+        return lambda me, _: function(*[me.values[each] for each in ids]), result, SELF, SELF

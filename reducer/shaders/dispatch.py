@@ -1,0 +1,321 @@
+"""Runs the invocations of a dispatch, for one subgroup size.
+
+Workgroups run one after another. Within one, each invocation runs until it ends or gets to a
+barrier or a subgroup operation. No result depends on that order: `memory.py` finds every access for
+which it would matter.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import product
+from math import prod
+from typing import Any
+
+from . import subgroups
+from .accesses import thawed
+from .blocks import BUFFER_MEMORY, SHARED_MEMORY, Piece, Shader, Step
+from .declarations import Binding
+from .invocation import SELF, Frame, Invocation
+from .memory import Mark, Region
+from .values import (
+    Endless,
+    Undecided,
+    Undefined,
+    UndefinedValue,
+    Uninitialised,
+    Unknown,
+    Unsupported,
+)
+
+_GAPS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What a module that is not valid makes Python raise, as with an id that nothing defines."""
+_DEEPEST_CALLS = 1000
+"""Only a module with recursion, which is not valid, gets this deep."""
+
+
+@contextmanager
+def refusing_invalid() -> Iterator[None]:
+    try:
+        yield
+    except _GAPS as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise Unsupported(f"the module is not valid, so try spirv-val on it ({cause})") from error
+
+
+class Dispatch:
+    """`limit` is the most pieces of blocks that all the invocations together may enter."""
+
+    def __init__(
+        self,
+        shader: Shader,
+        buffers: Mapping[Binding, bytes],
+        groups: Sequence[int],
+        limit: int,
+        subgroup_size: int = subgroups.SIZES[0],
+        contended: set[tuple[Hashable, int]] | None = None,
+    ) -> None:
+        self._shader, self._groups, self._subgroup_size = shader, tuple(groups), subgroup_size
+        self._contended = set() if contended is None else contended
+        self.fuel, self.steps = limit, 0
+        self.entered: set[int] = set()
+        self.reverses_lanes = False
+        """Whether invocations are put into subgroups from the last, as Vulkan would allow."""
+        self._size = prod(shader.workgroup_size)
+        self._globals = dict(shader.constants)
+        self._doubt = self._other_synchronisation()
+        self.regions: dict[Binding, Region] = {}
+        for block in shader.blocks:
+            if block.binding in buffers:
+                region = self.regions.get(block.binding) or self._region(block.binding, buffers)
+                self._globals[block.id] = (region, 0, block.layout)
+
+    def run(self) -> None:
+        try:
+            for number, (z, y, x) in enumerate(product(*map(range, reversed(self._groups)))):
+                self._run_group(number, (x, y, z))
+        except Endless as error:
+            if self._contended or self._doubt:
+                raise Undecided("an invocation may be waiting for another", error.at) from None
+            raise
+        self.refuse_undefined_contents()
+
+    def run_alone(self, index: int) -> None:
+        """Runs one invocation of the first workgroup, as if there were no others."""
+        invocation = self._invocation(0, (0, 0, 0), index, self._globals)
+        if self._advance(invocation):
+            raise Unsupported("an invocation that runs alone meets others", invocation.at - 1)
+
+    def refuse_undefined_contents(self) -> None:
+        for region in self.regions.values():
+            for mark in region.marks.values():
+                if isinstance(mark.value, UndefinedValue):
+                    raise mark.value.used(f"{region.field_name(mark.offset)} is given", mark.at)
+
+    def _other_synchronisation(self) -> str:
+        """Names what the shader has, besides workgroup barriers, that could order accesses."""
+        shader = self._shader
+        has_atomics = any(op.startswith("Atomic") for op in shader.opcodes)
+        if not has_atomics and "ControlBarrier" not in shader.opcodes:
+            return ""
+        for op, words in shader.code:
+            if op == "ControlBarrier" and not shader.is_workgroup_barrier(words):
+                return "a subgroup barrier"
+            if op.startswith("Atomic"):
+                semantics = words[2] if op == "AtomicStore" else words[4]
+                if "MemoryBarrier" in shader.opcodes or shader.constants.get(semantics) != 0:
+                    return "an atomic operation"
+        return ""
+
+    def _region(self, binding: Binding, buffers: Mapping[Binding, bytes]) -> Region:
+        blocks = [block for block in self._shader.blocks if block.binding == binding]
+        granule = min(block.layout.granule() for block in blocks)
+        region = Region(blocks[0].name, blocks[0].layout, bytearray(buffers[binding]), granule)
+        region.key, region.contended, region.doubt = binding, self._contended, self._doubt
+        region.is_watched = blocks[0].is_storage and self._size * prod(self._groups) > 1
+        if len(blocks) > 1 and not all(block.is_aliased for block in blocks):
+            shader = self._shader
+            used = {id_ for at in shader.reachable for id_ in shader.pointers_of(at)}
+            if len(names := [block.name for block in blocks if block.id in used]) > 1:
+                region.refuses_writes = (
+                    f"{' and '.join(names)} share a buffer that is written, and are not Aliased"
+                )
+        self.regions[binding] = region
+        return region
+
+    def _shared_memory(self) -> dict[int, Region]:
+        regions = {}
+        for id_, type_, initialiser, at in self._shader.shared:
+            name, layout = self._shader.name(id_), self._shader.layout(type_)
+            region = Region(name, layout, bytearray(layout.size), layout.granule(), id_)
+            region.contended, region.doubt = self._contended, self._doubt
+            region.is_shared, region.is_watched = True, self._size > 1
+            if not initialiser:  # the only one that Vulkan allows is zero
+                mark = Mark(0, type_, Uninitialised(f"the uninitialised value of {name}"), at)
+                region.marks = dict.fromkeys(range(0, layout.size, region.granule), mark)
+            regions[id_] = region
+        return regions
+
+    def _invocation(
+        self, group: int, group_id: tuple[int, ...], index: int, values: dict[int, Any]
+    ) -> Invocation:
+        shader, values = self._shader, dict(values)
+        label = shader.enter(shader.entry)[1]
+        invocation = Invocation(
+            group * self._size + index, group, values, shader.labels[label] + 1, label
+        )
+        values[SELF] = invocation
+        for id_, name in shader.built_ins.items():
+            values[id_] = ([thawed(self._built_in(name, group_id, index))], 0)
+        _run_steps(shader.start, values)
+        return invocation
+
+    def _position(self, index: int) -> int:
+        """Returns where an invocation stands when the workgroup is cut into subgroups."""
+        return self._size - 1 - index if self.reverses_lanes else index
+
+    def _built_in(self, name: str, group_id: tuple[int, ...], index: int) -> Any:
+        size, lanes = self._shader.workgroup_size, self._subgroup_size
+        local = (index % size[0], index // size[0] % size[1], index // (size[0] * size[1]))
+        if name == "GlobalInvocationId":
+            return tuple([g * n + k for g, n, k in zip(group_id, size, local, strict=True)])
+        subgroup, lane = divmod(self._position(index), lanes)
+        below, everyone = (1 << lane) - 1, (1 << lanes) - 1
+        known = {
+            "LocalInvocationId": local,
+            "LocalInvocationIndex": index,
+            "WorkgroupId": group_id,
+            "NumWorkgroups": self._groups,
+            "SubgroupSize": lanes,
+            "NumSubgroups": -(-self._size // lanes),
+            "SubgroupId": subgroup,
+            "SubgroupLocalInvocationId": lane,
+        }
+        masks = {
+            "SubgroupEqMask": 1 << lane,
+            "SubgroupLtMask": below,
+            "SubgroupLeMask": below | 1 << lane,
+            "SubgroupGeMask": everyone & ~below,
+            "SubgroupGtMask": everyone & ~below & ~(1 << lane),
+        }
+        if name in masks:
+            return subgroups.as_ballot(masks[name])
+        if name not in known:
+            raise Unsupported(f"the built-in {name} is not executed")
+        return known[name]
+
+    def _run_group(self, group: int, group_id: tuple[int, ...]) -> None:
+        shared = self._shared_memory()
+        values = self._globals | {id_: (each, 0, each.layout) for id_, each in shared.items()}
+        everyone = [self._invocation(group, group_id, k, values) for k in range(self._size)]
+        in_order = [everyone[self._position(k)] for k in range(self._size)]
+        lanes = self._subgroup_size
+        while True:
+            barriers = [
+                self._run_subgroup(in_order[start : start + lanes])
+                for start in range(0, self._size, lanes)
+            ]
+            barrier = next(filter(None, barriers), None)
+            if barrier is None:
+                return
+            self._pass_barrier(barrier, everyone, list(shared.values()))
+
+    def _run_subgroup(self, members: Sequence[Invocation]) -> Piece | None:
+        """Runs a subgroup until each member has ended or is at a barrier, and returns a barrier."""
+        barrier, running = None, dict(enumerate(members))
+        while running:
+            waiting, operation = {}, None
+            for lane, invocation in running.items():
+                piece = None if invocation.has_ended else self._advance(invocation)
+                if piece and piece.end == "ControlBarrier":
+                    barrier = piece
+                elif piece:
+                    waiting[lane], operation = invocation, piece
+            if operation:
+                self._refuse_divergence(operation, list(waiting.values()), len(members))
+                subgroups.run(self._shader, operation, waiting, self._subgroup_size)
+            running = waiting
+        return barrier
+
+    def _refuse_divergence(self, operation: Piece, waiting: list[Invocation], lanes: int) -> None:
+        """Raises unless these invocations are certain to run the operation together."""
+        first = waiting[0].dynamic_instance()
+        if any(each.dynamic_instance() != first for each in waiting):
+            reason = "lanes that wait at different subgroup operations are not executed"
+            raise Unsupported(reason, operation.at)
+        if len(waiting) == lanes:
+            for each in waiting:
+                each.trace = 0
+        elif len({each.trace for each in waiting}) > 1:
+            if "MaximallyReconvergesKHR" not in self._shader.modes:
+                reason = "lanes that have diverged need not meet again for a subgroup operation"
+                raise Undecided(reason, operation.at)
+
+    def _pass_barrier(
+        self, barrier: Piece, everyone: Sequence[Invocation], shared: Sequence[Region]
+    ) -> None:
+        there = next(e for e in everyone if e.at == barrier.at + 1 and not e.has_ended)
+        instance = there.dynamic_instance()
+        for each in everyone:
+            if each.has_ended or each.dynamic_instance() != instance:
+                reason = f"invocation {there.number} gets to a barrier without {each.number}"
+                raise Undefined(reason, barrier.at)
+            each.trace = 0
+        semantics = self._shader.constants[barrier.words[2]]
+        is_fenced = semantics & BUFFER_MEMORY or not any(e.has_unfenced_writes for e in everyone)
+        coherent = {block.binding for block in self._shader.blocks if block.is_coherent}
+        for region in (*shared, *self.regions.values()):
+            region.barriers += 1
+            if region.is_shared:
+                # Before it had semantics of its own, GLSL's barrier followed a memory barrier.
+                is_ordered = semantics & SHARED_MEMORY or "MemoryBarrier" in self._shader.opcodes
+            else:
+                is_ordered = is_fenced and region.key in coherent
+            if is_ordered:
+                region.ordered = region.barriers
+
+    def _advance(self, invocation: Invocation) -> Piece | None:
+        """Runs an invocation until it ends, or until it must wait at the end of the piece returned."""
+        shader, values, entered = self._shader, invocation.values, self.entered
+        pieces, labels, is_cooperative = shader.pieces, shader.labels, shader.is_cooperative
+        at, label, previous = invocation.at, invocation.label, 0
+        while self.fuel:
+            self.fuel -= 1
+            piece = pieces.get(at) or shader.piece(at)
+            phis, steps, end, words, last, targets, default, merge = piece
+            if phis:
+                values.update([(result, values[ways[previous]]) for result, ways in phis])
+            _run_steps(steps, values)
+            self.steps += len(steps) + 1
+            entered.add(label)
+            if default:
+                if end == "Branch":
+                    previous, label, tested = label, default, None
+                elif isinstance(tested := values[words[0]], Unknown):
+                    raise tested.used("a branch depends on", last)
+                else:
+                    previous, label = label, targets.get(tested, default)
+                at = labels[label] + 1
+                if is_cooperative:
+                    _follow(invocation, merge, label, tested)
+            elif end == "FunctionCall":
+                label = self._call(invocation, piece, label)
+                at = labels[label] + 1
+            elif end == "Return" or end == "ReturnValue":
+                if not invocation.frames:
+                    invocation.has_ended = True
+                    return None
+                at, label, result, invocation.iterations = invocation.frames.pop()
+                values[result] = values[words[0]] if words else None
+            elif end == "Unreachable":
+                raise Undefined("control gets to a place that is declared unreachable", last)
+            elif end == "ControlBarrier" and not shader.is_workgroup_barrier(words):
+                at = last + 1
+            else:
+                invocation.at, invocation.label = last + 1, label
+                return piece
+        raise Endless("the shader has not ended", at)
+
+    def _call(self, invocation: Invocation, piece: Piece, label: int) -> int:
+        """Enters a function from the block `label`, and returns its first block."""
+        _, result, callee, *arguments = piece.words
+        if len(invocation.frames) > _DEEPEST_CALLS:
+            raise Unsupported("recursion is not valid in a shader", piece.at)
+        parameters, first = self._shader.enter(callee)
+        for parameter, argument in zip(parameters, arguments, strict=True):
+            invocation.values[parameter] = invocation.values[argument]
+        invocation.frames.append(Frame(piece.at + 1, label, result, invocation.iterations))
+        invocation.iterations = {}
+        return first
+
+
+def _run_steps(steps: Sequence[Step], values: dict[int, Any]) -> None:
+    for function, result, left, right in steps:
+        values[result] = function(values[left], values[right]) if function else values[left]
+
+
+def _follow(invocation: Invocation, merge: int, label: int, tested: Any) -> None:
+    """Notes a branch to `label`, from the header of a loop if there is a `merge` block."""
+    if merge:
+        invocation.iterations[merge] = invocation.iterations.get(merge, 0) + 1
+    invocation.iterations.pop(label, None)
+    invocation.trace = hash((invocation.trace, label, tested))
