@@ -30,7 +30,7 @@ _UPDATES = {
 
 def is_in_region(pointer: Type) -> bool:
     if pointer.name not in (*_REGIONS, *_LISTS):
-        raise Unsupported(f"a pointer into the storage class {pointer.name} is not executed")
+        raise Unsupported(f"a pointer into the storage class {pointer.name}")
     return pointer.name in _REGIONS
 
 
@@ -121,7 +121,7 @@ def atomic(op: str, type_: Type, pointer: int, operands: Sequence[int], at: int)
     def run(invocation: Invocation, _: Any) -> Any:
         place = invocation.values[pointer]
         if len(place) == 2:
-            raise Undefined("an atomic operation is applied to an invocation's own variable", at)
+            raise Undefined("applies an atomic operation to an invocation's own variable", at)
         region, offset, layout = place
         if name == "Load":
             return region.load_atomically(offset, layout, invocation, at)
@@ -144,7 +144,7 @@ def _combination(name: str, type_: Type, at: int) -> Callable[..., Any]:
         if name == "FAddEXT":
             return form.add
         return lambda a, b: form.extreme(min if name == "FMinEXT" else max, a, b)
-    raise Unsupported(f"OpAtomic{name} is not executed")
+    raise Unsupported(f"OpAtomic{name}")
 
 
 def _exchanged_if_equal(old: Any, value: Any, comparator: Any) -> Any:

@@ -161,9 +161,9 @@ def _on_composites(
 
 def checked_index(index: Any, length: int, at: int) -> int:
     if isinstance(index, Unknown):
-        raise index.used("an index is", at)
+        raise index.used("indexes with", at)
     if index >= length:
-        raise Undefined(f"an index is out of range: {index} of {length}", at)
+        raise Undefined(f"indexes out of range, with {index} of {length}", at)
     return int(index)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+from ..formats.spirv.words import Instruction
 from . import accesses
 from .arithmetic import function_of, split_operands
 from .declarations import Declarations, Variable, undefined
@@ -47,9 +48,11 @@ class Shader(Declarations):
     With `finds_reads`, an undefined value names the load that gave it, which makes loads slower.
     """
 
-    def __init__(self, data: bytes, entry: str | None = None, finds_reads: bool = True) -> None:
-        super().__init__(data, entry)
-        self.data, self._finds_reads = data, finds_reads
+    def __init__(
+        self, code: Sequence[Instruction], entry: str | None = None, finds_reads: bool = True
+    ) -> None:
+        super().__init__(code, entry)
+        self._finds_reads = finds_reads
         self.pieces: dict[int, Piece] = {}
         """By the place at which each starts."""
         self._scalar_variables: set[int] = set()
@@ -73,7 +76,7 @@ class Shader(Declarations):
         parameters, at = [], self.functions[function] + 1
         while (op := self.code[at][0]) != "Label":
             if op == "FunctionEnd":
-                raise Unsupported(f"{self.name(function)} has no body", self.functions[function])
+                raise Unsupported(f"{self.name(function)}, which has no body", self.functions[function])
             if op == "FunctionParameter":
                 type_, result = self.code[at][1]
                 self.type_of[result] = self.types[type_]
@@ -137,7 +140,7 @@ class Shader(Declarations):
             if not self.is_debug_info(op, words):
                 steps += self._extended(words, at)
         elif len(words) < 2 or words[0] not in self.types:
-            raise Unsupported(f"Op{op} is not executed")
+            raise Unsupported(f"Op{op}")
         else:
             steps.append(self._step(op, words[1], self.types[words[0]], words[2:], at))
 
@@ -169,7 +172,7 @@ class Shader(Declarations):
 
     def _variable(self, variable: Variable) -> Step:
         id_, type_, initialiser, _ = variable
-        unwritten = type_.filled(Uninitialised(f"the uninitialised value of {self.name(id_)}"))
+        unwritten = type_.filled(Uninitialised(f"an uninitialised read of {self.name(id_)}"))
 
         def make(invocation: Invocation, _: Any) -> Any:
             values = invocation.values
@@ -183,7 +186,7 @@ class Shader(Declarations):
     def _extended(self, words: tuple[int, ...], at: int) -> list[Step]:
         type_, result, operands = self.types[words[0]], words[1], words[4:]
         if (set_ := self.imports[words[2]]) != "GLSL.std.450" or words[3] not in GLSL:
-            raise Unsupported(f"instruction {words[3]} of {set_} is not executed")
+            raise Unsupported(f"instruction {words[3]} of {set_}")
         if (op := GLSL[words[3]]) not in ("Modf", "Frexp"):
             return [self._step(op, result, type_, operands, at)]
         both = self._step(f"{op}Struct", result, type_, operands[:1], at)
@@ -210,11 +213,11 @@ class Shader(Declarations):
         try:
             types = [self.type_of[each] for each in ids]
         except KeyError:  # an instruction that is not known may have literals anywhere
-            raise Unsupported(f"Op{op} is not executed") from None
+            raise Unsupported(f"Op{op}") from None
         is_precise = (result, "NoContraction") in self.decorations
         function = function_of(op, type_, types, literals, at, is_precise)
         if function is None:
-            raise Unsupported(f"Op{op} is not executed")
+            raise Unsupported(f"Op{op}")
         if len(ids) == 2:
             return function, result, ids[0], ids[1]
         if len(ids) == 1:

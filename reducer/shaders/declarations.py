@@ -1,15 +1,14 @@
 """Reads what a module declares: its entry point, types, constants and global variables."""
 
 import struct
-from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
-from ..formats.spirv.binary import MAGIC
+from ..errors import ReducerError
 from ..formats.spirv.grammar import grammar
-from ..formats.spirv.words import Instruction, instructions, text
+from ..formats.spirv.words import Instruction, text
 from .arithmetic import function_of, split_operands
 from .floats import FORMATS
 from .types import Kind, Layout, Member, Type
@@ -42,7 +41,7 @@ class Binding(NamedTuple):
     number: int
 
     def __str__(self) -> str:
-        return "push constants" if self == PUSH_CONSTANTS else f"{self.set}.{self.number}"
+        return "push_constants" if self == PUSH_CONSTANTS else f"binding {self.set}.{self.number}"
 
 
 PUSH_CONSTANTS = Binding(-1, 0)
@@ -63,9 +62,7 @@ class Block:
 
     @property
     def name(self) -> str:
-        if self.names:
-            return self.names[0]
-        return "push_constants" if self.binding == PUSH_CONSTANTS else f"binding {self.binding}"
+        return self.names[0] if self.names else str(self.binding)
 
 
 class Variable(NamedTuple):
@@ -86,17 +83,10 @@ def enumerant(kind: str, number: int) -> str:
 
 
 class Declarations:
-    """Raises `Unsupported` for a module that is no compute shader, or that it cannot read."""
+    """Raises `Unsupported` for a module that is no compute shader, or declares what is not known."""
 
-    def __init__(self, data: bytes, entry: str | None = None) -> None:
-        if data.startswith(MAGIC[::-1]) and len(data) % 4 == 0:
-            swapped = array("I", data)
-            swapped.byteswap()
-            data = swapped.tobytes()
-        try:
-            self.code = instructions(data)
-        except ValueError as error:
-            raise Unsupported(f"the module cannot be read: {error}") from None
+    def __init__(self, code: Sequence[Instruction], entry: str | None = None) -> None:
+        self.code = code
         self.types: dict[int, Type] = {}
         self.type_of: dict[int, Type] = {}
         self.constants: dict[int, Any] = {}
@@ -121,43 +111,15 @@ class Declarations:
                 continue
             try:
                 self._declare(op, words, at)
-            except Stop as error:
+            except Unsupported as error:
                 raise Unsupported(error.reason, at) from None
+            except Stop as error:
+                raise Unsupported(f"a constant that {error.reason}", at) from None
         self.workgroup_size = self._workgroup_size()
         self._refuse_used_variables()
 
     def name(self, id_: int) -> str:
         return self.names.get(id_) or f"%{id_}"
-
-    def place(self, at: int) -> str:
-        """Names an instruction, with its function, its block and its source line if it has them."""
-        op, words = self.code[at]
-        kinds = grammar().by_name[f"Op{op}"].kinds
-        said = f"Op{op}"
-        if "result" in kinds:
-            said = f"%{words[kinds.index('result')]} = {said}"
-        elif op == "Store":
-            said = f"{said} %{words[0]} %{words[1]}"
-        earlier: dict[str, tuple[int, ...]] = {}
-        for op, words in reversed(self.code[: at + 1]):
-            if op != "Line" or not {"Label", "NoLine"} & earlier.keys():
-                earlier.setdefault(op, words)
-            if op == "Function":
-                break
-        said = f"`{said}`"
-        if "Label" in earlier:
-            said += f" in block %{earlier['Label'][0]} of {self.name(earlier['Function'][1])}"
-        if "Line" in earlier and "Function" in earlier:
-            file, line, _ = earlier["Line"]
-            said += f" ({self.name(file)}:{line})"
-        return said
-
-    def explain(self, stop: Stop) -> str:
-        """Returns the reason why a run stopped, with its places."""
-        said = stop.reason
-        if stop.origin is not None:
-            said += f" (from {self.place(stop.origin)})"
-        return said if stop.at is None else f"{said}, at {self.place(stop.at)}"
 
     @cached_property
     def reachable(self) -> list[int]:
@@ -173,6 +135,11 @@ class Declarations:
                 at += 1
         return found
 
+    @cached_property
+    def used(self) -> set[int]:
+        """Has the id of each variable that the entry point may use, among others."""
+        return {id_ for at in self.reachable for id_ in self._pointers_of(at)}
+
     def layout(self, type_: Type, owner: tuple[int, int] | None = None) -> Layout:
         """Returns a type's layout by its decorations, and those of the member `owner` that it is."""
         if type_.width:
@@ -186,7 +153,7 @@ class Declarations:
                 end = max(end, offset + layout.size)
             return Layout(type_, end, members=tuple(members))
         if type_.kind in (Kind.POINTER, Kind.OTHER):
-            raise Unsupported("a pointer or an opaque type in memory is not executed")
+            raise Unsupported("a pointer or an opaque type in memory")
         element = self.layout(type_.parts[0], owner)
         (stride,) = self.decorations.get((type_.id, "ArrayStride"), (element.size,))
         if type_.kind is Kind.MATRIX and owner:
@@ -216,13 +183,13 @@ class Declarations:
             case "ExecutionMode" | "ExecutionModeId":
                 if words[0] == self.entry:
                     if (mode := enumerant("ExecutionMode", words[1])) not in _KNOWN_MODES:
-                        raise Unsupported(f"the execution mode {mode} is not executed")
+                        raise Unsupported(f"the execution mode {mode}")
                     self.modes[mode] = words[2:]
             case _ if op.startswith("Type"):
                 self.types[words[0]] = self._type(op, words[0], words[1:])
             case _ if not self.is_debug_info(op, words):
                 if "Constant" not in op and op != "Undef":
-                    raise Unsupported(f"Op{op} is not executed")
+                    raise Unsupported(f"Op{op}")
                 type_ = self.type_of[words[1]] = self.types[words[0]]
                 self.constants[words[1]] = self._constant(op, type_, words[2:], at)
 
@@ -233,7 +200,7 @@ class Declarations:
     def _decorate(self, target: int | tuple[int, int], number: int, rest: tuple[int, ...]) -> None:
         if (name := enumerant("Decoration", number)) not in _KNOWN_DECORATIONS:
             on = self.name(target if isinstance(target, int) else target[0])
-            raise Unsupported(f"the decoration {name}, on {on}, is not executed")
+            raise Unsupported(f"the decoration {name} on {on}")
         self.decorations[target, name] = rest
 
     def _type(self, op: str, id_: int, words: tuple[int, ...]) -> Type:
@@ -253,7 +220,7 @@ class Declarations:
                 return Type(Kind.MATRIX, id_, 0, (known(words[0]),), words[1])
             case "TypeArray":
                 if not isinstance(length := self.constants[words[1]], int):
-                    raise Unsupported("the length of an array is not defined")
+                    raise Unsupported("an array whose length is not defined")
                 return Type(Kind.ARRAY, id_, 0, (known(words[0]),), length)
             case "TypeRuntimeArray":
                 return Type(Kind.ARRAY, id_, 0, (known(words[0]),), name=op)
@@ -286,7 +253,7 @@ class Declarations:
                 types = [self.type_of[each] for each in ids]
                 if function := function_of(op, type_, types, literals, at):
                     return function(*[self.constants[each] for each in ids])
-        raise Unsupported(f"Op{op} is not executed")
+        raise Unsupported(f"Op{op}")
 
     def _variable(self, words: tuple[int, ...], at: int) -> None:
         pointer, id_ = self.types[words[0]], words[1]
@@ -341,9 +308,9 @@ class Declarations:
                 assert isinstance(target, int)
                 size = self.constants.get(target, size)
         if len(size) != 3 or any(isinstance(each, Unknown) or not each for each in size):
-            raise Unsupported("the entry point has no workgroup size")
+            raise Unsupported("an entry point that has no workgroup size")
         if size[0] * size[1] * size[2] > _LARGEST_WORKGROUP:
-            raise Unsupported(f"a workgroup of over {_LARGEST_WORKGROUP:,} is not executed")
+            raise Unsupported(f"a workgroup of over {_LARGEST_WORKGROUP:,}")
         return tuple(size)
 
     def _refuse_used_variables(self) -> None:
@@ -351,12 +318,11 @@ class Declarations:
         if not self._refused:
             return
         for at in self.reachable:
-            for id_ in self.pointers_of(at):
+            for id_ in self._pointers_of(at):
                 if id_ in self._refused:
-                    what = f"{self.name(id_)} is {self._refused[id_]}"
-                    raise Unsupported(f"{what}, which is not executed", at)
+                    raise Unsupported(f"{self.name(id_)}, which is {self._refused[id_]}", at)
 
-    def pointers_of(self, at: int) -> Sequence[int]:
+    def _pointers_of(self, at: int) -> Sequence[int]:
         """Returns the operands of an instruction that may name a variable."""
         op, words = self.code[at]
         if op in ("Store", "AtomicStore", "CopyMemory"):
@@ -391,13 +357,13 @@ def _entry_point(head: Sequence[Instruction], wanted: str | None) -> tuple[str, 
     names = ", ".join(name for _, name, _ in points) or "none"
     points = [point for point in points if wanted in (None, point[1])]
     if not points:
-        raise Unsupported(f"the module has no entry point {wanted or 'at all'}; it has {names}")
+        raise ReducerError(f"the module has no entry point {wanted or 'at all'}; it has {names}")
     compute = {name: function for model, name, function in points if model == "GLCompute"}
     if not compute:
         model, name, _ = points[0]
-        raise Unsupported(f"{name} is a {model} entry point, and only compute shaders are executed")
+        raise Unsupported(f"the {model} shader {name}, or any but a compute shader")
     if len(compute) == 1:
         return next(iter(compute.items()))
     if "main" not in compute:
-        raise Unsupported(f"the module has several entry points, so give --entry: {names}")
+        raise ReducerError(f"the module has several entry points, so give --entry: {names}")
     return "main", compute["main"]

@@ -29,6 +29,8 @@ from .values import (
 
 _GAPS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """What a module that is not valid makes Python raise, as with an id that nothing defines."""
+_STARTING_STEPS = 20
+"""To set an invocation up takes about as long as this many instructions."""
 _DEEPEST_CALLS = 1000
 """Only a module with recursion, which is not valid, gets this deep."""
 
@@ -39,11 +41,11 @@ def refusing_invalid() -> Iterator[None]:
         yield
     except _GAPS as error:
         cause = f"{type(error).__name__}: {error}"
-        raise Unsupported(f"the module is not valid, so try spirv-val on it ({cause})") from error
+        raise Unsupported(f"a module that spirv-val should refuse ({cause})") from error
 
 
 class Dispatch:
-    """`limit` is the most pieces of blocks that all the invocations together may enter."""
+    """`limit` is the most instructions that all the invocations together may execute."""
 
     def __init__(
         self,
@@ -56,7 +58,7 @@ class Dispatch:
     ) -> None:
         self._shader, self._groups, self._subgroup_size = shader, tuple(groups), subgroup_size
         self._contended = set() if contended is None else contended
-        self.fuel, self.steps = limit, 0
+        self.limit, self.steps = limit, 0
         self.entered: set[int] = set()
         self.reverses_lanes = False
         """Whether invocations are put into subgroups from the last, as Vulkan would allow."""
@@ -68,6 +70,8 @@ class Dispatch:
             if block.binding in buffers:
                 region = self.regions.get(block.binding) or self._region(block.binding, buffers)
                 self._globals[block.id] = (region, 0, block.layout)
+            elif block.id in shader.used:
+                raise Unsupported(f"{block.name}, for which the input has no buffer")
 
     def run(self) -> None:
         try:
@@ -75,7 +79,7 @@ class Dispatch:
                 self._run_group(number, (x, y, z))
         except Endless as error:
             if self._contended or self._doubt:
-                raise Undecided("an invocation may be waiting for another", error.at) from None
+                raise Undecided("may have an invocation that waits for another", error.at) from None
             raise
         self.refuse_undefined_contents()
 
@@ -83,13 +87,13 @@ class Dispatch:
         """Runs one invocation of the first workgroup, as if there were no others."""
         invocation = self._invocation(0, (0, 0, 0), index, self._globals)
         if self._advance(invocation):
-            raise Unsupported("an invocation that runs alone meets others", invocation.at - 1)
+            raise Unsupported("an operation of several invocations", invocation.at - 1)
 
     def refuse_undefined_contents(self) -> None:
         for region in self.regions.values():
             for mark in region.marks.values():
                 if isinstance(mark.value, UndefinedValue):
-                    raise mark.value.used(f"{region.field_name(mark.offset)} is given", mark.at)
+                    raise mark.value.used(f"leaves in {region.field_name(mark.offset)}", mark.at)
 
     def _other_synchronisation(self) -> str:
         """Names what the shader has, besides workgroup barriers, that could order accesses."""
@@ -113,11 +117,10 @@ class Dispatch:
         region.key, region.contended, region.doubt = binding, self._contended, self._doubt
         region.is_watched = blocks[0].is_storage and self._size * prod(self._groups) > 1
         if len(blocks) > 1 and not all(block.is_aliased for block in blocks):
-            shader = self._shader
-            used = {id_ for at in shader.reachable for id_ in shader.pointers_of(at)}
-            if len(names := [block.name for block in blocks if block.id in used]) > 1:
+            names = [block.name for block in blocks if block.id in self._shader.used]
+            if len(names) > 1:
                 region.refuses_writes = (
-                    f"{' and '.join(names)} share a buffer that is written, and are not Aliased"
+                    f"writes to the buffer of {' and '.join(names)}, which are not Aliased"
                 )
         self.regions[binding] = region
         return region
@@ -130,7 +133,7 @@ class Dispatch:
             region.contended, region.doubt = self._contended, self._doubt
             region.is_shared, region.is_watched = True, self._size > 1
             if not initialiser:  # the only one that Vulkan allows is zero
-                mark = Mark(0, type_, Uninitialised(f"the uninitialised value of {name}"), at)
+                mark = Mark(0, type_, Uninitialised(f"an uninitialised read of {name}"), at)
                 region.marks = dict.fromkeys(range(0, layout.size, region.granule), mark)
             regions[id_] = region
         return regions
@@ -144,6 +147,7 @@ class Dispatch:
             group * self._size + index, group, values, shader.labels[label] + 1, label
         )
         values[SELF] = invocation
+        self.steps += _STARTING_STEPS
         for id_, name in shader.built_ins.items():
             values[id_] = ([thawed(self._built_in(name, group_id, index))], 0)
         _run_steps(shader.start, values)
@@ -180,7 +184,7 @@ class Dispatch:
         if name in masks:
             return subgroups.as_ballot(masks[name])
         if name not in known:
-            raise Unsupported(f"the built-in {name} is not executed")
+            raise Unsupported(f"the built-in {name}")
         return known[name]
 
     def _run_group(self, group: int, group_id: tuple[int, ...]) -> None:
@@ -220,14 +224,14 @@ class Dispatch:
         """Raises unless these invocations are certain to run the operation together."""
         first = waiting[0].dynamic_instance()
         if any(each.dynamic_instance() != first for each in waiting):
-            reason = "lanes that wait at different subgroup operations are not executed"
+            reason = "lanes that wait at different subgroup operations"
             raise Unsupported(reason, operation.at)
         if len(waiting) == lanes:
             for each in waiting:
                 each.trace = 0
         elif len({each.trace for each in waiting}) > 1:
             if "MaximallyReconvergesKHR" not in self._shader.modes:
-                reason = "lanes that have diverged need not meet again for a subgroup operation"
+                reason = "has a subgroup operation for lanes that need not have reconverged"
                 raise Undecided(reason, operation.at)
 
     def _pass_barrier(
@@ -237,7 +241,7 @@ class Dispatch:
         instance = there.dynamic_instance()
         for each in everyone:
             if each.has_ended or each.dynamic_instance() != instance:
-                reason = f"invocation {there.number} gets to a barrier without {each.number}"
+                reason = f"brings invocation {there.number} to a barrier without {each.number}"
                 raise Undefined(reason, barrier.at)
             each.trace = 0
         semantics = self._shader.constants[barrier.words[2]]
@@ -258,20 +262,19 @@ class Dispatch:
         shader, values, entered = self._shader, invocation.values, self.entered
         pieces, labels, is_cooperative = shader.pieces, shader.labels, shader.is_cooperative
         at, label, previous = invocation.at, invocation.label, 0
-        while self.fuel:
-            self.fuel -= 1
+        while self.steps < self.limit:
             piece = pieces.get(at) or shader.piece(at)
             phis, steps, end, words, last, targets, default, merge = piece
             if phis:
                 values.update([(result, values[ways[previous]]) for result, ways in phis])
             _run_steps(steps, values)
-            self.steps += len(steps) + 1
+            self.steps += len(phis) + len(steps) + 1
             entered.add(label)
             if default:
                 if end == "Branch":
                     previous, label, tested = label, default, None
                 elif isinstance(tested := values[words[0]], Unknown):
-                    raise tested.used("a branch depends on", last)
+                    raise tested.used("branches on", last)
                 else:
                     previous, label = label, targets.get(tested, default)
                 at = labels[label] + 1
@@ -287,19 +290,19 @@ class Dispatch:
                 at, label, result, invocation.iterations = invocation.frames.pop()
                 values[result] = values[words[0]] if words else None
             elif end == "Unreachable":
-                raise Undefined("control gets to a place that is declared unreachable", last)
+                raise Undefined("gets to a place that it declares unreachable", last)
             elif end == "ControlBarrier" and not shader.is_workgroup_barrier(words):
                 at = last + 1
             else:
                 invocation.at, invocation.label = last + 1, label
                 return piece
-        raise Endless("the shader has not ended", at)
+        raise Endless("does not end", at)
 
     def _call(self, invocation: Invocation, piece: Piece, label: int) -> int:
         """Enters a function from the block `label`, and returns its first block."""
         _, result, callee, *arguments = piece.words
         if len(invocation.frames) > _DEEPEST_CALLS:
-            raise Unsupported("recursion is not valid in a shader", piece.at)
+            raise Unsupported("recursion", piece.at)
         parameters, first = self._shader.enter(callee)
         for parameter, argument in zip(parameters, arguments, strict=True):
             invocation.values[parameter] = invocation.values[argument]

@@ -44,7 +44,7 @@ def _shift(function: Operation) -> _Sized:
 def _quotient(bits: int, a: int, b: int) -> int:
     a, b = signed(a, bits), signed(b, bits)
     if b == -1 and a == -1 << bits - 1:
-        raise Undefined("a signed division overflows")
+        raise Undefined("overflows in a signed division")
     quotient = abs(a) // abs(b)
     return quotient if (a < 0) == (b < 0) else -quotient
 
@@ -187,9 +187,9 @@ def _partial(op: str, bits: int, result_bits: int, at: int) -> Operation:
 
     def compute(*operands: Any) -> Any:
         if divides and isinstance(operands[1], Unknown):
-            raise operands[1].used("a divisor is", at)
+            raise operands[1].used("divides by", at)
         if divides and not operands[1]:
-            raise Undefined("a divisor is zero", at)
+            raise Undefined("divides by zero", at)
         for operand in operands:
             if isinstance(operand, Unknown):
                 return unknown_among(*operands)

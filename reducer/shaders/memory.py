@@ -204,16 +204,16 @@ class Region:
         )
         if group == by.group and barriers < self.barriers:
             doubt = "the barrier between them lacks a memory barrier, or the buffer is not coherent"
-            return Undecided(f"there may be a race, since {doubt}: {what}", at, origin)
+            return Undecided(f"may have a race, since {doubt}: {what}", at, origin)
         if self.doubt:
-            return Undecided(f"there is a race unless {self.doubt} orders it: {what}", at, origin)
-        return Undefined(f"a race: {what}", at, origin)
+            return Undecided(f"has a race unless {self.doubt} orders it: {what}", at, origin)
+        return Undefined(f"has a race: {what}", at, origin)
 
     def _grow(self, end: int, kind: Access, at: int) -> None:
         array = self.layout.runtime_array()
         if not (array and self.filler and end <= LARGEST_BUFFER):
             where, size = self.field_name(end - 1), len(self.data)
-            raise Undefined(f"it {_VERBS[kind]} {where}, past the buffer's {size:,} bytes", at)
+            raise Undefined(f"{_VERBS[kind]} {where}, past the buffer's {size:,} bytes", at)
         while len(self.data) < end:
             start = (len(self.data) - array.offset) % len(self.filler)
             elements = -((len(self.data) - end) // array.layout.stride)

@@ -43,7 +43,7 @@ def run(shader: Shader, piece: Piece, lanes: Mapping[int, Invocation], size: int
     if name in _ARITHMETIC or name == "BallotBitCount":
         operation = operands.pop(0)
     if operation > _CLUSTERED:
-        raise Unsupported("a partitioned subgroup operation is not executed", at)
+        raise Unsupported("a partitioned subgroup operation", at)
     given = {lane: [each.values[k] for k in operands] for lane, each in sorted(lanes.items())}
     type_ = shader.types[type_id]
     if name in _ARITHMETIC:
@@ -67,7 +67,7 @@ def _vote(name: str, values: Mapping[int, Any], at: int) -> Any:
     if name == "AllEqual":
         values = dict(enumerate(_equalities(first, list(values.values()))))
     elif name not in ("All", "Any", "Ballot"):
-        raise Unsupported(f"OpGroupNonUniform{name} is not executed", at)
+        raise Unsupported(f"OpGroupNonUniform{name}", at)
     if any(isinstance(each, Unknown) for each in values.values()):
         unknown = unknown_among(*values.values())
         return as_ballot(unknown) if name == "Ballot" else unknown
@@ -90,7 +90,7 @@ def _shuffled(name: str, type_: Type, given: Mapping[int, Any], at: int) -> dict
             found[lane] = type_.filled(operand)
             continue
         if "Shuffle" not in name and operand != next(iter(given.values()))[1]:
-            raise Undefined("the lane that is broadcast is not the same for every lane", at)
+            raise Undefined("broadcasts from a lane that is not the same for every lane", at)
         source = _SOURCES[name](lane, operand)
         found[lane] = given[source][0] if source in given else inactive
     return found
@@ -125,7 +125,7 @@ def _combined(
     if operation in (_REDUCE, _CLUSTERED):
         cluster = next(iter(given.values()))[1] if operation == _CLUSTERED else size
         if cluster > size:
-            raise Undefined(f"a cluster of {cluster} is larger than the subgroup", at)
+            raise Undefined(f"has a cluster of {cluster}, which is larger than the subgroup", at)
         clusters: dict[int, list[Any]] = {}
         for lane, own in given.items():
             clusters.setdefault(lane // cluster, []).append(own[0])

@@ -56,11 +56,11 @@ class Type:
         if self.kind is Kind.STRUCT:
             return tuple(member.filled(scalar) for member in self.parts)
         if self.kind is Kind.POINTER:
-            raise Unsupported("a pointer that is held in a variable, or is null, is not executed")
+            raise Unsupported("a pointer that is held in a variable, or is null")
         if self.count is None:
-            raise Unsupported(f"a value of Op{self.name} is not executed")
+            raise Unsupported(f"a value of Op{self.name}")
         if self._scalars() > _MOST_SCALARS:
-            raise Unsupported(f"an array of more than {_MOST_SCALARS:,} scalars is not executed")
+            raise Unsupported(f"an array of more than {_MOST_SCALARS:,} scalars")
         return (self.parts[0].filled(scalar),) * self.count
 
     def _scalars(self) -> int:

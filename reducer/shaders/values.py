@@ -3,7 +3,7 @@
 An integer is held unsigned, and a composite is a tuple. A float is a Python float if it is known
 exactly, and a `floats.Bounded` if arithmetic made it. Any scalar may instead be an `Unknown`.
 
-A place is the position of an instruction in its module. `Declarations.place` puts it into words.
+A place is the position of an instruction in its module. `places.py` puts it into words.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,17 @@ from typing import Any
 
 
 class Stop(Exception):
-    """A run ends without a result."""
+    """A run ends without a result.
+
+    The reason completes "the shader ...", as "divides by zero" does. That of `Unsupported` names a
+    construct instead.
+    """
 
     def __init__(self, reason: str, at: int | None = None, origin: int | None = None) -> None:
         super().__init__(reason)
         self.reason, self.at = reason, at
         self.origin = origin
-        """The place of the other instruction that the reason speaks of, as its last words."""
+        """The place of the other instruction that the reason speaks of."""
 
 
 class Undefined(Stop):
