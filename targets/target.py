@@ -174,6 +174,10 @@ class Target(CompilerClock, ABC):
             "`cfgcut convert FILE -o FILE.cfg` makes a module of the same shape"
         )
 
+    def check_capture_for(self, capture: Capture, failure: Verdict) -> Verdict:
+        """For reducing: `check_capture`, less any steps that could only show some other failure."""
+        return self.check_capture(capture)
+
     def explain(self, subject: Subject, verdict: Verdict) -> str:
         """A slower look at a reduced failure: the guilty pass, or the stale frame field."""
         return ""

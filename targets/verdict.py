@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 from ..base.errors import MissingTool
 from ..reducer.noise import common, fits
@@ -66,6 +67,20 @@ class Wording(Enum):
     ON_DEVICE = auto()  # a dispatch depends on those before it, on cuda
 
 
+class Latitude(NamedTuple):
+    """What a capture is allowed on the inputs that are tried, and is still judged on the rest."""
+
+    flaws: frozenset[str] = frozenset()
+    """The ways in which it goes wrong on some, such as by not ending."""
+    lengths: tuple[tuple[str, int], ...] = ()
+    """The most bytes that it needs of each buffer."""
+
+    def is_within(self, other: "Latitude") -> bool:
+        most = dict(other.lengths)
+        fits_buffers = all(length <= most.get(name, length) for name, length in self.lengths)
+        return fits_buffers and self.flaws <= other.flaws
+
+
 @dataclass(frozen=True, slots=True)
 class Failure:
     """The facts of a failure. Its signature is printed from them, and is never parsed back."""
@@ -88,6 +103,8 @@ class Failure:
     """The tool died of a signal, where otherwise it reported an error and left."""
     stopped_after: float | None = None
     """For a wrong result where the compiled code does not end, the seconds to wait for it."""
+    latitude: Latitude = field(default=Latitude(), compare=False)
+    """For a capture's wrong result, what the capture itself takes. A reduction may take no more."""
 
     @property
     def signature(self) -> str:

@@ -14,9 +14,17 @@ def _llvm(document: Document, entry: str | None) -> Meaning[Any]:
     return LlvmMeaning(document, entry)
 
 
+def _spirv(document: Document, entry: str | None) -> Meaning[Any]:
+    from ..shaders.meaning import ShaderMeaning
+
+    return ShaderMeaning(document, entry)
+
+
 INTERPRETERS: dict[str, Callable[[Document, str | None], Meaning[Any]]] = {
     "ll": _llvm,
     "bc": _llvm,
+    "spv": _spirv,
+    "spvasm": _spirv,
 }
 """By `Document.format`. Each is imported when it is first used, since most commands need none."""
 

@@ -127,7 +127,9 @@ def atomic(op: str, type_: Type, pointer: int, operands: Sequence[int], at: int)
             return region.load_atomically(offset, layout, invocation, at)
         values = [invocation.values[each] for each in operands] or [1]
         kind = _kind(name, values)
-        return region.update(offset, layout, lambda old: combine(old, *values), kind, invocation, at)
+        return region.update(
+            offset, layout, lambda old: combine(old, *values), kind, invocation, at
+        )
 
     return run
 

@@ -1,6 +1,6 @@
 """Turns a shader's code into steps, a piece at a time, when a run first gets there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -49,9 +49,13 @@ class Shader(Declarations):
     """
 
     def __init__(
-        self, code: Sequence[Instruction], entry: str | None = None, finds_reads: bool = True
+        self,
+        code: Sequence[Instruction],
+        entry: str | None = None,
+        spellings: Mapping[int, str] | None = None,
+        finds_reads: bool = True,
     ) -> None:
-        super().__init__(code, entry)
+        super().__init__(code, entry, spellings or {})
         self._finds_reads = finds_reads
         self.pieces: dict[int, Piece] = {}
         """By the place at which each starts."""
@@ -76,7 +80,9 @@ class Shader(Declarations):
         parameters, at = [], self.functions[function] + 1
         while (op := self.code[at][0]) != "Label":
             if op == "FunctionEnd":
-                raise Unsupported(f"{self.name(function)}, which has no body", self.functions[function])
+                raise Unsupported(
+                    f"{self.name(function)}, which has no body", self.functions[function]
+                )
             if op == "FunctionParameter":
                 type_, result = self.code[at][1]
                 self.type_of[result] = self.types[type_]

@@ -1,7 +1,7 @@
 """Reads what a module declares: its entry point, types, constants and global variables."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from .values import Stop, UndefinedValue, Unknown, Unsupported
 _WITHOUT_MEANING = {
     *("Capability", "Extension", "Source", "SourceContinued", "SourceExtension", "ModuleProcessed"),
     *("Line", "NoLine", "Nop", "DecorateString", "MemberDecorateString", "DecorateId"),
-    "TypeForwardPointer",
+    *("TypeForwardPointer", "String"),
 }
 _KNOWN_DECORATIONS = {
     *("SpecId", "Block", "BufferBlock", "RowMajor", "ColMajor", "ArrayStride", "MatrixStride"),
@@ -85,13 +85,17 @@ def enumerant(kind: str, number: int) -> str:
 class Declarations:
     """Raises `Unsupported` for a module that is no compute shader, or declares what is not known."""
 
-    def __init__(self, code: Sequence[Instruction], entry: str | None = None) -> None:
+    def __init__(
+        self, code: Sequence[Instruction], entry: str | None, spellings: Mapping[int, str]
+    ) -> None:
+        """`spellings` has the name that assembly gives an id, where that is not its number."""
         self.code = code
         self.types: dict[int, Type] = {}
         self.type_of: dict[int, Type] = {}
         self.constants: dict[int, Any] = {}
         self.names: dict[int | tuple[int, int], str] = {}
         """Of ids, and of members by their struct and position."""
+        self.names.update(spellings.items())
         self.decorations: dict[tuple[int | tuple[int, int], str], tuple[int, ...]] = {}
         self.imports: dict[int, str] = {}
         self.blocks: list[Block] = []
@@ -170,8 +174,8 @@ class Declarations:
                 self._decorate(words[0], words[1], words[2:])
             case "MemberDecorate":
                 self._decorate((words[0], words[1]), words[2], words[3:])
-            case "Name" | "String":
-                self.names[words[0]] = text(words[1:])
+            case "Name":
+                self.names[words[0]] = text(words[1:]) or self.names.get(words[0], "")
             case "MemberName":
                 self.names[words[0], words[1]] = text(words[2:])
             case "ExtInstImport":

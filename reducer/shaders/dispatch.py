@@ -55,6 +55,7 @@ class Dispatch:
         limit: int,
         subgroup_size: int = subgroups.SIZES[0],
         contended: set[tuple[Hashable, int]] | None = None,
+        finds_races: bool = True,
     ) -> None:
         self._shader, self._groups, self._subgroup_size = shader, tuple(groups), subgroup_size
         self._contended = set() if contended is None else contended
@@ -63,6 +64,7 @@ class Dispatch:
         self.reverses_lanes = False
         """Whether invocations are put into subgroups from the last, as Vulkan would allow."""
         self._size = prod(shader.workgroup_size)
+        self._may_race = finds_races and self._size * prod(groups) > 1
         self._globals = dict(shader.constants)
         self._doubt = self._other_synchronisation()
         self.regions: dict[Binding, Region] = {}
@@ -115,7 +117,7 @@ class Dispatch:
         granule = min(block.layout.granule() for block in blocks)
         region = Region(blocks[0].name, blocks[0].layout, bytearray(buffers[binding]), granule)
         region.key, region.contended, region.doubt = binding, self._contended, self._doubt
-        region.is_watched = blocks[0].is_storage and self._size * prod(self._groups) > 1
+        region.is_watched = blocks[0].is_storage and self._may_race
         if len(blocks) > 1 and not all(block.is_aliased for block in blocks):
             names = [block.name for block in blocks if block.id in self._shader.used]
             if len(names) > 1:

@@ -19,7 +19,7 @@ _SIZE_WITH_REVERSED_LANES = 16
 @dataclass(slots=True)
 class Execution:
     inputs: Inputs
-    """With each runtime array as long as the shader needed it."""
+    """With each runtime array as long as the shader needed it. If it ended, they grow no more."""
     regions: Mapping[Binding, Region] = field(default_factory=dict)
     stop: Stop | None = None
     steps: int = 0
@@ -47,7 +47,8 @@ def execute(shader: Shader, inputs: Inputs, limit: int) -> Execution:
         if isinstance(stop, Endless | Undecided):
             break
     whole.stop = _common_stop(stops)
-    whole.inputs = replace(whole.inputs, fillers={})
+    if whole.stop is None:
+        whole.inputs = replace(whole.inputs, fillers={})
     return whole
 
 

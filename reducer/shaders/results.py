@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .floats import FORMATS, limits
@@ -12,7 +12,7 @@ from .values import OpenValue, Unknown, signed
 
 _CHUNK = 64
 """So many bytes are compared at once, since most of a buffer is equal."""
-STRUCT_CODES = {16: "<e", 32: "<f", 64: "<d"}
+_STRUCT_CODES = {16: "<e", 32: "<f", 64: "<d"}
 _BY_SUBGROUP = OpenValue('a value that depends on the subgroups (--input can give "subgroup_size")')
 
 
@@ -20,6 +20,9 @@ class Mismatch(NamedTuple):
     field: str
     before: str
     after: str
+
+    def __str__(self) -> str:
+        return f"{self.after} in {self.field}, where the interpreter has {self.before}"
 
 
 def mark_at(region: Region, offset: int) -> Mark | None:
@@ -46,7 +49,7 @@ def _float_limits(region: Region, like: Mark) -> tuple[float, float] | None:
     """Returns the range of the float that lies where a mark does, or None if it has none."""
     marks = {mark_at(region, like.offset + k) for k in range(like.size)}
     if marks == {None}:
-        (number,) = struct.unpack_from(STRUCT_CODES[like.type.width], region.data, like.offset)
+        (number,) = struct.unpack_from(_STRUCT_CODES[like.type.width], region.data, like.offset)
         return number, number
     mark = marks.pop()
     if marks or not mark or isinstance(mark.value, Unknown) or mark.size != like.size:
@@ -74,9 +77,33 @@ def mismatch(before: Region, after: Region) -> Mismatch | None:
     return None
 
 
-def open_values(region: Region) -> dict[int, Unknown]:
-    """Returns each value that cannot be compared, by the offsets of its granules."""
-    return {k: mark.value for k, mark in region.marks.items() if isinstance(mark.value, Unknown)}
+def left_open(pairs: Iterable[tuple[Region, Region]]) -> tuple[tuple[str, ...], str | None]:
+    """Names the buffers that hold an open value after one run or the other.
+
+    If nothing that the runs wrote can be compared, it also returns a sentence that says why.
+    """
+    names, example, has_result = [], None, False
+    for pair in pairs:
+        open_marks = {
+            start: mark
+            for region in pair
+            for start, mark in region.marks.items()
+            if isinstance(mark.value, Unknown)
+        }
+        has_result |= any(region.written - open_marks.keys() for region in pair)
+        if open_marks:
+            names.append(f"part of {pair[0].name}")
+            start = min(open_marks)
+            example = example or f"{pair[0].field_name(start)} is {open_marks[start].value.what}"
+    if example and not has_result:
+        return tuple(names), f"every result is left open: {example}"
+    return tuple(names), None
+
+
+def scalars(region: Region, offsets: Iterable[int]) -> dict[str, str]:
+    """Returns the value of each scalar that has a byte at one of the offsets, by its name."""
+    found = (scalar_at(region, offset) for offset in sorted(offsets))
+    return {name: shown(region, start, type_) for name, start, type_ in found}
 
 
 def merge(region: Region, other: Region) -> None:
@@ -104,6 +131,19 @@ def merge(region: Region, other: Region) -> None:
     region.marks |= replaced
 
 
+def as_checks(region: Region) -> tuple[str, list[tuple[int, str, float, float]]]:
+    """Returns the bytes in hexadecimal, with `??` for those that a driver may change, and the offset,
+    format and limits of each float among these."""
+    digits, bounds = [f"{byte:02x}" for byte in region.data], {}
+    for start in region.marks:
+        if mark := mark_at(region, start):
+            digits[start : start + region.granule] = ["??"] * region.granule
+            if not isinstance(mark.value, Unknown):
+                code = _STRUCT_CODES[mark.type.width]
+                bounds[mark.offset] = (mark.offset, code, *limits(mark.value))
+    return "".join(digits), list(bounds.values())
+
+
 def scalar_at(region: Region, offset: int) -> tuple[str, int, Type]:
     """Returns the name, the offset and the type of the scalar that holds a byte."""
     if found := region.layout.field_at(offset):
@@ -120,7 +160,7 @@ def shown(region: Region, offset: int, type_: Type) -> str:
         return f"{mark.value.value:.9g} ± {mark.value.error:.2g}"
     data = bytes(region.data[offset : offset + type_.width // 8]).ljust(type_.width // 8, b"\0")
     if type_.kind is Kind.FLOAT:
-        (number,) = struct.unpack(STRUCT_CODES[type_.width], data)
+        (number,) = struct.unpack(_STRUCT_CODES[type_.width], data)
         return f"{number:.9g}" if math.isfinite(number) else str(number)
     bits = int.from_bytes(data, "little")
     return str(signed(bits, type_.width) if type_.is_signed else bits)

@@ -78,7 +78,9 @@ def _vote(name: str, values: Mapping[int, Any], at: int) -> Any:
 
 def _equalities(first: Any, values: Sequence[Any]) -> list[Any]:
     if type(first) is tuple:
-        return [x for k, part in enumerate(first) for x in _equalities(part, [v[k] for v in values])]
+        return [
+            x for k, part in enumerate(first) for x in _equalities(part, [v[k] for v in values])
+        ]
     return [compare(operator.eq, first, each) for each in values]
 
 

@@ -9,12 +9,12 @@ from ...base.errors import MissingTool
 from ...compiler.devices.drivers import webgpu
 from ...compiler.devices.vulkan import INSTALL
 from ...compiler.ir import Module
-from ..chain.opinions import Opinion, Suspect
+from ..chain.opinions import DRIVER, Opinion, Suspect
 from ..chain.routes import Route
 from ..runners.driver import IMPATIENT, DriverRunner
 from ..runners.vulkan import Vulkan
 from ..target import TargetSpec
-from ..tools.shaders import DRIVER, ManyInputs
+from ..tools.shaders import ManyInputs
 
 _INPUTS = ("glsl", "glsl", "wgsl", "spv")
 """The language of a case is drawn from these, so half of the cases are GLSL."""

@@ -8,7 +8,7 @@ from ...base.process import Run
 from ...base.programs import locate, require
 from ...compiler.ir import Module
 from ...compiler.ir.features import Convergent
-from ..chain.opinions import Opinion, Suspect
+from ..chain.opinions import DRIVER, Opinion, Suspect
 from ..chain.routes import Route
 from ..chain.stages import Command, Stage
 from ..forms import FORMS
@@ -16,7 +16,7 @@ from ..runners.vulkan import InterpretedFirst, Vulkan
 from ..target import Subject, TargetSpec
 from ..tools.library import Library
 from ..tools.scripts import slangc
-from ..tools.shaders import DRIVER, Choice, OnVulkan
+from ..tools.shaders import Choice, OnVulkan
 from ..tools.spirv.stages import Glslang, required_validator
 from ..verdict import Verdict
 

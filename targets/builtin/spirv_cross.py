@@ -25,6 +25,7 @@ from ..tools.spirv.stages import (
     ShaderChain,
     ShaderTool,
     drawn_flags,
+    environment_of,
     required_validator,
 )
 from ..verdict import Check, Kind, Verdict, failure
@@ -77,7 +78,8 @@ class _GlslValidator(Glslang):
 
     def for_case(self, subject: Subject) -> Stage:
         kind = _stage(subject.data) if isinstance(subject, Capture) else "comp"
-        return replace(self, arguments=("--target-env", ENVIRONMENT, "-S", kind))
+        environment = environment_of(subject).replace("1.1spv1.4", "1.2")  # glslang lacks the name
+        return replace(self, arguments=("--target-env", environment, "-S", kind))
 
     def verdict(self, run: Run) -> Verdict:
         found = super().verdict(run)

@@ -25,6 +25,7 @@ from ..tools.spirv.stages import (
     Validator,
     assembled,
     drawn_flags,
+    environment_of,
     required_validator,
 )
 from ..verdict import Kind, Verdict, invalid
@@ -83,6 +84,7 @@ class _SpirvOptStage(ShaderTool):
     validator: Validator
     chosen: tuple[str, ...]
     """The user's passes, which replace each case's own."""
+    vulkan: str = ENVIRONMENT
 
     verifies_input = True
     names_guilty_pass = True
@@ -91,7 +93,8 @@ class _SpirvOptStage(ShaderTool):
         return f"spirv-opt {self.program.release()}"
 
     def for_case(self, subject: Subject) -> Stage:
-        return self._with(self.chosen or _drawn(subject)[0] or ("-O",))
+        stage = replace(self, vulkan=environment_of(subject))
+        return stage._with(self.chosen or _drawn(subject)[0] or ("-O",))
 
     def choices(self, subject: Subject) -> dict[str, str]:
         return {} if self.chosen else _drawn(subject)[1]
@@ -131,11 +134,11 @@ class _SpirvOptStage(ShaderTool):
         return super().verdict(run)
 
     def _with(self, flags: tuple[str, ...]) -> "_SpirvOptStage":
-        arguments = (f"--target-env={ENVIRONMENT}", *flags)
+        arguments = (f"--target-env={self.vulkan}", *flags)
         return replace(self, arguments=arguments, evidence=f"It is reached with {' '.join(flags)}.")
 
     def _assemble(self, text: str) -> Run:
-        return Run(0, assembled(self.validator, text.encode()))
+        return Run(0, assembled(self.validator, text.encode(), self.vulkan))
 
 
 class SpirvOpt(ShaderChain):

@@ -6,13 +6,14 @@ from dataclasses import replace
 from ...compiler.emit.shader import WORKGROUP_SIZE
 from ...compiler.ir import Module
 from ...compiler.ir.features import Convergent
-from ..chain.opinions import Opinion, Suspect
+from ..chain.opinions import DRIVER, Opinion, Suspect
 from ..chain.routes import Route
 from ..forms import Form, Source
 from ..runners.vulkan import Vulkan
-from ..target import Subject, TargetSpec
-from ..tools.shaders import DRIVER, ManyInputs
-from ..tools.spirv.stages import ShaderTool
+from ..target import Capture, Subject, TargetSpec
+from ..tools.shaders import ManyInputs
+from ..tools.spirv.stages import ShaderTool, as_binary
+from ..verdict import Check
 
 _INPUTS = (*["glsl"] * 7, "spv")
 """The language of a case is drawn from these. Most are GLSL, since only that has convergent
@@ -31,6 +32,7 @@ class VulkanDriver(ManyInputs):
     batch_size = 32
     title = "the driver or its front end"
     keeps_precise = True
+    captures = (".spv", ".spvasm")
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, _INPUTS, _UnderTest(spec.option("adapter") or ""))
@@ -39,6 +41,19 @@ class VulkanDriver(ManyInputs):
 
     def form_for(self, subject: Subject) -> Form:
         return _GLSL if self.input_of(subject) == "glsl" else super().form_for(subject)
+
+    def prepared(self, subject: Subject) -> Subject:
+        return as_binary(self.validator, subject)
+
+    def precondition(self, subject: Subject) -> str | None:
+        if isinstance(subject, Capture):
+            return self.validator.for_case(subject).objection(subject.data)
+        return None
+
+    def reason_to_omit(self, check: Check, subject: Subject) -> str | None:
+        if isinstance(subject, Capture):
+            return "a driver writes no file"
+        return super().reason_to_omit(check, subject)
 
     def suspects(self, module: Module, route: Route) -> Sequence[Suspect]:
         opinions = self.on_other_drivers(route)

@@ -57,6 +57,8 @@ def explain(chain: Definition, subject: Subject, verdict: Verdict) -> str:
     batch, whole = failing_route(chain, subject, verdict)
     if _needs_opinions(chain, batch, whole):
         return _with_opinions(chain, batch, whole)[1]
+    if not whole.route:  # the runner is the compiler, and its verdict has the evidence
+        return ""
     blame = first_failing_step(chain, batch, whole)
     maker = makers_of(blame.route)[-1]
     if maker.guilty and (blame.route != whole.route or names_guilty_part(whole.route)):
@@ -183,6 +185,8 @@ def _control_run(chain: Definition, batch: Batch, blame: Blame) -> Verdict | Non
     runner = chain.runner
     if runner is None or blame.verdict.kind is not Kind.WRONG_RESULT:
         return None
+    if not isinstance(batch.cases[0].subject, Module):  # `judge_capture` makes its own
+        return None
     if runner.can_run(batch):
         if router.alone(batch, ()) != PASSED:
             return invalid(f"the {runner.name} device gets the input wrong too")
@@ -206,8 +210,8 @@ def _with_suspect_stages(chain: Definition, batch: Batch, blame: Blame) -> Verdi
     makers = makers_of(route[:end])
     if not makers or not failure.guilty or failure.guilty != makers[-1].guilty:
         return verdict
-    cleared, is_module = blame.cleared or (), isinstance(batch.cases[0].subject, Module)
-    if chain.router.checks_on(cleared, batch.suffix, is_module).intersection(EXPECTED_CHECKS):
+    cleared, subject = blame.cleared or (), batch.cases[0].subject
+    if chain.router.checks_on(cleared, batch.suffix, subject).intersection(EXPECTED_CHECKS):
         makers = makers[len(makers_of(cleared)) :]
     if len(makers) <= 1:
         return verdict

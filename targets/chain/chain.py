@@ -36,6 +36,13 @@ class Chain(Definition):
             return super().check_capture(capture)
         return checking.check(self, [self.prepared(capture)])[0]
 
+    def check_capture_for(self, capture: Capture, failure: Verdict) -> Verdict:
+        """Spares a crash's candidates the run, which costs more than to compile them."""
+        runs = self.runner and self.runner.runs_captures and capture.suffix in self.captures
+        if not runs:
+            return self.check_capture(capture)
+        return checking.verdicts(self, [self.prepared(capture)], Purpose.REDUCTION, failure)[0]
+
     def explain(self, subject: Subject, verdict: Verdict) -> str:
         return blaming.explain(self, subject, verdict)
 

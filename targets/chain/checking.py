@@ -99,7 +99,7 @@ def _take_routes(
     routes: Mapping[Case, Sequence[Route]],
     found: dict[Case, Verdict],
 ) -> dict[Case, str]:
-    """Takes each case along its routes until one fails. Returns remarks on those that were slow.
+    """Takes each case along its routes until one fails. Returns remarks on those that pass.
 
     The routes are counted from the end, because the last is the one that all the cases share. It is
     then taken once, by one batch.
@@ -109,11 +109,11 @@ def _take_routes(
         due = {
             case: own[-from_end]
             for case, own in routes.items()
-            if case not in found and len(own) >= from_end
+            if found.get(case, PASSED) == PASSED and len(own) >= from_end
         }
         judgement = judge_and_blame(chain, batches, due)
         found |= judgement.found
-        remarks |= judgement.slow
+        remarks |= judgement.remarks
     return remarks
 
 
@@ -144,12 +144,13 @@ def _with_checks(
     """Adds the checks that the case's routes make, and the reason for each that they leave out."""
     if verdict.outcome is Outcome.INVALID:
         return verdict
-    suffix, is_module = chain.form_for(case.subject).suffix, isinstance(case.subject, Module)
+    suffix = chain.form_for(case.subject).suffix
     made = set[Check]()
     for route in routes or chain.routes(case.subject):
-        made |= chain.router.checks_on(route, suffix, is_module)
-    reasons = {}
+        made |= chain.router.checks_on(route, suffix, case.subject)
+    reasons = dict(verdict.unchecked)
+    made -= reasons.keys()
     for expected in EXPECTED_CHECKS:
         if expected not in made and (reason := chain.reason_to_omit(expected, case.subject)):
-            reasons[expected] = reason
+            reasons.setdefault(expected, reason)
     return verdict.resting_on(made, reasons)

@@ -99,10 +99,11 @@ class Definition(Target):
 
     def reason_to_omit(self, check: Check, subject: Subject) -> str | None:
         """Says why a passing input is not meant to get this check. None if it is meant to."""
-        if check is Check.RAN and isinstance(subject, Capture):
-            return "a capture is only compiled, so a wrong result would not show"
         if check in self.turned_off:
             return self.turned_off[check]
+        if check is Check.RAN and isinstance(subject, Capture):
+            why = self.unavailable.get(check) or f"this target runs no {subject.suffix} capture"
+            return f"it is only compiled, so a wrong result would not show: {why}"
         if check in self.unavailable or (check is Check.RAN and self.runner):
             return None
         return f"this target has no {'runner' if check is Check.RAN else 'validator'}"

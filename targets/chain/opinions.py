@@ -14,6 +14,8 @@ from .batch import Batch
 from .routes import Route, Router
 from .runner import Runner
 
+DRIVER = "the driver"
+
 
 @dataclass(frozen=True, slots=True)
 class Opinion:

@@ -15,8 +15,8 @@ from ...base.process import Run
 from ...compiler.clock import Part
 from ...compiler.ir import Module
 from ...compiler.ir.text import parse
-from ..target import Subject, Target
-from ..verdict import PASSED, Check, Failure, Kind, Verdict, invalid
+from ..target import Capture, Subject, Target
+from ..verdict import PASSED, Check, Failure, Kind, Outcome, Verdict, invalid
 from .batch import Batch, Case, select
 from .runner import Runner
 from .stages import Job, Stage
@@ -68,8 +68,9 @@ class Judgement:
     failed_batches: list[tuple[Batch, Verdict]] = field(default_factory=list)
     stopped_by: dict[Case, Verdict] = field(default_factory=dict)
     """What a stage or the runner said of each case that did not get past it, when it went alone."""
-    slow: dict[Case, str] = field(default_factory=dict)
-    """A remark on each case that a tool finished, but only after much longer than is usual."""
+    remarks: dict[Case, str] = field(default_factory=dict)
+    """What a pass should say: that a tool took much longer than is usual, or what a capture was
+    run on."""
 
     def needing_batches(self) -> dict[Case, Verdict]:
         """Returns each failure of a batch that none of the batch's cases shows alone.
@@ -144,12 +145,16 @@ class Router:
         (case,) = batch.cases
         return self.judge([batch], {case: route}, run).found.get(case, PASSED)
 
-    def checks_on(self, route: Route, suffix: str, is_module: bool) -> set[Check]:
-        """Returns the checks that a file with this suffix gets. Only a module is ever run."""
+    def checks_on(self, route: Route, suffix: str, subject: Subject) -> set[Check]:
+        """Returns the checks that a subject gets, as a file with this suffix."""
         checks = {check for stage in route for check in stage.checks}
         suffix = next((stage.output for stage in reversed(route) if stage.output), suffix)
-        if self._runner and is_module and suffix in self._runner.suffixes:
-            checks.update(self._runner.checks)
+        runner = self._runner
+        is_known = runner and (
+            isinstance(subject, Module) or subject.suffix in runner.runs_captures
+        )
+        if runner and is_known and suffix in runner.suffixes:
+            checks.update(runner.checks)
         return checks
 
     def refusal(self, batch: Batch) -> Verdict | None:
@@ -199,7 +204,7 @@ class Router:
                 if verdict:
                     judgement.found.setdefault(case, verdict.shown_by(stage.name))
             if len(source.cases) == 1 and run.seconds > stage.seconds(len(now.data)):
-                judgement.slow[source.cases[0]] = f"slow: {stage.name} took {run.seconds:.1f} s"
+                judgement.remarks[source.cases[0]] = f"slow: {stage.name} took {run.seconds:.1f} s"
             output = Batch(None, run.output, now.cases, stage.output) if stage.output else now
             survivors.append((source, output))
         return survivors
@@ -259,7 +264,10 @@ class Router:
         """Runs the cases that have got through their stages."""
         jobs, found = [], judgement.found
         for source, now in flowing:
-            live = [c for c in now.cases if c not in found and isinstance(c.subject, Module)]
+            if isinstance(now.cases[0].subject, Capture):
+                self._run_capture(runner, routes[now.cases[0]], now, judgement)
+                continue
+            live = [c for c in now.cases if c not in found]
             found |= {c: c.expected for c in live if isinstance(c.expected, Verdict)}
             cases = tuple(case for case in live if case not in found)
             if cases and now.suffix in runner.suffixes:
@@ -283,6 +291,24 @@ class Router:
             found |= own
             if refusal:
                 judgement.stopped_by |= own
+
+    def _run_capture(
+        self, runner: Runner, route: Route, output: Batch, judgement: Judgement
+    ) -> None:
+        """Runs a user's file, which travels alone, if the runner knows what it should do."""
+        (case,) = output.cases
+        assert isinstance(case.subject, Capture)
+        is_known = case.subject.suffix in runner.runs_captures and output.suffix in runner.suffixes
+        if case in judgement.found or not is_known:
+            return
+        with self._target.timing(Part.EXECUTE):
+            verdict = runner.judge_capture(case.subject, output.data)
+        if verdict.outcome is Outcome.PASS:
+            remarks = (judgement.remarks.get(case), verdict.detail)
+            judgement.remarks[case] = "\n".join(filter(None, remarks))
+            verdict = replace(verdict, detail="")
+        guilty = (verdict.failure and verdict.failure.guilty) or _guilty(route)
+        judgement.found[case] = verdict.shown_by(runner.name, runner.name).blaming(guilty)
 
 
 def _guilty(route: Route) -> str:

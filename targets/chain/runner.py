@@ -7,6 +7,7 @@ from functools import cached_property
 from ...compiler.clock import CompilerClock
 from ...compiler.ir import Module
 from ..oracles.expectation import Expectation, expect
+from ..target import Capture
 from ..verdict import Check, Kind, Verdict, failure
 from .batch import Batch, Case
 from .stages import Shell
@@ -24,6 +25,9 @@ class Runner(CompilerClock, ABC):
     """The function that it calls in a file of one case, whatever the compiler's input called it."""
     checks: tuple[Check, ...] = (Check.COMPILED, Check.RAN)
     """What is known of a case once it has passed here."""
+
+    runs_captures: tuple[str, ...] = ()
+    """The suffixes of the users' files whose meaning it knows, and whose output it can judge."""
 
     def version(self) -> str:
         return ""
@@ -44,6 +48,13 @@ class Runner(CompilerClock, ABC):
     @abstractmethod
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         """Runs each file, and returns verdicts. It may leave out the cases that pass."""
+
+    def judge_capture(self, capture: Capture, output: bytes) -> Verdict:
+        """Runs what the compiler made of a user's file, if `runs_captures` is set.
+
+        A pass says in its detail what was run, or in `unchecked` why nothing could be.
+        """
+        raise NotImplementedError
 
     def command(self, file: str, case: Case) -> Shell | None:
         """Returns a command that makes the same check without cfgcut."""

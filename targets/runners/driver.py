@@ -91,7 +91,7 @@ class DriverRunner(Runner):
         if isinstance(about, Run):
             raise MissingTool(f"the {self.name} driver dies as it starts; {self.remedy}")
         self.about = about
-        """The driver's attributes that are text or numbers."""
+        """The driver's attributes that are plain data."""
 
     def version(self) -> str:
         return f"run on {self.about['version']}"
@@ -122,11 +122,22 @@ class DriverRunner(Runner):
                 verdict = self._verdict(batch)
             if verdict != PASSED:
                 found[case] = self._beyond_limits(case) or verdict
-            if self._child.calls > _MOST_CALLS:
-                self._child.close()
+            if self.is_worn:
+                self.restart()
         return found
 
-    def command(self, file: str, case: Case) -> Shell:
+    @property
+    def is_worn(self) -> bool:
+        return self._child.calls > _MOST_CALLS
+
+    def restart(self) -> None:
+        """Ends the child, so that the next call gets a new one."""
+        self._child.close()
+
+    def seconds_to_compile(self, data: bytes) -> float:
+        return self.compile_seconds * (1 + len(data) / _BYTES_PER_LIMIT)
+
+    def command(self, file: str, case: Case) -> Shell | None:
         together = self._runs_together(case)
         return scripted(self.name, self.script, file, case.expectation, self.arguments, together)
 
@@ -154,8 +165,7 @@ class DriverRunner(Runner):
         wanted = batch.cases[0].expectation
         before = wanted.all_before()
         with self.timing(Part.COMPILER if self.tested else Part.EXECUTE):
-            seconds = self.compile_seconds * (1 + len(batch.data) / _BYTES_PER_LIMIT)
-            refusal = self._call(seconds, _load, batch.data, before)
+            refusal = self._call(self.seconds_to_compile(batch.data), _load, batch.data, before)
         if refusal:
             return self.not_loaded(refusal)
         launches = _launches(wanted, self._runs_together(batch.cases[0]))
@@ -253,7 +263,7 @@ def _open(
 
 
 def _about(opened: _Opened) -> dict[str, Any]:
-    return {k: v for k, v in vars(opened.driver).items() if isinstance(v, str | int)}
+    return {k: v for k, v in vars(opened.driver).items() if isinstance(v, str | int | tuple | dict)}
 
 
 def _load(opened: _Opened, code: bytes, buffers: list[Sequence[int]]) -> None:

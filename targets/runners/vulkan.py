@@ -1,11 +1,9 @@
 """Runs SPIR-V on a Vulkan driver, and finds other drivers for a second opinion."""
 
-import os
 from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 from ...base.errors import MissingTool
@@ -13,27 +11,28 @@ from ...compiler.devices import Work
 from ...compiler.devices.drivers import vulkan as binding
 from ...compiler.devices.lavapipe import NAME as LAVAPIPE
 from ...compiler.devices.vulkan import INSTALL
+from ...reducer.shaders.values import Endless, Undecided, Undefined
 from ..chain.batch import Batch, Case, Purpose
 from ..chain.runner import wrong_result
-from ..oracles.spirv.interpreter import dispatched
-from ..oracles.spirv.scalars import Endless, Undecided, Undefined
+from ..chain.stages import Shell
+from ..oracles.shaders import dispatched
+from ..target import Capture
 from ..verdict import Verdict
+from . import captures
 from .driver import IMPATIENT, DriverRunner
+from .shader_devices import ShaderDevices, only_lavapipe, software_drivers
 
 _REMEMBERED = 256
 """Cases. A case comes back only while its own batch is blamed, so a few batches will do."""
 _FUEL = 12
 """Blocks for each one that the module enters. Restructuring and merge-return add some."""
-_CHOICE = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_LOADER_DRIVERS_SELECT")
-_BROWSERS = ("/usr/lib/chromium", "/usr/lib64/chromium-browser", "/opt/google/chrome")
-"""Each has SwiftShader, a software driver that shares no code with Mesa's."""
 
 
 class Vulkan(DriverRunner):
     """A Vulkan driver as a neutral judge of another compiler's output."""
 
     name = "vulkan"
-    suffixes = (".spv",)
+    suffixes = runs_captures = (".spv",)
     script, remedy = binding, INSTALL
     compile_seconds = 10.0
     tested = together = False
@@ -43,8 +42,8 @@ class Vulkan(DriverRunner):
     def __init__(
         self, adapter: str = LAVAPIPE, environment: Mapping[str, str] | None = None
     ) -> None:
-        if environment is None and adapter == LAVAPIPE:  # the others would only cost time to load
-            environment = {_CHOICE[2]: os.environ.get(_CHOICE[2], "*lvp*")}
+        if environment is None and adapter == LAVAPIPE:
+            environment = only_lavapipe()
         super().__init__(adapter, *self.interface, environment=environment)
 
     @property
@@ -54,18 +53,28 @@ class Vulkan(DriverRunner):
     @cached_property
     def others(self) -> list[Self]:
         """The other software drivers, wherever the loader is pointed. No GPU is used unasked."""
-        unset = dict.fromkeys(_CHOICE, "")
-        manifests = (Path(folder, "vk_swiftshader_icd.json") for folder in _BROWSERS)
-        beside = [str(path) for path in manifests if path.is_file()][:1]
-        choices = [("SwiftShader", unset | dict.fromkeys(_CHOICE[:2], path)) for path in beside]
-        choices = choices or [("SwiftShader", {})]
         found = []
-        for adapter, environment in (*choices, (LAVAPIPE, unset)):
+        for adapter, environment in software_drivers():
             with suppress(MissingTool):
                 if (other := type(self)(adapter, environment)).version() != self.version():
                     other.compile_seconds = IMPATIENT
                     found.append(other)
         return found
+
+    @cached_property
+    def devices(self) -> ShaderDevices:
+        """This driver and the software ones, opened for captures."""
+        return ShaderDevices((self.arguments[0], self.environment))
+
+    def judge_capture(self, capture: Capture, output: bytes) -> Verdict:
+        if self.tested:
+            return captures.on_driver(capture.data, self.devices)
+        return captures.after_compiler(capture.data, output, self.devices, on_device=True)
+
+    def command(self, file: str, case: Case) -> Shell | None:
+        if isinstance(case.subject, Capture):
+            return captures.reproducer(case.subject.data, file, self.arguments[0])
+        return super().command(file, case)
 
 
 class WithoutWorkList(Vulkan):
@@ -106,6 +115,9 @@ class InterpretedFirst(Vulkan):
                 if after is Endless and case in found and found[case].failed:
                     self._endless.append((case, found[case]))
         return found
+
+    def judge_capture(self, capture: Capture, output: bytes) -> Verdict:
+        return captures.after_compiler(capture.data, output, self.devices, on_device=False)
 
     def _interpreted(self, batch: Batch) -> list[list[int]] | type[Endless] | None:
         """Returns every buffer's words afterwards, or None if only the driver can tell."""

@@ -23,8 +23,6 @@ from ..target import Reproducer, Subject, TargetSpec
 from ..verdict import Verdict, invalid
 from .spirv.stages import ENVIRONMENT, Glslang, required_validator
 
-DRIVER = "the driver"
-
 
 @dataclass(frozen=True, kw_only=True)
 class _FrontEnd(Glslang):
@@ -129,9 +127,10 @@ class ManyInputs(OnVulkan):
 
     def input_of(self, subject: Subject) -> str:
         """Returns the case's language. cfgcut's own SPIR-V has no convergent operations."""
+        if not isinstance(subject, Module):
+            return "spv"
         word = self.input.of(subject)
-        needs_glsl = isinstance(subject, Module) and is_cooperative(subject)
-        return "glsl" if word == "spv" and needs_glsl and self.convergent else word
+        return "glsl" if word == "spv" and is_cooperative(subject) and self.convergent else word
 
     def form_for(self, subject: Subject) -> Form:
         return FORMS[f".{self.input_of(subject)}"]

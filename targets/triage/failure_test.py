@@ -46,7 +46,7 @@ class FailureTest(Judge):
         finally:
             self._idle.append(worker)
         fails = is_sought(verdict, self.verdict)
-        if verdict.failed and not fails:
+        if verdict.failed and not fails and not verdict.same_failure(self.verdict):
             self.on_other(document, f"{verdict.kind}: {verdict.signature}")
         return fails
 

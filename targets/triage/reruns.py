@@ -17,9 +17,11 @@ def is_sought(verdict: Verdict, sought: Verdict) -> bool:
     """Whether a verdict is the failure that is sought.
 
     Where a hang is stopped is chance, so any hang will do. If second opinions could not find the
-    guilty part of the one that is sought, any part will do.
+    guilty part of the one that is sought, any part will do. A capture must be as well defined.
     """
     own, other = sought.failure, verdict.failure
+    if own and other and not other.latitude.is_within(own.latitude):
+        return False
     if own and other and own.undecided and (own.kind, own.symptom) == (other.kind, other.symptom):
         return True
     return verdict.same_failure(sought) or verdict.kind is sought.kind is Kind.HANG

@@ -67,6 +67,8 @@ def check_one(target: Target, subject: Input, sought: Verdict | None) -> Verdict
     try:
         if isinstance(subject, ModuleBatch):
             verdict = _of_batch(target.check_together(subject.modules), sought)
+        elif isinstance(subject, Capture) and sought:
+            verdict = target.check_capture_for(subject, sought)
         elif isinstance(subject, Capture):
             verdict = target.check_capture(subject)
         else:

@@ -7,9 +7,9 @@ import pytest
 
 from cfgcut.base.errors import MissingTool, UserError
 from cfgcut.compiler.ir.text import load, parse
+from cfgcut.reducer.formats.spirv.words import instructions
 from cfgcut.targets import FORMS, Chain, Target, Worker, failure
 from cfgcut.targets.chain.stages import Job
-from cfgcut.reducer.formats.spirv.words import instructions
 from cfgcut.targets.own.description import parse_description
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import Limit, TargetSpec

@@ -9,10 +9,10 @@ from cfgcut.compiler.ir.text import load, parse
 from cfgcut.corpus.store import BUILT_IN
 from cfgcut.fuzz.convert import render_module
 from cfgcut.fuzz.generator import generate
+from cfgcut.reducer.shaders.values import Endless, Undecided, Undefined
 from cfgcut.targets.chain.stages import Job
 from cfgcut.targets.oracles.expectation import expect
-from cfgcut.targets.oracles.spirv.interpreter import dispatched
-from cfgcut.targets.oracles.spirv.scalars import Endless, Undecided, Undefined
+from cfgcut.targets.oracles.shaders import dispatched
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import Limit, TargetSpec
 from cfgcut.targets.tools.spirv.linking import compiled_together

@@ -9,8 +9,8 @@ from on_devices import device_or_skip
 from cfgcut.compiler.devices import Work
 from cfgcut.compiler.devices.dispatch import dispatch
 from cfgcut.compiler.ir import Buffer, Role
-from cfgcut.targets.oracles.spirv.interpreter import dispatched
-from cfgcut.targets.oracles.spirv.scalars import Undecided
+from cfgcut.reducer.shaders.values import Undecided
+from cfgcut.targets.oracles.shaders import dispatched
 from support import SAMPLES, needs
 
 pytestmark = needs("spirv-as", "spirv-val")

@@ -20,6 +20,13 @@ _STRING = re.compile(r'"(?:[^"\\]|\\.)*+"', re.DOTALL)
 _OPCODE = re.compile(r"Op[A-Z]\w*")
 # The column in which `spirv-dis` starts an opcode.
 _INDENT = 15
+_VERSION = re.compile(rb"^; Version: (1\.[0-6])\b", re.MULTILINE)
+
+
+def assembly_version(text: bytes) -> str:
+    """Returns the version of SPIR-V that `spirv-dis` has noted above a module, or Vulkan 1.1's."""
+    match = _VERSION.search(text)
+    return match[1].decode() if match else "1.3"
 
 
 def read(text: str, path: str) -> SsaDocument:

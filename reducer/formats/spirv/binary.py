@@ -36,6 +36,10 @@ def read(data: bytes, path: str) -> SsaDocument:
     return SsaDocument("spv", program, Spirv, partial(_write, little[:HEADER_BYTES], swapped), data)
 
 
+def little_endian(data: bytes) -> bytes:
+    return _swap(data) if data.startswith(MAGIC[::-1]) and len(data) % 4 == 0 else data
+
+
 def _swap(data: bytes) -> bytes:
     words = array("I", data)
     words.byteswap()

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping
 
 from ....base.process import sandbox
 from ....base.programs import TOOL_ENVIRONMENT
-from ...chain.stages import Command, Job
 from ....reducer.formats.spirv.words import Instruction, binary, instructions, text
+from ...chain.stages import Command, Job
 
 _WORKGROUP = re.compile(
     rb"^layout\(local_size_x = (\d+)(?:, local_size_y = 1, local_size_z = 1)?\) in;$", re.M

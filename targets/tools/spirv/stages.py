@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import ClassVar
 
@@ -11,6 +11,8 @@ from ....base.process import Run
 from ....base.programs import Program, require
 from ....compiler.ir import Module
 from ....compiler.recipe import Recipe
+from ....reducer.formats.spirv.assembly import assembly_version
+from ....reducer.formats.spirv.binary import HEADER_BYTES, little_endian
 from ...chain.chain import Chain
 from ...chain.stages import Command, Job, Stage
 from ...forms import Form
@@ -20,6 +22,8 @@ from .linking import compiled_together
 
 INSTALL = "install SPIRV-Tools (on Debian: apt install spirv-tools)"
 ENVIRONMENT = "vulkan1.1"
+_NEWER_ENVIRONMENTS = {"1.4": "vulkan1.1spv1.4", "1.5": "vulkan1.2", "1.6": "vulkan1.3"}
+"""By the version of SPIR-V that a capture has."""
 FLAG = re.compile(r"-Os?|--[a-z][a-z0-9-]+(=\d+)?")
 
 
@@ -46,6 +50,15 @@ class Validator(Command):
 
     def version(self) -> str:
         return f"spirv-val {self.program.release()}"
+
+    def for_case(self, subject: Subject) -> "Validator":
+        if (environment := environment_of(subject)) == ENVIRONMENT:
+            return self
+        return replace(self, arguments=("--target-env", environment))
+
+    def objection(self, data: bytes) -> str | None:
+        run = self.program.run([*self.arguments, "-"], data)
+        return None if run.ok else run.messages
 
     def sibling(self, name: str) -> Program:
         """Finds another of SPIRV-Tools, from the same installation if that has it."""
@@ -118,20 +131,34 @@ class ShaderChain(Chain):
         self.validator = validator
 
     def objection(self, subject: Subject, data: bytes) -> str | None:
-        run = self.validator.program.run([*self.validator.arguments, "-"], data)
-        return None if run.ok else run.messages
+        return self.validator.for_case(subject).objection(data)
 
     def precondition(self, subject: Subject) -> str | None:
         return self.objection(subject, subject.data) if isinstance(subject, Capture) else None
 
     def prepared(self, subject: Subject) -> Subject:
-        if isinstance(subject, Capture) and subject.suffix == ".spvasm":
-            return Capture(".spv", assembled(self.validator, subject.data))
-        return subject
+        return as_binary(self.validator, subject)
 
 
-def assembled(validator: Validator, text: bytes) -> bytes:
-    """Assembles SPIR-V text. The result is empty, and so not valid, if the text does
+def environment_of(subject: Subject) -> str:
+    """Returns the oldest Vulkan, from 1.1, that takes a subject's version of SPIR-V."""
+    if isinstance(subject, Module) or subject.suffix != ".spv" or len(subject.data) < HEADER_BYTES:
+        return ENVIRONMENT
+    return _NEWER_ENVIRONMENTS.get(f"1.{little_endian(subject.data)[5]}", ENVIRONMENT)
+
+
+def as_binary(validator: Validator, subject: Subject) -> Subject:
+    if isinstance(subject, Capture) and subject.suffix == ".spvasm":
+        environment = _NEWER_ENVIRONMENTS.get(assembly_version(subject.data), ENVIRONMENT)
+        return Capture(".spv", assembled(validator, subject.data, environment))
+    return subject
+
+
+def assembled(validator: Validator, text: bytes, environment: str) -> bytes:
+    """Returns the binary for some assembly text. It is empty, and so not valid, if the text does
     not assemble."""
-    flags = ["--target-env", ENVIRONMENT, "-", "-o", "-"]
-    return validator.sibling("spirv-as").run(flags, text).output
+    return (
+        validator.sibling("spirv-as")
+        .run(["--target-env", environment, "-", "-o", "-"], text)
+        .output
+    )

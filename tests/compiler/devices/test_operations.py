@@ -32,7 +32,7 @@ from cfgcut.compiler.ir.groups import CONVERGENT
 from cfgcut.fuzz.convert import render_module
 from cfgcut.targets import Outcome, TargetSpec
 from cfgcut.targets.oracles.expectation import expect
-from cfgcut.targets.oracles.spirv.interpreter import dispatched
+from cfgcut.targets.oracles.shaders import dispatched
 from cfgcut.targets.table import open_target
 from support import needs
 

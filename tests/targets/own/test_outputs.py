@@ -10,7 +10,7 @@ from cfgcut.base.errors import Trouble
 from cfgcut.compiler.ir.text import parse
 from cfgcut.fuzz.generator import generate
 from cfgcut.targets.chain.runner import LOST_INTERFACE
-from cfgcut.targets.oracles.spirv.interpreter import dispatched
+from cfgcut.targets.oracles.shaders import dispatched
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import TargetSpec
 from cfgcut.targets.verdict import Check, Kind, Outcome

@@ -1,1 +1,0 @@
-"""An interpreter for the SPIR-V that compilers make of cfgcut's programs."""
