@@ -60,7 +60,7 @@ class Shader(Declarations):
         self.pieces: dict[int, Piece] = {}
         """By the place at which each starts."""
         self._scalar_variables: set[int] = set()
-        self.start = [self._variable(each) for each in self.private]
+        self.start = [self._variable_step(each) for each in self.private]
         """The steps that set up an invocation's global variables."""
 
     @cached_property
@@ -176,7 +176,7 @@ class Shader(Declarations):
 
         return fence, DISCARDED, SELF, SELF
 
-    def _variable(self, variable: Variable) -> Step:
+    def _variable_step(self, variable: Variable) -> Step:
         id_, type_, initialiser, _ = variable
         unwritten = type_.filled(Uninitialised(f"an uninitialised read of {self.name(id_)}"))
 
@@ -206,7 +206,7 @@ class Shader(Declarations):
             return accesses.access_chain(type_, operands[1:], at), result, SELF, operands[0]
         if op == "Variable":
             initialiser = operands[1] if operands[1:] else None
-            return self._variable(Variable(result, type_.parts[0], initialiser, at))
+            return self._variable_step(Variable(result, type_.parts[0], initialiser, at))
         if op == "Undef":
             value = undefined(type_, at)
             return lambda *_: value, result, SELF, SELF

@@ -231,10 +231,11 @@ class Dispatch:
         if len(waiting) == lanes:
             for each in waiting:
                 each.trace = 0
-        elif len({each.trace for each in waiting}) > 1:
-            if "MaximallyReconvergesKHR" not in self._shader.modes:
-                reason = "has a subgroup operation for lanes that need not have reconverged"
-                raise Undecided(reason, operation.at)
+            return
+        have_diverged = len({each.trace for each in waiting}) > 1
+        if have_diverged and "MaximallyReconvergesKHR" not in self._shader.modes:
+            reason = "has a subgroup operation for lanes that need not have reconverged"
+            raise Undecided(reason, operation.at)
 
     def _pass_barrier(
         self, barrier: Piece, everyone: Sequence[Invocation], shared: Sequence[Region]

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import count
 from random import Random
 
 from ..meaning.given import WORD_BYTES, Contents, GivenInput
@@ -77,10 +78,10 @@ class Drawing:
             data, filler = bytearray(draw.bytes_of(layout, True)), b""
             if array := layout.runtime_array():
                 filler = draw.elements(array.layout)
-                count = rng.randint(1, _LONGEST_MEASURED_ARRAY) if self.measures_arrays else 1
+                length = rng.randint(1, _LONGEST_MEASURED_ARRAY) if self.measures_arrays else 1
                 if array.layout.stride % WORD_BYTES:
-                    count *= WORD_BYTES  # a device's buffer ends with a whole word
-                data = data[: array.offset] + _repeated(filler, count * array.layout.stride)
+                    length *= WORD_BYTES  # a device's buffer ends with a whole word
+                data = data[: array.offset] + _repeated(filler, length * array.layout.stride)
             else:
                 data += bytes(-len(data) % WORD_BYTES)
             if contents := given.buffers.get(str(binding)):
@@ -105,6 +106,8 @@ class _Draw:
 
     def __init__(self, rng: Random, mix: Mix, size: int, drawing: Drawing) -> None:
         self._rng, self._mix, self._size, self._drawing = rng, mix, size, drawing
+        self._next = count(size) if mix is Mix.ONE_SIZE and rng.random() < 1 / 2 else None
+        """Makes an array's integers all differ, as those of a list of indices must."""
 
     def bytes_of(self, layout: Layout, is_parameter: bool) -> bytes:
         if layout.type.kind is Kind.ARRAY:
@@ -124,11 +127,10 @@ class _Draw:
     def elements(self, array: Layout) -> bytes:
         """Draws an odd number of elements, so that no power of two brings the same one back."""
         assert array.element
-        count = max(_DRAWN_WORDS * WORD_BYTES // max(array.stride, WORD_BYTES), 2) | 1
-        parts = (self.bytes_of(array.element, False) for _ in range(array.type.count or count))
-        return b"".join(
-            part.ljust(array.stride, b"\0") for part, _ in zip(parts, range(count), strict=False)
-        )
+        most = max(_DRAWN_WORDS * WORD_BYTES // max(array.stride, WORD_BYTES), 2) | 1
+        length = min(array.type.count or most, most)
+        parts = (self.bytes_of(array.element, False) for _ in range(length))
+        return b"".join(part.ljust(array.stride, b"\0") for part in parts)
 
     def _bits(self, type_: Type, is_parameter: bool) -> int:
         if type_.kind is not Kind.FLOAT:
@@ -141,6 +143,8 @@ class _Draw:
         rng, mix = self._rng, self._mix
         if mix is Mix.ONE_SIZE and is_parameter:
             return self._size
+        if self._next:
+            return next(self._next)
         if mix is Mix.CONSTANTS and rng.random() < 3 / 4:
             return int(rng.choice(self._drawing.constants(Kind.INT))) + rng.choice((-1, 0, 0, 1))
         if mix is Mix.WILD and not (is_parameter and rng.random() < 1 / 2):

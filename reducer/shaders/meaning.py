@@ -69,7 +69,7 @@ class ShaderRun:
         stop = self.execution.stop
         if stop is None or stop.origin is None:
             return stop.reason if stop else ""
-        return f"{stop.reason} (at {self.module.places.of(stop.origin)})"
+        return f"{stop.reason} at {self.module.places.of(stop.origin)}"
 
     @property
     def place(self) -> str:
