@@ -28,6 +28,11 @@ from .stand_ins import may_write_untraced
 from .witness import account, choose_entry, compare, executable, typed_arguments
 
 _COMPARED = re.compile(r"(?:icmp .*, |^[ \t]+i\d+ )(-?\d{2,100})\b", re.MULTILINE)
+_MAIN, _FORMER_MAIN = "@main", "@former.main"
+"""A reduction gives `main` no parameters, so it needs a loop or a variable to keep a value from being
+folded. Under another name, a parameter will do."""
+_FEW_BLOCKS, _FEW_INSTRUCTIONS = 4, 3
+"""A result that is no larger than this is not worth a second reduction."""
 
 
 class LlvmMeaning(Meaning[Machine]):
@@ -63,7 +68,10 @@ class LlvmMeaning(Meaning[Machine]):
             other._load(document)
         except FormatError:
             return None
-        return other if any(f.name == self.symbol for f in other.program.functions) else None
+        defined = {function.name for function in other.program.functions}
+        if self.symbol == _MAIN and _MAIN not in defined:
+            other.symbol = other.entry = _FORMER_MAIN
+        return other if other.symbol in defined else None
 
     def run(self, given: GivenInput, limit: int) -> Machine:
         return self.executable.run(self.symbol, GivenInputs(given, self._constants), limit)
@@ -169,9 +177,13 @@ class LlvmMeaning(Meaning[Machine]):
         return in_form_of(self.document, encode(self._text))
 
     def observed(self) -> Iterable[Document]:
-        for marks_blocks in (False, True):
+        size = self.document.size()
+        for marks_blocks in (False, True) if size.blocks > _FEW_BLOCKS else ():
             if (text := observed(self.program, marks_blocks)) != self.document.render():
                 yield in_form_of(self.document, text)
+        is_free = _FORMER_MAIN not in self._text
+        if self.symbol == _MAIN and is_free and size.instructions > _FEW_INSTRUCTIONS:
+            yield with_text(self.document, renaming.renamed(self._text, {_MAIN: _FORMER_MAIN}))
 
 
 def _inputs_of(run: Machine) -> GivenInputs:

@@ -158,6 +158,16 @@ def choose_entry(program: Program, wanted: str | None) -> str:
                 return name
         names = listed([*map(unmask, functions)], 40) or "none"
         raise ReducerError(f"--entry: the module defines no @{bare}; it defines {names}")
+    entries = entries_of(program)
+    if len(entries) > 1:
+        names = listed([*map(unmask, entries)], 40)
+        raise ReducerError(f"the module has {len(entries)} entries; choose with --entry: {names}")
+    return entries[0]
+
+
+def entries_of(program: Program) -> list[str]:
+    """Returns the external functions that no other function names. There is always one or more."""
+    functions = {function.name: function for function in program.functions}
     if not functions:
         raise ReducerError("the module defines no function, so there is nothing to run")
     external = [
@@ -170,11 +180,7 @@ def choose_entry(program: Program, wanted: str | None) -> str:
         if name != function.name
     }
     entries = external or list(functions)
-    entries = [name for name in entries if name not in named] or entries
-    if len(entries) > 1:
-        names = listed([*map(unmask, entries)], 40)
-        raise ReducerError(f"the module has {len(entries)} entries; choose with --entry: {names}")
-    return entries[0]
+    return [name for name in entries if name not in named] or entries
 
 
 def executable(program: Program, layout: str) -> Executable:

@@ -23,6 +23,10 @@ class Undecided(ReducerError):
     """There is no verdict. The message completes "cfgcut ...", as in "cannot judge @f"."""
 
 
+class InDoubt(Undecided):
+    """The modules differ, but the difference has failed a control run."""
+
+
 @dataclass(frozen=True, slots=True)
 class Blame:
     """The compiler is wrong. This holds what a reduction needs in order to keep it so."""
@@ -48,7 +52,7 @@ class Inquiry:
     """Searches a module, and other forms of it where that may settle a doubt.
 
     `compile_` returns what the compiler makes of a module, or raises. The control runs use
-    `compiler`. With `given` inputs, no others are tried.
+    `compiler`. With `given` inputs, no others are tried. A brief inquiry tries fewer.
     """
 
     def __init__(
@@ -57,9 +61,10 @@ class Inquiry:
         compiler: Compiler,
         given: Sequence[GivenInput] = (),
         notify: Callable[[str], None] = lambda message: None,
+        is_brief: bool = False,
     ) -> None:
         self._compile, self._compiler, self._given, self._notify = compile_, compiler, given, notify
-        self._progress = Progress(notify)
+        self._progress, self._is_brief = Progress(notify), is_brief
 
     def verdict(self, meaning: Meaning[Any]) -> Blame | NoBlame:
         """Raises `Undecided` if there is none."""
@@ -91,6 +96,8 @@ class Inquiry:
         source = meaning if form is meaning.document else meaning.of(form)
         assert source, "each form of a module keeps its entry"
         compiled = self._compile(source)
+        if self._is_brief:
+            effort = Effort.SECOND_LOOK
         return Search(source.beside(compiled), compiled, effort, self._given, self._progress)
 
     def _blame(self, search: Search[Any]) -> Blame | None:
@@ -136,5 +143,5 @@ def _no_blame(search: Search[Any]) -> NoBlame:
     return NoBlame(search.agreement())
 
 
-def _in_doubt(doubt: str) -> Undecided:
-    return Undecided(f"cannot tell whether the compiler is wrong: {doubt}")
+def _in_doubt(doubt: str) -> InDoubt:
+    return InDoubt(f"cannot tell whether the compiler is wrong: {doubt}")

@@ -195,5 +195,6 @@ class Meaning(Compiled[R]):
         return self.document
 
     def observed(self) -> Iterable[Document]:
-        """Lists forms of the module that show more of their values, and so may shrink further."""
+        """Lists forms of the module that may shrink further than it did, such as ones that show
+        more of their values. Each costs a second reduction."""
         return ()

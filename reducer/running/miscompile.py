@@ -31,8 +31,6 @@ from .replaying import reproducer
 
 _MOST_CONTROLLED = 3
 """A candidate whose first few witnesses fail their controls is unlikely to have a better one."""
-_SMALL_ENOUGH = 4
-"""A result of no more blocks than this has no loop or branch left that observing could remove."""
 _SIGNATURES = {
     Strength.VALUE: "computes something else",
     Strength.ENDLESS: "no longer ends",
@@ -103,7 +101,7 @@ class Miscompile(CommandJudge):
             yield from self._blame.trial.narrowed(source)
 
     def enlarged(self, document: Document) -> Iterator[Document]:
-        if document.size().blocks > _SMALL_ENOUGH and (source := self._meaning.of(document)):
+        if source := self._meaning.of(document):
             yield from source.observed()
 
     def fails(self, words: Sequence[str], document: Document, exact: bool = False) -> bool:
@@ -140,9 +138,9 @@ class Miscompile(CommandJudge):
         return repr((about, sorted(self._stamps)))
 
     def facts(self, document: Document) -> dict[str, Any]:
-        command, entry = self.command.text_for_any_folder, self._meaning.entry
+        report, command = self.witness(document), self.command.text_for_any_folder
+        entry = (report.source if report else self._meaning).entry
         words = ["cfgcut", "reduce", "--miscompile", command, "-o", "-", f"--entry={entry}"]
-        report = self.witness(document)
         judge = RecordedJudge(JudgeOption.MISCOMPILE, command, entry=entry, here=self.command.here)
         if self._given and report:  # drawn inputs may never show it
             words.append(f"--input={report.input_text}")

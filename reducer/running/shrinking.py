@@ -107,7 +107,10 @@ class Shrinker:
         """Reduces a larger form of the result, and returns the smaller of the two outcomes."""
         session = Session(judge, strict=self._request.strict)
         session.costs, judge.on_other = self.costs, journal.add_other
-        second = session.reduce(larger, self._request.jobs, self._request.skip)
+        request = self._request
+        second = session.reduce(
+            larger, request.jobs, request.skip, lambda step: self._on_progress(step, session.runs)
+        )
         judge.runs, seconds = second.tests, first.seconds + second.seconds
         if second.after < first.after:
             journal.add_step(Step(second.tests, seconds, "observe", second.after))

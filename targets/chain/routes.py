@@ -7,6 +7,7 @@ the batch.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby, takewhile
 from typing import TypeAlias, TypeVar
 
@@ -301,14 +302,25 @@ class Router:
         is_known = case.subject.suffix in runner.runs_captures and output.suffix in runner.suffixes
         if case in judgement.found or not is_known:
             return
+        recompile = partial(self._output_of, route, case, case.subject.suffix)
         with self._target.timing(Part.EXECUTE):
-            verdict = runner.judge_capture(case.subject, output.data)
+            verdict = runner.judge_capture(case.subject, output.data, recompile)
         if verdict.outcome is Outcome.PASS:
             remarks = (judgement.remarks.get(case), verdict.detail)
             judgement.remarks[case] = "\n".join(filter(None, remarks))
             verdict = replace(verdict, detail="")
         guilty = (verdict.failure and verdict.failure.guilty) or _guilty(route)
         judgement.found[case] = verdict.shown_by(runner.name, runner.name).blaming(guilty)
+
+    def _output_of(self, route: Route, case: Case, suffix: str, data: bytes) -> bytes | None:
+        """Returns what a route makes of another form of a capture, or None if a stage fails."""
+        batch = Batch(None, data, (case,), suffix)
+        for stage in makers_of(route):
+            run = stage.run(self.job(stage, batch))
+            if not run.ok:
+                return None
+            batch = Batch(None, run.output, batch.cases, stage.output)
+        return batch.data
 
 
 def _guilty(route: Route) -> str:

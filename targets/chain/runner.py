@@ -1,18 +1,22 @@
 """What a chain needs of its runner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from ...compiler.clock import CompilerClock
 from ...compiler.ir import Module
 from ..oracles.expectation import Expectation, expect
 from ..target import Capture
-from ..verdict import Check, Kind, Verdict, failure
+from ..verdict import PASSED, Check, Kind, Verdict, failure
 from .batch import Batch, Case
 from .stages import Shell
 
 LOST_INTERFACE = "the output lacks the kernel's interface"
+
+Recompile = Callable[[bytes], bytes | None]
+"""Takes another file through the stages that a capture went through. Gives None if one fails."""
 
 
 class Runner(CompilerClock, ABC):
@@ -49,7 +53,7 @@ class Runner(CompilerClock, ABC):
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         """Runs each file, and returns verdicts. It may leave out the cases that pass."""
 
-    def judge_capture(self, capture: Capture, output: bytes) -> Verdict:
+    def judge_capture(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
         """Runs what the compiler made of a user's file, if `runs_captures` is set.
 
         A pass says in its detail what was run, or in `unchecked` why nothing could be.
@@ -63,6 +67,11 @@ class Runner(CompilerClock, ABC):
 
 def wrong_result(difference: str) -> Verdict:
     return failure(Kind.WRONG_RESULT, "outputs differ", difference)
+
+
+def not_run(reason: str) -> Verdict:
+    """Returns the verdict on a capture that was compiled, and could not be run."""
+    return replace(PASSED, unchecked=((Check.RAN, f"a wrong result would not show: {reason}"),))
 
 
 def lost_interface(cause: str) -> Verdict:

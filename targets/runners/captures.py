@@ -12,10 +12,10 @@ from ...reducer.shaders.devices import Mishap, NoResult, departure
 from ...reducer.shaders.meaning import ShaderMeaning, ShaderRun
 from ...reducer.shaders.results import Mismatch
 from ..chain.opinions import DRIVER
-from ..chain.runner import lost_interface, wrong_result
+from ..chain.runner import lost_interface, not_run, wrong_result
 from ..chain.stages import Shell, tool_failure
 from ..oracles.shaders import CaptureRuns, runs_of
-from ..verdict import PASSED, Check, Verdict, invalid
+from ..verdict import PASSED, Verdict, invalid
 from .shader_devices import ShaderDevices, scripted_run
 
 
@@ -65,7 +65,7 @@ def after_compiler(code: bytes, output: bytes, devices: ShaderDevices, on_device
     wanted, unjudged = runs_of(code), []
     source = wanted.meaning
     if source is None or not wanted.runs:
-        return _not_run(wanted.shortfall() or "")
+        return not_run(wanted.shortfall() or "")
     try:
         compiled = source.of(parse_document(output))
     except FormatError as error:
@@ -84,7 +84,7 @@ def after_compiler(code: bytes, output: bytes, devices: ShaderDevices, on_device
         if shown and isinstance(found, Doubt):
             unjudged.append(found.reason)
     if shortfall := wanted.shortfall():
-        return _not_run(shortfall)
+        return not_run(shortfall)
     if shortfall := wanted.shortfall(unjudged):
         return invalid(f"the input can be run and the output cannot, since {shortfall}")
     return replace(PASSED, detail=wanted.extent(unjudged))
@@ -135,10 +135,6 @@ def _wrong(wanted: CaptureRuns, run: ShaderRun, detail: str) -> Verdict:
     wanted.failing, verdict = run, wrong_result(detail)
     assert verdict.failure
     return verdict.with_failure(replace(verdict.failure, latitude=wanted.latitude))
-
-
-def _not_run(reason: str) -> Verdict:
-    return replace(PASSED, unchecked=((Check.RAN, f"a wrong result would not show: {reason}"),))
 
 
 def reproducer(code: bytes, file: str, adapter: str) -> Shell | None:

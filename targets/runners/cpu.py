@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from ctypes.util import find_library
+from dataclasses import replace
 from functools import cache
 
 from ...base.errors import MissingTool, Trouble
@@ -19,12 +20,14 @@ from ...compiler.devices.cpu import CpuDevice, WrongInterface
 from ...compiler.devices.dispatch import dispatch
 from ...compiler.emit.llvm import LlvmVersion
 from ...compiler.ir import Buffer, Role
+from ...reducer.formats.llvm import library
 from ...reducer.symptoms import normalise
 from ..chain.batch import Batch, Case
-from ..chain.runner import Runner, lost_interface, wrong_result
+from ..chain.runner import Recompile, Runner, lost_interface, wrong_result
 from ..chain.stages import Shell
 from ..oracles.expectation import Expectation
-from ..verdict import PASSED, Check, Kind, Verdict, failure
+from ..target import Capture
+from ..verdict import PASSED, Check, Kind, Outcome, Verdict, failure
 from .native import RUN_SECONDS, run_natively
 
 # Unoptimised code takes some 20 ns for a block, so these are generous, yet a hang costs little.
@@ -40,6 +43,7 @@ class Cpu(Runner):
     name = "cpu"
     suffixes = (".ll", ".bc")
     checks = (Check.VALIDATED, Check.RAN)
+    runs_captures = suffixes
 
     def __init__(
         self,
@@ -56,6 +60,18 @@ class Cpu(Runner):
 
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         return {case: verdict for batch in batches for case, verdict in self._judge(batch).items()}
+
+    def judge_capture(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
+        from .llvm_captures import after_compiler
+
+        verdict = after_compiler(capture, output, recompile)
+        if self._verified or verdict.outcome is not Outcome.PASS:
+            return verdict
+        # Another LLVM may have written the capture, so a refusal of llvmlite's is no finding.
+        if isinstance(refusal := library.ask("verify", output), str):
+            omitted = (Check.VALIDATED, f"llvmlite does not accept the output: {refusal}")
+            return replace(verdict, unchecked=(omitted, *verdict.unchecked))
+        return verdict
 
     def command(self, file: str, case: Case) -> Shell:
         name = f"lli-{self._dialect.version}"
@@ -108,9 +124,9 @@ class Cpu(Runner):
 
 @cache
 def _load_cxx_runtime() -> None:
-    if (library := find_library("stdc++") or find_library("c++")) is None:
+    if (name := find_library("stdc++") or find_library("c++")) is None:
         raise MissingTool("running exceptions needs libstdc++; or pass --without throw")
-    native.binding().load_library_permanently(library)
+    native.binding().load_library_permanently(name)
 
 
 def lli(program: str, main: str, library: str) -> Shell:

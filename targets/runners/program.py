@@ -24,9 +24,10 @@ from ...base.programs import TOOL_ENVIRONMENT, limited, require
 from ...compiler.ir import Module
 from ...reducer.symptoms import complaint
 from ..chain.batch import Batch, Case
-from ..chain.runner import Runner, lost_interface, wrong_result
+from ..chain.runner import Recompile, Runner, lost_interface, wrong_result
 from ..chain.stages import Shell
 from ..oracles.expectation import Expectation
+from ..target import Capture
 from ..tools.scripts import compare
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
 from .driver import copy_of
@@ -120,6 +121,7 @@ class ObjectFile(ProgramRunner):
     """
 
     name, suffixes = "object", (".o",)
+    runs_captures = (".ll", ".bc")
 
     def __init__(self) -> None:
         super().__init__(RUN_SECONDS)
@@ -137,6 +139,11 @@ class ObjectFile(ProgramRunner):
         if len(module.buffers) > _MOST_BUFFERS:
             return invalid(f"an object file can be run with at most {_MOST_BUFFERS} buffers")
         return super().expect(module)
+
+    def judge_capture(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
+        from .llvm_captures import after_compiler
+
+        return after_compiler(capture, output, recompile)
 
     def prepare(self, box: Sandbox, batch: Batch) -> Verdict | None:
         (box.folder / "main.o").write_bytes(self._main)

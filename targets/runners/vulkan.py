@@ -13,7 +13,7 @@ from ...compiler.devices.lavapipe import NAME as LAVAPIPE
 from ...compiler.devices.vulkan import INSTALL
 from ...reducer.shaders.values import Endless, Undecided, Undefined
 from ..chain.batch import Batch, Case, Purpose
-from ..chain.runner import wrong_result
+from ..chain.runner import Recompile, wrong_result
 from ..chain.stages import Shell
 from ..oracles.shaders import dispatched
 from ..target import Capture
@@ -66,7 +66,7 @@ class Vulkan(DriverRunner):
         """This driver and the software ones, opened for captures."""
         return ShaderDevices((self.arguments[0], self.environment))
 
-    def judge_capture(self, capture: Capture, output: bytes) -> Verdict:
+    def judge_capture(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
         if self.tested:
             return captures.on_driver(capture.data, self.devices)
         return captures.after_compiler(capture.data, output, self.devices, on_device=True)
@@ -116,7 +116,7 @@ class InterpretedFirst(Vulkan):
                     self._endless.append((case, found[case]))
         return found
 
-    def judge_capture(self, capture: Capture, output: bytes) -> Verdict:
+    def judge_capture(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
         return captures.after_compiler(capture.data, output, self.devices, on_device=False)
 
     def _interpreted(self, batch: Batch) -> list[list[int]] | type[Endless] | None:
