@@ -1,19 +1,32 @@
 """Calls: to the module's own functions, to intrinsics, to the C library and to stand-ins."""
 
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 
 from ..formats.llvm.syntax import returned_type, unmask
 from ..formats.ssa.model import Function, Statement
-from . import floats, intrinsics, library
+from . import coroutines, floats, gpu, intrinsics, library
 from .allowed import CONVENTION, REFUSED
 from .checks import check_of, pointee, ranges, within_range
-from .module import FunctionHead, LoadedModule, signature_of
+from .launch import is_for_a_gpu
+from .module import FunctionHead, LoadedModule, is_intrinsic, signature_of
 from .stand_ins import stand_in
 from .state import RunState
 from .types import SizedType
-from .values import Operation, Pointer, UndefinedBehaviour, Unsupported, Unsure, Value, settled
+from .values import (
+    NULL,
+    Operation,
+    Pointer,
+    UndefinedBehaviour,
+    Unsupported,
+    Unsure,
+    Value,
+    settled,
+)
+
+_EXCLUSIVE = re.compile(r"\b(?:noalias|sret|byval|byref|writable|dead_on_\w+|initializes)\b")
+"""A compiler may assume that no other pointer leads where a parameter with one of these does."""
 
 
 def call(module: LoadedModule, statement: Statement) -> Operation:
@@ -34,7 +47,8 @@ def call(module: LoadedModule, statement: Statement) -> Operation:
         # The bundles of an assumption are promises, which are removed rather than checked.
         if has_bundle and name != "@llvm.assume":
             raise Unsupported("an operand bundle")
-        callee = module.signature(name)
+        is_undeclared = is_intrinsic(name) and name not in module.declarations
+        callee = _as_called(site, types, result) if is_undeclared else module.signature(name)
         is_variadic = callee.parameters[-1:] == ["..."]
         expected = [each for each in callee.parameters if each != "..." and "metadata" not in each]
         given = types[: len(expected)] if is_variadic else types
@@ -55,27 +69,55 @@ def call(module: LoadedModule, statement: Statement) -> Operation:
         run = _with_flags(_callee(module, name, both, types, result), name, site)
         return _checked(module, _checked(module, run, callee, types, result), site, types, result)
 
+    @cache
+    def outside(name: str) -> Operation:
+        """Returns the operation for a drawn pointer, which leads to a function of the caller's."""
+        run = _with_copies(module, stand_in(module, name, site, types, result), site.parameters)
+        return _checked(module, _with_flags(run, name, site), site, types, result)
+
     def run(machine: RunState, callee: Value, *arguments: Value) -> Value:
-        region = settled(callee, "calls").region
-        if not (region and module.is_function(region.name)) or callee.offset:
-            raise Unsure("calls through a pointer that is none of the module's functions")
-        machine.called.add(region.name)
-        return bound(region.name)(machine, *arguments[: len(types)])
+        region = callee.region if type(callee) is Pointer else settled(callee, "calls").region
+        if region and module.is_function(region.name) and not callee.offset:
+            machine.called.add(region.name)
+            return bound(region.name)(machine, *arguments[: len(types)])
+        if coroutines.is_entry_point(callee):
+            return coroutines.enter(machine, callee, *arguments)
+        if callee == NULL:
+            raise UndefinedBehaviour("calls null")
+        if region and region.name.startswith("<") and not callee.offset and not has_bundle:
+            return outside(region.name)(machine, *arguments[: len(types)])
+        raise Unsure("calls through a pointer that is none of the module's functions")
 
     return run
 
 
-def enter(machine: RunState, name: str) -> Value:
-    """Calls a function with inputs for its arguments."""
+def _as_called(site: FunctionHead, types: Sequence[SizedType], result: SizedType) -> FunctionHead:
+    """Returns the head of an intrinsic that is not declared, which LLVM takes from its call."""
+    convention = " ".join(CONVENTION.findall(site.before))
+    return FunctionHead(f"{convention} {result.text}", [each.text for each in types], "")
+
+
+def entry_call(machine: RunState, name: str) -> Callable[[], Value]:
+    """Draws the arguments of a function, and returns what calls it with them."""
     module, inputs = machine.module, machine.inputs
-    callee = module.signature(name)
-    parameters = [each for each in callee.parameters if each != "..."]
-    types, result = [*map(module.types.first, parameters)], module.types.first(callee.before)
-    for place, (code, type_) in enumerate(zip(parameters, types, strict=True), 1):
-        value = within_range(inputs.value(f"argument {place}", type_), ranges(code, module), type_)
-        machine.arguments.append(inputs.choose(f"argument {place}", type_, value))
-    run = _checked(module, _callee(module, name, callee, types, result), callee, types, result)
-    return run(machine, *machine.arguments)
+    if name not in module.entry_calls:
+        callee = module.signature(name)
+        parameters = [each for each in callee.parameters if each != "..."]
+        types, result = [*map(module.types.first, parameters)], module.types.first(callee.before)
+        run = _checked(module, _callee(module, name, callee, types, result), callee, types, result)
+        drawn = [
+            (type_, ranges(code, module), type_.kind == "pointer" and _EXCLUSIVE.search(code))
+            for code, type_ in zip(parameters, types, strict=True)
+        ]
+        module.entry_calls[name] = run, drawn
+    run, drawn = module.entry_calls[name]
+    for place, (type_, allowed, is_exclusive) in enumerate(drawn, 1):
+        key = f"argument {place}"
+        if is_exclusive:
+            inputs.placement.pointer(key, type_, is_exclusive=True)
+        value = within_range(inputs.value(key, type_), allowed, type_)
+        machine.arguments.append(inputs.choose(key, type_, value))
+    return partial(run, machine, *machine.arguments)
 
 
 def _copied(module: LoadedModule, parameter: str) -> SizedType | None:
@@ -128,32 +170,35 @@ def _callee(
     if refused := REFUSED.search(" ".join([*both.parameters, both.after])):
         raise Unsupported(f"a function with `{refused[0]}`")
     flags = both.before.split()
-    if intrinsics.is_barrier(name):
-        return intrinsics.pass_barrier
     if name.startswith("@llvm."):
         if pure := intrinsics.pure(name, flags, types, result):
             return lambda machine, *arguments: pure(*arguments)
         return intrinsics.effectful(name, result)
     if function := module.functions.get(name):
-        return _with_copies(module, _defined(function, both.parameters), both.parameters)
-    known = library.function(name, flags, types, result)
-    return _with_copies(
-        module, known or stand_in(module, name, both, types, result), both.parameters
-    )
+        return _with_copies(module, _defined(module, function, both.parameters), both.parameters)
+    run = library.function(name, flags, types, result)
+    if run is None:
+        run = stand_in(module, name, both, types, result)
+        if is_for_a_gpu(module):
+            run = gpu.opencl_function(name, flags, types, result, run) or run
+    return _with_copies(module, run, both.parameters)
 
 
-def _defined(function: Function, parameters: Sequence[str]) -> Operation:
-    """Returns what runs one of the module's own functions, and frees its allocas afterwards."""
+def _defined(module: LoadedModule, function: Function, parameters: Sequence[str]) -> Operation:
+    """Returns what runs one of the module's own functions."""
     promised = [place for place, code in enumerate(parameters) if "dereferenceable" in code]
+    is_coroutine = coroutines.is_unsplit(module, function.name)
 
     def run(machine: RunState, *arguments: Value) -> Value:
-        height = len(machine.stack)
-        value = machine.execute(function, arguments)
-        for pointer in (arguments[place] for place in promised):
+        if is_coroutine:
+            value = coroutines.call(machine, function, arguments)
+        else:
+            value = machine.execute(function, arguments)
+        for place in promised:
             # LLVM takes the promise to hold until the function returns, and loads where it likes.
+            pointer = arguments[place]
             if type(pointer) is Pointer and pointer.region in machine.memory.freed:
                 raise Unsure("frees an argument that is `dereferenceable`")
-        machine.unwind(height)
         return value
 
     return run
@@ -168,6 +213,8 @@ def _with_copies(module: LoadedModule, run: Operation, parameters: Sequence[str]
             copies.append((place, type_.stride, max(stated, default=type_.align)))
 
     def copying(machine: RunState, *arguments: Value) -> Value:
+        if machine.resuming:  # the call has its copies already
+            return run(machine, *arguments)
         values, height = list(arguments), len(machine.stack)
         for place, size, align in copies:
             copy = machine.allocate("a byval copy", size, align)

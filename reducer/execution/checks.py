@@ -87,7 +87,7 @@ def check_of(code: str, type_: SizedType, module: LoadedModule) -> Check | None:
             return tuple(check(memory, member) for member in value)
         if narrows and type(value) is not float:
             value = narrowed(value)
-        if noundef and (value is UNKNOWN or type(value) is Partial):
+        if noundef and (value is UNKNOWN or (type(value) is Partial and not value.is_nonzero)):
             raise Unsure("passes a value that may be undefined as `noundef`")
         if noundef and type(value) is Mark and value is not OPEN:
             raise UndefinedBehaviour(f"passes {value.value} as `noundef`")

@@ -8,17 +8,19 @@ import math
 from collections.abc import Collection, Iterable, Iterator
 from enum import Enum
 from itertools import zip_longest
-from typing import NamedTuple
 
 from ..formats.llvm.syntax import unmask
 from ..meaning.runs import Difference
 from ..meaning.runs import Strength as Strength
 from .encoding import Fragment, decode
+from .inputs import Unread
+from .library import HEAP_BLOCK
 from .machine import End, Machine
 from .module import PADDING
+from .outputs import VisibleByte, counterpart, drawn_pair, reached_bytes, visible_bytes
 from .state import TracedCall
 from .types import BYTE, SizedType
-from .values import OPEN, POISON, UNDEF, UNKNOWN, Mark, Partial, Pointer, Region, Value, signed
+from .values import OPEN, POISON, UNDEF, Mark, Partial, Pointer, Value, signed
 
 _WORD = SizedType("int", "i32", 32, 4)
 
@@ -29,16 +31,7 @@ class Match(Enum):
     SAME = "the same"
     FREE = "the source's is undef or poison, which allows any value"
     OPEN = "the source's is the compiler's to choose, within bounds that are not checked"
-    SUSPECT = "the source's is open but defined, and the other is poison or undef"
     UNKNOWN = "the interpreter does not know one of them"
-
-
-class VisibleByte(NamedTuple):
-    """A byte that the caller can see, and that one of two runs has written."""
-
-    place: Pointer  # in the source
-    old: Value
-    new: Value
 
 
 def objection(run: Machine) -> str | None:
@@ -46,13 +39,14 @@ def objection(run: Machine) -> str | None:
     Returns None if it is one."""
     if run.end not in (End.RETURNED, End.EXITED):
         return run.cause
-    if _is_undefined(run.value):
-        return f"returns {run.value.value}"
+    for value in (run.value, *run.other_values):
+        if _is_undefined(value):
+            return f"returns {value.value}"
     for call in run.calls:
         if any(map(_is_undefined, call.arguments)):
             return f"passes poison or undef to {call.name}"
     for region, cells in run.memory.written.items():
-        if region.is_visible and any(cell is POISON for cell in cells.values()):
+        if region.is_visible and POISON in cells.values():
             return f"leaves poison in {region.name}"
     return None
 
@@ -77,6 +71,11 @@ class Comparison:
             if strength := self._strongest(what, [(before.value, after.value)]):
                 values = shown(before.value, result), shown(after.value, result)
                 yield Difference(strength, what, *values)
+            others = zip(before.other_values, after.other_values, strict=False)
+            for thread, pair in enumerate(others, 1):
+                if strength := self._strongest(what, [pair]):
+                    values = shown(pair[0], result), shown(pair[1], result)
+                    yield Difference(strength, f"{what} by thread {thread}", *values)
         is_over = after.end in (End.RETURNED, End.EXITED)
         yield from self._in_calls(is_over)
         if before.printed == after.printed:
@@ -85,7 +84,10 @@ class Comparison:
         elif is_over or not before.printed.startswith(after.printed):
             yield Difference(Strength.VALUE, "what is printed", *_from_first_change(before, after))
         if both_return:
-            yield from self._in_memory()
+            visible = list(visible_bytes(before, after))
+            yield from self._in_memory(visible)
+            yield from self._behind_pointers(visible)
+            yield from self._in_frees()
         elif after.end not in (before.end, End.UNSURE, End.UNSUPPORTED):
             strengths = {End.UNDEFINED: Strength.UNDEFINED, End.RUNNING: Strength.ENDLESS}
             endings = (ending(run, result) for run in (before, after))
@@ -111,29 +113,56 @@ class Comparison:
         self.matches[Match.SAME]["the order of calls"] = None
         pairs = list(zip(old.arguments, new.arguments, strict=True))
         for old_bytes, new_bytes in zip(old.seen, new.seen, strict=True):
-            if old_bytes != new_bytes:
-                pairs += zip(old_bytes, new_bytes, strict=False)
+            if old_bytes != new_bytes or self._before.inputs is not self._after.inputs:
+                both = zip(old_bytes, new_bytes, strict=False)
+                pairs += (drawn_pair(self._before, self._after, *each) for each in both)
         return self._strongest(f"an argument of {old.name}", pairs)
 
-    def _in_memory(self) -> Iterator[Difference]:
-        for place, old, new in visible_bytes(self._before, self._after):
+    def _in_memory(self, visible: list[VisibleByte]) -> Iterator[Difference]:
+        alike = set()
+        for place, old, new in visible:
             region, offset = place.region, place.offset
             assert region
             if region.name in self._apart:
                 continue
+            if old == new and type(old) in (int, Unread):  # as most are, so these are quick
+                if region in alike:
+                    continue
+                alike.add(region)
             if strength := self._strongest(f"what is left in {region.name}", [(old, new)]):
                 start = offset - offset % 4
                 start, type_ = (start, _WORD) if start + 4 <= region.size else (offset, BYTE)
                 texts = (
                     shown(decode(run.memory.peek(own, start, type_), type_), type_)
                     for run in (self._before, self._after)
-                    if (own := _counterpart(run, region))
+                    if (own := counterpart(run, region))
                 )
                 yield Difference(
-                    strength, f"the {type_.text} left in {region.name}+{start}", *texts
+                    strength, f"the {type_.text} left in {region.name}{start:+}", *texts
                 )
                 if strength is Strength.VALUE:
                     return
+
+    def _behind_pointers(self, visible: list[VisibleByte]) -> Iterator[Difference]:
+        for _, offset, region, old, new in reached_bytes(self._before, self._after, visible):
+            if region.is_constant:  # which the run did not compute, so only a difference counts
+                strength = Strength.VALUE if compare_scalars(old, new) is Strength.VALUE else None
+            else:
+                strength = self._strongest(f"what is left in {region.name}", [(old, new)])
+            if strength:
+                what = f"byte {offset} behind a pointer into {region.name}"
+                texts = (shown(getattr(each, "pointer", each), BYTE) for each in (old, new))
+                yield Difference(strength, what, *texts)
+                if strength is Strength.VALUE:
+                    return
+
+    def _in_frees(self) -> Iterator[Difference]:
+        """Yields the buffers of the caller's that only the second run has freed."""
+        old, new = (freed_inputs(run) for run in (self._before, self._after))
+        if old and old == new:
+            self.matches[Match.SAME]["what is freed"] = None
+        for name in sorted(new - old):
+            yield Difference(Strength.UNDEFINED, f"whether {name} is freed", "no", "yes")
 
     def _strongest(self, what: str, pairs: Iterable[tuple[Value, Value]]) -> Strength | None:
         """Gives the strongest difference among some values, and notes how the others match."""
@@ -150,32 +179,9 @@ class Comparison:
         return strongest
 
 
-def visible_bytes(before: Machine, after: Machine) -> Iterator[VisibleByte]:
-    """Yields each byte that the caller can see and that either run wrote."""
-    runs = before, after
-    written = {r.name: r for run in runs for r in run.memory.written if r.is_visible}
-    for either in written.values():
-        old, new = (_counterpart(run, either) for run in runs)
-        if not (old and old.is_visible):
-            continue
-        is_kept = new is not None and new.is_visible and new.size == old.size
-        offsets = {*before.memory.written.get(old, ()), *after.memory.written.get(new or old, ())}
-        for offset in sorted(at for at in offsets if at < old.size):
-            first = before.memory.peek(old, offset)[0]
-            second = after.memory.peek(new, offset)[0] if new and is_kept else UNKNOWN
-            yield VisibleByte(Pointer(old, offset), first, second)
-
-
-def _counterpart(run: Machine, region: Region) -> Region | None:
-    """Returns the object of a run that stands for an object of either run.
-
-    A buffer is shared by both runs, but each module has its own globals.
-    """
-    if not region.name.startswith("@"):
-        return region
-    name = run.module.variables.get(region.name)
-    pointer = run.module.symbol(name) if name else None
-    return pointer.region if type(pointer) is Pointer and not pointer.offset else None
+def freed_inputs(run: Machine) -> set[str]:
+    """Returns the names of the buffers of its caller's that a run has freed."""
+    return {region.name for region in run.memory.freed if region.is_input}
 
 
 def _is_undefined(value: Value) -> bool:
@@ -188,10 +194,14 @@ def compare_scalars(old: Value, new: Value) -> Strength | Match:
         return Match.SAME if old == new else Strength.VALUE
     if type(old) is Fragment and type(new) is Fragment and old.place == new.place:
         return _compare_pointers(old.pointer, new.pointer)
+    if type(old) is Unread and old == new:
+        return Match.SAME
     if _is_undefined(old):
         return Match.FREE
-    if old is OPEN:
-        return Match.SUSPECT if _is_undefined(new) else Match.OPEN
+    if old is OPEN:  # which is some value, as after a `freeze`, and so is no poison
+        return Strength.UNDEFINED if _is_undefined(new) else Match.OPEN
+    if new is POISON and type(old) is Partial and old != PADDING:
+        return Strength.UNDEFINED
     if _is_undefined(new) and type(old) not in (Mark, Partial):
         return Strength.UNDEFINED
     if type(old) is float and type(new) is float:
@@ -201,6 +211,10 @@ def compare_scalars(old: Value, new: Value) -> Strength | Match:
         old, new = (Partial(each, 0) if type(each) is int else each for each in (old, new))
         if (old.bits ^ new.bits) & ~(old.free | new.free):
             return Strength.VALUE
+        if old.is_nonzero and new == Partial(0, 0):
+            return Strength.VALUE
+        if old.is_nonzero and (new.is_nonzero or not new.free) and not new.free & ~old.free:
+            return Match.SAME
         if new.free & ~old.free:
             return Match.UNKNOWN
         # Low bits that are known are a Boolean or a bit field beside padding, and were compared.
@@ -218,8 +232,9 @@ def _compare_pointers(old: Pointer, new: Pointer) -> Strength | Match:
         may_be_equal = address.region and (plain.offset or not address.is_inside())
         return Match.UNKNOWN if may_be_equal else Strength.VALUE
     has_one_name = old.region.name == new.region.name
-    if has_one_name and old.region.name.startswith("@") and old.offset == new.offset:
-        return Match.SAME
+    is_known = old.region.name.startswith("@") or old.region.name == HEAP_BLOCK
+    if has_one_name and is_known and old.offset == new.offset:
+        return Match.SAME  # what two heap blocks hold is compared as well
     if not all(r.is_visible and not r.may_merge for r in (old.region, new.region)):
         return Match.OPEN  # a compiler may move, merge and split the objects that are its own
     are_apart = has_one_name or (old.is_inside(1) and new.is_inside(1))

@@ -7,17 +7,20 @@ at the first thing that is not.
 
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from ..formats.llvm.syntax import unmask
 from ..meaning.runs import Witness
 from . import library
 from .allowed import CONVENTION
 from .checks import pointee
-from .comparing import Strength, VisibleByte, compare_scalars, visible_bytes
+from .comparing import Strength, compare_scalars, freed_inputs
 from .encoding import Fragment
 from .machine import End, Machine
 from .module import LoadedModule
+from .outputs import ReachedByte, Route, VisibleByte, drawn_pair, reached_bytes, visible_bytes
+from .stand_ins import runs_of
 from .state import TracedCall
 from .types import BYTE, SizedType
 from .values import Partial, Pointer, Value
@@ -35,6 +38,8 @@ no:
   unreachable
 }}
 """
+_Byte = TypeVar("_Byte", VisibleByte, ReachedByte)
+_COPY = "@llvm.memcpy.p0.p0.i64"
 _FAIL = ("call void @cfgcut.expect(i1 false)", "unreachable")
 _PASSING = re.compile(r"(?<![\w.])(?:zeroext|signext|inreg|nest|swiftself|swiftasync)(?![\w.])")
 # Each call and each byte costs a few lines, and so many take about a second to compile.
@@ -62,12 +67,23 @@ class _ReplayWriter:
         self._lines: list[str] = []
         """The body of the function that is being written."""
         self._names = 0
+        calls = (*self._after.calls, *self._before.calls)
+        self._drawn_functions = {call.name: call for call in calls if call.name.startswith("<")}
+        """A call of each function that a drawn pointer leads to, by the name of its buffer."""
+        if any(name.startswith("<") for name in self._before.inputs.answers):
+            raise Inexpressible("a call without effects through a drawn pointer")
 
     def text(self) -> str:
         if self._module.is_function(self._main):
             raise Inexpressible(f"a module that has its own {self._main}")
         if len(self._before.calls) > _MOST_CALLS:
             raise Inexpressible(f"more than {_MOST_CALLS:,} calls")
+        if self._before.inputs.launch:
+            raise Inexpressible("a workgroup")
+        if self._before.inputs.resumptions:
+            raise Inexpressible("a coroutine that the entry returns")
+        if self._before.open_branch:
+            raise Inexpressible("a branch on a value that LLVM leaves open")
         # Each symbol must be defined for the module to link, though no run reaches it.
         modules = self._after.module, self._module
         for module in modules:
@@ -77,17 +93,22 @@ class _ReplayWriter:
         functions = [
             self._stand_in(name) for name in sorted(declared - set(self._module.functions))
         ]
+        functions += map(self._drawn_function, self._drawn_functions)
         functions.append(self._main_function())
         parts = [*self._globals.values(), _EXPECT.format(exit=self._exit), *functions]
         return "\n".join(filter(None, parts))
 
     def _main_function(self) -> str:
         run, module = self._before, self._module
-        cells = list(visible_bytes(run, self._after))  # which may draw more of the inputs
+        visible = list(visible_bytes(run, self._after))
+        reached = _most_telling(run, reached_bytes(run, self._after, visible))
+        cells = _most_telling(run, visible)  # both may draw more of the inputs
         regions = (place.region for place, _, _ in run.inputs.contents)
         if module.constructors() and any(each and each.name[0] == "@" for each in regions):
             raise Inexpressible("constructors that may read an external variable")
         for place, type_, value in reversed(run.inputs.contents):
+            if place.region and place.region.name in self._drawn_functions:
+                raise Inexpressible(f"{place.region.name}, which is both called and read")
             self._emit(f"store {self._typed(type_, value)}, ptr {self._address(place)}, align 1")
         before, parameters, _ = module.signature(self._entry)
         passed = [self._passed(module, each) for each in parameters if each != "..."]
@@ -104,18 +125,44 @@ class _ReplayWriter:
             self._expect(self._tests(result, "%result", run.value))
             count = self._value("load i32, ptr @cfgcut.calls")
             self._expect([self._value(f"icmp eq i32 {count}, {len(run.calls)}")])
-            self._check_memory(cells)
+            for place, old, _ in cells:
+                self._check_byte(self._address(place), old)
+            self._check_reached(reached, result)
             self._emit("ret i32 0")
         else:
             self._emit(*_FAIL)
         declaration = f"declare {head} {self._entry}({', '.join([*passed, *variadic])})\n\n"
         return declaration + self._defined(f"i32 {self._main}()")
 
-    def _check_memory(self, cells: list[VisibleByte]) -> None:
-        """Checks the bytes that differ, and as many of the others as the limit allows."""
-        cells.sort(key=lambda cell: compare_scalars(cell.old, cell.new) is not Strength.VALUE)
-        for place, old, _ in cells[:_MOST_BYTES]:
-            self._check_byte(self._address(place), old)
+    def _check_reached(self, cells: Sequence[ReachedByte], result: SizedType) -> None:
+        """Checks the bytes that lie behind the pointers which the caller has got."""
+        pointers: dict[Route, str] = {}
+        for cell in cells:
+            if cell.route not in pointers:
+                pointers[cell.route] = self._follow(cell.route, result)
+            self._check_byte(self._offset(pointers[cell.route], cell.offset), cell.old)
+
+    def _follow(self, route: Route, result: SizedType) -> str:
+        """Writes the loads that lead to a pointer, and returns its name."""
+        if isinstance(route.start, Pointer):
+            name = self._value(f"load ptr, ptr {self._address(route.start)}, align 1")
+        else:
+            name = "%result"
+            for k in route.start:
+                name, result = self._member(result, name, k), result.fields()[k][1]
+            if result.kind == "int":
+                name = self._value(f"inttoptr {result.text} {name} to ptr")
+        for offset in route.offsets:
+            name = self._value(f"load ptr, ptr {self._offset(name, offset)}, align 1")
+        return name
+
+    def _member(self, type_: SizedType, name: str, k: int) -> str:
+        if type_.kind == "vector":
+            return self._value(f"extractelement {_spelled(type_)} {name}, i32 {k}")
+        return self._value(f"extractvalue {_spelled(type_)} {name}, {k}")
+
+    def _offset(self, pointer: str, offset: int) -> str:
+        return self._value(f"getelementptr i8, ptr {pointer}, i64 {offset}")
 
     def _check_byte(self, address: str, cell: Value) -> None:
         if type(cell) is Fragment:
@@ -137,6 +184,9 @@ class _ReplayWriter:
         answers = run.inputs.answers.get(name, [])
         if name == self._exit and calls:
             raise Inexpressible(f"a call to {name}")
+        if name[1:] in library.FREEING and any(map(freed_inputs, (run, self._after))):
+            self._emit("ret void")  # the driver's buffers are not the C library's to free
+            return self._defined(f"void {name}(ptr %block)")
         is_library = library.has(name) and name[1:] not in library.REGISTERING
         if name.startswith("@llvm.") or name == self._exit or (is_library and not calls):
             return ""
@@ -155,6 +205,19 @@ class _ReplayWriter:
         head = f"{self._returned(module, before)} {name}({', '.join(listed)})"
         return self._defined(head)
 
+    def _drawn_function(self, name: str) -> str:
+        """Defines the function that a drawn pointer leads to, with the types of its calls."""
+        one = self._drawn_functions[name]
+        calls = {k: call for k, call in enumerate(self._before.calls) if call.name == name}
+        if not all(call.is_plain and call.types == one.types for call in (one, *calls.values())):
+            raise Inexpressible(f"the way in which {name} is called")
+        self._replay_calls(calls, len(one.types))
+        listed = ", ".join(f"{_spelled(each)} %a{k}" for k, each in enumerate(one.types))
+        return self._defined(f"{_spelled(one.result_type)} {self._buffer(name)}({listed})")
+
+    def _buffer(self, name: str) -> str:
+        return self._buffers.setdefault(name, f"@cfgcut.buffer{len(self._buffers) + 1}")
+
     def _replay_calls(self, calls: dict[int, TracedCall], fixed: int) -> None:
         """Writes the body of a traced stand-in, which checks each recorded call in turn and gives
         its result."""
@@ -168,6 +231,7 @@ class _ReplayWriter:
             for name, type_, value in zip(names, call.types, call.arguments, strict=True):
                 self._expect(self._tests(type_, name, value))
             self._check_seen(k, names)
+            self._fill(call, names)
             if self._before.end is End.EXITED and self._before.cause == f"calls {call.name}":
                 self._emit(f"call void {self._exit}(i32 0)", "unreachable")
             else:
@@ -181,10 +245,18 @@ class _ReplayWriter:
         seen = self._before.calls[number].seen, self._after.calls[number].seen
         for name, old_bytes, new_bytes in zip(names, *seen, strict=False):
             for offset, (old, new) in enumerate(zip(old_bytes, new_bytes, strict=False)):
+                old, new = drawn_pair(self._before, self._after, old, new)
                 if compare_scalars(old, new) is Strength.VALUE:
-                    self._check_byte(
-                        self._value(f"getelementptr i8, ptr {name}, i64 {offset}"), old
-                    )
+                    self._check_byte(self._offset(name, offset), old)
+
+    def _fill(self, call: TracedCall, names: Sequence[str]) -> None:
+        """Writes what a call leaves in its out-parameters."""
+        for (place, offsets), source in call.written:
+            self._globals["memcpy"] = f"declare void {_COPY}(ptr, ptr, i64, i1)"
+            for run in runs_of(offsets):
+                to = self._offset(names[place], run.start)
+                start = self._address(Pointer(source, run.start))
+                self._emit(f"call void {_COPY}(ptr {to}, ptr {start}, i64 {len(run)}, i1 false)")
 
     def _variadic(self, types: Sequence[SizedType]) -> list[str]:
         """Reads the variadic arguments of a call, and returns their names."""
@@ -227,11 +299,7 @@ class _ReplayWriter:
         if type(value) is tuple:
             tests = []
             for k, ((_, inner), member) in enumerate(zip(type_.fields(), value, strict=True)):
-                if type_.kind == "vector":
-                    part = self._value(f"extractelement {spelled} {name}, i32 {k}")
-                else:
-                    part = self._value(f"extractvalue {spelled} {name}, {k}")
-                tests += self._tests(inner, part, member)
+                tests += self._tests(inner, self._member(type_, name, k), member)
             return tests
         if type(value) is float and value != value:
             return [self._value(f"fcmp uno {spelled} {name}, 0.0")]
@@ -271,15 +339,13 @@ class _ReplayWriter:
         region = pointer.region
         if region is None:
             return f"inttoptr (i64 {pointer.offset} to ptr)" if pointer.offset else "null"
-        name = region.name
-        if not name.startswith("@"):
-            name = self._buffers.setdefault(name, f"@cfgcut.buffer{len(self._buffers) + 1}")
-        if region.is_input:
-            body = f"global [{region.size} x i8] zeroinitializer, align {max(region.align, 16)}"
-        else:
-            body = "external global i8"
-        self._globals[name] = f"{name} = {body}"
-        return f"getelementptr (i8, ptr {name}, i64 {pointer.offset})" if pointer.offset else name
+        name = region.name if region.name.startswith("@") else self._buffer(region.name)
+        if region.name not in self._drawn_functions:
+            size, align = region.size - region.start, max(region.align, 16)
+            body = f"global [{size} x i8] zeroinitializer, align {align}"
+            self._globals[name] = f"{name} = {body if region.is_input else 'external global i8'}"
+        offset = pointer.offset - region.start
+        return f"getelementptr (i8, ptr {name}, i64 {offset})" if offset else name
 
     def _passed(self, module: LoadedModule, parameter: str) -> str:
         """Returns a parameter's type, with the attributes that say where it is passed."""
@@ -313,6 +379,12 @@ class _ReplayWriter:
         body = "".join(f"{line}\n" if line.endswith(":") else f"  {line}\n" for line in self._lines)
         self._lines = []
         return f"define {head} {{\n{body}}}\n"
+
+
+def _most_telling(run: Machine, cells: Iterable[_Byte]) -> list[_Byte]:
+    """Returns the bytes that differ, and as many of the others as the limit allows, all drawn."""
+    ordered = sorted(cells, key=lambda c: compare_scalars(c.old, c.new) is not Strength.VALUE)
+    return [cell._replace(old=run.inputs.drawn([cell.old])[0]) for cell in ordered[:_MOST_BYTES]]
 
 
 def _is_nameable(pointer: Pointer) -> bool:

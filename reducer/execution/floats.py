@@ -22,6 +22,7 @@ from .values import (
     Operation,
     Value,
     filled_like,
+    is_defined,
     poison_or_unknown,
     scalars,
     signed,
@@ -81,8 +82,7 @@ def from_bits(bits: int, type_: SizedType) -> float:
 
 def _left_open(*operands: Value) -> Value:
     """Returns the result of an operation that is not computed: open if its operands are defined."""
-    is_defined = all(each is OPEN or type(each) in (int, float) for each in operands)
-    return OPEN if is_defined else poison_or_unknown(*operands)
+    return OPEN if all(map(is_defined, operands)) else poison_or_unknown(*operands)
 
 
 def flagged(plain: Operation, flags: Collection[str]) -> Operation:
@@ -202,7 +202,8 @@ def comparison(predicate: str, flags: Collection[str]) -> Operation:
 def conversion(op: str, flags: Collection[str], old: SizedType, new: SizedType) -> Operation:
     def apply(value: Value) -> Value:
         if type(value).__name__ != old.kind:
-            return _left_open(value) if new.kind == old.kind else poison_or_unknown(value)
+            cannot_be_poison = new.kind == "float" and "nneg" not in flags
+            return _left_open(value) if cannot_be_poison else poison_or_unknown(value)
         if op in ("fpext", "fptrunc"):
             return rounded(value, new)
         if op in ("sitofp", "uitofp"):

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from ..meaning.given import WORD_BYTES, Contents, GivenInput
 from . import floats
+from .guide import Guide
 from .inputs import Inputs
 from .types import SizedType
 from .values import NULL, Pointer, Region, Unsure, Value, signed
@@ -15,14 +16,16 @@ from .values import NULL, Pointer, Region, Unsure, Value, signed
 class GivenInputs(Inputs):
     """Inputs of which some are given. The rest are drawn from the seed."""
 
-    def __init__(self, given: GivenInput, constants: Sequence[int] = ()) -> None:
-        super().__init__(given.seed, constants)
-        self.given = given
-        self.scalars: dict[str, tuple[SizedType, Value]] = {}
-        """Each input that is not in memory, by its name."""
+    def __init__(self, given: GivenInput, guide: Guide | None = None) -> None:
+        super().__init__(given.seed, guide, given)
         self._values = dict(given.values)
         for place, value in enumerate(given.arguments, 1):
             self._values[f"argument {place}"] = value
+
+    def restart(self) -> None:
+        super().restart()
+        self.scalars: dict[str, tuple[SizedType, Value]] = {}
+        """Each input that is not in memory, by its name."""
 
     def value(self, name: str, type_: SizedType, is_stream: bool = False) -> Value:
         given = self._values.get(name)
@@ -32,7 +35,7 @@ class GivenInputs(Inputs):
         if type(value) is Pointer and value.region:
             contents = self.given.buffers.get(buffer_name(value.region))
             if contents and contents.size is not None:
-                value.region.size = contents.size
+                value.region.start, value.region.size = 0, contents.size
         return value
 
     def memory(self, region: Region, offset: int, type_: SizedType) -> list[Value]:
@@ -46,6 +49,9 @@ class GivenInputs(Inputs):
 
     def words(self, buffer: str) -> dict[int, int]:
         """Returns the starting words of a buffer that have been read, but for those of pointers."""
+        for region, offsets in list(self.copied):
+            for at in offsets if buffer_name(region) == buffer else ():
+                self.memory(region, at, _BYTE)
         words: dict[int, int] = {}
         pointers = set()
         for (name, at), cell in self._bytes.items():
@@ -101,10 +107,8 @@ class GivenInputs(Inputs):
 class StopAtRead(GivenInputs):
     """Ends a run where it first reads one word of a buffer, which shows the place of that read."""
 
-    def __init__(
-        self, given: GivenInput, constants: Sequence[int], buffer: str, offset: int
-    ) -> None:
-        super().__init__(given, constants)
+    def __init__(self, given: GivenInput, guide: Guide, buffer: str, offset: int) -> None:
+        super().__init__(given, guide)
         self._buffer, self._offset = buffer, offset
 
     def memory(self, region: Region, offset: int, type_: SizedType) -> list[Value]:
@@ -112,6 +116,11 @@ class StopAtRead(GivenInputs):
         if overlaps and buffer_name(region) == self._buffer:
             raise Unsure("reads the word")
         return super().memory(region, offset, type_)
+
+    def unread(self, region: Region, offsets: range) -> list[Value]:
+        if self._offset in offsets and buffer_name(region) == self._buffer:
+            raise Unsure("reads the word")
+        return super().unread(region, offsets)
 
 
 _BYTE, _WORD = SizedType("int", "i8", 8, 1), SizedType("int", "i32", 32, 4)

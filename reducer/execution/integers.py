@@ -4,15 +4,18 @@ import operator
 from collections.abc import Callable, Container
 
 from .values import (
+    OPEN,
     POISON,
     UNDEF,
     UNKNOWN,
     Operation,
+    Partial,
     Pointer,
     UndefinedBehaviour,
     Unsure,
     Value,
     as_partial,
+    is_defined,
     number,
     poison_or_unknown,
     signed,
@@ -30,15 +33,20 @@ RELATIONS: dict[str, Callable[[Value, Value], bool]] = {
 def binary(op: str, flags: Container[str], bits: int) -> Operation:
     """Returns the operation of a binary instruction with these flags, on any values."""
     plain = _plain(op, flags, bits)
+    has_flags = any(flag in flags for flag in ("nuw", "nsw", "exact"))
 
     def apply(a: Value, b: Value) -> Value:
         if type(a) is int and type(b) is int:
             return plain(a, b)
         if op in DIVISIONS:
             _check_division(op, a, number(b, "divides by"), bits)
+            if type(a) is Pointer:
+                return _on_addresses(op, a, b, bits, nuw=False)
         elif type(a) is Pointer or type(b) is Pointer:
-            return poison_or_unknown(a, b) if "nuw" in flags else _on_addresses(op, a, b, bits)
-        elif not any(flag in flags for flag in ("nuw", "nsw", "exact")):
+            return _on_addresses(op, a, b, bits, "nuw" in flags)
+        elif op in _WRAPPING and not has_flags and is_defined(a) and is_defined(b):
+            return OPEN
+        elif not has_flags:
             return _on_free_bits(op, a, b, bits, "disjoint" in flags)
         return poison_or_unknown(a, b)
 
@@ -99,18 +107,41 @@ def _plain(op: str, flags: Container[str], bits: int) -> Operation:
     return shifted if op in ("lshr", "ashr") else checked
 
 
-def _on_addresses(op: str, a: Value, b: Value, bits: int) -> Value:
+def _on_addresses(op: str, a: Value, b: Value, bits: int, nuw: bool) -> Value:
     """Computes with an address, where the result is the same wherever the object lies."""
     if type(b) is Pointer and op == "sub":
-        is_same = type(a) is Pointer and a.region is b.region
-        return (a.offset - b.offset) % (1 << bits) if is_same else poison_or_unknown(a)
+        if type(a) is not Pointer:
+            return poison_or_unknown(a)
+        if a.region is not b.region:
+            _report(a, b, "sub")
+            return UNKNOWN
+        is_ordered = a.is_inside() and b.is_inside() and a.offset >= b.offset
+        return UNKNOWN if nuw and not is_ordered else (a.offset - b.offset) % (1 << bits)
     address, other = (a, b) if type(a) is Pointer else (b, a)
     if type(other) is int and op in ("add", "sub"):
         moved = Pointer(address.region, _WRAPPING[op](address.offset, signed(other, bits)))
-        return moved if moved.is_inside() else UNKNOWN
+        wraps = nuw and (signed(other, bits) < 0 or not address.is_inside())
+        return moved if moved.is_inside() and not wraps else UNKNOWN
     if type(other) is int and op == "and" and address.region and other < address.region.align:
         return address.offset & other
+    if type(other) is int and op == "urem" and address is a and _is_alignment(other, address):
+        return address.offset % other
+    if type(other) is int and op == "and" and _is_alignment(-signed(other, bits), address):
+        rounded = Pointer(address.region, address.offset & signed(other, bits))
+        return rounded if rounded.is_inside() else UNKNOWN
     return poison_or_unknown(other)
+
+
+def _is_alignment(number: int, address: Pointer) -> bool:
+    """Whether the object of an address is sure to start at a multiple of a number."""
+    return address.region is not None and number > 0 and address.region.align % number == 0
+
+
+def _report(a: Pointer, b: Pointer, relation: str) -> None:
+    """Tells the inputs that a run relates pointers of two objects, which they may then move."""
+    region = a.region or b.region
+    if region and region.on_comparison:
+        region.on_comparison(a, b, relation)
 
 
 def _on_free_bits(op: str, a: Value, b: Value, bits: int, is_disjoint: bool) -> Value:
@@ -140,6 +171,10 @@ def comparison(predicate: str, same_sign: bool, bits: int) -> Operation:
     def apply(a: Value, b: Value) -> Value:
         if type(a) is int and type(b) is int:
             return POISON if same_sign and (a ^ b) >> (bits - 1) else int(holds(a ^ flip, b ^ flip))
+        if type(a) is not Pointer and type(b) is not Pointer:
+            if same_sign:
+                return poison_or_unknown(a, b)
+            return _compare_free_bits(predicate, a, b, bits)
         a, b = (Pointer(None, each) if type(each) is int else each for each in (a, b))
         if type(a) is not Pointer or type(b) is not Pointer:
             return poison_or_unknown(a, b)
@@ -148,9 +183,34 @@ def comparison(predicate: str, same_sign: bool, bits: int) -> Operation:
         if a.region is b.region:
             is_ordered = a.is_inside() and b.is_inside() and not flip
             return int(holds(a.offset, b.offset)) if is_ordered or len(predicate) == 2 else UNKNOWN
+        _report(a, b, "eq" if len(predicate) == 2 else "order")
         return int(predicate == "ne") if len(predicate) == 2 and _are_apart(a, b) else UNKNOWN
 
     return apply
+
+
+def _compare_free_bits(predicate: str, a: Value, b: Value, bits: int) -> Value:
+    """Compares integers of which some bits are free, where all their values give one result."""
+    x, y = as_partial(a, bits), as_partial(b, bits)
+    if x is None or y is None:
+        return poison_or_unknown(a, b)
+    flip = 1 << (bits - 1) if predicate[0] == "s" else 0
+    (x_least, x_most), (y_least, y_most) = _bounds(x, flip), _bounds(y, flip)
+    if len(predicate) == 2:
+        if x_most < y_least or y_most < x_least or (x.bits ^ y.bits) & ~(x.free | y.free):
+            return int(predicate == "ne")
+    else:
+        holds = RELATIONS[predicate[-2:]]
+        if holds(x_least, y_most) == holds(x_most, y_least):
+            return int(holds(x_least, y_most))
+    return OPEN if is_defined(a) and is_defined(b) else UNKNOWN
+
+
+def _bounds(value: Partial, flip: int) -> tuple[int, int]:
+    """Returns the least and the greatest that a value may be, once the bits `flip` are flipped."""
+    least = (value.bits ^ flip) & ~value.free
+    skips_zero = value.is_nonzero and least == flip
+    return least + 1 if skips_zero else least, least | value.free
 
 
 def _are_apart(a: Pointer, b: Pointer) -> bool:
@@ -171,6 +231,8 @@ def resize(op: str, flags: Container[str], old: int, new: int) -> Operation:
 
     def apply(value: Value) -> Value:
         if type(value) is not int:
+            if value is OPEN and op != "zext" and not is_checked:
+                return OPEN
             if is_checked or (partial := as_partial(value, old)) is None:
                 return poison_or_unknown(value)
             return with_free_bits(plain(partial.bits), plain(partial.free))

@@ -1,10 +1,10 @@
-"""LLVM's intrinsics. One GPU thread runs, as one of a block of 32."""
+"""LLVM's intrinsics. Those of GPUs and of coroutines have files of their own."""
 
 import re
 from collections.abc import Collection, Sequence
 from functools import reduce
 
-from . import floats, integers, library
+from . import coroutines, floats, gpu, integers, library
 from .operations import lanewise
 from .state import RunState
 from .types import SizedType
@@ -29,25 +29,10 @@ _WITHOUT_EFFECT = re.compile(
     r"dbg\..*|donothing|sideeffect|pseudoprobe|prefetch|fake\.use|experimental\.noalias\..*"
     r"|experimental\.convergence\..*|invariant\.end|var\.annotation|spv\.(?:selection|loop)\.merge"
 )
-_BARRIER = re.compile(
-    r"nvvm\.(?:barrier0|membar\..*|bar(?:\.warp)?\.sync|barrier(?:\.cta)?\.sync.*)"
-    r"|amdgcn\.(?:s|wave)\.barrier|(?:spv|dx)\.group\.memory\.barrier.*"
-)
 _IDENTITIES = re.compile(
     r"expect.*|ssa\.copy|annotation|ptr\.annotation|threadlocal\.address|arithmetic\.fence"
     r"|(?:launder|strip)\.invariant\.group"
 )
-_THREAD = re.compile(
-    r"(?:nvvm\.read\.ptx\.sreg\.tid|amdgcn\.workitem\.id)\.([xyz])|nvvm\.read\.ptx\.sreg\.laneid"
-    r"|(?:spv|dx)\.(?:flattened\.)?thread\.id(?:\.in\.group)?"
-)
-_BLOCK = re.compile(
-    r"(?:nvvm\.read\.ptx\.sreg\.ctaid|amdgcn\.workgroup\.id)\.([xyz])|(?:spv|dx)\.group\.id"
-)
-_SIZE = re.compile(r"nvvm\.read\.ptx\.sreg\.(?:n(?:tid|ctaid)\.([xyz])|warpsize)")
-_BOUNDED = re.compile(r'reqd_work_group_size|maxntid|reqntid|numthreads|group-size"="(?!1,1024)')
-_WIDTH = 32
-"""The threads in a block along x, which is also the size of a warp."""
 _SAVED_STACK = Region("the saved stack", -1, 1)
 """What `llvm.stacksave` points into. No pointer lies inside it, so nothing is known of its address.
 """
@@ -66,6 +51,8 @@ def pure(
     first = operands[0].scalar if operands else result
     if name.startswith("vector.reduce."):
         return _reduction(name.removeprefix("vector.reduce."), flags, first)
+    if name.startswith("nvvm."):
+        return gpu.nvvm_arithmetic(name, first, result)
     if name == "is.fpclass":
         return lanewise(lambda value, classes: floats.is_of_class(value, classes, first), operands)
     if first.kind == "float":
@@ -85,24 +72,11 @@ def applies_flags(name: str) -> bool:
     return name.startswith("@llvm.") and not _IDENTITIES.fullmatch(_stem(name))
 
 
-def is_barrier(name: str) -> bool:
-    """Whether a function is an intrinsic that only orders this thread with others."""
-    return name.startswith("@llvm.") and bool(_BARRIER.fullmatch(_stem(name)))
-
-
-def pass_barrier(machine: RunState, *_: Value) -> Value:
-    machine.barriers += 1
-    return OPEN
-
-
 def effectful(name: str, result: SizedType) -> Operation:
     """Returns the operation of an intrinsic that needs the machine, which it takes first."""
     stem = _stem(name).removesuffix(".inline")
-    if kind := _THREAD.fullmatch(stem) or _BLOCK.fullmatch(stem):
-        return lambda machine, *axis: _thread_id(machine, kind, result, *axis)
-    if match := _SIZE.fullmatch(stem):
-        size = 1 if match[1] in ("y", "z") else _WIDTH
-        return lambda machine: OPEN if _is_bounded(machine) else size
+    if found := gpu.effectful(stem, result) or coroutines.intrinsic(stem):
+        return found
     table: dict[str, Operation] = {
         "memcpy": lambda machine, to, source, size, _: library.copy(machine, to, source, size),
         "memmove": lambda machine, to, source, size, _: library.move(machine, to, source, size),
@@ -141,31 +115,11 @@ def _reduction(op: str, flags: Collection[str], type_: SizedType) -> Operation |
     return lambda *values: reduce(step, (*values[:-1], *values[-1]))
 
 
-def _is_bounded(machine: RunState) -> bool:
-    return bool(_BOUNDED.search(machine.module.launch_settings))
-
-
-def _thread_id(machine: RunState, match: re.Match[str], type_: SizedType, axis: Value = 0) -> Value:
-    """Draws the id of the thread or of its block.
-
-    Only thread 0 is sure to exist in a kernel that fixes the size of its blocks.
-    """
-    is_thread = match.re is _THREAD
-    if match[1] in ("y", "z") or number(axis, "asks for"):
-        return 0
-    name = "thread id" if is_thread else "block id"
-    value = machine.inputs.random_bits(name) % (_WIDTH if is_thread else 4)
-    if not is_thread and match[1] is None:  # a shader's thread id counts from the first group
-        value = 0
-    if _is_bounded(machine):
-        value = 0
-    # A compiler may add a bound of its own, and its module must still run as the same thread.
-    return machine.inputs.read.setdefault(name, (type_, value))[1]
-
-
 def _restore_stack(machine: RunState, saved: Value) -> None:
     if settled(saved, "restores the stack to").region is not _SAVED_STACK:
         raise Unsure("restores the stack to what `llvm.stacksave` did not give")
+    if machine.active[-1].coroutine:
+        raise Unsupported("`llvm.stackrestore` in a coroutine")
     machine.unwind(saved.offset)
 
 
@@ -192,9 +146,9 @@ def _lifetime(machine: RunState, pointer: Value, starts: bool) -> None:
     if pointer is POISON or pointer == NULL:
         return
     region, memory = settled(pointer, "marks the lifetime of").region, machine.memory
-    if region not in machine.stack or pointer.offset:
+    if not (region and region.is_local) or region in memory.freed or pointer.offset:
         raise Unsupported("a lifetime marker on what is no alloca")
-    memory.written.pop(region, None)
+    memory.forget(region)
     if starts:
         memory.dormant.discard(region)
     else:

@@ -18,6 +18,7 @@ from .values import (
     NULL,
     OPEN,
     Operation,
+    Partial,
     Pointer,
     Region,
     UndefinedBehaviour,
@@ -46,6 +47,9 @@ _AS_INTRINSICS = {"fmin": "minnum", "fmax": "maxnum", "fmod": "frem"}
 _ABSOLUTE = ("abs", "labs", "llabs")
 _LETTERS = {"int": "i", "float": "f", "pointer": "p", "void": "v"}
 _FORMAT = re.compile(rb"%([-+ 0]*\d{0,3}(?:\.\d{1,3})?)(hh|h|ll|l|z|j|t)?(.?)", re.DOTALL)
+HEAP_BLOCK = "a heap block"
+_BYTES_FOR_A_STEP = 2
+"""So many bytes take as long to copy and to compare afterwards as an instruction takes to run."""
 _MOST_BYTES = 1 << 32
 """A larger allocation might fail on a real machine, so a run that makes one is not judged."""
 
@@ -66,6 +70,8 @@ def function(
     if name in _FUNCTIONS:
         pattern, run = _FUNCTIONS[name]
         if not re.fullmatch(pattern, f"{kinds}:{_LETTERS.get(result.kind, '?')}"):
+            return None
+        if name.endswith("cmp") and result.bits != 32:
             return None
         if name == "printf":
             run = partial(_printf, operands[1:])
@@ -89,7 +95,8 @@ def _fitted(value: Value, type_: SizedType) -> Value:
 def move(machine: RunState, to: Value, source: Value, size: Value) -> Value:
     if size := number(size, "copies a length of"):
         machine.memory.check(to, size, 1, "stores")
-        machine.spend(size // 8)
+        machine.memory.check(source, size, 1, "reads")
+        machine.spend(size // _BYTES_FOR_A_STEP)
         machine.memory.write(to, machine.memory.read(source, size))
     return to
 
@@ -104,29 +111,35 @@ def copy(machine: RunState, to: Value, source: Value, size: Value) -> Value:
 def fill(machine: RunState, to: Value, byte: Value, size: Value) -> Value:
     if size := number(size, "fills a length of"):
         machine.memory.check(to, size, 1, "stores")
-        machine.spend(size // 8)
+        machine.spend(size // _BYTES_FOR_A_STEP)
         machine.memory.write(to, encode(_fitted(byte, BYTE), BYTE) * size)
     return to
 
 
 def _allocate(machine: RunState, size: Value, each: Value = None) -> Value:
     """Allocates a heap block, as `malloc` does, or with `each`, as `calloc` does."""
-    size = number(size, "allocates") * (1 if each is None else number(each, "allocates"))
-    if size > _MOST_BYTES:
-        raise Unsure("allocates more than may be had")
-    region = Region("a heap block", size, 16, initial=None if each is None else dict)
+    if size is OPEN and machine.has_asked_for_a_frame:
+        region = Region("a coroutine's frame", _MOST_BYTES, 16, is_opaque=True)
+    else:
+        size = number(size, "allocates") * (1 if each is None else number(each, "allocates"))
+        if size > _MOST_BYTES:
+            raise Unsure("allocates more than may be had")
+        region = Region(HEAP_BLOCK, size, 16, initial=None if each is None else dict)
     machine.heap.add(region)
     return Pointer(region, 0)
 
 
 def _free(machine: RunState, pointer: Value, size: Value = None) -> Value:
     if settled(pointer, "frees") != NULL:
-        if pointer.region and pointer.region.is_input:
-            raise Unsure("frees memory of its caller's")
-        if pointer.region not in machine.heap or pointer.offset:
+        region = pointer.region
+        if region and region.name.startswith("<") and region not in machine.memory.freed:
+            # A drawn pointer may be the start of a heap block, and then nothing lies before it.
+            if pointer.offset:
+                raise Unsure("frees the midst of a buffer of its caller's")
+        elif region not in machine.heap or pointer.offset:
             raise UndefinedBehaviour("frees what is no live heap block")
-        machine.heap.remove(pointer.region)
-        machine.memory.free(pointer.region)
+        machine.heap.discard(region)
+        machine.memory.free(region)
     return OPEN
 
 
@@ -141,29 +154,47 @@ def _string(machine: RunState, pointer: Value) -> bytes:
     return bytes(found)
 
 
-def _order(a: bytes, b: bytes) -> Value:
-    """Returns the result of `strcmp`, which is open unless the strings are equal.
+def _order(is_less: bool) -> Value:
+    """Returns the result of `strcmp` or `memcmp` for operands that differ.
 
-    Only the sign of any other result is fixed, and LLVM's folding does change the size.
+    Only its sign is fixed, and LLVM's folding does change its size.
     """
-    return 0 if a == b else OPEN
+    sign = 1 << 31
+    return Partial(sign if is_less else 0, sign - 1, is_nonzero=True)
 
 
-def _compare(machine: RunState, a: Value, b: Value, size: Value) -> Value:
-    """Computes `memcmp`, stopping at the first difference.
+def _compare(machine: RunState, a: Value, b: Value, size: Value, is_string: bool = False) -> Value:
+    """Computes `memcmp`, or `strncmp` if `is_string`, stopping at the first difference.
 
     LLVM turns `strcmp` into a `memcmp` that goes past the end of the shorter string, into bytes
     that may be unset.
     """
-    if not (size := number(size, "compares a length of")):
-        return 0
-    machine.spend(size // 8)
-    for left, right in zip(machine.memory.read(a, size), machine.memory.read(b, size), strict=True):
+    size = number(size, "compares a length of")
+    for pointer in (a, b) if size else ():
+        machine.memory.check(pointer, 1 if is_string else size, 1, "reads")
+    for k in range(size):
+        machine.spend(2)
+        left, right = (machine.memory.load(Pointer(p.region, p.offset + k), BYTE) for p in (a, b))
         if type(left) is not int or type(right) is not int:
             raise Unsure("compares bytes whose values are not known")
         if left != right:
-            return OPEN
+            return _order(left < right)
+        if is_string and not left:
+            break
     return 0
+
+
+def _differ(machine: RunState, a: Value, b: Value, size: Value) -> Value:
+    """Computes `bcmp`, whose result has no order."""
+    return Partial(0, (1 << 32) - 1, is_nonzero=True) if _compare(machine, a, b, size) else 0
+
+
+def _reflect(machine: RunState, name: Value) -> Value:
+    """Computes `__nvvm_reflect`, which NVPTX's passes replace with a setting of the module."""
+    if _string(machine, name) == b"__CUDA_ARCH":
+        return OPEN
+    flag = re.search(r'"nvvm-reflect-ftz", i32 (\d+)', machine.module.launch_settings)
+    return int(flag[1]) if flag and _string(machine, name) == b"__CUDA_FTZ" else 0
 
 
 def _print(machine: RunState, text: bytes, result: Value = OPEN) -> Value:
@@ -210,9 +241,11 @@ _FUNCTIONS: dict[str, tuple[str, Operation]] = {
     "memcpy": ("ppi:p", copy),
     "memmove": ("ppi:p", move),
     "memset": ("pii:p", fill),
-    **dict.fromkeys(("memcmp", "bcmp"), ("ppi:i", _compare)),
+    "memcmp": ("ppi:i", _compare),
+    "bcmp": ("ppi:i", _differ),
+    "__nvvm_reflect": ("p:i", _reflect),
     "strlen": ("p:i", lambda machine, text: len(_string(machine, text))),
-    "strcmp": ("pp:i", lambda machine, a, b: _order(_string(machine, a), _string(machine, b))),
+    "strcmp": ("pp:i", lambda machine, a, b: _compare(machine, a, b, _MOST_BYTES, is_string=True)),
     "strcpy": ("pp:p", _copy_string),
     **dict.fromkeys(ALLOCATING, ("i:p", _allocate)),
     "calloc": ("ii:p", _allocate),

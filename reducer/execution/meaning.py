@@ -1,7 +1,6 @@
 """LLVM IR's side of `Meaning`."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property, partial
 from typing import Self
@@ -19,14 +18,14 @@ from .comparing import objection
 from .controls import Controls
 from .documents import in_form_of, printed_text, text_of, with_text
 from .given import GivenInputs, StopAtRead, fitted_to
+from .guide import guide_of
 from .machine import Executable, Machine
 from .module import layout_of
 from .observing import observed
 from .promises import with_external_entry, without_unchecked
 from .stand_ins import may_write_untraced
+from .values import WORKGROUP_SPACE, Pointer
 from .witness import account, choose_entry, compare, executable, typed_arguments
-
-_COMPARED = re.compile(r"(?:icmp .*, |^[ \t]+i\d+ )(-?\d{2,100})\b", re.MULTILINE)
 
 
 class LlvmMeaning(Meaning[Machine]):
@@ -39,7 +38,7 @@ class LlvmMeaning(Meaning[Machine]):
         self.symbol = choose_entry(self.program, entry)
         """The entry's name as the reader has it."""
         self.entry = unmask(self.symbol)
-        self._constants = sorted(set(map(int, _COMPARED.findall(self._text))))
+        self._guide = guide_of(self._text)
 
     def _load(self, document: Document) -> None:
         """Reads the document again from its text, which is what a compiler gets."""
@@ -65,7 +64,7 @@ class LlvmMeaning(Meaning[Machine]):
         return other if any(f.name == self.symbol for f in other.program.functions) else None
 
     def run(self, given: GivenInput, limit: int) -> Machine:
-        return self.executable.run(self.symbol, GivenInputs(given, self._constants), limit)
+        return self.executable.run(self.symbol, GivenInputs(given, self._guide), limit)
 
     def compare(self, before: Machine, is_hasty: bool = False) -> Compared[Machine]:
         return compare(before, self.executable, self.symbol, is_hasty)
@@ -81,6 +80,9 @@ class LlvmMeaning(Meaning[Machine]):
 
     def takes_nothing(self, run: Machine) -> bool:
         return run.inputs.are_none
+
+    def fingerprint(self, run: Machine) -> Hashable:
+        return run.inputs.fingerprint()
 
     def checked(self, given: GivenInput) -> GivenInput:
         module = self.executable.module
@@ -98,14 +100,15 @@ class LlvmMeaning(Meaning[Machine]):
         return buffers.find(self.executable.module, self.symbol, name)
 
     def words_read(self, run: Machine, buffer: str) -> Mapping[int, int]:
-        return _inputs_of(run).words(buffer)
+        # What an output shares with the buffer by chance would seem to depend on it.
+        return {} if run.inputs.placement.has_shared else _inputs_of(run).words(buffer)
 
     def rerun(self, before: Machine, buffer: str, words: Mapping[int, int]) -> Compared[Machine]:
         inputs = _inputs_of(before).with_words(buffer, words)
         return buffers.rerun(before, self.executable, self.symbol, inputs, buffer)
 
     def first_read(self, run: Machine, buffer: str, offset: int) -> FirstRead:
-        inputs = StopAtRead(run.given, self._constants, buffer, offset)
+        inputs = StopAtRead(run.given, self._guide, buffer, offset)
         stopped = self.executable.run(self.symbol, inputs, run.steps)
         field = buffers.field_at(self.executable.module, self.symbol, buffer, offset)
         return FirstRead(field, stopped.place)
@@ -133,6 +136,11 @@ class LlvmMeaning(Meaning[Machine]):
             if is_opaque and may_write_untraced(module.signature(name).after):
                 what = f"the calls to {unmask(name)}, which a compiler may merge or drop"
                 yield Omission(what, is_promised=True)
+        if module.promises_about_inputs(self.symbol):
+            if len(run.inputs.placement.pointers) > 1:
+                yield Omission("inputs in which two pointers lead to the same buffer", True)
+            if any(type(each) is Pointer for call in run.calls for each in call.arguments):
+                yield Omission("declared functions that overwrite what they are given", True)
         yield from map(Omission, _unwatched(run))
 
     def beside(self, compiled: Compiled[Machine]) -> Self:
@@ -188,14 +196,13 @@ def _reprint(compiler: Compiler, text: str) -> str | None:
 def _unwatched(run: Machine) -> list[str]:
     """Names the effects of a run that could show a miscompilation, and that are not compared."""
     found = []
-    if run.heap:
-        found.append("what is left in memory from `malloc` and `new`")
-    if any(r.name.startswith("@") and not r.is_visible for r in run.memory.written):
-        found.append("what is left in internal variables and workgroup memory")
-    if run.barriers:
+    if any(
+        r.name.startswith("@") and not r.is_visible and r.space != WORKGROUP_SPACE
+        for r in run.memory.written
+    ):
+        found.append("what is left in internal variables")
+    if run.barriers and not run.inputs.launch:
         found.append("what other threads see at a barrier, since one thread runs")
     if run.volatile_accesses:
-        found.append("the order of volatile accesses")
-    if run.inputs.buffers > 1:
-        found.append("inputs in which two pointers lead to the same buffer")
+        found.append("the addresses of volatile accesses")
     return found

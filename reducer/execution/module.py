@@ -3,9 +3,10 @@
 import math
 import re
 import struct
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..formats.llvm import instructions
 from ..formats.llvm.model import Kind, of_kind
@@ -14,8 +15,8 @@ from ..formats.llvm.writer import write_module
 from ..formats.ssa.model import Program
 from . import floats
 from .encoding import encode
-from .inputs import BUFFER_BYTES
 from .operations import operation
+from .placement import BUFFER_BYTES
 from .types import SizedType, Types
 from .values import (
     NULL,
@@ -33,6 +34,15 @@ from .values import (
 _VARIABLE = re.compile(r"=(?P<before>[^=]*?)\b(?P<kind>global|constant|alias|ifunc)\s")
 _EXTERNAL = re.compile(r"\s*=\s*extern(?:al|_weak)\b")
 LOCAL_LINKAGE = re.compile(r"\b(?:internal|private|linkonce(?:_odr)?|available_externally)\b")
+_SPECIAL_VARIABLES = (
+    "@llvm.used",
+    "@llvm.compiler.used",
+    "@llvm.global_ctors",
+    "@llvm.global_dtors",
+)
+_ABOUT_INPUTS = re.compile(
+    r"\b(?:tbaa|noalias|alias\.scope|invariant|readonly|readnone|memory|nofpclass)\b|-fp-math"
+)
 _WORDS = {"true": 1, "false": 0, "null": NULL, "none": UNKNOWN}
 PADDING = Partial(0, 0xFF)
 """A byte of an initialiser that LLVM reads now as undef and now as zero."""
@@ -70,10 +80,14 @@ class LoadedModule:
     def __init__(self, program: Program, layout: str) -> None:
         self.program, self.layout = program, layout
         named = {s.result or "": s.form.partition("=")[2] for s in of_kind(program, Kind.TYPE)}
-        self.types = Types(layout, named, triple_of(program))
+        self.triple = triple_of(program)
+        self.types = Types(layout, named, self.triple)
         self.functions = {function.name: function for function in program.functions}
         self.declarations = {s.result: s.form for s in of_kind(program, Kind.DECLARATION)}
         self.symbol = cache(self._symbol)
+        self.entry_calls: dict[str, Any] = {}
+        """What `calls.entry_call` has worked out for each entry."""
+        self._promises: dict[str, bool] = {}
         self.variables = {unmask(s.result or ""): s.result for s in of_kind(program, Kind.VARIABLE)}
 
     @cached_property
@@ -82,11 +96,39 @@ class LoadedModule:
         codes = [s.form for s in of_kind(self.program, Kind.ATTRIBUTES, Kind.NODE)]
         return unmask(" ".join(codes + [f.definition.form.after for f in self.functions.values()]))
 
+    @cached_property
+    def callees(self) -> set[str]:
+        """The functions that the module declares, and the intrinsics that it calls, which need no
+        declaration."""
+        calls = (s for f in self.program.functions for s in f.steps() if s.op == "call")
+        called = {s.operands[0] for s in calls if s.operands}
+        intrinsics = {name for name in called if isinstance(name, str) and is_intrinsic(name)}
+        return intrinsics | {name for name in self.declarations if name}
+
+    def promises_about_inputs(self, entry: str) -> bool:
+        """Whether the module makes a promise that pointers which share a buffer, a stand-in that
+        overwrites memory, or a NaN might break unnoticed."""
+        if entry not in self._promises:
+            self._promises[entry] = any(map(_ABOUT_INPUTS.search, self._promising_code(entry)))
+        return self._promises[entry]
+
+    def _promising_code(self, entry: str) -> Iterator[str]:
+        for name, function in self.functions.items():
+            before, parameters, after = self.signature(name)
+            listed = " ".join(parameters)
+            yield listed.replace("noalias", "") if name == entry else listed  # inputs keep that one
+            yield unmask(f"{before} {after}")
+            yield from (s.note for s in function.steps() if s.note)
+
+    def attributes(self, name: str) -> str:
+        """Returns what follows the parameters of a function that is defined or declared."""
+        return self.signature(name).after
+
     def text(self) -> str:
         return write_module(self.program).decode(errors="surrogateescape")
 
     def is_function(self, name: str) -> bool:
-        return name in self.functions or name in self.declarations
+        return name in self.functions or name in self.declarations or is_intrinsic(name)
 
     def external_variables(self) -> list[str]:
         """Returns the variables that the module declares and another must define."""
@@ -215,6 +257,10 @@ class LoadedModule:
             return {}
         cells = encode(self.constant(text, type_), type_)
         return {at: PADDING if cell is UNDEF else cell for at, cell in enumerate(cells)}
+
+
+def is_intrinsic(name: str | None) -> bool:
+    return (name or "").startswith("@llvm.") and name not in _SPECIAL_VARIABLES
 
 
 def is_unnamed(name: str) -> bool:

@@ -22,6 +22,7 @@ from .values import (
     Unsupported,
     Value,
     filled_like,
+    is_defined,
     poison_or_unknown,
     signed,
 )
@@ -121,7 +122,8 @@ def _address(flags: Collection[str], source: SizedType, operands: Sequence[Sized
     def apply(base: Value, *indices: Value) -> Value:
         if type(base) is not Pointer or any(type(index) is not int for index in indices):
             return poison_or_unknown(base, *indices)
-        type_, offset, size = None, base.offset, base.region.size if base.region else -1
+        type_, offset = None, base.offset
+        start, size = (base.region.start, base.region.size) if base.region else (0, -1)
         for index, bits in zip(indices, widths, strict=True):
             if type_ and type_.kind == "struct":
                 step, type_ = type_.offsets[index], type_.members[index]
@@ -134,12 +136,12 @@ def _address(flags: Collection[str], source: SizedType, operands: Sequence[Sized
                     return UNKNOWN  # lanes are packed, and LLVM's passes differ on where these lie
                 type_ = type_.members[0] if type_ else source
                 step = signed(index, bits) * type_.stride
-            leaves = step and not (0 <= offset <= size and 0 <= offset + step <= size)
+            leaves = step and not (start <= offset <= size and start <= offset + step <= size)
             if is_checked and (leaves or (nuw and step < 0)):
                 is_sure = inbounds and bits <= width and (base.region or base == NULL)
                 return POISON if is_sure else UNKNOWN
             offset += step
-        if 0 <= offset <= size:
+        if start <= offset <= size:
             return Pointer(base.region, offset)
         if width < operands[0].bits and (base.region or offset >> width):
             return UNKNOWN  # only the low bits of such an address wrap
@@ -152,6 +154,8 @@ def _address(flags: Collection[str], source: SizedType, operands: Sequence[Sized
 def _selected(condition: Value, a: Value, b: Value) -> Value:
     if type(condition) is int:
         return a if condition else b
+    if condition is OPEN and is_defined(a) and is_defined(b):
+        return OPEN
     return filled_like(a, poison_or_unknown(condition))
 
 

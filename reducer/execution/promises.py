@@ -15,7 +15,7 @@ from ..formats.llvm.reader import read_module
 from ..formats.llvm.syntax import NAME, WORD_END, WORD_START, closing, mask, unmask
 from ..formats.ssa.model import Program
 from . import allowed
-from .module import LOCAL_LINKAGE
+from .module import LOCAL_LINKAGE, is_intrinsic
 
 _BRACKETS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _NODE = r"(?:distinct\s+)?!(?:\d+|\{(?:[^{}]|\{[^{}]*\})*\}|\w+" + _BRACKETS + ")"
@@ -101,10 +101,11 @@ class _Stripper:
         # A group is written for its most lenient user. Others get their part of it in line.
         self._users: dict[str, _Permitted | None] = {}
         declarations = sorted(
-            of_kind(program, Kind.DECLARATION), key=lambda s: _is_intrinsic(s.result)
+            of_kind(program, Kind.DECLARATION), key=lambda s: is_intrinsic(s.result)
         )
         for s in declarations:
-            place = None if _is_intrinsic(s.result) else _DECLARATION
+            # LLVM gives an intrinsic its own attributes, whatever the declaration says.
+            place = None if is_intrinsic(s.result) else _DECLARATION
             self._users.update(dict.fromkeys(_GROUP.findall(s.form), place))
 
     def of_global(self, kind: str, name: str, text: str) -> str:
@@ -117,7 +118,7 @@ class _Stripper:
             kept = self._without(text[start:end], place.of_function)
             # LLVM refuses an empty group.
             return text[:start] + (kept if kept.strip() else " nounwind ") + text[end:]
-        if kind is Kind.DECLARATION and not _is_intrinsic(name):
+        if kind is Kind.DECLARATION and not is_intrinsic(name):
             return self._in_parts(text, _DECLARATION)
         return self._without(text) if kind is Kind.VARIABLE else text
 
@@ -210,12 +211,6 @@ class _Stripper:
                 seen.add(name)
                 if name in definitions and "!DI" not in definitions[name].form:
                     pending.append(definitions[name].form)
-
-
-def _is_intrinsic(name: str | None) -> bool:
-    """Whether a function is an intrinsic, to which LLVM gives its own attributes whatever the
-    declaration says."""
-    return (name or "").startswith("@llvm.")
 
 
 def _is_grammar(word: str) -> bool:

@@ -12,10 +12,12 @@ from ..formats.ssa.model import Function, Statement, cached
 from ..outline import Ending
 from . import calls, floats, integers
 from .checks import check_of
+from .memory import RunMemory
 from .module import LoadedModule
 from .operations import lanewise, operation
+from .races import SharedMemory
 from .state import RunState
-from .values import Operation, Unsupported, Value, number
+from .values import OPEN, UNKNOWN, Operation, Pointer, Unsupported, Value, number
 
 MACHINE = "machine"
 """The operand by which a step that has effects gets the machine."""
@@ -96,17 +98,33 @@ class BlockTranslator:
         if key not in self._operations:
             if is_call or s.op in _ON_MEMORY:
                 run = _ON_MEMORY.get(s.op, calls.call)(self.module, s)
+                if not is_call and (s.op == "cmpxchg" or "atomic" in s.form.text.split()):
+                    run = _outside_workgroups(run, s.op)
                 is_volatile = not is_call and "volatile" in s.form.text.split()
-                self._operations[key] = _counted(run) if is_volatile else run, True
+                self._operations[key] = _recorded(run, s.op) if is_volatile else run, True
             else:
                 types = [self.module.types[each] for each in s.form.types]
                 self._operations[key] = operation(s.form.text, types, self.module.types), False
         return self._operations[key]
 
 
-def _counted(access: Operation) -> Operation:
+def _recorded(access: Operation, op: str) -> Operation:
+    """Makes an access volatile."""
+
     def run(machine: RunState, *operands: Value) -> Value:
-        machine.volatile_accesses += 1
+        is_number = op == "store" and type(operands[0]) is int
+        machine.volatile_accesses.append(operands[0] if is_number else None)
+        return access(machine, *operands)
+
+    return run
+
+
+def _outside_workgroups(access: Operation, op: str) -> Operation:
+    """Refuses an atomic access in a workgroup, where it depends on the order of the threads."""
+
+    def run(machine: RunState, *operands: Value) -> Value:
+        if machine.thread is not None:
+            raise Unsupported(f"an atomic `{op}` among the threads of a workgroup")
         return access(machine, *operands)
 
     return run
@@ -154,15 +172,28 @@ def _alloca(module: LoadedModule, s: Statement, is_dormant: bool) -> Operation:
 def _load(module: LoadedModule, s: Statement) -> Operation:
     type_ = module.types[s.type]
     align, check = _alignment(s, type_.align), check_of(s.note, type_, module)
-    if check:
-        return lambda machine, at: check(machine.memory, machine.memory.load(at, type_, align))
-    return lambda machine, at: machine.memory.load(at, type_, align)
+
+    def run(machine: RunState, at: Value) -> Value:
+        region = at.region if type(at) is Pointer else None
+        if region and region.held_as is type_ and not at.offset and align <= region.align:
+            return region.held
+        return machine.memory.load(at, type_, align)
+
+    return (lambda machine, at: check(machine.memory, run(machine, at))) if check else run
 
 
 def _store(module: LoadedModule, s: Statement) -> Operation:
     type_ = module.types[s.form.types[0]]
     align = _alignment(s, type_.align)
-    return lambda machine, value, at: machine.memory.store(at, value, type_, align)
+
+    def run(machine: RunState, value: Value, at: Value) -> None:
+        region = at.region if type(at) is Pointer else None
+        if region and region.held_as is type_ and not at.offset and align <= region.align:
+            region.held = value
+        else:
+            machine.memory.store(at, value, type_, align)
+
+    return run
 
 
 def _read_modify_write(module: LoadedModule, s: Statement) -> Operation:
@@ -181,9 +212,16 @@ def _read_modify_write(module: LoadedModule, s: Statement) -> Operation:
         raise Unsupported(f"the instruction `atomicrmw {op}`")
 
     def run(machine: RunState, at: Value, value: Value) -> Value:
-        old = machine.memory.load(at, type_, align)
-        machine.memory.store(at, combine(old, value), type_, align)
-        return old
+        memory = machine.memory
+        if not isinstance(memory, SharedMemory):
+            old = memory.load(at, type_, align)
+            memory.store(at, combine(old, value), type_, align)
+            return old
+        # The order of the threads is open, and so is all that depends on it.
+        old = RunMemory.load(memory, at, type_, align)
+        commutes = op != "xchg" and type_.kind == "int"
+        memory.update(at, combine(old, value) if commutes else UNKNOWN, type_, op)
+        return OPEN if type(old) is int and type(value) is int else UNKNOWN
 
     return run
 

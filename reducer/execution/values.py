@@ -33,6 +33,10 @@ class Exited(Exception):
     """The run called a function that does not return."""
 
 
+class Redrawn(Exception):
+    """The inputs have been adapted to the run, which must start again."""
+
+
 class Mark(Enum):
     """What stands in for a value that is no particular one."""
 
@@ -51,11 +55,12 @@ class Partial:
 
     bits: int
     free: int
+    is_nonzero: bool = False  # as is the result of `strcmp` for strings that differ
 
 
 @dataclass(eq=False, slots=True)
 class Region:
-    """An object in memory. What it holds belongs to the run."""
+    """An object in memory. What it holds belongs to the run, as does a local itself."""
 
     name: str
     size: int
@@ -67,9 +72,15 @@ class Region:
     may_merge: bool = False  # may be given another object's address
     initial: Callable[[], Mapping[int, Value]] | None = None  # the bytes that are not zero
     blank: Mark = UNDEF  # what each byte holds at first, if there is no `initial`
+    start: int = 0  # the least offset; a drawn pointer leads into the midst of its buffer
+    is_opaque: bool = False  # a coroutine's frame, of which not even the size is known
+    is_local: bool = False  # an alloca
+    held_as: Any = None  # the type of the value that a local holds in place of its bytes
+    held: Value = None
+    on_comparison: "Callable[[Pointer, Pointer, str], None] | None" = None  # see `placement.py`
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed, but a frozen one is slow to make
 class Pointer:
     """An offset into an object."""
 
@@ -79,7 +90,8 @@ class Pointer:
     def is_inside(self, size: int = 0) -> bool:
         """Whether `size` bytes from here lie in the object. With 0, the address just past its end
         does too."""
-        return self.region is not None and 0 <= self.offset <= self.region.size - size
+        region = self.region
+        return region is not None and region.start <= self.offset <= region.size - size
 
 
 NULL = Pointer(None, 0)
@@ -114,6 +126,11 @@ def filled_like(shape: Value, mark: Mark) -> Value:
 def with_free_bits(bits: int, free: int) -> Value:
     """Returns an integer whose `free` bits may be anything, or a plain one if there are none."""
     return Partial(bits & ~free, free) if free else bits
+
+
+def is_defined(value: Value) -> bool:
+    """Whether a scalar is a number, though perhaps one that is the compiler's to choose."""
+    return value is OPEN or type(value) in (int, float)
 
 
 def as_partial(value: Value, width: int) -> Partial | None:

@@ -1,15 +1,25 @@
 """Runs a module and its compiled form on one input, which is a witness if they differ."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from ..errors import ReducerError
 from ..formats.llvm.syntax import NAME, mask, unmask
 from ..formats.llvm.writer import code_of
 from ..formats.ssa.model import Program
-from ..meaning.runs import Account, Agreement, Compared, Doubt, Witness, listed, why_unjudged
+from ..meaning.runs import (
+    Account,
+    Agreement,
+    Compared,
+    Difference,
+    Doubt,
+    Strength,
+    Witness,
+    listed,
+    why_unjudged,
+)
 from . import library
-from .comparing import Comparison, Match, ending, objection, shown, shown_call
+from .comparing import Comparison, Match, ending, freed_inputs, objection, shown, shown_call
 from .inputs import Inputs
 from .machine import End, Executable, Machine
 from .module import LOCAL_LINKAGE, LoadedModule
@@ -65,17 +75,24 @@ def compare(
     if _head(before.module, entry) != _head(after.module, entry):
         return Doubt(after, f"the compiler has changed the type of {unmask(entry)}")
     result = before.module.types[before.module.functions[entry].definition.type]
+    if before.open_branch:
+        return _compare_ends(before, after, entry, result)
     try:
         comparison = Comparison(before, after, result, apart)
     except Unsupported as error:  # in a variable that only one of the runs has touched
         return Doubt(after, f"cfgcut cannot execute {error}")
-    if comparison.difference:
-        return Witness(entry, before, after, comparison.difference)
+    if difference := comparison.difference:
+        if after.race:
+            difference = difference._replace(after=f"{difference.after} (it {after.race})")
+        return Witness(entry, before, after, difference)
     if after.end in (End.UNSURE, End.UNSUPPORTED):
-        return Doubt(after, why_unjudged(after, "the compiled module", objection(after)))
+        reason = why_unjudged(after, "the compiled module", objection(after))
+        return Doubt(after, reason, is_suspect=bool(after.race))
     matches = comparison.matches
-    if suspect := _suspect_change(before, after, matches[Match.SUSPECT]):
+    if suspect := _suspect_change(before, after):
         return Doubt(after, suspect, is_suspect=True)
+    if after.race and matches[Match.UNKNOWN]:
+        return Doubt(after, f"the compiled module {after.race}", is_suspect=True)
     if unknown := next(iter(matches[Match.UNKNOWN]), None):
         return Doubt(after, f"{unknown} is unknown to cfgcut")
     if matches[Match.OPEN] and not matches[Match.SAME]:
@@ -89,13 +106,31 @@ def _with_result(call: TracedCall) -> str:
     return f"{shown_call(call)} = {shown(call.result, call.result_type)}"
 
 
-def _suspect_change(before: Machine, after: Machine, undefined: Iterable[str]) -> str | None:
-    """Names a change that a correct compiler seldom makes, and whose effect is not modelled."""
+def _compare_ends(
+    before: Machine, after: Machine, entry: str, result: SizedType
+) -> Compared[Machine]:
+    """Judges a run that has branched on an open value, and is defined whichever way it goes. Its
+    results are not known, but the compiled module must be defined too."""
+    if after.end is End.UNDEFINED:
+        ends = "is defined, whatever its open values are", ending(after, result)
+        return Witness(entry, before, after, Difference(Strength.UNDEFINED, "how it ends", *ends))
+    return Doubt(
+        after, f"the module branches on a value that LLVM leaves open (in {before.open_branch})"
+    )
+
+
+def _suspect_change(before: Machine, after: Machine) -> str | None:
+    """Names a change that a correct compiler seldom makes, and that cannot be shown to be wrong."""
     if before.barriers != after.barriers:
-        return "the two modules pass different numbers of barriers, and only one thread runs"
-    if before.volatile_accesses != after.volatile_accesses:
+        return "the two modules pass different numbers of barriers"
+    old, new = before.volatile_accesses, after.volatile_accesses
+    if len(old) != len(new):
         return "the two modules make different numbers of volatile accesses"
-    return next((f"{what} was open, and has become poison or undef" for what in undefined), None)
+    if any(None not in pair and pair[0] != pair[1] for pair in zip(old, new, strict=True)):
+        return "the two modules store different values in a volatile access"
+    if before.end is End.RETURNED and (kept := freed_inputs(before) - freed_inputs(after)):
+        return f"the compiled module does not free {min(kept)}"
+    return None
 
 
 def _head(module: LoadedModule, entry: str) -> list[tuple[str, int]]:
@@ -107,6 +142,8 @@ def _head(module: LoadedModule, entry: str) -> list[tuple[str, int]]:
 def _known_to_the_compiler(before: Machine, after: Machine) -> str | None:
     """Returns a called function of which the compiler knows more than its stand-in does, as shows
     when it adds a call to it or finds it to be pure."""
+    if after.known_function:
+        return after.known_function
     old, new = before.module, after.module
     for name in sorted(before.called | after.called):
         if name.startswith("@llvm.") or library.has(name) or name not in new.declarations:

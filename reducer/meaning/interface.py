@@ -12,7 +12,7 @@ Methods may be called from several threads at once.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, Self
@@ -115,6 +115,11 @@ class Meaning(Compiled[R]):
     @abstractmethod
     def takes_nothing(self, run: R) -> bool:
         """Whether a run drew nothing from its seed, so that any other seed would give the same."""
+
+    def fingerprint(self, run: R) -> Hashable:
+        """Returns what is equal for two runs only if they had the same inputs, so that a search
+        need not compare both."""
+        return run.given.seed
 
     def checked(self, given: GivenInput) -> GivenInput:
         """Returns a user's input with each buffer under the name that `buffer` gives it.

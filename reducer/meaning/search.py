@@ -5,7 +5,8 @@ tell. The second needs evidence too, and comes with a list of what was not compa
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import Generic
@@ -20,20 +21,30 @@ from .runs import Agreement, Block, Doubt, End, R, Strength, Witness, flaw_of, w
 FEWEST_SEEDS = 32
 """This many inputs are tried even if the first ones are witnesses, to learn how else the module
 ends."""
+_STREAMS = 8
+"""Seeds that are equal modulo this are drawn in the same way, so each such stream has its own
+budget. Inputs that run long, such as large lengths, then cannot use up the search."""
 _MOST_SEEDS = 4096
-"""The most inputs of a search. A small module would take far longer to use up its steps."""
+"""A search ends once so many inputs in a row have reached nothing new, however cheap they are."""
 _KEPT_WITNESSES = 6
 """With more witnesses, more candidates keep one of them, but each refusal costs more runs."""
 _ENOUGH_JUDGED = 16
-"""The fewest judged inputs for an agreement: four for each of the four mixes in which they are
-drawn."""
+"""The fewest judged inputs for an agreement: two for each stream."""
 _HIDDEN_FOR_EACH_JUDGED = 2
 """An agreement means little if more than two thirds of the blocks lie behind unjudged inputs."""
 _SEARCH_STEPS = 12_000_000
-"""The instructions that a whole search may execute, which bounds the wait for an agreement."""
-_RUN_STEPS, _LONG_RUN_STEPS = 200_000, 10_000_000
-"""The instructions that one run may execute: few, so that endless inputs cost little, unless the
-first inputs all need more."""
+"""The instructions that a whole search may execute, which bounds the wait for a verdict."""
+_LEAST_STEPS, _MOST_STEPS = 30_000, 500_000
+"""What a stream may spend though it reaches nothing new, and while it does. The first buys a small
+function some two hundred inputs a stream, since a wrong value need not show as a new block."""
+_LONGER_TRIES = (8, 50)
+"""While the judged inputs are too few for a verdict, `_LEAST_STEPS` grows by these factors."""
+_STEPS_FOR_AN_INPUT = 120
+"""What it costs to draw and compare an input, beside running it."""
+_RUN_LIMITS = (10_000, 200_000, 10_000_000)
+"""The instructions that one run may execute: few at first, so that endless inputs cost little."""
+_RETRIES = 3
+"""So many runs that were stopped in new code may be tried with the next limit in vain."""
 _SPARE_STEPS = 2_000
 """A candidate may run this much beyond twice the longest run, as an edit may add steps."""
 _SECOND_LOOK = 8
@@ -47,6 +58,23 @@ class Effort(Enum):
     FULL = "until there are witnesses enough, or the inputs or the steps run out"
     FIRST_WITNESS = "the same, but one witness is enough"
     SECOND_LOOK = "at another form of a module in which a full search has found no witness"
+
+
+@dataclass(slots=True)
+class _Stream:
+    """The seeds that are drawn in one way, and what they have cost and shown."""
+
+    seed: int  # the next one
+    spent: int = 0
+    fruitful: int = 0  # how many inputs it had tried when one last reached a new block
+    barren: int = 0  # how many it has tried since
+    judged: set[Block] = field(default_factory=set)
+
+    def is_worth_more(self, least: int, share: int) -> bool:
+        if self.barren >= _MOST_SEEDS // _STREAMS // share:
+            return False
+        is_advancing = self.barren < self.fruitful and self.spent < _MOST_STEPS // share
+        return is_advancing or self.spent < least // share
 
 
 class Search(Generic[R]):
@@ -76,9 +104,13 @@ class Search(Generic[R]):
         self._omissions: set[Omission] = set()
         self._is_given = bool(given)
         self._judged_blocks, self._unjudged_blocks = set[Block](), set[Block]()
+        self._limit, self._spent, self._retries = _RUN_LIMITS[0], 0, 0
+        self._agreed: set[Hashable] = set()
+        """The fingerprint of each input on which the modules did the same."""
+        self._repeats = 0
         if given:
             for each in given:
-                self._try(source.run(each, _LONG_RUN_STEPS))
+                self._try(source.run(each, _RUN_LIMITS[-1]))
         else:
             self._try_seeds(effort)
         strongest = max((each.difference.strength for each in self.witnesses), default=None)
@@ -109,7 +141,7 @@ class Search(Generic[R]):
                 if self._skipped
                 else None
             )
-        if self._same < _ENOUGH_JUDGED and not self._takes_nothing:
+        if self._same + self._repeats < _ENOUGH_JUDGED and not self._takes_nothing:
             few = f"can judge {name} on only {self._same} of {tried}, and needs {_ENOUGH_JUDGED}"
             return f"{few}:{self._reasons()}" if self._skipped else f"{few}: each runs too long"
         judged, hidden = len(self._judged_blocks), len(self._hidden_blocks())
@@ -136,26 +168,67 @@ class Search(Generic[R]):
         return said + "".join(f"\nnot compared: {each}" for each in omitted)
 
     def _try_seeds(self, effort: Effort) -> None:
-        """Tries one input after another, until the search has its answer or its budget is spent."""
+        """Tries inputs until the search has its answer, or more of them reach nothing new."""
         share = _SECOND_LOOK if effort is Effort.SECOND_LOOK else 1
-        budget = _SEARCH_STEPS // share
-        limit, spent = _RUN_STEPS, 0
-        if all(self._run(seed, limit).end is End.RUNNING for seed in range(4)):
-            limit = _LONG_RUN_STEPS
-        for seed in range(_MOST_SEEDS // share):
-            before = self._run(seed, limit)
-            spent += before.steps + self._try(before)
-            strengths = [each.difference.strength for each in self.witnesses]
-            if strengths and effort is Effort.FIRST_WITNESS:
-                return
-            if strengths.count(Strength.VALUE) >= _KEPT_WITNESSES and seed >= FEWEST_SEEDS:
-                return
-            self._takes_nothing = self.source.takes_nothing(before)
-            has_strong_witness = any(strength >= Strength.ENDLESS for strength in strengths)
-            if self._takes_nothing or spent > budget // (4 if has_strong_witness else 1):
-                return
-            if self._same and self._same < _ENOUGH_JUDGED and spent > budget // 2:
-                limit = min(limit, self.step_limit)  # endless inputs must not use up the search
+        streams = [_Stream(seed) for seed in range(_STREAMS)]
+        factors = (1,) if effort is Effort.SECOND_LOOK else (1, *_LONGER_TRIES)
+        for factor in factors:
+            if factor == _LONGER_TRIES[-1]:  # which is too long to spend on a mere hope
+                streams = [each for each in streams if each.judged]
+            while live := [s for s in streams if s.is_worth_more(factor * _LEAST_STEPS, share)]:
+                if factor > 1 and (self.witnesses or self._suspicion or not self.shortfall()):
+                    return
+                for stream in live:
+                    self._try_next(stream)
+                    if self._has_its_answer(effort, stream.seed - _STREAMS):
+                        return
+                    if self._spent > _SEARCH_STEPS // share:
+                        return
+
+    def _has_its_answer(self, effort: Effort, seed: int) -> bool:
+        if self._takes_nothing or (self.witnesses and effort is Effort.FIRST_WITNESS):
+            return True
+        strengths = [each.difference.strength for each in self.witnesses]
+        return strengths.count(Strength.VALUE) >= _KEPT_WITNESSES and seed >= FEWEST_SEEDS
+
+    def _try_next(self, stream: _Stream) -> None:
+        spent, same = self._spent, self._same + self._repeats
+        before = self._finished_run(stream.seed)
+        self._spent += before.steps + self._try(before) + _STEPS_FOR_AN_INPUT
+        self._takes_nothing = self.source.takes_nothing(before)
+        stream.seed += _STREAMS
+        stream.spent += self._spent - spent
+        stream.barren += 1
+        if self._same + self._repeats > same and not before.entered <= stream.judged:
+            stream.judged |= before.entered
+            stream.fruitful, stream.barren = stream.fruitful + stream.barren, 0
+
+    def _finished_run(self, seed: int) -> R:
+        """Runs the source, and again for longer if it was stopped where no judged input has been.
+
+        The longest limit is only for a module of which no input has ended sooner.
+        """
+        run, is_retried = self._run(seed, self._limit), False
+        for limit in _RUN_LIMITS:
+            if limit <= self._limit:
+                continue
+            if run.end is not End.RUNNING or run.entered <= self._judged_blocks:
+                break
+            if limit < _RUN_LIMITS[-1]:
+                is_allowed = self._retries < _RETRIES
+            else:
+                has_ended = self._longest or self.flaws & {End.UNDEFINED} or self._doubts
+                is_last = self._retries == _RETRIES - 1 or self.source.takes_nothing(run)
+                is_allowed = is_last and not has_ended
+            if not is_allowed:
+                break
+            self._spent += run.steps
+            run, is_retried = self._run(seed, limit), True
+            if run.end is not End.RUNNING:
+                self._limit = limit
+        if run.end is End.RUNNING and is_retried:
+            self._retries += 1
+        return run
 
     def _run(self, seed: int, limit: int) -> R:
         return self.source.run(GivenInput(seed), limit)
@@ -167,7 +240,10 @@ class Search(Generic[R]):
             if before.end in (End.UNSURE, End.UNSUPPORTED):
                 self._doubts += 1
             self._skip(before, why_unjudged(before, "the module", objection))
-            return before.steps  # the budget is for runs of two modules
+            return 0
+        if self.source.fingerprint(before) in self._agreed:
+            self._repeats += 1
+            return 0
         self._longest = max(self._longest, before.steps)
         found = self.compiled.compare(before)
         match found:
@@ -182,6 +258,7 @@ class Search(Generic[R]):
                     self.known_functions.add(name)
             case Agreement(left_open=left_open):
                 self._same += 1
+                self._agreed.add(self.source.fingerprint(before))
                 self._left_open.update(left_open)
                 self._judged_blocks |= before.entered
                 self._omissions.update(self.source.omissions(before))
