@@ -13,7 +13,7 @@ from .. import native
 from ..machine import Machine
 from ..machine_code import HasModule, MachineCode
 from ..module import LoadedModule, layout_of
-from ..placement import Placement
+from ..mirror import Mirror
 from ..stand_ins import is_traced
 from ..state import TracedCall
 from ..types import SizedType
@@ -113,7 +113,7 @@ class _NativeRun:
         module = self._before.module
         regions = [module.symbol(module.variables[r.name]).region for r in self._shim.variables]
         listed = memoryview(process.read(process.block, _ADDRESS_BYTES * len(regions))).cast("Q")
-        self._placement = Placement(self._before, process, dict(zip(regions, listed, strict=True)))
+        self._mirror = Mirror(self._before, process, dict(zip(regions, listed, strict=True)))
         process.limit_time(seconds)
 
     def _follow(self) -> tuple[End, str]:
@@ -123,12 +123,12 @@ class _NativeRun:
             event = process.next_event()
             after.steps += _STEPS_A_CALL
             if event == Event.ENTERING:
-                values = map(self._placement.to_bytes, before.arguments, entry.parameters)
+                values = map(self._mirror.to_bytes, before.arguments, entry.parameters)
                 process.write(process.block, b"".join(values))
             elif event == Event.RETURNED:
                 data = process.read(process.block, entry.result.size)
-                after.value = self._placement.to_value(data, entry.result, before.value)
-                after.memory = self._placement.final_memory()
+                after.value = self._mirror.to_value(data, entry.result, before.value)
+                after.memory = self._mirror.final_memory()
                 return End.RETURNED, ""
             elif event == Event.TRAPPED:
                 if before.cause == "calls @llvm.trap":
@@ -151,7 +151,7 @@ class _NativeRun:
         call = self._traced_call(head)
         if len(self._after.calls) == len(before.calls) and before.cause == f"calls {call.name}":
             return True
-        process.write(process.block, self._placement.to_bytes(call.result, head.result))
+        process.write(process.block, self._mirror.to_bytes(call.result, head.result))
         return False
 
     def _pure_result(self, head: Head) -> bytes:
@@ -162,7 +162,7 @@ class _NativeRun:
         arguments = repr(self._arguments(head))  # which tells the two zeros apart
         for known, value in answers:
             if repr(known) == arguments:
-                return self._placement.to_bytes(value, head.result)
+                return self._mirror.to_bytes(value, head.result)
         return bytes(head.result.size)
 
     def _traced_call(self, head: Head) -> TracedCall:
@@ -180,7 +180,7 @@ class _NativeRun:
             if type_.kind != "pointer" and type_.text not in _VARIADIC_TYPES:
                 raise Unsupported(f"a variadic argument of the type {unmask(type_.text)} natively")
             data.append(process.next_argument(type_.kind == "float")[: type_.size])
-        arguments = tuple(map(self._placement.to_value, data, old.types, old.arguments))
+        arguments = tuple(map(self._mirror.to_value, data, old.types, old.arguments))
         seen = tuple(map(self._behind, data, old.seen))
         calls.append(old._replace(arguments=arguments, seen=seen))
         return old
@@ -190,11 +190,11 @@ class _NativeRun:
         address = int.from_bytes(pointer, "little")
         if not (like and address):
             return []
-        return self._placement.to_cells(self._process.read(address, len(like)), like)
+        return self._mirror.to_cells(self._process.read(address, len(like)), like)
 
     def _arguments(self, head: Head) -> tuple[Value, ...]:
         pairs = zip(self._argument_bytes(head), head.parameters, strict=True)
-        return tuple(self._placement.to_value(data, type_, None) for data, type_ in pairs)
+        return tuple(self._mirror.to_value(data, type_, None) for data, type_ in pairs)
 
     def _argument_bytes(self, head: Head) -> list[bytes]:
         types = head.parameters
