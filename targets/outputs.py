@@ -5,12 +5,15 @@ from functools import partial
 
 from ..reducer.execution.host.code import HostCode
 from ..reducer.meaning.outputs import OutputKind
+from .runners.ptx_code import PtxCode
 
 _LLVM_IR = "LLVM IR"
+_PTX = re.compile(rb"^[ \t]*\.target[ \t]+sm_", re.MULTILINE)
 _OBJECT = re.compile(rb"\x7fELF|\xcf\xfa\xed\xfe")  # ELF, or 64-bit Mach-O
 _ASSEMBLY = re.compile(rb"^[ \t]*\.(?:text|file|section|globl)\b(?!\S*:)", re.MULTILINE)
 
 OUTPUT_KINDS = (
+    OutputKind("PTX", _LLVM_IR, _PTX.search, PtxCode.of),
     OutputKind("an object file", _LLVM_IR, _OBJECT.match, partial(HostCode.of, ".o")),
     OutputKind("assembly", _LLVM_IR, _ASSEMBLY.search, partial(HostCode.of, ".s")),
 )

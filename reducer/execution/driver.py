@@ -5,7 +5,6 @@ results and check the recorded arguments. It exits with 0 if all is as in the so
 at the first thing that is not.
 """
 
-import re
 import struct
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
@@ -13,13 +12,11 @@ from typing import TypeVar
 from ..formats.llvm.syntax import unmask
 from ..meaning.runs import Witness
 from . import library
-from .allowed import CONVENTION
-from .checks import pointee
 from .comparing import Strength, compare_scalars, freed_inputs
 from .encoding import Fragment
 from .machine import End, Machine
-from .module import LoadedModule
 from .outputs import ReachedByte, Route, VisibleByte, drawn_pair, reached_bytes, visible_bytes
+from .spelling import bracketed, passed_as, returned_as, spelled
 from .stand_ins import runs_of
 from .state import TracedCall
 from .types import BYTE, SizedType
@@ -41,7 +38,6 @@ no:
 _Byte = TypeVar("_Byte", VisibleByte, ReachedByte)
 _COPY = "@llvm.memcpy.p0.p0.i64"
 _FAIL = ("call void @cfgcut.expect(i1 false)", "unreachable")
-_PASSING = re.compile(r"(?<![\w.])(?:zeroext|signext|inreg|nest|swiftself|swiftasync)(?![\w.])")
 # Each call and each byte costs a few lines, and so many take about a second to compile.
 _MOST_CALLS, _MOST_BYTES = 5_000, 2_000
 
@@ -111,13 +107,13 @@ class _ReplayWriter:
                 raise Inexpressible(f"{place.region.name}, which is both called and read")
             self._emit(f"store {self._typed(type_, value)}, ptr {self._address(place)}, align 1")
         before, parameters, _ = module.signature(self._entry)
-        passed = [self._passed(module, each) for each in parameters if each != "..."]
+        passed = [passed_as(module, each) for each in parameters if each != "..."]
         types = [module.types.first(each) for each in parameters if each != "..."]
         values = map(self._constant, types, run.arguments)
         arguments = ", ".join(f"{each} {value}" for each, value in zip(passed, values, strict=True))
-        result, head = module.types.first(before), self._returned(module, before)
+        result, head = module.types.first(before), returned_as(module, before)
         variadic = ["..."] if "..." in parameters else []
-        function_type = ", ".join([*map(_spelled, types), *variadic])
+        function_type = ", ".join([*map(spelled, types), *variadic])
         callee = f"{head} ({function_type})" if variadic else head
         call = f"call {callee} {self._entry}({arguments})"
         self._emit(call if result.kind == "void" else f"%result = {call}")
@@ -158,8 +154,8 @@ class _ReplayWriter:
 
     def _member(self, type_: SizedType, name: str, k: int) -> str:
         if type_.kind == "vector":
-            return self._value(f"extractelement {_spelled(type_)} {name}, i32 {k}")
-        return self._value(f"extractvalue {_spelled(type_)} {name}, {k}")
+            return self._value(f"extractelement {spelled(type_)} {name}, i32 {k}")
+        return self._value(f"extractvalue {spelled(type_)} {name}, {k}")
 
     def _offset(self, pointer: str, offset: int) -> str:
         return self._value(f"getelementptr i8, ptr {pointer}, i64 {offset}")
@@ -200,9 +196,9 @@ class _ReplayWriter:
             self._replay_calls(calls, len(fixed))
         else:
             self._look_up(answers, types, result)
-        listed = [f"{self._passed(module, each)} %a{k}" for k, each in enumerate(fixed)]
+        listed = [f"{passed_as(module, each)} %a{k}" for k, each in enumerate(fixed)]
         listed += parameters[len(fixed) :]
-        head = f"{self._returned(module, before)} {name}({', '.join(listed)})"
+        head = f"{returned_as(module, before)} {name}({', '.join(listed)})"
         return self._defined(head)
 
     def _drawn_function(self, name: str) -> str:
@@ -212,8 +208,8 @@ class _ReplayWriter:
         if not all(call.is_plain and call.types == one.types for call in (one, *calls.values())):
             raise Inexpressible(f"the way in which {name} is called")
         self._replay_calls(calls, len(one.types))
-        listed = ", ".join(f"{_spelled(each)} %a{k}" for k, each in enumerate(one.types))
-        return self._defined(f"{_spelled(one.result_type)} {self._buffer(name)}({listed})")
+        listed = ", ".join(f"{spelled(each)} %a{k}" for k, each in enumerate(one.types))
+        return self._defined(f"{spelled(one.result_type)} {self._buffer(name)}({listed})")
 
     def _buffer(self, name: str) -> str:
         return self._buffers.setdefault(name, f"@cfgcut.buffer{len(self._buffers) + 1}")
@@ -262,12 +258,12 @@ class _ReplayWriter:
         """Reads the variadic arguments of a call, and returns their names."""
         if not types:
             return []
-        if any(_spelled(each) not in ("i32", "i64", "double", "ptr") for each in types):
+        if any(spelled(each) not in ("i32", "i64", "double", "ptr") for each in types):
             raise Inexpressible("a variadic argument of a type that C does not pass")
         self._globals["va_start"] = "declare void @llvm.va_start(ptr)"
         arguments = self._value("alloca [4 x ptr]")  # no processor has a larger `va_list`
         self._emit(f"call void @llvm.va_start(ptr {arguments})")
-        return [self._value(f"va_arg ptr {arguments}, {_spelled(each)}") for each in types]
+        return [self._value(f"va_arg ptr {arguments}, {spelled(each)}") for each in types]
 
     def _look_up(
         self,
@@ -290,41 +286,41 @@ class _ReplayWriter:
             self._return(result, value)
             self._emit(f"not{k}:")
         self._emit(
-            "ret void" if result.kind == "void" else f"ret {_spelled(result)} zeroinitializer"
+            "ret void" if result.kind == "void" else f"ret {spelled(result)} zeroinitializer"
         )
 
     def _tests(self, type_: SizedType, name: str, value: Value) -> list[str]:
         """Writes the comparisons that hold if `name` is a value that `value` allows."""
-        spelled = _spelled(type_)
+        written = spelled(type_)
         if type(value) is tuple:
             tests = []
             for k, ((_, inner), member) in enumerate(zip(type_.fields(), value, strict=True)):
                 tests += self._tests(inner, self._member(type_, name, k), member)
             return tests
         if type(value) is float and value != value:
-            return [self._value(f"fcmp uno {spelled} {name}, 0.0")]
+            return [self._value(f"fcmp uno {written} {name}, 0.0")]
         if type(value) is float:  # by its bits, which tell the two zeros apart
             word = f"i{type_.bits}"
-            bits = self._value(f"bitcast {spelled} {name} to {word}")
+            bits = self._value(f"bitcast {written} {name} to {word}")
             expected = f"bitcast ({self._typed(type_, value)} to {word})"
             return [self._value(f"icmp eq {word} {bits}, {expected}")]
         if type(value) is Partial:
-            known = self._value(f"and {spelled} {name}, {~value.free % (1 << type_.bits)}")
-            return [self._value(f"icmp eq {spelled} {known}, {value.bits}")]
+            known = self._value(f"and {written} {name}, {~value.free % (1 << type_.bits)}")
+            return [self._value(f"icmp eq {written} {known}, {value.bits}")]
         if type(value) is int or (type(value) is Pointer and _is_nameable(value)):
-            return [self._value(f"icmp eq {spelled} {name}, {self._constant(type_, value)}")]
+            return [self._value(f"icmp eq {written} {name}, {self._constant(type_, value)}")]
         if type(value) is Pointer and value.is_inside():
-            return [self._value(f"icmp ne {spelled} {name}, zeroinitializer")]
+            return [self._value(f"icmp ne {written} {name}, zeroinitializer")]
         return []
 
     def _typed(self, type_: SizedType, value: Value) -> str:
-        return f"{_spelled(type_)} {self._constant(type_, value)}"
+        return f"{spelled(type_)} {self._constant(type_, value)}"
 
     def _constant(self, type_: SizedType, value: Value) -> str:
         if type(value) is tuple:
             members = zip(type_.fields(), value, strict=True)
             listed = ", ".join(self._typed(inner, member) for (_, inner), member in members)
-            return _bracketed(type_, listed)
+            return bracketed(type_, listed)
         if type(value) is float:
             return f"0x{struct.pack('>d', value).hex().upper()}"
         if type(value) is Pointer and type_.kind == "int":
@@ -346,18 +342,6 @@ class _ReplayWriter:
             self._globals[name] = f"{name} = {body if region.is_input else 'external global i8'}"
         offset = pointer.offset - region.start
         return f"getelementptr (i8, ptr {name}, i64 {offset})" if offset else name
-
-    def _passed(self, module: LoadedModule, parameter: str) -> str:
-        """Returns a parameter's type, with the attributes that say where it is passed."""
-        words = [_spelled(module.types.first(parameter)), *_PASSING.findall(parameter)]
-        kind = re.search(r"\b(byval|sret) ?\(", parameter)
-        if kind and (type_ := pointee(parameter, module)):
-            words += [f"{kind[1]}({_spelled(type_)})", *re.findall(r"\balign \d+", parameter)]
-        return " ".join(words)
-
-    def _returned(self, module: LoadedModule, before: str) -> str:
-        words = [*CONVENTION.findall(before), *_PASSING.findall(before)]
-        return " ".join([*words, _spelled(module.types.first(before))])
 
     def _return(self, type_: SizedType, value: Value) -> None:
         self._emit("ret void" if type_.kind == "void" else f"ret {self._typed(type_, value)}")
@@ -390,31 +374,3 @@ def _most_telling(run: Machine, cells: Iterable[_Byte]) -> list[_Byte]:
 def _is_nameable(pointer: Pointer) -> bool:
     """Whether the driver can spell an address, which must then be the same in both modules."""
     return pointer.region is None or (pointer.region.is_visible and not pointer.region.may_merge)
-
-
-def _spelled(type_: SizedType) -> str:
-    """Spells a type without the module's names. The host has one address space."""
-    if type_.kind == "pointer":
-        return "ptr"
-    if type_.kind == "struct":
-        return _bracketed(type_, ", ".join(map(_spelled, type_.members)))
-    if type_.kind in ("vector", "array"):
-        return _bracketed(type_, f"{type_.count} x {_spelled(type_.members[0])}")
-    return type_.text
-
-
-def _bracketed(type_: SizedType, inside: str) -> str:
-    if type_.kind == "struct":
-        return f"<{{ {inside} }}>" if type_.text.startswith("<") else f"{{ {inside} }}"
-    return f"<{inside}>" if type_.kind == "vector" else f"[{inside}]"
-
-
-spelled = _spelled
-
-
-def passed_as(module: LoadedModule, parameter: str) -> str:
-    return _ReplayWriter._passed(None, module, parameter)  # type: ignore[arg-type]
-
-
-def returned_as(module: LoadedModule, before: str) -> str:
-    return _ReplayWriter._returned(None, module, before)  # type: ignore[arg-type]

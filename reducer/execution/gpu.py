@@ -35,9 +35,9 @@ _IDS = {
 }
 """What each intrinsic or function tells, by its name without its axis."""
 _BOUNDED = re.compile(r'reqd_work_group_size|maxntid|reqntid|numthreads|group-size"="(?!1,1024)')
-_ALONE = Launch((32, 1, 1), 32)
+ALONE = Launch((32, 1, 1), 32)
 """The workgroup of a thread that runs alone."""
-_BLOCKS = 4
+BLOCKS = 4
 _FENCE = re.compile(r"nvvm\.membar\..*|(?:spv|dx)\.\w+\.memory\.barrier|amdgcn\.s\.waitcnt")
 
 
@@ -68,17 +68,17 @@ def _meet(operation: lanes.Collective, machine: RunState, *operands: Value) -> V
 
 
 def _id(machine: RunState, kind: str, axis: int, type_: SizedType) -> Value:
-    launch = machine.inputs.launch or _ALONE
+    launch = machine.inputs.launch or ALONE
     is_bounded = not machine.inputs.launch and bool(_BOUNDED.search(machine.module.launch_settings))
     if kind in ("zero", "one", "warp"):
         return {"zero": 0, "one": 1, "warp": launch.warp}[kind]
     if kind in ("size", "blocks"):
         if is_bounded:
             return OPEN
-        shape = launch.shape if kind == "size" else (_BLOCKS, 1, 1)
+        shape = launch.shape if kind == "size" else (BLOCKS, 1, 1)
         return shape[axis] if axis < len(shape) else 1
     if kind == "block":
-        return 0 if axis else _drawn(machine, "block id", _BLOCKS, type_)
+        return 0 if axis else _drawn(machine, "block id", BLOCKS, type_)
     thread = machine.thread
     if thread is None:
         # Only thread 0 is sure to exist in a kernel that fixes the size of its blocks.

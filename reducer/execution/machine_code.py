@@ -16,7 +16,7 @@ from ..meaning.runs import Agreement, Doubt, Strength, Witness, listed
 from . import library, native, renaming
 from .controls import needs_promises
 from .machine import Machine
-from .module import layout_of
+from .module import LoadedModule, layout_of
 
 _WIDE_ALIGNMENT = "-i128:128"
 """LLVM 18 added this to the layout of x86, where an `i128` had been aligned as an `i64`."""
@@ -43,8 +43,8 @@ class MachineCode(Compiled[Machine]):
         """
 
     @abstractmethod
-    def reference(self) -> "MachineCode":
-        """Returns the same module as llvmlite compiles it, or raises `native.CannotRun`."""
+    def reference(self, source: LoadedModule) -> "MachineCode":
+        """Returns the source as llvmlite compiles it, or raises `native.CannotRun`."""
 
     def objection(
         self, witness: Witness[Machine], compile_: Callable[[str], bytes | None], is_quick: bool
@@ -88,7 +88,7 @@ class MachineCode(Compiled[Machine]):
                 "the module has no `target datalayout`, and compilers align its `i128` differently"
             )
         try:
-            found = self.reference().compare(before)
+            found = self.reference(module).compare(before)
         except (native.CannotRun, BadOutput) as error:
             return f"the module itself cannot be compiled and run as a control: {error}"
         if isinstance(found, Agreement):

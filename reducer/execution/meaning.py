@@ -5,20 +5,30 @@ from copy import copy
 from functools import cached_property, partial
 from typing import Self
 
+from ...base.errors import MissingTool
 from ...base.text import counted, encode
 from ..document import Document
 from ..errors import FormatError, ReducerError
 from ..formats.llvm.reader import read_module
 from ..formats.llvm.syntax import unmask
 from ..meaning.given import GivenInput
-from ..meaning.interface import Compiled, Compiler, Controlled, FirstRead, Meaning, Omission
-from ..meaning.runs import Account, Compared, Witness
-from . import buffers, library, renaming
+from ..meaning.interface import (
+    BadOutput,
+    Compiled,
+    Compiler,
+    Controlled,
+    FirstRead,
+    Meaning,
+    Omission,
+)
+from ..meaning.runs import Account, Compared, Doubt, End, Witness
+from . import buffers, library, native, renaming
 from .comparing import objection
 from .controls import Controls
 from .documents import in_form_of, printed_text, text_of, with_text
 from .given import GivenInputs, StopAtRead, fitted_to
 from .guide import guide_of
+from .host.code import HostCode
 from .machine import Executable, Machine
 from .machine_code import MachineCode
 from .module import layout_of
@@ -39,6 +49,8 @@ class LlvmMeaning(Meaning[Machine]):
     """One function of a module of LLVM IR, as text or as bitcode."""
 
     language = "LLVM IR"
+    _is_beside_code = False
+    """Whether it is compared with machine code, of which less can be seen."""
 
     def __init__(self, document: Document, entry: str | None = None) -> None:
         self._load(document)
@@ -59,7 +71,8 @@ class LlvmMeaning(Meaning[Machine]):
 
     def _copy(self) -> Self:
         other = copy(self)
-        vars(other).pop("executable", None)
+        for cached in ("executable", "_on_host"):
+            vars(other).pop(cached, None)
         return other
 
     def of(self, document: Document) -> Self | None:
@@ -77,7 +90,19 @@ class LlvmMeaning(Meaning[Machine]):
         return self.executable.run(self.symbol, GivenInputs(given, self._guide), limit)
 
     def compare(self, before: Machine, is_hasty: bool = False) -> Compared[Machine]:
-        return compare(before, self.executable, self.symbol, is_hasty)
+        """What the interpreter cannot execute in a compiled module, the host may."""
+        found = compare(before, self.executable, self.symbol, is_hasty)
+        if isinstance(found, Doubt) and found.after.end is End.UNSUPPORTED and self._on_host:
+            return self._on_host.compare(before, is_hasty)
+        return found
+
+    @cached_property
+    def _on_host(self) -> HostCode | None:
+        try:
+            code = native.object_file(self._text)
+            return HostCode(self.executable.module, self.symbol, code, ".o")
+        except (native.CannotRun, BadOutput, MissingTool):
+            return None
 
     def objection(self, run: Machine) -> str | None:
         return objection(run)
@@ -134,6 +159,10 @@ class LlvmMeaning(Meaning[Machine]):
             return Controlled(
                 compiled.objection(witness, partial(self._output, compiler), is_quick)
             )
+        is_interpreted = witness.after.module is not witness.before.module
+        if isinstance(compiled, LlvmMeaning) and not is_interpreted and compiled._on_host:
+            compile_ = partial(self._object_file, compiler)
+            return Controlled(compiled._on_host.objection(witness, compile_, is_quick))
         controls = Controls(partial(self._compile, compiler), partial(_reprint, compiler))
         if is_quick:
             return Controlled(controls.quick_objection(witness))
@@ -146,7 +175,17 @@ class LlvmMeaning(Meaning[Machine]):
     def _compile(self, compiler: Compiler, text: str) -> str | None:
         return printed_text(self._output(compiler, text))
 
+    def _object_file(self, compiler: Compiler, text: str) -> bytes | None:
+        try:
+            return native.object_file(self._compile(compiler, text) or "")
+        except native.CannotRun:
+            return None
+
     def omissions(self, run: Machine) -> Iterator[Omission]:
+        if self._is_beside_code and any(not region.is_local for region in run.memory.freed):
+            yield Omission("what machine code frees")
+        if self._is_beside_code and run.volatile_accesses:
+            yield Omission("the volatile accesses of machine code")
         module = run.module
         for name in sorted(run.called & module.declarations.keys()):
             is_opaque = not (name.startswith("@llvm.") or library.has(name))
@@ -161,7 +200,9 @@ class LlvmMeaning(Meaning[Machine]):
         yield from map(Omission, _unwatched(run))
 
     def beside(self, compiled: Compiled[Machine]) -> Self:
-        if not isinstance(compiled, LlvmMeaning | MachineCode) or compiled.layout == self.layout:
+        assert isinstance(compiled, LlvmMeaning | MachineCode)
+        self._is_beside_code = isinstance(compiled, MachineCode)
+        if compiled.layout == self.layout:
             return self
         other = self._copy()
         other.layout = compiled.layout

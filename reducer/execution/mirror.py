@@ -11,7 +11,8 @@ from typing import Protocol
 from .encoding import Fragment, decode, encode
 from .machine import Machine
 from .memory import RunMemory
-from .types import SizedType
+from .stand_ins import runs_of
+from .types import BYTE, SizedType
 from .values import NULL, Partial, Pointer, Region, Value
 
 _FILLER = b"\xa5"
@@ -20,6 +21,9 @@ _WATCHED_BYTES = 1 << 20
 """Stores that the source does not make are looked for in this many bytes of each object."""
 _CHUNK = 256
 """Unchanged memory is passed over this many bytes at a time."""
+_INITIAL_BYTES = 4096
+"""So much of its initialiser is checked in an object that only a pointer leads to."""
+_WORD = SizedType("int", "i32", 32, 4)
 _ELSEWHERE = Region("an object of the compiled code's own", 1, 1)
 
 
@@ -42,6 +46,9 @@ class Mirror:
         self._addresses = dict(variables)
         self._starts: dict[Region, bytes] = {}
         self._drawn: dict[Region, list[tuple[int, list[Value]]]] = {}
+        for region, offsets in list(run.inputs.copied):  # which the interpreter draws on demand
+            for at in range(offsets.start - offsets.start % _WORD.size, offsets.stop, _WORD.size):
+                run.inputs.memory(region, at, _WORD)
         for place, type_, value in reversed(run.inputs.contents):
             assert place.region
             self._drawn.setdefault(place.region, []).append((place.offset, encode(value, type_)))
@@ -52,6 +59,11 @@ class Mirror:
         """Returns an input as the processor takes it, and makes the buffers that it leads to."""
         return self._bytes_of(encode(value, type_)) if type_.size else b""
 
+    def input_bytes(self, region: Region, offsets: range) -> bytes:
+        """Returns some of the bytes that were drawn for an input."""
+        inputs = self._run.inputs
+        return self._bytes_of([inputs.memory(region, at, BYTE)[0] for at in offsets])
+
     def to_value(self, data: bytes, type_: SizedType, like: Value) -> Value:
         """Reads a value, whose counterpart in the source's run is `like`, or else None."""
         if not type_.size:
@@ -61,7 +73,7 @@ class Mirror:
     def to_cells(self, data: bytes, like: Sequence[Value]) -> list[Value]:
         """Reads some bytes, of which the source's run has `like`."""
         cells: list[Value] = list(data)
-        for start, old in enumerate(like):
+        for start, old in enumerate(self._run.inputs.drawn(list(like))):
             if type(old) is Fragment and not old.place and start + old.size <= len(data):
                 address = int.from_bytes(data[start : start + old.size], "little")
                 pointer = self._pointer(address, old.pointer)
@@ -85,7 +97,9 @@ class Mirror:
         if region is None:
             return pointer.offset
         if region not in self._addresses:
-            self._addresses[region] = self._memory.allocate(region.size)
+            self._addresses[region] = (
+                self._memory.allocate(region.size - region.start) - region.start
+            )
             self._fill(region)
         return self._addresses[region] + pointer.offset
 
@@ -95,11 +109,13 @@ class Mirror:
         if not region.is_input:
             self._starts[region] = self._memory.read(address, min(region.size, _WATCHED_BYTES))
             return
-        image = bytearray(_FILLER * region.size)
+        length = region.size - region.start
+        image = bytearray(_FILLER * length)
         for offset, cells in self._drawn.get(region, ()):
-            image[offset : offset + len(cells)] = self._bytes_of(cells)
-        self._starts[region] = bytes(image[: region.size])
-        self._memory.write(address, self._starts[region])
+            at = offset - region.start
+            image[at : at + len(cells)] = self._bytes_of(cells)
+        self._starts[region] = bytes(image[:length])
+        self._memory.write(address + region.start, self._starts[region])
 
     def _bytes_of(self, cells: Sequence[Value]) -> bytes:
         data = bytearray(len(cells))  # padding stays 0
@@ -116,7 +132,10 @@ class Mirror:
         region = like.region
         if not address:
             return NULL
-        if region in self._run.heap:  # the first pointer into it that is seen says where it is
+        # The first pointer that is seen into a lasting object says where that is. What it holds is
+        # compared afterwards. A function has no size, and so nothing to compare.
+        is_lasting = region in self._run.heap or (region and region.name.startswith("@"))
+        if region and is_lasting and region.size and not region.is_opaque:
             self._addresses.setdefault(region, address - like.offset)
         if region and region in self._addresses:
             return Pointer(region, address - self._addresses[region])
@@ -124,15 +143,16 @@ class Mirror:
 
     def _written(self, region: Region) -> dict[int, Value]:
         """Returns an object's bytes that the source wrote, and any others that have changed."""
-        old, start = self._run.memory.written.get(region, {}), self._starts.get(region, b"")
-        size = max(len(start), max(old, default=-1) + 1)
-        data = self._memory.read(self._addresses[region], size) if size else b""
-        written: dict[int, Value] = {at: data[at] for at in (*_changed(start, data), *old)}
-        for at, cell in old.items():
-            if type(cell) is Fragment and not cell.place:
-                like = [old.get(at + k) for k in range(cell.size)]
-                if like == [cell._replace(place=k) for k in range(cell.size)]:
-                    written.update(enumerate(self.to_cells(data[at : at + cell.size], like), at))
+        memory, start = self._run.memory, self._starts.get(region, b"")
+        offsets = set(memory.written.get(region, ()))
+        if region.initial and not start:
+            offsets.update(range(min(region.size, _INITIAL_BYTES)))
+        size = max(len(start), max(offsets, default=region.start - 1) + 1 - region.start)
+        data = self._memory.read(self._addresses[region] + region.start, size) if size else b""
+        written: dict[int, Value] = {region.start + at: data[at] for at in _changed(start, data)}
+        for run in runs_of(sorted(offsets)):
+            own = data[run.start - region.start : run.stop - region.start]
+            written.update(zip(run, self.to_cells(own, memory.bytes_of(region, run)), strict=True))
         return written
 
 

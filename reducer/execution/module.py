@@ -4,6 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
@@ -134,6 +135,17 @@ class LoadedModule:
         """Returns the variables that the module declares and another must define."""
         found = of_kind(self.program, Kind.VARIABLE)
         return [s.result for s in found if s.result and _EXTERNAL.match(s.form, len(s.result))]
+
+    def visible_variables(self) -> list[Region]:
+        """Returns the objects of the variables that another module defines or can name."""
+        found = []
+        for shown, name in self.variables.items():
+            with suppress(Unsupported):  # no judged run touches it
+                region = getattr(self.symbol(name), "region", None)
+                is_own = region and region.name == shown and not shown.startswith("@llvm.")
+                if region and is_own and (region.is_visible or region.is_input):
+                    found.append(region)
+        return found
 
     def signature(self, name: str) -> FunctionHead:
         """Returns the head of a function that is defined or declared, with its groups

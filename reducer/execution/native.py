@@ -8,6 +8,7 @@ import ctypes
 import os
 import re
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -103,18 +104,41 @@ def object_file(text: str) -> bytes:
     """Compiles a module for the host, with no optimisation. Raises `CannotRun` if that fails."""
     triple = _host_triple()
 
-    def compiled() -> bytes | str:
+    def emit(module: Any) -> bytes:
         machine = _target_machine(triple)
+        module.triple, module.data_layout = triple, str(machine.target_data)
+        return bytes(machine.emit_object(module))
+
+    return _compiled(_FEATURES.sub('"cfgcut"', text), triple, emit)
+
+
+def assembly(text: str, triple: str, processor: str, features: str) -> bytes:
+    """Compiles a module for a device, with no optimisation. Raises `CannotRun` if that fails."""
+    import llvmlite.binding as llvm
+
+    def emit(module: Any) -> bytes:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        machine = llvm.Target.from_triple(triple).create_target_machine(processor, features, opt=0)
+        module.triple, module.data_layout = triple, str(machine.target_data)
+        return encode(machine.emit_assembly(module))
+
+    return _compiled(text, triple, emit)
+
+
+def _compiled(text: str, triple: str, emit: Callable[[Any], bytes]) -> bytes:
+    """Parses a module and makes code of it, in a child."""
+
+    def compile_() -> bytes | str:
         try:
-            module = llvm_library.parse(encode(_FEATURES.sub('"cfgcut"', text)))
+            module = llvm_library.parse(encode(text))
         except RuntimeError as error:
             return f"llvmlite cannot read it: {' '.join(str(error).split())}"
         if module.triple and _processor(module.triple) not in (_processor(triple), "unknown"):
             return f"the module is for {module.triple}"
-        module.triple, module.data_layout = triple, str(machine.target_data)
-        return bytes(machine.emit_object(module))
+        return emit(module)
 
-    found = in_child(compiled, _COMPILING_SECONDS)
+    found = in_child(compile_, _COMPILING_SECONDS)
     if isinstance(found, bytes):
         return found
     said = found.log if isinstance(found, Run) else found
@@ -127,7 +151,8 @@ def _target_machine(triple: str) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(opt=0, reloc="pic", codemodel="small")
+    features = llvm.get_host_cpu_features().flatten()  # which a target intrinsic may need
+    return target.create_target_machine(features=features, opt=0, reloc="pic", codemodel="small")
 
 
 def _processor(triple: str) -> str:

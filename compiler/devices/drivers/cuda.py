@@ -130,6 +130,17 @@ class Driver:
         _call(self._cuda.cuLaunchKernel, function, *shape, 0, 0, arguments, 0)
         _call(self._cuda.cuCtxSynchronize)
 
+    def launch_with(self, function: Any, shape: Sequence[int], arguments: Sequence[bytes]) -> None:
+        """Runs a kernel on the bytes of its arguments. `shape` is the grid's, then a block's."""
+        values = [ctypes.create_string_buffer(each) for each in arguments]
+        pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+        _call(self._cuda.cuLaunchKernel, function, *shape, 0, 0, ctypes.addressof(pointers), 0)
+        _call(self._cuda.cuCtxSynchronize)
+
+    def variable(self, module: Any, name: str) -> int:
+        """Returns the address of one of a module's variables."""
+        return int(_call(self._cuda.cuModuleGetGlobal, module, name.encode()))
+
     def allocate(self, count: int) -> int:
         """Returns the address of so many words on the device."""
         return int(_call(self._cuda.cuMemAlloc, 4 * max(count, 1)))
@@ -147,6 +158,15 @@ class Driver:
         words = array("I", bytes(4 * count))
         _call(self._cuda.cuMemcpyDtoH, words.buffer_info()[0], address, 4 * count)
         return words
+
+    def write_bytes(self, address: int, data: bytes) -> None:
+        given = array("B", data)
+        _call(self._cuda.cuMemcpyHtoD, address, given.buffer_info()[0], len(data))
+
+    def read_bytes(self, address: int, size: int) -> bytes:
+        data = array("B", bytes(size))
+        _call(self._cuda.cuMemcpyDtoH, data.buffer_info()[0], address, size)
+        return data.tobytes()
 
     def _attribute(self, name: str) -> int:
         key = getattr(self._cuda.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")

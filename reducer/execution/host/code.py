@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from copy import copy
 from functools import lru_cache
 
-from ....base.errors import Trouble
 from ...formats.llvm.syntax import unmask
 from ...meaning.interface import BadOutput
-from ...meaning.runs import Compared, End
+from ...meaning.runs import Compared, Doubt, End
 from .. import native
 from ..machine import Machine
 from ..machine_code import HasModule, MachineCode
-from ..module import LoadedModule, layout_of
 from ..mirror import Mirror
-from ..stand_ins import is_traced
+from ..module import LoadedModule, layout_of
+from ..stand_ins import is_traced, runs_of
 from ..state import TracedCall
 from ..types import SizedType
 from ..values import Unsupported, Unsure, Value
@@ -63,14 +62,33 @@ class HostCode(MachineCode):
     def of_renamed(self, output: bytes, symbols: Mapping[str, str]) -> "HostCode":
         return HostCode(self._module, self._entry, output, self._suffix, symbols)
 
-    def reference(self) -> "HostCode":
-        return HostCode(self._module, self._entry, native.object_file(self._module.text()), ".o")
+    def reference(self, source: LoadedModule) -> "HostCode":
+        return HostCode(source, self._entry, native.object_file(source.text()), ".o")
 
     def compare(self, before: Machine, is_hasty: bool = False) -> Compared[Machine]:
         seconds = (_HASTY_SECONDS if is_hasty else _SECONDS) + _SECONDS_A_STEP * before.steps
+        if lacking := self._beyond_the_shim(before):
+            return Doubt(_not_run(before), f"cfgcut cannot run {lacking} natively")
         with self._program.started() as process:
             after = _NativeRun(before, process, self._shim).finish(seconds)
         return judged(before, after, self._entry)
+
+    def _beyond_the_shim(self, run: Machine) -> str | None:
+        """Names what a run has met that the shim cannot repeat."""
+        if run.open_branch:
+            return f"a branch on an open value (in {run.open_branch})"
+        if run.inputs.resumptions:
+            return "a coroutine that the entry returns"
+        if any(not call.name.startswith("@") for call in run.calls):
+            return "a call through a pointer that is an input"
+        return None
+
+
+def _not_run(before: Machine) -> Machine:
+    """Returns a copy of the source's run, with no results yet, to record a native one in."""
+    after = copy(before)
+    after.calls, after.value, after.place, after.steps = [], None, "", _STEPS_A_RUN
+    return after
 
 
 @lru_cache(maxsize=16)  # a few for each thread of a reduction
@@ -83,18 +101,13 @@ class _NativeRun:
 
     def __init__(self, before: Machine, process: Process, shim: Shim) -> None:
         self._before, self._process, self._shim = before, process, shim
-        self._after = copy(before)
-        self._after.calls, self._after.value, self._after.place = [], None, ""
-        self._after.steps = _STEPS_A_RUN
+        self._after = _not_run(before)
         self._traced = {call.name for call in before.calls}
 
     def finish(self, seconds: float) -> Machine:
         after = self._after
         try:
             self._set_up(seconds)
-        except Died as death:
-            raise Trouble(f"the linked program does not start (status {death.status})") from None
-        try:
             after.end, after.cause = self._follow()
         except Unsure as error:
             after.end = End.UNSUPPORTED if isinstance(error, Unsupported) else End.UNSURE
@@ -108,12 +121,18 @@ class _NativeRun:
 
     def _set_up(self, seconds: float) -> None:
         process = self._process
-        process.next_event()
-        # The run may have another copy of the module than the shim, and so other objects.
-        module = self._before.module
-        regions = [module.symbol(module.variables[r.name]).region for r in self._shim.variables]
-        listed = memoryview(process.read(process.block, _ADDRESS_BYTES * len(regions))).cast("Q")
-        self._mirror = Mirror(self._before, process, dict(zip(regions, listed, strict=True)))
+        try:
+            process.next_event()
+        except Died as death:
+            raise Unsure(f"does not start once it is linked (status {death.status})") from None
+        # The run has another module than the shim, and so other objects.
+        own = {region.name: region for region in self._before.module.visible_variables()}
+        names = [region.name for region in self._shim.variables]
+        listed = memoryview(process.read(process.block, _ADDRESS_BYTES * len(names))).cast("Q")
+        addresses = {own[n]: at for n, at in zip(names, listed, strict=True) if n in own}
+        if len(addresses) < len(own):
+            raise Unsupported("a module natively from which the compiler has removed a variable")
+        self._mirror = Mirror(self._before, process, addresses)
         process.limit_time(seconds)
 
     def _follow(self) -> tuple[End, str]:
@@ -183,6 +202,10 @@ class _NativeRun:
         arguments = tuple(map(self._mirror.to_value, data, old.types, old.arguments))
         seen = tuple(map(self._behind, data, old.seen))
         calls.append(old._replace(arguments=arguments, seen=seen))
+        for (place, offsets), source in old.written:
+            address = int.from_bytes(data[place], "little")
+            for run in runs_of(offsets):
+                process.write(address + run.start, self._mirror.input_bytes(source, run))
         return old
 
     def _behind(self, pointer: bytes, like: list[Value]) -> list[Value]:

@@ -149,7 +149,7 @@ class Process:
 
     def _send(self, order: _Order, address: int = 0, size: int = 0, data: bytes = b"") -> None:
         try:
-            self._channel.sendall(_ORDER.pack(order, address, size) + data)
+            self._channel.sendall(_ORDER.pack(order, address % (1 << 64), size) + data)
         except ConnectionError:
             raise Died(self._box.wait()) from None
 

@@ -5,14 +5,13 @@ holds no input, so one shim serves all the runs of a module, and most of its can
 """
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from ...formats.llvm.syntax import unmask
 from .. import library
 from ..allowed import CONVENTION
-from ..driver import passed_as, returned_as, spelled
 from ..module import LoadedModule
+from ..spelling import passed_as, returned_as, spelled
 from ..types import SizedType
 from ..values import Region, Unsupported
 
@@ -79,31 +78,26 @@ class Shim:
             "declare void @cfgcut_stop(i64, ptr)",
             "declare void @llvm.va_start.p0(ptr)",
             "declare ptr @malloc(i64)",
-            "declare void @free(ptr)",
         ]
         self.text = unmask("\n".join(filter(None, parts)))
 
     def _variables(self) -> str:
         """Defines the external variables, and a function that lists addresses in the block."""
         module, lines, stores = self._module, [], []
+        self.variables = module.visible_variables()
+        regions = {module.variables[region.name] or "": region for region in self.variables}
         external = module.external_variables()
-        for name in filter(None, module.variables.values()):
-            region = None
-            with suppress(Unsupported):  # no judged run touches it
-                region = getattr(module.symbol(name), "region", None)
-            is_own = region is not None and region.name == unmask(name)  # and no alias
+        for name in dict.fromkeys([*regions, *external]):
             local = "thread_local " if "thread_local" in module.code_of(name) else ""
-            if name in external:
-                size, align = (region.size, max(region.align, 16)) if region else (1, 16)
-                body = f"[{size} x i8] zeroinitializer, align {align}"
-                lines.append(f"{name} = hidden {local}global {body}")
-            elif region and is_own and region.is_visible and not name.startswith("@llvm."):
+            if name not in external:
                 lines.append(f"{name} = external {local}global i8")
+            elif region := regions.get(name):
+                body = f"[{region.size} x i8] zeroinitializer, align {max(region.align, 16)}"
+                lines.append(f"{name} = hidden {local}global {body}")
             else:
-                continue
-            if region:
-                stores.append(f"store ptr {name}, {self._at(_ADDRESS_BYTES * len(self.variables))}")
-                self.variables.append(region)
+                lines.append(f"{name} = hidden {local}global i8 0")
+        for place, name in enumerate(regions):
+            stores.append(f"store ptr {name}, {self._at(_ADDRESS_BYTES * place)}")
         return "\n".join([*lines, _defined("void @cfgcut_list_addresses()", *stores, "ret void")])
 
     def _enter(self) -> str:
@@ -137,8 +131,8 @@ class Shim:
             return _defined(
                 f"hidden ptr {name}(i64 %n)", "%p = call ptr @malloc(i64 %n)", "ret ptr %p"
             )
-        if bare in library.FREEING and bare != "free":
-            return _defined(f"hidden void {name}(ptr %p)", "call void @free(ptr %p)", "ret void")
+        if bare in library.FREEING:  # what a run frees may be an input, which is no heap block
+            return _defined(f"hidden void {name}()", "ret void")
         if not has_stand_in(name):
             return ""
         number, symbol = len(self.stand_ins), self._symbols.get(name, name)
