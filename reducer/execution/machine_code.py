@@ -56,11 +56,13 @@ class MachineCode(Compiled[Machine]):
     def _needs_names(
         self, witness: Witness[Machine], compile_: Callable[[str], bytes | None]
     ) -> str | None:
-        """A library function is the real one in both runs, so only stand-ins need new names."""
+        """A library function is the real one in both runs, so only stand-ins need new names. All
+        get them, since a back end may call one that the source does not, as for `llvm.lround`."""
         module = witness.before.module
         called = sorted(filter(renaming.may_be_known, witness.before.called))
         kept = [name for name in called if name in module.functions]
-        hidden = [name for name in called if name in module.declarations and not library.has(name)]
+        declared = (name for name in module.declarations if name and not library.has(name))
+        hidden = sorted(filter(renaming.may_be_known, declared))
         if not (kept or hidden):
             return None
         source = renaming.with_nobuiltin(module.text(), kept)

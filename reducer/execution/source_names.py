@@ -67,7 +67,7 @@ class SourceNames:
         found = []
         for member in members if depth else ():
             inner_type, start = self._type(member), int(member.get("offset", 0))
-            size = int(member.get("size") or inner_type.get("size", 0))
+            size = int(member.get("size") or inner_type.get("size") or 0)
             is_data = member.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
             if is_data and start < bit + _WORD and bit < start + size:
                 path = f"{name}.{member['name']}" if "name" in member else name

@@ -6,11 +6,13 @@ from ...base.text import encode
 from ..formats import lines
 from ..formats.llvm.bitcode import other_form
 from ..pipelines.llc import LlcPass, LlcPipeline
-from ..pipelines.search import shortest_prefix
+from ..pipelines.search import Bisection, shortest_prefix
 from ..running.tools import Invocation
 from .narrowing import Isolation
 
 _TARGET = re.compile(rb"^target .*\n", re.MULTILINE)
+_LIMIT = "opt-bisect-limit"
+_OPTIONAL_PASS = re.compile(r"^BISECT: running pass \(\d+\) (.+?) on ", re.MULTILINE)
 _EMBEDDED = re.compile(r"^--- \|\n(.*?)^(?:\.\.\.|---)", re.MULTILINE | re.DOTALL)
 """The LLVM IR at the top of a MIR file, which is an indented YAML block."""
 
@@ -20,6 +22,8 @@ def isolate(isolation: Isolation) -> list[str]:
 
     Machine IR shrinks only as text, so a machine pass gets its input once the IR is small.
     """
+    if isolation.judge.runs_output:
+        return _by_bisection(isolation)
     if given := isolation.invocation.value("run-pass"):
         return given.split(",")
     whole = isolation.invocation.without("stop-after", "stop-before", "filetype")
@@ -30,6 +34,24 @@ def isolate(isolation: Isolation) -> list[str]:
     if (guilty.reads_ir or isolation.is_last) and _runs_alone(isolation, whole, guilty):
         return [guilty.name]
     return pipeline.names()
+
+
+def _by_bisection(isolation: Isolation) -> list[str]:
+    """Names the pass that makes code wrong, by leaving out the optional passes after each in turn.
+
+    `llc` still writes code then, which it does not when it stops early. A pass's number changes
+    with the module, so this waits until that is reduced, and the command stays as it is.
+    """
+    if not isolation.is_last:
+        return []
+    judge, whole = isolation.judge, isolation.invocation.without(_LIMIT)
+    names = _OPTIONAL_PASS.findall(isolation.run(whole.adding(f"-{_LIMIT}=-1")).log)
+    search = Bisection(len(names) + 1)  # of how many run, which may be none
+    while not search.is_done:
+        words = judge.command.resolved(whole.adding(f"-{_LIMIT}={search.probe}").naming())
+        judge.runs += 1
+        search.record(judge.fails(words, isolation.document))
+    return names[: search.first_failing][-1:]
 
 
 def _failing_prefix(isolation: Isolation, whole: Invocation) -> LlcPipeline | None:

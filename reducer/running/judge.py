@@ -94,6 +94,9 @@ class Judge(ABC):
 class CommandJudge(Judge):
     """A judge that runs a command, and can be asked about other commands as well."""
 
+    runs_output = False
+    """Whether the command's output is run, so that it must be whole."""
+
     def __init__(
         self, command: Command, timeout: float | None, notify: Callable[[str], None]
     ) -> None:

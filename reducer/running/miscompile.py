@@ -61,6 +61,7 @@ class Miscompile(CommandJudge):
     """
 
     defers_checks = True
+    runs_output = True
 
     def __init__(
         self,

@@ -2,7 +2,8 @@
 So such a bug can be reduced with no compiler and no device.
 
 LLVM's SROA first turns the locals that it can into values, field by field, so that a read of one
-that was never written becomes `undef`. Nothing is run.
+that was never written becomes `undef`. If that shows nothing, the same is done once calls are
+inlined. Nothing is run.
 """
 
 from collections.abc import Sequence
@@ -13,23 +14,41 @@ from ...reducer.errors import ReducerError
 from ...reducer.formats.llvm.reader import read_module
 from ..chain.stages import Job, Stage
 from ..forms import FORMS
-from ..oracles.undefined.seeds import uses
+from ..oracles.undefined import inlining
+from ..oracles.undefined.seeds import Use, uses
 from ..target import TargetSpec
 from ..tools.llvm import lite
 from ..tools.llvm.chains import LlvmChain
 from ..tools.llvm.installation import LLVMLITE, open_llvm
 from ..verdict import Check, Kind, Verdict, failure, invalid
 
-_SROA = r"""
+_INLINED = "\n; The same, with its calls inlined:\n"
+_SROA = rf"""
 import re
 
+from {inlining.__name__} import functions_to_inline, with_arguments_in_locals
+
+
+def promoted(text, inlined=()):
+    module = llvm.parse_assembly(text, llvm.create_context())
+    machine = llvm.Target.from_default_triple().create_target_machine()
+    passes = llvm.create_new_module_pass_manager()
+    for function in module.functions if inlined else ():
+        if function.name in inlined:
+            function.add_function_attribute("alwaysinline")
+    if inlined:
+        passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
+    return str(module)
+
+
 text = re.sub(r"(?m)^(attributes #.*) optnone\b", r"\1", str(module))
-module = llvm.parse_assembly(text, llvm.create_context())
-machine = llvm.Target.from_default_triple().create_target_machine()
-passes = llvm.create_new_module_pass_manager()
-passes.add_sroa_pass()
-passes.run(module, llvm.create_pass_builder(machine, llvm.PipelineTuningOptions()))
-output = str(module).encode()
+output = promoted(text)
+if inlined := set(functions_to_inline(text)):
+    text = re.sub(r"(?m)^(attributes #.*) noinline\b", r'\1 "cfgcut"', text)
+    output += {_INLINED!r} + promoted(with_arguments_in_locals(text), inlined)
+output = output.encode()
 """
 
 
@@ -59,18 +78,30 @@ class _UndefinedSearch(Stage):
         return invalid(run.log.strip())
 
     def broken_promises(self, output: bytes) -> dict[str, Verdict]:
+        plain, _, inlined = output.decode(errors="replace").partition(_INLINED)
         try:
-            program = read_module(output.decode(errors="replace"), "the module")
+            found, state = _uses_in(plain), "locals are values"
+            if inlined and not found:
+                # Many a constructor copies a member that is not set, so only a computation counts.
+                found = [each for each in _uses_in(inlined) if not each[0].copied]
+                state = "calls are inlined and locals are values"
         except ReducerError as error:
             return {"": invalid(str(error))}
-        found = ((use, f.name) for f in program.functions for use in uses(program, f))
         worst = min(found, key=lambda each: each[0].copied, default=None)
         if worst is None:
             return {}
         use, function = worst
-        detail = f"in {function}, block {use.block}, once locals are values:\n  {use.code}"
-        place = None if use.block.isdecimal() else use.block  # SROA renumbers
+        detail = f"in {function}, block {use.block}, once {state}:\n  {use.code}"
+        # SROA renumbers blocks, and the inliner makes new ones.
+        is_own = not use.block.isdecimal() and f"\n{use.block}:" in plain
+        place = use.block if is_own else None
         return {function: failure(Kind.UNDEFINED_VALUE, use.description, detail, place)}
+
+
+def _uses_in(text: str) -> list[tuple[Use, str]]:
+    """Returns each use of an undefined value in a module, with the name of its function."""
+    program = read_module(text, "the module")
+    return [(use, f.name) for f in program.functions for use in uses(program, f)]
 
 
 class LlvmUndefined(LlvmChain):

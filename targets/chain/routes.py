@@ -319,7 +319,7 @@ class Router:
             run = stage.run(self.job(stage, batch))
             if not run.ok:
                 return None
-            batch = Batch(None, run.output, batch.cases, stage.output)
+            batch = Batch(None, run.output, batch.cases, stage.output or suffix)
         return batch.data
 
 

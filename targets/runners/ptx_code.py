@@ -140,7 +140,7 @@ _GPU = _Gpu()
 
 
 def guarded(code: str, entry: str) -> str:
-    """Returns PTX in whose kernel only the chosen threads run. Raises `BadOutput` if it has none."""
+    """Returns PTX in whose kernel only the chosen threads run, or raises `BadOutput`."""
     head = re.search(rf"\.entry\s+{re.escape(entry)}\s*\([^)]*\)[^{{;]*\{{", code)
     if head is None:
         raise BadOutput(f"prints PTX that has no kernel {entry}; only a kernel can be launched")

@@ -162,6 +162,8 @@ class _NativeRun:
         if isinstance(head, Unsupported):
             raise Unsupported(str(head))
         before, process = self._before, self._process
+        if head.name not in before.module.declarations:
+            raise Unsure(f"calls {unmask(head.name)}, which the compiler knows and cfgcut does not")
         # A call may say that a function has no effect, though its declaration does not.
         is_pure = not is_traced(before.module.signature(head.name).after)
         if unmask(head.name) not in self._traced and (is_pure or head.name in before.called):
@@ -190,7 +192,7 @@ class _NativeRun:
         expected = self._before.calls[len(calls) : len(calls) + 1]
         if not expected or expected[0].name != name:
             arguments, nothing = self._arguments(head), SizedType("void", "void")
-            unseen = tuple([] for _ in arguments)
+            unseen: tuple[list[Value], ...] = tuple([] for _ in arguments)
             calls.append(TracedCall(name, head.parameters, arguments, unseen, nothing, None))
             raise Unsure("is stopped at that call")
         (old,) = expected
