@@ -47,11 +47,14 @@ class GivenInputs(Inputs):
                 self._settle(region, at - at % WORD_BYTES, word)
         return super().memory(region, offset, type_)
 
-    def words(self, buffer: str) -> dict[int, int]:
-        """Returns the starting words of a buffer that have been read, but for those of pointers."""
-        for region, offsets in list(self.copied):
+    def draw_copied(self, buffer: str) -> None:
+        """Draws the bytes of a buffer that a run has copied without looking at them."""
+        for region, offsets in self.copied:
             for at in offsets if buffer_name(region) == buffer else ():
                 self.memory(region, at, _BYTE)
+
+    def words(self, buffer: str) -> dict[int, int]:
+        """Returns the starting words of a buffer that have been read, but for those of pointers."""
         words: dict[int, int] = {}
         pointers = set()
         for (name, at), cell in self._bytes.items():

@@ -100,6 +100,7 @@ class LlvmMeaning(Meaning[Machine]):
         return buffers.find(self.executable.module, self.symbol, name)
 
     def words_read(self, run: Machine, buffer: str) -> Mapping[int, int]:
+        _inputs_of(run).draw_copied(buffer)
         # What an output shares with the buffer by chance would seem to depend on it.
         return {} if run.inputs.placement.has_shared else _inputs_of(run).words(buffer)
 
