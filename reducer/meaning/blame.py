@@ -8,17 +8,23 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...base.progress import Progress
 from ..document import Document
 from ..errors import ReducerError
+from .candidates import Trial
 from .given import GivenInput
 from .interface import Compiled, Compiler, Meaning
 from .report import WitnessReport
-from .runs import End, Strength, listed
+from .runs import Strength, listed
 from .search import Effort, Search
 
 
 class Undecided(ReducerError):
     """There is no verdict. The message completes "cfgcut ...", as in "cannot judge @f"."""
+
+
+class InDoubt(Undecided):
+    """The modules differ, but the difference has failed a control run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +33,7 @@ class Blame:
 
     report: WitnessReport
     """Its source is the form of the module for which the compiler is blamed."""
-    inputs: Sequence[GivenInput]  # those that show the difference
-    step_limit: int  # within which a candidate must end
-    flaws: frozenset[End]  # the ways in which the source went wrong, and a candidate therefore may
+    trial: Trial
     not_native: str | None  # why no processor or device could confirm the witness
 
     @property
@@ -48,7 +52,7 @@ class Inquiry:
     """Searches a module, and other forms of it where that may settle a doubt.
 
     `compile_` returns what the compiler makes of a module, or raises. The control runs use
-    `compiler`. With `given` inputs, no others are tried.
+    `compiler`. With `given` inputs, no others are tried. A brief inquiry tries fewer.
     """
 
     def __init__(
@@ -57,8 +61,10 @@ class Inquiry:
         compiler: Compiler,
         given: Sequence[GivenInput] = (),
         notify: Callable[[str], None] = lambda message: None,
+        is_brief: bool = False,
     ) -> None:
         self._compile, self._compiler, self._given, self._notify = compile_, compiler, given, notify
+        self._progress, self._is_brief = Progress(notify), is_brief
 
     def verdict(self, meaning: Meaning[Any]) -> Blame | NoBlame:
         """Raises `Undecided` if there is none."""
@@ -90,7 +96,9 @@ class Inquiry:
         source = meaning if form is meaning.document else meaning.of(form)
         assert source, "each form of a module keeps its entry"
         compiled = self._compile(source)
-        return Search(source.beside(compiled), compiled, effort, self._given)
+        if self._is_brief:
+            effort = Effort.SECOND_LOOK
+        return Search(source.beside(compiled), compiled, effort, self._given, self._progress)
 
     def _blame(self, search: Search[Any]) -> Blame | None:
         """Returns None if nothing differs, and raises if what does is in doubt.
@@ -124,9 +132,7 @@ class Inquiry:
             if controlled.objection:
                 doubt = doubt or f"{controlled.objection}\n{report}"
                 continue
-            inputs = [each.before.given for each in search.witnesses[place:]]
-            flaws = frozenset(search.flaws)
-            return Blame(report, inputs, search.step_limit, flaws, controlled.not_native)
+            return Blame(report, Trial.after(search, place), controlled.not_native)
         return doubt
 
 
@@ -137,5 +143,5 @@ def _no_blame(search: Search[Any]) -> NoBlame:
     return NoBlame(search.agreement())
 
 
-def _in_doubt(doubt: str) -> Undecided:
-    return Undecided(f"cannot tell whether the compiler is wrong: {doubt}")
+def _in_doubt(doubt: str) -> InDoubt:
+    return InDoubt(f"cannot tell whether the compiler is wrong: {doubt}")

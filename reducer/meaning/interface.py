@@ -18,8 +18,13 @@ from pathlib import Path
 from typing import Generic, NamedTuple, Protocol, Self
 
 from ..document import Document
+from ..errors import ReducerError
 from .given import GivenInput
 from .runs import Account, Compared, R, Witness
+
+
+class BadOutput(ReducerError):
+    """A compiler's output cannot be run. The message completes "the command ..."."""
 
 
 class Compiled(ABC, Generic[R]):
@@ -195,5 +200,6 @@ class Meaning(Compiled[R]):
         return self.document
 
     def observed(self) -> Iterable[Document]:
-        """Lists forms of the module that show more of their values, and so may shrink further."""
+        """Lists forms of the module that may shrink further than it did, such as ones that show
+        more of their values. Each costs a second reduction."""
         return ()

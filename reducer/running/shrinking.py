@@ -44,10 +44,11 @@ class Shrinker:
     ) -> tuple[Reduction[Document], Journal]:
         """Reduces a document that fails, or resumes doing so, and writes the result."""
         request = self._request
+        admits = self._filter_for(document)
         output.begin(document, judge.identity(), convert)
         journal = self._open_journal(judge, document, output)
         session = Session(
-            judge, journal, output.save, self._notify, request.retries, request.strict
+            judge, journal, output.save, self._notify, request.retries, request.strict, admits
         )
         session.costs = self.costs
         if "regions" not in request.skip:  # narrowing is a guess at what that pass would delete
@@ -78,6 +79,16 @@ class Shrinker:
                 output.save(result.best)
         return replace(result, best=output.finish(result.best, session.holds)), journal
 
+    def _filter_for(self, document: Document) -> Callable[[Document], bool]:
+        """Returns what tells the candidates that the test may see, for `--keep-defined`."""
+        request = self._request
+        if not request.keep_defined or request.compares:
+            return lambda candidate: True
+        from ..meaning.defined import Definedness
+        from ..meaning.table import meaning_of
+
+        return Definedness(meaning_of(document, request.entry, "--keep-defined"), request.inputs)
+
     def _open_journal(self, judge: Judge, document: Document, output: Output) -> Journal:
         identity, resume = digest(document) + judge.identity(), not self._request.fresh
         journal = Journal(
@@ -96,7 +107,10 @@ class Shrinker:
         """Reduces a larger form of the result, and returns the smaller of the two outcomes."""
         session = Session(judge, strict=self._request.strict)
         session.costs, judge.on_other = self.costs, journal.add_other
-        second = session.reduce(larger, self._request.jobs, self._request.skip)
+        request = self._request
+        second = session.reduce(
+            larger, request.jobs, request.skip, lambda step: self._on_progress(step, session.runs)
+        )
         judge.runs, seconds = second.tests, first.seconds + second.seconds
         if second.after < first.after:
             journal.add_step(Step(second.tests, seconds, "observe", second.after))
