@@ -67,13 +67,13 @@ def call(module: LoadedModule, statement: Statement) -> Operation:
             f"{site.after} {callee.after}",
         )
         run = _with_flags(_callee(module, name, both, types, result), name, site)
-        return _checked(module, _checked(module, run, callee, types, result), site, types, result)
+        return _checked(module, run, [site, callee], types, result)
 
     @cache
     def outside(name: str) -> Operation:
         """Returns the operation for a drawn pointer, which leads to a function of the caller's."""
         run = _with_copies(module, stand_in(module, name, site, types, result), site.parameters)
-        return _checked(module, _with_flags(run, name, site), site, types, result)
+        return _checked(module, _with_flags(run, name, site), [site], types, result)
 
     def run(machine: RunState, callee: Value, *arguments: Value) -> Value:
         region = callee.region if type(callee) is Pointer else settled(callee, "calls").region
@@ -104,7 +104,9 @@ def entry_call(machine: RunState, name: str) -> Callable[[], Value]:
         callee = module.signature(name)
         parameters = [each for each in callee.parameters if each != "..."]
         types, result = [*map(module.types.first, parameters)], module.types.first(callee.before)
-        run = _checked(module, _callee(module, name, callee, types, result), callee, types, result)
+        run = _checked(
+            module, _callee(module, name, callee, types, result), [callee], types, result
+        )
         drawn = [
             (type_, ranges(code, module), type_.kind == "pointer" and _EXCLUSIVE.search(code))
             for code, type_ in zip(parameters, types, strict=True)
@@ -136,22 +138,28 @@ def _with_flags(run: Operation, name: str, site: FunctionHead) -> Operation:
 def _checked(
     module: LoadedModule,
     run: Operation,
-    signature: FunctionHead,
+    heads: Sequence[FunctionHead],
     types: Sequence[SizedType],
     result: SizedType,
 ) -> Operation:
     """Wraps a call in the checks of the attributes on its arguments and its result."""
-    parameters = zip(signature.parameters, types, strict=False)
-    found = (check_of(code, type_, module) for code, type_ in parameters)
-    checks = [(place, check) for place, check in enumerate(found) if check]
-    last = check_of(signature.before, result, module)
+    found = (
+        (place, check_of(code, type_, module))
+        for head in heads
+        for place, (code, type_) in enumerate(zip(head.parameters, types, strict=False))
+    )
+    checks = [(place, check) for place, check in dict.fromkeys(found) if check]
+    of_result = (check_of(head.before, result, module) for head in reversed(heads))
+    last = [check for check in dict.fromkeys(of_result) if check]
 
     def checked(machine: RunState, *arguments: Value) -> Value:
         values = list(arguments)
         for place, check in checks:
             values[place] = check(machine.memory, values[place])
         value = run(machine, *values)
-        return last(machine.memory, value) if last else value
+        for check in last:
+            value = check(machine.memory, value)
+        return value
 
     return checked if checks or last else run
 

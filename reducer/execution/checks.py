@@ -5,7 +5,8 @@ because they are checked here.
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from .memory import RunMemory
 from .module import LoadedModule
@@ -25,7 +26,7 @@ from .values import (
 )
 
 Check = Callable[[RunMemory, Value], Value]
-Range = list[tuple[int, int]]
+Range = Sequence[tuple[int, int]]
 """The start and the end of each interval in which a value may lie. An interval may wrap."""
 
 _RANGE = re.compile(r"\brange ?\(i\d+ ([^)]*)\)|!range (!\d+|!\{[^}]*)")
@@ -36,7 +37,7 @@ _BY_REFERENCE = re.compile(r"\b(?:byval|byref|sret) ?\(")
 
 def ranges(code: str, module: LoadedModule) -> list[Range]:
     """Reads each `range` attribute and `!range` attachment. A value must lie in all of them."""
-    found = []
+    found: list[Range] = []
     for match in _RANGE.finditer(code):
         listed = match[1] or module.code_of(match[2]) or match[2]
         bounds = [int(_BOOLEANS.get(each, each)) for each in _BOUND.findall(listed)]
@@ -68,9 +69,24 @@ def check_of(code: str, type_: SizedType, module: LoadedModule) -> Check | None:
     readable = [(bool(or_null), int(size)) for or_null, size in sizes]
     if (passed := pointee(code, module)) and passed.size:
         readable.append((False, passed.size))
-    narrows = bool(allowed) or nonnull or align > 1
-    if not (narrows or noundef or readable):
+    if not (allowed or nonnull or align > 1 or noundef or readable):
         return None
+    return _check(tuple(map(tuple, allowed)), limit, nonnull, noundef, align, tuple(readable))
+
+
+@lru_cache(maxsize=1024)
+def _check(
+    allowed: Sequence[Range],
+    limit: int,
+    nonnull: bool,
+    noundef: bool,
+    align: int,
+    readable: Sequence[tuple[bool, int]],
+) -> Check:
+    """Returns one function for the same promises, so that those which a call and its callee both
+    make are checked once."""
+    narrows = bool(allowed) or nonnull or align > 1
+    is_plain = not (narrows or readable)
 
     def is_in(range_: Range, value: int) -> bool:
         return any((value - start) % limit < (end - start) % limit for start, end in range_)
@@ -83,6 +99,8 @@ def check_of(code: str, type_: SizedType, module: LoadedModule) -> Check | None:
         return value if value is POISON else UNKNOWN
 
     def check(memory: RunMemory, value: Value) -> Value:
+        if is_plain and type(value) in (int, Pointer):
+            return value
         if type(value) is tuple:
             return tuple(check(memory, member) for member in value)
         if narrows and type(value) is not float:

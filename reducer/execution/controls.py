@@ -7,7 +7,8 @@ assumptions away, and the difference must still be there:
 2. Compiled again with the names of the functions that it calls hidden, it differs in the same way.
 3. Read and printed by LLVM with no pass, it agrees with itself.
 4. On the host's processor, the source does what the interpreter says, and the compiled module does
-   not. This one is left out where the host cannot run the module.
+   not. This one is left out where the host cannot run the module. A source that has unsplit
+   coroutines is not run itself.
 """
 
 import re
@@ -23,6 +24,7 @@ from ..meaning.interface import Controlled
 from ..meaning.runs import Compared, Witness, listed
 from . import native, renaming
 from .comparing import Strength
+from .coroutines import has_unsplit
 from .machine import End, Executable, Machine
 from .module import layout_of
 from .promises import stripped
@@ -96,7 +98,7 @@ class Controls:
         printed = printed or self._reprint(text)
         if printed is None:
             return f"LLVM does not accept the module: {complaint}"
-        found = _compared_with(witness, printed)
+        found = compared_with(witness, printed)
         if isinstance(found, Witness):
             what, old, new = found.difference[1:]
             return (
@@ -123,7 +125,7 @@ def _differs_alike(witness: Witness[Machine], compiled: str) -> bool:
     if _tokens(compiled) == _tokens(witness.after.module.text()):
         return True
     # The long wait for an endless loop is made once, with the names as they are.
-    found = _compared_with(witness, compiled, witness.difference.strength is Strength.ENDLESS)
+    found = compared_with(witness, compiled, witness.difference.strength is Strength.ENDLESS)
     if not isinstance(found, Witness):
         return False
     # The words for an undefined or endless run name a block, which may be another one now.
@@ -138,7 +140,7 @@ def _tokens(text: str) -> list[str]:
     return _FILE_NAMES.sub("", mask(text)).split()
 
 
-def _compared_with(
+def compared_with(
     witness: Witness[Machine], text: str, is_hasty: bool = False
 ) -> Compared[Machine] | None:
     """Compares the witness's run of the source with another module. None if that is unreadable."""
@@ -167,9 +169,14 @@ def _reprinted(text: str) -> tuple[str | None, str]:
 
 def _does_not_show_natively(witness: Witness[Machine]) -> str | None:
     """Makes control 4, and returns its objection if the host does not show the difference."""
-    source = native.replay(witness, witness.before, _NATIVE_SECONDS)
-    if not source.is_as_expected:
-        return "run natively, the module itself does not do what cfgcut's interpreter says"
+    printed = witness.before.printed.decode(errors="replace")
+    if not has_unsplit(witness.before.module):
+        source = native.replay(witness, witness.before, _NATIVE_SECONDS)
+        if not source.is_as_expected:
+            return "run natively, the module itself does not do what cfgcut's interpreter says"
+        printed = source.printed
+    elif has_unsplit(witness.after.module) or witness.difference.strength is Strength.UNDEFINED:
+        raise native.CannotRun("no processor runs a coroutine before it is split")
     # Poison and undefined behaviour may happen to give the right result, so they need not show.
     if witness.difference.strength is Strength.UNDEFINED:
         return None
@@ -178,7 +185,7 @@ def _does_not_show_natively(witness: Witness[Machine]) -> str | None:
     seconds = _ENDLESS_SECONDS if goes_wrong else _NATIVE_SECONDS
     compiled = native.replay(witness, witness.after, seconds)
     if compiled.is_as_expected:
-        shows = compiled.printed != source.printed
+        shows = compiled.printed != printed
     else:
         shows = compiled.is_refuted or goes_wrong
     return None if shows else "run natively, the two modules do not show the difference"

@@ -33,7 +33,7 @@ from .values import (
     settled,
 )
 
-UNSPLIT = re.compile(r'\bpresplitcoroutine\b|"coroutine\.presplit"')
+_UNSPLIT = re.compile(r'\bpresplitcoroutine\b|"coroutine\.presplit"')
 _SUSPENDED = 0xFF
 """What `llvm.coro.suspend` gives to the call that suspends: -1 as an i8."""
 _MOST_RESUMPTIONS = 6
@@ -71,7 +71,14 @@ class Ended(Exception):
 
 def is_unsplit(module: LoadedModule, name: str) -> bool:
     """Whether a function is a coroutine that has not been split."""
-    return bool(UNSPLIT.search(unmask(module.attributes(name))))
+    return bool(_UNSPLIT.search(unmask(module.attributes(name))))
+
+
+def has_unsplit(module: LoadedModule) -> bool:
+    """Whether a module has a coroutine that has not been split."""
+    return "@llvm.coro.id" in module.callees and any(
+        is_unsplit(module, f) for f in module.functions
+    )
 
 
 def call(machine: RunState, function: Function, arguments: Sequence[Value]) -> Value:

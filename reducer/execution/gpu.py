@@ -62,7 +62,7 @@ def _meet(operation: lanes.Collective, machine: RunState, *operands: Value) -> V
     if machine.inputs.launch and machine.thread is not None:
         return machine.wait((operation, operands))
     if not operation.orders_memory or operation.combine({0: (1,)}, 0) is not OPEN:
-        raise Unsupported(f"`{operation.name}` in a workgroup whose size is not known")
+        raise Unsupported(f"`{operation.name}` outside a GPU's workgroup of a known size")
     machine.barriers += 1
     return OPEN
 

@@ -12,8 +12,8 @@ _REAL = re.compile(r"fcmp .*, (-?\d\.\d+e[-+]\d+|0x[0-9A-F]{16})\b")
 _EXACT_DIVISION = re.compile(r"\b(?:[su]div|([al]shr)) exact i\d+ [^,]*, (\d{1,3})\b")
 _USUAL_STRIDES = (1, 4, 8, 8)
 """The sizes of the commonest elements. A stride of 8 keeps any scalar aligned."""
-_LONGEST_STRIDE = 1024
-"""Ten elements of this size still fit a buffer several times."""
+_LONGEST_STRIDE = 4096
+"""The longest range of elements of this size still fits a buffer."""
 
 
 class Guide(NamedTuple):

@@ -167,9 +167,6 @@ def collective(name: str, result: SizedType) -> Collective | None:
         return Collective(name, Scope.WARP, _nothing, True)
     if combine := _with_a_mask(name, result):
         return Collective(name, Scope.MASK, combine)
-    if match := re.fullmatch(r"nvvm\.redux\.sync\.(\w+)", name):
-        if total := _reduction(match[1], 0, result):
-            return Collective(name, Scope.MASK, total)
     combine = _of_a_warp(name, result)
     return Collective(name, Scope.WARP, combine) if combine else None
 
@@ -184,6 +181,8 @@ def _with_a_mask(name: str, result: SizedType) -> Combine | None:
         return partial(_shuffle, match[1], result)
     if match := re.fullmatch(r"nvvm\.vote\.(all|any|uni|ballot)\.sync", name):
         return _VOTES[match[1]]
+    if match := re.fullmatch(r"nvvm\.redux\.sync\.(\w+)", name):
+        return _reduction(match[1], 0, result)
     return _matching if name == "nvvm.match.any.sync" else None
 
 

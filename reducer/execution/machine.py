@@ -29,10 +29,11 @@ from .values import (
 from .workgroup import Workgroup
 
 _DEEPEST = 100
-"""The deepest nesting of calls. Each takes up to eight of Python's frames, of which there are 1,000.
-"""
+"""The deepest nesting of calls. Each takes up to eight of Python's 1,000 frames."""
 _MOST_RESTARTS, _MOST_WASTED_STEPS = 24, 40_000
 """A run's inputs are adapted only so often, and until so many steps have been thrown away."""
+_STEPS_FOR_A_CALL = 12
+"""A call, with its checks and its locals, takes about as long as so many other instructions."""
 _MOST_WAYS = 8
 """The most ways through branches on open values that are followed: all those of three."""
 # The reader checks neither types nor dominance, so invalid IR shows as one of these.
@@ -265,6 +266,7 @@ class Machine(RunState):
 
     def _activation(self, function: Function, arguments: Sequence[Value]) -> Activation:
         self.invocations += 1
+        self.steps += _STEPS_FOR_A_CALL
         frame = _Frame(zip([s.result or "" for s in function.parameters], arguments, strict=False))
         frame.constants, frame[MACHINE] = self._executable.translator.constants, self
         return Activation(function, frame, len(self.stack))

@@ -22,9 +22,10 @@ from ..meaning.interface import (
     Omission,
 )
 from ..meaning.runs import Account, Compared, Doubt, End, Witness
-from . import buffers, library, native, renaming
+from . import buffers, library, native, renaming, splitting
 from .comparing import objection
 from .controls import Controls
+from .coroutines import has_unsplit
 from .documents import in_form_of, printed_text, text_of, with_text
 from .given import GivenInputs, StopAtRead, fitted_to
 from .guide import guide_of
@@ -51,6 +52,8 @@ class LlvmMeaning(Meaning[Machine]):
     language = "LLVM IR"
     _is_beside_code = False
     """Whether it is compared with machine code, of which less can be seen."""
+    _was_split = False
+    """Whether it is a compiler's output whose coroutines cfgcut has had split."""
 
     def __init__(self, document: Document, entry: str | None = None) -> None:
         self._load(document)
@@ -103,6 +106,15 @@ class LlvmMeaning(Meaning[Machine]):
             return HostCode(self.executable.module, self.symbol, code, ".o")
         except (native.CannotRun, BadOutput, MissingTool):
             return None
+
+    def finished(self, compiled: Compiled[Machine], compiler: Compiler) -> Compiled[Machine]:
+        if not isinstance(compiled, LlvmMeaning) or "@llvm.coro.id" not in compiled._text:
+            return compiled
+        text = _split(compiler, compiled._text) if has_unsplit(compiled.executable.module) else None
+        if text is None or (split := compiled.of(with_text(compiled.document, text))) is None:
+            return compiled
+        split._was_split = True
+        return split
 
     def objection(self, run: Machine) -> str | None:
         return objection(run)
@@ -164,7 +176,12 @@ class LlvmMeaning(Meaning[Machine]):
         if isinstance(compiled, LlvmMeaning) and not is_interpreted and compiled._on_host:
             compile_ = partial(self._object_file, compiler)
             return Controlled(compiled._on_host.objection(witness, compile_, is_quick))
-        controls = Controls(partial(self._compile, compiler), partial(_reprint, compiler))
+        compile_text = partial(self._compile, compiler)
+        if isinstance(compiled, LlvmMeaning) and compiled._was_split:
+            if against := splitting.objection(witness, partial(_split, compiler)):
+                return Controlled(against)
+            compile_text = partial(self._compile_and_split, compiler)
+        controls = Controls(compile_text, partial(_own_opt, compiler, ()))
         if is_quick:
             return Controlled(controls.quick_objection(witness))
         return controls.run(witness)
@@ -175,6 +192,10 @@ class LlvmMeaning(Meaning[Machine]):
 
     def _compile(self, compiler: Compiler, text: str) -> str | None:
         return printed_text(self._output(compiler, text))
+
+    def _compile_and_split(self, compiler: Compiler, text: str) -> str | None:
+        compiled = self._compile(compiler, text)
+        return _split(compiler, compiled) if compiled else None
 
     def _object_file(self, compiler: Compiler, text: str) -> bytes | None:
         try:
@@ -242,8 +263,12 @@ def _inputs_of(run: Machine) -> GivenInputs:
     return run.inputs
 
 
-def _reprint(compiler: Compiler, text: str) -> str | None:
-    """Runs the `opt` that the command names, if it names one, with no pass."""
+def _split(compiler: Compiler, text: str) -> str | None:
+    return _own_opt(compiler, [splitting.PASSES], text)
+
+
+def _own_opt(compiler: Compiler, options: Sequence[str], text: str) -> str | None:
+    """Runs the `opt` that the command names, if it names one."""
     from ...base.process import sandbox
     from ..formats.llvm.library import SECONDS
     from ..running.tools import tool_named
@@ -252,7 +277,7 @@ def _reprint(compiler: Compiler, text: str) -> str | None:
     if opt is None:
         return None
     with sandbox() as box:
-        run = box.run([str(opt), "-S"], encode(text), SECONDS, merged=False)
+        run = box.run([str(opt), "-S", *options], encode(text), SECONDS, merged=False)
     return printed_text(run.output if run.ok else None)
 
 

@@ -70,10 +70,13 @@ def drawn_pair(before: Machine, after: Machine, old: Value, new: Value) -> tuple
     """Draws two bytes that are still `Unread`, unless they are the same byte of one input."""
     if type(old) is not Unread and type(new) is not Unread:
         return old, new
-    if before.inputs is after.inputs and type(old) is type(new):
-        if (old.region.name, old.offset) == (new.region.name, new.offset):
-            return old, old
+    if before.inputs is after.inputs and _origin(old) == _origin(new):
+        return old, old
     return before.inputs.drawn([old])[0], after.inputs.drawn([new])[0]
+
+
+def _origin(cell: Value) -> tuple[str, int] | None:
+    return (cell.region.name, cell.offset) if type(cell) is Unread else None
 
 
 def counterpart(run: Machine, region: Region) -> Region | None:

@@ -22,8 +22,9 @@ _LENGTHS = (0, 1, 2, 3, 3, 4, 5, 9)
 """How many elements may lie between two pointers. The last is enough for a vectorised loop."""
 _SHARED_OFFSETS = (0, 0, 0, 0, 4, 8, 16, 32)
 """How far into another's buffer a pointer may lead. Most wrong alias analyses show at 0."""
-_DEEP = 3
-"""A pointer that takes so many loads to reach may be a link of a list, and so is often null."""
+_DEEP, _DEEPEST = 3, 6
+"""A pointer that takes so many loads to reach may be a link of a list or a tree. It is often null
+if the run asks, and from the second depth on is mostly null from the start."""
 
 
 class Placement:
@@ -76,10 +77,13 @@ class Placement:
             return Pointer(region, 0)
         if self._owners and name not in self._fixed:
             bits, offset = divmod(self._draw(f"the host of {name}"), len(_SHARED_OFFSETS))
-            hosts = [each for each in self._owners if _are_alike(each, region)]
-            if self.shares and hosts and bits % 3:
-                self.has_shared = True
-                return Pointer(hosts[bits // 3 % len(hosts)], _SHARED_OFFSETS[offset])
+            if name.count("<") >= _DEEPEST and bits % 4:
+                return NULL
+            if self.shares and bits % 3:
+                host = list(self._owners)[bits // 3 % len(self._owners)]
+                if _are_alike(host, region):
+                    self.has_shared = True
+                    return Pointer(host, _SHARED_OFFSETS[offset])
         self._owners[region], region.on_comparison = name, self._compared
         return Pointer(region, 0)
 
@@ -124,11 +128,8 @@ class Placement:
         if name is None or pointer.offset or any(host == name for host, _ in self.moved.values()):
             return
         bits = self._draw(f"whether {name} is null")
-        if name.count("<") >= _DEEP:
-            is_null = bits % 2 == 0
-        else:
-            is_null = self.may_be_null and bits % 4 == 0
-        if is_null:
+        is_link = name.count("<") >= _DEEP
+        if (is_link and bits % 2 == 0) or (self.may_be_null and bits % 4 == 0):
             self._move(name, None, 0)
 
     def _move(self, name: str, host: str | None, distance: int) -> None:

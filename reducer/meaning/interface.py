@@ -170,6 +170,11 @@ class Meaning(Compiled[R]):
         """
         return Controlled()
 
+    def finished(self, compiled: Compiled[R], compiler: Compiler) -> Compiled[R]:
+        """Returns a compiler's output after any later step without which its bugs would not show,
+        such as the splitting of coroutines. `control` must then rule out a fault of that step."""
+        return compiled
+
     def omissions(self, run: R) -> Iterable[Omission]:
         """Names what a comparison with this run leaves out."""
         return ()

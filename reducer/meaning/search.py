@@ -189,8 +189,13 @@ class Search(Generic[R]):
     def _has_its_answer(self, effort: Effort, seed: int) -> bool:
         if self._takes_nothing or (self.witnesses and effort is Effort.FIRST_WITNESS):
             return True
+        if not self.witnesses or seed < FEWEST_SEEDS:
+            return False
         strengths = [each.difference.strength for each in self.witnesses]
-        return strengths.count(Strength.VALUE) >= _KEPT_WITNESSES and seed >= FEWEST_SEEDS
+        if strengths.count(Strength.VALUE) >= _KEPT_WITNESSES:
+            return True
+        # More witnesses only help a little, so they are not worth a long wait.
+        return max(strengths) >= Strength.ENDLESS and self._spent > _STREAMS * _LEAST_STEPS
 
     def _try_next(self, stream: _Stream) -> None:
         spent, same = self._spent, self._same + self._repeats

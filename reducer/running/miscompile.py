@@ -170,7 +170,7 @@ class Miscompile(CommandJudge):
                 complaints.append(str(error))
             else:
                 self.command.words = way
-                return compiled
+                return source.finished(compiled, self._compiler())
         run = runs[0]
         if run.ok:
             raise ReducerError(f"{name} {complaints[0]}")
@@ -186,6 +186,7 @@ class Miscompile(CommandJudge):
             if not words or words is self.command.words:
                 self.on_other(source.document, symptom(run.status, run.messages))
         try:
-            return compiled_form(source, run.output, self._kinds) if run.ok else None
+            compiled = compiled_form(source, run.output, self._kinds) if run.ok else None
         except BadOutput:
             return None
+        return source.finished(compiled, self._compiler(words)) if compiled else None
