@@ -8,6 +8,8 @@ DIR has a folder for each language, which holds `.ll` or `.bc` files as a front 
     rustc -C opt-level=2 -C no-prepopulate-passes --emit llvm-bc lib.rs
 
 Each function of a seeded sample is taken out with all that it calls, and judged alone.
+
+A folder may instead hold compute shaders, as `.spv` files, for `spirv-opt -O`.
 """
 
 import argparse
@@ -62,11 +64,11 @@ def extracted(function: Function) -> str:
     return output_of("opt-22", "-S", "-passes=internalize,globaldce", public, given=text)
 
 
-def judge(cfgcut: str, module: Path, entry: str, level: int, seconds: int) -> tuple[str, str]:
-    """Returns the verdict and what cfgcut said. It is stopped as soon as it blames `opt`."""
+def judge(cfgcut: str, module: Path, entry: str, command: str, seconds: int) -> tuple[str, str]:
+    """Returns the verdict and what cfgcut said. It is stopped as soon as it blames the command."""
     words = [cfgcut, "reduce", module.name, f"--entry={entry}", "-j", "1", "--fresh"]
     with subprocess.Popen(
-        [*words, "--miscompile", f"opt-22 -O{level} -S {{}}"],
+        [*words, "--miscompile", command],
         cwd=module.parent,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -86,7 +88,26 @@ def judge(cfgcut: str, module: Path, entry: str, level: int, seconds: int) -> tu
     return "same" if process.returncode == 3 else "undecided", said
 
 
+def row_of_shaders(folder: Path, options: argparse.Namespace, scratch: Path) -> tuple[object, ...]:
+    shaders = sorted(folder.glob("*.spv"))
+    sample = Random(options.seed).sample(shaders, min(options.sample, len(shaders)))
+    counts, times = Counter[str](), []
+    for shader in sample:
+        module, started = scratch / f"{folder.name}-{shader.name}", cpu_seconds()
+        module.write_bytes(shader.read_bytes())
+        command = f"{options.spirv_opt} -O {{}} -o -"
+        verdict, said = judge(options.cfgcut, module, "main", command, options.seconds)
+        times.append(cpu_seconds() - started)
+        counts[verdict] += 1
+        module.with_suffix(".txt").write_text(f"{verdict} in {times[-1]:.1f} s\n{said}")
+        if verdict == "blamed":
+            print(f"spirv-opt -O is blamed for {shader}", file=sys.stderr)
+    return folder.name, len(sample), *(counts[v] for v in VERDICTS), statistics.median(times)
+
+
 def row_of(language: Path, options: argparse.Namespace, scratch: Path) -> tuple[object, ...]:
+    if any(language.glob("*.spv")):
+        return row_of_shaders(language, options, scratch)
     functions = list(functions_in(language))
     sample = Random(options.seed).sample(functions, min(options.sample, len(functions)))
     counts, times = Counter[str](), []
@@ -95,7 +116,8 @@ def row_of(language: Path, options: argparse.Namespace, scratch: Path) -> tuple[
         module.write_text(extracted(function))
         for level in options.levels:
             started = cpu_seconds()
-            verdict, said = judge(options.cfgcut, module, function.name, level, options.seconds)
+            command = f"opt-22 -O{level} -S {{}}"
+            verdict, said = judge(options.cfgcut, module, function.name, command, options.seconds)
             times.append(cpu_seconds() - started)
             counts[verdict] += 1
             module.with_suffix(f".O{level}.txt").write_text(f"{verdict}\n{said}")
@@ -114,6 +136,7 @@ def main() -> None:
     parser.add_argument("--levels", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--seconds", type=int, default=10, help="of CPU time, for each verdict")
     parser.add_argument("--cfgcut", default=str(Path(sys.executable).with_name("cfgcut")))
+    parser.add_argument("--spirv-opt", default="spirv-opt")
     parser.add_argument("--keep", type=Path, help="a folder for each module and its verdicts")
     options = parser.parse_args()
     languages = sorted(path for path in options.folder.iterdir() if path.is_dir())

@@ -2,15 +2,30 @@
 
 import re
 from functools import partial
+from typing import Any
 
 from ..reducer.execution.host.code import HostCode
-from ..reducer.meaning.outputs import OutputKind
+from ..reducer.meaning.interface import Compiled, Meaning
+from ..reducer.meaning.outputs import OutputKind, compiled_form
 
 _LLVM_IR = "LLVM IR"
 _OBJECT = re.compile(rb"\x7fELF|\xcf\xfa\xed\xfe")  # ELF, or 64-bit Mach-O
 _ASSEMBLY = re.compile(rb"^[ \t]*\.(?:text|file|section|globl)\b(?!\S*:)", re.MULTILINE)
 
+
+def _shader(source: Meaning[Any], output: bytes) -> Compiled[Any]:
+    """Returns a compiled shader, with the drivers that are to confirm what it does."""
+    from ..reducer.shaders.meaning import ShaderMeaning
+    from .runners.shader_devices import software_devices
+
+    compiled = compiled_form(source, output)
+    assert isinstance(compiled, ShaderMeaning)
+    compiled.devices = software_devices()
+    return compiled
+
+
 OUTPUT_KINDS = (
+    OutputKind("its assembly", "SPIR-V", bool, _shader),
     OutputKind("an object file", _LLVM_IR, _OBJECT.match, partial(HostCode.of, ".o")),
     OutputKind("assembly", _LLVM_IR, _ASSEMBLY.search, partial(HostCode.of, ".s")),
 )

@@ -153,7 +153,8 @@ class Declarations:
             for k, member in enumerate(type_.parts):
                 (offset,) = self.decorations.get(((type_.id, k), "Offset"), (end,))
                 layout = self.layout(member, (type_.id, k))
-                members.append(Member(self.names.get((type_.id, k)) or str(k), offset, layout))
+                name = self.names.get((type_.id, k)) or f"member{k}"
+                members.append(Member(name, offset, layout))
                 end = max(end, offset + layout.size)
             return Layout(type_, end, members=tuple(members))
         if type_.kind in (Kind.POINTER, Kind.OTHER):

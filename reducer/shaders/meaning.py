@@ -1,6 +1,7 @@
 """SPIR-V's side of `Meaning`. A run is one dispatch of a compute shader."""
 
 import json
+import threading
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
@@ -51,6 +52,8 @@ _SHORT_BUFFER = 64
 """A saved input spells out a buffer of so many bytes, and of a longer one the words that are read."""
 _MOST_WORKGROUPS = 4096
 """More would take the interpreter minutes."""
+_ONE_AT_A_TIME = threading.Lock()
+"""The threads of a reduction share the drivers, each of which holds one shader."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class ShaderMeaning(Meaning[ShaderRun]):
 
     language = "SPIR-V"
     devices: Devices | None = None
-    """The drivers that the control runs use."""
+    """For a compiler's output, the drivers that the control runs use."""
 
     def __init__(self, document: Document, entry: str | None = None) -> None:
         self.document, self.module = document, LoadedShader(document, entry)
@@ -134,7 +137,7 @@ class ShaderMeaning(Meaning[ShaderRun]):
             invocations = prod((*self._first.workgroup_size, *inputs.workgroups))
             trial = execute(self._first, inputs, _TRIAL_STEPS + _TRIAL_STEPS_FOR_EACH * invocations)
             if not isinstance(trial.stop, Undefined | Endless):
-                return trial
+                return trial if trial.steps <= limit else execute(self._first, inputs, limit)
         return execute(self._first, self._drawing.inputs(given, is_tame=True), limit)
 
     def _run_on(self, given: GivenInput, inputs: Inputs, limit: int) -> ShaderRun:
@@ -274,7 +277,8 @@ class ShaderMeaning(Meaning[ShaderRun]):
         assert isinstance(compiled, ShaderMeaning)
         if is_quick and witness.difference.strength is not Strength.UNDEFINED:
             return Controlled()
-        return self.confirmed(witness, compiled, self.devices)
+        with _ONE_AT_A_TIME:
+            return self.confirmed(witness, compiled, compiled.devices)
 
     def confirmed(
         self, witness: Witness[ShaderRun], compiled: "ShaderMeaning", devices: Devices | None

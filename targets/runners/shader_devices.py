@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -247,6 +247,11 @@ class ShaderDevices:
                 if all(device.title != each.title for each in known if each):
                     self._opened.append(device)
                     yield device
+
+
+@cache
+def software_devices() -> ShaderDevices:
+    return ShaderDevices()
 
 
 def scripted_run(file: str, adapter: str, shader: Shader, expected: Execution) -> Shell:

@@ -73,8 +73,8 @@ def test_a_target_file_with_no_output_says_that_nothing_ran():
 @needs("spirv-opt")
 def test_reduce_says_what_a_passing_capture_was_not_checked_for():
     cfgcut("convert", "slow.cfg", "-o", "x.spv")
-    done = cfgcut("reduce", "x.spv", "--target", "spirv-opt")
-    assert done.returncode == 3 and "not run: a capture is only compiled" in done.stderr
+    done = cfgcut("reduce", "x.spv", "--target", "spirv-opt", "--adapter", "none")
+    assert done.returncode == 3 and "not run: the option adapter=none" in done.stderr
 
 
 def test_a_tool_that_refuses_everything_gives_no_verdict():

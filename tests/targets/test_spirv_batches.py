@@ -51,8 +51,8 @@ def test_the_interpreter_runs_our_shaders_and_optimised_ones(module):
         ("OpConstant %uint 77", "OpConstant %uint 0", Endless),
         ("OpConstant %uint 77", "OpUndef %uint", Undefined),
         ("OpReturn", "OpUnreachable", Undefined),
-        ("OpIAdd", "OpSMod", Undecided),
-        ("ArrayStride 4", "ArrayStride 8", Undecided),
+        ("OpIAdd", "OpOrdered", Undecided),
+        ("ArrayStride 4", "ArrayStride 8", Undefined),
     ],
 )
 def test_the_interpreter_passes_nothing_that_it_is_not_sure_of(old, new, raised):
