@@ -3,7 +3,7 @@
 A pointer into a buffer or into shared memory is a region, an offset and a layout. Any other is a
 list and an index: a composite is a tuple as a value and a list in a variable. A variable's lists
 are made once, and a store changes only their scalars, so a pointer names a place whatever is stored
-there later.
+there later. A scalar variable has None for its list, which stands for the invocation's values.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -45,11 +45,10 @@ def loaded(value: Any, at: int) -> Any:
     return value.read(at) if type(value) is Uninitialised else value
 
 
-def _store(pointer: Any, value: Any) -> None:
-    cells, index = pointer
+def _store(cells: Any, index: int, value: Any) -> None:
     if type(value) is tuple:
         for position, part in enumerate(value):
-            _store((cells[index], position), part)
+            _store(cells[index], position, part)
     else:
         cells[index] = value
 
@@ -63,7 +62,8 @@ def load(pointer_type: Type, pointer: int, at: int) -> Callable[[Invocation, Any
 
     def from_list(invocation: Invocation, _: Any) -> Any:
         cells, index = invocation.values[pointer]
-        return loaded(cells[index], at)
+        value = (cells or invocation.values)[index]
+        return value if type(value) is int else loaded(value, at)
 
     return from_region if is_in_region(pointer_type) else from_list
 
@@ -76,7 +76,8 @@ def store(pointer_type: Type, pointer: int, at: int) -> Callable[[Invocation, An
         region.store(offset, layout, value, invocation, at)
 
     def to_list(invocation: Invocation, value: Any) -> None:
-        _store(invocation.values[pointer], value)
+        cells, index = invocation.values[pointer]
+        _store(cells or invocation.values, index, value)
 
     return to_region if is_in_region(pointer_type) else to_list
 
@@ -100,8 +101,9 @@ def access_chain(pointer_type: Type, indices: Sequence[int], at: int) -> Functio
     def in_list(invocation: Invocation, base: Any) -> Any:
         cells, index = base
         for each in indices:
-            cells = cells[index]
-            index = checked_index(invocation.values[each], len(cells), at)
+            cells, index = cells[index], invocation.values[each]
+            if type(index) is not int or index >= len(cells):
+                checked_index(index, len(cells), at)
         return cells, index
 
     return in_region if is_in_region(pointer_type) else in_list

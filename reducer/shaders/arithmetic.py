@@ -62,8 +62,7 @@ def _on_scalars(
         return None
     bits, width = operands[0].scalar.width, result.scalar.width
     if op in integers.MEANINGS:
-        result_bits = width if result.scalar.kind is Kind.INT else 0
-        return integers.operation(op, len(operands), bits, result_bits, at)
+        return integers.operation(op, len(operands), bits, result.scalar.integer_width, at)
     if op in maths.COMPONENTWISE:
         form = _format_of(result, *operands)
         function = partial(maths.COMPONENTWISE[op], form)

@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+from ..formats.spirv.grammar import grammar
 from ..formats.spirv.words import Instruction
-from . import accesses
+from . import accesses, integers
 from .arithmetic import function_of, split_operands
 from .declarations import Declarations, Variable, undefined
 from .invocation import DISCARDED, SELF, Invocation
@@ -15,20 +16,29 @@ from .values import Uninitialised, Unsupported
 
 Step: TypeAlias = tuple[Callable[[Any, Any], Any] | None, int, int, int]
 """`values[result] = function(values[left], values[right])`. With no function, a copy of `left`."""
+Phi: TypeAlias = tuple[int, dict[int, int]]
+"""A result, and its value's id by predecessor."""
 
 BUFFER_MEMORY, SHARED_MEMORY = 0x40, 0x100
 """Bits of a barrier's memory semantics."""
 _WORKGROUP_SCOPE = 2
 _ENDS = {"Branch", "BranchConditional", "Switch", "Return", "ReturnValue", "Unreachable"}
 _ENDS |= {"FunctionCall", "ControlBarrier"}
+_MOST_JOINED = 8
+"""Longer chains of plain branches are rare, and one may be a cycle."""
 _SKIPPED = {"Line", "NoLine", "Nop", "SelectionMerge"}
+_SIMPLE = {
+    op
+    for op in integers.MEANINGS
+    if (entry := grammar().by_name.get(f"Op{op}")) and entry.kinds == ("type", "result", "id", "id")
+}
+"""The integer instructions of two operands."""
 
 
 class Piece(NamedTuple):
-    """A block, or the part of one up to a call, a barrier or a subgroup operation."""
+    """Code that runs straight through, up to a choice, a call, a barrier or a subgroup operation."""
 
-    phis: list[tuple[int, dict[int, int]]]
-    """Each result, and its value's id by predecessor."""
+    phis: list[Phi]
     steps: list[Step]
     end: str
     """The opcode of its last instruction, which is not among the steps."""
@@ -40,6 +50,9 @@ class Piece(NamedTuple):
     default: int
     merge: int
     """The merge block of the loop that it heads, or 0."""
+    instructions: int
+    labels: tuple[int, ...] = ()
+    """The blocks that it goes on into by plain branches, in order."""
 
 
 class Shader(Declarations):
@@ -57,11 +70,11 @@ class Shader(Declarations):
     ) -> None:
         super().__init__(code, entry, spellings or {})
         self._finds_reads = finds_reads
-        self.pieces: dict[int, Piece] = {}
+        self._pieces: dict[int, Piece] = {}
         """By the place at which each starts."""
-        self._scalar_variables: set[int] = set()
-        self.start = [self._variable_step(each) for each in self.private]
-        """The steps that set up an invocation's global variables."""
+        self._parts: dict[int, Piece] = {}
+        self.make_globals = self._maker_of(self.private) if self.private else None
+        """Sets up an invocation's own global variables."""
 
     @cached_property
     def uses_subgroups(self) -> bool:
@@ -91,27 +104,64 @@ class Shader(Declarations):
         return parameters, self.code[at][1][0]
 
     def piece(self, start: int) -> Piece:
-        """What dominates it has run, so the type of each of its operands is known."""
-        phis, steps, merge, at = [], list[Step](), 0, start
-        while True:
-            op, words = self.code[at]
-            if op in _ENDS or op.startswith("GroupNonUniform"):
+        """Returns the piece that starts at a place. What dominates it must have run.
+
+        It takes in the blocks that it branches to, unless the way of each invocation is followed.
+        """
+        if start in self._pieces:
+            return self._pieces[start]
+        piece = self._part(start)
+        while piece.end == "Branch" and not self.is_cooperative and len(piece.labels) < _MOST_JOINED:
+            following = self._part(self.labels[piece.default] + 1)
+            if following.phis:
                 break
-            if op == "Phi":
-                self.type_of[words[1]] = self.types[words[0]]
+            steps, labels = piece.steps + following.steps, (*piece.labels, piece.default)
+            instructions = piece.instructions + following.instructions
+            piece = Piece(piece.phis, steps, *following[2:-2], instructions, labels)
+        self._pieces[start] = piece
+        return piece
+
+    def _part(self, start: int) -> Piece:
+        """Returns a piece that ends with its block, if not before."""
+        if start in self._parts:
+            return self._parts[start]
+        phis, steps, merge, at = [], list[Step](), 0, start
+        code, types, type_of, scalars = self.code, self.types, self.type_of, self.scalar_variables
+        variables = []
+        while True:
+            op, words = code[at]
+            # Most instructions of unoptimised code are of the first three kinds.
+            if op == "Load" and words[2] in scalars and not self._finds_reads:
+                type_of[words[1]] = types[words[0]]
+                steps.append((None, words[1], -words[2], SELF))
+            elif op == "Store" and words[0] in scalars:
+                steps.append((None, -words[0], words[1], SELF))
+            elif op in _SIMPLE and (type_ := types[words[0]]).width:
+                type_of[words[1]] = type_
+                bits, result_bits = type_of[words[2]].width, type_.integer_width
+                function = integers.operation(op, 2, bits, result_bits, at)
+                steps.append((function, words[1], words[2], words[3]))
+            elif op in _ENDS or op.startswith("GroupNonUniform"):
+                break
+            elif op == "Phi":
+                type_of[words[1]] = types[words[0]]
                 phis.append((words[1], dict(zip(words[3::2], words[2::2], strict=True))))
             elif op == "LoopMerge":
                 merge = words[0]
+            elif op == "Variable":
+                variables.append(self.variable(words, at))
             elif op not in _SKIPPED:
                 try:
                     self._add_steps(steps, op, words, at)
                 except Unsupported as error:
                     raise Unsupported(error.reason, at) from None
             at += 1
+        if variables:
+            steps.insert(0, (self._maker_of(variables), DISCARDED, SELF, SELF))
         if op == "FunctionCall" or op.startswith("GroupNonUniform"):
             self.type_of[words[1]] = self.types[words[0]]
-        piece = Piece(phis, steps, op, words, at, *self._targets(op, words), merge)
-        self.pieces[start] = piece
+        piece = Piece(phis, steps, op, words, at, *self._targets(op, words), merge, at + 1 - start)
+        self._parts[start] = piece
         return piece
 
     def _targets(self, op: str, words: tuple[int, ...]) -> tuple[dict[int, int], int]:
@@ -151,10 +201,8 @@ class Shader(Declarations):
             steps.append(self._step(op, words[1], self.types[words[0]], words[2:], at))
 
     def _load(self, result: int, pointer: int, at: int) -> Step:
-        if pointer not in self._scalar_variables:
+        if pointer not in self.scalar_variables:
             return accesses.load(self.type_of[pointer], pointer, at), result, SELF, SELF
-        if not self._finds_reads:
-            return None, result, -pointer, SELF
 
         def checked(value: Any, _: Any) -> Any:
             return value.read(at) if type(value) is Uninitialised else value
@@ -162,7 +210,7 @@ class Shader(Declarations):
         return checked, result, -pointer, SELF
 
     def _store(self, pointer: int, value: int, at: int) -> Step:
-        if pointer in self._scalar_variables:
+        if pointer in self.scalar_variables:
             return None, -pointer, value, SELF
         return accesses.store(self.type_of[pointer], pointer, at), DISCARDED, SELF, value
 
@@ -176,18 +224,25 @@ class Shader(Declarations):
 
         return fence, DISCARDED, SELF, SELF
 
-    def _variable_step(self, variable: Variable) -> Step:
-        id_, type_, initialiser, _ = variable
-        unwritten = type_.filled(Uninitialised(f"an uninitialised read of {self.name(id_)}"))
+    def _maker_of(self, variables: Sequence[Variable]) -> Callable[[Invocation, Any], None]:
+        """Returns a function that makes the variables anew for an invocation."""
+        scalars, composites = dict[int, Any](), {}
+        for id_, type_, initialiser, _ in variables:
+            if initialiser in self.constants:
+                value = self.constants[initialiser]
+            else:
+                value = type_.filled(Uninitialised(f"an uninitialised read of {self.name(id_)}"))
+            if type_.width:
+                scalars[id_], scalars[-id_] = (None, -id_), value
+            else:
+                composites[id_] = value
 
-        def make(invocation: Invocation, _: Any) -> Any:
-            values = invocation.values
-            values[-id_] = accesses.thawed(values[initialiser] if initialiser else unwritten)
-            return values, -id_
+        def make(invocation: Invocation, _: Any) -> None:
+            invocation.values.update(scalars)
+            for id_, value in composites.items():
+                invocation.values[id_] = ([accesses.thawed(value)], 0)
 
-        if type_.width:
-            self._scalar_variables.add(id_)
-        return make, id_, SELF, SELF
+        return make
 
     def _extended(self, words: tuple[int, ...], at: int) -> list[Step]:
         type_, result, operands = self.types[words[0]], words[1], words[4:]
@@ -204,9 +259,6 @@ class Shader(Declarations):
         self.type_of[result] = type_
         if op == "AccessChain" or op == "InBoundsAccessChain":
             return accesses.access_chain(type_, operands[1:], at), result, SELF, operands[0]
-        if op == "Variable":
-            initialiser = operands[1] if operands[1:] else None
-            return self._variable_step(Variable(result, type_.parts[0], initialiser, at))
         if op == "Undef":
             value = undefined(type_, at)
             return lambda *_: value, result, SELF, SELF
@@ -228,4 +280,16 @@ class Shader(Declarations):
             return function, result, ids[0], ids[1]
         if len(ids) == 1:
             return lambda value, _: function(value), result, ids[0], SELF
+        if op == "Select" and types[0].width:
+            return _selection(function, ids[1], ids[2]), result, SELF, ids[0]
         return lambda me, _: function(*[me.values[each] for each in ids]), result, SELF, SELF
+
+
+def _selection(general: Callable[..., Any], then: int, otherwise: int) -> accesses.Function:
+    def select(invocation: Invocation, test: Any) -> Any:
+        values = invocation.values
+        if type(test) is bool:
+            return values[then if test else otherwise]
+        return general(test, values[then], values[otherwise])
+
+    return select

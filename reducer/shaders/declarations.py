@@ -4,6 +4,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..errors import ReducerError
@@ -101,12 +102,14 @@ class Declarations:
         self.blocks: list[Block] = []
         self.built_ins: dict[int, str] = {}
         self.private: list[Variable] = []
+        self.scalar_variables: set[int] = set()
+        """Those that are an invocation's own, of the variables that have been declared so far."""
         self.shared: list[Variable] = []
         self._refused: dict[int, str] = {}
         """What each variable is that the interpreter has no memory for."""
-        self.labels = {words[0]: k for k, (op, words) in enumerate(self.code) if op == "Label"}
-        self.functions = {w[1]: k for k, (op, w) in enumerate(self.code) if op == "Function"}
-        self.opcodes = {op for op, _ in self.code}
+        self.labels = {words[0]: k for k, (op, words) in enumerate(code) if op == "Label"}
+        self.functions = {words[1]: k for k, (op, words) in enumerate(code) if op == "Function"}
+        self.opcodes = set(map(itemgetter(0), code))
         head = self.code[: min(self.functions.values(), default=len(self.code))]
         self.entry_name, self.entry = _entry_point(head, entry)
         self.modes: dict[str, tuple[int, ...]] = {}
@@ -147,7 +150,7 @@ class Declarations:
     def layout(self, type_: Type, owner: tuple[int, int] | None = None) -> Layout:
         """Returns a type's layout by its decorations, and those of the member `owner` that it is."""
         if type_.width:
-            return Layout(type_, _size_of(type_))
+            return Layout(type_, _size_of(type_), is_word=type_.integer_width == 32)
         if type_.kind is Kind.STRUCT:
             members, end = [], 0
             for k, member in enumerate(type_.parts):
@@ -171,6 +174,8 @@ class Declarations:
 
     def _declare(self, op: str, words: tuple[int, ...], at: int) -> None:
         match op:
+            case "Constant" if self.types[words[0]].integer_width == 32:  # the most frequent
+                self.type_of[words[1]], self.constants[words[1]] = self.types[words[0]], words[2]
             case "Decorate":
                 self._decorate(words[0], words[1], words[2:])
             case "MemberDecorate":
@@ -182,7 +187,7 @@ class Declarations:
             case "ExtInstImport":
                 self.imports[words[0]] = text(words[1:])
             case "Variable":
-                self._variable(words, at)
+                self._global(words, at)
             case "EntryPoint" | "MemoryModel":
                 pass
             case "ExecutionMode" | "ExecutionModeId":
@@ -260,10 +265,15 @@ class Declarations:
                     return function(*[self.constants[each] for each in ids])
         raise Unsupported(f"Op{op}")
 
-    def _variable(self, words: tuple[int, ...], at: int) -> None:
-        pointer, id_ = self.types[words[0]], words[1]
-        self.type_of[id_] = pointer
-        variable = Variable(id_, pointer.parts[0], words[3] if words[3:] else None, at)
+    def variable(self, words: tuple[int, ...], at: int) -> Variable:
+        """Declares the variable of an `OpVariable`, global or not."""
+        pointer = self.type_of[words[1]] = self.types[words[0]]
+        if pointer.parts[0].width and pointer.name in ("Function", "Private"):
+            self.scalar_variables.add(words[1])
+        return Variable(words[1], pointer.parts[0], words[3] if words[3:] else None, at)
+
+    def _global(self, words: tuple[int, ...], at: int) -> None:
+        pointer, id_, variable = self.types[words[0]], words[1], self.variable(words, at)
         match pointer.name:
             case "Private":
                 self.private.append(variable)

@@ -9,11 +9,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import product
 from math import prod
-from typing import Any
+from operator import add, mul
+from typing import Any, TypeAlias
 
 from . import subgroups
-from .accesses import thawed
-from .blocks import BUFFER_MEMORY, SHARED_MEMORY, Piece, Shader, Step
+from .blocks import BUFFER_MEMORY, SHARED_MEMORY, Phi, Piece, Shader, Step
 from .declarations import Binding
 from .invocation import SELF, Frame, Invocation
 from .memory import Mark, Region
@@ -23,7 +23,6 @@ from .values import (
     Undefined,
     UndefinedValue,
     Uninitialised,
-    Unknown,
     Unsupported,
 )
 
@@ -33,6 +32,9 @@ _STARTING_STEPS = 20
 """To set an invocation up takes about as long as this many instructions."""
 _DEEPEST_CALLS = 1000
 """Only a module with recursion, which is not valid, gets this deep."""
+
+_Started: TypeAlias = tuple[list[Phi], list[Step], int, int, int, dict[int, int], int, Piece]
+"""What running a piece takes, as a plain tuple, which Python unpacks faster than a named one."""
 
 
 @contextmanager
@@ -61,11 +63,13 @@ class Dispatch:
         self._contended = set() if contended is None else contended
         self.limit, self.steps = limit, 0
         self.entered: set[int] = set()
+        self._started: dict[int, _Started] = {}
         self.reverses_lanes = False
         """Whether invocations are put into subgroups from the last, as Vulkan would allow."""
         self._size = prod(shader.workgroup_size)
         self._may_race = finds_races and self._size * prod(groups) > 1
         self._globals = dict(shader.constants)
+        self._first_label = shader.enter(shader.entry)[1]
         self._doubt = self._other_synchronisation()
         self.regions: dict[Binding, Region] = {}
         for block in shader.blocks:
@@ -86,7 +90,10 @@ class Dispatch:
         self.refuse_undefined_contents()
 
     def run_alone(self, index: int) -> None:
-        """Runs one invocation of the first workgroup, as if there were no others."""
+        """Runs one invocation of the first workgroup, as if there were no others.
+
+        It takes over the table of the one before, which is quicker than to fill a new one.
+        """
         invocation = self._invocation(0, (0, 0, 0), index, self._globals)
         if self._advance(invocation):
             raise Unsupported("an operation of several invocations", invocation.at - 1)
@@ -143,16 +150,14 @@ class Dispatch:
     def _invocation(
         self, group: int, group_id: tuple[int, ...], index: int, values: dict[int, Any]
     ) -> Invocation:
-        shader, values = self._shader, dict(values)
-        label = shader.enter(shader.entry)[1]
-        invocation = Invocation(
-            group * self._size + index, group, values, shader.labels[label] + 1, label
-        )
-        values[SELF] = invocation
+        shader, number, label = self._shader, group * self._size + index, self._first_label
+        invocation = values[SELF] = Invocation(number, group, values, shader.labels[label] + 1, label)
         self.steps += _STARTING_STEPS
         for id_, name in shader.built_ins.items():
-            values[id_] = ([thawed(self._built_in(name, group_id, index))], 0)
-        _run_steps(shader.start, values)
+            value = self._built_in(name, group_id, index)
+            values[id_] = ([list(value) if type(value) is tuple else value], 0)
+        if shader.make_globals:
+            shader.make_globals(invocation, None)
         return invocation
 
     def _position(self, index: int) -> int:
@@ -163,7 +168,7 @@ class Dispatch:
         size, lanes = self._shader.workgroup_size, self._subgroup_size
         local = (index % size[0], index // size[0] % size[1], index // (size[0] * size[1]))
         if name == "GlobalInvocationId":
-            return tuple([g * n + k for g, n, k in zip(group_id, size, local, strict=True)])
+            return tuple(map(add, map(mul, group_id, size), local))
         subgroup, lane = divmod(self._position(index), lanes)
         below, everyone = (1 << lane) - 1, (1 << lanes) - 1
         known = {
@@ -192,7 +197,7 @@ class Dispatch:
     def _run_group(self, group: int, group_id: tuple[int, ...]) -> None:
         shared = self._shared_memory()
         values = self._globals | {id_: (each, 0, each.layout) for id_, each in shared.items()}
-        everyone = [self._invocation(group, group_id, k, values) for k in range(self._size)]
+        everyone = [self._invocation(group, group_id, k, values.copy()) for k in range(self._size)]
         in_order = [everyone[self._position(k)] for k in range(self._size)]
         lanes = self._subgroup_size
         while True:
@@ -262,64 +267,89 @@ class Dispatch:
 
     def _advance(self, invocation: Invocation) -> Piece | None:
         """Runs an invocation until it ends, or until it must wait at the end of the piece returned."""
-        shader, values, entered = self._shader, invocation.values, self.entered
-        pieces, labels, is_cooperative = shader.pieces, shader.labels, shader.is_cooperative
-        at, label, previous = invocation.at, invocation.label, 0
-        while self.steps < self.limit:
-            piece = pieces.get(at) or shader.piece(at)
-            phis, steps, end, words, last, targets, default, merge = piece
-            if phis:
-                values.update([(result, values[ways[previous]]) for result, ways in phis])
-            _run_steps(steps, values)
-            self.steps += len(phis) + len(steps) + 1
-            entered.add(label)
-            if default:
-                if end == "Branch":
-                    previous, label, tested = label, default, None
-                elif isinstance(tested := values[words[0]], Unknown):
-                    raise tested.used("branches on", last)
-                else:
-                    previous, label = label, targets.get(tested, default)
-                at = labels[label] + 1
-                if is_cooperative:
-                    _follow(invocation, merge, label, tested)
-            elif end == "FunctionCall":
-                label = self._call(invocation, piece, label)
-                at = labels[label] + 1
+        shader = self._shader
+        while True:
+            piece = self._follow_branches(invocation)
+            end, words = piece.end, piece.words
+            invocation.at = piece.at + 1
+            if end == "FunctionCall":
+                self._call(invocation, piece)
             elif end == "Return" or end == "ReturnValue":
                 if not invocation.frames:
                     invocation.has_ended = True
                     return None
-                at, label, result, invocation.iterations = invocation.frames.pop()
-                values[result] = values[words[0]] if words else None
+                frame = invocation.frames.pop()
+                invocation.at, invocation.label, result, invocation.iterations = frame
+                invocation.values[result] = invocation.values[words[0]] if words else None
             elif end == "Unreachable":
-                raise Undefined("gets to a place that it declares unreachable", last)
-            elif end == "ControlBarrier" and not shader.is_workgroup_barrier(words):
-                at = last + 1
-            else:
-                invocation.at, invocation.label = last + 1, label
+                raise Undefined("gets to a place that it declares unreachable", piece.at)
+            elif end != "ControlBarrier" or shader.is_workgroup_barrier(words):
                 return piece
+
+    def _follow_branches(self, invocation: Invocation) -> Piece:
+        """Runs an invocation to the end of the first piece that ends in no branch, and returns that.
+
+        Nearly all the time is spent here.
+        """
+        values, started, labels = invocation.values, self._started, self._shader.labels
+        at, previous, label = invocation.at, 0, invocation.label
+        is_cooperative, spare = self._shader.is_cooperative, self.limit - self.steps
+        try:
+            while spare > 0:
+                hot = started.get(at) or self._start(at, label)
+                phis, steps, instructions, last_label, selector, targets, default, piece = hot
+                if phis:
+                    _take_phis(phis, previous, values)
+                for function, result, left, right in steps:
+                    if function:
+                        values[result] = function(values[left], values[right])
+                    else:
+                        values[result] = values[left]
+                spare -= instructions
+                if not default:
+                    invocation.label = last_label
+                    return piece
+                previous, label, tested = last_label, default, 0
+                if selector:
+                    tested = values[selector]
+                    if type(tested) is not bool and type(tested) is not int:
+                        raise tested.used("branches on", piece.at)
+                    label = targets.get(tested, default)
+                at = labels[label] + 1
+                if is_cooperative:
+                    _note_branch(invocation, piece.merge, label, tested)
+        finally:
+            self.steps = self.limit - spare
         raise Endless("does not end", at)
 
-    def _call(self, invocation: Invocation, piece: Piece, label: int) -> int:
-        """Enters a function from the block `label`, and returns its first block."""
+    def _start(self, at: int, label: int) -> _Started:
+        """Notes that the dispatch has got to a piece, which starts in the block `label`."""
+        piece = self._shader.piece(at)
+        labels = (label, *piece.labels)
+        self.entered.update(labels)
+        selector = piece.words[0] if piece.end in ("BranchConditional", "Switch") else 0
+        head = (piece.phis, piece.steps, piece.instructions, labels[-1])
+        self._started[at] = (*head, selector, piece.targets, piece.default, piece)
+        return self._started[at]
+
+    def _call(self, invocation: Invocation, piece: Piece) -> None:
         _, result, callee, *arguments = piece.words
         if len(invocation.frames) > _DEEPEST_CALLS:
             raise Unsupported("recursion", piece.at)
         parameters, first = self._shader.enter(callee)
         for parameter, argument in zip(parameters, arguments, strict=True):
             invocation.values[parameter] = invocation.values[argument]
-        invocation.frames.append(Frame(piece.at + 1, label, result, invocation.iterations))
+        frame = Frame(invocation.at, invocation.label, result, invocation.iterations)
+        invocation.frames.append(frame)
+        invocation.at, invocation.label = self._shader.labels[first] + 1, first
         invocation.iterations = {}
-        return first
 
 
-def _run_steps(steps: Sequence[Step], values: dict[int, Any]) -> None:
-    for function, result, left, right in steps:
-        values[result] = function(values[left], values[right]) if function else values[left]
+def _take_phis(phis: Sequence[Phi], previous: int, values: dict[int, Any]) -> None:
+    values.update([(result, values[ways[previous]]) for result, ways in phis])
 
 
-def _follow(invocation: Invocation, merge: int, label: int, tested: Any) -> None:
+def _note_branch(invocation: Invocation, merge: int, label: int, tested: Any) -> None:
     """Notes a branch to `label`, from the header of a loop if there is a `merge` block."""
     if merge:
         invocation.iterations[merge] = invocation.iterations.get(merge, 0) + 1

@@ -1,8 +1,10 @@
 """What the instructions on integer and Boolean scalars compute."""
 
 import operator
+import re
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from .values import Undefined, UndefinedValue, Unknown, signed, unknown_among
@@ -29,16 +31,12 @@ class _NoValue(Exception):
 
 
 def _on_signed(function: Operation) -> _Sized:
-    return _Sized(lambda bits, *operands: function(*[signed(each, bits) for each in operands]))
+    return _Sized(lambda bits, *operands: function(*map(signed, operands, repeat(bits))))
 
 
-def _shift(function: Operation) -> _Sized:
-    def shift(bits: int, value: int, amount: int) -> Any:
-        if amount >= bits:
-            raise _NoValue("the result of a shift by the operand's width or more")
-        return function(bits, value, amount)
-
-    return _Sized(shift)
+def _signed_order(test: Operation) -> _Sized:
+    """To flip the sign bits puts signed numbers into the order of unsigned ones."""
+    return _Sized(lambda bits, a, b: test(a ^ 1 << bits - 1, b ^ 1 << bits - 1))
 
 
 def _quotient(bits: int, a: int, b: int) -> int:
@@ -100,9 +98,9 @@ MEANINGS: dict[str, Operation | _Sized] = {
     "BitwiseAnd": operator.and_,
     "BitwiseOr": operator.or_,
     "BitwiseXor": operator.xor,
-    "ShiftLeftLogical": _shift(lambda _, a, b: a << b),
-    "ShiftRightLogical": _shift(lambda _, a, b: a >> b),
-    "ShiftRightArithmetic": _shift(lambda bits, a, b: signed(a, bits) >> b),
+    "ShiftLeftLogical": operator.lshift,
+    "ShiftRightLogical": operator.rshift,
+    "ShiftRightArithmetic": _Sized(lambda bits, a, b: signed(a, bits) >> b),
     "BitFieldInsert": _Sized(_insert),
     "BitFieldUExtract": _Sized(_extract),
     "BitFieldSExtract": _Sized(_extract_signed),
@@ -113,7 +111,7 @@ MEANINGS: dict[str, Operation | _Sized] = {
     "LogicalNot": operator.not_,
     "LogicalAnd": operator.and_,
     "LogicalOr": operator.or_,
-    **{f"S{name}": _on_signed(test) for name, test in ORDERS.items()},
+    **{f"S{name}": _signed_order(test) for name, test in ORDERS.items()},
     **{f"U{name}": test for name, test in ORDERS.items()},
     **{kind + name: test for kind in ("I", "Logical") for name, test in EQUALITIES.items()},
     # The second halves of the instructions that have two results.
@@ -141,15 +139,17 @@ TWO_RESULTS = {
     "SMulExtended": ("IMul", "SMulHigh"),
 }
 _DIVISIONS = ("UDiv", "UMod", "SDiv", "SRem", "SMod")
-_PARTIAL = (*_DIVISIONS, "UClamp", "SClamp", "Shift", "BitField")
-"""The instructions that are not defined for all operands start with one of these."""
+_PARTIAL = {*_DIVISIONS, *(op for op in MEANINGS if re.search("Shift|BitField|Clamp", op))}
+"""The instructions that are not defined for all operands."""
 
 
 def operation(op: str, operands: int, bits: int, result_bits: int, at: int) -> Operation:
     """Returns an instruction as a function of scalars. `result_bits` is 0 for a Boolean."""
-    if op.startswith(_PARTIAL):
-        return _partial(op, bits, result_bits, at)
-    return _total(op, operands, bits, result_bits)
+    if op not in _PARTIAL:
+        return _total(op, operands, bits, result_bits)
+    if op.startswith("Shift"):
+        return _shift(_meaning(op, bits), bits, at)
+    return _partial(op, bits, result_bits, at)
 
 
 def _meaning(op: str, bits: int) -> Operation:
@@ -160,6 +160,7 @@ def _meaning(op: str, bits: int) -> Operation:
 @cache
 def _total(op: str, operands: int, bits: int, result_bits: int) -> Operation:
     meaning, mask = _meaning(op, bits), (1 << result_bits) - 1
+    operand = bool if op.startswith("Logical") else int
     # One operand may settle the result. Optimisers rely on that where the other is undefined.
     settling = {
         "IMul": 0,
@@ -174,12 +175,35 @@ def _total(op: str, operands: int, bits: int, result_bits: int) -> Operation:
             return a
         return meaning(a) & mask if mask else meaning(a)
 
-    def binary(a: Any, b: Any) -> Any:
-        if isinstance(a, int) and isinstance(b, int):
-            return meaning(a, b) & mask if mask else meaning(a, b)
+    def unknown(a: Any, b: Any) -> Any:
         return settling if settling in (a, b) else unknown_among(a, b)
 
-    return unary if operands == 1 else binary
+    def binary(a: Any, b: Any) -> Any:
+        try:
+            return meaning(a, b) & mask
+        except TypeError:  # an `Unknown` has no arithmetic
+            return unknown(a, b)
+
+    def test(a: Any, b: Any) -> Any:
+        return meaning(a, b) if type(a) is operand is type(b) else unknown(a, b)
+
+    if operands == 1:
+        return unary
+    return binary if mask else test
+
+
+def _shift(meaning: Operation, bits: int, at: int) -> Operation:
+    mask = (1 << bits) - 1
+
+    def shift(value: Any, amount: Any) -> Any:
+        try:
+            if amount < bits:
+                return meaning(value, amount) & mask
+        except TypeError:
+            return unknown_among(value, amount)
+        return UndefinedValue("the result of a shift by the operand's width or more", at)
+
+    return shift
 
 
 def _partial(op: str, bits: int, result_bits: int, at: int) -> Operation:

@@ -5,6 +5,7 @@ barrier orders them. The invocations run one after another between barriers, so 
 the latest access of each kind to each place, merged with those that it is not ordered after.
 """
 
+import struct
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -24,6 +25,7 @@ from .values import (
 
 LARGEST_BUFFER = 1 << 20
 """A drawn buffer grows no further. An index beyond that is wild, and not a sign of a short array."""
+_WORD = struct.Struct("<I")
 _SEVERAL = -1
 """Stands for more than one invocation, or more than one workgroup."""
 ORDER_OF_ATOMICS = "a value that depends on the order of atomic operations"
@@ -114,6 +116,11 @@ class Region:
         return self.name + found[0] if found else f"byte {offset} of {self.name}"
 
     def load(self, offset: int, layout: Layout, by: Accessor, at: int) -> Any:
+        is_plain = layout.is_word and self.granule == _WORD.size and offset not in self.marks
+        if is_plain and not self.is_watched and offset + _WORD.size <= len(self.data):
+            if offset not in self.written:
+                self.first_reads.setdefault(offset, at)
+            return _WORD.unpack_from(self.data, offset)[0]
         if not layout.type.width:
             return tuple([self.load(offset + k, part, by, at) for k, part in layout.parts()])
         self._touch(Access.READ, offset, layout.size, by, at)

@@ -1,7 +1,7 @@
 """A shader's types, and how their values lie in memory."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
@@ -45,8 +45,10 @@ class Type:
             return self.parts[0].scalar
         return self
 
-    def part(self, index: int) -> "Type":
-        return self.parts[index if self.kind is Kind.STRUCT else 0]
+    @property
+    def integer_width(self) -> int:
+        """An integer's width, and 0 for any other type."""
+        return self.width if self.kind is Kind.INT else 0
 
     def filled(self, scalar: Any = None) -> Any:
         """Returns a value that has this scalar everywhere, or by default zeros."""
@@ -113,7 +115,9 @@ class Layout:
     """Up to the end of the last scalar. A runtime array counts as empty."""
     element: "Layout | None" = None
     stride: int = 0
-    members: tuple[Member, ...] = field(default=())
+    members: tuple[Member, ...] = ()
+    is_word: bool = False
+    """Whether it is a 32-bit integer. Most loads are of those, and take a shorter way."""
 
     def parts(self) -> Iterator[tuple[int, "Layout"]]:
         """Yields the offset and the layout of each member or element."""

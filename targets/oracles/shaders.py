@@ -19,6 +19,7 @@ from ...reducer.shaders.results import left_open
 from ...reducer.shaders.values import Undecided, Unsupported
 from ..verdict import Latitude
 
+_WORK_LIST = Binding(0, 0)
 _SEEDS = 32
 """Eight inputs of each mix. Every candidate of a reduction pays for them."""
 _ENOUGH_RUNS = 8
@@ -38,22 +39,19 @@ def dispatched(
     should do nothing, and the second stands for them. Raises `Stop` if there is no certain result.
     """
     contents = {Binding(0, k): array("I", words).tobytes() for k, words in enumerate(buffers, 1)}
-    work = Binding(0, 0)
     try:
         with refusing_invalid():
             shader = Shader(instructions(code), finds_reads=False)
             limit = fuel * len(shader.code) // len(shader.labels)
-            dispatch = Dispatch(shader, contents | {work: b""}, (1, 1, 1), limit, finds_races=False)
+            dispatch = Dispatch(shader, contents | {_WORK_LIST: b""}, (1, 1, 1), limit, finds_races=False)
             regions = dispatch.regions
+            work_list = regions[_WORK_LIST].data if _WORK_LIST in regions else bytearray()
+            if shader.workgroup_size != (1, 1, 1):
+                work_list[:] = array("I", launches[0]).tobytes()
+                _refuse_busy_invocation(dispatch, launches)
             for launch in launches:
-                if work in regions:
-                    regions[work].data[:] = array("I", launch).tobytes()
+                work_list[:] = array("I", launch).tobytes()
                 dispatch.run_alone(0)
-                if shader.workgroup_size != (1, 1, 1):
-                    before = [bytes(region.data) for region in regions.values()]
-                    dispatch.run_alone(1)
-                    if before != [region.data for region in regions.values()]:
-                        raise Undecided("lets an invocation that has no work change a buffer")
     except ReducerError as error:
         raise Unsupported(str(error)) from None
     dispatch.refuse_undefined_contents()
@@ -61,6 +59,18 @@ def dispatched(
         raise Undecided("leaves a value that is up to the driver")
     after = (regions[k].data if k in regions else data for k, data in contents.items())
     return [list(array("I", data)) for data in after]
+
+
+def _refuse_busy_invocation(dispatch: Dispatch, launches: Sequence[Sequence[int]]) -> None:
+    """Raises unless the second invocation writes nothing, and reads what no launch changes."""
+    dispatch.run_alone(1)
+    for binding, region in dispatch.regions.items():
+        may_change = bool(region.first_reads)
+        if binding == _WORK_LIST:
+            read = {tuple(launch[k // 4] for k in region.first_reads) for launch in launches}
+            may_change = len(read) > 1
+        if region.written or may_change:
+            raise Undecided("gives work to an invocation that should have none")
 
 
 class CaptureRuns:
