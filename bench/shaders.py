@@ -101,7 +101,9 @@ def agreement_row(
         counts["interpreted"] += 1 if runs else 0
         departing = 0
         for k, device in enumerate(devices if runs else ()):
-            found = next(filter(None, (departure(device, r.module, r.execution) for r in runs)), None)
+            found = next(
+                filter(None, (departure(device, r.module, r.execution) for r in runs)), None
+            )
             if found is None:
                 counts[k, "agrees"] += 1
             elif not (isinstance(found, NoResult) and found.mishap is Mishap.UNFIT):
@@ -122,7 +124,9 @@ def agreement(options: argparse.Namespace) -> None:
     if options.real:
         files = sorted(options.real.rglob("*.spv"))
         sets.append(("Real", ((str(f), f.read_bytes(), DRAWN) for f in files), float("inf")))
-    titles = [f"{each.title.split()[0]} {what}" for each in devices for what in ("agrees", "departs")]
+    titles = [
+        f"{each.title.split()[0]} {what}" for each in devices for what in ("agrees", "departs")
+    ]
     rows = (agreement_row(*each, devices) for each in sets)
     table(("Shaders", "Tried", "Interpreted", *titles, "Both depart"), rows)
 

@@ -16,8 +16,6 @@ from .values import Uninitialised, Unsupported
 
 Step: TypeAlias = tuple[Callable[[Any, Any], Any] | None, int, int, int]
 """`values[result] = function(values[left], values[right])`. With no function, a copy of `left`."""
-Phi: TypeAlias = tuple[int, dict[int, int]]
-"""A result, and its value's id by predecessor."""
 
 BUFFER_MEMORY, SHARED_MEMORY = 0x40, 0x100
 """Bits of a barrier's memory semantics."""
@@ -38,7 +36,8 @@ _SIMPLE = {
 class Piece(NamedTuple):
     """Code that runs straight through, up to a choice, a call, a barrier or a subgroup operation."""
 
-    phis: list[Phi]
+    phis: dict[int, list[Step]]
+    """The copies that its phis make, by the block that it is entered from."""
     steps: list[Step]
     end: str
     """The opcode of its last instruction, which is not among the steps."""
@@ -103,19 +102,20 @@ class Shader(Declarations):
             at += 1
         return parameters, self.code[at][1][0]
 
-    def piece(self, start: int) -> Piece:
-        """Returns the piece that starts at a place. What dominates it must have run.
+    def piece(self, start: int, label: int) -> Piece:
+        """Returns the piece that starts at a place in a block. What dominates it must have run.
 
         It takes in the blocks that it branches to, unless the way of each invocation is followed.
         """
         if start in self._pieces:
             return self._pieces[start]
         piece = self._part(start)
-        while piece.end == "Branch" and not self.is_cooperative and len(piece.labels) < _MOST_JOINED:
+        while (
+            piece.end == "Branch" and not self.is_cooperative and len(piece.labels) < _MOST_JOINED
+        ):
             following = self._part(self.labels[piece.default] + 1)
-            if following.phis:
-                break
-            steps, labels = piece.steps + following.steps, (*piece.labels, piece.default)
+            copies = following.phis[(label, *piece.labels)[-1]] if following.phis else []
+            steps, labels = piece.steps + copies + following.steps, (*piece.labels, piece.default)
             instructions = piece.instructions + following.instructions
             piece = Piece(piece.phis, steps, *following[2:-2], instructions, labels)
         self._pieces[start] = piece
@@ -125,7 +125,7 @@ class Shader(Declarations):
         """Returns a piece that ends with its block, if not before."""
         if start in self._parts:
             return self._parts[start]
-        phis, steps, merge, at = [], list[Step](), 0, start
+        phis, steps, merge, at = list[tuple[int, ...]](), list[Step](), 0, start
         code, types, type_of, scalars = self.code, self.types, self.type_of, self.scalar_variables
         variables = []
         while True:
@@ -145,7 +145,7 @@ class Shader(Declarations):
                 break
             elif op == "Phi":
                 type_of[words[1]] = types[words[0]]
-                phis.append((words[1], dict(zip(words[3::2], words[2::2], strict=True))))
+                phis.append(words[1:])
             elif op == "LoopMerge":
                 merge = words[0]
             elif op == "Variable":
@@ -160,7 +160,8 @@ class Shader(Declarations):
             steps.insert(0, (self._maker_of(variables), DISCARDED, SELF, SELF))
         if op == "FunctionCall" or op.startswith("GroupNonUniform"):
             self.type_of[words[1]] = self.types[words[0]]
-        piece = Piece(phis, steps, op, words, at, *self._targets(op, words), merge, at + 1 - start)
+        ending = (op, words, at, *self._targets(op, words))
+        piece = Piece(_copies(phis), steps, *ending, merge, at + 1 - start)
         self._parts[start] = piece
         return piece
 
@@ -283,6 +284,23 @@ class Shader(Declarations):
         if op == "Select" and types[0].width:
             return _selection(function, ids[1], ids[2]), result, SELF, ids[0]
         return lambda me, _: function(*[me.values[each] for each in ids]), result, SELF, SELF
+
+
+def _copies(phis: Sequence[tuple[int, ...]]) -> dict[int, list[Step]]:
+    """Each phi is its result, and then pairs of a value and a block.
+
+    Phis take their values at once, so the old value of one that another reads is first put aside.
+    """
+    copies: dict[int, list[Step]] = {}
+    results = {phi[0] for phi in phis}
+    for result, *pairs in phis:
+        for value, label in zip(pairs[::2], pairs[1::2], strict=True):
+            own = copies.setdefault(label, [])
+            if value in results:
+                own.insert(0, (None, -value, value, SELF))
+                value = -value
+            own.append((None, result, value, SELF))
+    return copies
 
 
 def _selection(general: Callable[..., Any], then: int, otherwise: int) -> accesses.Function:

@@ -13,7 +13,7 @@ from operator import add, mul
 from typing import Any, TypeAlias
 
 from . import subgroups
-from .blocks import BUFFER_MEMORY, SHARED_MEMORY, Phi, Piece, Shader, Step
+from .blocks import BUFFER_MEMORY, SHARED_MEMORY, Piece, Shader, Step
 from .declarations import Binding
 from .invocation import SELF, Frame, Invocation
 from .memory import Mark, Region
@@ -33,7 +33,9 @@ _STARTING_STEPS = 20
 _DEEPEST_CALLS = 1000
 """Only a module with recursion, which is not valid, gets this deep."""
 
-_Started: TypeAlias = tuple[list[Phi], list[Step], int, int, int, dict[int, int], int, Piece]
+_Started: TypeAlias = tuple[
+    dict[int, list[Step]], list[Step], int, int, int, dict[int, int], int, Piece
+]
 """What running a piece takes, as a plain tuple, which Python unpacks faster than a named one."""
 
 
@@ -151,7 +153,9 @@ class Dispatch:
         self, group: int, group_id: tuple[int, ...], index: int, values: dict[int, Any]
     ) -> Invocation:
         shader, number, label = self._shader, group * self._size + index, self._first_label
-        invocation = values[SELF] = Invocation(number, group, values, shader.labels[label] + 1, label)
+        invocation = values[SELF] = Invocation(
+            number, group, values, shader.labels[label] + 1, label
+        )
         self.steps += _STARTING_STEPS
         for id_, name in shader.built_ins.items():
             value = self._built_in(name, group_id, index)
@@ -299,7 +303,7 @@ class Dispatch:
                 hot = started.get(at) or self._start(at, label)
                 phis, steps, instructions, last_label, selector, targets, default, piece = hot
                 if phis:
-                    _take_phis(phis, previous, values)
+                    steps = phis[previous]
                 for function, result, left, right in steps:
                     if function:
                         values[result] = function(values[left], values[right])
@@ -324,11 +328,12 @@ class Dispatch:
 
     def _start(self, at: int, label: int) -> _Started:
         """Notes that the dispatch has got to a piece, which starts in the block `label`."""
-        piece = self._shader.piece(at)
+        piece = self._shader.piece(at, label)
         labels = (label, *piece.labels)
         self.entered.update(labels)
         selector = piece.words[0] if piece.end in ("BranchConditional", "Switch") else 0
-        head = (piece.phis, piece.steps, piece.instructions, labels[-1])
+        after_phis = {source: copies + piece.steps for source, copies in piece.phis.items()}
+        head = (after_phis, piece.steps, piece.instructions, labels[-1])
         self._started[at] = (*head, selector, piece.targets, piece.default, piece)
         return self._started[at]
 
@@ -343,10 +348,6 @@ class Dispatch:
         invocation.frames.append(frame)
         invocation.at, invocation.label = self._shader.labels[first] + 1, first
         invocation.iterations = {}
-
-
-def _take_phis(phis: Sequence[Phi], previous: int, values: dict[int, Any]) -> None:
-    values.update([(result, values[ways[previous]]) for result, ways in phis])
 
 
 def _note_branch(invocation: Invocation, merge: int, label: int, tested: Any) -> None:

@@ -187,6 +187,20 @@ def _total(op: str, operands: int, bits: int, result_bits: int) -> Operation:
     def test(a: Any, b: Any) -> Any:
         return meaning(a, b) if type(a) is operand is type(b) else unknown(a, b)
 
+    def add(a: Any, b: Any) -> Any:
+        try:
+            return a + b & mask
+        except TypeError:
+            return unknown(a, b)
+
+    def multiply(a: Any, b: Any) -> Any:
+        try:
+            return a * b & mask
+        except TypeError:
+            return unknown(a, b)
+
+    if op in ("IAdd", "IMul"):  # half of all that runs, so they are spared a call
+        return add if op == "IAdd" else multiply
     if operands == 1:
         return unary
     return binary if mask else test

@@ -43,7 +43,9 @@ def dispatched(
         with refusing_invalid():
             shader = Shader(instructions(code), finds_reads=False)
             limit = fuel * len(shader.code) // len(shader.labels)
-            dispatch = Dispatch(shader, contents | {_WORK_LIST: b""}, (1, 1, 1), limit, finds_races=False)
+            dispatch = Dispatch(
+                shader, contents | {_WORK_LIST: b""}, (1, 1, 1), limit, finds_races=False
+            )
             regions = dispatch.regions
             work_list = regions[_WORK_LIST].data if _WORK_LIST in regions else bytearray()
             if shader.workgroup_size != (1, 1, 1):
