@@ -44,14 +44,14 @@ XOR = evidence("", "avoiding xor", words="xor store", triggers="xor")
     ],
 )
 def test_variants(known, reduced, is_one_bug):
-    assert is_variant(known, reduced, has_telling_signature=True) == is_one_bug
+    assert is_variant(known, reduced, has_specific_signature=True) == is_one_bug
 
 
 def test_a_wrong_result_with_no_cure_explains_only_a_case_with_nothing_more_in_it():
     store = evidence(words="store")
-    assert is_variant(store, store, has_telling_signature=False)
+    assert is_variant(store, store, has_specific_signature=False)
     for other in (evidence("arrays", words="store"), evidence(words="load store")):
-        assert not is_variant(store, other, has_telling_signature=False)
+        assert not is_variant(store, other, has_specific_signature=False)
 
 
 def test_an_instruction_that_only_guards_another_is_not_its_trigger():
