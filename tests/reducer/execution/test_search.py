@@ -38,7 +38,8 @@ def test_one_judged_input_is_enough_only_for_a_function_that_takes_nothing(verdi
 
 def test_endless_inputs_do_not_use_up_the_search(verdict, monkeypatch):
     monkeypatch.setattr(search, "_SEARCH_STEPS", 800_000)
-    monkeypatch.setattr(search, "_FIRST_LIMITS", (40_000, 40_000))
+    monkeypatch.setattr(search, "_RUN_STEPS", 40_000)
+    monkeypatch.setattr(search, "_LONG_RUN_STEPS", 40_000)
     text = module(
         "%c = trunc i32 %x to i1 | br label %a | a: | br i1 %c, label %a, label %b | b: | ret i32 0"
     )
