@@ -18,6 +18,8 @@ NOISE = [
     "$(od -An -N6 -tx1 /dev/urandom | tr -d ' ')",
     "$(tr -dc g-z </dev/urandom | head -c 9) $(tr -dc 'g-k ' </dev/urandom | head -c 20)",
 ]
+PLAIN = ("--blocks", 5, "--without", "all")
+"""Cases that are quick to reduce, for a compiler that fails on any switch."""
 UNTRANSLATABLE = """define void @NAME(ptr %p) {
   store i32 1, ptr %p
   callbr void asm "", "!i"() to label %a [label %a]
@@ -53,7 +55,7 @@ def noisy(noise):
 @pytest.mark.parametrize("noise", NOISE)
 def test_a_failure_whose_text_varies_is_one_finding(samples, noise):
     target = own_target(samples, noisy(noise))
-    result = fuzz(target, "--cases", 8)
+    result = fuzz(target, *PLAIN, "--cases", 8)
     (finding,), (cause,) = result["findings"], result["causes"]
     assert cause["cures"] == ["lowering the switches"]
     assert finding["signature"].startswith("cannot lower in") and finding["blocks"] <= 3
@@ -167,13 +169,14 @@ def test_a_known_fixture_hides_only_while_it_fails(samples):
 
     target = own_target(samples, "", 'output = "ll"')
     wrong_on(" switch ")
-    fuzz(target, "--max-findings", 1)
+    fuzz(target, *PLAIN, "--max-findings", 1)
     Path("x").rename("known")
-    (hidden,) = fuzz(target, "--cases", 8, "--known", "known/fixtures", status=0)["findings"]
+    with_known = (*PLAIN, "--cases", 8, "--known", "known/fixtures")
+    (hidden,) = fuzz(target, *with_known, status=0)["findings"]
     assert hidden["known"]
     shutil.rmtree("x")
     wrong_on(" br i1 ")
-    (new,) = fuzz(target, "--cases", 8, "--known", "known/fixtures", "--no-reduce")["findings"]
+    (new,) = fuzz(target, *with_known, "--no-reduce")["findings"]
     assert new["signature"] == hidden["signature"] and not new["known"]
 
 
@@ -189,7 +192,7 @@ def test_an_unknown_setting_is_named(command):
 
 
 def test_a_damaged_campaign_is_refused_and_a_lost_fixture_is_made_again():
-    words = ("fuzz", "--target", "temp-name.toml", "--blocks", 10, "--cases", 3, "--out", "k")
+    words = ("fuzz", "--target", "temp-name.toml", *PLAIN, "--cases", 3, "--out", "k")
     (finding,) = as_json(*words)["findings"]
     shutil.rmtree(finding["fixture"])
     (finding,) = as_json(*words)["findings"]

@@ -25,6 +25,8 @@ PASSES_ON = {
     "pocl-7-load-after-barrier": "Portable Computing Language 3.1",
 }
 """The fixtures whose bugs are newer than Debian 12's drivers, each with the driver that CI has."""
+SHORTER_LIMITS = {"amdgpu-dead-loop-hang": 2.0}
+"""Hangs that need not be waited out. A module of this size compiles in a fraction of that time."""
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +49,8 @@ def marked(folder):
 
 @pytest.mark.parametrize("folder", [marked(folder) for folder in find_fixtures(BUILT_IN)])
 def test_the_corpus(folder, workers):
-    fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), workers)
+    request = Request(timeout=SHORTER_LIMITS.get(folder.name))
+    fixture, replayed = read_fixture(folder), replay_fixture(folder, request, workers)
     if replayed.result is Result.SKIPPED:
         pytest.skip(replayed.note)
     if folder.name in PASSES_ON and PASSES_ON[folder.name] in version_here(fixture, workers):

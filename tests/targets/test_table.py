@@ -1,14 +1,15 @@
 import json
-import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from cfgcut.cli.targets import targets
 from cfgcut.compiler.errors import UserError
+from cfgcut.targets import survey
 from cfgcut.targets.table import TARGETS, open_target, runs_only_stock_programs, target_names
 from cfgcut.targets.target import TargetSpec
-from support import cfgcut
 
 
 @pytest.mark.parametrize(
@@ -49,10 +50,38 @@ def test_an_entry_point_is_a_target(toy):
     assert open_target(TargetSpec("toy")).version() == "toy 1"
 
 
-def test_with_no_tools_the_list_says_what_works_and_what_to_install():
-    bare = os.environ | {"PATH": str(Path(sys.executable).parent)}
-    listed = {row["name"]: row for row in json.loads(cfgcut("targets", "--json", env=bare).stdout)}
-    assert list(listed) == [row.name for row in TARGETS]
+OPEN_EVERY_TARGET = """
+from cfgcut.base.errors import UserError
+from cfgcut.targets.table import open_target, target_names
+from cfgcut.targets.target import TargetSpec
+
+for name in target_names():
+    try:
+        assert open_target(TargetSpec(name)).version()
+    except UserError as remedy:
+        assert str(remedy)
+    print(name)
+"""
+
+
+@pytest.fixture
+def no_tools(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+
+
+def test_with_no_tools_each_target_opens_or_says_what_it_lacks(no_tools):
+    """One process opens them all, since a worker for each would mostly time Python's start."""
+    words = [sys.executable, "-c", OPEN_EVERY_TARGET]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    assert done.stdout.split() == [row.name for row in TARGETS], done.stderr
+
+
+def test_with_no_tools_the_list_says_what_works_and_what_to_install(no_tools, monkeypatch, capsys):
+    names = ["llvm-spirv", "llvm-structurize"]
+    monkeypatch.setattr(survey, "target_names", lambda: names)
+    targets(as_json=True)
+    listed = {row["name"]: row for row in json.loads(capsys.readouterr().out)}
+    assert list(listed) == names
     assert listed["llvm-spirv"]["available"]
     assert "not validated" in listed["llvm-spirv"]["version"]
     assert not listed["llvm-structurize"]["available"]

@@ -129,12 +129,8 @@ def test_trouble_names_its_case_and_reaches_the_report(compiler):
 @pytest.mark.parametrize(
     ("slowly", "limits", "flags"),
     [
-        ("sleep 30", Limits(0.3), "--timeout 0.3"),
-        (
-            "python3 -c 'import time; x = b\"x\" * (400 << 20); time.sleep(30)'",
-            Limits(memory=300 << 20),
-            "--memory 300",
-        ),
+        ("sleep 30", Limits(0.15), "--timeout 0.15"),
+        ("dd if=/dev/zero bs=200M count=1 | sleep 30", Limits(memory=200 << 20), "--memory 200"),
     ],
 )
 def test_a_case_is_examined_and_kept_with_the_limit_that_it_failed_under(
@@ -161,8 +157,8 @@ def test_a_limit_that_a_failure_does_not_need_is_not_kept(compiler):
 def test_a_stuck_case_is_named_and_waited_for(compiler, monkeypatch):
     monkeypatch.setattr(dispatch, "_STALL_SECONDS", 0.0)
     monkeypatch.setattr(dispatch, "_LEAST_GRACE_SECONDS", 0.0)
-    settings, notes = compiler('! grep -q " mul " "$1" || sleep 30', "timeout = 0.7"), Notes()
-    summary = run("x", settings, notes, seconds=0.2)
+    settings, notes = compiler('! grep -q " mul " "$1" || sleep 30', ""), Notes()
+    summary = run("x", settings, notes, seconds=0.2, limits=Limits(0.7))
     assert any(
         line.startswith("stalled for") and "case 0 of t.toml" in line for line in notes.lines
     )

@@ -137,7 +137,8 @@ def test_among_several_targets_an_option_goes_to_those_that_have_it():
 
 
 def test_guidance_gets_past_a_cause_and_its_cases_can_be_rebuilt(tmp_path):
-    settings = replace(TOY, guided=True, blocks=8)
+    # With `how=markup` the toy reports its crash and lives, which saves a fork for each case.
+    settings = replace(TOY, guided=True, blocks=8, options=(("how", "markup"),))
     first = run(tmp_path, settings, max_findings=1, reduce=True)
     (cause,) = first.causes
     assert "switch" in cause.evidence.needs and cause.count == first.findings[0].count
