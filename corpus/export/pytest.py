@@ -18,12 +18,7 @@ from .script import (
 )
 
 _WITH_TARGET = '''\
-import os
-import shlex
-import shutil
-import subprocess
-import sysconfig
-{finder}
+{start}
 FILES = {{
 {files}}}
 ARGUMENTS = {arguments!r}
@@ -43,8 +38,7 @@ def test_{name}(tmp_path):
 '''
 
 _WITH_SCRIPT = """\
-import subprocess
-{finder}
+{start}
 FILES = {{
 {files}}}
 COMMAND = {command!r}
@@ -70,13 +64,17 @@ _FILLING = """\
 def as_pytest(fixture: Fixture, name: str, folder: Path | None = None) -> Exported:
     """Returns a test that runs `cfgcut check`, or if the fixture has no target, its own script."""
     fixture, name = for_test(fixture), identifier(name)
-    finder = finder_source(fixture, folder) + "\n" if fixture.checkout else ""
+    finder = finder_source(fixture, folder) if fixture.checkout else ""
     if fixture.target:
         arguments = check_arguments(fixture)
         files = _entry(file_name("module", fixture.module), fixture.module.data)
         filling = _FILLING if finder else ""
         body = _WITH_TARGET.format(
-            finder=finder, files=files, arguments=arguments, name=name, filling=filling
+            start=_start(["os", "shlex", "shutil", "subprocess", "sysconfig"], finder),
+            files=files,
+            arguments=arguments,
+            name=name,
+            filling=filling,
         )
         command = " ".join(["cfgcut", *arguments])
     else:
@@ -86,7 +84,11 @@ def as_pytest(fixture: Fixture, name: str, folder: Path | None = None) -> Export
         if finder:
             run = _IN_CHECKOUT + textwrap.indent(_RUN.format(command="command"), "    ")
         body = _WITH_SCRIPT.format(
-            finder=finder, files=files, command=script.command, name=name, run=run
+            start=_start(["subprocess"], finder),
+            files=files,
+            command=script.command,
+            name=name,
+            run=run,
         )
         command = script.shown
     # The description starts on line 3, since Python would obey a `coding:` in the first two.
@@ -95,6 +97,14 @@ def as_pytest(fixture: Fixture, name: str, folder: Path | None = None) -> Export
     return Exported(
         f"test_{name}.py", f"{comments}\n{body}", digest_of(fixture, folder), "#", command
     )
+
+
+def _start(modules: list[str], finder: str) -> str:
+    """Returns the test's imports, joined with those of the `finder`, and then the rest of that."""
+    own, _, rest = finder.partition("\n\n")
+    lines = {*(f"import {module}" for module in modules), *own.splitlines()}
+    imports = "\n".join(sorted(lines, key=lambda line: (line.startswith("from"), line)))
+    return f"{imports}\n\n{rest}\n" if finder else f"{imports}\n"
 
 
 def _entry(name: str, data: bytes) -> str:
