@@ -93,7 +93,7 @@ def test_a_fixture_does_not_pass_for_want_of_its_judge(workers, tmp_path, name, 
     request = Request(options=((judge, "none"),))
     replayed = replay_fixture(add_fixture(tmp_path, fixture), request, workers)
     assert replayed.result is Result.SKIPPED
-    if "cannot show" not in replayed.note:
+    if f"the option {judge}=none turns that off" not in replayed.note:
         pytest.skip(replayed.note)
 
 
