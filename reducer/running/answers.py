@@ -89,6 +89,14 @@ def why_incomplete(command: str, output: str, folder: Path) -> str:
     return ""
 
 
+def may_hide_failures(command: str) -> bool:
+    """Whether a command's no must be checked by a run under `hidden_failures.watch`.
+
+    That is so for all but cfgcut's own comparison of two modules, whose control runs may crash.
+    """
+    return not command.startswith("sh -c 'cfgcut reduce ")
+
+
 def unset_variables(command: str) -> list[str]:
     """Lists the variables that a saved command needs, and that are not set now."""
     return sorted(set(_REQUIRED_VARIABLE.findall(command)) - set(os.environ))
@@ -120,7 +128,8 @@ def _silenced_programs(
             del words[0]
         if words:
             inner += _scripts_run_by(words, folder)
-            program = (words[0].split() or [""])[0]
+            # A variable may hold a program and its arguments, but a path may hold a space.
+            program = words[0] if shutil.which(words[0]) else (words[0].split() or [""])[0]
             is_silenced = any(operator[0] in "2&" for operator, _ in command.redirections)
             if is_silenced and _must_exist(program, script):
                 yield program
