@@ -1,7 +1,11 @@
 """The buffers of an entry by their names, and reruns on other starting contents of one."""
 
+import re
+
 from ..errors import ReducerError
 from ..formats.llvm.syntax import unmask
+from ..formats.llvm.writer import write_statement
+from ..meaning.interface import FirstRead
 from ..meaning.runs import Compared, listed
 from .inputs import Inputs
 from .machine import Executable, Machine
@@ -28,7 +32,25 @@ def find(module: LoadedModule, entry: str, name: str) -> str:
     raise ReducerError(f"{unmask(entry)} has no buffer {name}; it has {listed([*known]) or 'none'}")
 
 
-def field_at(module: LoadedModule, entry: str, buffer: str, offset: int) -> str:
+def first_read(stopped: Machine, entry: str, buffer: str, offset: int) -> FirstRead:
+    """Describes the read of a word, given a run that has been stopped there."""
+    field, place = _field_at(stopped.module, entry, buffer, offset), stopped.place
+    function, result = stopped.stopped_at or (None, "")
+    load = function.definitions().get(result) if function else None
+    if load is None:  # a copy, which has no result
+        return FirstRead(field, place)
+    if line := SourceNames(stopped.module).line_of(load):
+        place += f", at {line}"
+    address = unmask(load.ids()[0]) if load.op == "load" else ""
+    # Clang calls a field's address after the field, unless it discards the names of values.
+    if not field and re.fullmatch(r"%[A-Za-z_][\w.]*", address):
+        field = address
+    return FirstRead(
+        field, f"{place} (`{unmask(write_statement(load)).partition(', !')[0].strip()}`)"
+    )
+
+
+def _field_at(module: LoadedModule, entry: str, buffer: str, offset: int) -> str:
     """Returns the source's name for the word at an offset of a buffer, or "" if it has none."""
     names = SourceNames(module)
     if variable := module.variables.get(buffer):
