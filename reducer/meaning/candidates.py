@@ -9,12 +9,13 @@ from .given import GivenInput
 from .interface import Meaning
 from .narrowing import narrowed
 from .runs import End, Run, flaw_of
-from .search import FEWEST_SEEDS, Search
+from .search import FEWEST_SEEDS, STEPS_FOR_AN_INPUT, Search
 
-_OTHER_STEPS = 40_000
-"""A candidate is run on other inputs than the failing ones until it has executed so many steps."""
-_MOST_ENDLESS = 3
-"""Each endless run uses up the whole limit, so no more other inputs are tried after this many."""
+_SEEKING_STEPS = 8_000
+"""What a candidate may spend on other inputs than the failing ones, in case it now fails on those.
+Most candidates are refused, so this is about what it costs to start a compiler."""
+_CHECKING_STEPS = 40_000
+"""What a candidate that fails may spend on the other inputs, to show that it is defined on them."""
 _WORTH_NARROWING = 100
 """With fewer blocks than this, the ordinary passes are as quick as narrowing."""
 
@@ -39,22 +40,35 @@ class Trial:
         return cls(failing, others, search.step_limit, frozenset(search.flaws))
 
     def defined_runs(self, source: Meaning[Any]) -> list[Run]:
-        """Returns a candidate's defined runs, or none if it goes wrong in a new way."""
-        runs, steps, endless = [], 0, 0
-        for place, given in enumerate([*self.failing, *self.others]):
-            if place >= len(self.failing) and (steps > _OTHER_STEPS or endless >= _MOST_ENDLESS):
-                break
-            run = source.run(given, self.step_limit)
-            steps += run.steps
-            if run.end is End.RUNNING:
-                endless += 1
-            if source.objection(run) is None:
-                runs.append(run)
-                if source.takes_nothing(run) and given.is_drawn:
-                    break
-            elif flaw_of(run) not in self.flaws:
-                return []
-        return sorted(runs, key=lambda run: run.given.seed % 4 > 0)  # small numbers read best
+        """Returns a candidate's defined runs, on the failing inputs and on a few others. Returns
+        none if it goes wrong in a new way."""
+        runs = [source.run(given, self.step_limit) for given in self.failing]
+        if not (runs[0].given.is_drawn and source.takes_nothing(runs[0])):
+            # One that is stopped by this shorter limit may yet end.
+            others = self._other_runs(source, min(self.step_limit, _SEEKING_STEPS), _SEEKING_STEPS)
+            runs += (run for run in others if run.end is not End.RUNNING)
+        if any(self._is_new_flaw(source, run) for run in runs):
+            return []
+        defined = [run for run in runs if source.objection(run) is None]
+        return sorted(defined, key=lambda run: run.given.seed % 4 > 0)  # small numbers read best
+
+    def stays_defined(self, source: Meaning[Any]) -> bool:
+        """Whether a candidate goes wrong in no new way on the other inputs."""
+        if {End.UNDEFINED, End.RUNNING} <= self.flaws:
+            return True
+        runs = self._other_runs(source, self.step_limit, _CHECKING_STEPS)
+        return not any(self._is_new_flaw(source, run) for run in runs)
+
+    def _other_runs(self, source: Meaning[Any], limit: int, budget: int) -> Iterator[Run]:
+        for given in self.others:
+            run = source.run(given, limit)
+            yield run
+            budget -= run.steps + STEPS_FOR_AN_INPUT
+            if budget < 0 or source.takes_nothing(run):
+                return
+
+    def _is_new_flaw(self, source: Meaning[Any], run: Run) -> bool:
+        return source.objection(run) is not None and flaw_of(run) not in self.flaws
 
     def narrowed(
         self, source: Meaning[Any], along_with: Sequence[GivenInput] = ()

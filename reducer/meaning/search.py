@@ -39,7 +39,7 @@ _LEAST_STEPS, _MOST_STEPS = 30_000, 500_000
 function some two hundred inputs a stream, since a wrong value need not show as a new block."""
 _LONGER_TRIES = (8, 50)
 """While the judged inputs are too few for a verdict, `_LEAST_STEPS` grows by these factors."""
-_STEPS_FOR_AN_INPUT = 120
+STEPS_FOR_AN_INPUT = 120
 """What it costs to draw and compare an input, beside running it."""
 _RUN_LIMITS = (10_000, 200_000, 10_000_000)
 """The instructions that one run may execute: few at first, so that endless inputs cost little."""
@@ -200,7 +200,7 @@ class Search(Generic[R]):
     def _try_next(self, stream: _Stream) -> None:
         spent, same = self._spent, self._same + self._repeats
         before = self._finished_run(stream.seed)
-        self._spent += before.steps + self._try(before) + _STEPS_FOR_AN_INPUT
+        self._spent += before.steps + self._try(before) + STEPS_FOR_AN_INPUT
         self._takes_nothing = self.source.takes_nothing(before)
         stream.seed += _STREAMS
         stream.spent += self._spent - spent

@@ -125,7 +125,9 @@ class Miscompile(CommandJudge):
         # A session confirms what it accepts with an exact call, but the search for a guilty pass,
         # which tries other commands, does not.
         is_quick = not exact and words is self.command.words
-        for witness in islice(strong, _MOST_CONTROLLED):
+        for place, witness in enumerate(islice(strong, _MOST_CONTROLLED)):
+            if place == 0 and not self._blame.trial.stays_defined(source):
+                return None
             controlled = source.control(witness, compiled, self._compiler(words), is_quick)
             # A candidate must not escape the native run by ceasing to be fit for one.
             escapes = controlled.not_native and not self._blame.not_native

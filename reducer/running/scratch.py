@@ -99,7 +99,7 @@ class StaleScratch(Judge):
             if not isinstance(found, Witness) or found.difference.strength < self._strength:
                 continue
             if not isinstance(scratch.flipped(clean, self._harmless), Witness):
-                return scratch, found
+                return (scratch, found) if self._trial.stays_defined(candidate) else None
         return None
 
 
