@@ -195,6 +195,8 @@ def _callee(
 def _defined(module: LoadedModule, function: Function, parameters: Sequence[str]) -> Operation:
     """Returns what runs one of the module's own functions."""
     promised = [place for place, code in enumerate(parameters) if "dereferenceable" in code]
+    if coroutines.is_part(function.name):  # which LLVM itself lets free its frame
+        promised = []
     is_coroutine = coroutines.is_unsplit(module, function.name)
 
     def run(machine: RunState, *arguments: Value) -> Value:
@@ -202,7 +204,7 @@ def _defined(module: LoadedModule, function: Function, parameters: Sequence[str]
             value = coroutines.call(machine, function, arguments)
         else:
             value = machine.execute(function, arguments)
-        for place in promised:
+        for place in () if machine.inputs.is_settled else promised:  # a source's promises
             # LLVM takes the promise to hold until the function returns, and loads where it likes.
             pointer = arguments[place]
             if type(pointer) is Pointer and pointer.region in machine.memory.freed:

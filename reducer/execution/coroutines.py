@@ -74,6 +74,11 @@ def is_unsplit(module: LoadedModule, name: str) -> bool:
     return bool(_UNSPLIT.search(unmask(module.attributes(name))))
 
 
+def is_part(name: str) -> bool:
+    """Whether a function has a name that splitting gives to a part of a coroutine."""
+    return name.rstrip('"').endswith((".resume", ".destroy", ".cleanup"))
+
+
 def has_unsplit(module: LoadedModule) -> bool:
     """Whether a module has a coroutine that has not been split."""
     return "@llvm.coro.id" in module.callees and any(

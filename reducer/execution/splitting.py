@@ -34,4 +34,5 @@ def objection(witness: Witness[Machine], split: Split) -> str | None:
             f"{unmask(witness.entry)} differs in {found.difference.what} as soon as `opt {PASSES}` "
             "has split its coroutines, so give that as the command"
         )
-    return f"cfgcut cannot judge the module once `opt {PASSES}` has split its coroutines"
+    why = found.reason if found else "it fails"
+    return f"cfgcut cannot judge the module once `opt {PASSES}` has split its coroutines: {why}"
