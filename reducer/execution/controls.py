@@ -105,6 +105,8 @@ class Controls:
                 f"the module differs from itself in {what} ({old}, then {new}) once LLVM has read "
                 "and printed it with no pass, so cfgcut does not read it as LLVM does"
             )
+        if found and witness.before.open_branch and found.after.open_branch:
+            return None
         if found is None or found.after.end is not witness.before.end:
             return "cfgcut cannot run the module once LLVM has read and printed it with no pass"
         return None

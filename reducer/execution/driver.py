@@ -336,10 +336,11 @@ class _ReplayWriter:
         if region is None:
             return f"inttoptr (i64 {pointer.offset} to ptr)" if pointer.offset else "null"
         name = region.name if region.name.startswith("@") else self._buffer(region.name)
-        if region.name not in self._drawn_functions:
-            size, align = region.size - region.start, max(region.align, 16)
-            body = f"global [{size} x i8] zeroinitializer, align {align}"
-            self._globals[name] = f"{name} = {body if region.is_input else 'external global i8'}"
+        if region.name in self._drawn_functions:
+            return name
+        size, align = region.size - region.start, max(region.align, 16)
+        body = f"global [{size} x i8] zeroinitializer, align {align}"
+        self._globals[name] = f"{name} = {body if region.is_input else 'external global i8'}"
         offset = pointer.offset - region.start
         return f"getelementptr (i8, ptr {name}, i64 {offset})" if offset else name
 

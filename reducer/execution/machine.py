@@ -157,6 +157,8 @@ class Machine(RunState):
         self.racing_reads: Set[ReadId] = frozenset()
         self._executable, self._trips, self._poisoned = executable, trips, poisoned
         self._loops_on = False
+        self.stopped_at: tuple[Function, str] | None = None
+        """The function in which the run stopped early, and the value that it was computing."""
         self.open_branch = ""
         """Where the run first branched on an open value."""
         self.choices: list[int] | None = None
@@ -201,6 +203,7 @@ class Machine(RunState):
             call, label, body = self._activation(function, arguments), function.entry, None
         frame, visits, source, trips = call.values, call.visits, "", self._trips or self._limit
         self.active.append(call)
+        result = ""
         try:
             while True:
                 if body is None:
@@ -246,7 +249,9 @@ class Machine(RunState):
         except coroutines.Ended:
             raise
         except Exception:
-            self.place = self.place or f"%{label} of {unmask(function.name)}"
+            if not self.place:
+                self.place = f"%{label} of {unmask(function.name)}"
+                self.stopped_at = function, "" if body is None else result
             raise
         finally:
             self.active.pop()

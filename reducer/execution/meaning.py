@@ -158,8 +158,7 @@ class LlvmMeaning(Meaning[Machine]):
     def first_read(self, run: Machine, buffer: str, offset: int) -> FirstRead:
         inputs = StopAtRead(run.given, self._guide, buffer, offset)
         stopped = self.executable.run(self.symbol, inputs, run.steps)
-        field = buffers.field_at(self.executable.module, self.symbol, buffer, offset)
-        return FirstRead(field, stopped.place)
+        return buffers.first_read(stopped, self.symbol, buffer, offset)
 
     def control(
         self,
@@ -249,13 +248,12 @@ class LlvmMeaning(Meaning[Machine]):
         return in_form_of(self.document, encode(self._text))
 
     def observed(self) -> Iterable[Document]:
-        size = self.document.size()
+        size, is_free = self.document.size(), _FORMER_MAIN not in self._text
+        if self.symbol == _MAIN and is_free and size.instructions > _FEW_INSTRUCTIONS:
+            yield with_text(self.document, renaming.renamed(self._text, {_MAIN: _FORMER_MAIN}))
         for marks_blocks in (False, True) if size.blocks > _FEW_BLOCKS else ():
             if (text := observed(self.program, marks_blocks)) != self.document.render():
                 yield in_form_of(self.document, text)
-        is_free = _FORMER_MAIN not in self._text
-        if self.symbol == _MAIN and is_free and size.instructions > _FEW_INSTRUCTIONS:
-            yield with_text(self.document, renaming.renamed(self._text, {_MAIN: _FORMER_MAIN}))
 
 
 def _inputs_of(run: Machine) -> GivenInputs:

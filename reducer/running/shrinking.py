@@ -77,6 +77,8 @@ class Shrinker:
             if result.minimal and judge(larger):
                 result = self._better_of(result, judge, larger, journal)
                 output.save(result.best)
+                if not any(judge.enlarged(result.best)):  # it is now too small to gain more
+                    break
         return replace(result, best=output.finish(result.best, session.holds)), journal
 
     def _filter_for(self, document: Document) -> Callable[[Document], bool]:

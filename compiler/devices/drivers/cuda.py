@@ -44,7 +44,7 @@ def _call(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 class Driver:
-    """`load` optimises PTX at `level`, and returns the kernel `entry`.
+    """Runs kernels on one GPU. `load` optimises PTX at `level`, and returns the kernel `entry`.
 
     A driver belongs to the thread that opened it.
     """
