@@ -9,6 +9,8 @@ DIR has a folder for each language, which holds `.ll` or `.bc` files as a front 
     clang-22 -O2 -Xclang -disable-llvm-passes -c -emit-llvm x.c
     rustc -C opt-level=2 -C no-prepopulate-passes --emit llvm-bc lib.rs
 
+A folder may instead hold compute shaders, as `.spv` files, for `spirv-opt -O`.
+
 Each function of a seeded sample is taken out with all that it calls, and judged alone. `--kept`
 judges the modules that `--keep` has saved. Csmith's programs need Debian's csmith and libcsmith-dev.
 """
@@ -21,7 +23,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from random import Random
@@ -74,6 +76,11 @@ def extracted(function: Function) -> str:
 def sampled(folder: Path, size: int, seed: int, scratch: Path) -> Iterator[Path]:
     """Writes a module for each function of a sample of each language."""
     for language in sorted(path for path in folder.iterdir() if path.is_dir()):
+        shaders = sorted(language.glob("*.spv"))
+        for shader in Random(seed).sample(shaders, min(size, len(shaders))):
+            module = scratch / f"{language.name}-{shader.name.replace('-', '_')}"
+            module.write_bytes(shader.read_bytes())
+            yield module
         functions = list(functions_in(language))
         for number, function in enumerate(
             Random(seed).sample(functions, min(size, len(functions)))
@@ -97,7 +104,7 @@ def csmith_programs(count: int, scratch: Path) -> Iterator[Path]:
 
 def entry_of(module: Path) -> str:
     """Returns `main`, or else the one function that is not internal."""
-    names = ENTRY.findall(module.read_text())
+    names = ["main"] if module.suffix == ".spv" else ENTRY.findall(module.read_text())
     return "main" if "main" in names else str(names[0])
 
 
@@ -126,12 +133,14 @@ def judge(cfgcut: str, module: Path, command: str, seconds: int) -> tuple[str, s
 
 
 def row_of(
-    language: str, modules: Iterable[Path], compiler: str, options: argparse.Namespace
+    language: str, modules: Sequence[Path], compiler: str, options: argparse.Namespace
 ) -> tuple[object, ...]:
-    counts, times = Counter[str](), []
+    counts, times, command = Counter[str](), [], COMPILERS[compiler]
+    if modules[0].suffix == ".spv":
+        compiler, command = "spirv-opt", f"{options.spirv_opt} -O {{}} -o -"
     for module in modules:
         started = cpu_seconds()
-        verdict, said = judge(options.cfgcut, module, COMPILERS[compiler], options.seconds)
+        verdict, said = judge(options.cfgcut, module, command, options.seconds)
         times.append(cpu_seconds() - started)
         counts[verdict] += 1
         module.with_suffix(f".{compiler}.txt").write_text(f"{verdict} {times[-1]:.2f}\n{said}")
@@ -156,13 +165,14 @@ def main() -> None:
     parser.add_argument("--compilers", nargs="+", choices=COMPILERS, default=["opt-O2"])
     parser.add_argument("--seconds", type=int, default=30, help="of CPU time, for each verdict")
     parser.add_argument("--cfgcut", default=str(Path(sys.executable).with_name("cfgcut")))
+    parser.add_argument("--spirv-opt", default="spirv-opt")
     parser.add_argument("--keep", type=Path, help="a folder for each module and its verdicts")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         scratch = options.keep or Path(temporary)
         scratch.mkdir(parents=True, exist_ok=True)
         if options.kept:
-            modules = sorted(options.kept.glob("*.ll"), key=language_of)
+            modules = sorted([*options.kept.glob("*.ll"), *options.kept.glob("*.spv")])
         elif options.csmith:
             modules = list(csmith_programs(options.csmith, scratch))
         else:

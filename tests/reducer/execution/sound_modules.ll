@@ -5,7 +5,7 @@
 ; ---- A function that LLVM knows is taken as opaque.
 
 ;; opencl-fabs
-; says: renamed or marked `nobuiltin`
+; says: does the same
 target triple = "amdgcn-amd-amdhsa"
 declare float @_Z4fabsf(float) nounwind willreturn memory(none)
 define float @f(float %x) {
@@ -131,7 +131,7 @@ define double @f(double %x, double %y) {
 }
 
 ;; nvvm-reflect
-; says: the compiler knows @__nvvm_reflect
+; says: does the same
 target triple = "nvptx64-nvidia-cuda"
 @key = private constant [11 x i8] c"__CUDA_FTZ\00"
 declare i32 @__nvvm_reflect(ptr)

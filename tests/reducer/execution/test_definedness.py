@@ -65,7 +65,11 @@ def load(body):
         ("%r = srem i32 -2147483648, -1", "overflows"),
         ("%r = sdiv i32 poison, -1", "overflows"),
         ("br i1 undef, label %a, label %a | a: | ret i32 0", "branches on undef"),
-        ("%c = freeze i1 poison | br i1 %c, label %a, label %a | a: | ret i32 0", "leaves open"),
+        (
+            "%c = freeze i1 poison | br i1 %c, label %a, label %b | a: | ret i32 0 | b: | "
+            "unreachable",
+            "leaves open",
+        ),
         ("%c = icmp ult ptr %p, @g | br i1 %c, label %a, label %a | a: | ret i32 0", "leaves open"),
         ("br label %a | a: | br label %a | b: | unreachable", "still running"),
         ("unreachable", "reaches `unreachable`"),
@@ -92,7 +96,8 @@ def load(body):
         ("%r = call i32 @strict(i32 4)", "poison as `noundef`"),
         ("%r = call i32 @effect(i32 undef)", "undef to @effect"),
         ("call void @llvm.assume(i1 false) | ret i32 0", "llvm.assume"),
-        ("%r = call i32 @llvm.amdgcn.ballot.i32(i1 true)", "@llvm.amdgcn.ballot.i32"),
+        ("%r = call i32 @llvm.amdgcn.ballot.i32(i1 true)", "outside a GPU's workgroup"),
+        ("%r = call i32 @llvm.amdgcn.s.getreg(i32 0)", "@llvm.amdgcn.s.getreg"),
         ('%r = call i32 asm "nop", "=r"()', "inline assembly"),
         ("%a = alloca x86_fp80 | ret i32 0", "the type x86_fp80"),
         ("%a = freeze i32 poison | %r = sdiv i32 %a, -1", "leaves open"),

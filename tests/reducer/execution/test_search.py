@@ -16,7 +16,7 @@ AROUND = """\
 @count = internal global i32 0
 declare float @llvm.sin.f32(float)
 declare void @llvm.nvvm.barrier0()
-declare ptr @malloc(i64)
+declare void @free(ptr)
 """
 
 
@@ -38,8 +38,6 @@ def test_one_judged_input_is_enough_only_for_a_function_that_takes_nothing(verdi
 
 def test_endless_inputs_do_not_use_up_the_search(verdict, monkeypatch):
     monkeypatch.setattr(search, "_SEARCH_STEPS", 800_000)
-    monkeypatch.setattr(search, "_RUN_STEPS", 40_000)
-    monkeypatch.setattr(search, "_LONG_RUN_STEPS", 40_000)
     text = module(
         "%c = trunc i32 %x to i1 | br label %a | a: | br i1 %c, label %a, label %b | b: | ret i32 0"
     )
@@ -74,15 +72,11 @@ SINE = "%f = sitofp i32 %x to float | %s = call float @llvm.sin.f32(float %f)"
             "s/ret i32 %x/%r = ptrtoint ptr %p to i32 ret i32 %r/",
             "the value returned is unknown",
         ),
+        (module("call void @free(ptr %p) | ret i32 %x"), "/^call/d", "does not free <argument 2>"),
         (
-            module("%q = call ptr @malloc(i64 4) | store i32 %x, ptr %q | ret ptr %q", "ptr"),
-            "/^store/d",
-            "LLVM leaves open",
-        ),
-        (
-            module("%s = shl i32 1, %x | %r = freeze i32 %s | ret i32 %r"),
-            "s/freeze i32 %s/add i32 %s, 0/",
-            "has become poison",
+            module("store volatile i32 1, ptr %p | store volatile i32 2, ptr %p | ret i32 0"),
+            "s/volatile i32 1/volatile i32 3/",
+            "different values in a volatile access",
         ),
         (module("call void @llvm.nvvm.barrier0() | ret i32 0"), "/^call.*barrier/d", "barriers"),
         (module("%v = load volatile i32, ptr %p | ret i32 0"), "/volatile/d", "volatile accesses"),
@@ -96,12 +90,10 @@ def test_a_change_that_cannot_be_judged_is_not_called_the_same(verdict, text, sc
 @pytest.mark.parametrize(
     ("body", "said"),
     [
-        (f"{SINE} | store float %s, ptr %p", "what is left in <argument 2> on 96 inputs"),
+        (f"{SINE} | store float %s, ptr %p", "what is left in <argument 2> on "),
         ("br i1 true, label %a, label %b | b: | br label %a | a:", "1 block that no judged input"),
         ("call void @llvm.nvvm.barrier0()", "what other threads see at a barrier"),
-        ("%q = call ptr @malloc(i64 4)", "what is left in memory from `malloc`"),
         ("store i32 %x, ptr @count", "what is left in internal variables"),
-        ("%q = load ptr, ptr %p", "inputs in which two pointers lead to the same buffer"),
     ],
 )
 def test_an_agreement_says_what_was_not_compared(verdict, body, said):

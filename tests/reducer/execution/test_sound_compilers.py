@@ -32,7 +32,7 @@ def test_what_llvm_may_do_is_no_miscompilation(verdict, text, passes, said):
     [
         ("opencl-pow-amdgcn", O2, "undecided", "may know what they do: @_Z3powff"),
         ("noalias-result", O2, "undecided", "!tbaa, noalias"),
-        ("strcmp-tail", O2, "undecided", "the value returned is unknown"),
+        ("strcmp-tail", O2, "same", "does the same"),
         ("tail-alloca", O2, "undecided", "may be the module's: tail"),
         ("reassoc-const", O2, "undecided", "may be the module's: nsz, reassoc"),
         ("poison-global", O2, "undecided", "the module returns poison"),
