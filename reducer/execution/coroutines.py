@@ -175,7 +175,8 @@ def drive(machine: RunState, handle: Value) -> None:
     The source decides how often. At each suspension, its promise is recorded as a call's argument.
     """
     inputs = machine.inputs
-    coroutine = machine.coroutines.get(handle.region) if type(handle) is Pointer else None
+    frame = handle.region if type(handle) is Pointer else None
+    coroutine = machine.coroutines.get(frame) if frame else None
     if not inputs.is_settled and coroutine and coroutine.paused:
         inputs.resumptions = 1 + inputs.random_bits("resumptions") % _MOST_RESUMPTIONS
         inputs.read["the most resumptions"] = machine.module.types["i32"], inputs.resumptions

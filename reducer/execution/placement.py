@@ -80,10 +80,10 @@ class Placement:
             if name.count("<") >= _DEEPEST and bits % 4:
                 return NULL
             if self.shares and bits % 3:
-                host = list(self._owners)[bits // 3 % len(self._owners)]
-                if _are_alike(host, region):
+                other = list(self._owners)[bits // 3 % len(self._owners)]
+                if _are_alike(other, region):
                     self.has_shared = True
-                    return Pointer(host, _SHARED_OFFSETS[offset])
+                    return Pointer(other, _SHARED_OFFSETS[offset])
         self._owners[region], region.on_comparison = name, self._compared
         return Pointer(region, 0)
 

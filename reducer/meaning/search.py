@@ -34,7 +34,7 @@ _HIDDEN_FOR_EACH_JUDGED = 2
 """An agreement means little if more than two thirds of the blocks lie behind unjudged inputs."""
 _SEARCH_STEPS = 12_000_000
 """The instructions that a whole search may execute, which bounds the wait for a verdict."""
-_LEAST_STEPS, _MOST_STEPS = 30_000, 500_000
+_LEAST_STEPS, _MOST_STEPS = 30_000, 150_000
 """What a stream may spend though it reaches nothing new, and while it does. The first buys a small
 function some two hundred inputs a stream, since a wrong value need not show as a new block."""
 _LONGER_TRIES = (5, 40)
@@ -74,7 +74,8 @@ class _Stream:
         if self.barren >= _MOST_SEEDS // _STREAMS // share:
             return False
         is_advancing = self.barren < self.fruitful and self.spent < _MOST_STEPS // share
-        return is_advancing or self.spent < least // share
+        overhead = _STEPS_FOR_AN_INPUT * (self.fruitful + self.barren)
+        return is_advancing or self.spent + overhead < least // share
 
 
 class Search(Generic[R]):
@@ -199,12 +200,13 @@ class Search(Generic[R]):
         if strengths.count(Strength.VALUE) >= _KEPT_WITNESSES:
             return True
         # More witnesses only help a little, so they are not worth a long wait.
-        return max(strengths) >= Strength.ENDLESS and self._spent > _STREAMS * _LEAST_STEPS
+        cost = self._spent + _STEPS_FOR_AN_INPUT * seed
+        return max(strengths) >= Strength.ENDLESS and cost > _STREAMS * _LEAST_STEPS
 
     def _try_next(self, stream: _Stream) -> None:
         spent, same = self._spent, self._same + self._repeats
         before = self._finished_run(stream.seed)
-        self._spent += before.steps + self._try(before) + _STEPS_FOR_AN_INPUT
+        self._spent += before.steps + self._try(before)
         self._takes_nothing = self.source.takes_nothing(before)
         stream.seed += _STREAMS
         stream.spent += self._spent - spent

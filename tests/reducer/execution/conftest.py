@@ -31,6 +31,7 @@ def verdict(monkeypatch):
         except ReducerError as error:
             kind = "same" if isinstance(error, DoesNotFail) else "undecided"
             return Verdict(kind, str(error), judge)
-        return Verdict("blamed", "\n".join(notices), judge, document)
+        lasting = (each for each in notices if "has been run on" not in each)  # not the progress
+        return Verdict("blamed", "\n".join(lasting), judge, document)
 
     return judged
