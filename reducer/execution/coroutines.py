@@ -74,6 +74,11 @@ def is_unsplit(module: LoadedModule, name: str) -> bool:
     return bool(_UNSPLIT.search(unmask(module.attributes(name))))
 
 
+def is_part(name: str) -> bool:
+    """Whether a function has a name that splitting gives to a part of a coroutine."""
+    return name.rstrip('"').endswith((".resume", ".destroy", ".cleanup"))
+
+
 def has_unsplit(module: LoadedModule) -> bool:
     """Whether a module has a coroutine that has not been split."""
     return "@llvm.coro.id" in module.callees and any(
@@ -170,7 +175,8 @@ def drive(machine: RunState, handle: Value) -> None:
     The source decides how often. At each suspension, its promise is recorded as a call's argument.
     """
     inputs = machine.inputs
-    coroutine = machine.coroutines.get(handle.region) if type(handle) is Pointer else None
+    frame = handle.region if type(handle) is Pointer else None
+    coroutine = machine.coroutines.get(frame) if frame else None
     if not inputs.is_settled and coroutine and coroutine.paused:
         inputs.resumptions = 1 + inputs.random_bits("resumptions") % _MOST_RESUMPTIONS
         inputs.read["the most resumptions"] = machine.module.types["i32"], inputs.resumptions

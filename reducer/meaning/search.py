@@ -34,10 +34,10 @@ _HIDDEN_FOR_EACH_JUDGED = 2
 """An agreement means little if more than two thirds of the blocks lie behind unjudged inputs."""
 _SEARCH_STEPS = 12_000_000
 """The instructions that a whole search may execute, which bounds the wait for a verdict."""
-_LEAST_STEPS, _MOST_STEPS = 30_000, 500_000
+_LEAST_STEPS, _MOST_STEPS = 30_000, 150_000
 """What a stream may spend though it reaches nothing new, and while it does. The first buys a small
 function some two hundred inputs a stream, since a wrong value need not show as a new block."""
-_LONGER_TRIES = (8, 50)
+_LONGER_TRIES = (5, 40)
 """While the judged inputs are too few for a verdict, `_LEAST_STEPS` grows by these factors."""
 STEPS_FOR_AN_INPUT = 120
 """What it costs to draw and compare an input, beside running it."""
@@ -74,7 +74,8 @@ class _Stream:
         if self.barren >= _MOST_SEEDS // _STREAMS // share:
             return False
         is_advancing = self.barren < self.fruitful and self.spent < _MOST_STEPS // share
-        return is_advancing or self.spent < least // share
+        overhead = STEPS_FOR_AN_INPUT * (self.fruitful + self.barren)
+        return is_advancing or self.spent + overhead < least // share
 
 
 class Search(Generic[R]):
@@ -109,6 +110,8 @@ class Search(Generic[R]):
         self._agreed: set[Hashable] = set()
         """The fingerprint of each input on which the modules did the same."""
         self._repeats = 0
+        self._finished_blocks: set[Block] = set()
+        """The blocks of the runs that were defined and ended."""
         if given:
             for each in given:
                 self._try(source.run(each, _RUN_LIMITS[-1]))
@@ -175,6 +178,8 @@ class Search(Generic[R]):
         factors = (1,) if effort is Effort.SECOND_LOOK else (1, *_LONGER_TRIES)
         for factor in factors:
             if factor == _LONGER_TRIES[-1]:  # which is too long to spend on a mere hope
+                if self._same + self._repeats >= _ENOUGH_JUDGED:
+                    return
                 streams = [each for each in streams if each.judged]
             while live := [s for s in streams if s.is_worth_more(factor * _LEAST_STEPS, share)]:
                 if factor > 1 and (self.witnesses or self._suspicion or not self.shortfall()):
@@ -195,12 +200,13 @@ class Search(Generic[R]):
         if strengths.count(Strength.VALUE) >= _KEPT_WITNESSES:
             return True
         # More witnesses only help a little, so they are not worth a long wait.
-        return max(strengths) >= Strength.ENDLESS and self._spent > _STREAMS * _LEAST_STEPS
+        cost = self._spent + STEPS_FOR_AN_INPUT * seed
+        return max(strengths) >= Strength.ENDLESS and cost > _STREAMS * _LEAST_STEPS
 
     def _try_next(self, stream: _Stream) -> None:
         spent, same = self._spent, self._same + self._repeats
         before = self._finished_run(stream.seed)
-        self._spent += before.steps + self._try(before) + STEPS_FOR_AN_INPUT
+        self._spent += before.steps + self._try(before)
         self._takes_nothing = self.source.takes_nothing(before)
         stream.seed += _STREAMS
         stream.spent += self._spent - spent
@@ -210,7 +216,7 @@ class Search(Generic[R]):
             stream.fruitful, stream.barren = stream.fruitful + stream.barren, 0
 
     def _finished_run(self, seed: int) -> R:
-        """Runs the source, and again for longer if it was stopped where no judged input has been.
+        """Runs the source, and again for longer if it was stopped where no finished run has been.
 
         The longest limit is only for a module of which no input has ended sooner.
         """
@@ -218,7 +224,7 @@ class Search(Generic[R]):
         for limit in _RUN_LIMITS:
             if limit <= self._limit:
                 continue
-            if run.end is not End.RUNNING or run.entered <= self._judged_blocks:
+            if run.end is not End.RUNNING or run.entered <= self._finished_blocks:
                 break
             if limit < _RUN_LIMITS[-1]:
                 is_allowed = self._retries < _RETRIES
@@ -252,6 +258,7 @@ class Search(Generic[R]):
         if self.source.fingerprint(before) in self._agreed:
             self._repeats += 1
             return 0
+        self._finished_blocks |= before.entered
         self._longest = max(self._longest, before.steps)
         found = self.compiled.compare(before)
         match found:
