@@ -5,19 +5,19 @@ results and check the recorded arguments. It exits with 0 if all is as in the so
 at the first thing that is not.
 """
 
-import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 from ..formats.llvm.syntax import unmask
 from ..meaning.runs import Witness
 from . import library
-from .allowed import CONVENTION
-from .checks import pointee
-from .comparing import Strength, VisibleByte, compare_scalars, visible_bytes
+from .comparing import Strength, compare_scalars, freed_inputs
 from .encoding import Fragment
 from .machine import End, Machine
-from .module import LoadedModule
+from .outputs import ReachedByte, Route, VisibleByte, drawn_pair, reached_bytes, visible_bytes
+from .spelling import bracketed, passed_as, returned_as, spelled
+from .stand_ins import runs_of
 from .state import TracedCall
 from .types import BYTE, SizedType
 from .values import Partial, Pointer, Value
@@ -35,8 +35,9 @@ no:
   unreachable
 }}
 """
+_Byte = TypeVar("_Byte", VisibleByte, ReachedByte)
+_COPY = "@llvm.memcpy.p0.p0.i64"
 _FAIL = ("call void @cfgcut.expect(i1 false)", "unreachable")
-_PASSING = re.compile(r"(?<![\w.])(?:zeroext|signext|inreg|nest|swiftself|swiftasync)(?![\w.])")
 # Each call and each byte costs a few lines, and so many take about a second to compile.
 _MOST_CALLS, _MOST_BYTES = 5_000, 2_000
 
@@ -62,12 +63,23 @@ class _ReplayWriter:
         self._lines: list[str] = []
         """The body of the function that is being written."""
         self._names = 0
+        calls = (*self._after.calls, *self._before.calls)
+        self._drawn_functions = {call.name: call for call in calls if call.name.startswith("<")}
+        """A call of each function that a drawn pointer leads to, by the name of its buffer."""
+        if any(name.startswith("<") for name in self._before.inputs.answers):
+            raise Inexpressible("a call without effects through a drawn pointer")
 
     def text(self) -> str:
         if self._module.is_function(self._main):
             raise Inexpressible(f"a module that has its own {self._main}")
         if len(self._before.calls) > _MOST_CALLS:
             raise Inexpressible(f"more than {_MOST_CALLS:,} calls")
+        if self._before.inputs.launch:
+            raise Inexpressible("a workgroup")
+        if self._before.inputs.resumptions:
+            raise Inexpressible("a coroutine that the entry returns")
+        if self._before.open_branch:
+            raise Inexpressible("a branch on a value that LLVM leaves open")
         # Each symbol must be defined for the module to link, though no run reaches it.
         modules = self._after.module, self._module
         for module in modules:
@@ -77,26 +89,31 @@ class _ReplayWriter:
         functions = [
             self._stand_in(name) for name in sorted(declared - set(self._module.functions))
         ]
+        functions += map(self._drawn_function, self._drawn_functions)
         functions.append(self._main_function())
         parts = [*self._globals.values(), _EXPECT.format(exit=self._exit), *functions]
         return "\n".join(filter(None, parts))
 
     def _main_function(self) -> str:
         run, module = self._before, self._module
-        cells = list(visible_bytes(run, self._after))  # which may draw more of the inputs
+        visible = list(visible_bytes(run, self._after))
+        reached = _most_telling(run, reached_bytes(run, self._after, visible))
+        cells = _most_telling(run, visible)  # both may draw more of the inputs
         regions = (place.region for place, _, _ in run.inputs.contents)
         if module.constructors() and any(each and each.name[0] == "@" for each in regions):
             raise Inexpressible("constructors that may read an external variable")
         for place, type_, value in reversed(run.inputs.contents):
+            if place.region and place.region.name in self._drawn_functions:
+                raise Inexpressible(f"{place.region.name}, which is both called and read")
             self._emit(f"store {self._typed(type_, value)}, ptr {self._address(place)}, align 1")
         before, parameters, _ = module.signature(self._entry)
-        passed = [self._passed(module, each) for each in parameters if each != "..."]
+        passed = [passed_as(module, each) for each in parameters if each != "..."]
         types = [module.types.first(each) for each in parameters if each != "..."]
         values = map(self._constant, types, run.arguments)
         arguments = ", ".join(f"{each} {value}" for each, value in zip(passed, values, strict=True))
-        result, head = module.types.first(before), self._returned(module, before)
+        result, head = module.types.first(before), returned_as(module, before)
         variadic = ["..."] if "..." in parameters else []
-        function_type = ", ".join([*map(_spelled, types), *variadic])
+        function_type = ", ".join([*map(spelled, types), *variadic])
         callee = f"{head} ({function_type})" if variadic else head
         call = f"call {callee} {self._entry}({arguments})"
         self._emit(call if result.kind == "void" else f"%result = {call}")
@@ -104,18 +121,44 @@ class _ReplayWriter:
             self._expect(self._tests(result, "%result", run.value))
             count = self._value("load i32, ptr @cfgcut.calls")
             self._expect([self._value(f"icmp eq i32 {count}, {len(run.calls)}")])
-            self._check_memory(cells)
+            for place, old, _ in cells:
+                self._check_byte(self._address(place), old)
+            self._check_reached(reached, result)
             self._emit("ret i32 0")
         else:
             self._emit(*_FAIL)
         declaration = f"declare {head} {self._entry}({', '.join([*passed, *variadic])})\n\n"
         return declaration + self._defined(f"i32 {self._main}()")
 
-    def _check_memory(self, cells: list[VisibleByte]) -> None:
-        """Checks the bytes that differ, and as many of the others as the limit allows."""
-        cells.sort(key=lambda cell: compare_scalars(cell.old, cell.new) is not Strength.VALUE)
-        for place, old, _ in cells[:_MOST_BYTES]:
-            self._check_byte(self._address(place), old)
+    def _check_reached(self, cells: Sequence[ReachedByte], result: SizedType) -> None:
+        """Checks the bytes that lie behind the pointers which the caller has got."""
+        pointers: dict[Route, str] = {}
+        for cell in cells:
+            if cell.route not in pointers:
+                pointers[cell.route] = self._follow(cell.route, result)
+            self._check_byte(self._offset(pointers[cell.route], cell.offset), cell.old)
+
+    def _follow(self, route: Route, result: SizedType) -> str:
+        """Writes the loads that lead to a pointer, and returns its name."""
+        if isinstance(route.start, Pointer):
+            name = self._value(f"load ptr, ptr {self._address(route.start)}, align 1")
+        else:
+            name = "%result"
+            for k in route.start:
+                name, result = self._member(result, name, k), result.fields()[k][1]
+            if result.kind == "int":
+                name = self._value(f"inttoptr {result.text} {name} to ptr")
+        for offset in route.offsets:
+            name = self._value(f"load ptr, ptr {self._offset(name, offset)}, align 1")
+        return name
+
+    def _member(self, type_: SizedType, name: str, k: int) -> str:
+        if type_.kind == "vector":
+            return self._value(f"extractelement {spelled(type_)} {name}, i32 {k}")
+        return self._value(f"extractvalue {spelled(type_)} {name}, {k}")
+
+    def _offset(self, pointer: str, offset: int) -> str:
+        return self._value(f"getelementptr i8, ptr {pointer}, i64 {offset}")
 
     def _check_byte(self, address: str, cell: Value) -> None:
         if type(cell) is Fragment:
@@ -137,6 +180,9 @@ class _ReplayWriter:
         answers = run.inputs.answers.get(name, [])
         if name == self._exit and calls:
             raise Inexpressible(f"a call to {name}")
+        if name[1:] in library.FREEING and any(map(freed_inputs, (run, self._after))):
+            self._emit("ret void")  # the driver's buffers are not the C library's to free
+            return self._defined(f"void {name}(ptr %block)")
         is_library = library.has(name) and name[1:] not in library.REGISTERING
         if name.startswith("@llvm.") or name == self._exit or (is_library and not calls):
             return ""
@@ -150,10 +196,23 @@ class _ReplayWriter:
             self._replay_calls(calls, len(fixed))
         else:
             self._look_up(answers, types, result)
-        listed = [f"{self._passed(module, each)} %a{k}" for k, each in enumerate(fixed)]
+        listed = [f"{passed_as(module, each)} %a{k}" for k, each in enumerate(fixed)]
         listed += parameters[len(fixed) :]
-        head = f"{self._returned(module, before)} {name}({', '.join(listed)})"
+        head = f"{returned_as(module, before)} {name}({', '.join(listed)})"
         return self._defined(head)
+
+    def _drawn_function(self, name: str) -> str:
+        """Defines the function that a drawn pointer leads to, with the types of its calls."""
+        one = self._drawn_functions[name]
+        calls = {k: call for k, call in enumerate(self._before.calls) if call.name == name}
+        if not all(call.is_plain and call.types == one.types for call in (one, *calls.values())):
+            raise Inexpressible(f"the way in which {name} is called")
+        self._replay_calls(calls, len(one.types))
+        listed = ", ".join(f"{spelled(each)} %a{k}" for k, each in enumerate(one.types))
+        return self._defined(f"{spelled(one.result_type)} {self._buffer(name)}({listed})")
+
+    def _buffer(self, name: str) -> str:
+        return self._buffers.setdefault(name, f"@cfgcut.buffer{len(self._buffers) + 1}")
 
     def _replay_calls(self, calls: dict[int, TracedCall], fixed: int) -> None:
         """Writes the body of a traced stand-in, which checks each recorded call in turn and gives
@@ -168,6 +227,7 @@ class _ReplayWriter:
             for name, type_, value in zip(names, call.types, call.arguments, strict=True):
                 self._expect(self._tests(type_, name, value))
             self._check_seen(k, names)
+            self._fill(call, names)
             if self._before.end is End.EXITED and self._before.cause == f"calls {call.name}":
                 self._emit(f"call void {self._exit}(i32 0)", "unreachable")
             else:
@@ -181,21 +241,29 @@ class _ReplayWriter:
         seen = self._before.calls[number].seen, self._after.calls[number].seen
         for name, old_bytes, new_bytes in zip(names, *seen, strict=False):
             for offset, (old, new) in enumerate(zip(old_bytes, new_bytes, strict=False)):
+                old, new = drawn_pair(self._before, self._after, old, new)
                 if compare_scalars(old, new) is Strength.VALUE:
-                    self._check_byte(
-                        self._value(f"getelementptr i8, ptr {name}, i64 {offset}"), old
-                    )
+                    self._check_byte(self._offset(name, offset), old)
+
+    def _fill(self, call: TracedCall, names: Sequence[str]) -> None:
+        """Writes what a call leaves in its out-parameters."""
+        for (place, offsets), source in call.written:
+            self._globals["memcpy"] = f"declare void {_COPY}(ptr, ptr, i64, i1)"
+            for run in runs_of(offsets):
+                to = self._offset(names[place], run.start)
+                start = self._address(Pointer(source, run.start))
+                self._emit(f"call void {_COPY}(ptr {to}, ptr {start}, i64 {len(run)}, i1 false)")
 
     def _variadic(self, types: Sequence[SizedType]) -> list[str]:
         """Reads the variadic arguments of a call, and returns their names."""
         if not types:
             return []
-        if any(_spelled(each) not in ("i32", "i64", "double", "ptr") for each in types):
+        if any(spelled(each) not in ("i32", "i64", "double", "ptr") for each in types):
             raise Inexpressible("a variadic argument of a type that C does not pass")
         self._globals["va_start"] = "declare void @llvm.va_start(ptr)"
         arguments = self._value("alloca [4 x ptr]")  # no processor has a larger `va_list`
         self._emit(f"call void @llvm.va_start(ptr {arguments})")
-        return [self._value(f"va_arg ptr {arguments}, {_spelled(each)}") for each in types]
+        return [self._value(f"va_arg ptr {arguments}, {spelled(each)}") for each in types]
 
     def _look_up(
         self,
@@ -218,45 +286,41 @@ class _ReplayWriter:
             self._return(result, value)
             self._emit(f"not{k}:")
         self._emit(
-            "ret void" if result.kind == "void" else f"ret {_spelled(result)} zeroinitializer"
+            "ret void" if result.kind == "void" else f"ret {spelled(result)} zeroinitializer"
         )
 
     def _tests(self, type_: SizedType, name: str, value: Value) -> list[str]:
         """Writes the comparisons that hold if `name` is a value that `value` allows."""
-        spelled = _spelled(type_)
+        written = spelled(type_)
         if type(value) is tuple:
             tests = []
             for k, ((_, inner), member) in enumerate(zip(type_.fields(), value, strict=True)):
-                if type_.kind == "vector":
-                    part = self._value(f"extractelement {spelled} {name}, i32 {k}")
-                else:
-                    part = self._value(f"extractvalue {spelled} {name}, {k}")
-                tests += self._tests(inner, part, member)
+                tests += self._tests(inner, self._member(type_, name, k), member)
             return tests
         if type(value) is float and value != value:
-            return [self._value(f"fcmp uno {spelled} {name}, 0.0")]
+            return [self._value(f"fcmp uno {written} {name}, 0.0")]
         if type(value) is float:  # by its bits, which tell the two zeros apart
             word = f"i{type_.bits}"
-            bits = self._value(f"bitcast {spelled} {name} to {word}")
+            bits = self._value(f"bitcast {written} {name} to {word}")
             expected = f"bitcast ({self._typed(type_, value)} to {word})"
             return [self._value(f"icmp eq {word} {bits}, {expected}")]
         if type(value) is Partial:
-            known = self._value(f"and {spelled} {name}, {~value.free % (1 << type_.bits)}")
-            return [self._value(f"icmp eq {spelled} {known}, {value.bits}")]
+            known = self._value(f"and {written} {name}, {~value.free % (1 << type_.bits)}")
+            return [self._value(f"icmp eq {written} {known}, {value.bits}")]
         if type(value) is int or (type(value) is Pointer and _is_nameable(value)):
-            return [self._value(f"icmp eq {spelled} {name}, {self._constant(type_, value)}")]
+            return [self._value(f"icmp eq {written} {name}, {self._constant(type_, value)}")]
         if type(value) is Pointer and value.is_inside():
-            return [self._value(f"icmp ne {spelled} {name}, zeroinitializer")]
+            return [self._value(f"icmp ne {written} {name}, zeroinitializer")]
         return []
 
     def _typed(self, type_: SizedType, value: Value) -> str:
-        return f"{_spelled(type_)} {self._constant(type_, value)}"
+        return f"{spelled(type_)} {self._constant(type_, value)}"
 
     def _constant(self, type_: SizedType, value: Value) -> str:
         if type(value) is tuple:
             members = zip(type_.fields(), value, strict=True)
             listed = ", ".join(self._typed(inner, member) for (_, inner), member in members)
-            return _bracketed(type_, listed)
+            return bracketed(type_, listed)
         if type(value) is float:
             return f"0x{struct.pack('>d', value).hex().upper()}"
         if type(value) is Pointer and type_.kind == "int":
@@ -271,27 +335,13 @@ class _ReplayWriter:
         region = pointer.region
         if region is None:
             return f"inttoptr (i64 {pointer.offset} to ptr)" if pointer.offset else "null"
-        name = region.name
-        if not name.startswith("@"):
-            name = self._buffers.setdefault(name, f"@cfgcut.buffer{len(self._buffers) + 1}")
-        if region.is_input:
-            body = f"global [{region.size} x i8] zeroinitializer, align {max(region.align, 16)}"
-        else:
-            body = "external global i8"
-        self._globals[name] = f"{name} = {body}"
-        return f"getelementptr (i8, ptr {name}, i64 {pointer.offset})" if pointer.offset else name
-
-    def _passed(self, module: LoadedModule, parameter: str) -> str:
-        """Returns a parameter's type, with the attributes that say where it is passed."""
-        words = [_spelled(module.types.first(parameter)), *_PASSING.findall(parameter)]
-        kind = re.search(r"\b(byval|sret) ?\(", parameter)
-        if kind and (type_ := pointee(parameter, module)):
-            words += [f"{kind[1]}({_spelled(type_)})", *re.findall(r"\balign \d+", parameter)]
-        return " ".join(words)
-
-    def _returned(self, module: LoadedModule, before: str) -> str:
-        words = [*CONVENTION.findall(before), *_PASSING.findall(before)]
-        return " ".join([*words, _spelled(module.types.first(before))])
+        name = region.name if region.name.startswith("@") else self._buffer(region.name)
+        if region.name not in self._drawn_functions:
+            size, align = region.size - region.start, max(region.align, 16)
+            body = f"global [{size} x i8] zeroinitializer, align {align}"
+            self._globals[name] = f"{name} = {body if region.is_input else 'external global i8'}"
+        offset = pointer.offset - region.start
+        return f"getelementptr (i8, ptr {name}, i64 {offset})" if offset else name
 
     def _return(self, type_: SizedType, value: Value) -> None:
         self._emit("ret void" if type_.kind == "void" else f"ret {self._typed(type_, value)}")
@@ -315,34 +365,12 @@ class _ReplayWriter:
         return f"define {head} {{\n{body}}}\n"
 
 
+def _most_telling(run: Machine, cells: Iterable[_Byte]) -> list[_Byte]:
+    """Returns the bytes that differ, and as many of the others as the limit allows, all drawn."""
+    ordered = sorted(cells, key=lambda c: compare_scalars(c.old, c.new) is not Strength.VALUE)
+    return [cell._replace(old=run.inputs.drawn([cell.old])[0]) for cell in ordered[:_MOST_BYTES]]
+
+
 def _is_nameable(pointer: Pointer) -> bool:
     """Whether the driver can spell an address, which must then be the same in both modules."""
     return pointer.region is None or (pointer.region.is_visible and not pointer.region.may_merge)
-
-
-def _spelled(type_: SizedType) -> str:
-    """Spells a type without the module's names. The host has one address space."""
-    if type_.kind == "pointer":
-        return "ptr"
-    if type_.kind == "struct":
-        return _bracketed(type_, ", ".join(map(_spelled, type_.members)))
-    if type_.kind in ("vector", "array"):
-        return _bracketed(type_, f"{type_.count} x {_spelled(type_.members[0])}")
-    return type_.text
-
-
-def _bracketed(type_: SizedType, inside: str) -> str:
-    if type_.kind == "struct":
-        return f"<{{ {inside} }}>" if type_.text.startswith("<") else f"{{ {inside} }}"
-    return f"<{inside}>" if type_.kind == "vector" else f"[{inside}]"
-
-
-spelled = _spelled
-
-
-def passed_as(module: LoadedModule, parameter: str) -> str:
-    return _ReplayWriter._passed(None, module, parameter)  # type: ignore[arg-type]
-
-
-def returned_as(module: LoadedModule, before: str) -> str:
-    return _ReplayWriter._returned(None, module, before)  # type: ignore[arg-type]

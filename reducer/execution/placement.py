@@ -1,145 +1,143 @@
-"""Gives the objects of an interpreted run real addresses, so that a processor can repeat the run.
+"""Decides where the drawn pointers of one run lead.
 
-Addresses differ from process to process. So what is read back is interpreted by what the source
-has in the same place: where that is a pointer, the bytes become a pointer into the same object.
+A pointer starts with a buffer of its own. Few functions get far so: `end - begin` has no value
+unless both lie in one buffer, and a list never ends. So a run of the source that compares two such
+pointers, or one with null, moves one of them and starts again. The decisions depend only on the
+seed and the module, and the compiled module is given the pointers as they were left.
 """
 
-from collections.abc import Iterator, Sequence
-from copy import copy
-from typing import Protocol
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
 
-from .encoding import Fragment, decode, encode
-from .machine import Machine
-from .memory import RunMemory
 from .types import SizedType
-from .values import NULL, Partial, Pointer, Region, Value
+from .values import NULL, Pointer, Redrawn, Region
 
-_FILLER = b"\xa5"
-"""What a buffer holds where the source never read it. It is not 0, so that a lost store shows."""
-_WATCHED_BYTES = 1 << 20
-"""Stores that the source does not make are looked for in this many bytes of each object."""
-_CHUNK = 256
-"""Unchanged memory is passed over this many bytes at a time."""
-_ELSEWHERE = Region("an object of the compiled code's own", 1, 1)
-
-
-class RealMemory(Protocol):
-    """The memory of a process or of a device."""
-
-    def allocate(self, size: int) -> int:
-        """Returns the address of a new buffer."""
-
-    def read(self, address: int, size: int) -> bytes: ...
-
-    def write(self, address: int, data: bytes) -> None: ...
+BUFFER_BYTES = 1 << 16
+"""The size of the buffer behind each pointer. It costs nothing until it is read, and holds any
+small index."""
+_MARGIN = 1 << 12
+"""The bytes of a buffer that lie before its pointer, where an allocator may keep a header. It is
+also the buffer's alignment."""
+_LENGTHS = (0, 1, 2, 3, 3, 4, 5, 9)
+"""How many elements may lie between two pointers. The last is enough for a vectorised loop."""
+_SHARED_OFFSETS = (0, 0, 0, 0, 4, 8, 16, 32)
+"""How far into another's buffer a pointer may lead. Most wrong alias analyses show at 0."""
+_DEEP = 3
+"""A pointer that takes so many loads to reach may be a link of a list, and so is often null."""
 
 
 class Placement:
-    """The objects of one defined run, in real memory. `variables` has the module's addresses."""
+    """The pointers of one run.
 
-    def __init__(self, run: Machine, memory: RealMemory, variables: dict[Region, int]) -> None:
-        self._run, self._memory = run, memory
-        self._addresses = dict(variables)
-        self._starts: dict[Region, bytes] = {}
-        self._drawn: dict[Region, list[tuple[int, list[Value]]]] = {}
-        for place, type_, value in reversed(run.inputs.contents):
-            assert place.region
-            self._drawn.setdefault(place.region, []).append((place.offset, encode(value, type_)))
-        for region in variables:
-            self._fill(region)
+    `draw` returns random bits for a name. A pointer whose name is in `fixed` keeps its own buffer.
+    """
 
-    def to_bytes(self, value: Value, type_: SizedType) -> bytes:
-        """Returns an input as the processor takes it, and makes the buffers that it leads to."""
-        return self._bytes_of(encode(value, type_)) if type_.size else b""
+    def __init__(self, draw: Callable[[str], int], fixed: Container[str]) -> None:
+        self._draw, self._fixed = draw, fixed
+        self.may_move = True
+        self.may_be_null = False
+        """Whether a pointer that is near to the arguments may be null too."""
+        self.shares = False
+        """Whether pointers may share a buffer though the run never compares them."""
+        self.strides: Sequence[int] = (1,)
+        """The sizes that an element between two pointers may have."""
+        self.moved: dict[str, tuple[str | None, int]] = {}
+        """For each moved pointer, the one that it is relative to, or None for null, and how far."""
+        self.restart()
 
-    def to_value(self, data: bytes, type_: SizedType, like: Value) -> Value:
-        """Reads a value, whose counterpart in the source's run is `like`, or else None."""
-        if not type_.size:
-            return None
-        return decode(self.to_cells(data, [] if like is None else encode(like, type_)), type_)
+    def restart(self) -> None:
+        """Forgets the buffers of a run, but not how its pointers were moved."""
+        self.pointers: dict[str, Pointer] = {}
+        self.has_shared = False
+        self._owners: dict[Region, str] = {}
+        """The pointer for which each buffer was made, in order, but for the exclusive ones."""
+        self._comparisons = Counter[tuple[str, str]]()
 
-    def to_cells(self, data: bytes, like: Sequence[Value]) -> list[Value]:
-        """Reads some bytes, of which the source's run has `like`."""
-        cells: list[Value] = list(data)
-        for start, old in enumerate(like):
-            if type(old) is Fragment and not old.place and start + old.size <= len(data):
-                address = int.from_bytes(data[start : start + old.size], "little")
-                pointer = self._pointer(address, old.pointer)
-                parts = (Fragment(pointer, place, old.size) for place in range(old.size))
-                cells[start : start + old.size] = parts
-        return cells
+    def pointer(self, name: str, type_: SizedType, is_exclusive: bool = False) -> Pointer:
+        """Returns the pointer of this name. An exclusive one shares its buffer with no other."""
+        if name not in self.pointers:
+            self.pointers[name] = self._place(name, type_, is_exclusive)
+        return self.pointers[name]
 
-    def final_memory(self) -> RunMemory:
-        """Reads back the objects whose addresses are known. The rest stay as in the source."""
-        memory = copy(self._run.memory)
-        memory.written = dict(memory.written)
-        done: set[Region] = set()
-        while waiting := [region for region in self._addresses if region not in done]:
-            for region in waiting:  # to read one may show where another is
-                memory.written[region] = self._written(region)
-                done.add(region)
-        return memory
+    def _place(self, name: str, type_: SizedType, is_exclusive: bool) -> Pointer:
+        if name in self.moved:
+            host, distance = self.moved[name]
+            if host is None:
+                return NULL
+            base = self.pointer(host, type_)
+            return Pointer(base.region, base.offset + distance)
+        # No object may take half of its address space, or its offsets would seem negative.
+        size = min(BUFFER_BYTES, 1 << max(0, type_.index_bits - 2))
+        region = Region(f"<{name}>", size, _MARGIN, is_visible=True, is_input=True)
+        region.space = None if type_.is_generic else type_.space
+        region.is_constant = type_.is_read_only
+        region.start = -_MARGIN if size > _MARGIN else 0
+        if is_exclusive:
+            return Pointer(region, 0)
+        if self._owners and name not in self._fixed:
+            bits, offset = divmod(self._draw(f"the host of {name}"), len(_SHARED_OFFSETS))
+            hosts = [each for each in self._owners if _are_alike(each, region)]
+            if self.shares and hosts and bits % 3:
+                self.has_shared = True
+                return Pointer(hosts[bits // 3 % len(hosts)], _SHARED_OFFSETS[offset])
+        self._owners[region], region.on_comparison = name, self._compared
+        return Pointer(region, 0)
 
-    def _address(self, pointer: Pointer) -> int:
-        region = pointer.region
-        if region is None:
-            return pointer.offset
-        if region not in self._addresses:
-            self._addresses[region] = self._memory.allocate(region.size)
-            self._fill(region)
-        return self._addresses[region] + pointer.offset
+    def _compared(self, first: Pointer, second: Pointer, relation: str) -> None:
+        """Hears that the run relates pointers of two objects, and may start it again.
 
-    def _fill(self, region: Region) -> None:
-        """Gives an input its starting contents, and remembers those of any object."""
-        address = self._addresses[region]
-        if not region.is_input:
-            self._starts[region] = self._memory.read(address, min(region.size, _WATCHED_BYTES))
+        `relation` is `eq` for a test of equality, `sub` for `first - second`, and else `order`.
+        """
+        if not self.may_move:
             return
-        image = bytearray(_FILLER * region.size)
-        for offset, cells in self._drawn.get(region, ()):
-            image[offset : offset + len(cells)] = self._bytes_of(cells)
-        self._starts[region] = bytes(image[: region.size])
-        self._memory.write(address, self._starts[region])
+        if first == NULL or second == NULL:
+            if relation == "eq":
+                self._compared_with_null(second if first == NULL else first)
+            return
+        if first.region not in self._owners or second.region not in self._owners:
+            return
+        assert first.region and second.region
+        if not _are_alike(first.region, second.region):
+            return
+        pair = self._owners[first.region], self._owners[second.region]
+        bits = self._draw(f"the distance of {pair}")
+        length = _LENGTHS[bits % len(_LENGTHS)]
+        if relation == "eq":
+            # A loop that walks one pointer up to the other then ends, whatever its stride. A test
+            # that is made only once is to come out either way.
+            self._comparisons[pair] += 1
+            if self._comparisons[pair] <= (length if bits // len(_LENGTHS) % 3 else 0):
+                return
+            ahead = 0
+        else:
+            ahead = length * self.strides[self._draw("the stride") % len(self.strides)]
+        # The end of a range is what a begin is taken from, or else mostly the second operand.
+        distance = first.offset - second.offset + (-ahead if relation == "sub" else ahead)
+        order = list(self._owners.values())
+        if order.index(pair[0]) < order.index(pair[1]):
+            self._move(pair[1], pair[0], distance)
+        else:
+            self._move(pair[0], pair[1], -distance)
 
-    def _bytes_of(self, cells: Sequence[Value]) -> bytes:
-        data = bytearray(len(cells))  # padding stays 0
-        for place, cell in enumerate(cells):
-            if type(cell) is Fragment:
-                data[place] = self._address(cell.pointer) >> 8 * cell.place & 0xFF
-            elif type(cell) is Partial:
-                data[place] = cell.bits
-            elif type(cell) is int:
-                data[place] = cell
-        return bytes(data)
+    def _compared_with_null(self, pointer: Pointer) -> None:
+        name = self._owners.get(pointer.region) if pointer.region else None
+        if name is None or pointer.offset or any(host == name for host, _ in self.moved.values()):
+            return
+        bits = self._draw(f"whether {name} is null")
+        if name.count("<") >= _DEEP:
+            is_null = bits % 2 == 0
+        else:
+            is_null = self.may_be_null and bits % 4 == 0
+        if is_null:
+            self._move(name, None, 0)
 
-    def _pointer(self, address: int, like: Pointer) -> Pointer:
-        region = like.region
-        if not address:
-            return NULL
-        if region in self._run.heap:  # the first pointer into it that is seen says where it is
-            self._addresses.setdefault(region, address - like.offset)
-        if region and region in self._addresses:
-            return Pointer(region, address - self._addresses[region])
-        return Pointer(_ELSEWHERE, 0)
-
-    def _written(self, region: Region) -> dict[int, Value]:
-        """Returns an object's bytes that the source wrote, and any others that have changed."""
-        old, start = self._run.memory.written.get(region, {}), self._starts.get(region, b"")
-        size = max(len(start), max(old, default=-1) + 1)
-        data = self._memory.read(self._addresses[region], size) if size else b""
-        written: dict[int, Value] = {at: data[at] for at in (*_changed(start, data), *old)}
-        for at, cell in old.items():
-            if type(cell) is Fragment and not cell.place:
-                like = [old.get(at + k) for k in range(cell.size)]
-                if like == [cell._replace(place=k) for k in range(cell.size)]:
-                    written.update(enumerate(self.to_cells(data[at : at + cell.size], like), at))
-        return written
+    def _move(self, name: str, host: str | None, distance: int) -> None:
+        if name in self._fixed:
+            return
+        self.moved[name] = host, distance
+        raise Redrawn
 
 
-def _changed(start: bytes, end: bytes) -> Iterator[int]:
-    if end.startswith(start):
-        return
-    for first in range(0, len(start), _CHUNK):
-        last = min(first + _CHUNK, len(start))
-        if start[first:last] != end[first:last]:
-            yield from (at for at in range(first, last) if start[at] != end[at])
+def _are_alike(one: Region, other: Region) -> bool:
+    """Whether two buffers lie in the same kind of memory, and so may be one."""
+    return (one.space, one.is_constant) == (other.space, other.is_constant)
