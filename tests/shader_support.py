@@ -20,7 +20,10 @@ EXTENSIONS = [
     "EXT_shader_explicit_arithmetic_types",
     "EXT_shader_16bit_storage",
     "EXT_shader_8bit_storage",
-    *(f"KHR_shader_subgroup_{name}" for name in ("vote", "arithmetic", "ballot", "shuffle", "quad")),
+    *(
+        f"KHR_shader_subgroup_{name}"
+        for name in ("vote", "arithmetic", "ballot", "shuffle", "quad")
+    ),
     "KHR_shader_subgroup_clustered",
 ]
 

@@ -1,9 +1,9 @@
 """Makes steps of the instructions that make, follow, load and store pointers.
 
 A pointer into a buffer or into shared memory is a region, an offset and a layout. Any other is a
-list and an index: a composite is a tuple as a value and a list in a variable. A variable's lists
-are made once, and a store changes only their scalars, so a pointer names a place whatever is stored
-there later. A scalar variable has None for its list, which stands for the invocation's values.
+list and an index. A composite in a variable is a tuple, like any value, until a pointer is taken into
+it. It is then a list, of which a store changes only the parts, so a pointer names a place whatever
+is stored there later. A scalar variable has None for its list, which means the invocation's values.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -18,6 +18,8 @@ from .values import Undefined, Uninitialised, Unknown, Unsupported, unknown_amon
 
 Function: TypeAlias = Callable[[Any, Any], Any]
 
+_LONGEST_SEARCHED = 16
+"""A longer array is loaded whole without a look at it, so its undefined parts name no load."""
 _REGIONS = ("Uniform", "StorageBuffer", "PushConstant", "Workgroup")
 _LISTS = ("Function", "Private", "Input")
 _UPDATES = {
@@ -34,19 +36,15 @@ def is_in_region(pointer: Type) -> bool:
     return pointer.name in _REGIONS
 
 
-def thawed(value: Any) -> Any:
-    return [*map(thawed, value)] if type(value) is tuple else value
-
-
 def loaded(value: Any, at: int) -> Any:
     """Returns what a load gives for the contents of a variable."""
-    if type(value) is list:
+    if type(value) is list or (type(value) is tuple and len(value) <= _LONGEST_SEARCHED):
         return tuple([loaded(part, at) for part in value])
     return value.read(at) if type(value) is Uninitialised else value
 
 
 def _store(cells: Any, index: int, value: Any) -> None:
-    if type(value) is tuple:
+    if type(cells[index]) is list:
         for position, part in enumerate(value):
             _store(cells[index], position, part)
     else:
@@ -101,6 +99,8 @@ def access_chain(pointer_type: Type, indices: Sequence[int], at: int) -> Functio
     def in_list(invocation: Invocation, base: Any) -> Any:
         cells, index = base
         for each in indices:
+            if type(cells[index]) is tuple:
+                cells[index] = list(cells[index])
             cells, index = cells[index], invocation.values[each]
             if type(index) is not int or index >= len(cells):
                 checked_index(index, len(cells), at)

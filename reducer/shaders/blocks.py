@@ -11,6 +11,7 @@ from .arithmetic import function_of, split_operands
 from .declarations import Declarations, Variable, undefined
 from .invocation import DISCARDED, SELF, Invocation
 from .maths import GLSL
+from .relaxed import narrowed, narrowings
 from .types import Type
 from .values import Uninitialised, Unsupported
 
@@ -72,6 +73,7 @@ class Shader(Declarations):
         self._pieces: dict[int, Piece] = {}
         """By the place at which each starts."""
         self._parts: dict[int, Piece] = {}
+        self._relaxed = narrowings(self) if self.has_relaxed_precision else {}
         self.make_globals = self._maker_of(self.private) if self.private else None
         """Sets up an invocation's own global variables."""
 
@@ -127,9 +129,11 @@ class Shader(Declarations):
             return self._parts[start]
         phis, steps, merge, at = list[tuple[int, ...]](), list[Step](), 0, start
         code, types, type_of, scalars = self.code, self.types, self.type_of, self.scalar_variables
-        variables = []
+        variables, relaxed = [], self._relaxed
         while True:
             op, words = code[at]
+            if at in relaxed:
+                steps += [(narrowed, id_, id_, SELF) for id_ in relaxed[at]]
             # Most instructions of unoptimised code are of the first three kinds.
             if op == "Load" and words[2] in scalars and not self._finds_reads:
                 type_of[words[1]] = types[words[0]]
@@ -241,7 +245,7 @@ class Shader(Declarations):
         def make(invocation: Invocation, _: Any) -> None:
             invocation.values.update(scalars)
             for id_, value in composites.items():
-                invocation.values[id_] = ([accesses.thawed(value)], 0)
+                invocation.values[id_] = ([value], 0)
 
         return make
 

@@ -26,6 +26,7 @@ _KNOWN_DECORATIONS = {
     *("Restrict", "Aliased", "Volatile", "Coherent", "NonWritable", "NonReadable", "Location"),
     *("Binding", "DescriptorSet", "Offset", "FPRoundingMode", "FPFastMathMode", "NoContraction"),
     *("InputAttachmentIndex", "NonUniform", "RestrictPointer", "AliasedPointer"),
+    "RelaxedPrecision",
 }
 """The interpreter honours each of these, or its results hold with and without it."""
 _KNOWN_MODES = {
@@ -122,6 +123,7 @@ class Declarations:
                 raise Unsupported(error.reason, at) from None
             except Stop as error:
                 raise Unsupported(f"a constant that {error.reason}", at) from None
+        self.has_relaxed_precision = any(name == "RelaxedPrecision" for _, name in self.decorations)
         self.workgroup_size = self._workgroup_size()
         self._refuse_used_variables()
 

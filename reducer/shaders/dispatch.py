@@ -158,8 +158,7 @@ class Dispatch:
         )
         self.steps += _STARTING_STEPS
         for id_, name in shader.built_ins.items():
-            value = self._built_in(name, group_id, index)
-            values[id_] = ([list(value) if type(value) is tuple else value], 0)
+            values[id_] = ([self._built_in(name, group_id, index)], 0)
         if shader.make_globals:
             shader.make_globals(invocation, None)
         return invocation

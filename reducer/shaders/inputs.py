@@ -110,18 +110,15 @@ class _Draw:
         """Makes an array's integers all differ, as those of a list of indices must."""
 
     def bytes_of(self, layout: Layout, is_parameter: bool) -> bytes:
+        if layout.type.width:
+            return self._bits(layout.type, is_parameter).to_bytes(layout.size, "little")
         if layout.type.kind is Kind.ARRAY:
             return _repeated(self.elements(layout), layout.size) if layout.size else b""
         data = bytearray(layout.size)
-        for member in layout.members:
-            part = self.bytes_of(member.layout, is_parameter)
-            data[member.offset : member.offset + len(part)] = part
-        if not layout.members:
-            for offset, type_ in layout.scalars():
-                size = type_.width // 8
-                data[offset : offset + size] = self._bits(type_, is_parameter).to_bytes(
-                    size, "little"
-                )
+        parts = layout.parts() if layout.members else layout.scalars()
+        for offset, part in parts:
+            drawn = self.bytes_of(part, is_parameter)
+            data[offset : offset + len(drawn)] = drawn
         return bytes(data)
 
     def elements(self, array: Layout) -> bytes:

@@ -123,7 +123,7 @@ class ShaderMeaning(Meaning[ShaderRun]):
         inputs = self._fitted.get(key)
         if inputs is None:
             execution = self._fit(given, limit)
-            if len(self._fitted) < _REMEMBERED_INPUTS:
+            if len(self._fitted) < _REMEMBERED_INPUTS and not isinstance(execution.stop, Endless):
                 self._fitted[key] = execution.inputs
             if is_first:
                 return ShaderRun(given, self.module, execution)

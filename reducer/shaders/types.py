@@ -127,9 +127,9 @@ class Layout:
             for index in range(self.type.count or 0):
                 yield index * self.stride, self.element
 
-    def scalars(self, start: int = 0) -> Iterator[tuple[int, Type]]:
+    def scalars(self, start: int = 0) -> Iterator[tuple[int, "Layout"]]:
         if self.type.width:
-            yield start, self.type
+            yield start, self
         for offset, part in self.parts():
             yield from part.scalars(start + offset)
 

@@ -303,8 +303,9 @@ class Router:
         if case in judgement.found or not is_known:
             return
         recompile = partial(self._output_of, route, case, case.subject.suffix)
+        judge = runner.judge_capture if case.is_final else runner.judge_candidate
         with self._target.timing(Part.EXECUTE):
-            verdict = runner.judge_capture(case.subject, output.data, recompile)
+            verdict = judge(case.subject, output.data, recompile)
         if verdict.outcome is Outcome.PASS:
             remarks = (judgement.remarks.get(case), verdict.detail)
             judgement.remarks[case] = "\n".join(filter(None, remarks))

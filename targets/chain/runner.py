@@ -60,6 +60,10 @@ class Runner(CompilerClock, ABC):
         """
         raise NotImplementedError
 
+    def judge_candidate(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
+        """For reducing: `judge_capture`, with any short cut that the result's own check undoes."""
+        return self.judge_capture(capture, output, recompile)
+
     def command(self, file: str, case: Case) -> Shell | None:
         """Returns a command that makes the same check without cfgcut."""
         return None

@@ -1,12 +1,13 @@
 """Judges what a compiler or a driver makes of a captured compute shader."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 
 from ...reducer.errors import FormatError
 from ...reducer.formats.table import parse_document
 from ...reducer.meaning.report import WitnessReport, input_lines
-from ...reducer.meaning.runs import Doubt, Witness
+from ...reducer.meaning.runs import Agreement, Doubt, Witness
 from ...reducer.shaders.blocks import Shader
 from ...reducer.shaders.devices import Mishap, NoResult, departure
 from ...reducer.shaders.meaning import ShaderMeaning, ShaderRun
@@ -72,7 +73,7 @@ def after_compiler(code: bytes, output: bytes, devices: ShaderDevices, on_device
         return invalid(f"cfgcut cannot read the output: {error}")
     if compiled is None:
         return lost_interface(f"it has no compute entry point {source.entry}")
-    for run in wanted.runs:
+    for run in sorted(wanted.runs, key=lambda run: run is not wanted.failing):
         found = compiled.compare(run)
         if isinstance(found, Witness):
             return _controlled(wanted, compiled, found, devices)
@@ -88,6 +89,20 @@ def after_compiler(code: bytes, output: bytes, devices: ShaderDevices, on_device
     if shortfall := wanted.shortfall(unjudged):
         return invalid(f"the input can be run and the output cannot, since {shortfall}")
     return replace(PASSED, detail=wanted.extent(unjudged))
+
+
+def spares_failing_input(code: bytes, output: bytes) -> bool:
+    """Whether an output is right on the input on which another output of the capture went wrong.
+
+    That is all that the search for the guilty pass needs to know of an earlier pass.
+    """
+    wanted = runs_of(code)
+    if wanted.meaning is None or wanted.failing is None:
+        return False
+    with suppress(FormatError):
+        compiled = wanted.meaning.of(parse_document(output))
+        return compiled is not None and isinstance(compiled.compare(wanted.failing), Agreement)
+    return False
 
 
 def _controlled(

@@ -17,7 +17,7 @@ from ..chain.runner import Recompile, wrong_result
 from ..chain.stages import Shell
 from ..oracles.shaders import dispatched
 from ..target import Capture
-from ..verdict import Verdict
+from ..verdict import PASSED, Verdict
 from . import captures
 from .driver import IMPATIENT, DriverRunner
 from .shader_devices import ShaderDevices, only_lavapipe, software_drivers
@@ -118,6 +118,11 @@ class InterpretedFirst(Vulkan):
 
     def judge_capture(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
         return captures.after_compiler(capture.data, output, self.devices, on_device=False)
+
+    def judge_candidate(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
+        if captures.spares_failing_input(capture.data, output):
+            return PASSED
+        return self.judge_capture(capture, output, recompile)
 
     def _interpreted(self, batch: Batch) -> list[list[int]] | type[Endless] | None:
         """Returns every buffer's words afterwards, or None if only the driver can tell."""

@@ -77,7 +77,9 @@ def reproduces(target, code, verdict, folder):
     reproducer = target.reproducer(Capture(".spv", code), verdict)
     for name, data in reproducer.files:
         (folder / name).write_bytes(data)
-    return subprocess.run(reproducer.command, shell=True, cwd=folder, capture_output=True, text=True)
+    return subprocess.run(
+        reproducer.command, shell=True, cwd=folder, capture_output=True, text=True
+    )
 
 
 def test_the_spirv_opt_target_names_the_pass_and_has_a_reproducer(tmp_path):

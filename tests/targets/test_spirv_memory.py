@@ -139,7 +139,7 @@ def test_a_workgroup_of_one_runs_once():
         COUNTING.replace("LocalSize 1", "LocalSize 64"),
         STALE_CHAIN.replace(
             "OpDecorate %words", "OpDecorate %v RelaxedPrecision\nOpDecorate %words"
-        ),
+        ).replace("%u32 7", "%u32 70000"),
     ],
     ids=["a race", "relaxed precision"],
 )

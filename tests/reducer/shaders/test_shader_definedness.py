@@ -69,7 +69,7 @@ def test_a_barrier_orders_nothing_between_workgroups():
         ("o[1u + atomicAdd(a[0], 1u)] = id;", 2, "the order of atomic operations"),
         ("if (id == 0u) while (atomicOr(a[0], 0u) == 0u); else atomicOr(a[0], 1u);", 2, "waits"),
         (EXCHANGE.format("o", "barrier();"), 2, "may have a race"),
-        (EXCHANGE.format("s", "subgroupBarrier();").replace("a[id] =", ""), 2, "subgroup barrier"),
+        (EXCHANGE.format("s", "subgroupBarrier();"), 2, "subgroup barrier"),
         ("if (subgroupElect()) s[gl_SubgroupID] = 1u;", 32, "every subgroup size, since with 4"),
         (
             "if (id == 0u) return; if (id == 1u) a[0] = 1u; o[id] = subgroupAdd(id);",
@@ -87,7 +87,9 @@ def test_what_is_up_to_the_driver_decides_nothing(body, size, cause):
 
 
 def test_an_endless_shader_is_stopped():
-    assert meaning(shader("while (a[0] == a[0]) o[0]++;")).run(GivenInput(), 5_000).end is End.RUNNING
+    assert (
+        meaning(shader("while (a[0] == a[0]) o[0]++;")).run(GivenInput(), 5_000).end is End.RUNNING
+    )
 
 
 IMAGE = "layout(binding = 4, r32ui) uniform uimage2D picture;"
@@ -97,8 +99,14 @@ IMAGE = "layout(binding = 4, r32ui) uniform uimage2D picture;"
     ("make", "message"),
     [
         (lambda: compiled("#version 450\nvoid main() {}", "frag"), "the Fragment shader main"),
-        (lambda: shader("o[0] = imageLoad(picture, ivec2(0)).x;", 1, IMAGE), "picture.*image.*OpLoad"),
-        (lambda: shader("mediump float f = x[0]; y[0] = f * f;"), "RelaxedPrecision"),
+        (
+            lambda: shader("o[0] = imageLoad(picture, ivec2(0)).x;", 1, IMAGE),
+            "picture.*image.*OpLoad",
+        ),
+        (
+            lambda: shader("o[0] = b[1].n;", 1, "layout(binding = 4) buffer B { uint n; } b[2];"),
+            "array of",
+        ),
     ],
 )
 def test_what_is_not_executed_is_refused_by_name(make, message):

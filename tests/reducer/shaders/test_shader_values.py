@@ -47,7 +47,8 @@ def test_every_form_of_expression_is_within_its_bounds_on_the_drivers(type_):
     forms, rng = random_shaders.forms(type_, is_wide=False), Random(1)
     forms = [form for form in forms if "int(F)" not in form and "uint(abs" not in form]
     body = "".join(
-        f"o{type_}[{k}] = {random_shaders.filled(form, rng, 0, False)};" for k, form in enumerate(forms)
+        f"o{type_}[{k}] = {random_shaders.filled(form, rng, 0, False)};"
+        for k, form in enumerate(forms)
     )
     runs = assert_drivers_agree(compiled(f"{random_shaders.HEAD}void main() {{ {body} }}"), 16)
     regions = [each.execution.regions[0, 1] for each in runs]
@@ -144,8 +145,8 @@ def compared(first, second, **buffers):
         ("y[0] = x[2] / 3.0;", "y[0] = x[2] * 0.33333334;", Agreement),
         ("y[0] = x[2] * 0.0;", "y[0] = -0.0;", Agreement),
         ("y[0] = x[2] / 3.0;", "y[0] = x[2] * 0.3334;", Witness),
-        ("y[0] = x[2] + 1.0;", "y[0] = x[2] + 1.0000002;", Agreement),
-        ("y[0] = x[2] + 1.0;", "y[0] = x[2] + 1.00001;", Witness),
+        ("y[0] = x[2] + 0.1;", "y[0] = x[2] + 0.10000001;", Agreement),
+        ("y[0] = x[2] + 1.0;", "y[0] = x[2] + 1.0000002;", Witness),
         ("y[0] = sin(x[0]);", "y[0] = 7.0;", Doubt),
         ("o[0] = uint(x[2] * 6.0 / 3.0);", "o[0] = 1u;", Doubt),
     ],
@@ -177,6 +178,12 @@ def test_what_depends_on_the_subgroups_is_open_unless_their_size_is_given():
     assert words(run(code, a=a)) == [None] * 8 + pairs + [None] * 8
     scans, counts = [1, 3, 6, 10, 5, 11, 18, 26], [1] * 4 + [4] * 4
     assert words(run(code, {"subgroup_size": 4}, a=a)) == scans + pairs + counts
+
+
+def test_at_relaxed_precision_only_small_integers_are_known():
+    body = """mediump uint small = a[0], large = a[1]; mediump float f = x[0];
+        o[0] = small * small; o[1] = large >> 8; o[2] = small << 14; o[3] = uint(f);"""
+    assert words(run(shader(body), a=[3, 70000], x=[2.0])) == [9, None, None, None]
 
 
 def test_workgroups_get_their_own_ids_and_shared_memory():
