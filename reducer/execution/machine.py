@@ -29,10 +29,11 @@ from .values import (
 from .workgroup import Workgroup
 
 _DEEPEST = 100
-"""The deepest nesting of calls. Each takes up to eight of Python's frames, of which there are 1,000.
-"""
+"""The deepest nesting of calls. Each takes up to eight of Python's 1,000 frames."""
 _MOST_RESTARTS, _MOST_WASTED_STEPS = 24, 40_000
 """A run's inputs are adapted only so often, and until so many steps have been thrown away."""
+_STEPS_FOR_A_CALL = 12
+"""A call, with its checks and its locals, takes about as long as so many other instructions."""
 _MOST_WAYS = 8
 """The most ways through branches on open values that are followed: all those of three."""
 # The reader checks neither types nor dominance, so invalid IR shows as one of these.
@@ -156,6 +157,8 @@ class Machine(RunState):
         self.racing_reads: Set[ReadId] = frozenset()
         self._executable, self._trips, self._poisoned = executable, trips, poisoned
         self._loops_on = False
+        self.stopped_at: tuple[Function, str] | None = None
+        """The function in which the run stopped early, and the value that it was computing."""
         self.open_branch = ""
         """Where the run first branched on an open value."""
         self.choices: list[int] | None = None
@@ -200,6 +203,7 @@ class Machine(RunState):
             call, label, body = self._activation(function, arguments), function.entry, None
         frame, visits, source, trips = call.values, call.visits, "", self._trips or self._limit
         self.active.append(call)
+        result = ""
         try:
             while True:
                 if body is None:
@@ -245,7 +249,9 @@ class Machine(RunState):
         except coroutines.Ended:
             raise
         except Exception:
-            self.place = self.place or f"%{label} of {unmask(function.name)}"
+            if not self.place:
+                self.place = f"%{label} of {unmask(function.name)}"
+                self.stopped_at = function, "" if body is None else result
             raise
         finally:
             self.active.pop()
@@ -265,6 +271,7 @@ class Machine(RunState):
 
     def _activation(self, function: Function, arguments: Sequence[Value]) -> Activation:
         self.invocations += 1
+        self.steps += _STEPS_FOR_A_CALL
         frame = _Frame(zip([s.result or "" for s in function.parameters], arguments, strict=False))
         frame.constants, frame[MACHINE] = self._executable.translator.constants, self
         return Activation(function, frame, len(self.stack))

@@ -3,7 +3,8 @@
 import re
 
 from ..formats.llvm.syntax import NAME, split, unmask
-from ..formats.llvm.writer import code_of
+from ..formats.llvm.writer import code_of, write_statement
+from ..formats.ssa.model import Statement
 from .module import LoadedModule
 
 _DESCRIBED = re.compile(rf"dbg[._](?:declare|value)\([^%\n]*?(?:%{NAME}\*+ )?(%{NAME}), \D*(!\d+)")
@@ -39,6 +40,13 @@ class SourceNames:
         attached = re.search(r"!dbg (!\d+)", self._module.code_of(name))
         return self._node(self._node(attached[1]).get("var", "")) if attached else {}
 
+    def line_of(self, statement: Statement) -> str:
+        """Returns the file and line of an instruction, such as `stale.c:6`, or ""."""
+        attached = re.search(r"!dbg (!\d+)", write_statement(statement))
+        location = self._node(attached[1]) if attached else {}
+        file = self._node(self._node(location.get("scope", "")).get("file", "")).get("filename")
+        return f"{file}:{location['line']}" if file and location.get("line", "0") != "0" else ""
+
     def field(self, variable: Node, offset: int, is_pointer: bool) -> str:
         """Names the word at a byte offset of a variable, or of what it points to."""
         name, type_, bit = variable.get("name", ""), self._type(variable, "type"), _BYTE * offset
@@ -67,7 +75,7 @@ class SourceNames:
         found = []
         for member in members if depth else ():
             inner_type, start = self._type(member), int(member.get("offset", 0))
-            size = int(member.get("size") or inner_type.get("size", 0))
+            size = int(member.get("size") or inner_type.get("size") or 0)
             is_data = member.get("tag") in ("DW_TAG_member", "DW_TAG_inheritance")
             if is_data and start < bit + _WORD and bit < start + size:
                 path = f"{name}.{member['name']}" if "name" in member else name

@@ -49,6 +49,7 @@ _SUBGROUP_OPERATIONS = 0b11111  # basic, vote, arithmetic, ballot and shuffle
 _FULL_SUBGROUPS = 2
 
 # Numbers of SPIR-V.
+_HEADER_WORDS = 5
 _OP_EXTENSION, _OP_ENTRY_POINT, _OP_EXECUTION_MODE, _OP_CAPABILITY = 10, 15, 16, 17
 _GL_COMPUTE = 5
 _LOCAL_SIZE, _GROUP_NON_UNIFORM, _MAXIMALLY_RECONVERGES = 17, 61, 6023
@@ -356,9 +357,12 @@ def _in_one_set(count: int) -> list[Slot]:
 
 def _instructions(words: "array[int]") -> Iterator[tuple[int, int, int]]:
     """Gives each instruction's opcode, and the positions at which it starts and ends."""
-    at = 5  # past the header
-    while at < len(words) and (length := words[at] >> 16):
-        yield words[at] & 0xFFFF, at, at + length
+    at = _HEADER_WORDS
+    while at < len(words):
+        length, opcode = divmod(words[at], 1 << 16)
+        if not length:
+            return
+        yield opcode, at, at + length
         at += length
 
 
