@@ -41,6 +41,8 @@ _ENDS = {
     Undecided: End.UNSURE,
     Unsupported: End.UNSUPPORTED,
 }
+_STEPS_FOR_EACH = 500
+"""Each further invocation of a workgroup adds this to a run's limit, which is set as for one."""
 _TRIAL_STEPS, _TRIAL_STEPS_FOR_EACH = 20_000, 2_000
 """A wild input that needs more than these, the second for each invocation, is drawn again tamely."""
 _SLOWDOWN, _SPARE_STEPS = 20, 200_000
@@ -119,6 +121,7 @@ class ShaderMeaning(Meaning[ShaderRun]):
     # Running
 
     def run(self, given: GivenInput, limit: int) -> ShaderRun:
+        limit += _STEPS_FOR_EACH * (prod(self._first.workgroup_size) - 1)
         key, is_first = json.dumps(given.as_json()), self.module.shader is self._first
         inputs = self._fitted.get(key)
         if inputs is None:
