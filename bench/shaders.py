@@ -132,7 +132,7 @@ def agreement(options: argparse.Namespace) -> None:
 
 
 def stale_frame() -> str:
-    """Returns a state machine that sets only bit 0 of one field of its frame, and later tests bit 2."""
+    """Returns a shader that sets only bit 0 of one field of its frame, and later tests bit 2."""
     fields = "".join(f"uint f{k}; " for k in range(FIELDS - 1))
     lines = [f"frames[id].f{k} = id * {k + 3}u + seed;" for k in range(FIELDS - 1)]
     lines.append("frames[id].flags = (frames[id].flags & ~1u) | (seed & 1u);")

@@ -1,9 +1,9 @@
 """Makes steps of the instructions that make, follow, load and store pointers.
 
 A pointer into a buffer or into shared memory is a region, an offset and a layout. Any other is a
-list and an index. A composite in a variable is a tuple, like any value, until a pointer is taken into
-it. It is then a list, of which a store changes only the parts, so a pointer names a place whatever
-is stored there later. A scalar variable has None for its list, which means the invocation's values.
+list and an index. A composite in a variable is a tuple, like any value, until a pointer is taken
+into it. It is then a list, of which a store changes only the parts, so a pointer names a place
+whatever is stored there later. A scalar variable's list is None, for the invocation's values.
 """
 
 from collections.abc import Callable, Hashable, Sequence

@@ -35,7 +35,7 @@ _SIMPLE = {
 
 
 class Piece(NamedTuple):
-    """Code that runs straight through, up to a choice, a call, a barrier or a subgroup operation."""
+    """Code that runs straight on, up to a choice, a call, a barrier or a subgroup operation."""
 
     phis: dict[int, list[Step]]
     """The copies that its phis make, by the block that it is entered from."""
@@ -85,6 +85,15 @@ class Shader(Declarations):
     @cached_property
     def is_cooperative(self) -> bool:
         return self.uses_subgroups or "ControlBarrier" in self.opcodes
+
+    @cached_property
+    def reads_atomics(self) -> bool:
+        """Whether the result of some atomic operation may be used."""
+        if not any(op.startswith("Atomic") for op in self.opcodes):
+            return False
+        code = [self.code[at] for at in self.reachable]
+        results = {w[1] for op, w in code if op.startswith("Atomic") and op != "AtomicStore"}
+        return sum(word in results for _, words in code for word in words) > len(results)
 
     def is_workgroup_barrier(self, words: Sequence[int]) -> bool:
         return bool(self.constants[words[0]] <= _WORKGROUP_SCOPE)

@@ -85,7 +85,7 @@ def enumerant(kind: str, number: int) -> str:
 
 
 class Declarations:
-    """Raises `Unsupported` for a module that is no compute shader, or declares what is not known."""
+    """Raises `Unsupported` if the module is no compute shader, or declares what is not known."""
 
     def __init__(
         self, code: Sequence[Instruction], entry: str | None, spellings: Mapping[int, str]
@@ -150,7 +150,7 @@ class Declarations:
         return {id_ for at in self.reachable for id_ in self._pointers_of(at)}
 
     def layout(self, type_: Type, owner: tuple[int, int] | None = None) -> Layout:
-        """Returns a type's layout by its decorations, and those of the member `owner` that it is."""
+        """Returns a type's layout by its decorations, and those of its member, `owner`."""
         if type_.width:
             return Layout(type_, _size_of(type_), is_word=type_.integer_width == 32)
         if type_.kind is Kind.STRUCT:

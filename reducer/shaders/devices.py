@@ -49,7 +49,7 @@ class Devices(Protocol):
 def departure(
     device: Device, module: LoadedShader, expected: Execution
 ) -> Mismatch | NoResult | None:
-    """Runs a module on a device, and returns how that departs from an interpreted run, if it does."""
+    """Runs a module on a device, and returns any way in which it departs from another run."""
     buffers = device.dispatch(module, expected)
     if isinstance(buffers, NoResult):
         return buffers
@@ -67,7 +67,7 @@ def confirm(
     expected: Execution,
     strength: Strength,
 ) -> Controlled:
-    """Looks for a device that runs the source as the interpreter does, and the compiled module not."""
+    """Looks for a device on which the source is right and the compiled module is wrong."""
     objections, excuses = [], []
     for device in devices:
         found = departure(device, source, expected)

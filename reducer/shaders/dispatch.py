@@ -85,11 +85,17 @@ class Dispatch:
         try:
             for number, (z, y, x) in enumerate(product(*map(range, reversed(self._groups)))):
                 self._run_group(number, (x, y, z))
+            self.refuse_undefined_contents()
         except Endless as error:
-            if self._contended or self._doubt:
+            if self._may_race and (self._shader.reads_atomics or self._doubt):
                 raise Undecided("may have an invocation that waits for another", error.at) from None
             raise
-        self.refuse_undefined_contents()
+        except Undefined as error:
+            if not (self._may_race and self._doubt):
+                raise
+            # The invocations ran in an order that the shader may have ruled out.
+            reason = f"relies on {self._doubt}, without which it {error.reason}"
+            raise Undecided(reason, error.at, error.origin) from None
 
     def run_alone(self, index: int) -> None:
         """Runs one invocation of the first workgroup, as if there were no others.
@@ -109,13 +115,12 @@ class Dispatch:
     def _other_synchronisation(self) -> str:
         """Names what the shader has, besides workgroup barriers, that could order accesses."""
         shader = self._shader
-        has_atomics = any(op.startswith("Atomic") for op in shader.opcodes)
-        if not has_atomics and "ControlBarrier" not in shader.opcodes:
+        if not shader.reads_atomics and "ControlBarrier" not in shader.opcodes:
             return ""
         for op, words in shader.code:
             if op == "ControlBarrier" and not shader.is_workgroup_barrier(words):
                 return "a subgroup barrier"
-            if op.startswith("Atomic"):
+            if op.startswith("Atomic") and shader.reads_atomics:
                 semantics = words[2] if op == "AtomicStore" else words[4]
                 if "MemoryBarrier" in shader.opcodes or shader.constants.get(semantics) != 0:
                     return "an atomic operation"
@@ -125,7 +130,7 @@ class Dispatch:
         blocks = [block for block in self._shader.blocks if block.binding == binding]
         granule = min(block.layout.granule() for block in blocks)
         region = Region(blocks[0].name, blocks[0].layout, bytearray(buffers[binding]), granule)
-        region.key, region.contended, region.doubt = binding, self._contended, self._doubt
+        region.key, region.contended = binding, self._contended
         region.is_watched = blocks[0].is_storage and self._may_race
         if len(blocks) > 1 and not all(block.is_aliased for block in blocks):
             names = [block.name for block in blocks if block.id in self._shader.used]
@@ -141,7 +146,7 @@ class Dispatch:
         for id_, type_, initialiser, at in self._shader.shared:
             name, layout = self._shader.name(id_), self._shader.layout(type_)
             region = Region(name, layout, bytearray(layout.size), layout.granule(), id_)
-            region.contended, region.doubt = self._contended, self._doubt
+            region.contended = self._contended
             region.is_shared, region.is_watched = True, self._size > 1
             if not initialiser:  # the only one that Vulkan allows is zero
                 mark = Mark(0, type_, Uninitialised(f"an uninitialised read of {name}"), at)
@@ -269,7 +274,7 @@ class Dispatch:
                 region.ordered = region.barriers
 
     def _advance(self, invocation: Invocation) -> Piece | None:
-        """Runs an invocation until it ends, or until it must wait at the end of the piece returned."""
+        """Runs an invocation until it ends, or must wait at the end of the piece returned."""
         shader = self._shader
         while True:
             piece = self._follow_branches(invocation)
@@ -290,7 +295,7 @@ class Dispatch:
                 return piece
 
     def _follow_branches(self, invocation: Invocation) -> Piece:
-        """Runs an invocation to the end of the first piece that ends in no branch, and returns that.
+        """Runs an invocation through the first piece that ends in no branch, and returns that.
 
         Nearly all the time is spent here.
         """

@@ -94,5 +94,5 @@ def _run(
             },
             fillers={binding: region.filler for binding, region in regions.items()},
         )
-        if len(contended) == known:
+        if len(contended) == known or not shader.reads_atomics:
             return regions, stop

@@ -156,7 +156,7 @@ class _Draw:
         if mix is Mix.CONSTANTS and rng.random() < 1 / 2:
             return rng.choice(self._drawing.constants(Kind.FLOAT)) + rng.choice((-0.5, 0, 0, 0.5))
         if mix is Mix.WILD:
-            return rng.uniform(-1, 1) * 2 ** rng.randint(-4, 6)
+            return rng.uniform(-1, 1) * 2.0 ** rng.randint(-4, 6)
         is_positive = is_parameter or mix is Mix.ONE_SIZE
         return rng.randint(1 if is_positive else -12, 12) / 4
 

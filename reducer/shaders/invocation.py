@@ -37,7 +37,7 @@ class Invocation:
     has_unfenced_writes: bool = False
     """Whether it has written to a buffer since its last memory barrier."""
     iterations: dict[int, int] = field(default_factory=dict)
-    """For each loop that it is in, by the loop's merge block, how often it has been at the header."""
+    """How often it has been at the header of each loop that it is in, by the merge block."""
     trace: int = 0
     """A hash of the way that it has taken since it was last known to be with its whole subgroup."""
 

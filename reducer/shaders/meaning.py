@@ -44,14 +44,14 @@ _ENDS = {
 _STEPS_FOR_EACH = 500
 """Each further invocation of a workgroup adds this to a run's limit, which is set as for one."""
 _TRIAL_STEPS, _TRIAL_STEPS_FOR_EACH = 20_000, 2_000
-"""A wild input that needs more than these, the second for each invocation, is drawn again tamely."""
+"""A wild input that needs more than these (the second for each invocation) is drawn tamely."""
 _SLOWDOWN, _SPARE_STEPS = 20, 200_000
 """A compiled module is endless after so many times the source's steps, and so many more."""
 _HASTY_SLOWDOWN, _HASTY_SPARE_STEPS = 4, 2_000
 _REMEMBERED_INPUTS = 256
 """A reduction comes back to a few dozen seeds, and one input may hold megabytes."""
 _SHORT_BUFFER = 64
-"""A saved input spells out a buffer of so many bytes, and of a longer one the words that are read."""
+"""A saved input spells out a buffer of so many bytes, and of a longer one what is read."""
 _MOST_WORKGROUPS = 4096
 """More would take the interpreter minutes."""
 _ONE_AT_A_TIME = threading.Lock()
@@ -134,7 +134,7 @@ class ShaderMeaning(Meaning[ShaderRun]):
         return self._run_on(given, inputs, limit)
 
     def _fit(self, given: GivenInput, limit: int) -> Execution:
-        """Runs the first shader, which settles how an input is drawn and how long its arrays are."""
+        """Runs the first shader, which settles how an input is drawn and its arrays' lengths."""
         if not self._drawing.is_tame(given):
             inputs = self._drawing.inputs(given, is_tame=False)
             invocations = prod((*self._first.workgroup_size, *inputs.workgroups))
@@ -188,7 +188,7 @@ class ShaderMeaning(Meaning[ShaderRun]):
     # Reports and saved inputs
 
     def account(self, run: ShaderRun) -> Account:
-        inputs, reads, writes = run.execution.inputs, {}, {}
+        inputs, reads, writes = run.execution.inputs, dict[str, str](), dict[str, str]()
         for binding, region in run.execution.regions.items():
             reads |= results.scalars(_untouched(region, inputs, binding), region.first_reads)
             writes |= results.scalars(region, region.written)

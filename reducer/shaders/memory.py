@@ -24,7 +24,7 @@ from .values import (
 )
 
 LARGEST_BUFFER = 1 << 20
-"""A drawn buffer grows no further. An index beyond that is wild, and not a sign of a short array."""
+"""A drawn buffer grows no further. An index beyond that is wild, and no sign of a short array."""
 _WORD = struct.Struct("<I")
 _SEVERAL = -1
 """Stands for more than one invocation, or more than one workgroup."""
@@ -40,7 +40,7 @@ class Accessor(Protocol):
 
 
 class Mark(NamedTuple):
-    """A stored scalar of which its bytes do not tell all: an unknown, a computed float or a zero."""
+    """A stored scalar whose bytes do not tell all: an unknown, a computed float or a zero."""
 
     offset: int
     type: Type
@@ -99,8 +99,6 @@ class Region:
     is_shared: bool = False
     is_watched: bool = False
     """Whether several invocations may write to it."""
-    doubt: str = ""
-    """Why a race may be none: the shader synchronises in a way that is not followed."""
     refuses_writes: str = ""
     barriers: int = 0
     ordered: int = 0
@@ -109,7 +107,7 @@ class Region:
     """The regions and offsets on which atomics of several invocations meet, in any run so far."""
     _records: tuple[dict[int, _Record], ...] = field(default_factory=lambda: ({}, {}, {}, {}))
     _updates: dict[int, Hashable] = field(default_factory=dict)
-    """The one kind of atomic update that has met others at each offset, or None if it is several."""
+    """The one kind of atomic update that each offset has had, or None if it has had several."""
 
     def field_name(self, offset: int) -> str:
         found = self.layout.field_at(offset)
@@ -212,8 +210,6 @@ class Region:
         if group == by.group and barriers < self.barriers:
             doubt = "the barrier between them lacks a memory barrier, or the buffer is not coherent"
             return Undecided(f"may have a race, since {doubt}: {what}", at, origin)
-        if self.doubt:
-            return Undecided(f"has a race unless {self.doubt} orders it: {what}", at, origin)
         return Undefined(f"has a race: {what}", at, origin)
 
     def _grow(self, end: int, kind: Access, at: int) -> None:

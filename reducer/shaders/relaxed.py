@@ -1,7 +1,7 @@
 """Finds the values that `RelaxedPrecision` lets a driver hold in 16 bits.
 
 A small integer is the same at either precision, and anything else becomes open. glslang decorates
-all that it computes from `gl_SubgroupInvocationID` in this way, so small integers are the usual case.
+all that it computes from `gl_SubgroupInvocationID` in this way, so they are the usual case.
 """
 
 from typing import Any

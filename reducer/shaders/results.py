@@ -132,8 +132,8 @@ def merge(region: Region, other: Region) -> None:
 
 
 def as_checks(region: Region) -> tuple[str, list[tuple[int, str, float, float]]]:
-    """Returns the bytes in hexadecimal, with `??` for those that a driver may change, and the offset,
-    format and limits of each float among these."""
+    """Returns the bytes in hexadecimal, with `??` for those that a driver may change, and the
+    offset, format and limits of each float among these."""
     digits, bounds = [f"{byte:02x}" for byte in region.data], {}
     for start in region.marks:
         if mark := mark_at(region, start):

@@ -14,7 +14,7 @@ from .types import Kind, Type, split
 from .values import OpenValue, Undefined, UndefinedValue, Unknown, Unsupported, unknown_among
 
 SIZES = (32, 4, 8, 16, 64, 128)
-"""The subgroup sizes that Vulkan allows a device that has these operations, with the usual first."""
+"""The subgroup sizes that Vulkan allows with these operations. The first is the usual one."""
 _REDUCE, _INCLUSIVE, _EXCLUSIVE, _CLUSTERED = range(4)
 _QUAD = 4
 _SOURCES: dict[str, Callable[[int, int], int]] = {

@@ -76,7 +76,7 @@ class OpenValue(Unknown):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SpecialFloat(OpenValue):
-    """A NaN, an infinity or a denormal. A copy keeps its bits, but arithmetic need not honour it."""
+    """A NaN, an infinity or a denormal. A copy keeps its bits, but arithmetic may ignore it."""
 
     bits: int = 0
 

@@ -127,7 +127,7 @@ def _shown_by_device(
     devices: ShaderDevices,
     is_undecided: bool,
 ) -> Verdict:
-    """Blames the compiler if the interpreter cannot clear it, and no driver runs its output right."""
+    """Blames the compiler if the interpreter cannot clear it, and no driver does either."""
     what = f"on {devices.first.title}, the output leaves {shown}"
     if not is_undecided:
         return invalid(f"the device is at fault: {what}, also for the output")

@@ -3,10 +3,10 @@
     python3 run_shader.py SHADER.spv CASE.json
 
 vulkan.py and adapters.py lie beside this file. CASE.json holds the `adapter`, the `entry`, the
-`workgroups`, the `push_constants` and the `buffers`. Bytes are in hexadecimal. A buffer has a `slot`
-(its set, its binding and its VkDescriptorType), and its bytes `before` and `expected`. A byte that
-may differ from one driver to another is `??`. If it is part of a float, `bounds` has the float's
-offset, its format for `struct`, and its least and greatest value.
+`workgroups`, the `push_constants` and the `buffers`. Bytes are in hexadecimal. A buffer has a
+`slot` (its set, its binding and its VkDescriptorType), and its bytes `before` and `expected`. A
+byte that may differ from one driver to another is `??`. If it is part of a float, `bounds` has the
+float's offset, its format for `struct`, and its least and greatest value.
 """
 
 import importlib

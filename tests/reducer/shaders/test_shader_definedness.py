@@ -70,6 +70,7 @@ def test_a_barrier_orders_nothing_between_workgroups():
         ("if (id == 0u) while (atomicOr(a[0], 0u) == 0u); else atomicOr(a[0], 1u);", 2, "waits"),
         (EXCHANGE.format("o", "barrier();"), 2, "may have a race"),
         (EXCHANGE.format("s", "subgroupBarrier();"), 2, "subgroup barrier"),
+        ("s[id] = id; subgroupBarrier(); o[s[1u - id]] = 1u;", 2, "subgroup barrier"),
         ("if (subgroupElect()) s[gl_SubgroupID] = 1u;", 32, "every subgroup size, since with 4"),
         (
             "if (id == 0u) return; if (id == 1u) a[0] = 1u; o[id] = subgroupAdd(id);",
@@ -79,14 +80,14 @@ def test_a_barrier_orders_nothing_between_workgroups():
     ],
 )
 def test_what_is_up_to_the_driver_decides_nothing(body, size, cause):
-    if "waits" in cause:
-        body = f"memoryBarrierBuffer(); {body}"
     own = meaning(shader(body, size, SHARED))
     found = own.run(own.checked(input_of({"buffers": {"a": [0, 0], "x": [1.0]}})), 20_000)
     assert found.end is End.UNSURE and cause in found.cause and found.place
 
 
 def test_an_endless_shader_is_stopped():
+    counting = meaning(shader("while (a[0] == a[0]) atomicAdd(o[0], 1u);", 2))
+    assert counting.run(GivenInput(), 5_000).end is End.RUNNING
     assert (
         meaning(shader("while (a[0] == a[0]) o[0]++;")).run(GivenInput(), 5_000).end is End.RUNNING
     )

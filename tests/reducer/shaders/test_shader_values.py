@@ -63,7 +63,8 @@ def test_every_form_of_expression_is_within_its_bounds_on_the_drivers(type_):
 
 LAYOUTS = """
     struct Inner { vec3 v; uint n; mat2x3 m; };
-    layout(std140, set = 2, binding = 5) uniform U { float f[3]; layout(row_major) mat3x2 r; Inner i; } u;
+    layout(std140, set = 2, binding = 5) uniform U { float f[3]; layout(row_major) mat3x2 r;
+                                                     Inner i; } u;
     layout(std430, set = 1, binding = 0) buffer S { uvec2 head; Inner items[]; } s;
     layout(push_constant) uniform P { layout(offset = 8) ivec2 k; } p;
     layout(constant_id = 3) const uint N = 5u;
@@ -93,7 +94,8 @@ SHARED = "shared uint sums[8]; shared uint total;"
             """uint carry, high, low; o[0] = uaddCarry(a[0], a[1], carry); o[1] = carry;
             o[2] = usubBorrow(a[0], a[1], carry); o[3] = carry; umulExtended(a[2], a[3], high, low);
             o[4] = high; o[5] = low; int e; y[0] = frexp(x[0], e); o[6] = uint(e);
-            y[1] = modf(x[1], y[2]); switch (a[4] & 7u) { case 1u: o[7] = 5u; case 4u: o[8] = 6u; }""",
+            y[1] = modf(x[1], y[2]);
+            switch (a[4] & 7u) { case 1u: o[7] = 5u; case 4u: o[8] = 6u; }""",
             1,
             "",
         ),
@@ -114,7 +116,8 @@ SHARED = "shared uint sums[8]; shared uint total;"
         ),
         (
             """uint v = a[id]; o[id] = subgroupShuffleXor(v, 1u) + subgroupQuadSwapDiagonal(v);
-            if (subgroupElect()) atomicOr(o[8], 1u); atomicXor(o[9], subgroupShuffle(v, gl_SubgroupInvocationID));
+            if (subgroupElect()) atomicOr(o[8], 1u);
+            atomicXor(o[9], subgroupShuffle(v, gl_SubgroupInvocationID));
             uint sum = subgroupAdd(v); if (subgroupElect()) atomicAdd(o[10], sum);""",
             8,
             "",
