@@ -85,6 +85,8 @@ class CaptureRuns:
         self.failing: ShaderRun | None = None
         """The latest on which a compiled form went wrong, which is the one for a reproducer."""
         self._skipped, self._flaws, self._is_complete = Counter[str](), set[str](), False
+        self._first_is_flawed = False
+        """The first input is the one that `cfgcut run` takes, so it counts on its own."""
         try:
             self.meaning = ShaderMeaning(parse_document(code))
         except ReducerError as error:
@@ -94,6 +96,7 @@ class CaptureRuns:
         if not self.runs and self._flaws == {End.RUNNING.name}:
             self._skipped.clear()
             self._flaws.clear()
+            self._first_is_flawed = False
             self._try_seeds(self.meaning, _LONG_RUN_STEPS)
 
     @property
@@ -101,7 +104,8 @@ class CaptureRuns:
         lengths = Counter[str]()
         for run in self.runs:
             lengths |= {str(k): len(data) for k, data in run.execution.inputs.buffers.items()}
-        return Latitude(frozenset(self._flaws), tuple(lengths.items()))
+        flaws = self._flaws | {"on the first input"} if self._first_is_flawed else self._flaws
+        return Latitude(frozenset(flaws), tuple(lengths.items()))
 
     def shortfall(self, unjudged: Sequence[str] = ()) -> str | None:
         """Says why the runs are too few for a pass, without one for each of these reasons."""
@@ -135,6 +139,7 @@ class CaptureRuns:
             run = meaning.run(GivenInput(seed), limit)
             if run.end in (End.UNDEFINED, End.RUNNING):
                 self._flaws.add(run.end.name)
+                self._first_is_flawed |= seed == 0
             if run.end is not End.RETURNED:
                 self._skipped[why_unjudged(run, "the module", run.cause)] += 1
             elif reason := left_open((each, each) for each in run.execution.regions.values())[1]:
