@@ -34,7 +34,7 @@ _LEAVES = {
     "m": "m{1}",
     "b": "u[{0}]<8u",
 }
-_HEAD = """#version 450
+HEAD = """#version 450
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : enable
 layout(local_size_x = 1) in;
 layout(std430, binding = 0) readonly buffer Words { uint u[8]; int i[8]; float f[8]; };
@@ -67,4 +67,4 @@ def random_shader(seed: int, statements: int = 6) -> str:
         for type_ in "uifv"
         for k in range(statements)
     ]
-    return f"{_HEAD}void main() {{\n{''.join(lines)}}}\n"
+    return f"{HEAD}void main() {{\n{''.join(lines)}}}\n"

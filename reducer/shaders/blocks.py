@@ -11,6 +11,7 @@ from .arithmetic import function_of, split_operands
 from .declarations import Declarations, Variable, undefined
 from .invocation import DISCARDED, SELF, Invocation
 from .maths import GLSL
+from .relaxed import narrowed, narrowings
 from .types import Type
 from .values import Uninitialised, Unsupported
 
@@ -34,7 +35,7 @@ _SIMPLE = {
 
 
 class Piece(NamedTuple):
-    """Code that runs straight through, up to a choice, a call, a barrier or a subgroup operation."""
+    """Code that runs straight on, up to a choice, a call, a barrier or a subgroup operation."""
 
     phis: dict[int, list[Step]]
     """The copies that its phis make, by the block that it is entered from."""
@@ -72,6 +73,7 @@ class Shader(Declarations):
         self._pieces: dict[int, Piece] = {}
         """By the place at which each starts."""
         self._parts: dict[int, Piece] = {}
+        self._relaxed = narrowings(self) if self.has_relaxed_precision else {}
         self.make_globals = self._maker_of(self.private) if self.private else None
         """Sets up an invocation's own global variables."""
 
@@ -83,6 +85,15 @@ class Shader(Declarations):
     @cached_property
     def is_cooperative(self) -> bool:
         return self.uses_subgroups or "ControlBarrier" in self.opcodes
+
+    @cached_property
+    def reads_atomics(self) -> bool:
+        """Whether the result of some atomic operation may be used."""
+        if not any(op.startswith("Atomic") for op in self.opcodes):
+            return False
+        code = [self.code[at] for at in self.reachable]
+        results = {w[1] for op, w in code if op.startswith("Atomic") and op != "AtomicStore"}
+        return sum(word in results for _, words in code for word in words) > len(results)
 
     def is_workgroup_barrier(self, words: Sequence[int]) -> bool:
         return bool(self.constants[words[0]] <= _WORKGROUP_SCOPE)
@@ -127,9 +138,11 @@ class Shader(Declarations):
             return self._parts[start]
         phis, steps, merge, at = list[tuple[int, ...]](), list[Step](), 0, start
         code, types, type_of, scalars = self.code, self.types, self.type_of, self.scalar_variables
-        variables = []
+        variables, relaxed = [], self._relaxed
         while True:
             op, words = code[at]
+            if at in relaxed:
+                steps += [(narrowed, id_, id_, SELF) for id_ in relaxed[at]]
             # Most instructions of unoptimised code are of the first three kinds.
             if op == "Load" and words[2] in scalars and not self._finds_reads:
                 type_of[words[1]] = types[words[0]]
@@ -241,7 +254,7 @@ class Shader(Declarations):
         def make(invocation: Invocation, _: Any) -> None:
             invocation.values.update(scalars)
             for id_, value in composites.items():
-                invocation.values[id_] = ([accesses.thawed(value)], 0)
+                invocation.values[id_] = ([value], 0)
 
         return make
 

@@ -110,18 +110,15 @@ class _Draw:
         """Makes an array's integers all differ, as those of a list of indices must."""
 
     def bytes_of(self, layout: Layout, is_parameter: bool) -> bytes:
+        if layout.type.width:
+            return self._bits(layout.type, is_parameter).to_bytes(layout.size, "little")
         if layout.type.kind is Kind.ARRAY:
             return _repeated(self.elements(layout), layout.size) if layout.size else b""
         data = bytearray(layout.size)
-        for member in layout.members:
-            part = self.bytes_of(member.layout, is_parameter)
-            data[member.offset : member.offset + len(part)] = part
-        if not layout.members:
-            for offset, type_ in layout.scalars():
-                size = type_.width // 8
-                data[offset : offset + size] = self._bits(type_, is_parameter).to_bytes(
-                    size, "little"
-                )
+        parts = layout.parts() if layout.members else layout.scalars()
+        for offset, part in parts:
+            drawn = self.bytes_of(part, is_parameter)
+            data[offset : offset + len(drawn)] = drawn
         return bytes(data)
 
     def elements(self, array: Layout) -> bytes:
@@ -159,7 +156,7 @@ class _Draw:
         if mix is Mix.CONSTANTS and rng.random() < 1 / 2:
             return rng.choice(self._drawing.constants(Kind.FLOAT)) + rng.choice((-0.5, 0, 0, 0.5))
         if mix is Mix.WILD:
-            return rng.uniform(-1, 1) * 2 ** rng.randint(-4, 6)
+            return rng.uniform(-1, 1) * 2.0 ** rng.randint(-4, 6)
         is_positive = is_parameter or mix is Mix.ONE_SIZE
         return rng.randint(1 if is_positive else -12, 12) / 4
 
