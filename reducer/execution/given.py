@@ -10,7 +10,7 @@ from . import floats
 from .guide import Guide
 from .inputs import Inputs
 from .types import SizedType
-from .values import NULL, Pointer, Region, Unsure, Value, signed
+from .values import NULL, Pointer, Region, Unsure, Value, scalars, signed
 
 
 class GivenInputs(Inputs):
@@ -65,6 +65,11 @@ class GivenInputs(Inputs):
                 else:
                     pointers.add(start)
         return {at: word for at, word in words.items() if at not in pointers}
+
+    def has_drawn_a_pointer(self, buffer: str) -> bool:
+        """Whether a pointer is among the starting contents of a buffer that have been read."""
+        drawn = (v for at, _, v in self.contents if at.region and buffer_name(at.region) == buffer)
+        return any(type(each) is Pointer for value in drawn for each in scalars(value))
 
     def with_words(self, buffer: str, words: Mapping[int, int]) -> Self:
         """Returns inputs that have the same objects and all that has been drawn, but for some

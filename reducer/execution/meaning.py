@@ -21,7 +21,7 @@ from ..meaning.interface import (
     Meaning,
     Omission,
 )
-from ..meaning.runs import Account, Compared, Doubt, End, Witness
+from ..meaning.runs import Account, Agreement, Compared, Doubt, End, Witness
 from . import buffers, library, native, renaming, splitting
 from .comparing import objection
 from .controls import Controls
@@ -153,7 +153,13 @@ class LlvmMeaning(Meaning[Machine]):
 
     def rerun(self, before: Machine, buffer: str, words: Mapping[int, int]) -> Compared[Machine]:
         inputs = _inputs_of(before).with_words(buffer, words)
-        return buffers.rerun(before, self.executable, self.symbol, inputs, buffer)
+        if before.inputs.placement.has_shared:
+            return Doubt(before, f"another pointer may lead into {buffer}")
+        found = buffers.rerun(before, self.executable, self.symbol, inputs, buffer)
+        if isinstance(found, Agreement) and inputs.has_drawn_a_pointer(buffer):
+            reason = f"it loads a pointer that {buffer} held at the start, which cfgcut cannot vary"
+            return Doubt(found.after, reason, is_suspect=True)
+        return found
 
     def first_read(self, run: Machine, buffer: str, offset: int) -> FirstRead:
         inputs = StopAtRead(run.given, self._guide, buffer, offset)

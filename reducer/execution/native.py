@@ -150,6 +150,7 @@ def _target_machine(triple: str) -> Any:
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()  # for inline assembly
     target = llvm.Target.from_triple(triple)
     features = llvm.get_host_cpu_features().flatten()  # which a target intrinsic may need
     return target.create_target_machine(features=features, opt=0, reloc="pic", codemodel="small")

@@ -60,7 +60,8 @@ class WitnessReport:
             lines.append(f"  {side + ':':<8}{value}{how}")
             if calls:
                 lines.append(f"          calls {listed(calls)}")
-        is_empty = self.other_input is None and self.source.takes_nothing(self.witness.before)
+        before = self.witness.before
+        is_empty = before.given.is_drawn and self.source.takes_nothing(before)
         if not is_empty and len(self.input_text) <= _LONGEST_PRINTED_INPUT:
             lines.append(f"again with: --input {shlex.quote(self.input_text)}")
         return "\n".join(lines)

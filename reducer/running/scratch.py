@@ -5,7 +5,7 @@ words as the input, and still not on the other bits of those words.
 """
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +23,9 @@ from .judge import Judge
 
 KIND = "replay-mismatch"
 _BITS = 32
+_FEW_WORDS = 4
+"""Each word that may be the stale one costs two runs, so a candidate that reads more keeps its
+offsets."""
 
 
 def signature_of(entry: str, name: str) -> str:
@@ -63,7 +66,7 @@ class StaleScratch(Judge):
 
     def witness(self, document: Document) -> WitnessReport | None:
         shown = self._shown_by(document)
-        return shown and shown[0].report(shown[1], self._dirt)
+        return shown and shown[0].report(*shown[1:])
 
     def narrowed(self, document: Document) -> Iterator[Document]:
         """Keeps the blocks of the dirty run as well as those of the clean one."""
@@ -83,7 +86,7 @@ class StaleScratch(Judge):
         facts = {"kind": KIND, "signature": self.signature, "diagnosis": diagnosis}
         return facts | {"test": recorded.as_test(script)}
 
-    def _shown_by(self, document: Document) -> tuple[Scratch[Any], Witness[Any]] | None:
+    def _shown_by(self, document: Document) -> tuple[Scratch[Any], Witness[Any], Dirt] | None:
         candidate = self._meaning.of(document)
         if candidate is None:
             return None
@@ -92,15 +95,27 @@ class StaleScratch(Judge):
         except ReducerError:  # the buffer, or its name, has gone
             return None
         for run in self._trial.defined_runs(candidate):
-            if not self._dirt.keys() & scratch.words_read(run).keys():
-                continue
-            clean = scratch.cleaned(run)
-            found = scratch.flipped(clean, self._dirt)
-            if not isinstance(found, Witness) or found.difference.strength < self._strength:
-                continue
-            if not isinstance(scratch.flipped(clean, self._harmless), Witness):
-                return (scratch, found) if self._trial.stays_defined(candidate) else None
+            for shift in self._shifts(scratch.words_read(run)):
+                clean, dirt = scratch.cleaned(run), _shifted(self._dirt, shift)
+                found = scratch.flipped(clean, dirt)
+                if not isinstance(found, Witness) or found.difference.strength < self._strength:
+                    continue
+                if not isinstance(scratch.flipped(clean, _shifted(self._harmless, shift)), Witness):
+                    return (scratch, found, dirt) if self._trial.stays_defined(candidate) else None
         return None
+
+    def _shifts(self, read: Collection[int]) -> list[int]:
+        """Lists how far the stale words may have moved, given the offsets that a run has read.
+
+        A word that is only partly stale is known by its bits, so the index of its frame can go.
+        """
+        if len(read) <= _FEW_WORDS and any(self._harmless.values()):
+            return [offset - min(self._dirt) for offset in sorted(read)]
+        return [0] if self._dirt.keys() & set(read) else []
+
+
+def _shifted(dirt: Dirt, shift: int) -> Dirt:
+    return {offset + shift: mask for offset, mask in dirt.items()}
 
 
 def _harmless_bits(scratch: Scratch[Any], clean: Any, dirt: Dirt) -> Dirt:
