@@ -79,6 +79,17 @@ def with_external_entry(text: str, entry: str) -> str:
     return text[: local.start()] + text[local.end() :].lstrip(" ") if local else text
 
 
+def with_own_definitions(text: str) -> str:
+    """Makes a compiler keep the definitions that are `available_externally`.
+
+    It would leave them to a library that has the same ones, and a stand-in is not that library.
+    """
+    if "available_externally" not in text:
+        return text
+    found = re.finditer(rf"(?:=|{WORD_START}define)\s+(available_externally){WORD_END}", mask(text))
+    return _applied(text, [_Cut(*match.span(1), "linkonce_odr") for match in found])
+
+
 def stripped(program: Program, entry: str) -> tuple[str, list[str]]:
     """Does as `without_unchecked` does, for a program that has just been read and whose entry is
     external."""

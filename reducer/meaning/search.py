@@ -39,7 +39,7 @@ _LEAST_STEPS, _MOST_STEPS = 30_000, 150_000
 function some two hundred inputs a stream, since a wrong value need not show as a new block."""
 _LONGER_TRIES = (5, 40)
 """While the judged inputs are too few for a verdict, `_LEAST_STEPS` grows by these factors."""
-_STEPS_FOR_AN_INPUT = 120
+STEPS_FOR_AN_INPUT = 120
 """What it costs to draw and compare an input, beside running it."""
 _RUN_LIMITS = (10_000, 200_000, 10_000_000)
 """The instructions that one run may execute: few at first, so that endless inputs cost little."""
@@ -74,7 +74,7 @@ class _Stream:
         if self.barren >= _MOST_SEEDS // _STREAMS // share:
             return False
         is_advancing = self.barren < self.fruitful and self.spent < _MOST_STEPS // share
-        overhead = _STEPS_FOR_AN_INPUT * (self.fruitful + self.barren)
+        overhead = STEPS_FOR_AN_INPUT * (self.fruitful + self.barren)
         return is_advancing or self.spent + overhead < least // share
 
 
@@ -200,7 +200,7 @@ class Search(Generic[R]):
         if strengths.count(Strength.VALUE) >= _KEPT_WITNESSES:
             return True
         # More witnesses only help a little, so they are not worth a long wait.
-        cost = self._spent + _STEPS_FOR_AN_INPUT * seed
+        cost = self._spent + STEPS_FOR_AN_INPUT * seed
         return max(strengths) >= Strength.ENDLESS and cost > _STREAMS * _LEAST_STEPS
 
     def _try_next(self, stream: _Stream) -> None:
