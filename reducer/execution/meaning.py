@@ -34,7 +34,7 @@ from .machine import Executable, Machine
 from .machine_code import MachineCode
 from .module import layout_of
 from .observing import observed
-from .promises import with_external_entry, without_unchecked
+from .promises import with_external_entry, with_own_definitions, without_unchecked
 from .stand_ins import may_write_untraced
 from .values import WORKGROUP_SPACE, Pointer
 from .witness import account, choose_entry, compare, executable, typed_arguments
@@ -240,7 +240,8 @@ class LlvmMeaning(Meaning[Machine]):
         return with_text(self.document, text), promises
 
     def with_promises(self) -> Document:
-        return with_text(self.document, with_external_entry(self._text, self.symbol))
+        text = with_own_definitions(with_external_entry(self._text, self.symbol))
+        return with_text(self.document, text)
 
     def without_known_names(self) -> tuple[Document, Sequence[str]]:
         declared = self.executable.module.declarations

@@ -238,7 +238,7 @@ define i64 @f(ptr %p) {
 }
 
 ;; available-externally
-; says: cannot check, so the fault may be the module's: available_externally
+; says: does the same
 @table = available_externally constant [4 x i32] [i32 3, i32 1, i32 4, i32 1]
 define i32 @f(i2 %k) {
   %i = zext i2 %k to i64
