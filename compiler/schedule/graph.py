@@ -6,10 +6,12 @@ instances have started and few are left, the tail finishes them in one launch. A
 in proportion to the frames that it runs.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 from ..coroutine.layout import FINISHED
-from .base import Dispatch, PooledScheduler
+from .base import PooledScheduler
+from .lowered import Dispatch
 
 BLOCK = 32
 """The automatic tail threshold is a multiple of this, so that the tail fills whole warps."""
@@ -49,7 +51,7 @@ class GraphScheduler(PooledScheduler):
 
     def _run(self, dispatch: Dispatch) -> None:
         self.free, self.returned, self.queues = list(range(self.capacity)), [], {}
-        waited = [0] * len(self.kernels.stages)
+        waited = Counter[int]()
         while self.queues or (dispatch.waiting and self.free):
             live = self._live()
             if self.tail_is_due(live, len(dispatch.waiting)):
@@ -79,7 +81,7 @@ class GraphScheduler(PooledScheduler):
         self._route(zip(slots, self._start(dispatch, slots), strict=True))
         del self.free[-count:]
 
-    def _select(self, waited: list[int]) -> int:
+    def _select(self, waited: Counter[int]) -> int:
         """Picks the longest queue, or the first of equals, unless another has waited too long."""
         ready = sorted(self.queues)
         chosen = max(ready, key=waited.__getitem__)
@@ -106,7 +108,7 @@ class GraphScheduler(PooledScheduler):
 
     def _finish(self, dispatch: Dispatch) -> None:
         """Runs all the live frames to their ends in the tail."""
-        assert self.kernels.tail
         slots = [slot for queue in self.queues.values() for slot in queue]
         dispatch.counters.tail_frames += len(slots)
-        self._launch(dispatch, self.kernels.tail, slots)
+        dispatch.counters.launches += 1
+        self.lowered.finish(dispatch, self.pool, [self.owners[slot] for slot in slots], slots)

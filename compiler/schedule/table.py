@@ -1,6 +1,7 @@
 """The schedulers by name, and one dispatch of a module from start to end."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..coroutine import lower
 from ..devices import Device, Words
@@ -10,9 +11,10 @@ from ..ir import Module
 from ..oracle.interpreter import Status
 from ..passes import STANDARD, Passes
 from ..settings import Schedule, Scheduler, setting_problem
-from .base import RESUMPTIONS, BaseScheduler, Counters, StateMachineScheduler
+from .base import RESUMPTIONS, BaseScheduler, StateMachineScheduler
 from .graph import GraphScheduler
-from .kernels import Kernels, compile_kernels
+from .kernels import compile_kernels
+from .lowered import Counters, Lowered
 from .wavefront import WavefrontScheduler
 
 SCHEDULERS: dict[Scheduler, type[BaseScheduler]] = {
@@ -32,10 +34,10 @@ class ScheduledRun:
 
 
 def open_scheduler(
-    kernels: Kernels, schedule: Schedule, resumptions: int = RESUMPTIONS
+    lowered: Lowered[Any], schedule: Schedule, resumptions: int = RESUMPTIONS
 ) -> BaseScheduler:
     """Makes the scheduler that the schedule names, with a pool of its own if it needs one."""
-    return kernels.coroutine.passes[SCHEDULERS[schedule.scheduler]](kernels, schedule, resumptions)
+    return lowered.passes[SCHEDULERS[schedule.scheduler]](lowered, schedule, resumptions)
 
 
 def run_coroutine(

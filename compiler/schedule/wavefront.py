@@ -7,16 +7,12 @@ every stage that has frames. A round costs time in proportion to the pool.
 
 from collections import defaultdict
 
-from ..coroutine.certificate import Scope
-from ..coroutine.layout import FINISHED, HINT, TOKEN
-from .base import Dispatch, PooledScheduler
+from ..coroutine.layout import FINISHED
+from .base import PooledScheduler
+from .lowered import Dispatch, Move
 
 
 class WavefrontScheduler(PooledScheduler):
-    def relocated(self, scope: Scope) -> list[int]:
-        """Returns the fields that compaction moves for a frame that waits for this scope."""
-        return self.kernels.coroutine.projection.relocated(scope)
-
     def _run(self, dispatch: Dispatch) -> None:
         tokens = [FINISHED] * self.capacity
         counters = dispatch.counters
@@ -48,10 +44,9 @@ class WavefrontScheduler(PooledScheduler):
         strays = [slot for slot in range(live, self.capacity) if tokens[slot] != FINISHED]
         if not strays:
             return 0
-        stages = self.kernels.coroutine.stages
-        fields = {t: (TOKEN, HINT, *self.relocated(stages[t].scope)) for t in set(tokens) if t}
         pairs = list(zip(strays, holes, strict=True))
-        self.pool.move([(source, target, fields[tokens[source]]) for source, target in pairs])
+        moves = [Move(source, target, tokens[source]) for source, target in pairs]
+        self.lowered.move(self.pool, moves)
         for source, target in pairs:
             for column in (tokens, self.owners, self.hints, self.fuel):
                 column[target] = column[source]

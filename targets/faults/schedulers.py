@@ -5,8 +5,8 @@ from functools import partial
 from ...compiler.coroutine.certificate import Scope
 from ...compiler.coroutine.materialize import Materializer
 from ...compiler.schedule.graph import GraphScheduler
+from ...compiler.schedule.kernels import Kernels
 from ...compiler.schedule.pool import Pool
-from ...compiler.schedule.wavefront import WavefrontScheduler
 from ...compiler.settings import PoolLayout
 from .fault import Fault, listing
 
@@ -21,9 +21,9 @@ class _TailDropsDormant(Materializer):
 
 
 @_fault("compaction-drops-dormant", "compaction moves only the next stage's input fields")
-class _CompactionDropsDormant(WavefrontScheduler):
+class _CompactionDropsDormant(Kernels):
     def relocated(self, scope: Scope) -> list[int]:
-        return self.kernels.coroutine.projection.inputs(scope)
+        return self.coroutine.projection.inputs(scope)
 
 
 @_fault(

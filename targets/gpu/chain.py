@@ -27,8 +27,7 @@ from ..faults import passes_with
 from ..forms import Form
 from ..languages import inexact_floats
 from ..oracles.coroutines import check_coroutine, explain_coroutine
-from ..oracles.coroutines.oracles import replay_seeds
-from ..oracles.coroutines.unsplit import UndefinedProgram, Unsplit
+from ..oracles.coroutines.unsplit import UndefinedProgram, Unsplit, replay_seeds
 from ..oracles.expectation import expect
 from ..oracles.gates import Gates
 from ..runners.driver import DRIVER_ENVIRONMENT

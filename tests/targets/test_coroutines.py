@@ -122,9 +122,10 @@ def large_coroutine():
 
 
 def test_the_diagnosis_names_the_stale_packed_field_among_ninety():
-    diagnosis = diagnose(large_coroutine(), PACKED_SEED, [INTERP])
+    module = large_coroutine()
+    diagnosis = diagnose(module, PACKED_SEED, [INTERP])
     (stale,) = diagnosis.stale
-    assert diagnosis.layout.fields[stale].type is Type.BOOL
+    assert lower(module).layout.fields[stale].type is Type.BOOL
     assert "hides the failure" in str(diagnosis)
     assert f"field {stale} (slot {stale - 2}, " in str(diagnosis)
     assert "lane 0: " in str(diagnosis)

@@ -1,6 +1,9 @@
-"""How every target that runs our own coroutine lowering judges it, and explains a failure."""
+"""How a lowered coroutine is judged, and how its failure is explained.
 
-from .diagnosis import diagnose, explain_coroutine
-from .oracles import check_coroutine
+`oracles` and `diagnosis` work on any compiler's lowering, which they are given as a `Trial`.
+`reference` has the trial of our own lowering, and `targets.lowering` that of a user's.
+"""
+
+from .reference import check_coroutine, diagnose, explain_coroutine
 
 __all__ = ["check_coroutine", "diagnose", "explain_coroutine"]

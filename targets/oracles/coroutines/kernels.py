@@ -8,7 +8,7 @@ from ....compiler.devices.interp import InterpDevice
 from ....compiler.ir import Module
 from ....compiler.passes import Passes
 from ....compiler.unwinding.flatten import flattened
-from .oracles import Trial
+from .reference import ReferenceTrial
 
 
 class _Unstructured(Coroutine):
@@ -24,7 +24,7 @@ def badly_restructured(module: Module, passes: Passes) -> list[Module]:
     lowered: Any = None
     for _, step in PIPELINE[:-1]:
         lowered = step(flat, lowered, passes)
-    trial = Trial(module, Passes(), [InterpDevice()])
+    trial = ReferenceTrial(module, Passes(), [InterpDevice()])
     trial.coroutine = raw = _Unstructured(lowered.materializer, lowered.stages, passes)
     if trial.first_failure():
         return []

@@ -1,13 +1,14 @@
 """What a coroutine computes when each suspend is a plain jump."""
 
 from array import array
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ....compiler.devices import Words
-from ....compiler.ir import Module, Role
+from ....compiler.ir import Module, Role, Suspend
 from ....compiler.oracle.interpreter import Interpreter, Status
 from ....compiler.oracle.machine import Effect
 from ....compiler.oracle.memory import MARKER
+from ....compiler.settings import Schedule
 from ....compiler.unwinding.flatten import flattened
 from ..expectation import edge_counters, edges_taken, without_freeze
 
@@ -26,6 +27,13 @@ class Expected:
     stopped: dict[int, Status]
     endless: dict[int, list[Effect]]
     """What each of the others does before its fuel runs out."""
+    suspensions: dict[int, int] = field(default_factory=dict)
+    """How many suspends each instance that was interpreted passes."""
+
+
+def replay_seeds(replays: int) -> list[int]:
+    """Each replay has other inputs than the one before, and the last repeats the first."""
+    return [*range(replays - 1), 0]
 
 
 class Unsplit:
@@ -35,12 +43,17 @@ class Unsplit:
         self.longest_path = 0
         self._interpreter = Interpreter(without_freeze(module))
         self._expected: dict[tuple[int, int], Expected] = {}
+        self._suspending = {b.label for b in module.blocks if isinstance(b.terminator, Suspend)}
         self._taken: set[tuple[str, str]] = set()
 
     def expected(self, instances: int, seed: int) -> Expected:
         if (instances, seed) not in self._expected:
             self._expected[instances, seed] = self._run(instances, seed)
         return self._expected[instances, seed]
+
+    def expected_in(self, schedule: Schedule) -> list[Expected]:
+        """Returns what each of a schedule's dispatches gives."""
+        return [self.expected(schedule.instances, seed) for seed in replay_seeds(schedule.replays)]
 
     def counters(self) -> dict[str, int]:
         return edge_counters(self.module, self._taken)
@@ -58,6 +71,7 @@ class Unsplit:
                     f"at {trace.path[-1]}"
                 )
             self._taken.update(edges_taken(trace.path, self.module))
+            expected.suspensions[instance] = sum(label in self._suspending for label in trace.path)
             ends = trace.status is not Status.OUT_OF_FUEL
             if ends:
                 expected.ending.append(instance)

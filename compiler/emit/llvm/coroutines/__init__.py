@@ -6,8 +6,9 @@
   that throw and catch. `runtime` declares what they call.
 - `locals` lets the addresses of variables escape.
 - `writer` puts a body together from these, and `driver` writes the function that resumes it.
+- `pooled` has the ABI and the kernel for a coroutine that a scheduler resumes instead.
 """
 
-from .writer import Coroutines
+from .writer import Coroutines, PooledCoroutine
 
-__all__ = ["Coroutines"]
+__all__ = ["Coroutines", "PooledCoroutine"]

@@ -30,7 +30,11 @@ class Switched:
         self.final, self.cleanup, self.park = map(function.fresh, ("final", "cleanup", "park"))
         """The blocks that hold the final suspend, free the frame, and return to the resumer."""
         self.token = self.handle = ""
-        declare_runtime(function.unit)
+        self._declare()
+
+    def _declare(self) -> None:
+        """Declares what the coroutine and its caller call."""
+        declare_runtime(self.function.unit)
 
     def parameters(self, is_kernel: bool) -> list[str]:
         """Returns the parameters that the ABI puts before the function's own."""
@@ -42,8 +46,7 @@ class Switched:
         Nothing of the body runs in the ramp, so no exception can leave the ramp.
         """
         function, byte, define = self.function, self.byte, self.function.define
-        nulls = ", ".join([f"{byte} null"] * 3)
-        self.token = token = define("coro", f"call token @llvm.coro.id(i32 0, {nulls})")
+        token = self._identify()
         before = function.label
         allocate, begin = map(function.fresh, ("allocate", "begin"))
         needed = define("needed", f"call i1 @llvm.coro.alloc(token {token})")
@@ -60,6 +63,12 @@ class Switched:
         started = function.fresh("started")
         self._suspend(started, self.cleanup)
         function.start(started)
+
+    def _identify(self) -> str:
+        """Emits `llvm.coro.id`, and keeps and returns its token."""
+        nulls = ", ".join([f"{self.byte} null"] * 3)
+        self.token = self.function.define("coro", f"call token @llvm.coro.id(i32 0, {nulls})")
+        return self.token
 
     def suspend(self, resumed: str, destroyed: str) -> str:
         """Ends the block with a suspend. Returns its status, an i8."""
@@ -78,12 +87,16 @@ class Switched:
         function.start(never)
         function.emit("unreachable")
         function.start(self.cleanup)
-        free = f"call {byte} @llvm.coro.free(token {self.token}, {byte} {self.handle})"
-        function.emit(f"call void @free({byte} {function.define('memory', free)})")
+        self._free_frame()
         function.emit(f"br label {self.park}")
         function.start(self.park)
         end_coroutine(function, self.handle, unwinds=False)
         function.emit(f"ret {byte} {self.handle}")
+
+    def _free_frame(self) -> None:
+        function, byte = self.function, self.byte
+        free = f"call {byte} @llvm.coro.free(token {self.token}, {byte} {self.handle})"
+        function.emit(f"call void @free({byte} {function.define('memory', free)})")
 
     # The caller's half.
 

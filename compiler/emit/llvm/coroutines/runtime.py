@@ -52,8 +52,8 @@ def _end_result(dialect: LlvmVersion) -> str:
     return "i1" if dialect.version < 22 else "void"
 
 
-def declare_runtime(unit: Unit) -> None:
-    """Declares the intrinsics, and defines `@dirty_frame` and `@dirty_stack`."""
+def declare_intrinsics(unit: Unit) -> None:
+    """Declares the intrinsics of the switched-resume ABI."""
     dialect, byte = unit.dialect, unit.dialect.pointer("i8")
     end_token = ", token" if _end_takes_token(dialect) else ""
     unit.declare(f"""\
@@ -66,7 +66,14 @@ declare {byte} @llvm.coro.free(token, {byte})
 declare {_end_result(dialect)} @llvm.coro.end({byte}, i1{end_token})
 declare i1 @llvm.coro.done({byte})
 declare void @llvm.coro.resume({byte})
-declare void @llvm.coro.destroy({byte})
+declare void @llvm.coro.destroy({byte})""")
+
+
+def declare_runtime(unit: Unit) -> None:
+    """Declares the intrinsics, and defines `@dirty_frame` and `@dirty_stack`."""
+    byte = unit.dialect.pointer("i8")
+    declare_intrinsics(unit)
+    unit.declare(f"""\
 declare {byte} @malloc(i64)
 declare {byte} @memset({byte}, i32, i64)
 declare void @free({byte})""")

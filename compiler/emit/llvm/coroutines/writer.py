@@ -5,7 +5,7 @@ is an await. Its results come back through memory that the caller provides, the 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ....ir import Block, EventKind, Inlining, Module, Type
 from ....ir import Function as Callee
@@ -19,6 +19,7 @@ from .abis import Retcon, Switched, Transfer
 from .driver import body_symbol, declare_ledger, write_driver
 from .exceptions import Itanium, Msvc
 from .locals import EscapingPayload
+from .pooled import Pooled, write_stage_kernel
 from .runtime import presplit_attribute
 from .sites import Action, Site, SiteBuilder, report_types
 
@@ -40,6 +41,23 @@ class Coroutines(Platform):
         abi, exceptions = context.abi(driver), context.exceptions(driver)
         catches = _KERNEL in context.throwing and abi.lets_exceptions_out
         return [*texts, write_driver(driver, module, abi, exceptions, catches)]
+
+
+class PooledCoroutine(Platform):
+    """The host, with a kernel that runs one stage of a coroutine on a frame that it is given.
+
+    The module may have no events, and no variable that escapes: a global holds the address of such
+    a variable, and here instances take turns.
+    """
+
+    def bodies(self, name: str, module: Module, unit: Unit, recipe: Recipe) -> list[str]:
+        context = replace(_context_of(module, recipe), abi=Pooled, extra_local="plain")
+        texts = [
+            _BodyWriter.of(name, context, callee, unit, recipe).text()
+            for callee in (None, *module.functions)
+        ]
+        kernel = Function(name, Module((), (), module.buffers), unit, recipe)
+        return [*texts, write_stage_kernel(kernel)]
 
 
 @dataclass(frozen=True, slots=True)
