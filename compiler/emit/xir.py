@@ -125,10 +125,14 @@ class _Unit:
         self.callables: dict[str, int] = {}
 
 
+def identifier(name: str) -> str:
+    """Returns a name as XIR's metadata has it, which allows only C identifiers."""
+    return re.sub(r"\W", "_", name, flags=re.ASCII)
+
+
 def _metadata(name: str, no_inline: bool = False) -> str:
     """Returns the end of a record that gives it a name, and perhaps the mark `no_inline`."""
-    identifier = re.sub(r"\W", "_", name, flags=re.ASCII)
-    entries = [f'md name "{identifier}"']
+    entries = [f'md name "{identifier(name)}"']
     if no_inline:
         entries.insert(0, "md no_inline")
     return f" metadata {len(entries)} {' '.join(entries)}"

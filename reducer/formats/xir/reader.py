@@ -71,6 +71,11 @@ def resume_token(statement: Statement) -> Operand | None:
     return statement.operands[-1] if statement.op == "coro_resume" else None
 
 
+def name_in(note: str) -> str:
+    """Returns the name that a record's metadata gives it, or else nothing."""
+    return "".join(_NAME.findall(note)[:1])
+
+
 def essential_metadata(note: str) -> str:
     """Returns what must stay of a note when its metadata is dropped."""
     items = list(filter(None, _DESCRIPTOR.findall(note)))
@@ -109,7 +114,7 @@ class Reader:
         for value, at in self._first_use.items():
             if value not in self._defined:
                 raise self._error(f"this instruction uses {value}, which is not defined", at)
-        names = {f.title: "".join(_NAME.findall(f.definition.note)[:1]) for f in functions}
+        names = {f.title: name_in(f.definition.note) for f in functions}
         title = titles(names)
         named = tuple(function._replace(title=title[function.title]) for function in functions)
         return Program((module, *globals_), named, max(map(int, self._defined), default=-1) + 1)

@@ -1,0 +1,1 @@
+"""Reads a compiler's output back, so that the oracles can judge it."""

@@ -1,0 +1,6 @@
+"""Reads XIR interchange text back with its meaning, as a module that the interpreter can run."""
+
+from .errors import UnsupportedXir
+from .module import read_xir
+
+__all__ = ["UnsupportedXir", "read_xir"]
