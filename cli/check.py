@@ -80,7 +80,7 @@ def check(
         }
         print(json.dumps(fields, indent=2))
     else:
-        print(printable("\n".join(filter(None, [*_lines(verdict), diagnosis]))))
+        print(printable("\n".join(filter(None, [*verdict_lines(verdict), diagnosis]))))
     if verdict.outcome is Outcome.INVALID:
         raise UserError(f"{file}: invalid for target {spec.name}: {verdict.detail}")
     raise typer.Exit(int(verdict.failed))
@@ -95,7 +95,7 @@ def _load_subject(file: Path) -> "Input":
     return subject_of(load_document(file))
 
 
-def _lines(verdict: "Verdict") -> list[str]:
+def verdict_lines(verdict: "Verdict") -> list[str]:
     from ..targets.verdict import Outcome
 
     if verdict.outcome is Outcome.INVALID:

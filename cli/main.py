@@ -16,7 +16,21 @@ from ..base.errors import UserError
 from ..base.interrupts import raise_on_signals
 from ..base.limits import GC_THRESHOLD
 from ..base.text import printable
-from . import bisect, check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
+from . import (
+    bisect,
+    check,
+    compile,
+    export,
+    faults,
+    fuzz,
+    gen,
+    reduce,
+    replay,
+    run,
+    schedule,
+    show,
+    targets,
+)
 
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
@@ -52,6 +66,7 @@ app.command()(replay.replay)
 app.command()(bisect.bisect)
 app.command("compile")(compile.compile_module)
 app.command()(run.run)
+app.command()(schedule.schedule)
 app.command()(show.convert)
 app.command()(show.show)
 app.command()(export.export)

@@ -41,6 +41,9 @@ class Check(StrEnum):
 EXPECTED_CHECKS = (Check.VALIDATED, Check.RAN)
 """A reader would take these for granted, so a pass says why it lacks one."""
 
+SUSPENDS = "suspends"
+"""The counter in which a target that lowers coroutines says how many suspends a case passed."""
+
 FOUND_BY = {
     Kind.CRASH: Check.COMPILED,
     Kind.HANG: Check.COMPILED,

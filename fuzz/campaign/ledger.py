@@ -10,6 +10,7 @@ from ...base.text import printable
 from ...compiler.clock import Part
 from ...corpus.store import add_fixture
 from ...targets.module_batch import modules_of
+from ...targets.verdict import SUSPENDS
 from ...targets.verdict import Outcome as Answer
 from ...targets.workers.worker import DEFAULT_LIMITS, Limits
 from ..guidance.advice import KnownCause
@@ -214,6 +215,8 @@ class Ledger:
         if 2 * invalid > cases:
             reason = self._store.targets()[target]["last_invalid"].partition("\n")[0]
             trouble = f"{invalid:,} of {cases:,} cases were invalid; the last: {reason}"
+        elif self._this_run[target].get(SUSPENDS) == 0:
+            trouble = "no case suspended, so the lowering was not tested; use --profile coroutines"
         self._store.set_target_trouble(target, trouble)
 
     def _count(

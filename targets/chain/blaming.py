@@ -48,7 +48,25 @@ def judge_and_blame(
 
 
 def explain(chain: Definition, subject: Subject, verdict: Verdict) -> str:
-    """Says which part is guilty and how that is known, with more runs than a verdict may cost."""
+    """Diagnoses a failure, with more runs than a verdict may cost."""
+    parts = _guilty_part(chain, subject, verdict), _runners_diagnosis(chain, subject, verdict)
+    return "\n".join(filter(None, parts))
+
+
+def _runners_diagnosis(chain: Definition, subject: Subject, verdict: Verdict) -> str:
+    """Asks the runner about a failure that it has shown."""
+    if not (chain.runner and verdict.failure and verdict.failure.stage == chain.runner.name):
+        return ""
+
+    def compiled() -> Batch | None:
+        batch, whole = failing_route(chain, subject, verdict)
+        return chain.router.output_of(batch, whole.route)
+
+    return chain.runner.explain(compiled)
+
+
+def _guilty_part(chain: Definition, subject: Subject, verdict: Verdict) -> str:
+    """Says which part is guilty, and how that is known."""
     if verdict.failure and verdict.failure.suspects:
         return (
             f"The guilty stage is {verdict.failure.guilty}. cfgcut cannot tell which, since it "
@@ -132,6 +150,8 @@ def _beginnings(chain: Definition, batch: Batch, route: Route) -> list[Route]:
 
     Each is followed by the route's checks, if they can read its output.
     """
+    if chain.runner and not chain.runner.judges_earlier_stages:
+        return [route]
     last = max(k for k, stage in enumerate(route) if stage.output)
     final_output, checks = route[last].output, route[last + 1 :]
     judged = {final_output, *(chain.runner.suffixes if chain.runner else ())}

@@ -144,6 +144,16 @@ class Router:
         (case,) = batch.cases
         return self.judge([batch], {case: route}, run).found.get(case, PASSED)
 
+    def output_of(self, batch: Batch, route: Route) -> Batch | None:
+        """Returns what a route makes of a batch, or None if a stage fails."""
+        for stage in route:
+            run = stage.run(self.job(stage, batch))
+            if not run.ok:
+                return None
+            if stage.output:
+                batch = Batch(None, run.output, batch.cases, stage.output)
+        return batch
+
     def checks_on(self, route: Route, suffix: str, is_module: bool) -> set[Check]:
         """Returns the checks that a file with this suffix gets. Only a module is ever run."""
         checks = {check for stage in route for check in stage.checks}

@@ -1,7 +1,7 @@
 """What a chain needs of its runner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from ...compiler.clock import CompilerClock
@@ -24,6 +24,8 @@ class Runner(CompilerClock, ABC):
     """The function that it calls in a file of one case, whatever the compiler's input called it."""
     checks: tuple[Check, ...] = (Check.COMPILED, Check.RAN)
     """What is known of a case once it has passed here."""
+    judges_earlier_stages = True
+    """False if a file has the interface that it needs only after the last stage."""
 
     def version(self) -> str:
         return ""
@@ -44,6 +46,10 @@ class Runner(CompilerClock, ABC):
     @abstractmethod
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         """Runs each file, and returns verdicts. It may leave out the cases that pass."""
+
+    def explain(self, compiled: Callable[[], Batch | None]) -> str:
+        """Diagnoses a failure that it has shown. `compiled` makes that case's output again."""
+        return ""
 
     def command(self, file: str, case: Case) -> Shell | None:
         """Returns a command that makes the same check without cfgcut."""

@@ -46,6 +46,7 @@ class Description(Record, frozen=True):
     validator: str | None = None
     output: str | None = None
     run: str | None = None
+    lowers: str | None = None
     version_command: str | None = None
     profiles: tuple[str, ...] = ()
     reducible: bool | None = None
@@ -71,6 +72,7 @@ def parse_description(data: bytes, path: str) -> Description:
     found = _with_defaults(file.read(Description, VERSION))
     _check_values(file, found)
     _check_commands(file, found)
+    _check_lowering(file, found)
     _check_output(file, found)
     _check_batch(file, found)
     return found
@@ -79,6 +81,9 @@ def parse_description(data: bytes, path: str) -> Description:
 def _with_defaults(found: Description) -> Description:
     input_ = found.input.lstrip(".").lower()
     output = (found.output or "").lstrip(".").lower() or None
+    if found.lowers:
+        found = replace(found, profiles=found.profiles or ("coroutines",))
+        output = output or input_
     reducible, platform = found.reducible, found.platform
     if reducible is None:
         reducible = input_ == "cl" and "irreducible" not in found.profiles
@@ -144,9 +149,25 @@ def _check_commands(file: TomlFile, found: Description) -> None:
         check("run", "output" in names, cause)
 
 
+def _check_lowering(file: TomlFile, found: Description) -> None:
+    if found.lowers is None:
+        return
+    check, formats = file.check, ("cfg", "xir", *_LLVM)
+    check("lowers", found.lowers == "coroutines", 'must be "coroutines"')
+    cause = f"must be one of {', '.join(formats)} for a compiler that lowers coroutines"
+    check("input", found.input in formats, cause)
+    check("output", found.output in formats, cause)
+    cause = "does not go with `lowers`, since cfgcut runs the stages itself, on the host"
+    check("run", found.run is None, cause)
+    check("platform", found.platform in (None, "host"), cause)
+    check("batch", found.batch == 1, "does not go with `lowers`")
+    suspends = {"coroutines", "mixed"}.intersection(found.profiles)
+    check("profiles", suspends, "must have coroutines or mixed, or no case would suspend")
+
+
 def _check_output(file: TomlFile, found: Description) -> None:
     check = file.check
-    if found.output is None and found.run is None:
+    if found.lowers or (found.output is None and found.run is None):
         return
     cause = "is dot, which computes nothing, so the output cannot be run; try cfg"
     check("input", found.input != "dot", cause)

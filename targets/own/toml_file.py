@@ -15,6 +15,8 @@ from ..chain.routes import TRIVIAL
 from ..chain.runner import LOST_INTERFACE, Runner
 from ..chain.stages import Job, Stage
 from ..forms import FORMS, CxxText, Form, LlvmIr, MlirText
+from ..lowering.inputs import coroutine_form
+from ..lowering.runner import Scheduled
 from ..runners.wasm import ExportingWasm32
 from ..target import Subject, TargetSpec
 from ..verdict import Check, Kind, Outcome, Verdict
@@ -87,6 +89,8 @@ class CommandTarget(Chain):
         return explanation.strip()
 
     def _interface(self) -> str:
+        if self._about.lowers:
+            return "'lowers' is set, so the output must be a kernel that runs one stage on a frame"
         if self._about.run or not self._about.output:
             return "'run' must read the buffers as JSON, and print them as they are afterwards"
         interface = OUTPUTS[self._about.output].interface
@@ -128,6 +132,8 @@ class CommandTarget(Chain):
 
     def _runner(self, spec: TargetSpec, stages: list[Stage]) -> Runner | None:
         about = self._about
+        if about.lowers:
+            return Scheduled()
         if about.run:
             suffix = next(stage.output for stage in reversed(stages) if stage.output)
             return RunCommand(self._file, about, about.run, suffix)
@@ -140,6 +146,8 @@ class CommandTarget(Chain):
 
 
 def _form(about: Description) -> Form:
+    if about.lowers:
+        return coroutine_form(f".{about.input}", f".{about.output}", about.llvm)
     form, bundles = FORMS[f".{about.input}"], about.batch > 1
     if isinstance(form, LlvmIr):
         platform = PLATFORMS[about.platform or "host"]

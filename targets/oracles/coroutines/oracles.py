@@ -12,6 +12,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ....base.text import counted
 from ....compiler.devices import Device, Words
 from ....compiler.devices.dispatch import bind, outputs
 from ....compiler.oracle.interpreter import Status
@@ -60,6 +61,9 @@ def for_the_interpreter(schedule: Schedule) -> Schedule:
 class Trial(ABC):
     """One lowered coroutine, and the runs that are asked of it. A subclass supplies the stages."""
 
+    counts_suspensions = False
+    """Whether its stages fill in `Dispatch.suspensions`."""
+
     def __init__(self, unsplit: Unsplit, plan: Iterable[tuple[Device, Schedule]]) -> None:
         """Raises `UndefinedProgram` if the unsplit program is undefined in a run of the plan."""
         self.unsplit, self.plan, self.counters = unsplit, list(plan), Counter[str]()
@@ -96,9 +100,6 @@ class Trial(ABC):
     def judge_endless(self, device: Device, schedule: Schedule) -> Verdict:
         """Judges the instances that never end, which no scheduler is given."""
         return PASSED
-
-    def check_dispatch(self, dispatch: Dispatch, expected: Expected) -> None:
-        """Raises `StageFailed` if a dispatch with the right outputs is wrong in another way."""
 
     def shown_on(self, device: Device, verdict: Verdict) -> Verdict:
         """Records where a failure showed."""
@@ -154,8 +155,9 @@ class Trial(ABC):
         for number, (result, expected) in enumerate(zip(results, expectations, strict=True), 1):
             if wrong := next(wrong_words(result, expected.outputs, schedule.instances), None):
                 raise StageFailed(Kind.WRONG_RESULT, DIFFERS, f"in dispatch {number}, {wrong}")
-        for dispatch, expected in zip(dispatches, expectations, strict=True):
-            self.check_dispatch(dispatch, expected)
+        if self.counts_suspensions:
+            for dispatch, expected in zip(dispatches, expectations, strict=True):
+                _check_suspensions(dispatch, expected)
 
 
 def _check_ends(dispatch: Dispatch, number: int, expected: Expected, schedule: Schedule) -> None:
@@ -168,3 +170,14 @@ def _check_ends(dispatch: Dispatch, number: int, expected: Expected, schedule: S
     if schedule.require_tail and schedule.has_tail and not dispatch.counters.tail_ran:
         detail = f"require-tail is on, and dispatch {number} had no tail"
         raise StageFailed(Kind.WRONG_RESULT, "the tail does not run", detail)
+
+
+def _check_suspensions(dispatch: Dispatch, expected: Expected) -> None:
+    """Raises `StageFailed` if a suspend has become a jump, which changes no output."""
+    for instance, wanted in expected.suspensions.items():
+        if (found := dispatch.suspensions[instance]) < wanted:
+            detail = (
+                f"instance {instance} passes {counted(wanted, 'suspend')}, and was "
+                f"suspended {counted(found, 'time')}"
+            )
+            raise StageFailed(Kind.WRONG_RESULT, "a stage runs on past a suspend", detail)

@@ -55,6 +55,11 @@ class Unsplit:
         """Returns what each of a schedule's dispatches gives."""
         return [self.expected(schedule.instances, seed) for seed in replay_seeds(schedule.replays)]
 
+    @property
+    def has_suspended(self) -> bool:
+        """Whether an instance has passed a suspend, in any run so far."""
+        return any(any(each.suspensions.values()) for each in self._expected.values())
+
     def counters(self) -> dict[str, int]:
         return edge_counters(self.module, self._taken)
 

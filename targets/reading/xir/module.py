@@ -1,5 +1,6 @@
 """Reads a whole file of XIR: its kernel, its interface and its callables."""
 
+from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
 from ....compiler import ir
@@ -29,10 +30,7 @@ def read_xir(data: bytes, like: Module) -> Module:
     Raises `InvalidModule` if the text is not valid XIR or has another interface, which is the fault
     of what wrote it. Raises `UnsupportedXir` for anything whose meaning cfgcut does not know.
     """
-    try:
-        program = Reader(data.decode(errors="replace"), PATH).program()
-    except FormatError as error:
-        raise InvalidModule(error.cause, PATH, error.line, error.column) from None
+    program = _program(data)
     for function in program.bodies().values():
         for _, cause in ssa_violations(function):
             raise invalid_xir(cause)
@@ -42,6 +40,20 @@ def read_xir(data: bytes, like: Module) -> Module:
     except InvalidModule as error:
         raise invalid_xir(error.cause) from None
     return module
+
+
+def argument_names(data: bytes) -> list[str]:
+    """Returns the names of the kernel's arguments, or raises `InvalidModule`."""
+    kernels = (f for f in _program(data).functions if word_of(f.definition) == "kernel")
+    return [name_in(each.note) for kernel in kernels for each in kernel.parameters]
+
+
+@lru_cache(maxsize=1)  # `read_xir` often follows `argument_names`
+def _program(data: bytes) -> Program:
+    try:
+        return Reader(data.decode(errors="replace"), PATH).program()
+    except FormatError as error:
+        raise InvalidModule(error.cause, PATH, error.line, error.column) from None
 
 
 class _ModuleReader:

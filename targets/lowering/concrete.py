@@ -1,0 +1,68 @@
+"""Runs LLVM IR with junk in the place of each value that LLVM leaves to chance.
+
+The interpreter follows `undef` through little more than copies and masks. After a multiplication it
+no longer knows the result, so it could not judge a lowering that loses a value and puts `undef` in
+its place. But any number is a legal choice for `undef`, and a correct program must be right for
+each. So here it gets a number, and such a lowering gives a wrong result. Poison stays poison.
+"""
+
+from ...compiler.devices.base import JUNK
+from ...reducer.execution.inputs import Inputs
+from ...reducer.execution.machine import Executable, Machine
+from ...reducer.execution.memory import Memory
+from ...reducer.execution.module import Module
+from ...reducer.execution.steps import Translator
+from ...reducer.execution.types import Type
+from ...reducer.execution.values import POISON, UNDEF, Operation, Partial, Value
+from ...reducer.formats.ssa.model import Function, Program, Statement
+
+
+def _junk(type_: Type) -> int:
+    return (JUNK << 32 | JUNK) % (1 << type_.bits)
+
+
+class _Module(Module):
+    def constant(self, text: str, type_: Type) -> Value:
+        if text == "undef" and type_.kind == "int":
+            return _junk(type_)
+        return super().constant(text, type_)
+
+
+class _Translator(Translator):
+    def _operation(self, function: Function, s: Statement) -> tuple[Operation, bool]:
+        if s.op != "freeze" or (type_ := self.module.types[s.form.types[0]]).kind != "int":
+            return super()._operation(function, s)
+
+        def frozen(value: Value) -> Value:
+            if value is POISON or value is UNDEF:
+                return _junk(type_)
+            return value.bits if type(value) is Partial else value
+
+        return frozen, False
+
+
+class _Memory(Memory):
+    def load(self, pointer: Value, type_: Type, align: int = 1) -> Value:
+        """Loads a value. An `i1` from a byte that was not stored as one is undefined in LLVM, and
+        here is that byte's lowest bit."""
+        if type_.kind == "int" and type_.bits == 1:
+            (cell,) = self.read(pointer, 1)
+            if type(cell) is int:
+                return cell & 1
+        value = super().load(pointer, type_, align)
+        return _junk(type_) if value is UNDEF and type_.kind == "int" else value
+
+
+class ConcreteExecutable(Executable):
+    def __init__(self, program: Program, layout: str) -> None:
+        super().__init__(program, layout)
+        self.module = _Module(program, layout)
+        self.translator = _Translator(self.module)
+
+
+class ConcreteMachine(Machine):
+    def __init__(
+        self, executable: ConcreteExecutable, inputs: Inputs, limit: int, trips: int
+    ) -> None:
+        super().__init__(executable, inputs, limit, trips)
+        self.memory = _Memory(inputs)
