@@ -38,13 +38,13 @@ from ...reducer.execution.values import (
     Unsupported,
     Unsure,
 )
-from ...reducer.formats.llvm.library import MAGIC, ask, objection
+from ...reducer.formats.llvm.library import MAGIC, ask
 from ...reducer.formats.llvm.reader import read_module
 from ...reducer.formats.llvm.syntax import unmask
 from ...reducer.formats.ssa.model import Program
-from ...reducer.symptoms import normalise
 from ..oracles.coroutines.oracles import WRONG_ENDS, StageFailed
 from ..oracles.coroutines.unsplit import Unsplit
+from ..runners.cpu import broken_ir, for_llvmlite
 from ..verdict import Kind
 from .concrete import ConcreteExecutable, ConcreteMachine
 from .interpreted import NO_FRAME, STILL_SUSPENDS
@@ -63,11 +63,15 @@ _MOST_STEPS = 5_000_000
 
 def load_llvm(data: bytes, unsplit: Unsplit) -> "LlvmKernel":
     """Reads text or bitcode that defines `@kernel` and `@frame_bytes`."""
-    if said := objection(data):
-        said = said.removeprefix("LLVM IR parsing error\n")
-        rule = normalise(said.partition("\n")[0].rpartition("error: ")[2])
-        raise BrokenContract(f"broken IR: {rule}", said)
-    text = ask("disassemble", data) if data.startswith(MAGIC) else data
+    if not data.startswith(MAGIC):
+        data = for_llvmlite(data.decode(errors="replace")).encode()
+    bitcode = ask("assemble", data)
+    if isinstance(bitcode, str):
+        raise BrokenContract(*broken_ir(bitcode))
+    # LLVM 14 calls a resume function through a cast of its typed pointer. LLVM itself prints that
+    # with opaque pointers, which the interpreter can follow.
+    needs_printing = data.startswith(MAGIC) or b"i8*" in data
+    text = ask("disassemble", bitcode) if needs_printing else data
     if isinstance(text, str):
         raise _cannot_run(f"bitcode of which LLVM says: {text}")
     try:

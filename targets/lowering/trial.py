@@ -4,7 +4,7 @@ Each schedule runs twice. On a dirty pool, a stale word gives a wrong result or 
 On undefined frames, a word that is read before it is written shows even where masks hide its value.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from ...base.text import counted
@@ -74,65 +74,100 @@ class LoweringTrial(Trial):
     def describe_stale(self, found: FailedRun, stale: Sequence[int]) -> list[str]:
         if found.device is UNDEFINED:
             return [self._describe_undefined(found, word) for word in stale]
-        kept = {word: 0 for word in self.fields() if word not in stale}
-        for word in stale:
-            kept[word] = self._stale_bits(found, kept, word)
-        return [f"{_place(word)}, bits {kept[word]:#010x}" for word in stale]
+
+        def fails(kept: dict[int, int]) -> bool:
+            return self.judge(self._stages(DIRTY, Tampering(kept)), found.schedule).failed
+
+        return self._describe_bits(stale, fails)
 
     def describe_without_stale(self, found: FailedRun) -> list[str]:
-        """Names the words that carry an undefined value of the stage's own to a later stage.
+        return self._read_unwritten(found) or self._stored_undefined(found)
+
+    def _read_unwritten(self, found: FailedRun) -> list[str]:
+        """Names words whose first contents change the results, though zero is wrong there too.
+
+        That is how a value shows that the lowering restores and has not saved.
+        """
+        cleared = self._results(found, Tampering(self._leaving_stale([])))
+
+        def differs(kept: dict[int, int]) -> bool:
+            return self._results(found, Tampering(kept)) not in (cleared, None)
+
+        if cleared is None or not differs({}):
+            return []
+        words = fewest_that_fail(
+            list(self.fields()), lambda some: differs(self._leaving_stale(some))
+        )
+        head = "But this is read before it is written, and what was there changes the results:"
+        return [head, *(f"  {line}" for line in self._describe_bits(words, differs))]
+
+    def _stored_undefined(self, found: FailedRun) -> list[str]:
+        """Names words that carry an undefined value of one stage's making to a later stage.
 
         The stage may have built such a word on a fresh copy of the frame in its own variables.
         """
-        if found.verdict.kind is not Kind.UNDEFINED_VALUE:
-            return []
-        words = self.fields()
 
-        def is_observed(undefined: list[int]) -> bool:
-            tampering = Tampering(dict.fromkeys(words, 0), {*words} - {*undefined})
+        def is_observed(undefined: Sequence[int]) -> bool:
+            tampering = Tampering(self._leaving_stale([]), {*self.fields()} - {*undefined})
             verdict = self.judge(self._stages(found.device, tampering), found.schedule)
             return verdict.kind is Kind.UNDEFINED_VALUE
 
-        if not is_observed(list(words)):
+        if not is_observed(self.fields()):
             return []
-        carriers = fewest_that_fail(list(words), is_observed)
-        if not carriers:
-            return []
+        words = fewest_that_fail(list(self.fields()), is_observed)
         head = "But a stage stores an undefined value here, and a device may skip that store:"
-        return [head, *(f"  {self._describe_undefined(found, word)}" for word in carriers)]
+        lines = [f"  {self._describe_undefined(found, word)}" for word in words]
+        return [head, *lines] if lines else []
 
-    def _stale_bits(self, found: FailedRun, kept: dict[int, int], word: int) -> int:
-        """Returns the fewest bits of a word that the failure needs left stale, as a mask."""
+    def _leaving_stale(self, words: Collection[int]) -> dict[int, int]:
+        """Returns the masks that zero every word of a fresh frame but these."""
+        return {word: 0 for word in self.fields() if word not in words}
 
-        def fails(bits: list[int]) -> bool:
-            stages = self._stages(found.device, Tampering({**kept, word: sum(bits)}))
-            return self.judge(stages, found.schedule).failed
+    def _describe_bits(
+        self, words: Sequence[int], shows: Callable[[dict[int, int]], bool]
+    ) -> list[str]:
+        """Describes each stale word, with those of its bits for which a run `shows` the failure.
 
-        return sum(fewest_that_fail(_BITS, fails))
+        These are all the bits of which one is enough, or else the fewest that are enough together.
+        """
+        lines = []
+        for word in words:
+
+            def is_enough(bits: Sequence[int], word: int = word) -> bool:
+                return shows({**self._leaving_stale(words), word: sum(bits)})
+
+            bits = [bit for bit in _BITS if is_enough([bit])] or fewest_that_fail(_BITS, is_enough)
+            lines.append(f"{_place(word)}, bits {sum(bits):#010x}")
+        return lines
 
     def _describe_undefined(self, found: FailedRun, word: int) -> str:
         """Describes a word that is undefined as a whole, with the bits of it that are read later.
 
-        A bit is read if the results differ between holding it at 0 and holding it at 1.
+        A bit is read if, on frames that are all defined, the results differ between holding it at 0
+        and holding it at 1.
         """
         read = 0
         for bit in _BITS:
-            low, high = (self._results(found, Forced(word, bit, bits)) for bits in (0, bit))
+            low, high = (
+                self._results(found, Tampering(self._leaving_stale([]), self.fields(), forced))
+                for forced in (Forced(word, bit, 0), Forced(word, bit, bit))
+            )
             if low is not None and high is not None and low != high:
                 read |= bit
         if not read:
             return f"{_place(word)}, all of its bits"
         return f"{_place(word)}, of which later stages read bits {read:#010x}"
 
-    def _results(self, found: FailedRun, forced: Forced) -> list[dict[str, Words]] | str | None:
-        """Runs the failure's inputs on frames that are all defined, with some bits forced.
+    def _results(
+        self, found: FailedRun, tampering: Tampering
+    ) -> list[dict[str, Words]] | str | None:
+        """Runs the failure's inputs in the state machine, on frames that start as junk.
 
         Returns the outputs, or how a stage failed, or None if that cannot be decided.
         """
-        words, buffers = self.fields(), self.unsplit.module.buffers
-        stages = self._stages(DIRTY, Tampering(dict.fromkeys(words, 0), words, forced))
-        scheduler = open_scheduler(stages, Schedule(Scheduler.STATE_MACHINE))
-        instances, results = found.schedule.instances, []
+        buffers, instances = self.unsplit.module.buffers, found.schedule.instances
+        stages = self._stages(DIRTY, tampering)
+        scheduler, results = open_scheduler(stages, Schedule(Scheduler.STATE_MACHINE)), []
         try:
             for seed in dict.fromkeys(replay_seeds(found.schedule.replays)):
                 memory = bind(DIRTY, buffers, instances, seed)

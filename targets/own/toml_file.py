@@ -40,6 +40,8 @@ class CommandTarget(Chain):
         self.batch_size, self.reducible = about.batch, bool(about.reducible)
         if about.without is not None:
             self.without = about.without
+        if about.lowers:
+            self.title = ""  # the oracles say more than "changes what the module computes"
         stages = self._stages()
         super().__init__(spec, _form(about), stages, self._runner(spec, stages))
 

@@ -79,8 +79,7 @@ class Cpu(Runner):
         if b"@__cxa_" in batch.data:
             _load_cxx_runtime()
         if batch.suffix == ".ll":
-            text = batch.data.decode(errors="replace")
-            source = _MEMORY_EFFECTS.sub(r"\1 nocallback", text) if "_mem" in text else text
+            source = for_llvmlite(batch.data.decode(errors="replace"))
         try:
             kernels = self._device.load(source, {c.entry: c.module.buffers for c in batch.cases})
         except WrongInterface as error:
@@ -88,9 +87,7 @@ class Cpu(Runner):
         except Rejected as error:
             if self._verified:
                 raise Trouble(f"llvmlite cannot run what the tool wrote: {error}") from None
-            said = str(error).removeprefix("LLVM IR parsing error\n")
-            rule = normalise(said.partition("\n")[0].rpartition("error: ")[2])
-            refusal = failure(Kind.INVALID_OUTPUT, f"broken IR: {rule}", said)
+            refusal = failure(Kind.INVALID_OUTPUT, *broken_ir(str(error)))
             return dict.fromkeys(batch.cases, refusal)
 
         for case in batch.cases:
@@ -104,6 +101,18 @@ class Cpu(Runner):
             return wrong_result(difference) if difference else PASSED
 
         return run_natively(batch.cases, verdict_on, _START_SECONDS, _SECONDS_PER_BLOCK)
+
+
+def for_llvmlite(text: str) -> str:
+    """Returns IR without what a later LLVM writes, and running it does not need."""
+    return _MEMORY_EFFECTS.sub(r"\1 nocallback", text) if "_mem" in text else text
+
+
+def broken_ir(error: str) -> tuple[str, str]:
+    """Returns the symptom and the detail for an error of LLVM's parser or verifier."""
+    said = error.removeprefix("LLVM IR parsing error\n")
+    rule = normalise(said.partition("\n")[0].rpartition("error: ")[2])
+    return f"broken IR: {rule}", said
 
 
 @cache

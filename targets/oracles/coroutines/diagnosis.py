@@ -37,9 +37,10 @@ class Diagnosis:
         lines = [
             f"{self.frame} It fails on {self.failure.device.name} with {self.failure.schedule}."
         ]
-        if self.stale is None:
+        if self.stale is None and self.details:
+            lines += ["Clearing the pool does not hide the failure.", *self.details]
+        elif self.stale is None:
             lines.append("Clearing the pool does not hide the failure, so no field is stale.")
-            lines += self.details
         else:
             lines.append(
                 "Clearing the pool, so that every fresh frame is zero, hides the failure. "
