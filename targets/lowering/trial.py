@@ -5,6 +5,7 @@ On undefined frames, a word that is read before it is written shows even where m
 """
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...base.text import counted
@@ -32,7 +33,8 @@ class LoweringTrial(Trial):
     counts_suspensions = True
 
     def __init__(self, kernel: StageKernel[Any], unsplit: Unsplit, schedule: Schedule) -> None:
-        super().__init__(unsplit, [(DIRTY, schedule), (UNDEFINED, schedule)])
+        # An undefined frame inherits nothing, so there a replay could not differ.
+        super().__init__(unsplit, [(DIRTY, schedule), (UNDEFINED, replace(schedule, replays=1))])
         self._kernel = kernel
         self.undecided: str | None = None
         """Why a run on the dirty pool has no verdict, if one has none."""
