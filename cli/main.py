@@ -16,7 +16,21 @@ from ..base.errors import UserError
 from ..base.interrupts import raise_on_signals
 from ..base.limits import GC_THRESHOLD
 from ..base.text import printable
-from . import bisect, check, compile, export, faults, fuzz, gen, reduce, replay, run, show, targets
+from . import (
+    bisect,
+    check,
+    compile,
+    export,
+    faults,
+    fuzz,
+    gen,
+    reduce,
+    replay,
+    run,
+    show,
+    targets,
+    verify,
+)
 
 app = typer.Typer(
     help="Find control-flow bugs in GPU and shader compilers, and cut each down to a few blocks.",
@@ -48,6 +62,7 @@ def _options(
 app.command()(fuzz.fuzz)
 app.command()(reduce.reduce)
 app.command()(check.check)
+app.command()(verify.verify)
 app.command()(replay.replay)
 app.command()(bisect.bisect)
 app.command("compile")(compile.compile_module)

@@ -1,6 +1,9 @@
 from .chain.chain import Chain
+from .chain.gated import gated
 from .chain.stages import Command, Stage, command
 from .forms import FORMS, Form, LlvmIr, render_module
+from .oracles.gates.paths import Node
+from .own.graphs import GraphRestructurer
 from .runners.cpu import Cpu
 from .runners.vulkan import Vulkan
 from .target import Capture, Reproducer, Target, TargetSpec
@@ -17,8 +20,10 @@ __all__ = [
     "Cpu",
     "Failure",
     "Form",
+    "GraphRestructurer",
     "Kind",
     "LlvmIr",
+    "Node",
     "Outcome",
     "Reproducer",
     "Stage",
@@ -29,6 +34,7 @@ __all__ = [
     "Worker",
     "command",
     "failure",
+    "gated",
     "invalid",
     "render_module",
 ]

@@ -17,11 +17,15 @@ It reads the module as a parser would, claiming each block for the construct tha
 Cost: linear.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from ..ir import Block, Branch, Break, Continue, Loop, Module, Switch, merge_of, place, successors
+
+_MOST_SHOWN = 10
+"""How many violations are printed. The later ones mostly follow from the first."""
 
 
 class Rule(StrEnum):
@@ -32,6 +36,7 @@ class Rule(StrEnum):
     CONTINUE = "continue target"
     RAW_BRANCH = "raw branch"
     REDUCIBLE = "reducible"
+    DOMINANCE = "dominance"  # of a definition over its uses, in the formats that are in SSA form
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +55,27 @@ class Violation:
 class Verification:
     """What the verifier found. A module is structured if there are no violations."""
 
-    violations: tuple[Violation, ...]
-    boundary_conditionals: int
-    """The branches with no merge that are legal."""
+    violations: tuple[Violation, ...] = ()
+    boundary_conditionals: int = 0
+    """The branches with no merge that are legal, because one edge is a break or a continue."""
+    iteration_limit: int = 0
+    """The functions on which a restructurer ran out of steps. Only it can know of any."""
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """The four counts that are all zero on success."""
+        rules = Counter(violation.rule for violation in self.violations)
+        return {
+            "irreducible": rules.pop(Rule.REDUCIBLE, 0),
+            "unstructured": rules.pop(Rule.RAW_BRANCH, 0),
+            "invalid_construct": rules.total(),
+            "iteration_limit": self.iteration_limit,
+        }
+
+    def __str__(self) -> str:
+        counts = {**self.counters, "legal loop-boundary conditionals": self.boundary_conditionals}
+        summary = ", ".join(f"{name.replace('_', ' ')}: {n}" for name, n in counts.items())
+        return "\n".join([summary, *map(str, self.violations[:_MOST_SHOWN])])
 
 
 def verify(module: Module) -> Verification:
@@ -63,7 +86,8 @@ def verify(module: Module) -> Verification:
         reader = _Reader(body)
         found = list(reader.violations())
         if any(violation.rule is not Rule.RAW_BRANCH for violation in found):
-            found += _cycles_with_two_entries(body)
+            graph = {block.label: successors(block.terminator) for block in body.blocks}
+            found += cycles_with_two_entries(graph)
         violations += (replace(each, label=place(name, each.label)) for each in found)
         boundary_conditionals += reader.boundary_conditionals
     return Verification(tuple(violations), boundary_conditionals)
@@ -187,25 +211,27 @@ class _Reader:
         return True
 
 
-def _cycles_with_two_entries(module: Module) -> Iterator[Violation]:
-    """Reports the cycles that remain once every edge to a dominator is taken out.
+def cycles_with_two_entries(edges: Mapping[str, Sequence[str]]) -> Iterator[Violation]:
+    """Reports the cycles that remain once every edge to a dominator is taken out. The first
+    block is the entry.
 
     A structured module has none, so networkx, which is slow to import, is needed only after a
     failure.
     """
     import networkx as nx
 
+    entry = next(iter(edges))
     graph: nx.DiGraph[str] = nx.DiGraph()
-    graph.add_node(module.entry)
-    graph.add_edges_from((b.label, to) for b in module.blocks for to in successors(b.terminator))
+    graph.add_node(entry)
+    graph.add_edges_from((label, to) for label, targets in edges.items() for to in targets)
     tree: nx.DiGraph[str] = nx.DiGraph()
-    tree.add_node(module.entry)
-    dominators = nx.immediate_dominators(graph, module.entry)
+    tree.add_node(entry)
+    dominators = nx.immediate_dominators(graph, entry)
     tree.add_edges_from((above, node) for node, above in dominators.items() if above != node)
     # A node dominates another if it is no later in the tree's preorder, and no earlier in its
     # postorder.
-    first = {node: k for k, node in enumerate(nx.dfs_preorder_nodes(tree, module.entry))}
-    last = {node: k for k, node in enumerate(nx.dfs_postorder_nodes(tree, module.entry))}
+    first = {node: k for k, node in enumerate(nx.dfs_preorder_nodes(tree, entry))}
+    last = {node: k for k, node in enumerate(nx.dfs_postorder_nodes(tree, entry))}
     forward: nx.DiGraph[str] = nx.DiGraph(
         (source, to)
         for source, to in graph.edges

@@ -1,7 +1,6 @@
 """The restructuring pipeline, and the driver that runs, times and verifies it."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -9,7 +8,7 @@ from enum import StrEnum
 from ..analysis.collector import collector_paused
 from ..analysis.recursion import TooManyCalls
 from ..ir import Module
-from ..oracle.verifier import Rule, Violation, verify
+from ..oracle.verifier import Verification, verify
 from ..passes import STANDARD, PassError, Passes
 from ..unwinding.flatten import flattened
 from .draft import Draft
@@ -25,10 +24,6 @@ PIPELINE: tuple[tuple[str, Callable[[Draft, Passes, int | None], None]], ...] = 
 )
 
 
-_MOST_SHOWN = 10
-"""How many violations a report prints. The later ones mostly follow from the first."""
-
-
 class Mode(StrEnum):
     """What `restructure` returns when it fails."""
 
@@ -37,35 +32,15 @@ class Mode(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
-    """What the verifier found in the output."""
+class Report(Verification):
+    """What the verifier found in the output, and what the passes did."""
 
-    violations: tuple[Violation, ...] = ()
-    iteration_limit: int = 0
-    boundary_conditionals: int = 0
-    """How many branches have no merge and are legal, because one edge is a break or a continue."""
     changed: bool = False
     seconds: dict[str, float] = field(default_factory=dict, compare=False)
 
     @property
-    def counters(self) -> dict[str, int]:
-        """The four counts that are all zero on success."""
-        rules = Counter(violation.rule for violation in self.violations)
-        return {
-            "irreducible": rules.pop(Rule.REDUCIBLE, 0),
-            "unstructured": rules.pop(Rule.RAW_BRANCH, 0),
-            "invalid_construct": rules.total(),
-            "iteration_limit": self.iteration_limit,
-        }
-
-    @property
     def succeeded(self) -> bool:
         return not (self.violations or self.iteration_limit)
-
-    def __str__(self) -> str:
-        counts = {**self.counters, "legal loop-boundary conditionals": self.boundary_conditionals}
-        summary = ", ".join(f"{name.replace('_', ' ')}: {n}" for name, n in counts.items())
-        return "\n".join([summary, *map(str, self.violations[:_MOST_SHOWN])])
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +85,6 @@ def restructure(
     after = module.with_bodies(lambda body: structure(replace(body, functions=())))
     found = verify(after)
     report = Report(
-        found.violations, limits_hit, found.boundary_conditionals, after != module, seconds
+        found.violations, found.boundary_conditionals, limits_hit, after != module, seconds
     )
     return Restructured(after if report.succeeded or mode is Mode.IN_PLACE else module, report)

@@ -77,7 +77,7 @@ class _Passes(Opt):
                 found[name] = broken.verdict(detail)
         return found
 
-    def promise(self, output: str, verdict: Verdict) -> Shell | None:
+    def promise(self, source: str, output: str, verdict: Verdict) -> Shell | None:
         if not verdict.failure or verdict.failure.symptom != f"leaves {shape.IRREDUCIBLE}":
             return None
         printer = Opt(name="opt", llvm=self.llvm, passes="print<cycles>")

@@ -53,7 +53,7 @@ class _Lift(_Tool):
             if re.search(_BRANCH, text, re.M)
         }
 
-    def promise(self, output: str, verdict: Verdict) -> Shell:
+    def promise(self, source: str, output: str, verdict: Verdict) -> Shell:
         return Shell(f"! grep -E '{_BRANCH}' {output}")
 
 

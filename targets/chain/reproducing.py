@@ -45,18 +45,18 @@ def of_route(
     failing = verdict.failure.stage if verdict.failure else None
     if verdict.failure:
         route = up_to_failure(route, verdict.failure)
-    first = file = f"input{batch.suffix}"
+    first = source = file = f"input{batch.suffix}"
     makers, steps = makers_of(route), list[Shell | None]()
     for number, stage in enumerate(route, 1):
         stem = "output" if stage in makers[-1:] else f"stage{number}"
         shown = stage.showing(verdict) if stage.name == failing else stage
         steps.append(shown.command(file, f"{stem}{stage.output}"))
         if stage.output:
-            file = f"{stem}{stage.output}"
+            source, file = file, f"{stem}{stage.output}"
     runner = chain.runner
     is_the_runners = runner is not None and failing == runner.name
     if verdict.kind is Kind.UNSTRUCTURED:
-        steps.append(makers[-1].promise(file, verdict))
+        steps.append(makers[-1].promise(source, file, verdict))
     elif runner and (is_the_runners or verdict.kind is Kind.WRONG_RESULT):
         steps.append(runner.command(file, case))
     shells = [step for step in steps if step]

@@ -184,7 +184,8 @@ class Router:
             runs = [self._known[key] for key in keys]
         else:
             with self._target.timing(Part.COMPILER if is_tested else Part.VALIDATE):
-                runs = stage.run_all([self.job(stage, now) for _, now in flowing])
+                jobs = [self.job(stage, now)._replace(first=first.data) for first, now in flowing]
+                runs = stage.run_all(jobs)
         self._latest.update(zip(keys, runs, strict=True))
         survivors = []
         for (source, now), run in zip(flowing, runs, strict=True):
@@ -241,8 +242,9 @@ class Router:
         """Whether each stage compiles or declines a module, written in another batch's form."""
         assert like.form
         (batch,) = Batch.of(like.form, [Case(module, like.cases[0].entry)])
+        first = batch.data
         for stage in route:
-            run = stage.run(self.job(stage, batch))
+            run = stage.run(self.job(stage, batch)._replace(first=first))
             if not run.ok:
                 return not stage.verdict(run).failed and not stage.trusted
             if stage.output:

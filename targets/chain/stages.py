@@ -35,6 +35,8 @@ class Job(NamedTuple):
     data: bytes
     suffix: str
     limit: Limit
+    first: bytes = b""
+    """The file that the first stage of the route was given."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,8 +123,8 @@ class Stage(ABC):
         """Returns a failure for each function, by name, that breaks the stage's postcondition."""
         return {}
 
-    def promise(self, output: str, verdict: Verdict) -> Shell | None:
-        """Returns a command that exits with 0 if the file keeps the promise that was broken."""
+    def promise(self, source: str, output: str, verdict: Verdict) -> Shell | None:
+        """Returns a command that exits with 0 if its output keeps the broken promise."""
         return None
 
     def refuse_trouble(self, run: Run) -> None:

@@ -12,6 +12,8 @@ from ...compiler.compiling import PLATFORMS
 from ...compiler.ir.features import LACKABLE, PROFILE_NAMES
 from ..chain.definition import REDUCIBLE_PROFILES
 from ..forms import FORMS
+from ..oracles.gates.files import objection
+from ..oracles.gates.promises import Gate
 from .outputs import OUTPUTS
 
 VERSION = 2
@@ -36,6 +38,7 @@ class Step(Record, frozen=True):
     name: str
     command: str
     output: str | None = None
+    gates: tuple[str, ...] = ()
 
 
 class Description(Record, frozen=True):
@@ -46,6 +49,7 @@ class Description(Record, frozen=True):
     validator: str | None = None
     output: str | None = None
     run: str | None = None
+    gates: tuple[str, ...] = ()
     version_command: str | None = None
     profiles: tuple[str, ...] = ()
     reducible: bool | None = None
@@ -73,6 +77,7 @@ def parse_description(data: bytes, path: str) -> Description:
     _check_commands(file, found)
     _check_output(file, found)
     _check_batch(file, found)
+    _check_gates(file, found)
     return found
 
 
@@ -171,3 +176,26 @@ def _check_batch(file: TomlFile, found: Description) -> None:
     check("batch", found.platform != "vulkan", "does not go with `vulkan`")
     cause = f"needs `run`, or an output that holds many cases: {', '.join(_BATCHED_OUTPUTS)}"
     check("batch", found.run or found.output in (None, *_BATCHED_OUTPUTS), cause)
+
+
+def _check_gates(file: TomlFile, found: Description) -> None:
+    suffix = found.input
+    for k, step in enumerate(found.stage):
+        source, suffix = suffix, (step.output or suffix).lstrip(".")
+        if k == len(found.stage) - 1:
+            suffix = found.output or (step.output or "").lstrip(".")
+        _check_gates_of(file, f"stage[{k}].gates", step.gates, source, suffix)
+    output = suffix if found.stage else found.output
+    _check_gates_of(file, "gates", found.gates, found.input, output)
+
+
+def _check_gates_of(
+    file: TomlFile, key: str, names: tuple[str, ...], source: str, output: str | None
+) -> None:
+    for name in names:
+        cause = f"has {name!r}, which is no gate; choose from {', '.join(Gate)}"
+        file.check(key, name in list(Gate), cause)
+        cause = 'needs to know the format to read; add output = "cfg", "xir" or "spv"'
+        file.check(key, output, cause)
+        cause = objection(Gate(name), source, output or "") or ""
+        file.check(key, not cause, f"has {name!r}, which {cause}")

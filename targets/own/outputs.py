@@ -18,6 +18,7 @@ class Choices(NamedTuple):
     llvm: int
     platform: str
     adapter: str
+    input: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +84,7 @@ def _ptx(choices: Choices) -> Runner:
 def _interpreter(choices: Choices) -> Runner:
     from ..runners.interp import Interp
 
-    return Interp()
+    return Interp(f".{choices.input}")
 
 
 _FUNCTION = "a function `void kernel(uint32_t instance, uint32_t *buffer, ...)`"
@@ -107,5 +108,6 @@ OUTPUTS = {
     ),
     "ptx": Output("an entry `kernel(work, buffer, ...)`", _ptx, ("nvptx", "host")),
     "cfg": Output("the input's buffers", _interpreter),
+    "xir": Output("one kernel, whose arguments are the input's buffers in order", _interpreter),
 }
 """Every format that has a runner, by its extension."""

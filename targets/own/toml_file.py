@@ -1,6 +1,7 @@
 """The chain that a user's TOML file describes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from ...compiler.compiling import PLATFORMS
 from ...compiler.ir.text import parse
 from ..chain import checking
 from ..chain.chain import Chain
+from ..chain.gated import gated
 from ..chain.routes import TRIVIAL
 from ..chain.runner import LOST_INTERFACE, Runner
 from ..chain.stages import Job, Stage
@@ -114,17 +116,18 @@ class CommandTarget(Chain):
                 must_write=bool(not is_last or about.validator or about.output or about.run),
             )
             scripts.append(script)
+        checks = list[Stage]()
         if about.validator:
             check = self._script(
                 name="validator", key="validator", output=None, text=about.validator
             )
             if about.stage:
-                scripts.append(check)
+                checks.append(check)
             else:
                 scripts = [replace(scripts[0], validator=check)]
         if about.output in OUTPUTS and not about.run:
-            return [*scripts, *OUTPUTS[about.output].validators()]
-        return [*scripts]
+            checks += OUTPUTS[about.output].validators()
+        return [*_with_gates(scripts, about), *checks]
 
     def _runner(self, spec: TargetSpec, stages: list[Stage]) -> Runner | None:
         about = self._about
@@ -132,11 +135,21 @@ class CommandTarget(Chain):
             suffix = next(stage.output for stage in reversed(stages) if stage.output)
             return RunCommand(self._file, about, about.run, suffix)
         if about.output:
-            choices = Choices(about.llvm, about.platform or "host", spec.option("adapter") or "")
+            adapter = spec.option("adapter") or ""
+            choices = Choices(about.llvm, about.platform or "host", adapter, about.input)
             runner = OUTPUTS[about.output].runner(choices)
             runner.entry = "kernel"
             return runner
         return None
+
+
+def _with_gates(scripts: Sequence[Stage], about: Description) -> list[Stage]:
+    """Gives each stage its own gates, and the last one those of the whole compiler as well."""
+    stages, source = list(scripts), f".{about.input}"
+    for number, step in enumerate(about.stage):
+        stages[number] = gated(scripts[number], step.gates, source)
+        source = scripts[number].output or source
+    return [*stages[:-1], gated(stages[-1], about.gates, f".{about.input}", stages[:-1])]
 
 
 def _form(about: Description) -> Form:

@@ -6,6 +6,7 @@ each edge is then judged on its own. The cost is that of the dominators.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -89,7 +90,13 @@ class Nesting:
 
 def is_structured(function: Function) -> bool:
     """Whether a function obeys the rules. This saves tests on candidates that are invalid."""
-    return _Check(Nesting(function)).passes()
+    return next(offending_blocks(function), None) is None
+
+
+def offending_blocks(function: Function) -> Iterator[str]:
+    """Yields the blocks that break a rule. Those of a later kind of rule may only follow from an
+    earlier one's, so they are left out."""
+    return _Check(Nesting(function)).offenders()
 
 
 class _Check:
@@ -104,13 +111,18 @@ class _Check:
         self._latches: dict[str, set[str]] = {}  # the sources of each loop's back edges
         self._falls_to: dict[str, str] = {}  # the case into which each case falls through
 
-    def passes(self) -> bool:
+    def offenders(self) -> Iterator[str]:
         nesting = self._nesting
-        return (
-            all(count == 1 for count in self._roles.values())
-            and all(self._block_passes(label) for label in nesting.dominators.preorder)
-            and all(self._header_passes(c) for c in nesting.headed.values())
-        )
+        shared = {role for role, count in self._roles.items() if count > 1}
+        for labels in (
+            (label for label, exit_ in self._exits.items() if not shared.isdisjoint(exit_.roles)),
+            (label for label in nesting.dominators.preorder if not self._block_passes(label)),
+            (each.header for each in nesting.headed.values() if not self._header_passes(each)),
+        ):
+            if (first := next(labels, None)) is not None:
+                yield first
+                yield from labels
+                return
 
     def _block_passes(self, label: str) -> bool:
         exit_, holder = self._exits[label], self._nesting.holder[label]

@@ -6,7 +6,7 @@ Luisa has no reader for these, so a reduced one could not be replayed.
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from ....base.limits import MAX_NESTING
@@ -45,6 +45,8 @@ class DebugDump:
     path: str
     text: str
     functions: Outline
+    opcodes: dict[str, str] = field(compare=False)
+    """The opcode of each block's terminator."""
     format: str = "xir"
 
     def render(self) -> bytes:
@@ -68,7 +70,8 @@ class DebugDump:
 
 
 def read(text: str, path: str) -> DebugDump:
-    return DebugDump(path, text, _Reader(text, path).outline())
+    reader = _Reader(text, path)
+    return DebugDump(path, text, reader.outline(), reader.opcodes)
 
 
 def read_json(text: str, path: str) -> DebugDump:
@@ -80,7 +83,7 @@ def read_json(text: str, path: str) -> DebugDump:
         raise FormatError("this JSON nests too deeply, or has a huge number", path, 1, 1) from None
     match envelope:
         case {"schema": "luisa.xir.debug", "version": 1, "text": str() as dump} if dump.strip():
-            return DebugDump(path, text, _Reader(dump, f'{path} (in "text")').outline())
+            return replace(read(dump, f'{path} (in "text")'), path=path, text=text)
     cause = 'expected "schema": "luisa.xir.debug", "version": 1 and a dump in "text"'
     raise FormatError(cause, path, 1, 1)
 
@@ -100,6 +103,7 @@ class _Reader:
         self._text, self._path = text, path
         self._matches = (m for m in _TOKEN.finditer(text) if not m.group().startswith("//"))
         self._constants: dict[str, int] = {}
+        self.opcodes: dict[str, str] = {}
 
     def _error(self, cause: str, offset: int) -> FormatError:
         return FormatError.at(cause, self._path, self._text, offset)
@@ -187,7 +191,7 @@ class _Reader:
             op, *words = _operation(draft.instructions[-1] if draft.instructions else []) or [""]
             if op not in _ENDINGS:
                 raise self._error(f"block {label} does not end in a terminator", draft.offset)
-            ending = _ENDINGS[op]
+            ending, self.opcodes[label] = _ENDINGS[op], op
             roles, value, targets, cases = _edges(op, words)
             if ending is Ending.SUSPEND:
                 targets = [resumes.get(token, f"for resume {token}") for token in words[:1]]

@@ -5,24 +5,16 @@ is poison. So a compiler that drops the guard of such an operation is caught.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ....compiler.emit.xir import SPELLINGS
 from ....compiler.ir import BITS, Compute, Const, Op, Operand, Right, Type, Undef
 from ....reducer.formats.ssa.model import Statement
 from .errors import UnsupportedXir, invalid_xir
+from .facts import Bounds
 from .values import BOOL, SCALARS, Body, Scalar, ScalarType, word_of
 
 _MIRRORED = {"binary_greater": "binary_less", "binary_greater_equal": "binary_less_equal"}
 """The comparisons that are another one with its operands exchanged."""
-
-
-@dataclass(frozen=True, slots=True)
-class Bounds:
-    """What is known of an integer before the module runs, reading it as unsigned."""
-
-    least: int = 0
-    most: int = 2**64
 
 
 def _operation(word: str, type_: ScalarType) -> Op | None:

@@ -1,4 +1,4 @@
-"""The two reasons why XIR may have no meaning here."""
+"""The reasons why XIR may have no meaning here."""
 
 from ....base.errors import Trouble
 from ....compiler.errors import InvalidModule
@@ -13,6 +13,10 @@ class UnsupportedXir(Trouble):
 
     def __init__(self, what: str) -> None:
         super().__init__(f"cfgcut cannot run XIR that has {what}")
+
+
+class OtherInterface(InvalidModule):
+    """The kernel's arguments are not the buffers that it should have."""
 
 
 def invalid_xir(cause: str, statement: Statement | None = None) -> InvalidModule:

@@ -12,12 +12,13 @@ from typing import Protocol, TypeVar
 from ....base.control_flow import Ending
 from ....base.limits import MAX_BLOCKS
 from ....compiler import ir
-from ....compiler.ir import BITS, INTEGERS, Buffer, Const, Op, Operand, Role, Type, Undef, u32
+from ....compiler.ir import BITS, INTEGERS, Buffer, Op, Operand, Role, Type, Undef, u32
 from ....reducer.formats.ssa.model import Exit, Function, Statement
 from ....reducer.formats.xir import suspend
 from ....reducer.formats.xir.reader import name_in
-from .arithmetic import Bounds, read_arithmetic, read_cast
+from .arithmetic import read_arithmetic, read_cast
 from .errors import UnsupportedXir, invalid_xir
+from .facts import Bounds, Facts
 from .values import (
     BOOL,
     UINT,
@@ -77,6 +78,7 @@ class FunctionReader:
         self._globals, self._function, self._body, self._site = globals_, function, body, site
         self._values = dict(arguments)
         self._definitions = function.definitions()
+        self._facts = Facts(self._definitions, self._value)
         self._phi_inputs: dict[str, str] = {}
         self._labels = {
             label: body.labels.fresh(stem(block.note, f"b{label}"))
@@ -173,55 +175,12 @@ class FunctionReader:
             raise invalid_xir(f"takes {count} operand(s), not {len(ids)}", statement)
         return ids
 
-    # What is known before the module runs. It only saves checks that could never fail.
-
-    def _computed_by(self, word: str, id_: str) -> Sequence[str]:
-        """Returns the two operands of the arithmetic that defines an id, if it has this word."""
-        definition = self._definitions.get(id_)
-        if definition and definition.op == "arithmetic" and word_of(definition) == word:
-            ids = definition.ids()
-            if len(ids) == 2:
-                return ids
-        return ()
-
-    def _constant(self, id_: str) -> int | None:
-        """Returns an id's value, if it is a constant that is not negative."""
-        match self._value(id_):
-            case Scalar(Const(type_, value)) if 0 <= value < 2 ** (BITS[type_] - 1):
-                return value
-        return None
-
-    def _bounds(self, id_: str) -> Bounds:
-        value, constant = self._value(id_), self._constant(id_)
-        if constant is not None:
-            return Bounds(constant, constant)
-        if not isinstance(value, Scalar) or value.type.is_signed:
-            return Bounds()
-        for word in ("binary_mod", "binary_bit_and", "max"):
-            operands = self._computed_by(word, id_)
-            if operands and (right := self._constant(operands[1])):
-                if word == "max":
-                    return Bounds(least=right)
-                return Bounds(most=right - 1 if word == "binary_mod" else right)
-        return Bounds()
-
-    def _own_word(self, id_: str, length: int) -> str | None:
-        """Returns `k`, if the id is computed as `dispatch_id.x * length + k`."""
-        if not (terms := self._computed_by("binary_add", id_)):
-            return None
-        if not (factors := self._computed_by("binary_mul", terms[0])):
-            return None
-        if not (component := self._computed_by("extract", factors[0])):
-            return None
-        constants = self._constant(component[1]), self._constant(factors[1])
-        return terms[1] if constants == (0, length) else None
-
     # Memory
 
     def _index(self, id_: str, length: int, user: Statement) -> Operand:
         """Returns an index as a u32, which is poison if it is not below the length."""
         index = self._word(id_, user)
-        return index if self._bounds(id_).most < length else self._checked(index, length)
+        return index if self._facts.bounds(id_).most < length else self._checked(index, length)
 
     def _word(self, id_: str, user: Statement) -> Operand:
         """Returns an index or a selector as a u32."""
@@ -247,7 +206,7 @@ class FunctionReader:
         """
         if buffer.role is Role.UNIFORM:
             return self._word(id_, user)
-        if own := self._own_word(id_, buffer.length):
+        if own := self._facts.own_word(id_, buffer.length):
             return self._index(own, buffer.length, user)
         body = self._body
         first = body.compute(Op.MUL, Type.U32, body.compute(Op.ID, Type.U32), u32(buffer.length))
@@ -319,12 +278,12 @@ class FunctionReader:
             return
         result = self._expect(Scalar, statement.result or "", statement)
         operands = [self._expect(Scalar, id_, statement) for id_ in ids]
-        last = self._bounds(ids[-1]) if ids else Bounds()
+        last = self._facts.bounds(ids[-1]) if ids else Bounds()
         read_arithmetic(self._body, statement, result, operands, last)
 
     def _component_of_dispatch_id(self, statement: Statement) -> None:
         """A dispatch has one dimension, so the second and third components are zero."""
-        component = self._constant(self._operands(statement, 2)[1])
+        component = self._facts.constant(self._operands(statement, 2)[1])
         if component == 0:
             self._body.add(ir.Compute(self._result(statement, UINT), Op.ID))
         elif component in (1, 2):

@@ -12,7 +12,7 @@ from ....reducer.errors import FormatError
 from ....reducer.formats.ssa.model import Function, Program
 from ....reducer.formats.xir.reader import Reader, name_in
 from ..ssa import ssa_violations
-from .errors import PATH, UnsupportedXir, invalid_xir
+from .errors import PATH, OtherInterface, UnsupportedXir, invalid_xir
 from .function import FunctionReader, stem
 from .values import VOID, Body, Scalar, Value, global_value, scalar_type, word_of
 
@@ -141,7 +141,8 @@ def _interface(kernel: Function, buffers: tuple[Buffer, ...]) -> dict[str, Value
     parameters = kernel.parameters
     are_buffers = all(each.type == '"buffer<uint>"' for each in parameters)
     if not are_buffers or len(parameters) != len(buffers):
-        raise invalid_xir("the kernel has other arguments than the buffers of the input")
+        cause = f"the kernel's arguments are not {len(buffers)} buffer(s) of uint"
+        raise OtherInterface(cause, PATH)
     names = [name_in(each.note) for each in parameters]
     by_name = {identifier(buffer.name): buffer for buffer in buffers}
     if sorted(names) == sorted(by_name):

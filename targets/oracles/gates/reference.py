@@ -1,26 +1,30 @@
-"""What restructuring must get right on any valid module, checked in order of cost."""
+"""What cfgcut's own restructuring must get right on any valid module, checked in order of cost.
+
+It keeps every label and variable, so it is held to more than the four gates ask of others: each
+block's own instructions, and each instance's whole path.
+"""
 
 from dataclasses import replace
 
-from ...compiler.ast import translate
-from ...compiler.errors import InvalidModule
-from ...compiler.ir import Module, successors
-from ...compiler.ir.groups import is_cooperative, whole_groups
-from ...compiler.ir.validate import validate
-from ...compiler.oracle.interpreter import Interpreter, Status, Trace
-from ...compiler.oracle.lockstep import Lockstep, Member, Undefined
-from ...compiler.oracle.tree import AstInterpreter
-from ...compiler.oracle.tree_lockstep import TreeLockstep
-from ...compiler.passes import STANDARD, PassError, Passes
-from ...compiler.structure import Mode, Rule, restructure
-from ...compiler.structure.erase import keeps_reconvergence
-from ...compiler.unwinding.flatten import flattened
-from ..verdict import PASSED, Kind, Verdict, Wording, failure, invalid
-from .expectation import edge_counters, edges_taken, without_freeze
+from ....compiler.ast import translate
+from ....compiler.errors import InvalidModule
+from ....compiler.ir import Module, successors
+from ....compiler.ir.groups import is_cooperative, whole_groups
+from ....compiler.ir.validate import validate
+from ....compiler.oracle.interpreter import Interpreter, Status, Trace
+from ....compiler.oracle.lockstep import Lockstep, Member, Undefined
+from ....compiler.oracle.tree import AstInterpreter
+from ....compiler.oracle.tree_lockstep import TreeLockstep
+from ....compiler.passes import STANDARD, PassError, Passes
+from ....compiler.structure import Mode, restructure
+from ....compiler.structure.erase import keeps_reconvergence
+from ....compiler.unwinding.flatten import flattened
+from ...verdict import PASSED, Kind, Verdict, Wording, failure, invalid
+from ..expectation import edge_counters, edges_taken, without_freeze
+from ..traces import bounded_traces, first_undefined
+from .promises import RAW_BRANCH, SECOND_PASS, growth_breach, structure_breach
 
 INSTANCES = 24
-GROWTH = 3
-"""The output may have this many blocks for each block and edge of the input."""
 
 STAGE = "restructuring"
 
@@ -37,9 +41,9 @@ class Gates:
     ) -> None:
         self.module, self.passes = flattened(module, passes), passes
         self.output, fuel = self.module, fuel or 500 + 50 * self.module.size
-        self.traces = self._given = _reference_traces(self.module, instances, fuel)
+        self.traces = self._given = bounded_traces(self.module, instances, fuel)
         if self.module is not module:
-            self._given = _reference_traces(module, instances, fuel)
+            self._given = bounded_traces(module, instances, fuel)
         self._fuel = fuel
         self.members: list[Member] = []
         """The instances again, in lockstep, if they meet."""
@@ -51,10 +55,8 @@ class Gates:
                 self.members = self._together(Lockstep(without_freeze(self.module)))
             except Undefined as error:
                 return invalid(str(error))
-        for instance, trace in enumerate([each.trace for each in self.members] or self._given):
-            if trace.status is Status.UNDEFINED:
-                where = f"instance {instance}, in block {trace.path[-1]},"
-                return invalid(f"{where} uses an undefined value as {trace.poison}")
+        if undefined := first_undefined([each.trace for each in self.members] or self._given):
+            return undefined
         gates = (
             self._unwinds_alike,
             self._verifies,
@@ -97,14 +99,11 @@ class Gates:
             "boundary_conditionals": report.boundary_conditionals,
             "blocks_out": self.output.size,
         }
-        if report.succeeded:
+        breach = structure_breach(report)
+        if breach is None:
             return None
-        first = min(report.violations, key=lambda violation: list(Rule).index(violation.rule))
-        place = _origin(first.label, self.module)
-        if first.rule is Rule.RAW_BRANCH:
-            return failure(Kind.UNSTRUCTURED, "a raw branch is left", str(report), place)
-        signature = f"the output breaks the {first.rule} rule"
-        return failure(Kind.INVALID_OUTPUT, signature, str(report), place)
+        kind = Kind.UNSTRUCTURED if breach.symptom == RAW_BRANCH else Kind.INVALID_OUTPUT
+        return breach.verdict(kind, _origin(breach.label or "", self.module))
 
     def _is_well_formed(self) -> Verdict | None:
         try:
@@ -133,11 +132,9 @@ class Gates:
         return None
 
     def _grows_within_bounds(self) -> Verdict | None:
-        size = sum(1 + len(successors(b.terminator)) for b in self.module.by_place().values())
-        if self.output.size <= GROWTH * size:
-            return None
-        detail = f"{self.module.size} blocks became {self.output.size}"
-        return failure(Kind.INVALID_OUTPUT, "the output has too many blocks", detail)
+        edges = sum(len(successors(b.terminator)) for b in self.module.by_place().values())
+        breach = growth_breach(self.module.size, edges, self.output.size)
+        return breach.verdict(Kind.INVALID_OUTPUT) if breach else None
 
     def _has_the_same_effects(self) -> Verdict | None:
         return self._compare(Interpreter(self.output, self.module.by_place()), "output")
@@ -158,7 +155,7 @@ class Gates:
             return None
         if not restructure(self.output, self.passes, Mode.IN_PLACE).report.changed:
             return None
-        return failure(Kind.INVALID_OUTPUT, "a second pass changes the module")
+        return failure(Kind.INVALID_OUTPUT, SECOND_PASS)
 
     def _keeps_reconvergence(self) -> Verdict | None:
         """At the output's merges, just those instances meet that do in the input's graph."""
@@ -192,16 +189,6 @@ class Gates:
             if found != wanted:
                 return _difference(what, instance, wanted, found)
         return None
-
-
-def _reference_traces(module: Module, instances: int, fuel: int) -> list[Trace]:
-    interpreter = Interpreter(without_freeze(module))
-    traces = []
-    for instance in range(instances):
-        traces.append(interpreter.run(instance, fuel=fuel))
-        if traces[-1].status is Status.OUT_OF_FUEL:
-            fuel = min(fuel, 20 + 4 * module.size)  # one long look at that is enough
-    return traces
 
 
 def _difference(what: str, instance: int, wanted: Trace, found: Trace) -> Verdict:
