@@ -21,11 +21,15 @@ for graph in {graphs}:
 
 
 class NumbaRvsdg(GraphRestructurer):
+    profiles = ("loops", "reducible", "irreducible")
+
     def version(self):
         return f"numba-rvsdg {version('numba-rvsdg')}"
 
     def precondition(self, graph):
-        """Its algorithm is for graphs in which every block can reach an exit."""
+        """It is written for Python, which has no switch, and for graphs that can always end."""
+        if any(len(targets) > 2 for targets in graph.values()):
+            return "a block has more than two successors"
         leaving = {name for name, targets in graph.items() if not targets}
         while more := {name for name in graph.keys() - leaving if leaving & set(graph[name])}:
             leaving |= more
@@ -82,7 +86,8 @@ def as_nodes(scfg):
         if region.kind == "loop":
             nodes[name] = Node([f"{name}.start"], merge=f"{name}.merge")
             nodes[f"{name}.start"] = Node([entering(back) for back in last.backedges])
-            nodes[f"{name}.merge"] = Node([entering(each) for each in last.jump_targets])
+            # The region says where the loop leads. Its last block may still name an older target.
+            nodes[f"{name}.merge"] = Node([entering(each) for each in region.jump_targets])
         elif region.kind == "head":  # which ends in a branch, whose arms lead to a tail region
             siblings = region.parent_region.subregion.graph.values()
             (tail,) = [each for each in siblings if getattr(each, "kind", None) == "tail"]

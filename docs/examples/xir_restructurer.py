@@ -61,7 +61,14 @@ def reach(starts, successors, stops=()):
 
 
 def edges_of(blocks):
+    """Returns each edge as its block, and its slot among that block's targets."""
     return [(block, slot) for block in blocks for slot in range(len(block.targets))]
+
+
+def edges_leaving(blocks, allowed):
+    """Returns the edges to blocks that are not allowed, but for those that enter a loop."""
+    sources = [block for block in blocks if block.opcode != "simple_loop"]
+    return [(b, slot) for b, slot in edges_of(sources) if b.targets[slot] not in allowed]
 
 
 class Module:
@@ -235,7 +242,7 @@ class Function:
         entering = [(b, slot) for b, slot in edges_of(outside) if b.targets[slot] in inside]
         entries = {block.targets[slot] for block, slot in entering}
         back = [(b, slot) for b, slot in edges_of(cycle) if b.targets[slot] in entries]
-        leaving = [(b, slot) for b, slot in edges_of(cycle) if b.targets[slot] not in inside]
+        leaving = edges_leaving(cycle, inside)
         start, merge = self._new_block(), self._new_block()
         self._funnel(leaving, merge)
         self._funnel(entering + back, start)
@@ -281,13 +288,7 @@ class Function:
             for block in reach([arm], Block.onward, stops):
                 reached_by[block] = reached_by.get(block, 0) + 1
         own = {block: None for block, arms in reached_by.items() if arms == 1}
-        sources = [block for block in (header, *own) if block.opcode != "simple_loop"]
-        free = boundaries - {trapped}
-        return [
-            (block, slot)
-            for block, slot in edges_of(sources)
-            if block.targets[slot] not in own and block.targets[slot] not in free
-        ]
+        return edges_leaving([header, *own], own.keys() | boundaries - {trapped})
 
     def _make_switch(self, header, fall, loop):
         """A switch captures `break`, so an arm that leaves the loop must go by way of the merge."""
@@ -318,14 +319,12 @@ class Function:
         arm = self._new_block(first) if first in boundaries else first
         dispatch.opcode, dispatch.value, dispatch.cases = "if", condition, []
         dispatch.targets, dispatch.merge = [arm, rest], rest
-        exits = [
-            edge for edge in self._exits(dispatch, fall, boundaries) if edge[0] is not dispatch
-        ]
-        own = reach([arm], Block.onward, stops | reach([rest], Block.onward, stops).keys())
-        self._funnel([edge for edge in exits if edge[0] in own], rest)
+        own = reach([arm], Block.onward, stops | reach(rest.targets, Block.onward, stops).keys())
+        exits = edges_leaving(own, own.keys() | boundaries)
+        self._funnel(exits, rest)
         if len(rest.targets) == 1:
             rest.opcode, rest.value, rest.cases = "branch", "", []
-        if not own.keys() & {block for block, _ in exits} and rest.targets == [loop and loop.merge]:
+        if not exits and loop and rest.targets == [loop.merge]:
             self._without_lexical_merge(dispatch, loop)
 
     def _without_lexical_merge(self, conditional, loop):
