@@ -21,15 +21,13 @@ for graph in {graphs}:
 
 
 class NumbaRvsdg(GraphRestructurer):
-    profiles = ("loops", "reducible", "irreducible")
+    takes_switches = False  # Python has none
 
     def version(self):
         return f"numba-rvsdg {version('numba-rvsdg')}"
 
     def precondition(self, graph):
-        """It is written for Python, which has no switch, and for graphs that can always end."""
-        if any(len(targets) > 2 for targets in graph.values()):
-            return "a block has more than two successors"
+        """Its algorithm is for graphs in which every block can reach an exit."""
         leaving = {name for name, targets in graph.items() if not targets}
         while more := {name for name in graph.keys() - leaving if leaving & set(graph[name])}:
             leaving |= more

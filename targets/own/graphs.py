@@ -29,6 +29,8 @@ class GraphRestructurer(Target):
 
     gates: Sequence[str] = (Gate.STRUCTURE, Gate.PAYLOAD, Gate.GROWTH)
     """The gates that the output must pass. Leave out `structure` if it declares no merges."""
+    takes_switches = True
+    """If False, a block with more than two successors is given as a chain of two-way blocks."""
     profiles = PLAIN_PROFILES
 
     def __init__(self, spec: TargetSpec) -> None:
@@ -52,7 +54,8 @@ class GraphRestructurer(Target):
 
     def graphs(self, module: Module) -> list[dict[str, tuple[str, ...]]]:
         """Returns what `restructure` is given: the graph of each function, and of the kernel."""
-        return [_graph_of(body) for body in module.bodies().values()]
+        graphs = [_graph_of(body) for body in module.bodies().values()]
+        return graphs if self.takes_switches else [_two_way(graph) for graph in graphs]
 
     def check(self, module: Module) -> Verdict:
         graphs = self.graphs(module)
@@ -62,7 +65,8 @@ class GraphRestructurer(Target):
         for name, graph in zip(module.bodies(), graphs, strict=True):
             verdict = self._check_graph(graph)
             if verdict.failed:
-                return replace(verdict, place=verdict.place and place(name, verdict.place))
+                where = place(name, verdict.place or "")
+                return replace(verdict, place=where if where in module.by_place() else None)
         return PASSED
 
     def recipe(self, module: Module) -> dict[str, str]:
@@ -87,7 +91,7 @@ class GraphRestructurer(Target):
             return malformed
         for gate in self._gates:
             if breach := self._try(gate, graph, nodes):
-                return breach.verdict(place=breach.label if breach.label in graph else None)
+                return breach.verdict(place=breach.label)
         return check_paths(graph, nodes)
 
     def _try(self, gate: Gate, graph: Graph, nodes: dict[str, Node]) -> Breach | None:
@@ -132,6 +136,19 @@ def _normal(graph: Graph) -> dict[str, tuple[str, ...]]:
     if any(entry in targets for targets in normal.values()):
         return {Names(graph).fresh("start"): (entry,), **normal}
     return normal
+
+
+def _two_way(graph: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """Returns a graph in which each block of a switch's chain leads to one case, or to the next."""
+    names, chained = Names(graph), {}
+    for switch, targets in graph.items():
+        label = switch
+        while len(targets) > 2:
+            following = names.fresh(switch)
+            chained[label] = (targets[0], following)
+            label, targets = following, targets[1:]
+        chained[label] = targets
+    return chained
 
 
 def _malformed(graph: Graph, nodes: Mapping[str, Node]) -> Verdict | None:
