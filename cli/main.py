@@ -30,6 +30,7 @@ from . import (
     schedule,
     show,
     targets,
+    verify,
 )
 
 app = typer.Typer(
@@ -62,6 +63,7 @@ def _options(
 app.command()(fuzz.fuzz)
 app.command()(reduce.reduce)
 app.command()(check.check)
+app.command()(verify.verify)
 app.command()(replay.replay)
 app.command()(bisect.bisect)
 app.command("compile")(compile.compile_module)

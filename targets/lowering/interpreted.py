@@ -15,11 +15,11 @@ from ...compiler.ir.validate import MAX_BUFFER
 from ...compiler.oracle.interpreter import Interpreter, Status
 from ...compiler.oracle.machine import Meanings
 from ...compiler.oracle.memory import Words
-from ...reducer.symptoms import normalise
 from ..oracles.coroutines.oracles import WRONG_ENDS, StageFailed
 from ..oracles.coroutines.unsplit import Unsplit
 from ..reading.xir import read_xir
 from ..reading.xir.module import argument_names
+from ..runners.interp import invalid_module
 from .kernel import BrokenContract, Frame, OwnBuffers, StageKernel
 
 NO_FRAME = "the output has no frame"
@@ -91,8 +91,7 @@ def _kernel(
 
 
 def _invalid(error: InvalidModule) -> BrokenContract:
-    cause = normalise(re.sub(r"`[^`]*`|'[^']*'", "_", error.cause))
-    return BrokenContract(f"invalid module: {cause}", str(error))
+    return BrokenContract(invalid_module(error.cause, "").signature or "", str(error))
 
 
 def _xir_meaning(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:

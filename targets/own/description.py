@@ -12,6 +12,8 @@ from ...compiler.compiling import PLATFORMS
 from ...compiler.ir.features import LACKABLE, PROFILE_NAMES
 from ..chain.definition import REDUCIBLE_PROFILES
 from ..forms import FORMS
+from ..oracles.gates.files import objection
+from ..oracles.gates.promises import Gate
 from .outputs import OUTPUTS
 
 VERSION = 2
@@ -36,6 +38,7 @@ class Step(Record, frozen=True):
     name: str
     command: str
     output: str | None = None
+    gates: tuple[str, ...] = ()
 
 
 class Description(Record, frozen=True):
@@ -47,6 +50,7 @@ class Description(Record, frozen=True):
     output: str | None = None
     run: str | None = None
     lowers: str | None = None
+    gates: tuple[str, ...] = ()
     version_command: str | None = None
     profiles: tuple[str, ...] = ()
     reducible: bool | None = None
@@ -75,6 +79,7 @@ def parse_description(data: bytes, path: str) -> Description:
     _check_lowering(file, found)
     _check_output(file, found)
     _check_batch(file, found)
+    _check_gates(file, found)
     return found
 
 
@@ -161,6 +166,7 @@ def _check_lowering(file: TomlFile, found: Description) -> None:
     check("run", found.run is None, cause)
     check("platform", found.platform in (None, "host"), cause)
     check("batch", found.batch == 1, "does not go with `lowers`")
+    check("gates", not found.gates, "does not go with `lowers`")
     suspends = {"coroutines", "mixed"}.intersection(found.profiles)
     check("profiles", suspends, "must have coroutines or mixed, or no case would suspend")
 
@@ -192,3 +198,26 @@ def _check_batch(file: TomlFile, found: Description) -> None:
     check("batch", found.platform != "vulkan", "does not go with `vulkan`")
     cause = f"needs `run`, or an output that holds many cases: {', '.join(_BATCHED_OUTPUTS)}"
     check("batch", found.run or found.output in (None, *_BATCHED_OUTPUTS), cause)
+
+
+def _check_gates(file: TomlFile, found: Description) -> None:
+    suffix = found.input
+    for k, step in enumerate(found.stage):
+        source, suffix = suffix, (step.output or suffix).lstrip(".")
+        if k == len(found.stage) - 1:
+            suffix = found.output or (step.output or "").lstrip(".")
+        _check_gates_of(file, f"stage[{k}].gates", step.gates, source, suffix)
+    output = suffix if found.stage else found.output
+    _check_gates_of(file, "gates", found.gates, found.input, output)
+
+
+def _check_gates_of(
+    file: TomlFile, key: str, names: tuple[str, ...], source: str, output: str | None
+) -> None:
+    for name in names:
+        cause = f"has {name!r}, which is no gate; choose from {', '.join(Gate)}"
+        file.check(key, name in list(Gate), cause)
+        cause = 'needs to know the format to read; add output = "cfg", "xir" or "spv"'
+        file.check(key, output, cause)
+        cause = objection(Gate(name), source, output or "") or ""
+        file.check(key, not cause, f"has {name!r}, which {cause}")

@@ -143,6 +143,7 @@ def test_a_campaign_in_which_nothing_suspends_is_not_green(tmp_path):
         ("ll", 'run = "x {output}"', "'run' does not go with `lowers`"),
         ("ll", 'platform = "amdgpu"', "'platform' does not go with `lowers`"),
         ("ll", "batch = 4", "'batch' does not go with `lowers`"),
+        ("cfg", 'gates = ["structure"]', "'gates' does not go with `lowers`"),
         ("cfg", 'profiles = ["loops"]', "no case would suspend"),
     ],
 )
