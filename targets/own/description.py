@@ -167,6 +167,8 @@ def _check_lowering(file: TomlFile, found: Description) -> None:
     check("platform", found.platform in (None, "host"), cause)
     check("batch", found.batch == 1, "does not go with `lowers`")
     check("gates", not found.gates, "does not go with `lowers`")
+    for k, step in enumerate(found.stage):
+        check(f"stage[{k}].gates", not step.gates, "does not go with `lowers`")
     suspends = {"coroutines", "mixed"}.intersection(found.profiles)
     check("profiles", suspends, "must have coroutines or mixed, or no case would suspend")
 
