@@ -23,7 +23,7 @@ from .values import (
 
 _DEEPEST = 120  # calls; each takes up to six of Python's frames
 # The reader checks neither types nor dominance, so invalid IR shows as one of these.
-_INVALID_IR = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
+INVALID_IR = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 class End(Enum):
@@ -60,7 +60,7 @@ class Executable:
         except Unsure as error:
             machine.end = End.UNSUPPORTED if isinstance(error, Unsupported) else End.UNSURE
             machine.cause = unmask(str(error))
-        except _INVALID_IR as error:
+        except INVALID_IR as error:
             machine.end = End.UNSURE
             machine.cause = f"seems to be invalid IR ({type(error).__name__}: {unmask(str(error))})"
         return machine

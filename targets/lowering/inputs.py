@@ -4,8 +4,10 @@ It has plain suspends in the kernel and nothing else that is special: events hav
 and hints and settings are left out, since cfgcut does the scheduling.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
+from typing import Any
 
 from ...compiler.emit.llvm.coroutines import PooledCoroutine
 from ...compiler.ir import (
@@ -20,11 +22,14 @@ from ...compiler.ir import (
     Operand,
     Store,
     Suspend,
+    Type,
     Undef,
     u32,
 )
+from ...compiler.ir.operations import fitted
 from ...compiler.ir.terminators import reads, with_reads
 from ...compiler.ir.values import operands, with_operands
+from ...compiler.oracle.interpreter import Interpreter
 from ...compiler.recipe import PREFIX
 from ...compiler.unwinding.flatten import flattened
 from ..forms import FORMS, Form, LlvmIr
@@ -64,6 +69,30 @@ def _prepared(module: Module, *suffixes: str) -> Module:
     module = flattened(module)
     module = replace(module, blocks=tuple(map(_without_hint, module.blocks)))
     return _without_poison(module) if ".xir" in suffixes else module
+
+
+def rounds_a_float(module: Module, instances: int, seeds: Iterable[int], fuel: int) -> bool:
+    """Returns whether a float is too large to be exact, in a flattened module as XIR gets it.
+
+    XIR rounds such a float, but the interpreter makes it poison, which may then spoil a packed word
+    through no fault of the lowering's.
+    """
+    rounded: list[Op] = []
+
+    def watched(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
+        compute = fitted(op, shared, result)
+
+        def noting(left: Any, right: Any) -> Any:
+            if (value := compute(left, right)) is None:
+                rounded.append(op)
+            return value
+
+        return noting if result is Type.F32 else compute
+
+    interpreter = Interpreter(_without_poison(module), meanings=watched)
+    for seed, instance in product(seeds, range(instances)):
+        interpreter.run(instance, seed, fuel)
+    return bool(rounded)
 
 
 def _without_hint(block: Block) -> Block:

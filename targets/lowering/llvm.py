@@ -21,7 +21,7 @@ from ...reducer.errors import FormatError
 from ...reducer.execution import library
 from ...reducer.execution.encoding import encode
 from ...reducer.execution.inputs import Inputs
-from ...reducer.execution.machine import Executable, Machine
+from ...reducer.execution.machine import INVALID_IR, Executable, Machine
 from ...reducer.execution.memory import Memory
 from ...reducer.execution.module import Module as LlvmModule
 from ...reducer.execution.module import layout_of
@@ -110,6 +110,8 @@ def _check_symbols(module: LlvmModule) -> None:
     used = sorted(distances(mentions, [KERNEL]))
     if left := [name for name in used if name.startswith("@llvm.coro.")]:
         raise BrokenContract(STILL_SUSPENDS, f"it must lower every such call: {', '.join(left)}")
+    if module.constructors():
+        raise _cannot_run("global constructors")
     for name in used:
         is_known = name.startswith("@llvm.") or library.has(name)
         if (name in module.declarations and not is_known) or name in module.external_variables():
@@ -235,6 +237,8 @@ class LlvmKernel(StageKernel[RegionFrame]):
             raise _cannot_run(unmask(str(error))) from None
         except Unsure as error:
             raise Undecided(did(error)) from None
+        except INVALID_IR as error:  # LLVM has verified it, so the interpreter is at a loss
+            raise Undecided(did(f"does what cfgcut cannot follow ({error!r})")) from None
         finally:
             machine.unwind(0)
 

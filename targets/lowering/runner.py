@@ -7,15 +7,17 @@ from typing import Any
 from ...compiler.ir import Module, Role
 from ...compiler.ir.groups import is_cooperative
 from ...compiler.ir.text import render
+from ...compiler.oracle.interpreter import usual_fuel
 from ...compiler.settings import Schedule
 from ..chain.batch import Batch, Case
 from ..chain.runner import Runner
 from ..chain.stages import Shell
 from ..oracles.coroutines.diagnosis import diagnosis_of
 from ..oracles.coroutines.oracles import StageFailed, for_the_interpreter
-from ..oracles.coroutines.unsplit import UndefinedProgram, Unsplit
+from ..oracles.coroutines.unsplit import UndefinedProgram, Unsplit, replay_seeds
 from ..oracles.expectation import Expectation
-from ..verdict import PASSED, SUSPENDS, Check, Verdict, failure, invalid
+from ..verdict import PASSED, SUSPENDS, Check, Kind, Verdict, failure, invalid
+from .inputs import rounds_a_float
 from .interpreted import load_cfg, load_xir
 from .kernel import StageKernel, Undecided
 from .llvm import load_llvm
@@ -50,6 +52,9 @@ class ScheduledExpectation(Expectation):
         except Undecided as error:
             return _undecided(str(error))
         if found := trial.first_failure():
+            is_undefined_xir = suffix == ".xir" and found.verdict.kind is Kind.UNDEFINED_VALUE
+            if is_undefined_xir and self._rounds_a_float():
+                return _undecided("the module has a float that is too large to be exact")
             return found.verdict
         return _undecided(trial.undecided) if trial.undecided else PASSED
 
@@ -59,6 +64,10 @@ class ScheduledExpectation(Expectation):
             return str(diagnosis_of(self.trial(output, suffix)) or "")
         except (StageFailed, Undecided):  # it cannot be scheduled, as its verdict says
             return ""
+
+    def _rounds_a_float(self) -> bool:
+        module, seeds = self.unsplit.module, set(replay_seeds(self.schedule.replays))
+        return rounds_a_float(module, self.instances, seeds, usual_fuel(module))
 
 
 def _undecided(cause: str) -> Verdict:

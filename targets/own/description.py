@@ -88,7 +88,8 @@ def _with_defaults(found: Description) -> Description:
     output = (found.output or "").lstrip(".").lower() or None
     if found.lowers:
         found = replace(found, profiles=found.profiles or ("coroutines",))
-        output = output or input_
+        written = [step.output.lstrip(".").lower() for step in found.stage if step.output]
+        output = output or [input_, *written][-1]
     reducible, platform = found.reducible, found.platform
     if reducible is None:
         reducible = input_ == "cl" and "irreducible" not in found.profiles

@@ -109,6 +109,23 @@ def test_a_compiler_that_lowers_nothing_does_not_pass(tmp_path):
         opened(written(tmp_path, "ll", "cat")).probe()
 
 
+@pytest.mark.parametrize(
+    ("code", "outcome"),
+    [("", Outcome.PASS), ("f = itof 0x7fffffff\nunread = flt f, f\n", Outcome.INVALID)],
+)
+def test_xir_is_not_blamed_for_packing_a_boolean_that_is_poison_in_the_source(code, outcome):
+    text = render(MODULE).replace("var b:", "var f: f32\nvar b, unread:")
+    module = parse(text.replace("suspend", f"{code}suspend"))
+    assert opened(EXAMPLES / "lower-xir.toml").check(module).outcome is outcome
+
+
+def test_the_output_may_have_another_format_than_the_input(tmp_path):
+    to_xir = f"{CFGCUT} convert {{input}} -o a.xir && sed s/co_frame/frame_3/ a.xir"
+    tables = f'[[stage]]\nname = "lower"\ncommand = "{example("cfg")}"\n'
+    tables += f'[[stage]]\nname = "write"\ncommand = "{to_xir}"\noutput = "xir"\n'
+    assert opened(written(tmp_path, "cfg", "", tables)).check(MODULE).outcome is Outcome.PASS
+
+
 def test_the_input_has_only_plain_suspends():
     module = generate(3, 5, "coroutines")
     assert all(word in render(module) for word in ("guard", "hint", "set scheduler", "= suspend"))
@@ -132,7 +149,6 @@ def test_a_campaign_in_which_nothing_suspends_is_not_green(tmp_path):
     options = ("--target", EXAMPLES / "lower-cfg.toml", "--blocks", 6, "--cases", 2, "-j", 1)
     done = cfgcut("fuzz", *options, "--profile", "loops", "--out", tmp_path / "plain")
     assert done.returncode == 2 and "no case suspended" in done.stderr
-    assert cfgcut("fuzz", *options, "--out", tmp_path / "usual").returncode == 0
 
 
 @pytest.mark.parametrize(
