@@ -1,14 +1,16 @@
 from dataclasses import replace
 
 import pytest
+from on_devices import device_or_skip
 from toy_target import BAD, GOOD
 
-from cfgcut.compiler.ir.text import render
+from cfgcut.compiler.ir.text import load, render
 from cfgcut.corpus.fixture import Fixture, Source, Status
 from cfgcut.corpus.store import BUILT_IN, add_fixture, find_fixtures, read_fixture
 from cfgcut.fuzz.replay import Request, Result, replay_fixture
 from cfgcut.fuzz.replay_commands import Given
 from cfgcut.reducer.running.recorded import JudgeOption
+from cfgcut.targets.table import open_target
 from cfgcut.targets.target import TargetSpec
 from cfgcut.targets.workers.cache import WorkerCache
 from cfgcut.targets.workers.worker import Limits
@@ -20,6 +22,7 @@ CRASH = Fixture(
 )
 FIXED = replace(CRASH, status=Status.FIXED)
 NO_ARGUMENTS = "sh -c 'test $# = 0 && grep -q index module.cfg' test"
+CLSPV = BUILT_IN / "clspv-nested-loop-return"
 PASSES_ON = {
     "lavapipe-26-continue-in-switches": "Mesa 22.3",
     "lavapipe-26-endless-loop": "Mesa 22.3",
@@ -53,7 +56,22 @@ def marked(folder):
     return pytest.param(folder, id=folder.name, marks=[pytest.mark.gpu] if needs_gpu else [])
 
 
-@pytest.mark.parametrize("folder", [marked(folder) for folder in find_fixtures(BUILT_IN)])
+@needs("spirv-val")
+def test_the_stored_output_of_clspv_is_wrong(tmp_path, monkeypatch):
+    """clspv has no package of its makers', so a script gives back what it wrote."""
+    device_or_skip("vulkan")
+    stand_in = tmp_path / "clspv"
+    stand_in.write_text(f"#!/bin/sh\ncp '{CLSPV}/artifacts/output.spv' \"$3\"\n")
+    stand_in.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    target = open_target(TargetSpec(read_fixture(CLSPV).target))
+    verdict = target.check(load(CLSPV / "module.cfg"))
+    assert verdict.detail.startswith("instance 6: out[0] is 0x4, and should be 0x1")
+
+
+@pytest.mark.parametrize(
+    "folder", [marked(folder) for folder in find_fixtures(BUILT_IN) if folder != CLSPV]
+)
 def test_the_corpus(folder, workers):
     request = Request(timeout=SHORTER_LIMITS.get(folder.name))
     fixture, replayed = read_fixture(folder), replay_fixture(folder, request, workers)
