@@ -11,7 +11,7 @@ from cfgcut.compiler.errors import UserError
 from cfgcut.compiler.ir import Switch, Unreachable
 from cfgcut.compiler.ir.text import load, render
 from cfgcut.corpus.store import find_fixtures, read_fixture
-from cfgcut.fuzz.campaign import ledger
+from cfgcut.fuzz.campaign import recorder
 from cfgcut.fuzz.campaign.history import rebuild_case
 from cfgcut.fuzz.campaign.run import run_campaign
 from cfgcut.fuzz.campaign.settings import RunOptions, Settings
@@ -77,7 +77,7 @@ def test_a_finding_is_reduced_later_and_then_only_counted_where_it_is_known(tmp_
 
 @pytest.mark.parametrize("step", ["add_fixture", "publish"])
 def test_a_full_disk_at_either_step_leaves_one_whole_fixture(tmp_path, monkeypatch, step):
-    real = getattr(ledger, step)
+    real = getattr(recorder, step)
 
     def fail(*arguments):
         if step == "add_fixture":
@@ -85,7 +85,7 @@ def test_a_full_disk_at_either_step_leaves_one_whole_fixture(tmp_path, monkeypat
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr(ledger, step, fail)
+        patch.setattr(recorder, step, fail)
         with pytest.raises(UserError, match=r"No space left.*same command to resume"):
             run(tmp_path, max_findings=1, reduce=True)
     assert not (tmp_path / "fixtures").exists()
@@ -137,7 +137,8 @@ def test_among_several_targets_an_option_goes_to_those_that_have_it():
 
 
 def test_guidance_gets_past_a_cause_and_its_cases_can_be_rebuilt(tmp_path):
-    settings = replace(TOY, guided=True, blocks=8)
+    # With `how=markup` the toy reports its crash and lives, which saves a fork for each case.
+    settings = replace(TOY, guided=True, blocks=8, options=(("how", "markup"),))
     first = run(tmp_path, settings, max_findings=1, reduce=True)
     (cause,) = first.causes
     assert "switch" in cause.evidence.needs and cause.count == first.findings[0].count
