@@ -9,26 +9,26 @@ each. So here it gets a number, and such a lowering gives a wrong result. Poison
 from ...compiler.devices.base import JUNK
 from ...reducer.execution.inputs import Inputs
 from ...reducer.execution.machine import Executable, Machine
-from ...reducer.execution.memory import Memory
-from ...reducer.execution.module import Module
-from ...reducer.execution.steps import Translator
-from ...reducer.execution.types import Type
+from ...reducer.execution.memory import RunMemory
+from ...reducer.execution.module import LoadedModule
+from ...reducer.execution.steps import BlockTranslator
+from ...reducer.execution.types import SizedType
 from ...reducer.execution.values import POISON, UNDEF, Operation, Partial, Value
 from ...reducer.formats.ssa.model import Function, Program, Statement
 
 
-def _junk(type_: Type) -> int:
+def _junk(type_: SizedType) -> int:
     return (JUNK << 32 | JUNK) % (1 << type_.bits)
 
 
-class _Module(Module):
-    def constant(self, text: str, type_: Type) -> Value:
+class _Module(LoadedModule):
+    def constant(self, text: str, type_: SizedType) -> Value:
         if text == "undef" and type_.kind == "int":
             return _junk(type_)
         return super().constant(text, type_)
 
 
-class _Translator(Translator):
+class _Translator(BlockTranslator):
     def _operation(self, function: Function, s: Statement) -> tuple[Operation, bool]:
         if s.op != "freeze" or (type_ := self.module.types[s.form.types[0]]).kind != "int":
             return super()._operation(function, s)
@@ -41,8 +41,8 @@ class _Translator(Translator):
         return frozen, False
 
 
-class _Memory(Memory):
-    def load(self, pointer: Value, type_: Type, align: int = 1) -> Value:
+class _Memory(RunMemory):
+    def load(self, pointer: Value, type_: SizedType, align: int = 1) -> Value:
         """Loads a value. An `i1` from a byte that was not stored as one is undefined in LLVM, and
         here is that byte's lowest bit."""
         if type_.kind == "int" and type_.bits == 1:

@@ -22,10 +22,9 @@ from ...reducer.execution import library
 from ...reducer.execution.encoding import encode
 from ...reducer.execution.inputs import Inputs
 from ...reducer.execution.machine import INVALID_IR, Executable, Machine
-from ...reducer.execution.memory import Memory
-from ...reducer.execution.module import Module as LlvmModule
-from ...reducer.execution.module import layout_of
-from ...reducer.execution.types import Type
+from ...reducer.execution.memory import RunMemory
+from ...reducer.execution.module import LoadedModule, layout_of
+from ...reducer.execution.types import SizedType
 from ...reducer.execution.values import (
     POISON,
     UNDEF,
@@ -34,7 +33,7 @@ from ...reducer.execution.values import (
     Partial,
     Pointer,
     Region,
-    Undefined,
+    UndefinedBehaviour,
     Unsupported,
     Unsure,
 )
@@ -51,7 +50,7 @@ from .interpreted import NO_FRAME, STILL_SUSPENDS
 from .kernel import BrokenContract, Frame, OwnBuffers, StageKernel, Undecided
 
 KERNEL = "@kernel"
-_WORD = Type("int", "i32", 32, 4, 4)
+_WORD = SizedType("int", "i32", 32, 4, 4)
 _LARGEST_FRAME = 16 * MAX_BUFFER
 """In bytes. It is four times what `.cfg` allows, since LLVM's frames share no fields."""
 # A stage may enter one block this often, and so many times more for each block that the unsplit
@@ -85,7 +84,7 @@ def _cannot_run(what: str) -> Trouble:
     return Trouble(f"cfgcut cannot run a lowered coroutine that has {what}")
 
 
-def _check_interface(module: LlvmModule, source: Module) -> None:
+def _check_interface(module: LoadedModule, source: Module) -> None:
     """Raises `BrokenContract` unless the module is a stage kernel for the source's buffers."""
     pointers = len(source.buffers) + 1
     wanted = f"it must define void {KERNEL}(i32 instance, ptr buffer, ..., ptr frame)"
@@ -102,7 +101,7 @@ def _check_interface(module: LlvmModule, source: Module) -> None:
         )
 
 
-def _check_symbols(module: LlvmModule) -> None:
+def _check_symbols(module: LoadedModule) -> None:
     """Raises if the kernel can reach something whose meaning the module does not give."""
     mentions = defaultdict[str, list[str]](list)
     for name, function in module.functions.items():
@@ -121,7 +120,7 @@ def _check_symbols(module: LlvmModule) -> None:
 class RegionFrame(Frame):
     """A frame in the interpreter's memory, with the buffers of the instance that has it now."""
 
-    def __init__(self, memory: Memory, size: int) -> None:
+    def __init__(self, memory: RunMemory, size: int) -> None:
         self._memory = memory
         self.region = Region("the frame", size, FRAME_ALIGNMENT)
         self.buffers: dict[str, Region] = {}
@@ -194,7 +193,7 @@ class LlvmKernel(StageKernel[RegionFrame]):
         except (StageFailed, Undecided) as error:
             stopped = error
         size = None
-        with suppress(Undefined, Unsure):
+        with suppress(UndefinedBehaviour, Unsure):
             size = machine.memory.load(machine.module.symbol(FRAME_BYTES), _WORD)
         if type(size) is int and size > _LARGEST_FRAME:
             raise _cannot_run(f"a frame of {size:,} bytes; the most is {_LARGEST_FRAME:,}")
@@ -224,7 +223,7 @@ class LlvmKernel(StageKernel[RegionFrame]):
 
         try:
             machine.execute(machine.module.functions[KERNEL], [instance, *pointers])
-        except Undefined as error:
+        except UndefinedBehaviour as error:
             symptom = "the split program has undefined behaviour"
             raise StageFailed(Kind.UNDEFINED_VALUE, symptom, did(error)) from None
         except Exited as error:

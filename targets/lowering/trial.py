@@ -157,7 +157,7 @@ class LoweringTrial(Trial):
             if low is not None and high is not None and low != high:
                 read |= bit
         if not read:
-            return f"{_place(word)}, all of its bits"
+            return f"{_place(word)}, which is undefined in all 32 bits"
         return f"{_place(word)}, of which later stages read bits {read:#010x}"
 
     def _results(

@@ -17,8 +17,6 @@ from ..chain.routes import TRIVIAL
 from ..chain.runner import LOST_INTERFACE, Runner
 from ..chain.stages import Job, Stage
 from ..forms import FORMS, CxxText, Form, LlvmIr, MlirText
-from ..lowering.inputs import coroutine_form
-from ..lowering.runner import Scheduled
 from ..runners.wasm import ExportingWasm32
 from ..target import Subject, TargetSpec
 from ..verdict import Check, Kind, Outcome, Verdict
@@ -138,6 +136,8 @@ class CommandTarget(Chain):
     def _runner(self, spec: TargetSpec, stages: list[Stage]) -> Runner | None:
         about = self._about
         if about.lowers:
+            from ..lowering.runner import Scheduled
+
             return Scheduled()
         if about.run:
             suffix = next(stage.output for stage in reversed(stages) if stage.output)
@@ -162,6 +162,8 @@ def _with_gates(scripts: Sequence[Stage], about: Description) -> list[Stage]:
 
 def _form(about: Description) -> Form:
     if about.lowers:
+        from ..lowering.inputs import coroutine_form
+
         return coroutine_form(f".{about.input}", f".{about.output}", about.llvm)
     form, bundles = FORMS[f".{about.input}"], about.batch > 1
     if isinstance(form, LlvmIr):
