@@ -171,8 +171,6 @@ class Function:
     # The pass
 
     def restructure(self):
-        if self._is_finished():
-            return
         live = reach([self.entry], lambda block: block.targets)
         self.blocks = [block for block in self.blocks if block in live]
         for block in self.blocks:
@@ -183,7 +181,7 @@ class Function:
         for start, loop in regions:
             self._make_selections(start, loop)
 
-    def _is_finished(self):
+    def is_finished(self):
         """Whether there are constructs, and no raw branch but those on a loop's boundary."""
         loops = [block for block in self.blocks if block.opcode == "simple_loop"]
         boundaries = {block for loop in loops for block in boundaries_of(loop)}
@@ -374,12 +372,14 @@ def main():
     for line in lines:
         kind = line.split()[0]
         if kind in ("blocks", "block", "body", "instructions", "instruction"):
-            body.append(line)
+            body.append(line.strip())
             continue
         if body:
             function = Function(module, body)
-            function.restructure()
-            output += function.lines()
+            if not function.is_finished():
+                function.restructure()
+                body = function.lines()
+            output += body
             body = []
         output.append(line.strip())
     at = next(k for k, line in enumerate(output) if line.startswith("globals "))

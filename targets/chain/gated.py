@@ -58,7 +58,11 @@ class Gated(Stage):
         breach = first_breach(at_once, before, after)
         if breach is None and Gate.FIXED_POINT in self.gates:
             breach = self._second_pass(job, after, run.output)
-        return _Stopped(1, verdict=breach.verdict()) if breach else run
+        if breach is None:
+            return run
+        # A gate on the whole compiler cannot tell which of its stages broke the promise.
+        suspects = [stage.guilty for stage in self._judged if stage.guilty]
+        return _Stopped(1, verdict=breach.verdict().blaming(*suspects))
 
     def _read(self, output: bytes) -> Document:
         name = f"output{self.output}"
@@ -70,7 +74,7 @@ class Gated(Stage):
     def _second_pass(self, job: Job, first: Document, data: bytes) -> Breach | None:
         """Gives the compiler its own output. To fail on that is no fixed point either."""
         again = Job(data, self.source, job.limit, data)
-        for stage in self._repeated:
+        for stage in self._judged:
             run = stage.run(again)
             if not run.ok:
                 run.refuse_exhaustion(stage.name)
@@ -78,14 +82,16 @@ class Gated(Stage):
                 detail = f"{stage.name} does not take the first pass's output:\n{said}"
                 return Breach(Gate.FIXED_POINT, SECOND_PASS, detail)
             again = again._replace(data=run.output, suffix=stage.output or again.suffix)
+        if again.data == data:
+            return None
         try:
             return first_breach([Gate.FIXED_POINT], first, self._read(again.data))
         except FormatError as error:
             return Breach(Gate.FIXED_POINT, SECOND_PASS, f"the second pass writes {error}")
 
     @property
-    def _repeated(self) -> list[Stage]:
-        """The stages that make a second pass, without any gates of their own."""
+    def _judged(self) -> list[Stage]:
+        """The stages whose work the gates judge, without any gates of their own."""
         return [_ungated(stage) for stage in (*self.earlier, self.stage) if stage.output]
 
     def verdict(self, run: Run) -> Verdict:
@@ -125,7 +131,7 @@ class Gated(Stage):
         shells = []
         if gate is Gate.FIXED_POINT:
             source = output
-            for number, stage in enumerate(self._repeated, 1):
+            for number, stage in enumerate(self._judged, 1):
                 again = f"again{number}{stage.output}"
                 shells.append(stage.command(output, again))
                 output = again

@@ -213,8 +213,9 @@ class Router:
         if not run.timed_out:
             self._refuse_trouble(route, source, run)
         verdict = stage.verdict(run)
-        guilty = (verdict.failure and verdict.failure.guilty) or _guilty(route)
-        verdict = verdict.shown_by(stage.name).blaming(guilty)
+        verdict = verdict.shown_by(stage.name)
+        if verdict.failure and not verdict.failure.guilty:
+            verdict = verdict.blaming(_guilty(route))
         if len(source.cases) > 1:
             judgement.again += source.split(run)
             if verdict.failed:

@@ -9,6 +9,7 @@ from cfgcut.corpus.store import BUILT_IN, add_fixture, find_fixtures, read_fixtu
 from cfgcut.fuzz.replay import Request, Result, replay_fixture
 from cfgcut.targets.workers.cache import WorkerCache
 from cfgcut.targets.workers.worker import Limits
+from support import ROOT
 
 FAILS, PASSES = (Source(".cfg", render(module).encode()) for module in (BAD, GOOD))
 CRASH = Fixture(
@@ -33,7 +34,11 @@ def marked(folder):
 
 @pytest.mark.parametrize("folder", [marked(folder) for folder in find_fixtures(BUILT_IN)])
 def test_the_corpus(folder, workers):
-    fixture, replayed = read_fixture(folder), replay_fixture(folder, Request(), workers)
+    fixture = read_fixture(folder)
+    # A target file runs only if it is named, and those of the corpus are among the examples.
+    is_example = fixture.target.startswith("docs/examples/")
+    request = Request(target=str(ROOT / fixture.target) if is_example else None)
+    replayed = replay_fixture(folder, request, workers)
     if folder.name.startswith(("lavapipe-26", "pocl-7")) and not replayed.same_version:
         # Debian's are older, and CI has those.
         assert replayed.result in (Result.SKIPPED, Result.NOW_PASSES, Result.OPEN), replayed.note

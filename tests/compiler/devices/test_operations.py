@@ -33,6 +33,7 @@ from cfgcut.fuzz.convert import render_module
 from cfgcut.targets import Outcome, TargetSpec
 from cfgcut.targets.oracles.expectation import expect
 from cfgcut.targets.oracles.spirv.interpreter import dispatched
+from cfgcut.targets.reading.xir import read_xir
 from cfgcut.targets.table import open_target
 from support import needs
 
@@ -109,6 +110,13 @@ def test_the_spirv_interpreter_agrees_with_the_interpreter(type_):
     wanted, launches = expect(module, EDGES**2), [Work([k]).encoded() for k in range(EDGES**2)]
     found = dispatched(render_module(module, ".spv"), launches, wanted.all_before(), 1000)
     assert wanted.difference_in(found) is None
+
+
+@pytest.mark.parametrize("type_", Type)
+def test_xir_that_is_read_back_agrees_with_the_interpreter(type_):
+    module = on_edges(type_, [op for op in PURE if type_ in op.types and op.result_types(type_)])
+    back = read_xir(render_module(module, ".xir"), module)
+    assert expect(back, EDGES**2).outputs == expect(module, EDGES**2).outputs
 
 
 @needs("mlir-opt-22")
