@@ -140,7 +140,8 @@ def _normal(graph: Graph) -> dict[str, tuple[str, ...]]:
 
 def _two_way(graph: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
     """Returns a graph in which each block of a switch's chain leads to one case, or to the next."""
-    names, chained = Names(graph), {}
+    names = Names(graph)
+    chained: dict[str, tuple[str, ...]] = {}
     for switch, targets in graph.items():
         label = switch
         while len(targets) > 2:

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...compiler.errors import InvalidModule
 from ...compiler.ir import Module, Role
 from ...compiler.ir.groups import is_cooperative
 from ...compiler.ir.text import parse, render
-from ...compiler.oracle.interpreter import Trace, usual_fuel
+from ...compiler.oracle.interpreter import Status, Trace, usual_fuel
 from ...reducer.symptoms import normalise
 from ..chain.batch import Batch, Case
 from ..chain.runner import Runner, lost_interface, wrong_result
@@ -81,7 +81,12 @@ def judge_output(data: bytes, suffix: str, source: Module, wanted: Expectation) 
     if set(module.buffers) != set(wanted.buffers):
         return failure(Kind.INVALID_OUTPUT, "the output has other buffers than the input")
     if isinstance(wanted, Unfinished):
-        wrong = first_difference(source, wanted.traces, module)
+        traces = wanted.traces
+        if suffix == ".xir":  # where a pass may drop all that leads only to `unreachable`
+            traces = [
+                replace(t, effects=[]) if t.status is Status.UNREACHABLE else t for t in traces
+            ]
+        wrong = first_difference(source, traces, module)
     else:
         found = expect(module, wanted.instances, fuel=1_000 + _SLOWDOWN * wanted.steps)
         wrong = found.detail if isinstance(found, Verdict) else wanted.difference(found.outputs)

@@ -169,6 +169,16 @@ def test_a_module_that_never_ends_is_judged_as_far_as_it_goes(target, edit, deta
         assert (verdict.kind, verdict.detail[: len(detail)]) == (Kind.WRONG_RESULT, detail)
 
 
+@pytest.mark.parametrize(
+    ("form", "edit", "outcome"),
+    [("cfg", "s/= 7/= 8/", Outcome.FAIL), ("xir", "s/07000000/08000000/", Outcome.PASS)],
+)
+def test_only_cfg_promises_the_stores_before_unreachable(target, form, edit, outcome):
+    module = parse(f"{HEAD}branch c, t, m\nt:\nout[0] = 7\nunreachable\nm:\nreturn")
+    tested = target(f"input = '{form}'\noutput = '{form}'\ncommand = \"sed '{edit}'\"")
+    assert tested.check(module).outcome is outcome
+
+
 def test_a_language_that_leaves_endless_loops_undefined_is_not_given_one(target):
     tested = target("input = 'c'\noutput = 'cfg'\ncommand = 'cat'")
     assert tested.check(EIGHT_BLOCKS).outcome is Outcome.INVALID
