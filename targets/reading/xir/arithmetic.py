@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from ....compiler.emit.xir import SPELLINGS
 from ....compiler.ir import BITS, Compute, Const, Op, Operand, Right, Type, Undef
 from ....reducer.formats.ssa.model import Statement
-from .errors import UnsupportedXir, invalid_xir
+from .errors import invalid_xir, unsupported
 from .facts import Bounds
 from .values import BOOL, SCALARS, Body, Scalar, ScalarType, word_of
 
@@ -49,7 +49,7 @@ def read_arithmetic(
         return
     op = _operation(word, type_)
     if op is None:
-        raise UnsupportedXir(f"the arithmetic {word_of(statement)} on a {type_.name}")
+        raise unsupported(f"the arithmetic {word_of(statement)} on a {type_.name}")
     gives = BOOL if op.gives is Type.BOOL else type_
     _check_types(statement, [*operands, result], [*(type_ for _ in op.takes), gives])
     if op.right is Right.DIVISOR:
@@ -97,7 +97,7 @@ def read_cast(body: Body, statement: Statement, result: Scalar, source: Scalar) 
     word, old, new = word_of(statement), source.type, result.type
     operands: tuple[Operand, ...] = (source.operand,)
     if word not in ("static_cast", "bitwise_cast"):
-        raise UnsupportedXir(f"the cast {word}")
+        raise unsupported(f"the cast {word}")
     if old.type is new.type:
         op = Op.COPY
     elif word == "static_cast" and (old, new) == (SCALARS["int"], SCALARS["float"]):
@@ -105,7 +105,7 @@ def read_cast(body: Body, statement: Statement, result: Scalar, source: Scalar) 
     elif word == "static_cast" and (old, new) == (SCALARS["float"], SCALARS["int"]):
         op = Op.FTOI
     elif word == "bitwise_cast" or Type.F32 in (old.type, new.type):
-        raise UnsupportedXir(f"a {word} from {old.name} to {new.name}")
+        raise unsupported(f"a {word} from {old.name} to {new.name}")
     elif new is BOOL:
         op, operands = Op.NE, (source.operand, Const(old.type, 0))
     elif old.is_signed and BITS[new.type] > BITS[old.type]:

@@ -11,12 +11,13 @@ PATH = "output.xir"
 class UnsupportedXir(Trouble):
     """The XIR may well be valid, but cfgcut does not know what it means. That is no verdict."""
 
-    def __init__(self, what: str) -> None:
-        super().__init__(f"cfgcut cannot run XIR that has {what}")
-
 
 class OtherInterface(InvalidModule):
     """The kernel's arguments are not the buffers that it should have."""
+
+
+def unsupported(what: str) -> UnsupportedXir:
+    return UnsupportedXir(f"cfgcut cannot run XIR that has {what}")
 
 
 def invalid_xir(cause: str, statement: Statement | None = None) -> InvalidModule:

@@ -17,7 +17,7 @@ from ....reducer.formats.ssa.model import Exit, Function, Statement
 from ....reducer.formats.xir import suspend
 from ....reducer.formats.xir.reader import name_in
 from .arithmetic import read_arithmetic, read_cast
-from .errors import UnsupportedXir, invalid_xir
+from .errors import invalid_xir, unsupported
 from .facts import Bounds, Facts
 from .values import (
     BOOL,
@@ -104,7 +104,7 @@ class FunctionReader:
         function = self._function
         for statement in function.steps():
             if statement.op not in self._readers:
-                raise UnsupportedXir(f"the instruction {statement.op}")
+                raise unsupported(f"the instruction {statement.op}")
         for label in dict.fromkeys([function.entry, *function.blocks]):
             block = function.blocks[label]
             self._body.begin(self._labels[label])
@@ -113,7 +113,7 @@ class FunctionReader:
             self._feed_phis(label, block.exit)
             self._body.end(self._terminator(block.exit))
         if len(self._body.blocks) > MAX_BLOCKS:
-            raise UnsupportedXir(f"over {MAX_BLOCKS:,} blocks once its calls are inlined")
+            raise unsupported(f"over {MAX_BLOCKS:,} blocks once its calls are inlined")
 
     # Values
 
@@ -141,7 +141,7 @@ class FunctionReader:
     def _declare_element(self, gep: Statement, name: str) -> Pointer:
         base = self._definitions.get(next(iter(gep.ids()), ""))
         if len(gep.ids()) != 2 or (base and base.op == "gep"):
-            raise UnsupportedXir("a gep that does not take one element of an array")
+            raise unsupported("a gep that does not take one element of an array")
         array = self._expect(Pointer, gep.ids()[0], gep)
         if array.variable.length is None or array.index is not None:
             raise invalid_xir("indexes what is no array", gep)
@@ -150,7 +150,7 @@ class FunctionReader:
     def _expect(self, kind: type[_Kind], id_: str, user: Statement) -> _Kind:
         value = self._value(id_)
         if isinstance(value, DispatchId):
-            raise UnsupportedXir(f"a {user.op} of the whole dispatch_id")
+            raise unsupported(f"a {user.op} of the whole dispatch_id")
         if not isinstance(value, kind):
             raise invalid_xir(f"uses {id_}, which is no {kind.__name__.lower()}", user)
         return value
@@ -190,7 +190,7 @@ class FunctionReader:
         if value.type.type not in INTEGERS and value.type is not BOOL:
             raise invalid_xir(f"needs an integer, but {id_} is a {value.type.name}", user)
         if value.type.type is Type.U64:
-            raise UnsupportedXir(f"a 64-bit index or selector, in a {user.op}")
+            raise unsupported(f"a 64-bit index or selector, in a {user.op}")
         return self._body.compute(
             Op.SEXT if value.type.is_signed else Op.CAST, Type.U32, value.operand
         )
@@ -216,7 +216,7 @@ class FunctionReader:
     def _alloca(self, statement: Statement) -> None:
         """An inlined callable's variables must not keep their values from the call before."""
         if word_of(statement) != "local":
-            raise UnsupportedXir(f"a {word_of(statement)} alloca")
+            raise unsupported(f"a {word_of(statement)} alloca")
         variable = self._expect(Pointer, statement.result or "", statement).variable
         if self._site and variable.length is None:
             self._body.copy(variable.name, Undef(variable.type))
@@ -233,7 +233,7 @@ class FunctionReader:
     def _scalar_pointer(self, id_: str, user: Statement) -> Pointer:
         pointer = self._expect(Pointer, id_, user)
         if pointer.variable.length is not None and pointer.index is None:
-            raise UnsupportedXir(f"a {user.op} of a whole array")
+            raise unsupported(f"a {user.op} of a whole array")
         return pointer
 
     def _load(self, statement: Statement) -> None:
@@ -255,7 +255,7 @@ class FunctionReader:
 
     def _buffer_read(self, statement: Statement) -> None:
         if word_of(statement) != "buffer_read":
-            raise UnsupportedXir(f"the resource_read {word_of(statement)}")
+            raise unsupported(f"the resource_read {word_of(statement)}")
         resource, index = self._operands(statement, 2)
         buffer = self._expect(Buffer, resource, statement)
         own = self._buffer_index(buffer, index, statement)
@@ -263,7 +263,7 @@ class FunctionReader:
 
     def _buffer_write(self, statement: Statement) -> None:
         if word_of(statement) != "buffer_write":
-            raise UnsupportedXir(f"the resource_write {word_of(statement)}")
+            raise unsupported(f"the resource_write {word_of(statement)}")
         resource, index, stored = self._operands(statement, 3)
         buffer = self._expect(Buffer, resource, statement)
         own = self._buffer_index(buffer, index, statement)
@@ -289,7 +289,7 @@ class FunctionReader:
         elif component in (1, 2):
             self._body.copy(self._result(statement, UINT), u32(0))
         else:
-            raise UnsupportedXir("an extract from dispatch_id at an index other than 0, 1 or 2")
+            raise unsupported("an extract from dispatch_id at an index other than 0, 1 or 2")
 
     def _cast(self, statement: Statement) -> None:
         source = self._expect(Scalar, self._operands(statement, 1)[0], statement)
@@ -381,12 +381,12 @@ class FunctionReader:
             case Ending.SUSPEND, _ if not suspend.values_and_tail(exit_.rest)[0]:
                 return ir.Suspend(targets[0])
             case Ending.SUSPEND, _:
-                raise UnsupportedXir("a coro_suspend that exports or binds values")
+                raise unsupported("a coro_suspend that exports or binds values")
             case Ending.UNREACHABLE, _:
                 return ir.Unreachable()
             case Ending.RETURN, "" | "coro_terminate":
                 return self._return(exit_, user)
-        raise UnsupportedXir(f"the terminator {exit_.op}")
+        raise unsupported(f"the terminator {exit_.op}")
 
     def _switch(
         self, exit_: Exit, targets: Sequence[str], merge: str | None, user: Statement
@@ -404,7 +404,7 @@ class FunctionReader:
 
     def _return(self, exit_: Exit, user: Statement) -> ir.Terminator:
         if exit_.op and word_of(self._function.definition) != "kernel":
-            raise UnsupportedXir("a coro_terminate in a callable")
+            raise unsupported("a coro_terminate in a callable")
         gives = self._function.definition.type
         if (gives == VOID) != (exit_.value is None):
             raise invalid_xir(f"does not give the {gives} that its function returns", user)

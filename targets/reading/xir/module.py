@@ -12,7 +12,7 @@ from ....reducer.errors import FormatError
 from ....reducer.formats.ssa.model import Function, Program
 from ....reducer.formats.xir.reader import Reader, name_in
 from ..ssa import ssa_violations
-from .errors import PATH, OtherInterface, UnsupportedXir, invalid_xir
+from .errors import PATH, OtherInterface, invalid_xir, unsupported
 from .function import FunctionReader, stem
 from .values import VOID, Body, Scalar, Value, global_value, scalar_type, word_of
 
@@ -55,7 +55,7 @@ class _ModuleReader:
     def read(self, like: Module) -> Module:
         kernels = [f for f in self._program.functions if word_of(f.definition) == "kernel"]
         if len(kernels) > 1:
-            raise UnsupportedXir("several kernels")
+            raise unsupported("several kernels")
         if not kernels or not kernels[0].blocks:
             raise invalid_xir("there is no kernel")
         for callee in self._callees_first(kernels[0])[:-1]:
@@ -80,7 +80,7 @@ class _ModuleReader:
             raise invalid_xir(f"{id_} is called, but is no function")
         callee = self._by_id[id_]
         if word_of(callee.definition) != "callable" or not callee.blocks:
-            raise UnsupportedXir(f"a call of the {word_of(callee.definition)} {callee.title}")
+            raise unsupported(f"a call of the {word_of(callee.definition)} {callee.title}")
         return callee
 
     def as_function(self, callee: Function) -> ir.Function | None:
@@ -103,12 +103,12 @@ class _ModuleReader:
         try:
             order = list(TopologicalSorter(calls).static_order())
         except CycleError:
-            raise UnsupportedXir("recursion") from None
+            raise unsupported("recursion") from None
         depth: dict[str, int] = {}
         for id_ in order:
             depth[id_] = max((depth[callee] + 1 for callee in calls[id_]), default=0)
         if depth[kernel.name] > MAX_CALL_DEPTH:
-            raise UnsupportedXir(f"calls that nest more than {MAX_CALL_DEPTH} deep")
+            raise unsupported(f"calls that nest more than {MAX_CALL_DEPTH} deep")
         return [self._by_id[id_] for id_ in order]
 
     def _needs_inlining(self, callee: Function) -> bool:

@@ -24,7 +24,7 @@ from ....compiler.ir import (
 )
 from ....compiler.ir.validate import LITERAL_WORDS, MAX_ARRAY
 from ....reducer.formats.ssa.model import Literal, Statement
-from .errors import UnsupportedXir, invalid_xir
+from .errors import invalid_xir, unsupported
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,7 +89,7 @@ def word_of(statement: Statement) -> str:
 def scalar_type(quoted: str | None) -> ScalarType:
     name = (quoted or "").strip('"')
     if name not in SCALARS:
-        raise UnsupportedXir(f"a value of the type {quoted}")
+        raise unsupported(f"a value of the type {quoted}")
     return SCALARS[name]
 
 
@@ -99,7 +99,7 @@ def variable_type(quoted: str | None) -> tuple[ScalarType, int | None]:
     if not array:
         return scalar_type(quoted), None
     if int(array[2]) > MAX_ARRAY:
-        raise UnsupportedXir(f"an array of more than {MAX_ARRAY} elements")
+        raise unsupported(f"an array of more than {MAX_ARRAY} elements")
     return scalar_type(f'"{array[1]}"'), int(array[2])
 
 
@@ -107,7 +107,7 @@ def global_value(definition: Statement) -> Value:
     """Returns what a constant, an `undefined` or a special register stands for."""
     if definition.op == "special":
         if word_of(definition) != "dispatch_id":
-            raise UnsupportedXir(f"the special register {word_of(definition)}")
+            raise unsupported(f"the special register {word_of(definition)}")
         return DispatchId()
     type_ = scalar_type(definition.type)
     if definition.op == "undefined":
@@ -121,7 +121,7 @@ def global_value(definition: Statement) -> Value:
         return Scalar(Const(type_.type, int.from_bytes(data, "little")), type_)
     (number,) = struct.unpack("<f", data)
     if not number.is_integer() or abs(number) > EXACT:
-        raise UnsupportedXir(f"the float {number}, which is no whole number up to {EXACT}")
+        raise unsupported(f"the float {number}, which is no whole number up to {EXACT}")
     return Scalar(Const(Type.F32, int(number)), type_)
 
 
