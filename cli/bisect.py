@@ -39,38 +39,42 @@ def bisect(
     from ..fuzz.bisect import Answer
     from ..fuzz.replay import Request
 
-    folders = (folder.is_dir() and find_fixtures(folder)) or [locate_fixture(folder)]
+    folders = find_fixtures(folder) if folder.is_dir() else []
+    if not folders:
+        folders = [locate_fixture(folder)]
     spec = flags.target_spec(target, None, None, adapter, option)
-    request = Request(target and spec.name, options=spec.options, timeout=timeout, memory=memory)
+    target_name = spec.name if target else None
+    request = Request(target_name, options=spec.options, timeout=timeout, memory=memory)
     programs = [str(Path(name).absolute()) if "/" in name else name for name in tool]
     names = [
         str(f.relative_to(folder)) if folder in f.parents else f.resolve().name for f in folders
     ]
-    widths = [max(map(len, ["fixture", *names])), *(max(len(name), 7) for name in tool), 0]
+    tool_widths = [max(map(len, [name, *Answer])) for name in tool]
+    widths = [max(map(len, ["fixture", *names])), *tool_widths, 0]
 
     def show(*cells: str) -> None:
         line = "  ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True))
         if not as_json:
             print(printable(line.rstrip()), flush=True)
 
-    rows: list[bisecting.Row] = []
+    rows: list[bisecting.FixtureResults] = []
     for name, row in zip(names, bisecting.bisect(folders, programs, request), strict=True):
         if not rows:
             show("fixture", *tool, "")
         rows.append(row)
-        silent = [c.note for c in row.cells if c.answer in (Answer.INVALID, Answer.SKIPPED)]
+        silent = [c.note for c in row.results if c.answer in (Answer.INVALID, Answer.SKIPPED)]
         notes = [*row.changes(tool), *(note.partition("\n")[0] for note in silent[:1])]
-        show(name, *(cell.answer for cell in row.cells), "; ".join(notes))
+        show(name, *(result.answer for result in row.results), "; ".join(notes))
     if as_json:
         fields = [
             {
                 "fixture": str(row.folder),
-                "verdicts": [cell.answer for cell in row.cells],
-                "notes": [cell.note for cell in row.cells],
+                "verdicts": [result.answer for result in row.results],
+                "notes": [result.note for result in row.results],
                 "changes": row.changes(tool),
             }
             for row in rows
         ]
         print(json.dumps(fields, indent=2))
-    if all(cell.answer is Answer.SKIPPED for row in rows for cell in row.cells):
-        raise UserError(printable(f"no fixture could be run: {rows[0].cells[0].note}"))
+    if all(result.answer is Answer.SKIPPED for row in rows for result in row.results):
+        raise UserError(printable(f"no fixture could be run: {rows[0].results[0].note}"))

@@ -17,6 +17,7 @@ from ..tools.shaders import Choice
 
 _INSTALL = "pip install 'cfgcut[nvrtc]'"
 _LEVELS = ("3", "3", "3", "3", "2", "1")
+"""The level of ptxas is drawn from these. Most cases get its default, which users ship."""
 
 
 class Nvrtc(Chain):

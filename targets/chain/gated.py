@@ -101,6 +101,9 @@ class Gated(Stage):
         if not isinstance(run, _Stopped):
             self.stage.refuse_trouble(run)
 
+    def written(self, job: Job) -> bytes | None:
+        return self.stage.written(job)
+
     def command(self, source: str, output: str) -> Shell | None:
         return self.stage.command(source, output)
 

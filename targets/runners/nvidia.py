@@ -13,7 +13,7 @@ class Nvidia(DriverRunner):
     name = "nvidia"
     suffixes: tuple[str, ...] = (".cubin",)
     script, package = cuda, "cuda.bindings.driver"
-    remedy = "this needs an NVIDIA GPU and its driver, and pip install 'cfgcut[cuda]'"
+    remedy = "this needs an NVIDIA GPU and its driver, and pip install 'cfgcut[nvrtc]'"
     instances = 128  # four warps
 
 
@@ -21,6 +21,7 @@ class NeutralPtx(Nvidia):
     """Judges another compiler's PTX. The driver's optimiser has bugs of its own, so it is off."""
 
     suffixes = (".ptx",)
+    remedy = "this needs an NVIDIA GPU and its driver, and pip install 'cfgcut[cuda]'"
 
     def __init__(self, adapter: str = "") -> None:
         super().__init__(adapter, "kernel", "0")

@@ -3,7 +3,7 @@
 import pytest
 
 from cfgcut.fuzz.causes.evidence import Evidence
-from cfgcut.fuzz.causes.likeness import are_unrelated, is_same_in_other_words, is_variant
+from cfgcut.fuzz.causes.likeness import are_unrelated, is_same_under_another_signature, is_variant
 
 FORKS, LOWERING = "splitting the edges of forks", "lowering the switches"
 LATCH, PARALLEL = "giving each loop one latch", "splitting parallel edges"
@@ -44,14 +44,14 @@ XOR = evidence("", "avoiding xor", words="xor store", triggers="xor")
     ],
 )
 def test_variants(known, reduced, is_one_bug):
-    assert is_variant(known, reduced, has_telling_signature=True) == is_one_bug
+    assert is_variant(known, reduced, has_specific_signature=True) == is_one_bug
 
 
 def test_a_wrong_result_with_no_cure_explains_only_a_case_with_nothing_more_in_it():
     store = evidence(words="store")
-    assert is_variant(store, store, has_telling_signature=False)
+    assert is_variant(store, store, has_specific_signature=False)
     for other in (evidence("arrays", words="store"), evidence(words="load store")):
-        assert not is_variant(store, other, has_telling_signature=False)
+        assert not is_variant(store, other, has_specific_signature=False)
 
 
 def test_an_instruction_that_only_guards_another_is_not_its_trigger():
@@ -63,9 +63,9 @@ def test_an_instruction_that_only_guards_another_is_not_its_trigger():
 
 def test_another_signature_takes_every_need_and_more_than_one_cure():
     reduced = evidence("branch irreducible loop switch", LATCH, LOWERING, FORKS)
-    assert is_same_in_other_words(SELF_LOOP, reduced)
-    assert not is_same_in_other_words(PARALLEL_ENTRY, reduced)
-    assert not is_same_in_other_words(evidence("switch", LOWERING), reduced)
+    assert is_same_under_another_signature(SELF_LOOP, reduced)
+    assert not is_same_under_another_signature(PARALLEL_ENTRY, reduced)
+    assert not is_same_under_another_signature(evidence("switch", LOWERING), reduced)
 
 
 def test_two_operations_are_two_bugs_unless_one_instruction_triggers_both():

@@ -84,6 +84,7 @@ def test_each_gate_fails_and_its_reproducer_says_so(target, tmp_path, symptom):
     verdict = tested.check(RAW)
     assert (verdict.kind, verdict.signature) == (Kind.UNSTRUCTURED, symptom)
     assert Check.STRUCTURE in verdict.checked
+    assert [name for name, _ in tested.artifacts(RAW, verdict)] == ["input.cfg", "output.cfg"]
     done = run_reproducer(tested.reproducer(RAW, verdict), tmp_path / "shown")
     assert (done.returncode, done.stdout.splitlines()[0]) == (1, f"error: {symptom}")
 
