@@ -184,7 +184,8 @@ class Router:
             runs = [self._known[key] for key in keys]
         else:
             with self._target.timing(Part.COMPILER if is_tested else Part.VALIDATE):
-                runs = stage.run_all([self.job(stage, now) for _, now in flowing])
+                jobs = [self.job(stage, now)._replace(first=first.data) for first, now in flowing]
+                runs = stage.run_all(jobs)
         self._latest.update(zip(keys, runs, strict=True))
         survivors = []
         for (source, now), run in zip(flowing, runs, strict=True):
@@ -212,8 +213,9 @@ class Router:
         if not run.timed_out:
             self._refuse_trouble(route, source, run)
         verdict = stage.verdict(run)
-        guilty = (verdict.failure and verdict.failure.guilty) or _guilty(route)
-        verdict = verdict.shown_by(stage.name).blaming(guilty)
+        verdict = verdict.shown_by(stage.name)
+        if verdict.failure and not verdict.failure.guilty:
+            verdict = verdict.blaming(_guilty(route))
         if len(source.cases) > 1:
             judgement.again += source.split(run)
             if verdict.failed:
@@ -241,8 +243,9 @@ class Router:
         """Whether each stage compiles or declines a module, written in another batch's form."""
         assert like.form
         (batch,) = Batch.of(like.form, [Case(module, like.cases[0].entry)])
+        first = batch.data
         for stage in route:
-            run = stage.run(self.job(stage, batch))
+            run = stage.run(self.job(stage, batch)._replace(first=first))
             if not run.ok:
                 return not stage.verdict(run).failed and not stage.trusted
             if stage.output:
