@@ -16,6 +16,22 @@ from ...reducer.execution.types import SizedType
 from ...reducer.execution.values import POISON, UNDEF, Operation, Partial, Value
 from ...reducer.formats.ssa.model import Function, Program, Statement
 
+_EXTREMES = ("@llvm.minnum.", "@llvm.maxnum.")
+
+
+def with_signed_zeros(text: str) -> str:
+    """Returns IR without the flag `nsz`, which leaves the sign of a zero to chance."""
+    return text.replace(" nsz ", " ")
+
+
+def _choosing_a_zero(extreme: Operation) -> Operation:
+    """Makes a call of `minnum` or `maxnum` give the first of two zeros. LLVM allows either."""
+
+    def run(machine: Machine, callee: Value, left: Value, right: Value) -> Value:
+        return left if left == right == 0.0 else extreme(machine, callee, left, right)
+
+    return run
+
 
 def _junk(type_: SizedType) -> int:
     return (JUNK << 32 | JUNK) % (1 << type_.bits)
@@ -30,6 +46,8 @@ class _Module(LoadedModule):
 
 class _Translator(BlockTranslator):
     def _operation(self, function: Function, s: Statement) -> tuple[Operation, bool]:
+        if s.op == "call" and s.ids()[0].startswith(_EXTREMES):
+            return _choosing_a_zero(super()._operation(function, s)[0]), True
         if s.op != "freeze" or (type_ := self.module.types[s.form.types[0]]).kind != "int":
             return super()._operation(function, s)
 

@@ -45,7 +45,7 @@ from ..oracles.coroutines.oracles import WRONG_ENDS, StageFailed
 from ..oracles.coroutines.unsplit import Unsplit
 from ..runners.cpu import broken_ir, for_llvmlite
 from ..verdict import Kind
-from .concrete import ConcreteExecutable, ConcreteMachine
+from .concrete import ConcreteExecutable, ConcreteMachine, with_signed_zeros
 from .interpreted import NO_FRAME, STILL_SUSPENDS
 from .kernel import BrokenContract, Frame, OwnBuffers, StageKernel, Undecided
 
@@ -74,7 +74,7 @@ def load_llvm(data: bytes, unsplit: Unsplit) -> "LlvmKernel":
     if isinstance(text, str):
         raise _cannot_run(f"bitcode of which LLVM says: {text}")
     try:
-        program = read_module(text.decode(errors="replace"), "output.ll")
+        program = read_module(with_signed_zeros(text.decode(errors="replace")), "output.ll")
         return LlvmKernel(program, unsplit.module, unsplit.longest_path)
     except (FormatError, Unsupported) as error:
         raise _cannot_run(unmask(str(error))) from None

@@ -86,6 +86,16 @@ def test_the_packed_word_bug_is_diagnosed_and_reproduced(tmp_path, form):
 
 
 @needs("opt-22")
+@pytest.mark.parametrize("other", ["g = fneg f", "g = itof 5"])
+def test_the_sign_of_a_zero_leaves_no_case_undecided(other):
+    module = parse(
+        "cfg 2\noutput out[1]\nvar x: u32\nvar f, g: f32\n"
+        f"a:\nf = itof 0\n{other}\nf = fmin f, g\nsuspend b\nb:\nx = ftoi f\nout[0] = x\nreturn"
+    )
+    assert opened(EXAMPLES / "coro-split.toml").check(module).outcome is Outcome.PASS
+
+
+@needs("opt-22")
 def test_a_spill_that_llvm_loses_is_named_by_its_word(tmp_path):
     target = opened(written(tmp_path, "ll", f"{SPLIT} | sed '/store i32 %id.*spill/d'"))
     verdict = target.check(MODULE)
