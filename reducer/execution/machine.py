@@ -37,7 +37,7 @@ _STEPS_FOR_A_CALL = 12
 _MOST_WAYS = 8
 """The most ways through branches on open values that are followed: all those of three."""
 # The reader checks neither types nor dominance, so invalid IR shows as one of these.
-_INVALID_IR = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
+INVALID_IR = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
 class Executable:
@@ -125,7 +125,7 @@ class Executable:
         except Unsure as error:
             machine.end = End.UNSUPPORTED if isinstance(error, Unsupported) else End.UNSURE
             machine.cause = unmask(str(error))
-        except _INVALID_IR as error:
+        except INVALID_IR as error:
             machine.end = End.UNSURE
             machine.cause = f"seems to be invalid IR ({type(error).__name__}: {unmask(str(error))})"
         return machine

@@ -146,6 +146,16 @@ class Router:
         (case,) = batch.cases
         return self.judge([batch], {case: route}, run).found.get(case, PASSED)
 
+    def output_of(self, batch: Batch, route: Route) -> Batch | None:
+        """Returns what a route makes of a batch, or None if a stage fails."""
+        for stage in route:
+            run = stage.run(self.job(stage, batch))
+            if not run.ok:
+                return None
+            if stage.output:
+                batch = Batch(None, run.output, batch.cases, stage.output)
+        return batch
+
     def checks_on(self, route: Route, suffix: str, subject: Subject) -> set[Check]:
         """Returns the checks that a subject gets, as a file with this suffix."""
         checks = {check for stage in route for check in stage.checks}
@@ -190,7 +200,8 @@ class Router:
             runs = [self._known[key] for key in keys]
         else:
             with self._target.timing(Part.COMPILER if is_tested else Part.VALIDATE):
-                runs = stage.run_all([self.job(stage, now) for _, now in flowing])
+                jobs = [self.job(stage, now)._replace(first=first.data) for first, now in flowing]
+                runs = stage.run_all(jobs)
         self._latest.update(zip(keys, runs, strict=True))
         survivors = []
         for (source, now), run in zip(flowing, runs, strict=True):
@@ -218,8 +229,9 @@ class Router:
         if not run.timed_out:
             self._refuse_trouble(route, source, run)
         verdict = stage.verdict(run)
-        guilty = (verdict.failure and verdict.failure.guilty) or _guilty(route)
-        verdict = verdict.shown_by(stage.name).blaming(guilty)
+        verdict = verdict.shown_by(stage.name)
+        if verdict.failure and not verdict.failure.guilty:
+            verdict = verdict.blaming(_guilty(route))
         if len(source.cases) > 1:
             judgement.again += source.split(run)
             if verdict.failed:
@@ -247,8 +259,9 @@ class Router:
         """Whether each stage compiles or declines a module, written in another batch's form."""
         assert like.form
         (batch,) = Batch.of(like.form, [Case(module, like.cases[0].entry)])
+        first = batch.data
         for stage in route:
-            run = stage.run(self.job(stage, batch))
+            run = stage.run(self.job(stage, batch)._replace(first=first))
             if not run.ok:
                 return not stage.verdict(run).failed and not stage.trusted
             if stage.output:
@@ -302,7 +315,7 @@ class Router:
         is_known = case.subject.suffix in runner.runs_captures and output.suffix in runner.suffixes
         if case in judgement.found or not is_known:
             return
-        recompile = partial(self._output_of, route, case, case.subject.suffix)
+        recompile = partial(self._recompiled, route, case, case.subject.suffix)
         judge = runner.judge_capture if case.is_final else runner.judge_candidate
         with self._target.timing(Part.EXECUTE):
             verdict = judge(case.subject, output.data, recompile)
@@ -313,15 +326,10 @@ class Router:
         guilty = (verdict.failure and verdict.failure.guilty) or _guilty(route)
         judgement.found[case] = verdict.shown_by(runner.name, runner.name).blaming(guilty)
 
-    def _output_of(self, route: Route, case: Case, suffix: str, data: bytes) -> bytes | None:
+    def _recompiled(self, route: Route, case: Case, suffix: str, data: bytes) -> bytes | None:
         """Returns what a route makes of another form of a capture, or None if a stage fails."""
-        batch = Batch(None, data, (case,), suffix)
-        for stage in makers_of(route):
-            run = stage.run(self.job(stage, batch))
-            if not run.ok:
-                return None
-            batch = Batch(None, run.output, batch.cases, stage.output or suffix)
-        return batch.data
+        output = self.output_of(Batch(None, data, (case,), suffix), tuple(makers_of(route)))
+        return output.data if output else None
 
 
 def _guilty(route: Route) -> str:

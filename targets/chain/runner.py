@@ -29,6 +29,8 @@ class Runner(CompilerClock, ABC):
     """The function that it calls in a file of one case, whatever the compiler's input called it."""
     checks: tuple[Check, ...] = (Check.COMPILED, Check.RAN)
     """What is known of a case once it has passed here."""
+    judges_earlier_stages = True
+    """False if a file has the interface that it needs only after the last stage."""
 
     runs_captures: tuple[str, ...] = ()
     """The suffixes of the users' files whose meaning it knows, and whose output it can judge."""
@@ -63,6 +65,10 @@ class Runner(CompilerClock, ABC):
     def judge_candidate(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
         """For reducing: `judge_capture`, with any short cut that the result's own check undoes."""
         return self.judge_capture(capture, output, recompile)
+
+    def explain(self, compiled: Callable[[], Batch | None]) -> str:
+        """Diagnoses a failure that it has shown. `compiled` makes that case's output again."""
+        return ""
 
     def command(self, file: str, case: Case) -> Shell | None:
         """Returns a command that makes the same check without cfgcut."""

@@ -12,6 +12,8 @@ from ...compiler.compiling import PLATFORMS
 from ...compiler.ir.features import LACKABLE, PROFILE_NAMES
 from ..chain.definition import REDUCIBLE_PROFILES
 from ..forms import FORMS
+from ..oracles.gates.files import objection
+from ..oracles.gates.promises import Gate
 from .outputs import OUTPUTS
 
 VERSION = 2
@@ -36,6 +38,7 @@ class Step(Record, frozen=True):
     name: str
     command: str
     output: str | None = None
+    gates: tuple[str, ...] = ()
 
 
 class Description(Record, frozen=True):
@@ -46,6 +49,8 @@ class Description(Record, frozen=True):
     validator: str | None = None
     output: str | None = None
     run: str | None = None
+    lowers: str | None = None
+    gates: tuple[str, ...] = ()
     version_command: str | None = None
     profiles: tuple[str, ...] = ()
     reducible: bool | None = None
@@ -71,14 +76,20 @@ def parse_description(data: bytes, path: str) -> Description:
     found = _with_defaults(file.read(Description, VERSION))
     _check_values(file, found)
     _check_commands(file, found)
+    _check_lowering(file, found)
     _check_output(file, found)
     _check_batch(file, found)
+    _check_gates(file, found)
     return found
 
 
 def _with_defaults(found: Description) -> Description:
     input_ = found.input.lstrip(".").lower()
     output = (found.output or "").lstrip(".").lower() or None
+    if found.lowers:
+        found = replace(found, profiles=found.profiles or ("coroutines",))
+        written = [step.output.lstrip(".").lower() for step in found.stage if step.output]
+        output = output or [input_, *written][-1]
     reducible, platform = found.reducible, found.platform
     if reducible is None:
         reducible = input_ == "cl" and "irreducible" not in found.profiles
@@ -144,9 +155,28 @@ def _check_commands(file: TomlFile, found: Description) -> None:
         check("run", "output" in names, cause)
 
 
+def _check_lowering(file: TomlFile, found: Description) -> None:
+    if found.lowers is None:
+        return
+    check, formats = file.check, ("cfg", "xir", *_LLVM)
+    check("lowers", found.lowers == "coroutines", 'must be "coroutines"')
+    cause = f"must be one of {', '.join(formats)} for a compiler that lowers coroutines"
+    check("input", found.input in formats, cause)
+    check("output", found.output in formats, cause)
+    cause = "does not go with `lowers`, since cfgcut runs the stages itself, on the host"
+    check("run", found.run is None, cause)
+    check("platform", found.platform in (None, "host"), cause)
+    check("batch", found.batch == 1, "does not go with `lowers`")
+    check("gates", not found.gates, "does not go with `lowers`")
+    for k, step in enumerate(found.stage):
+        check(f"stage[{k}].gates", not step.gates, "does not go with `lowers`")
+    suspends = {"coroutines", "mixed"}.intersection(found.profiles)
+    check("profiles", suspends, "must have coroutines or mixed, or no case would suspend")
+
+
 def _check_output(file: TomlFile, found: Description) -> None:
     check = file.check
-    if found.output is None and found.run is None:
+    if found.lowers or (found.output is None and found.run is None):
         return
     cause = "is dot, which computes nothing, so the output cannot be run; try cfg"
     check("input", found.input != "dot", cause)
@@ -171,3 +201,26 @@ def _check_batch(file: TomlFile, found: Description) -> None:
     check("batch", found.platform != "vulkan", "does not go with `vulkan`")
     cause = f"needs `run`, or an output that holds many cases: {', '.join(_BATCHED_OUTPUTS)}"
     check("batch", found.run or found.output in (None, *_BATCHED_OUTPUTS), cause)
+
+
+def _check_gates(file: TomlFile, found: Description) -> None:
+    suffix = found.input
+    for k, step in enumerate(found.stage):
+        source, suffix = suffix, (step.output or suffix).lstrip(".")
+        if k == len(found.stage) - 1:
+            suffix = found.output or (step.output or "").lstrip(".")
+        _check_gates_of(file, f"stage[{k}].gates", step.gates, source, suffix)
+    output = suffix if found.stage else found.output
+    _check_gates_of(file, "gates", found.gates, found.input, output)
+
+
+def _check_gates_of(
+    file: TomlFile, key: str, names: tuple[str, ...], source: str, output: str | None
+) -> None:
+    for name in names:
+        cause = f"has {name!r}, which is no gate; choose from {', '.join(Gate)}"
+        file.check(key, name in list(Gate), cause)
+        cause = 'needs to know the format to read; add output = "cfg", "xir" or "spv"'
+        file.check(key, output, cause)
+        cause = objection(Gate(name), source, output or "") or ""
+        file.check(key, not cause, f"has {name!r}, which {cause}")

@@ -1,6 +1,7 @@
 """The chain that a user's TOML file describes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from ...compiler.compiling import PLATFORMS
 from ...compiler.ir.text import parse
 from ..chain import checking
 from ..chain.chain import Chain
+from ..chain.gated import gated
 from ..chain.routes import TRIVIAL
 from ..chain.runner import LOST_INTERFACE, Runner
 from ..chain.stages import Job, Stage
@@ -38,6 +40,8 @@ class CommandTarget(Chain):
         self.batch_size, self.reducible = about.batch, bool(about.reducible)
         if about.without is not None:
             self.without = about.without
+        if about.lowers:
+            self.title = ""  # the oracles say more than "changes what the module computes"
         stages = self._stages()
         super().__init__(spec, _form(about), stages, self._runner(spec, stages))
 
@@ -87,6 +91,8 @@ class CommandTarget(Chain):
         return explanation.strip()
 
     def _interface(self) -> str:
+        if self._about.lowers:
+            return "'lowers' is set, so the output must be a kernel that runs one stage on a frame"
         if self._about.run or not self._about.output:
             return "'run' must read the buffers as JSON, and print them as they are afterwards"
         interface = OUTPUTS[self._about.output].interface
@@ -114,32 +120,51 @@ class CommandTarget(Chain):
                 must_write=bool(not is_last or about.validator or about.output or about.run),
             )
             scripts.append(script)
+        checks = list[Stage]()
         if about.validator:
             check = self._script(
                 name="validator", key="validator", output=None, text=about.validator
             )
             if about.stage:
-                scripts.append(check)
+                checks.append(check)
             else:
                 scripts = [replace(scripts[0], validator=check)]
         if about.output in OUTPUTS and not about.run:
-            return [*scripts, *OUTPUTS[about.output].validators()]
-        return [*scripts]
+            checks += OUTPUTS[about.output].validators()
+        return [*_with_gates(scripts, about), *checks]
 
     def _runner(self, spec: TargetSpec, stages: list[Stage]) -> Runner | None:
         about = self._about
+        if about.lowers:
+            from ..lowering.runner import Scheduled
+
+            return Scheduled()
         if about.run:
             suffix = next(stage.output for stage in reversed(stages) if stage.output)
             return RunCommand(self._file, about, about.run, suffix)
         if about.output:
-            choices = Choices(about.llvm, about.platform or "host", spec.option("adapter") or "")
+            adapter = spec.option("adapter") or ""
+            choices = Choices(about.llvm, about.platform or "host", adapter, about.input)
             runner = OUTPUTS[about.output].runner(choices)
             runner.entry = "kernel"
             return runner
         return None
 
 
+def _with_gates(scripts: Sequence[Stage], about: Description) -> list[Stage]:
+    """Gives each stage its own gates, and the last one those of the whole compiler as well."""
+    stages, source = list(scripts), f".{about.input}"
+    for number, step in enumerate(about.stage):
+        stages[number] = gated(scripts[number], step.gates, source)
+        source = scripts[number].output or source
+    return [*stages[:-1], gated(stages[-1], about.gates, f".{about.input}", stages[:-1])]
+
+
 def _form(about: Description) -> Form:
+    if about.lowers:
+        from ..lowering.inputs import coroutine_form
+
+        return coroutine_form(f".{about.input}", f".{about.output}", about.llvm)
     form, bundles = FORMS[f".{about.input}"], about.batch > 1
     if isinstance(form, LlvmIr):
         platform = PLATFORMS[about.platform or "host"]

@@ -74,8 +74,11 @@ def test_the_stored_output_of_clspv_is_wrong(tmp_path, monkeypatch):
     "folder", [marked(folder) for folder in find_fixtures(BUILT_IN) if folder != CLSPV]
 )
 def test_the_corpus(folder, workers):
-    request = Request(timeout=SHORTER_LIMITS.get(folder.name))
-    fixture, replayed = read_fixture(folder), replay_fixture(folder, request, workers)
+    fixture = read_fixture(folder)
+    # A target file runs only if it is named, and those of the corpus are among the examples.
+    named = fixture.target if TargetSpec(fixture.target).is_file else None
+    request = Request(target=named, timeout=SHORTER_LIMITS.get(folder.name))
+    replayed = replay_fixture(folder, request, workers)
     if replayed.result is Result.SKIPPED:
         pytest.skip(replayed.note)
     if folder.name in PASSES_ON and PASSES_ON[folder.name] in version_here(fixture, workers):
