@@ -248,7 +248,7 @@ class Search(Generic[R]):
     def _try(self, before: R) -> int:
         """Records what one run of the source shows, and returns the steps that this took."""
         tried = self._same + self._skipped.total() + len(self.witnesses)
-        self._on_progress(f"{self.source.entry} has been run on {counted(tried, 'input')}")
+        self._on_progress(f"running {self.source.entry} on input {tried + 1:,}")
         if objection := self.source.objection(before):
             self.flaws.add(flaw_of(before))
             if before.end in (End.UNSURE, End.UNSUPPORTED):

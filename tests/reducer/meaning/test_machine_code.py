@@ -4,6 +4,7 @@ import platform
 import subprocess
 
 import pytest
+from on_devices import device_or_skip
 
 from cfgcut.reducer.errors import DoesNotFail, ReducerError
 from cfgcut.reducer.execution import integers
@@ -13,7 +14,6 @@ from cfgcut.reducer.running.command import Command
 from cfgcut.reducer.running.miscompile import Miscompile
 from cfgcut.targets.outputs import OUTPUT_KINDS
 from cfgcut.targets.runners.ptx_code import guarded, reference_ptx
-from on_devices import device_or_skip
 from support import SAMPLES, cfgcut, needs
 
 pytestmark = [
@@ -154,7 +154,9 @@ def test_isolation_names_the_pass_of_llc(tmp_path):
     wrapper.chmod(0o755)
     (tmp_path / "a.ll").write_text(f"define i32 @f(i32 %x) {{\n {SHIFT}\n ret i32 %v\n}}\n")
     flags = ["--isolate", "--input", '{"arguments": [-1]}']
-    done = cfgcut("reduce", "a.ll", "--miscompile", f"{wrapper} -O2 {{}} -o -", *flags, cwd=tmp_path)
+    done = cfgcut(
+        "reduce", "a.ll", "--miscompile", f"{wrapper} -O2 {{}} -o -", *flags, cwd=tmp_path
+    )
     assert done.returncode == 0 and "the guilty pass is machine-cse" in done.stderr, done.stderr
 
 
