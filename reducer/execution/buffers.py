@@ -1,16 +1,18 @@
 """The buffers of an entry by their names, and reruns on other starting contents of one."""
 
 import re
+from copy import copy
 
 from ..errors import ReducerError
 from ..formats.llvm.syntax import unmask
 from ..formats.llvm.writer import write_statement
 from ..meaning.interface import FirstRead
-from ..meaning.runs import Compared, listed
+from ..meaning.runs import Agreement, Compared, Doubt, listed
 from .inputs import Inputs
 from .machine import Executable, Machine
 from .module import LoadedModule
 from .source_names import SourceNames
+from .values import Pointer
 from .witness import compare
 
 
@@ -65,5 +67,20 @@ def _field_at(module: LoadedModule, entry: str, buffer: str, offset: int) -> str
 def rerun(
     before: Machine, module: Executable, entry: str, inputs: Inputs, buffer: str
 ) -> Compared[Machine]:
-    """Runs a module on other inputs that have the same objects, and compares all but one buffer."""
-    return compare(before, module, entry, inputs=inputs, apart=(buffer, f"<{buffer}>"))
+    """Runs a module on other inputs that have the same objects, and compares all but one buffer.
+
+    A declared function that is given a pointer into the buffer may or may not read stale words.
+    """
+    names, callee = (buffer, f"<{buffer}>"), None
+    before = copy(before)
+    before.calls = list(before.calls)
+    for number, call in enumerate(before.calls):
+        seen = list(call.seen)
+        for place, argument in enumerate(call.arguments):
+            if type(argument) is Pointer and argument.region and argument.region.name in names:
+                seen[place], callee = [], call.name
+        before.calls[number] = call._replace(seen=tuple(seen))
+    found = compare(before, module, entry, inputs=inputs, apart=names)
+    if callee and isinstance(found, Agreement):
+        return Doubt(found.after, f"{callee}, which is only declared, may read {buffer}")
+    return found

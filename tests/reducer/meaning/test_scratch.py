@@ -63,6 +63,12 @@ def test_a_stale_pointer_is_no_pass(stale):
         stale(module("%p = load ptr, ptr %pool; %v = load i32, ptr %p; ret i32 %v"), "pool")
 
 
+def test_a_declared_function_that_gets_the_buffer_decides_nothing(stale):
+    calling = module("call void @next(ptr %second); ret i32 0") + b"declare void @next(ptr)"
+    with pytest.raises(Undecided, match="@next, which is only declared, may read"):
+        stale(calling, "pool")
+
+
 @needs("clang-14", "clang-22")
 @pytest.mark.parametrize(
     ("clang", "flags"),
