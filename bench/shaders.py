@@ -6,7 +6,8 @@
 
 `agreement` spends its CPU time on generated kernels and on shaders of random expressions, and then
 takes each `.spv` file under DIR. It names every shader on which a driver departs from the
-interpreter. `campaigns` times the interpreter alone, on generated kernels.
+interpreter. A generated kernel must also do what its `.cfg` module does, so a departure on one is
+the driver's bug. `campaigns` times the interpreter alone, on generated kernels.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
@@ -32,6 +34,7 @@ from cfgcut.fuzz.generator import generate
 from cfgcut.reducer.formats.table import parse_document
 from cfgcut.reducer.meaning.given import GivenInput, input_of
 from cfgcut.reducer.meaning.runs import End
+from cfgcut.reducer.shaders.declarations import Binding
 from cfgcut.reducer.shaders.devices import Mishap, NoResult, departure
 from cfgcut.reducer.shaders.meaning import ShaderMeaning
 from cfgcut.reducer.shaders.values import Stop
@@ -73,7 +76,11 @@ def generated() -> Iterator[Subject]:
     for seed, code, wanted in kernels():
         words = [Work(range(wanted.instances)).encoded(), *wanted.all_before()]
         buffers = {f"binding 0.{k}": list(each) for k, each in enumerate(words)}
-        yield f"kernel {seed}", code, [input_of({"buffers": buffers})]
+        given = input_of({"buffers": buffers})
+        regions = ShaderMeaning(parse_document(code)).run(given, STEPS).execution.regions
+        after = [array("I", regions[Binding(0, k)].data) for k in range(1, len(words))]
+        assert not wanted.difference_in(after), f"kernel {seed} departs from the .cfg interpreter"
+        yield f"kernel {seed}", code, [given]
 
 
 def expressions() -> Iterator[Subject]:

@@ -188,6 +188,8 @@ class Format:
         if isinstance(left, Unknown) or isinstance(right, Unknown):
             return unknown_among(left, right)
         a, b = _as_bounded(left), _as_bounded(right)
+        if abs(a.value - b.value) > a.error + b.error:  # as after a start from the least float
+            return a if choose(a.value, b.value) == a.value else b
         return self._result(
             choose(a.value, b.value),
             max(a.magnitude, b.magnitude),

@@ -150,6 +150,7 @@ def compared(first, second, **buffers):
         ("y[0] = x[2] / 3.0;", "y[0] = x[2] * 0.3334;", Witness),
         ("y[0] = x[2] + 0.1;", "y[0] = x[2] + 0.10000001;", Agreement),
         ("y[0] = x[2] + 1.0;", "y[0] = x[2] + 1.0000002;", Witness),
+        ("y[0] = max(-3e38, x[2]);", "y[0] = 2.0;", Witness),
         ("y[0] = sin(x[0]);", "y[0] = 7.0;", Doubt),
         ("o[0] = uint(x[2] * 6.0 / 3.0);", "o[0] = 1u;", Doubt),
     ],
