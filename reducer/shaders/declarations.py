@@ -36,6 +36,8 @@ _KNOWN_MODES = {
 }
 _LARGEST_WORKGROUP = 1024
 """The most invocations that today's devices allow."""
+MOST_BYTES = 1 << 24
+"""Of one buffer. Every run copies each buffer, and a search makes hundreds of runs."""
 
 
 class Binding(NamedTuple):
@@ -161,9 +163,9 @@ class Declarations:
                 name = self.names.get((type_.id, k)) or f"member{k}"
                 members.append(Member(name, offset, layout))
                 end = max(end, offset + layout.size)
-            return Layout(type_, end, members=tuple(members))
+            return _bounded(Layout(type_, end, members=tuple(members)))
         if type_.kind in (Kind.POINTER, Kind.OTHER):
-            raise Unsupported("a pointer or an opaque type in memory")
+            raise Unsupported("a buffer's address, or another pointer, in memory")
         element = self.layout(type_.parts[0], owner)
         (stride,) = self.decorations.get((type_.id, "ArrayStride"), (element.size,))
         if type_.kind is Kind.MATRIX and owner:
@@ -281,19 +283,21 @@ class Declarations:
                 self.private.append(variable)
             case "Workgroup" if (variable.type.id, "Block") not in self.decorations:
                 self.shared.append(variable)
+            case "Workgroup":
+                self._refused[id_] = "shared memory with an explicit layout"
             case "Input" if (id_, "BuiltIn") in self.decorations:
                 self.built_ins[id_] = enumerant("BuiltIn", self.decorations[id_, "BuiltIn"][0])
             case "Uniform" | "StorageBuffer" | "PushConstant" if variable.type.kind is Kind.STRUCT:
                 try:
                     self.blocks.append(self._block(variable, pointer.name))
-                except Unsupported:
-                    self._refused[id_] = "a block that holds a buffer's address"
+                except Unsupported as error:
+                    self._refused[id_] = f"a block with {error.reason}"
             case "Uniform" | "StorageBuffer":
                 self._refused[id_] = "an array of buffers"
             case "UniformConstant":
                 self._refused[id_] = "an image, a sampler or another opaque resource"
             case storage:
-                self._refused[id_] = f"a block or a variable in the storage class {storage}"
+                self._refused[id_] = f"a variable in the storage class {storage}"
 
     def _block(self, variable: Variable, storage: str) -> Block:
         id_, struct_id, decorations = variable.id, variable.type.id, self.decorations
@@ -361,7 +365,15 @@ def _size_of(scalar: Type) -> int:
 
 def _repeated(type_: Type, element: Layout, stride: int) -> Layout:
     size = (type_.count - 1) * stride + element.size if type_.count else 0
-    return Layout(type_, size, element, stride)
+    if stride < 1:
+        raise Unsupported("an array whose stride is 0")
+    return _bounded(Layout(type_, size, element, stride))
+
+
+def _bounded(layout: Layout) -> Layout:
+    if max(layout.size, layout.stride) > MOST_BYTES:
+        raise Unsupported(f"a type of more than {MOST_BYTES:,} bytes")
+    return layout
 
 
 def _entry_point(head: Sequence[Instruction], wanted: str | None) -> tuple[str, int]:

@@ -5,6 +5,7 @@ barrier or a subgroup operation. No result depends on that order: `memory.py` fi
 which it would matter.
 """
 
+import struct
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import product
@@ -26,7 +27,10 @@ from .values import (
     Unsupported,
 )
 
-_GAPS = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+_GAPS = (
+    *(ArithmeticError, AttributeError, LookupError, RecursionError, StopIteration, TypeError),
+    *(ValueError, struct.error),
+)
 """What a module that is not valid makes Python raise, as with an id that nothing defines."""
 _STARTING_STEPS = 20
 """To set an invocation up takes about as long as this many instructions."""

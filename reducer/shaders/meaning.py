@@ -27,7 +27,7 @@ from ..meaning.runs import (
     why_unjudged,
 )
 from . import results, subgroups
-from .declarations import Binding
+from .declarations import MOST_BYTES, Binding
 from .devices import Devices, confirm
 from .execution import Execution, execute
 from .inputs import SUBGROUP_SIZE, WORKGROUPS, Drawing, Inputs, with_words
@@ -229,6 +229,9 @@ class ShaderMeaning(Meaning[ShaderRun]):
         size = given.values.get(SUBGROUP_SIZE, subgroups.SIZES[0])
         if type(size) is not int or size not in subgroups.SIZES:
             raise ReducerError(f"`{SUBGROUP_SIZE}` is one of {sorted(subgroups.SIZES)}")
+        for name, contents in given.buffers.items():
+            if max(contents.size or 0, *contents.words, 0) > MOST_BYTES:
+                raise ReducerError(f"the buffer {name} is longer than {MOST_BYTES:,} bytes")
         return super().checked(given)
 
     # Buffers

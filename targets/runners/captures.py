@@ -77,11 +77,12 @@ def after_compiler(code: bytes, output: bytes, devices: ShaderDevices, on_device
         found = compiled.compare(run)
         if isinstance(found, Witness):
             return _controlled(wanted, compiled, found, devices)
-        if not (on_device or isinstance(found, Doubt)):
+        is_undecided = isinstance(found, Doubt) or bool(found.left_open)
+        if not (on_device or is_undecided):
             continue
         shown = departure(devices.first, compiled.module, run.execution)
         if isinstance(shown, Mismatch):
-            return _shown_by_device(wanted, compiled, run, shown, devices, isinstance(found, Doubt))
+            return _shown_by_device(wanted, compiled, run, shown, devices, is_undecided)
         if shown and isinstance(found, Doubt):
             unjudged.append(found.reason)
     if shortfall := wanted.shortfall():
@@ -127,16 +128,16 @@ def _shown_by_device(
     devices: ShaderDevices,
     is_undecided: bool,
 ) -> Verdict:
-    """Blames the compiler if the interpreter cannot clear it, and no driver does either."""
+    """Blames the compiler if the interpreter cannot clear it, and a second driver agrees."""
     what = f"on {devices.first.title}, the output leaves {shown}"
     if not is_undecided:
-        return invalid(f"the device is at fault: {what}, also for the output")
+        return invalid(f"the device is at fault: {what}")
     if departure(devices.first, run.module, run.execution):
         return invalid(f"{what}, but that device gets the input wrong too")
     for other in devices.others():
-        if departure(other, compiled.module, run.execution) is None:
-            return invalid(f"{what}, but on {other.title} it is right")
-    return _wrong(wanted, run, _with_inputs(wanted, run, what))
+        if isinstance(departure(other, compiled.module, run.execution), Mismatch):
+            return _wrong(wanted, run, _with_inputs(wanted, run, what))
+    return invalid(f"{what}, but neither the interpreter nor another driver shows that")
 
 
 def _with_inputs(wanted: CaptureRuns, run: ShaderRun, *lines: str) -> str:

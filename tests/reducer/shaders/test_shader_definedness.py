@@ -2,6 +2,8 @@
 
 import subprocess
 from array import array
+from contextlib import suppress
+from random import Random
 
 import pytest
 from shader_support import STEPS, compiled, meaning, needs_glslang, run, sample, shader, words
@@ -115,6 +117,18 @@ def test_what_is_not_executed_is_refused_by_name(make, message):
         meaning(make())
 
 
+def test_a_damaged_module_gets_an_answer_or_one_message():
+    code, rng, ends = array("I", sample("collatz.comp")), Random(1), set()
+    for _ in range(150):
+        damaged = array("I", code)
+        damaged[rng.randrange(5, len(code))] = rng.choice([0, 1, 7, 2**31, rng.choice(code)])
+        with suppress(ReducerError):
+            own = meaning(damaged.tobytes())
+            found = own.run(GivenInput(), 2_000)
+            ends.add((found.end, bool(own.account(found).end)))
+    assert {(End.RETURNED, True), (End.UNSUPPORTED, True)} <= ends
+
+
 def test_an_image_that_is_not_used_does_no_harm():
     assert words(run(shader("o[0] = 3u;", 1, IMAGE))) == [3]
 
@@ -157,6 +171,7 @@ def test_a_candidate_gets_no_longer_buffers_than_the_input_needed():
     ("fields", "message"),
     [
         ({"buffers": {"nothing": [1]}}, r"no buffer nothing; it has .*O \(binding 0.1\)"),
+        ({"buffers": {"o": {"size": 10**12}}}, "o is longer than"),
         ({"arguments": [1]}, "takes no `arguments`"),
         ({"values": {"workgroups": [0, 1, 1]}}, "three counts"),
         ({"values": {"subgroup_size": 3}}, "is one of"),
