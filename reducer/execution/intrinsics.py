@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from . import coroutines, floats, gpu, integers, library
 from .operations import lanewise
@@ -78,9 +78,9 @@ def effectful(name: str, result: SizedType) -> Operation:
     if found := gpu.effectful(stem, result) or coroutines.intrinsic(stem):
         return found
     table: dict[str, Operation] = {
-        "memcpy": lambda machine, to, source, size, _: library.copy(machine, to, source, size),
-        "memmove": lambda machine, to, source, size, _: library.move(machine, to, source, size),
-        "memset": lambda machine, to, byte, size, _: library.fill(machine, to, byte, size),
+        "memcpy": partial(_on_bytes, library.copy),
+        "memmove": partial(_on_bytes, library.move),
+        "memset": partial(_on_bytes, library.fill),
         "assume": _assume,
         "load.relative": _load_relative,
         "lifetime.start": lambda machine, *values: _lifetime(machine, values[-1], True),
@@ -113,6 +113,14 @@ def _reduction(op: str, flags: Collection[str], type_: SizedType) -> Operation |
     if step is None:
         return None
     return lambda *values: reduce(step, (*values[:-1], *values[-1]))
+
+
+def _on_bytes(function: Operation, machine: RunState, *operands: Value) -> None:
+    """Runs a library function for an intrinsic whose last operand says whether it is volatile."""
+    *arguments, is_volatile = operands
+    if is_volatile:
+        machine.has_volatile_copies = True
+    function(machine, *arguments)
 
 
 def _restore_stack(machine: RunState, saved: Value) -> None:

@@ -296,6 +296,8 @@ def _unwatched(run: Machine) -> list[str]:
         found.append("what is left in internal variables")
     if run.barriers and not run.inputs.launch:
         found.append("what other threads see at a barrier, since one thread runs")
-    if run.volatile_accesses:
+    if run.has_volatile_copies:
+        found.append("volatile accesses, since a volatile copy may become any number of them")
+    elif run.volatile_accesses:
         found.append("the addresses of volatile accesses")
     return found

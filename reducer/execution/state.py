@@ -80,6 +80,8 @@ class RunState(ABC):
         self.barriers = 0
         self.volatile_accesses: list[Value] = []
         """For each, the number that it stores, or else None."""
+        self.has_volatile_copies = False
+        """Whether it made a volatile `memcpy` or the like, which may become any accesses."""
         self.thread: int | None = None
         """Which thread of a workgroup is running. None if a thread runs alone."""
         self.race: str | None = None

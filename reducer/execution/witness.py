@@ -153,6 +153,8 @@ def _suspect_change(before: Machine, after: Machine) -> str | None:
     if before.barriers != after.barriers:
         return "the two modules pass different numbers of barriers"
     old, new = before.volatile_accesses, after.volatile_accesses
+    if before.has_volatile_copies:
+        old = new = []
     if len(old) != len(new):
         return "the two modules make different numbers of volatile accesses"
     if any(None not in pair and pair[0] != pair[1] for pair in zip(old, new, strict=True)):

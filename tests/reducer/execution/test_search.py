@@ -93,6 +93,10 @@ def test_a_change_that_cannot_be_judged_is_not_called_the_same(verdict, text, sc
         (f"{SINE} | store float %s, ptr %p", "what is left in <argument 2> on "),
         ("br i1 true, label %a, label %b | b: | br label %a | a:", "1 block that no judged input"),
         ("call void @llvm.nvvm.barrier0()", "what other threads see at a barrier"),
+        (
+            "call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 4, i1 true)",
+            "volatile accesses, since a volatile copy",
+        ),
         ("store i32 %x, ptr @count", "what is left in internal variables"),
     ],
 )
