@@ -12,7 +12,7 @@ DIR has a folder for each language, which holds `.ll` or `.bc` files as a front 
 A folder may instead hold compute shaders, as `.spv` files, for `spirv-opt -O`.
 
 Each function of a seeded sample is taken out with all that it calls, and judged alone. `--kept`
-judges the modules that `--keep` has saved. Csmith's programs need Debian's csmith and libcsmith-dev.
+judges the modules that `--keep` has saved. `--csmith` needs Debian's csmith and libcsmith-dev.
 """
 
 import argparse

@@ -2,9 +2,9 @@
 
     python bench/llvm_agreement.py [--generated 5000] [--kept DIR] [--inputs 4]
 
-Each module is compiled by llvmlite with no optimisation. On inputs on which the interpreter finds it
-defined, the machine code must then return, store, print and call the same. `--kept` names a folder
-that `false_blame.py --keep` has filled; its modules for other processors are left out.
+Each module is compiled by llvmlite with no optimisation. On inputs on which the interpreter finds
+it defined, the machine code must then return, store, print and call the same. `--kept` names a
+folder that `false_blame.py --keep` has filled; its modules for other processors are left out.
 """
 
 import argparse

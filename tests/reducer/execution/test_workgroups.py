@@ -133,8 +133,9 @@ def test_cross_lane_operations(triple, body, expected):
         (
             "amdgcn",
             "br label %h | h: | %r = phi i32 [0, %top], [%n, %l] | %n = add i32 %r, 1 | "
-            f"%c = icmp eq i32 %r, %t | br i1 %c, label %a, label %l | a: | {BALLOT.format('true')} "
-            "| br label %l | l: | %e = icmp eq i32 %n, 8 | br i1 %e, label %x, label %h | x:",
+            "%c = icmp eq i32 %r, %t | br i1 %c, label %a, label %l | a: | "
+            f"{BALLOT.format('true')} | "
+            "br label %l | l: | %e = icmp eq i32 %n, 8 | br i1 %e, label %x, label %h | x:",
             "it is open which lanes meet",
         ),
     ],
