@@ -54,6 +54,13 @@ class Definedness:
         return not any(candidate.objection(candidate.run(*each)) for each in self._limits)
 
 
+def meaning_for_a_script(document: Document, entry: str | None) -> Meaning[Any]:
+    """Returns a module's meaning. A script that builds a program runs `main`, if there is one."""
+    with suppress(ReducerError):
+        return meaning_of(document, entry or "main", "--keep-defined")
+    return meaning_of(document, entry, "--keep-defined")
+
+
 def lost_definedness(original: Document, result: Document) -> str | None:
     """Says how a result goes wrong on an input on which the original is defined and ends.
 
@@ -62,10 +69,10 @@ def lost_definedness(original: Document, result: Document) -> str | None:
     if result.format not in INTERPRETERS or original.format != result.format:
         return None
     with suppress(ReducerError):
-        reduced = meaning_of(result, None, "")
+        reduced = meaning_for_a_script(result, None)
         if not _wrong_runs(reduced):
             return None  # before the original, which may be large, is read again
-        whole = meaning_of(original, reduced.entry, "")
+        whole = meaning_for_a_script(original, reduced.entry)
         reduced = whole.of(result) or reduced  # so that the two draw the same inputs
         for run in _wrong_runs(reduced):
             if whole.objection(whole.run(run.given, _QUICK_RUN)) is None:

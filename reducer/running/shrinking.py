@@ -86,10 +86,9 @@ class Shrinker:
         request = self._request
         if not request.keep_defined or request.compares:
             return lambda candidate: True
-        from ..meaning.defined import Definedness
-        from ..meaning.table import meaning_of
+        from ..meaning.defined import Definedness, meaning_for_a_script
 
-        return Definedness(meaning_of(document, request.entry, "--keep-defined"), request.inputs)
+        return Definedness(meaning_for_a_script(document, request.entry), request.inputs)
 
     def _open_journal(self, judge: Judge, document: Document, output: Output) -> Journal:
         identity, resume = digest(document) + judge.identity(), not self._request.fresh
