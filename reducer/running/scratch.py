@@ -60,6 +60,9 @@ class StaleScratch(Judge):
         self._strength = witness.difference.strength
         self._dirt = {word.offset: word.mask for word in self.stale.words}
         self._harmless = _harmless_bits(scratch, witness.before, self._dirt)
+        runs = self._trial.defined_runs(self._meaning)
+        self._is_harmless_on_all = not any(_matters(scratch, run, self._harmless) for run in runs)
+        """Whether those bits are harmless on each input, and so must stay so on each."""
 
     def __call__(self, document: Document, exact: bool = False) -> bool:
         return self._shown_by(document) is not None
@@ -94,13 +97,16 @@ class StaleScratch(Judge):
             scratch = Scratch(candidate, self._name)
         except ReducerError:  # the buffer, or its name, has gone
             return None
-        for run in self._trial.defined_runs(candidate):
+        runs = self._trial.defined_runs(candidate)
+        for run in runs:
             for shift in self._shifts(scratch.words_read(run)):
                 clean, dirt = scratch.cleaned(run), _shifted(self._dirt, shift)
                 found = scratch.flipped(clean, dirt)
                 if not isinstance(found, Witness) or found.difference.strength < self._strength:
                     continue
-                if not isinstance(scratch.flipped(clean, _shifted(self._harmless, shift)), Witness):
+                harmless = _shifted(self._harmless, shift)
+                checked = runs if self._is_harmless_on_all else [run]
+                if not any(_matters(scratch, each, harmless) for each in checked):
                     return (scratch, found, dirt) if self._trial.stays_defined(candidate) else None
         return None
 
@@ -112,6 +118,13 @@ class StaleScratch(Judge):
         if len(read) <= _FEW_WORDS and any(self._harmless.values()):
             return [offset - min(self._dirt) for offset in sorted(read)]
         return [0] if self._dirt.keys() & set(read) else []
+
+
+def _matters(scratch: Scratch[Any], run: Any, dirt: Dirt) -> bool:
+    """Whether some bits of the buffer change the results on the input of a run."""
+    if not any(dirt.get(offset) for offset in scratch.words_read(run)):
+        return False
+    return isinstance(scratch.flipped(scratch.cleaned(run), dirt), Witness)
 
 
 def _shifted(dirt: Dirt, shift: int) -> Dirt:

@@ -27,7 +27,7 @@ def reduce(test="grep -q sdiv {}", on_progress=lambda step, tests: None):
     request, notes = Request(file=Path("in.ll"), output=OUTPUT, test=test), []
     with Guard() as guard:
         Job(request, guard, notes.append, load, lambda *_: None, on_progress).run()
-    return notes
+    return [note for note in notes if "--keep-defined" not in note]  # the result divides by zero
 
 
 def copies():
