@@ -224,9 +224,9 @@ class Declarations:
         match op:
             case "TypeBool":
                 return Type(Kind.BOOL, id_, 1)
-            case "TypeInt":
+            case "TypeInt" if words[0] in (8, 16, 32, 64):
                 return Type(Kind.INT, id_, words[0], is_signed=bool(words[1]))
-            case "TypeFloat" if len(words) == 1:
+            case "TypeFloat" if len(words) == 1 and words[0] in FORMATS:
                 return Type(Kind.FLOAT, id_, words[0])
             case "TypeVector":
                 return Type(Kind.VECTOR, id_, 0, (known(words[0]),), words[1])

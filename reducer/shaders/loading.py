@@ -49,6 +49,8 @@ class LoadedShader:
             self._read(is_assembly)
             with refusing_invalid():
                 self.shader = self._entered(entry, takes_any_entry)
+                if not self.shader.reachable:  # which also finds a call of no function
+                    raise Unsupported("an entry point that has no code")
         except Unsupported as error:
             self.shader = error.with_traceback(None)
 
