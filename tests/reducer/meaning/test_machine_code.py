@@ -4,6 +4,7 @@ import platform
 import subprocess
 
 import pytest
+from on_devices import device_or_skip
 
 from cfgcut.reducer.errors import DoesNotFail, ReducerError
 from cfgcut.reducer.execution import integers
@@ -13,7 +14,6 @@ from cfgcut.reducer.running.command import Command
 from cfgcut.reducer.running.miscompile import Miscompile
 from cfgcut.targets.outputs import OUTPUT_KINDS
 from cfgcut.targets.runners.ptx_code import guarded, reference_ptx
-from on_devices import device_or_skip
 from support import SAMPLES, cfgcut, needs
 
 pytestmark = [
