@@ -142,6 +142,10 @@ class LlvmIr(Form):
         self._given_platform = platform
         self._preamble = preamble
 
+    def in_dialect(self, version: int) -> "LlvmIr":
+        """Returns the form of one case, as another major version of LLVM reads it."""
+        return LlvmIr(self._given_platform, version, self.entry, self.suffix, self._preamble)
+
     def emit_kernels(self, kernels: Mapping[str, Module]) -> bytes:
         return self.bundle(kernels)
 

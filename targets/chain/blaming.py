@@ -19,7 +19,7 @@ from ..tools.control import control
 from ..verdict import EXPECTED_CHECKS, PASSED, Kind, Verdict, Wording, invalid
 from .batch import Batch, Case, cases_of, select
 from .definition import Definition
-from .opinions import consult
+from .opinions import Opinion, consult
 from .routes import Judgement, Route, makers_of, names_guilty_part
 
 
@@ -182,7 +182,7 @@ def _with_opinions(chain: Definition, batch: Batch, blame: Blame) -> tuple[Verdi
     twin = chain.control(batch.suffix) or control(batch.suffix)
     if twin and verdict.kind is Kind.WRONG_RESULT and (own := twin.on(chain.router, batch)):
         if own.failed:
-            return invalid(f"{twin.change}, it is wrong too, so suspect cfgcut: {own.detail}"), ""
+            return _printer_is_wrong(twin, own), ""
         remark = twin.change
     suspects = chain.suspects(batch.cases[0].module, blame.route)
     guilty, evidence = consult(chain.router, batch, verdict, suspects)
@@ -191,6 +191,10 @@ def _with_opinions(chain: Definition, batch: Batch, blame: Blame) -> tuple[Verdi
     assert verdict.failure
     failure = replace(verdict.failure, guilty=guilty, undecided=not guilty)
     return verdict.with_failure(failure), evidence
+
+
+def _printer_is_wrong(twin: Opinion, verdict: Verdict) -> Verdict:
+    return invalid(f"{twin.change}, it is wrong too, so suspect cfgcut: {verdict.detail}")
 
 
 def _control_run(chain: Definition, batch: Batch, blame: Blame) -> Verdict | None:
@@ -203,6 +207,10 @@ def _control_run(chain: Definition, batch: Batch, blame: Blame) -> Verdict | Non
     runner = chain.runner
     if runner is None or blame.verdict.kind is not Kind.WRONG_RESULT:
         return None
+    if batch.cases[0].is_final and isinstance(batch.cases[0].subject, Module):
+        twin = chain.control(batch.suffix) or control(batch.suffix)
+        if twin and (own := twin.on(router, batch)) and own.failed:
+            return _printer_is_wrong(twin, own)
     if runner.can_run(batch):
         if router.alone(batch, ()) != PASSED:
             return invalid(f"the {runner.name} device gets the input wrong too")

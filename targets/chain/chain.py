@@ -7,8 +7,8 @@ from ...compiler.ir import Module
 from ...compiler.ir.text import parse
 from ..module_batch import ModuleBatch
 from ..target import Capture, Files, Input, Reproducer, Subject
-from ..verdict import Outcome, Verdict
-from . import blaming, checking, reproducing
+from ..verdict import Kind, Outcome, Verdict
+from . import blaming, checking, dialects, reproducing
 from .batch import Purpose
 from .definition import Definition
 from .routes import TRIVIAL
@@ -48,11 +48,18 @@ class Chain(Definition):
     def artifacts(self, subject: Input, verdict: Verdict) -> Files:
         return reproducing.artifacts(self, subject, verdict)
 
+    def objection(self, subject: Subject, data: bytes) -> str | None:
+        if isinstance(subject, Module) and (b"@llvm.coro." in data or b"@llvm.lifetime." in data):
+            dialects.refuse_older_reader(self, subject, dialects.OLDER_INTRINSICS)
+        return super().objection(subject, data)
+
     def probe(self) -> None:
         for text in TRIVIAL:
             (verdict,) = checking.verdicts(self, [parse(text)])
             if verdict.outcome is Outcome.PASS or self.declined(verdict):
                 return
+            if verdict.kind is Kind.CRASH:
+                dialects.refuse_older_reader(self, parse(text), dialects.TYPED_POINTERS)
         said = "\n".join(filter(None, (verdict.signature, verdict.detail[:_LONGEST_DETAIL])))
         raise Trouble(
             f"target {self.spec.name} fails whatever its input, even an empty module: {said}"

@@ -11,7 +11,7 @@ from ..verdict import Check, Kind, Verdict, failure
 from .batch import Batch, Case
 from .stages import Shell
 
-LOST_INTERFACE = "the output lacks the kernel's interface"
+LOST_INTERFACE = "the output cannot be called"
 
 
 class Runner(CompilerClock, ABC):

@@ -19,6 +19,7 @@ from ..target import Limit
 from ..verdict import Check, Kind, Verdict, invalid
 from .description import Description, load_description
 
+_NOT_EXECUTABLE = 126
 _NO_OUTPUT = "the compiler writes no output"
 _LACKING = re.compile(
     r"^.*: (?:No module named |unknown \w* ?pass |Unknown command line argument ).*", re.M
@@ -170,6 +171,8 @@ def _refuse_trouble(run: Run, file: Path, key: str) -> None:
         run.refuse_trouble(repr(key))
     except MissingTool as error:
         hint = "commands run in a temporary folder, so write {here}/PROGRAM for one beside it"
+        if run.status == _NOT_EXECUTABLE:
+            hint = "make it executable with chmod +x, or name its interpreter"
         raise MissingTool(f"{file}: {error}; {hint}") from None
 
 

@@ -13,18 +13,20 @@ from ...compiler.ir.text import parse
 from ..chain import checking
 from ..chain.chain import Chain
 from ..chain.gated import gated
-from ..chain.routes import TRIVIAL
+from ..chain.routes import TRIVIAL, makers_of
 from ..chain.runner import LOST_INTERFACE, Runner
 from ..chain.stages import Job, Stage
 from ..forms import FORMS, CxxText, Form, LlvmIr, MlirText
 from ..runners.wasm import ExportingWasm32
 from ..target import Subject, TargetSpec
-from ..verdict import Check, Kind, Outcome, Verdict
+from ..verdict import PASSED, Check, Kind, Outcome, Verdict
 from .command import RunCommand, Script
 from .description import Description, Step, load_description
 from .outputs import OUTPUTS, Choices
 
 _VERSION_SECONDS, _LONGEST_VERSION = 60, 200
+_ELF_TYPE, _ELF_KINDS = 16, {1: "o", 3: "so"}
+"""The offset of `e_type` in an ELF file, and the output that each of its values stands for."""
 
 
 class CommandTarget(Chain):
@@ -74,7 +76,7 @@ class CommandTarget(Chain):
             cause = verdict.detail.partition("\n\n")[0]
             raise Trouble(
                 f"{self._file}: {self._interface()}. But for a module that only stores its "
-                f"instance's number, {cause}"
+                f"instance's number, {cause}{self._likely_mistake()}"
             )
         if verdict.outcome is not Outcome.PASS:
             super().probe()
@@ -89,6 +91,20 @@ class CommandTarget(Chain):
                 f"target file first: {self._interface()}."
             )
         return explanation.strip()
+
+    def _likely_mistake(self) -> str:
+        """Looks at the output for a trivial module, and returns a sentence on what is amiss."""
+        files = dict(self.artifacts(parse(TRIVIAL[0]), PASSED))
+        output = files.get(f"output{makers_of(self.stages)[-1].output}")
+        if not output:
+            return ". The output is empty; does the last command write {output}?"
+        if b"_Z6kernel" in output:
+            return ". Its name is mangled, so it was compiled as C++; try -x c"
+        if output.startswith(b"\x7fELF"):
+            kind = _ELF_KINDS.get(output[_ELF_TYPE])
+            if kind and kind != self._about.output and not self._about.run:
+                return f'. The file suits output = "{kind}"'
+        return ""
 
     def _interface(self) -> str:
         if self._about.lowers:

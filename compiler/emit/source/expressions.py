@@ -246,7 +246,12 @@ class ExpressionWriter:
         name = f"{self._prefix}{op}_{type_}"
         if name not in self.helpers:
             a, b = Name("a", type_), Name("b", type_)
-            body = _division(op, a, b) if op.right is Right.DIVISOR else _min_or_max(op, a, b)
+            if op.right is Right.DIVISOR:
+                body = _division(op, a, b)
+            elif SPELLINGS[op] in ("min", "max"):
+                body = _min_or_max(op, a, b)
+            else:
+                raise NotImplementedError(f"no helper function is written for {op}")
             self.helpers[name] = Routine(name, [a, b], body, type_)
         return name
 

@@ -5,6 +5,7 @@ from itertools import product
 import pytest
 from arbitrary import edge_values
 from on_devices import device_or_skip
+from printed import wrong_on_host, wrong_on_vulkan
 
 from cfgcut.compiler import open_device, run, validate
 from cfgcut.compiler.devices import Work
@@ -68,13 +69,25 @@ def on_edges(type_, ops):
             for _ in range(1 + (gives is Type.U64)):
                 code.append(Compute("word", Op.FTOI if gives is Type.F32 else Op.CAST, (result,)))
                 code.append(Store("out", u32(count), "word"))
-                code += [Compute(result, Op.SHR, (result, Const(gives, 32)))] * (gives is Type.U64)
+                if gives is Type.U64:
+                    code.append(Compute(result, Op.SHR, (result, Const(gives, 32))))
                 count += 1
     variables = [Variable(name, Type.U32) for name in ("i", "j", "word")]
     variables += [Variable("a", type_), Variable("b", type_), Variable("edges", type_, EDGES)]
     variables += [Variable("c", Type.BOOL), *(Variable(f"r.{each}", each) for each in Type)]
     block = Block("entry", tuple(code), Return())
     return Module((block,), tuple(variables), (Buffer("out", Role.OUTPUT, count),))
+
+
+def every_operation():
+    """Returns, for each type, its name, a module of all its operations, and what that computes."""
+    cases = []
+    for type_ in Type:
+        module = on_edges(
+            type_, [op for op in PURE if type_ in op.types and op.result_types(type_)]
+        )
+        cases.append((type_.value, module, expect(module, EDGES**2)))
+    return cases
 
 
 @pytest.mark.parametrize("emitter", [llvm, mlir, spirv, source, xir])
@@ -117,6 +130,17 @@ def test_xir_that_is_read_back_agrees_with_the_interpreter(type_):
     module = on_edges(type_, [op for op in PURE if type_ in op.types and op.result_types(type_)])
     back = read_xir(render_module(module, ".xir"), module)
     assert expect(back, EDGES**2).outputs == expect(module, EDGES**2).outputs
+
+
+@needs("gcc", "clang-22")
+@pytest.mark.parametrize("suffix", [".c", ".cl", ".cu"])
+def test_source_for_the_host_agrees_with_the_interpreter(suffix):
+    assert wrong_on_host(every_operation(), suffix, "gcc" if suffix == ".c" else "clang-22") == []
+
+
+@needs("glslangValidator", "spirv-val")
+def test_glsl_agrees_with_the_interpreter():
+    assert wrong_on_vulkan(every_operation(), device_or_skip("vulkan")) == []
 
 
 @needs("mlir-opt-22")

@@ -7,6 +7,8 @@ import pytest
 from on_devices import device_or_skip
 
 from cfgcut.base.errors import Trouble
+from cfgcut.compiler.emit import source
+from cfgcut.compiler.ir import Op
 from cfgcut.compiler.ir.text import parse
 from cfgcut.fuzz.generator import generate
 from cfgcut.targets.chain.runner import LOST_INTERFACE
@@ -26,9 +28,9 @@ DEBUG_SPIRV = "glslangValidator --stdin -g -V -S comp -e other --source-entrypoi
 CLANG_WASM = "clang-22 --target=wasm32 -ffreestanding -nostdlib -Wl,--no-entry,--export=kernel"
 
 
-def pair(source, output, command, *tools, more=""):
-    text = f'input = "{source}"\noutput = "{output}"\n{more}\ncommand = """FILTER | {command}"""'
-    return pytest.param(text, marks=needs(*tools), id=f"{source}-{output}-{more[:3]}".strip("-"))
+def pair(form, output, command, *tools, more=""):
+    text = f'input = "{form}"\noutput = "{output}"\n{more}\ncommand = """FILTER | {command}"""'
+    return pytest.param(text, marks=needs(*tools), id=f"{form}-{output}-{more[:3]}".strip("-"))
 
 
 PAIRS = [
@@ -95,19 +97,46 @@ def test_the_examples_pass(name):
 
 @needs("gcc", "clang-22", "wasm-ld-22", "mlir-opt-22")
 @pytest.mark.parametrize(
-    ("source", "output", "command", "cause"),
+    ("form", "output", "command", "cause"),
     [
         ("c", "so", "gcc -Dkernel=k -shared -fPIC {input} -o {output}", "undefined symbol: kernel"),
         ("c", "so", "cat", "the library does not load"),
+        ("c", "so", "gcc -c {input} -o {output}", 'suits output = "o"'),
+        ("c", "o", "gcc -c {input}", "The output is empty"),
+        ("c", "o", "gcc -x c++ -c {input} -o {output}", "Its name is mangled"),
         ("c", "o", "gcc -Dkernel=k -c {input} -o {output}", "no external function kernel"),
         ("c", "wasm", CLANG_WASM.rpartition(",")[0] + " {input} -o {output}", "exports no func"),
         ("mlir", "ll", f"mlir-opt-22 --convert-to-llvm {TRANSLATE}", "kernel has 6 parameters"),
     ],
 )
-def test_an_output_that_cannot_be_called_stops_a_campaign(own, source, output, command, cause):
-    target = own(f'input = "{source}"\noutput = "{output}"\ncommand = "{command}"')
+def test_an_output_that_cannot_be_called_stops_a_campaign(own, form, output, command, cause):
+    target = own(f'input = "{form}"\noutput = "{output}"\ncommand = "{command}"')
     with pytest.raises(Trouble, match=f"(?s)'output' is {output}, so the file must have.*{cause}"):
         target.probe()
+
+
+@needs("opt-14")
+def test_a_compiler_of_an_older_llvm_is_not_blamed(own):
+    text = 'input = "ll"\ncommand = "opt-14 -S"\n'
+    with pytest.raises(Trouble, match="llvm = 14 in a target file"):
+        own(text).probe()
+    own(text + "llvm = 14").probe()
+
+
+@needs("opt-19")
+def test_nor_is_one_that_knows_only_older_intrinsics(own):
+    text = 'input = "ll"\nlowers = "coroutines"\ncommand = "opt-19 -S -O0"\n'
+    coroutine = parse("cfg 2\noutput out[1]\na:\nsuspend b\nb:\nout[0] = 1\nreturn")
+    with pytest.raises(Trouble, match="refuses the IR of LLVM 22"):
+        own(text).check(coroutine)
+    assert own(text + "llvm = 19").check(coroutine).outcome is Outcome.PASS
+
+
+@needs("gcc", "cc")
+def test_a_mistake_of_cfgcuts_printer_is_not_blamed_on_the_compiler(own, monkeypatch):
+    monkeypatch.setitem(source.SPELLINGS, Op.ADD, "-")
+    verdict = own((EXAMPLES / "gcc.toml").read_text()).check(MODULE)
+    assert verdict.outcome is Outcome.INVALID and "suspect cfgcut" in verdict.detail
 
 
 @pytest.mark.parametrize(
@@ -148,8 +177,8 @@ def test_broken_code_is_a_finding(own, monkeypatch, output, flags, edit, kind, w
 @needs("glslangValidator")
 @pytest.mark.parametrize("flag", ["-g", "-gVS"])
 def test_the_spirv_interpreter_takes_any_entry_name_and_debug_instructions(own, tmp_path, flag):
-    source = own('input = "glsl"\ncommand = "cat"').input_text(MODULE)
-    (tmp_path / "a.comp").write_text(source)
+    text = own('input = "glsl"\ncommand = "cat"').input_text(MODULE)
+    (tmp_path / "a.comp").write_text(text)
     command = f"glslangValidator {flag} -V -e other --source-entrypoint main a.comp -o a.spv"
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
     code = (tmp_path / "a.spv").read_bytes()

@@ -87,7 +87,7 @@ def test_every_input_format_reaches_the_command(own, form):
         ("ll", "sed s/77/78/", Kind.WRONG_RESULT, "the compiler changes what the module computes"),
         ("cfg", "sed s/77/78/", Kind.WRONG_RESULT, "the compiler changes what the module computes"),
         ("ll", "sed s/add/bad/", Kind.INVALID_OUTPUT, "broken IR: expected instruction opcode"),
-        ("ll", "true", Kind.INVALID_OUTPUT, "the output lacks the kernel's interface"),
+        ("ll", "true", Kind.INVALID_OUTPUT, "the output cannot be called"),
         ("ll", 'echo "$PWD/x.ll:$$: error: no %b$$" >&2; exit 1', Kind.CRASH, "no %_"),
         ("ll", "kill -SEGV $$", Kind.CRASH, "memory fault"),
     ],
