@@ -13,7 +13,7 @@ from ..verdict import PASSED, Check, Kind, Verdict, failure
 from .batch import Batch, Case
 from .stages import Shell
 
-LOST_INTERFACE = "the output lacks the kernel's interface"
+LOST_INTERFACE = "the output cannot be called"
 
 Recompile = Callable[[bytes], bytes | None]
 """Takes another file through the stages that a capture went through. Gives None if one fails."""
