@@ -123,7 +123,11 @@ def test_cross_lane_operations(triple, body, expected):
         ("nvptx64", f"{PUT} | {GET} | BARRIER", "thread 0 reads @tile+4 and thread 1 writes"),
         ("nvptx64", f"{PUT} | BARRIER | {GET} | {PUT}", "has a race"),
         ("nvptx64", f"{PUT} | %s = {SHUFFLE[5:].format('up', 0, 0)} | {GET}", "has a race"),
-        ("nvptx64", "store i32 %t, ptr %out | BARRIER | %r = add i32 0, 0", "threads 0 and 1 write"),
+        (
+            "nvptx64",
+            "store i32 %t, ptr %out | BARRIER | %r = add i32 0, 0",
+            "threads 0 and 1 write",
+        ),
         ("nvptx64", IN_ODD_LANES.format("BARRIER | %v = add i32 0, 0"), "and thread 0 does not"),
         ("nvptx64", SHUFFLE.format("up", 1, 0).replace("-1", "1"), "leaves its lane out"),
         (
