@@ -41,8 +41,9 @@ _LONGER_TRIES = (5, 40)
 """While the judged inputs are too few for a verdict, `_LEAST_STEPS` grows by these factors."""
 STEPS_FOR_AN_INPUT = 120
 """What it costs to draw and compare an input, beside running it."""
-_RUN_LIMITS = (10_000, 200_000, 10_000_000)
-"""The instructions that one run may execute: few at first, so that endless inputs cost little."""
+_RUN_LIMITS = (10_000, 200_000, 5_000_000)
+"""The instructions that one run may execute: few at first, so that endless inputs cost little. The
+last takes some fifteen seconds, which is as long as a module that never ends should cost."""
 _RETRIES = 3
 """So many runs that were stopped in new code may be tried with the next limit in vain."""
 _SPARE_STEPS = 2_000
