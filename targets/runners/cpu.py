@@ -73,7 +73,9 @@ class Cpu(Runner):
             return replace(verdict, unchecked=(omitted, *verdict.unchecked))
         return verdict
 
-    def command(self, file: str, case: Case) -> Shell:
+    def command(self, file: str, case: Case) -> Shell | None:
+        if isinstance(case.subject, Capture):  # only the interpreter knows what that must do
+            return None
         name = f"lli-{self._dialect.version}"
         run = self._lli("main.ll", file) if self._lli else lli(name, "main.ll", file)
         main = ("main.ll", checking_main(case.entry, case.expectation, self._dialect))

@@ -81,7 +81,9 @@ class ProgramRunner(Runner):
                     found[case] = refusal or self._verdict(box, case)
         return {case: verdict for case, verdict in found.items() if verdict != PASSED}
 
-    def command(self, file: str, case: Case) -> Shell:
+    def command(self, file: str, case: Case) -> Shell | None:
+        if isinstance(case.subject, Capture):  # only the interpreter knows what that must do
+            return None
         own = self.shell(file)
         expected = [list(case.expectation.after(buffer)) for buffer in case.expectation.buffers]
         files = (

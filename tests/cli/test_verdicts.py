@@ -158,9 +158,14 @@ def test_a_functions_name_is_no_part_of_a_signature():
 
 
 @needs("opt-22")
-def test_a_capture_that_passes_is_said_not_to_have_run():
+def test_a_capture_that_passes_is_said_to_have_run_or_not():
     done = cfgcut("check", "two-blocks.ll", "--target", "llvm-structurize")
-    assert done.returncode == 0 and "not run" in done.stdout
+    assert done.returncode == 0 and "structure, ran" in done.stdout
+    Path("asm.ll").write_text(
+        'define void @f() {\n call void asm sideeffect "", ""()\n ret void\n}'
+    )
+    done = cfgcut("check", "asm.ll", "--target", "llvm-structurize")
+    assert done.returncode == 0 and "not run" in done.stdout and "inline assembly" in done.stdout
 
 
 def test_a_known_fixture_hides_only_while_it_fails(samples):

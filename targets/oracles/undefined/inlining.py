@@ -26,7 +26,9 @@ def functions_to_inline(text: str) -> list[str]:
         name: Counter(callee for callee in _CALL.findall(body) if callee in bodies)
         for name, body in bodies.items()
     }
-    graph: networkx.DiGraph[str] = networkx.DiGraph({name: list(callees) for name, callees in calls.items()})
+    graph: networkx.DiGraph[str] = networkx.DiGraph(
+        {name: list(callees) for name, callees in calls.items()}
+    )
     cycles = networkx.condensation(graph)
     lines: dict[str, int] = {}  # of each function that is not recursive, with its callees inlined
     for node in reversed(list(networkx.topological_sort(cycles))):

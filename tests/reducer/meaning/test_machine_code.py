@@ -154,7 +154,9 @@ def test_isolation_names_the_pass_of_llc(tmp_path):
     wrapper.chmod(0o755)
     (tmp_path / "a.ll").write_text(f"define i32 @f(i32 %x) {{\n {SHIFT}\n ret i32 %v\n}}\n")
     flags = ["--isolate", "--input", '{"arguments": [-1]}']
-    done = cfgcut("reduce", "a.ll", "--miscompile", f"{wrapper} -O2 {{}} -o -", *flags, cwd=tmp_path)
+    done = cfgcut(
+        "reduce", "a.ll", "--miscompile", f"{wrapper} -O2 {{}} -o -", *flags, cwd=tmp_path
+    )
     assert done.returncode == 0 and "the guilty pass is machine-cse" in done.stderr, done.stderr
 
 
