@@ -18,7 +18,7 @@ from .results import Mismatch, mismatch
 
 class Mishap(Enum):
     UNFIT = auto()  # the device lacks something that the run needs, so it was not tried
-    REFUSES = auto()  # the driver's compiler fails, dies or hangs
+    REFUSES = auto()  # the driver's compiler fails or dies
     DIES = auto()
     HANGS = auto()
 

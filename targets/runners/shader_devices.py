@@ -116,6 +116,8 @@ class ShaderDevice(DriverRunner):
     def __init__(self, adapter: str, environment: Mapping[str, str]) -> None:
         super().__init__(adapter, "capture", environment=environment)
         self._loaded: object = None
+        self._too_slow = b""
+        """The latest module that it could not compile in time, and is not given again."""
         self.death = Run(0)
         """How the driver last failed."""
 
@@ -128,22 +130,29 @@ class ShaderDevice(DriverRunner):
         if not isinstance(shader, Shader):
             return NoResult(Mishap.UNFIT, f"cfgcut cannot bind {shader.reason}")
         slots, pushed = _slots(shader, inputs), _push_constants(inputs)
-        wanted, seconds = (module.code, shader.entry_name, [*slots.values()], len(pushed)), 0.0
+        wanted = (module.code, shader.entry_name, [*slots.values()], len(pushed))
         if lack := self._lack_for_inputs(shader, like):
             return NoResult(Mishap.UNFIT, lack)
         if self.is_worn:
             self.restart()
+        contents = [_in_words(inputs.buffers[binding]) for binding in slots]
+        request = ([*slots.values()], contents, pushed)
         if wanted != self._loaded or not self._child.calls:
             self._loaded = None
             if lack := self._lack_for_module(module.code, shader) or invalidity(module.code):
                 return NoResult(Mishap.UNFIT, lack)
-            seconds = self.seconds_to_compile(module.code)  # which some do at the first dispatch
-            if death := self._call(seconds, _load, *wanted):
+            seconds = self.seconds_to_compile(module.code)
+            slow = f"its compiler needs over {seconds:.0f} s"
+            if module.code == self._too_slow:
+                return NoResult(Mishap.UNFIT, slow)
+            death = self._call(seconds, _load, wanted, request)
+            if death and death.timed_out:  # it may well be only slow, on a real shader
+                self._too_slow = module.code
+                return NoResult(Mishap.UNFIT, slow)
+            if death:
                 return self._mishap(Mishap.REFUSES, "its compiler fails", death)
             self._loaded = wanted
-        contents = [_in_words(inputs.buffers[binding]) for binding in slots]
-        request = ([*slots.values()], contents, pushed, *inputs.workgroups)
-        after = self._call(seconds + _RUN_SECONDS, _run, *request)
+        after = self._call(_RUN_SECONDS, _run, *request, *inputs.workgroups)
         if not isinstance(after, Run):
             return dict(zip(slots, after, strict=True))
         if after.timed_out:
@@ -290,8 +299,10 @@ def _in_words(data: bytes) -> bytes:
     return data + bytes(-len(data) % 4)
 
 
-def _load(opened: Any, code: bytes, entry: str, slots: Sequence[vulkan.Slot], pushed: int) -> None:
-    opened.kernel = opened.driver.load_shader(code, entry, slots, pushed)
+def _load(opened: Any, shader: Sequence[Any], request: Sequence[Any]) -> None:
+    """Some drivers compile at the first dispatch, so one of no workgroups is part of this."""
+    opened.kernel = opened.driver.load_shader(*shader)
+    _run(opened, *request, 0)
 
 
 def _run(opened: Any, *request: Any) -> Any:
