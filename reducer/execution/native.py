@@ -8,6 +8,7 @@ import ctypes
 import os
 import re
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -17,11 +18,11 @@ from ...base.forked import in_child
 from ...base.process import Run
 from ...base.text import encode
 from ..formats.llvm import library as llvm_library
+from ..meaning.runs import Witness
 from . import library
 from .driver import Inexpressible, driver
 from .machine import Machine
 from .module import triple_of
-from .witness import Witness
 
 _MAIN, _EXIT, _START = "cfgcut.main", "cfgcut.exit", "cfgcut.start"
 _HELPERS = f"""
@@ -57,7 +58,7 @@ class Replay:
     printed: str
 
 
-def replay(witness: Witness, run: Machine, seconds: float) -> Replay:
+def replay(witness: Witness[Machine], run: Machine, seconds: float) -> Replay:
     """Runs the module of `run`, which is either side of the witness, for so much processor time."""
     host = _host_triple()
     for side in (witness.before, witness.after):
@@ -91,6 +92,68 @@ def _host_triple() -> str:
     import llvmlite.binding as llvm
 
     return str(llvm.get_process_triple())
+
+
+@cache
+def host_layout() -> str:
+    """Returns the host's data layout. It asks only once, for the same reason."""
+    return str(_target_machine(_host_triple()).target_data)
+
+
+def object_file(text: str) -> bytes:
+    """Compiles a module for the host, with no optimisation. Raises `CannotRun` if that fails."""
+    triple = _host_triple()
+
+    def emit(module: Any) -> bytes:
+        machine = _target_machine(triple)
+        module.triple, module.data_layout = triple, str(machine.target_data)
+        return bytes(machine.emit_object(module))
+
+    return _compiled(_FEATURES.sub('"cfgcut"', text), triple, emit)
+
+
+def assembly(text: str, triple: str, processor: str, features: str) -> bytes:
+    """Compiles a module for a device, with no optimisation. Raises `CannotRun` if that fails."""
+    import llvmlite.binding as llvm
+
+    def emit(module: Any) -> bytes:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
+        machine = llvm.Target.from_triple(triple).create_target_machine(processor, features, opt=0)
+        module.triple, module.data_layout = triple, str(machine.target_data)
+        return encode(machine.emit_assembly(module))
+
+    return _compiled(text, triple, emit)
+
+
+def _compiled(text: str, triple: str, emit: Callable[[Any], bytes]) -> bytes:
+    """Parses a module and makes code of it, in a child."""
+
+    def compile_() -> bytes | str:
+        try:
+            module = llvm_library.parse(encode(text))
+        except RuntimeError as error:
+            return f"llvmlite cannot read it: {' '.join(str(error).split())}"
+        if module.triple and _processor(module.triple) not in (_processor(triple), "unknown"):
+            return f"the module is for {module.triple}"
+        return emit(module)
+
+    found = in_child(compile_, _COMPILING_SECONDS)
+    if isinstance(found, bytes):
+        return found
+    said = found.log if isinstance(found, Run) else found
+    raise CannotRun(said.strip().partition("\n")[0] or "llvmlite cannot compile it")
+
+
+def _target_machine(triple: str) -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    llvm.initialize_native_asmparser()  # for inline assembly
+    target = llvm.Target.from_triple(triple)
+    features = llvm.get_host_cpu_features().flatten()  # which a target intrinsic may need
+    return target.create_target_machine(features=features, opt=0, reloc="pic", codemodel="small")
 
 
 def _processor(triple: str) -> str:

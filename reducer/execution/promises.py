@@ -15,7 +15,7 @@ from ..formats.llvm.reader import read_module
 from ..formats.llvm.syntax import NAME, WORD_END, WORD_START, closing, mask, unmask
 from ..formats.ssa.model import Program
 from . import allowed
-from .module import LOCAL_LINKAGE
+from .module import LOCAL_LINKAGE, is_intrinsic
 
 _BRACKETS = r"\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
 _NODE = r"(?:distinct\s+)?!(?:\d+|\{(?:[^{}]|\{[^{}]*\})*\}|\w+" + _BRACKETS + ")"
@@ -79,6 +79,17 @@ def with_external_entry(text: str, entry: str) -> str:
     return text[: local.start()] + text[local.end() :].lstrip(" ") if local else text
 
 
+def with_own_definitions(text: str) -> str:
+    """Makes a compiler keep the definitions that are `available_externally`.
+
+    It would leave them to a library that has the same ones, and a stand-in is not that library.
+    """
+    if "available_externally" not in text:
+        return text
+    found = re.finditer(rf"(?:=|{WORD_START}define)\s+(available_externally){WORD_END}", mask(text))
+    return _applied(text, [_Cut(*match.span(1), "linkonce_odr") for match in found])
+
+
 def stripped(program: Program, entry: str) -> tuple[str, list[str]]:
     """Does as `without_unchecked` does, for a program that has just been read and whose entry is
     external."""
@@ -101,10 +112,11 @@ class _Stripper:
         # A group is written for its most lenient user. Others get their part of it in line.
         self._users: dict[str, _Permitted | None] = {}
         declarations = sorted(
-            of_kind(program, Kind.DECLARATION), key=lambda s: _is_intrinsic(s.result)
+            of_kind(program, Kind.DECLARATION), key=lambda s: is_intrinsic(s.result)
         )
         for s in declarations:
-            place = None if _is_intrinsic(s.result) else _DECLARATION
+            # LLVM gives an intrinsic its own attributes, whatever the declaration says.
+            place = None if is_intrinsic(s.result) else _DECLARATION
             self._users.update(dict.fromkeys(_GROUP.findall(s.form), place))
 
     def of_global(self, kind: str, name: str, text: str) -> str:
@@ -117,7 +129,7 @@ class _Stripper:
             kept = self._without(text[start:end], place.of_function)
             # LLVM refuses an empty group.
             return text[:start] + (kept if kept.strip() else " nounwind ") + text[end:]
-        if kind is Kind.DECLARATION and not _is_intrinsic(name):
+        if kind is Kind.DECLARATION and not is_intrinsic(name):
             return self._in_parts(text, _DECLARATION)
         return self._without(text) if kind is Kind.VARIABLE else text
 
@@ -210,12 +222,6 @@ class _Stripper:
                 seen.add(name)
                 if name in definitions and "!DI" not in definitions[name].form:
                     pending.append(definitions[name].form)
-
-
-def _is_intrinsic(name: str | None) -> bool:
-    """Whether a function is an intrinsic, to which LLVM gives its own attributes whatever the
-    declaration says."""
-    return (name or "").startswith("@llvm.")
 
 
 def _is_grammar(word: str) -> bool:

@@ -2,16 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from ...compiler.clock import CompilerClock
 from ...compiler.ir import Module
 from ..oracles.expectation import Expectation, expect
-from ..verdict import Check, Kind, Verdict, failure
+from ..target import Capture
+from ..verdict import PASSED, Check, Kind, Verdict, failure
 from .batch import Batch, Case
 from .stages import Shell
 
 LOST_INTERFACE = "the output cannot be called"
+
+Recompile = Callable[[bytes], bytes | None]
+"""Takes another file through the stages that a capture went through. Gives None if one fails."""
 
 
 class Runner(CompilerClock, ABC):
@@ -26,6 +31,9 @@ class Runner(CompilerClock, ABC):
     """What is known of a case once it has passed here."""
     judges_earlier_stages = True
     """False if a file has the interface that it needs only after the last stage."""
+
+    runs_captures: tuple[str, ...] = ()
+    """The suffixes of the users' files whose meaning it knows, and whose output it can judge."""
 
     def version(self) -> str:
         return ""
@@ -47,6 +55,17 @@ class Runner(CompilerClock, ABC):
     def judge(self, batches: Sequence[Batch]) -> dict[Case, Verdict]:
         """Runs each file, and returns verdicts. It may leave out the cases that pass."""
 
+    def judge_capture(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
+        """Runs what the compiler made of a user's file, if `runs_captures` is set.
+
+        A pass says in its detail what was run, or in `unchecked` why nothing could be.
+        """
+        raise NotImplementedError
+
+    def judge_candidate(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
+        """For reducing: `judge_capture`, with any short cut that the result's own check undoes."""
+        return self.judge_capture(capture, output, recompile)
+
     def explain(self, compiled: Callable[[], Batch | None]) -> str:
         """Diagnoses a failure that it has shown. `compiled` makes that case's output again."""
         return ""
@@ -58,6 +77,11 @@ class Runner(CompilerClock, ABC):
 
 def wrong_result(difference: str) -> Verdict:
     return failure(Kind.WRONG_RESULT, "outputs differ", difference)
+
+
+def not_run(reason: str) -> Verdict:
+    """Returns the verdict on a capture that was compiled, and could not be run."""
+    return replace(PASSED, unchecked=((Check.RAN, f"a wrong result would not show: {reason}"),))
 
 
 def lost_interface(cause: str) -> Verdict:

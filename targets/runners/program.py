@@ -24,9 +24,10 @@ from ...base.programs import TOOL_ENVIRONMENT, limited, require
 from ...compiler.ir import Module
 from ...reducer.symptoms import complaint
 from ..chain.batch import Batch, Case
-from ..chain.runner import Runner, lost_interface, wrong_result
+from ..chain.runner import Recompile, Runner, lost_interface, wrong_result
 from ..chain.stages import Shell
 from ..oracles.expectation import Expectation
+from ..target import Capture
 from ..tools.scripts import compare
 from ..verdict import PASSED, Kind, Verdict, failure, invalid
 from .driver import copy_of
@@ -80,7 +81,9 @@ class ProgramRunner(Runner):
                     found[case] = refusal or self._verdict(box, case)
         return {case: verdict for case, verdict in found.items() if verdict != PASSED}
 
-    def command(self, file: str, case: Case) -> Shell:
+    def command(self, file: str, case: Case) -> Shell | None:
+        if isinstance(case.subject, Capture):  # only the interpreter knows what that must do
+            return None
         own = self.shell(file)
         expected = [list(case.expectation.after(buffer)) for buffer in case.expectation.buffers]
         files = (
@@ -120,6 +123,7 @@ class ObjectFile(ProgramRunner):
     """
 
     name, suffixes = "object", (".o",)
+    runs_captures = (".ll", ".bc")
 
     def __init__(self) -> None:
         super().__init__(RUN_SECONDS)
@@ -137,6 +141,11 @@ class ObjectFile(ProgramRunner):
         if len(module.buffers) > _MOST_BUFFERS:
             return invalid(f"an object file can be run with at most {_MOST_BUFFERS} buffers")
         return super().expect(module)
+
+    def judge_capture(self, capture: Capture, output: bytes, recompile: Recompile) -> Verdict:
+        from .llvm_captures import after_compiler
+
+        return after_compiler(capture, output, recompile)
 
     def prepare(self, box: Sandbox, batch: Batch) -> Verdict | None:
         (box.folder / "main.o").write_bytes(self._main)

@@ -9,8 +9,8 @@ from on_devices import device_or_skip
 from cfgcut.compiler.devices import Work
 from cfgcut.compiler.devices.dispatch import dispatch
 from cfgcut.compiler.ir import Buffer, Role
-from cfgcut.targets.oracles.spirv.interpreter import dispatched
-from cfgcut.targets.oracles.spirv.scalars import Undecided
+from cfgcut.reducer.shaders.values import Undecided
+from cfgcut.targets.oracles.shaders import dispatched
 from support import SAMPLES, needs
 
 pytestmark = needs("spirv-as", "spirv-val")
@@ -139,7 +139,7 @@ def test_a_workgroup_of_one_runs_once():
         COUNTING.replace("LocalSize 1", "LocalSize 64"),
         STALE_CHAIN.replace(
             "OpDecorate %words", "OpDecorate %v RelaxedPrecision\nOpDecorate %words"
-        ),
+        ).replace("%u32 7", "%u32 70000"),
     ],
     ids=["a race", "relaxed precision"],
 )

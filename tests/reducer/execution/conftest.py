@@ -3,8 +3,8 @@ from typing import NamedTuple
 import pytest
 
 from cfgcut.reducer.errors import DoesNotFail, ReducerError
-from cfgcut.reducer.execution import search
 from cfgcut.reducer.formats.table import parse_document
+from cfgcut.reducer.meaning import search
 from cfgcut.reducer.running.command import Command
 from cfgcut.reducer.running.miscompile import Miscompile
 
@@ -31,6 +31,7 @@ def verdict(monkeypatch):
         except ReducerError as error:
             kind = "same" if isinstance(error, DoesNotFail) else "undecided"
             return Verdict(kind, str(error), judge)
-        return Verdict("blamed", "\n".join(notices), judge, document)
+        lasting = (each for each in notices if "has been run on" not in each)  # not the progress
+        return Verdict("blamed", "\n".join(lasting), judge, document)
 
     return judged

@@ -5,7 +5,7 @@
 ; ---- A function that LLVM knows is taken as opaque.
 
 ;; opencl-fabs
-; says: renamed or marked `nobuiltin`
+; says: does the same
 target triple = "amdgcn-amd-amdhsa"
 declare float @_Z4fabsf(float) nounwind willreturn memory(none)
 define float @f(float %x) {
@@ -131,7 +131,7 @@ define double @f(double %x, double %y) {
 }
 
 ;; nvvm-reflect
-; says: the compiler knows @__nvvm_reflect
+; says: does the same
 target triple = "nvptx64-nvidia-cuda"
 @key = private constant [11 x i8] c"__CUDA_FTZ\00"
 declare i32 @__nvvm_reflect(ptr)
@@ -238,7 +238,7 @@ define i64 @f(ptr %p) {
 }
 
 ;; available-externally
-; says: cannot check, so the fault may be the module's: available_externally
+; says: does the same
 @table = available_externally constant [4 x i32] [i32 3, i32 1, i32 4, i32 1]
 define i32 @f(i2 %k) {
   %i = zext i2 %k to i64

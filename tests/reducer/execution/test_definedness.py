@@ -7,9 +7,10 @@ from cfgcut.reducer.execution.comparing import Strength, objection
 from cfgcut.reducer.execution.inputs import Inputs
 from cfgcut.reducer.execution.machine import Executable
 from cfgcut.reducer.execution.promises import without_unchecked
-from cfgcut.reducer.execution.witness import Witness, choose_entry, compare
+from cfgcut.reducer.execution.witness import choose_entry, compare
 from cfgcut.reducer.formats.llvm.library import objection as verifier
 from cfgcut.reducer.formats.llvm.reader import read_module
+from cfgcut.reducer.meaning.runs import Witness
 
 AROUND = """
 @g = global [2 x i32] [i32 1, i32 2]
@@ -64,7 +65,11 @@ def load(body):
         ("%r = srem i32 -2147483648, -1", "overflows"),
         ("%r = sdiv i32 poison, -1", "overflows"),
         ("br i1 undef, label %a, label %a | a: | ret i32 0", "branches on undef"),
-        ("%c = freeze i1 poison | br i1 %c, label %a, label %a | a: | ret i32 0", "leaves open"),
+        (
+            "%c = freeze i1 poison | br i1 %c, label %a, label %b | a: | ret i32 0 | b: | "
+            "unreachable",
+            "leaves open",
+        ),
         ("%c = icmp ult ptr %p, @g | br i1 %c, label %a, label %a | a: | ret i32 0", "leaves open"),
         ("br label %a | a: | br label %a | b: | unreachable", "still running"),
         ("unreachable", "reaches `unreachable`"),
@@ -91,7 +96,8 @@ def load(body):
         ("%r = call i32 @strict(i32 4)", "poison as `noundef`"),
         ("%r = call i32 @effect(i32 undef)", "undef to @effect"),
         ("call void @llvm.assume(i1 false) | ret i32 0", "llvm.assume"),
-        ("%r = call i32 @llvm.amdgcn.ballot.i32(i1 true)", "@llvm.amdgcn.ballot.i32"),
+        ("%r = call i32 @llvm.amdgcn.ballot.i32(i1 true)", "outside a GPU's workgroup"),
+        ("%r = call i32 @llvm.amdgcn.s.getreg(i32 0)", "@llvm.amdgcn.s.getreg"),
         ('%r = call i32 asm "nop", "=r"()', "inline assembly"),
         ("%a = alloca x86_fp80 | ret i32 0", "the type x86_fp80"),
         ("%a = freeze i32 poison | %r = sdiv i32 %a, -1", "leaves open"),
