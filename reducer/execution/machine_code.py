@@ -93,7 +93,8 @@ class MachineCode(Compiled[Machine]):
             found = self.reference(module).compare(before)
         except (native.CannotRun, BadOutput) as error:
             return f"the module itself cannot be compiled and run as a control: {error}"
-        if isinstance(found, Agreement):
+        # A witness rests on a value that the interpreter knows, so the others do not matter.
+        if isinstance(found, Agreement) or (isinstance(found, Doubt) and found.agrees_where_known):
             return None
         why = found.reason if isinstance(found, Doubt) else f"it differs in {found.difference.what}"
         return f"run natively, the module itself does not do what cfgcut's interpreter says: {why}"

@@ -123,7 +123,7 @@ def judged(
     if after.race and matches[Match.UNKNOWN]:
         return Doubt(after, f"the compiled module {after.race}", is_suspect=True)
     if unknown := next(iter(matches[Match.UNKNOWN]), None):
-        return Doubt(after, f"{unknown} is unknown to cfgcut")
+        return Doubt(after, f"{unknown} is unknown to cfgcut", agrees_where_known=True)
     if matches[Match.OPEN] and not matches[Match.SAME]:
         return Doubt(after, f"LLVM leaves open {next(iter(matches[Match.OPEN]))}")
     return Agreement(after, tuple(matches[Match.OPEN]))

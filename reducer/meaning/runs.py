@@ -120,6 +120,7 @@ class Doubt(Generic[R]):
     reason: str  # a whole sentence, which names the construct and its place
     known_function: str | None = None  # one that the compiler knows better than its stand-in
     is_suspect: bool = False  # something did change, which cfgcut cannot show to be wrong
+    agrees_where_known: bool = False  # the runs differ, if at all, in values that cfgcut lacks
 
 
 Compared = Witness[R] | Agreement[R] | Doubt[R]
