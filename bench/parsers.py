@@ -107,7 +107,7 @@ PARSERS = {
         module(".ll"),
     ),
     "LLVM executor": Parser(
-        lambda: [inputs.EXECUTED], execute, rf"{LINE_OR_BYTE}|--miscompile|--entry|no function"
+        lambda: [inputs.EXECUTED], execute, rf"{LINE_OR_BYTE}|the data layout's|--entry|no function"
     ),
     "SPIR-V binary": Parser(
         lambda: [*map(stripped, generated(".spv")), *samples("shader.spv")], module(".spv")

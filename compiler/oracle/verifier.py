@@ -56,10 +56,10 @@ class Verification:
     """What the verifier found. A module is structured if there are no violations."""
 
     violations: tuple[Violation, ...] = ()
-    boundary_conditionals: int = 0
-    """The branches with no merge that are legal, because one edge is a break or a continue."""
     iteration_limit: int = 0
     """The functions on which a restructurer ran out of steps. Only it can know of any."""
+    boundary_conditionals: int = 0
+    """The branches with no merge that are legal, because one edge is a break or a continue."""
 
     @property
     def counters(self) -> dict[str, int]:
@@ -90,7 +90,7 @@ def verify(module: Module) -> Verification:
             found += cycles_with_two_entries(graph)
         violations += (replace(each, label=place(name, each.label)) for each in found)
         boundary_conditionals += reader.boundary_conditionals
-    return Verification(tuple(violations), boundary_conditionals)
+    return Verification(tuple(violations), boundary_conditionals=boundary_conditionals)
 
 
 def is_structured(module: Module) -> bool:

@@ -85,6 +85,6 @@ def restructure(
     after = module.with_bodies(lambda body: structure(replace(body, functions=())))
     found = verify(after)
     report = Report(
-        found.violations, found.boundary_conditionals, limits_hit, after != module, seconds
+        found.violations, limits_hit, found.boundary_conditionals, after != module, seconds
     )
     return Restructured(after if report.succeeded or mode is Mode.IN_PLACE else module, report)

@@ -174,7 +174,7 @@ def test_a_wrong_results_reproducer_needs_only_pip_and_checks_the_result(name, r
         pytest.param("llvm-structurize", "opt-22", marks=needs("opt-22")),
     ],
 )
-def test_a_capture_is_verified_and_never_run(name, tool):
+def test_a_capture_is_verified_and_an_endless_one_is_no_failure(name, tool):
     chosen = target(name, tool=tool)
     endless = b"define void @f0() {\na:\n  br label %b\nb:\n  br label %b\n}\n"
     assert chosen.check_capture(Capture(".ll", endless)).outcome is Outcome.PASS

@@ -31,7 +31,7 @@ def verify_nesting(function: Function, opcodes: Mapping[str, str]) -> Verificati
     found = list(reader.violations())
     if found:
         found += cycles_with_two_entries(function.graph())
-    return Verification(tuple(found), reader.boundary_conditionals)
+    return Verification(tuple(found), boundary_conditionals=reader.boundary_conditionals)
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,13 +50,14 @@ def verify_document(document: Document) -> Verification:
         else:
             found.append(_verify_spirv(function))
         undominated = (Violation(Rule.DOMINANCE, *each) for each in ssa_violations(function))
-        found.append(Verification(tuple(undominated), 0))
+        found.append(Verification(tuple(undominated)))
     return _joined(found)
 
 
 def _joined(parts: list[Verification]) -> Verification:
     violations = tuple(each for part in parts for each in part.violations)
-    return Verification(violations, sum(part.boundary_conditionals for part in parts))
+    legal = sum(part.boundary_conditionals for part in parts)
+    return Verification(violations, boundary_conditionals=legal)
 
 
 def _verify_spirv(function: Function) -> Verification:
@@ -66,7 +67,7 @@ def _verify_spirv(function: Function) -> Verification:
     offenders, exits = {each.label for each in found}, function.exits()
     legal = [label for label in function.dominators().preorder if label not in offenders]
     unmerged = [b for b in legal if exits[b].ending is Ending.BRANCH and not exits[b].merge]
-    return Verification(tuple(found), len(unmerged))
+    return Verification(tuple(found), boundary_conditionals=len(unmerged))
 
 
 def _spirv_violations(function: Function) -> Iterator[Violation]:
