@@ -69,6 +69,8 @@ class Gated(Stage):
         document = parse_document(output, name)
         if f".{document.format}" != self.output:
             raise FormatError(f"the file holds .{document.format}, and not {self.output}", name)
+        if not document.outline():
+            raise FormatError("the file has no function with a body", name)
         return document
 
     def _second_pass(self, job: Job, first: Document, data: bytes) -> Breach | None:

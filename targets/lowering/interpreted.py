@@ -1,13 +1,11 @@
 """Stage kernels in `.cfg` and XIR, which the reference interpreter runs."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from ...base.graph import reachable
 from ...compiler.errors import InvalidModule
-from ...compiler.ir import Buffer, Module, Names, Op, Role, Type, successors
+from ...compiler.ir import Buffer, Module, Names, Role, successors
 from ...compiler.ir.groups import is_cooperative
 from ...compiler.ir.operations import fitted
 from ...compiler.ir.text import parse
@@ -17,7 +15,7 @@ from ...compiler.oracle.machine import Meanings
 from ...compiler.oracle.memory import Words
 from ..oracles.coroutines.oracles import WRONG_ENDS, StageFailed
 from ..oracles.coroutines.unsplit import Unsplit
-from ..reading.xir import read_xir
+from ..reading.xir import read_xir, xir_meaning
 from ..reading.xir.module import argument_names
 from ..runners.interp import invalid_module
 from .kernel import BrokenContract, Frame, OwnBuffers, StageKernel
@@ -70,7 +68,7 @@ def load_xir(data: bytes, unsplit: Unsplit) -> "InterpretedKernel":
         module = read_xir(data, replace(unsplit.module, buffers=buffers))
     except InvalidModule as error:
         raise _invalid(error) from None
-    return _kernel(module, unsplit, _xir_meaning, _XIR_FRAME_RULE)
+    return _kernel(module, unsplit, xir_meaning, _XIR_FRAME_RULE)
 
 
 def _kernel(
@@ -92,18 +90,6 @@ def _kernel(
 
 def _invalid(error: InvalidModule) -> BrokenContract:
     return BrokenContract(invalid_module(error.cause, "").signature or "", str(error))
-
-
-def _xir_meaning(op: Op, shared: Type, result: Type) -> Callable[[Any, Any], Any]:
-    """Returns what an operation computes in XIR, where a `select` ignores the side that it does not
-    choose. XIR has no `freeze`, so a lowering may well select between a fresh word and a value."""
-    return _select if op is Op.SELECT else fitted(op, shared, result)
-
-
-def _select(condition: int | None, sides: tuple[int | None, int | None]) -> int | None:
-    if condition is None:
-        return None
-    return sides[0] if condition else sides[1]
 
 
 class WordFrame(Frame):

@@ -12,8 +12,10 @@ from ...compiler.devices.base import Words
 from ...compiler.devices.dispatch import initial_words
 from ...compiler.ir import Buffer, Compute, Instruction, Module, Op, Role, successors
 from ...compiler.ir.groups import is_cooperative, whole_groups
+from ...compiler.ir.operations import fitted
 from ...compiler.oracle.interpreter import Interpreter, Status, Trace, usual_fuel
 from ...compiler.oracle.lockstep import Lockstep, Undefined
+from ...compiler.oracle.machine import Meanings
 from ...reducer.errors import ReducerError
 from ..target import Subject
 from ..verdict import Verdict, invalid
@@ -85,9 +87,17 @@ class Expectation:
 
 
 def expect(
-    module: Module, instances: int = INSTANCES, fuel: int = 0, subgroup: int | None = None
+    module: Module,
+    instances: int = INSTANCES,
+    fuel: int = 0,
+    subgroup: int | None = None,
+    as_output: Meanings | None = None,
 ) -> Expectation | Verdict:
-    """Interprets the instances. Returns `invalid` unless every one is defined and returns."""
+    """Interprets the instances. Returns `invalid` unless every one is defined and returns.
+
+    A compiler's output may rely on its own `freeze`. For one, give its format's meanings.
+    """
+    runnable, meanings = (module, as_output) if as_output else (without_freeze(module), fitted)
     if any(buffer.role is Role.FRAME for buffer in module.buffers):
         return invalid("the module has a frame buffer, and only a scheduler can run it")
     fuel = fuel or usual_fuel(module)
@@ -96,13 +106,14 @@ def expect(
     if is_cooperative(module):
         instances = whole_groups(module, instances)
         try:
-            lockstep = Lockstep(without_freeze(module), subgroup)
+            lockstep = Lockstep(runnable, subgroup, meanings=meanings)
             members = lockstep.run(range(instances), fuel=fuel)
         except Undefined as error:
             return invalid(str(error))
         traces, unwritten_read = (member.trace for member in members), lockstep.unwritten_read
     else:
-        traces = map(partial(Interpreter(without_freeze(module)).run, fuel=fuel), range(instances))
+        interpreter = Interpreter(runnable, meanings=meanings)
+        traces = map(partial(interpreter.run, fuel=fuel), range(instances))
     outputs = {buffer.name: array("I") for buffer in module.buffers if buffer.role is Role.OUTPUT}
     taken: set[tuple[str, str]] = set()
     steps = 0

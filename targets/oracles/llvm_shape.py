@@ -117,6 +117,7 @@ def _collapse(block: str, after: dict[str, set[str]], before: dict[str, set[str]
     if block in after[block] and len(after[block]) <= 2:
         after[block].remove(block)
         before[block].remove(block)
+        return [*after[block], block]  # with one edge fewer, it may now take in its successor
     if len(before[block]) != 1 or block in before[block]:
         return []
     (source,) = before[block]

@@ -2,6 +2,7 @@
 
 from ...compiler.ir import Module
 from ...compiler.oracle.interpreter import Interpreter, Status, Trace
+from ...compiler.oracle.machine import Meanings
 from ..verdict import Verdict, invalid
 from .expectation import without_freeze
 
@@ -30,13 +31,15 @@ def first_undefined(traces: list[Trace]) -> Verdict | None:
     return None
 
 
-def first_difference(source: Module, traces: list[Trace], output: Module) -> str | None:
+def first_difference(
+    source: Module, traces: list[Trace], output: Module, meanings: Meanings
+) -> str | None:
     """Says where an output first departs from the traces of its source, if it does.
 
     The two need not share a label, so they are compared by their effects. An instance that returns
     must leave the same words. Any other must start with the effects that it was seen to have.
     """
-    original, compiled = Interpreter(without_freeze(source)), Interpreter(without_freeze(output))
+    original, compiled = Interpreter(without_freeze(source)), Interpreter(output, meanings=meanings)
     for instance, wanted in enumerate(traces):
         found = _run_as_far_as(compiled, instance, wanted, output.size)
         if wanted.status is Status.OUT_OF_FUEL and found.status is not Status.OUT_OF_FUEL:

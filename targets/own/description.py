@@ -142,6 +142,7 @@ def _check_commands(file: TomlFile, found: Description) -> None:
         check(key, command.strip() and "\0" not in command, "must be a command")
         for name in _PLACEHOLDER.findall(command):
             cause = f"has {{{name}}}, but knows only {{input}}, {{output}} and {{here}}"
+            cause += "; to keep the braces for a program, put a space or '' between them"
             check(key, name in ("input", "output", "here"), cause)
     if "input" in (names := _PLACEHOLDER.findall(found.validator or "")):
         cause = "has {input}, which is the compiler's input; the file to validate is {output}"

@@ -18,7 +18,7 @@ def open_python_target(spec: TargetSpec) -> Target:
     path = Path(spec.name)
     source = read_bytes(path, BadInput)
     try:
-        return _target_class(_executed(source, path), path)(spec)
+        target = _target_class(_executed(source, path), path)(spec)
     except UserError:
         raise
     except SyntaxError as error:
@@ -33,6 +33,9 @@ def open_python_target(spec: TargetSpec) -> Target:
             hint = "its class must take one argument, the TargetSpec"
             raise UserError(f"{path}: {cause}; {hint}") from None
         raise BadInput(cause, str(path), lines[-1], 1) from None
+    if not hasattr(target, "spec"):
+        raise UserError(f"{path}: {type(target).__name__} must call super().__init__(spec)")
+    return target
 
 
 def _executed(source: bytes, path: Path) -> ModuleType:
@@ -40,7 +43,7 @@ def _executed(source: bytes, path: Path) -> ModuleType:
     module = sys.modules[_MODULE] = ModuleType(_MODULE)
     module.__file__ = str(path.absolute())
     if (folder := str(path.absolute().parent)) not in sys.path:
-        sys.path.append(folder)
+        sys.path.insert(0, folder)
     exec(compile(source, str(path), "exec"), vars(module))
     return module
 

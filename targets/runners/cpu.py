@@ -94,7 +94,7 @@ class Cpu(Runner):
         source: str | bytes = batch.data
         if b"@__CxxFrameHandler" in batch.data:  # only Windows can run it
             return {}
-        if b"@__cxa_" in batch.data:
+        if b"__cxa_" in batch.data:
             _load_cxx_runtime()
         if batch.suffix == ".ll":
             source = for_llvmlite(batch.data.decode(errors="replace"))
@@ -118,7 +118,24 @@ class Cpu(Runner):
             difference = case.expectation.difference(outputs)
             return wrong_result(difference) if difference else PASSED
 
-        return run_natively(batch.cases, verdict_on, _START_SECONDS, _SECONDS_PER_BLOCK)
+        found = run_natively(batch.cases, verdict_on, _START_SECONDS, _SECONDS_PER_BLOCK)
+        if found and not self._verified and (missing := _unresolved_function(source)):
+            cause = f"it calls @{missing}, which has no definition; link that into the output"
+            return dict.fromkeys(found, lost_interface(cause))
+        return found
+
+
+def _unresolved_function(source: str | bytes) -> str | None:
+    """Names a function that a valid module uses, and that neither it nor this process defines."""
+    llvm = native.binding()
+    module = native.parse(source, llvm.Target.from_default_triple().create_target_machine())
+    text = str(module)
+    for function in module.functions:
+        name = str(function.name)
+        is_outside = function.is_declaration and not name.startswith("llvm.")
+        if is_outside and text.count(f"@{name}(") > 1 and not llvm.address_of_symbol(name):
+            return name
+    return None
 
 
 def for_llvmlite(text: str) -> str:

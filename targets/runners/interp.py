@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from ...compiler.errors import InvalidModule
 from ...compiler.ir import Module, Role
 from ...compiler.ir.groups import is_cooperative
+from ...compiler.ir.operations import fitted
 from ...compiler.ir.text import parse, render
 from ...compiler.oracle.interpreter import Status, Trace, usual_fuel
 from ...reducer.symptoms import normalise
@@ -15,7 +16,7 @@ from ..chain.runner import Runner, lost_interface, wrong_result
 from ..chain.stages import Shell
 from ..oracles.expectation import INSTANCES, Expectation, edge_counters, edges_taken, expect
 from ..oracles.traces import bounded_traces, first_difference, first_undefined
-from ..reading.xir import OtherInterface, read_xir
+from ..reading.xir import OtherInterface, read_xir, xir_meaning
 from ..verdict import PASSED, Check, Kind, Verdict, failure
 
 _SLOWDOWN = 100
@@ -80,15 +81,17 @@ def judge_output(data: bytes, suffix: str, source: Module, wanted: Expectation) 
         return invalid_module(error.cause, str(error))
     if set(module.buffers) != set(wanted.buffers):
         return failure(Kind.INVALID_OUTPUT, "the output has other buffers than the input")
+    meanings = xir_meaning if suffix == ".xir" else fitted
     if isinstance(wanted, Unfinished):
         traces = wanted.traces
         if suffix == ".xir":  # where a pass may drop all that leads only to `unreachable`
             traces = [
                 replace(t, effects=[]) if t.status is Status.UNREACHABLE else t for t in traces
             ]
-        wrong = first_difference(source, traces, module)
+        wrong = first_difference(source, traces, module, meanings)
     else:
-        found = expect(module, wanted.instances, fuel=1_000 + _SLOWDOWN * wanted.steps)
+        fuel = 1_000 + _SLOWDOWN * wanted.steps
+        found = expect(module, wanted.instances, fuel, as_output=meanings)
         wrong = found.detail if isinstance(found, Verdict) else wanted.difference(found.outputs)
     return wrong_result(wrong) if wrong else PASSED
 

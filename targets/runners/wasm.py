@@ -16,7 +16,7 @@ from ...reducer.symptoms import normalise
 from ..chain.batch import Batch, Case
 from ..chain.runner import Runner, lost_interface, wrong_result
 from ..chain.stages import Job, Shell, Stage
-from ..verdict import Kind, Verdict, failure
+from ..verdict import Kind, Verdict, failure, invalid
 from .driver import scripted
 
 
@@ -71,6 +71,9 @@ class Wasm(Runner):
             buffers = [Work(range(wanted.instances)).encoded(), *wanted.all_before()]
             try:
                 wrong = wanted.difference_in(driver.dispatch(_load(batch.data), buffers)[1:])
+            except ImportError as error:  # a correct compiler may call `memset`
+                found[case] = invalid(f"the output cannot be run, since {error}; link that in")
+                continue
             except LookupError as error:
                 found[case] = lost_interface(str(error))
                 continue

@@ -1,6 +1,7 @@
 """Puts subjects to a target, in the runner."""
 
 import errno
+import traceback
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -92,6 +93,11 @@ def _of_batch(verdicts: Sequence[Verdict], sought: Verdict | None) -> Verdict:
 
 def _with_checks(target: Target, verdict: Verdict) -> Verdict:
     """Records the checks that a verdict rests on, if the target has not."""
+    if not isinstance(verdict, Verdict):
+        raise UserError(
+            f"target {target.spec.name}: check() returned {verdict!r:.40}, and must return a "
+            "Verdict, such as PASSED or failure(...)"
+        )
     if verdict.checked:
         return verdict
     return verdict.resting_on(target.checks, target.turned_off)
@@ -106,10 +112,16 @@ def _crash(target: Target, error: Exception) -> Verdict:
         refuse_full_disk()
         if not (target.blames_exceptions and _takes_a_trivial_module(target)):
             raise error
-    if not target.blames_exceptions:
+    if not (target.blames_exceptions or _is_from_users_stage(target, error)):
         trace = deaths.raised(error).detail.rstrip()
         raise Trouble(f"cfgcut itself failed, and not the compiler under test:\n{trace}") from None
     return _with_checks(target, deaths.raised(error))
+
+
+def _is_from_users_stage(target: Target, error: Exception) -> bool:
+    """Whether it came through the `run` of a stage that the user's Python file defines."""
+    frames = traceback.extract_tb(error.__traceback__)
+    return any((frame.filename, frame.name) == (target.spec.name, "run") for frame in frames)
 
 
 def _takes_a_trivial_module(target: Target) -> bool:

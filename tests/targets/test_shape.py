@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import pytest
 
 from cfgcut.targets.oracles import llvm_shape as shape
@@ -50,3 +52,8 @@ def test_each_promise(promise, keeps, breaks):
 
 def test_no_structure_is_promised_around_an_endless_loop():
     assert shape.structured(graph("a:bc b:cd c:de d: e:e")) is None
+
+
+def test_loops_that_share_a_header_are_nested_in_any_order_of_the_blocks():
+    for order in permutations(["b:c", "c:dc", "d:ec", "e:bf", "f:"]):
+        assert shape.nested(graph(" ".join(["a:bf", *order]))) is None, order

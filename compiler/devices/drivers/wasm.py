@@ -49,7 +49,8 @@ class Driver:
     ) -> list[Sequence[int]]:
         """Calls `kernel(instance, buffer, ...)` for every instance, one after another.
 
-        Raises `LookupError` if the module has no such function, or no memory for the buffers.
+        Raises `LookupError` if the module has no such function, or no memory for the buffers,
+        and `ImportError` if it calls a function that it does not define.
         """
         work, *own = buffers
         instances = work[0]
@@ -70,6 +71,9 @@ class Driver:
                 function(store, k, *[start + 4 * k * size // instances for start, size in placed])
         except wasmtime.Trap as trap:
             raise RuntimeError(trap.message.strip().rpartition(": ")[2]) from None
+        except wasmtime.WasmtimeError as error:
+            cause = str(error).strip().rpartition("\n")[2].strip()
+            raise ImportError(f"it calls a function that it only imports: {cause}") from None
         after = [
             struct.unpack(f"<{size}I", memory.read(store, start, start + 4 * size))
             for start, size in placed
@@ -82,14 +86,19 @@ def _instantiate(
 ) -> tuple[wasmtime.Func, wasmtime.Memory]:
     """Returns the kernel and its memory. A call to an imported function traps."""
     linker, memories = wasmtime.Linker(_engine()), []
+    size = _STACK_PAGES
+    for wanted in module.imports:
+        if isinstance(kind := wanted.type, wasmtime.MemoryType):
+            is_bounded = kind.limits.max is not None and kind.limits.max <= 2 * _STACK_PAGES
+            size = kind.limits.min if is_bounded else max(kind.limits.min, _STACK_PAGES)
     for wanted in module.imports:
         name, kind = wanted.name or "", wanted.type
         if isinstance(kind, wasmtime.MemoryType):
-            pages = wasmtime.Limits(max(kind.limits.min, _STACK_PAGES), kind.limits.max)
+            pages = wasmtime.Limits(size, kind.limits.max)
             memories.append(wasmtime.Memory(store, wasmtime.MemoryType(pages)))
             linker.define(store, wanted.module, name, memories[-1])
         elif isinstance(kind, wasmtime.GlobalType) and name == "__stack_pointer":
-            top = wasmtime.Global(store, kind, _STACK_PAGES * _PAGE)
+            top = wasmtime.Global(store, kind, size * _PAGE)
             linker.define(store, wanted.module, name, top)
     try:
         linker.define_unknown_imports_as_traps(module)

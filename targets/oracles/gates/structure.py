@@ -36,6 +36,8 @@ def verify_document(document: Document) -> Verification:
             f"a .{document.format} file declares no merges, so it has no structure to verify; "
             f"the verifier reads {', '.join(f'.{name}' for name in FORMATS)}"
         )
+    if not document.outline():
+        raise UserError("the file has no function with a body, so there is nothing to verify")
     if isinstance(document, CfgDocument):
         return verify(document.module)
     if isinstance(document, DebugDump):

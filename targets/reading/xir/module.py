@@ -3,6 +3,7 @@
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 
+from ....base.text import decode
 from ....compiler import ir
 from ....compiler.emit.xir import identifier
 from ....compiler.errors import InvalidModule
@@ -51,7 +52,7 @@ def argument_names(data: bytes) -> list[str]:
 @lru_cache(maxsize=1)  # `read_xir` often follows `argument_names`
 def _program(data: bytes) -> Program:
     try:
-        return Reader(data.decode(errors="replace"), PATH).program()
+        return Reader(decode(data, PATH, InvalidModule), PATH).program()
     except FormatError as error:
         raise InvalidModule(error.cause, PATH, error.line, error.column) from None
 

@@ -16,7 +16,7 @@ from cfgcut.targets.oracles.shaders import dispatched
 from cfgcut.targets.table import open_target
 from cfgcut.targets.target import TargetSpec
 from cfgcut.targets.verdict import Check, Kind, Outcome
-from support import CFGCUT, needs
+from support import CFGCUT, cfgcut, needs
 
 EXAMPLES = Path(__file__).parents[3] / "docs" / "examples"
 MODULE = parse("cfg 2\noutput out[1]\nvar x: u32\na:\nx = id\nx = add x, 7777\nout[0] = x\nreturn")
@@ -113,6 +113,50 @@ def test_an_output_that_cannot_be_called_stops_a_campaign(own, form, output, com
     target = own(f'input = "{form}"\noutput = "{output}"\ncommand = "{command}"')
     with pytest.raises(Trouble, match=f"(?s)'output' is {output}, so the file must have.*{cause}"):
         target.probe()
+
+
+def test_an_output_may_freeze_an_unwritten_variable(own):
+    edit = r"s/^var x: u32/var x, u: u32/; s/^ *out.0/u = freeze u\nu = and u, 0\nx = or x, u\n&/"
+    text = 'input = "cfg"\noutput = "cfg"\ncommand = \'sed "{}"\''
+    assert own(text.format(edit)).check(MODULE).outcome is Outcome.PASS
+    assert own(text.format(edit.replace("freeze", "copy"))).check(MODULE).failed
+
+
+def test_xir_may_start_with_a_byte_order_mark(own):
+    text = r"""input = "xir"\noutput = "xir"\ncommand = 'printf "\357\273\277"; cat'"""
+    assert own(text.replace(r"\n", "\n")).check(MODULE).outcome is Outcome.PASS
+
+
+def test_the_gates_do_not_pass_a_file_with_no_function(own):
+    command = "echo 'xir.text 1 module { globals 0 functions 0 }'"
+    stage = f'[[stage]]\nname = "s"\noutput = "xir"\ngates = ["structure"]\ncommand = "{command}"'
+    verdict = own(f'input = "xir"\n{stage}').check(MODULE)
+    assert verdict.kind is Kind.INVALID_OUTPUT and "no function" in verdict.detail
+
+
+@needs("clang-22")
+def test_bitcode_of_cxx_gets_its_runtime(tmp_path):
+    command = "clang-22 -std=c++20 -c -emit-llvm {input} -o {output}"
+    (tmp_path / "t.toml").write_text(f'input = "cpp"\noutput = "bc"\ncommand = "{command}"')
+    (tmp_path / "a.cfg").write_text("cfg 2\noutput out[1]\na:\nout[0] = 1\nreturn")
+    assert cfgcut("check", "a.cfg", "--target", "t.toml", cwd=tmp_path).returncode == 0
+
+
+@needs("clang-22", "wasm-ld-22")
+def test_a_function_that_nothing_defines_is_named(own):
+    call = "sed 's/7777u/runtime()/; 1i unsigned runtime(void);'"
+    text = 'input = "c"\noutput = "{}"\ncommand = "{} | {} -xc - -o {{output}}"'
+    verdict = own(text.format("ll", call, "clang-22 -S -emit-llvm")).check(MODULE)
+    assert verdict.kind is Kind.INVALID_OUTPUT and "@runtime" in verdict.detail
+    verdict = own(text.format("wasm", call, CLANG_WASM + ",--allow-undefined")).check(MODULE)
+    assert verdict.outcome is Outcome.INVALID and "runtime" in verdict.detail
+
+
+@needs("clang-22", "wasm-ld-22")
+def test_wasm_may_import_a_small_memory(own):
+    command = CLANG_WASM + ",--import-memory,--max-memory=524288 {input} -o {output}"
+    verdict = own(f'input = "c"\noutput = "wasm"\ncommand = "{command}"').check(MODULE)
+    assert verdict.outcome is Outcome.PASS
 
 
 @needs("opt-14")

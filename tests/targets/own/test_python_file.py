@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -56,6 +57,7 @@ def test_a_file_as_windows_saves_it_opens(tmp_path):
         (TARGET.replace("def check", "def chek"), "Mine must define check()"),
         ("\ndef f(:", "mine.py:2:"),
         ("\n\nimport no_such_compiler", "mine.py:3:1: ModuleNotFoundError"),
+        (TARGET + "    def __init__(self, spec): pass", "Mine must call super().__init__(spec)"),
         ("raise SystemExit(0)", "mine.py:1:1: SystemExit"),
         (TARGET + "    def __init__(self): pass", "must take one argument, the TargetSpec"),
     ],
@@ -68,3 +70,42 @@ def test_each_mistake_gets_one_message(tmp_path, text, message):
 
 def test_a_strangers_fixture_cannot_name_one():
     assert not runs_only_stock_programs(TargetSpec("mine.py"))
+
+
+def checked(folder, text, **options):
+    (folder / "mine.py").write_text(text)
+    (folder / "a.cfg").write_text("cfg 2\noutput out[1]\na:\nout[0] = 77\nreturn")
+    return cfgcut("check", folder / "a.cfg", "--target", folder / "mine.py", **options)
+
+
+def test_the_compiler_beside_the_file_is_tested_and_not_an_installed_one(tmp_path, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/beside_the_target.py").write_text("WORDS = 'installed'")
+    (tmp_path / "beside_the_target.py").write_text("WORDS = 'beside'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    text = re.sub("if any.*", "if '77' in str(module):", TARGET)
+    assert "beside" in checked(tmp_path, text).stdout.partition("\n")[0]
+
+
+def test_a_check_that_returns_no_verdict_is_named(tmp_path):
+    (tmp_path / "beside_the_target.py").write_text("")
+    done = checked(tmp_path, TARGET.replace("return PASSED", "pass"))
+    assert done.returncode == 2 and "check() returned None" in done.stderr
+
+
+def test_an_exception_in_a_users_stage_is_its_crash(tmp_path):
+    text = """\
+from cfgcut.base.process import Run
+from cfgcut.targets import Chain, LlvmIr, Stage
+
+class Pass(Stage):
+    def run(self, job):
+        assert b"77" not in job.data, "cannot select it"
+        return Run(0, job.data)
+
+class Mine(Chain):
+    def __init__(self, spec):
+        super().__init__(spec, LlvmIr(), [Pass(name="select", output=".ll")])
+"""
+    done = checked(tmp_path, text)
+    assert done.returncode == 1 and "cannot select it" in done.stdout
