@@ -101,12 +101,7 @@ def check_scratch(
     if as_json:
         words = stale.words if stale else ()
         fields = {
-            "verdict": verdict.outcome,
-            "kind": verdict.kind,
-            "signature": verdict.signature,
-            "detail": verdict.detail,
-            "place": verdict.place,
-            "checked": verdict.checked,
+            **verdict.fields(),
             "stale": [{"offset": word.offset, "mask": word.mask} for word in words],
             "reads": [{"offset": word.offset, **word.read._asdict()} for word in words],
             "witness": stale.report.as_json() if stale else None,

@@ -77,12 +77,7 @@ def check(
     verdict.require(require or ())
     if as_json:
         fields = {
-            "verdict": verdict.outcome,
-            "kind": verdict.kind,
-            "signature": verdict.signature,
-            "detail": verdict.detail,
-            "place": verdict.place,
-            "checked": verdict.checked,
+            **verdict.fields(),
             "unchecked": dict(verdict.unchecked),
             "counters": dict(verdict.counters),
             "diagnosis": diagnosis or None,

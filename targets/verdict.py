@@ -160,6 +160,17 @@ class Verdict:
         """Returns this verdict with other facts, and so with the signature that they give."""
         return replace(self, signature=failure.signature, failure=failure)
 
+    def fields(self) -> dict[str, object]:
+        """Returns what `check --json` shows of every verdict."""
+        return {
+            "verdict": self.outcome,
+            "kind": self.kind,
+            "signature": self.signature,
+            "detail": self.detail,
+            "place": self.place,
+            "checked": self.checked,
+        }
+
     def stopped_after(self, seconds: float) -> "Verdict":
         """Records how long a reproducer should wait for code that does not end."""
         if self.failure is None:

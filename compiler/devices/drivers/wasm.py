@@ -81,16 +81,26 @@ class Driver:
         return [work, *after]
 
 
+def _imported_pages(module: wasmtime.Module) -> int:
+    """Returns the size at which an imported memory starts. The stack ends there.
+
+    A memory with a small maximum starts at its minimum, so that it can still grow for the buffers.
+    """
+    size = _STACK_PAGES
+    for wanted in module.imports:
+        if isinstance(wanted.type, wasmtime.MemoryType):
+            limits = wanted.type.limits
+            is_small = limits.max is not None and limits.max <= 2 * _STACK_PAGES
+            size = limits.min if is_small else max(limits.min, _STACK_PAGES)
+    return size
+
+
 def _instantiate(
     store: wasmtime.Store, module: wasmtime.Module, parameters: int
 ) -> tuple[wasmtime.Func, wasmtime.Memory]:
-    """Returns the kernel and its memory. A call to an imported function traps."""
+    """Returns the kernel and its memory. A call to an imported function is an error."""
     linker, memories = wasmtime.Linker(_engine()), []
-    size = _STACK_PAGES
-    for wanted in module.imports:
-        if isinstance(kind := wanted.type, wasmtime.MemoryType):
-            is_bounded = kind.limits.max is not None and kind.limits.max <= 2 * _STACK_PAGES
-            size = kind.limits.min if is_bounded else max(kind.limits.min, _STACK_PAGES)
+    size = _imported_pages(module)
     for wanted in module.imports:
         name, kind = wanted.name or "", wanted.type
         if isinstance(kind, wasmtime.MemoryType):
